@@ -1,0 +1,3 @@
+from rolemux.cli.main import main
+
+main()

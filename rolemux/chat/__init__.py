@@ -1,0 +1,1 @@
+"""Roles in conversation: ask and chat."""

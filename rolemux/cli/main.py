@@ -1,0 +1,132 @@
+"""The entry point: loads only the command that was asked for, and turns every error into a result."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from rolemux import __version__
+from rolemux.cli.output import Invocation, emit
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.outcome import Outcome
+
+# Section: {command: module}. A module defines each of its commands as `NAME_command`.
+SECTIONS = {
+    "Whole loop": {"run": "run", "review": "review"},
+    "Steps": {"quick": "steps", "plan": "steps", "work": "steps", "implement": "steps", "code": "steps"},
+    "Gates": {"approval": "approval"},
+    "Look": {
+        **dict.fromkeys(["status", "list", "log", "diff", "usage"], "look"),
+        "stats": "stats",
+        "watch": "watch",
+    },
+    "Recovery": {
+        **dict.fromkeys(["retry", "wait", "cancel", "abandon", "budget", "scope", "amend"], "recovery"),
+        "undo": "deliver",
+    },
+    "Share": {
+        **dict.fromkeys(["push", "pull", "prune"], "share"),
+        **dict.fromkeys(["apply", "commit", "verify"], "deliver"),
+    },
+    "Converse": dict.fromkeys(["ask", "chat", "sessions", "check"], "converse"),
+    "Set-up": {
+        **{name: name for name in ["configure", "install", "doctor", "models", "trust", "mcp", "completion"]},
+        **dict.fromkeys(["help", "version"], "about"),
+    },
+}
+MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"rolemux.cli.{MODULES[cmd_name]}"), f"{cmd_name}_command"
+        )
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in MODULES and not ctx.resilient_parsing:
+            from rolemux.config.schema import nearest
+
+            raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], MODULES)}", ctx)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in section}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:<10}", each.get_short_help_str(66)) for name, each in commands.items() if each]
+                )
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        ctx.obj.command = "version"
+        ctx.exit(emit(ctx.obj, Outcome({"version": __version__}), lambda _: print(f"rolemux {__version__}")))
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--json", is_flag=True, expose_value=False, help="Print one JSON object.")
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    is_eager=True,
+    callback=_show_version,
+    help="Show the version.",
+)
+def root() -> None:
+    """Give each role in a coding task its own model, and keep the record in git.
+
+    Start with `rolemux configure`, then `rolemux run "what to change"`.
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    invocation = Invocation(as_json="--json" in options)
+    try:
+        code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=invocation)
+        return int(code or 0)
+    except click.UsageError as error:
+        return emit(invocation, Outcome.of_error(_usage_error(error, invocation)))
+    except click.Abort:
+        stopped = RoleMuxError("INTERRUPTED", "Interrupted.", exit_code=EXIT_FAILED, retryable=True)
+        return emit(invocation, Outcome.of_error(stopped))
+    except Exception as error:
+        if os.environ.get("ROLEMUX_DEBUG") and not isinstance(error, RoleMuxError):
+            raise
+        return emit(invocation, Outcome.of_error(error))
+
+
+def _usage_error(error: click.UsageError, invocation: Invocation) -> RoleMuxError:
+    if error.ctx:
+        invocation.name_after(error.ctx)
+    needs_subcommand = isinstance(error, click.exceptions.NoArgsIsHelpError)
+    cause = "A subcommand is missing." if needs_subcommand else error.format_message()
+    words = invocation.command.replace("-", " ") if invocation.command != "rolemux" else ""
+    return RoleMuxError("USAGE", f"{cause} See `{f'rolemux help {words}'.strip()}`.")
+
+
+def main() -> NoReturn:
+    # Start-up only allocates, so collecting during it is wasted; so is tearing the interpreter down.
+    gc.set_threshold(200_000)
+    code = invoke(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(code)

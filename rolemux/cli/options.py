@@ -1,0 +1,85 @@
+"""Arguments and flags that several commands share."""
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolemux.cli.output import say, wants_json
+from rolemux.config.disk import read_text
+from rolemux.errors import RoleMuxError
+
+Command = Callable[..., Any]
+
+
+def _complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from rolemux.workflow.workspace import Workspace
+
+    try:
+        return [task_id for task_id in Workspace.here().tasks.ids() if task_id.startswith(typed)]
+    except RoleMuxError:
+        return []
+
+
+def task_argument(
+    name: str = "task_id", metavar: str = "ID", **settings: Any
+) -> Callable[[Command], Command]:
+    return click.argument(name, metavar=metavar, shell_complete=_complete_task_id, **settings)
+
+
+detach_option = click.option("--detach", is_flag=True, help="Return at once; `rolemux wait` joins the work.")
+confirmed_option = click.option("--human-confirmed", is_flag=True, help="A person asked for this.")
+
+
+def read_input(path: str) -> str:
+    """A file's text, or standard input's for `-`."""
+    if path != "-":
+        return read_text(Path(path), code="USAGE")
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise RoleMuxError("USAGE", "Standard input is not UTF-8 text. Convert it and try again.") from None
+
+
+def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Command], Command]:
+    """`--NAME TEXT` and its twin `--NAME-file PATH`, which reach the command as the one argument NAME."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(f"--{name}", metavar="TEXT", help=help)
+        @click.option(f"--{name}-file", metavar="PATH", help=f"Read --{name} from a file; - is stdin.")
+        @functools.wraps(command)
+        def run(**arguments: Any) -> Any:
+            text, path = arguments.pop(name), arguments.pop(f"{name}_file")
+            if text is not None and path is not None:
+                raise click.UsageError(f"Give --{name} or --{name}-file, not both.")
+            if required and text is None and path is None:
+                raise click.UsageError(f"Missing option '--{name}' (or '--{name}-file').")
+            return command(**arguments, **{name: text if path is None else read_input(path)})
+
+        return run
+
+    return decorate
+
+
+def on_a_terminal() -> bool:
+    """Whether a person is there to be asked."""
+    return sys.stdin.isatty() and sys.stdout.isatty() and not wants_json()
+
+
+def confirmation(human_confirmed: bool) -> Callable[[str], None]:
+    """A function that is given what a command is about to do, and returns only if a person agrees."""
+
+    def confirm(what: str) -> None:
+        if human_confirmed:
+            return
+        if not on_a_terminal():
+            advice = "A person must decide this. Once they have, repeat the command with --human-confirmed."
+            raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
+        say(what)
+        if not click.confirm("Go ahead?"):
+            raise RoleMuxError("CONFIRMATION_REQUIRED", "Not confirmed, so nothing was changed.")
+
+    return confirm

@@ -1,0 +1,52 @@
+"""Where RoleMux's own files lie, and how they are read and replaced."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rolemux.errors import RoleMuxError
+from rolemux.locks import FileLock
+
+
+def home_folder() -> Path:
+    return Path.home() / ".rolemux"
+
+
+def checkout_root(folder: Path) -> Path | None:
+    """The checkout around `folder`, found without loading git."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise RoleMuxError(code, f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from None
+    except OSError as error:
+        raise RoleMuxError(code, f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
+    """Writes all of `text` or nothing, through a symlink, keeping the file's permissions."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            file.write(text)
+            file.flush()
+            if durable:
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def editing(name: str) -> Iterator[None]:
+    """Keeps two processes from losing each other's edit to one of the user's files."""
+    with FileLock(home_folder() / "locks" / name):
+        yield

@@ -1,0 +1,97 @@
+"""Finds, reads and overlays the configuration files."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rolemux.config.disk import checkout_root, home_folder, read_text
+from rolemux.config.schema import Config, ConfigFile
+from rolemux.config.trust import guarded_values, untrusted_keys
+from rolemux.config.validation import validated
+from rolemux.errors import RoleMuxError
+
+Table = dict[str, Any]
+PROJECT_FILE_NAME = ".rolemux.toml"
+
+
+def global_file() -> Path:
+    return home_folder() / "config.toml"
+
+
+def named_file() -> Path | None:
+    """The file that ROLEMUX_CONFIG names, which then is the only one read and written."""
+    name = os.environ.get("ROLEMUX_CONFIG")
+    return Path(name).expanduser().absolute() if name else None
+
+
+def config_files(folder: Path) -> list[Path]:
+    """The files that apply in `folder`, the weakest first. They need not exist."""
+    if named := named_file():
+        return [named]
+    root = checkout_root(folder)
+    return [global_file(), root / PROJECT_FILE_NAME] if root else [global_file()]
+
+
+def needs_trust(file: Path, folder: Path) -> bool:
+    root = checkout_root(folder)
+    return root is not None and file != global_file() and file.parent.resolve().is_relative_to(root.resolve())
+
+
+def parse_table(text: str, source: object) -> Table:
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        message = f"{source} is not valid TOML: {error}. Correct it and run the command again."
+        raise RoleMuxError("BAD_CONFIG", message) from None
+    validated(table, ConfigFile, source)
+    return table
+
+
+def read_table(file: Path) -> Table:
+    return parse_table(read_text(file), file) if file.exists() else {}
+
+
+def load_config(folder: Path) -> Config:
+    return overlaid({file: read_table(file) for file in config_files(folder)}, folder)
+
+
+def overlaid(tables: dict[Path, Table], folder: Path) -> Config:
+    merged: Table = {}
+    origins: dict[str, Path] = {}
+    project_file, untrusted = None, frozenset[str]()
+    for file, table in tables.items():
+        if table and needs_trust(file, folder):
+            project_file, untrusted = file, untrusted_keys(file, guarded_values(table))
+            table = _without(table, untrusted)
+        for role, profile in table.get("profiles", {}).items():
+            origins[f"profiles.{role}"] = file
+            if "provider" in profile:
+                # The effort and speed of another model would not fit this one.
+                merged.get("profiles", {}).pop(role, None)
+        if table.get("panel"):
+            origins["panel"] = file
+        merged = _merged(merged, table)
+    for role, profile in merged.get("profiles", {}).items():
+        if missing := [key for key in ("provider", "model") if key not in profile]:
+            where = f"{origins[f'profiles.{role}']}: profiles.{role}"
+            raise RoleMuxError("BAD_CONFIG", f"{where} has no {' or '.join(missing)}. Add it to that table.")
+    return Config(msgspec.convert(merged, ConfigFile), origins, project_file, untrusted)
+
+
+def _without(table: Table, dotted_keys: frozenset[str]) -> Table:
+    def kept(key: str, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {name: item for name, item in value.items() if f"{key}.{name}" not in dotted_keys}
+
+    return {key: kept(key, value) for key, value in table.items() if key not in dotted_keys}
+
+
+def _merged(below: Table, above: Table) -> Table:
+    return below | {
+        key: _merged(below.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in above.items()
+    }

@@ -1,0 +1,75 @@
+"""Which values of a repository's files a person has seen and accepted."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rolemux.config.disk import editing, home_folder, read_text, replace_text
+from rolemux.errors import RoleMuxError
+
+WORKER_VARIABLE = "ROLEMUX_WORKER"
+
+
+def refuse_in_worker() -> None:
+    if os.environ.get(WORKER_VARIABLE):
+        raise RoleMuxError(
+            "WORKER",
+            f"{WORKER_VARIABLE} is set, so this is one of RoleMux's own workers, which may not change tasks or "
+            "grant trust. Do the assigned work directly and reply.",
+        )
+
+
+def guarded_values(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of a RoleMux file that run a command, redirect a request or choose a file to write."""
+    tools = table.get("tools", {})
+    values = {
+        "checks": table.get("checks"),
+        "github": table.get("github"),
+        "tools.shell": tools.get("shell"),
+        "tools.web_fetch_private": tools.get("web_fetch_private"),
+        "chat.session_db_path": table.get("chat", {}).get("session_db_path"),
+        **{f"providers.{name}": settings for name, settings in table.get("providers", {}).items()},
+    }
+    return {key: value for key, value in values.items() if value}
+
+
+def untrusted_keys(file: Path, values: Mapping[str, Any]) -> frozenset[str]:
+    accepted = _records().get(_name(file), {}) if values else {}
+    return frozenset(key for key, value in values.items() if accepted.get(key) != _digest(value))
+
+
+def record_trust(file: Path, values: Mapping[str, Any]) -> None:
+    refuse_in_worker()
+    if not values:
+        return
+    with editing("trust"):
+        records = _records()
+        records.setdefault(_name(file), {}).update({key: _digest(value) for key, value in values.items()})
+        replace_text(_store(), json.dumps(records, indent=2) + "\n")
+
+
+def _name(file: Path) -> str:
+    # The file's own symlink is not followed: it could point into another, trusted, repository.
+    return str(file.parent.resolve() / file.name)
+
+
+def _store() -> Path:
+    return home_folder() / "trust.json"
+
+
+def _records() -> dict[str, dict[str, str]]:
+    try:
+        stored = json.loads(read_text(_store())) if _store().exists() else {}
+        return msgspec.convert(stored, dict[str, dict[str, str]])
+    except ValueError as error:
+        message = f"{_store()} is damaged ({error}). Delete it, then run `rolemux trust` again."
+        raise RoleMuxError("BAD_CONFIG", message) from None
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

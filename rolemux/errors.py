@@ -1,0 +1,28 @@
+"""The one exception that reaches a user as a message instead of a traceback."""
+
+from typing import Any
+
+EXIT_USAGE = 2
+EXIT_FAILED = 5
+
+
+class RoleMuxError(Exception):
+    """A refusal or failure whose message names the cause and the next step."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        exit_code: int = EXIT_USAGE,
+        retryable: bool = False,
+        task: dict[str, Any] | None = None,
+        result: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.exit_code = exit_code
+        self.retryable = retryable
+        self.task = task or {}
+        self.result = result or {}

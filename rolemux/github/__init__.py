@@ -1,0 +1,1 @@
+"""The draft pull request as a review surface."""

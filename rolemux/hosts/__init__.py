@@ -1,0 +1,1 @@
+"""What a host agent uses: the skill and the MCP server."""

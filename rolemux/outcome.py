@@ -1,0 +1,69 @@
+"""What a command answers, whoever asked: a terminal, a script or an MCP client."""
+
+from typing import Any, Self
+
+from msgspec import Struct, structs
+
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+
+Json = dict[str, Any]
+
+
+class Advisory(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class Outcome(Struct, frozen=True):
+    result: Json = {}
+    task: Json = {}
+    exit_code: int = 0
+    error: Json = {}
+    advisories: tuple[Advisory, ...] = ()
+
+    @classmethod
+    def of_error(cls, error: Exception) -> Self:
+        if not isinstance(error, RoleMuxError):
+            error = _unexpected(error)
+        problem = {"code": error.code, "message": error.message, "retryable": error.retryable}
+        return cls(error.result, error.task, error.exit_code, problem)
+
+    def advising(self, *advisories: Advisory) -> Self:
+        return structs.replace(self, advisories=(*self.advisories, *advisories))
+
+    def adding(self, **fields: object) -> Self:
+        return structs.replace(self, result={**self.result, **fields})
+
+    def succeeded(self) -> Self:
+        """For a command that did its job whatever the task's status: the task's trouble is only reported."""
+        trouble = self.error if self.exit_code == EXIT_FAILED else None
+        return structs.replace(self.adding(failure=trouble), exit_code=0, error={})
+
+    def to_json(self, command: str) -> Json:
+        whole = {
+            "ok": self.exit_code == 0,
+            "command": command,
+            "task": self.task,
+            "result": self.result,
+            "error": self.error,
+            "advisories": [structs.asdict(advisory) for advisory in self.advisories],
+        }
+        pruned: Json = _without_empty_fields(whole)
+        return pruned
+
+
+def _unexpected(error: Exception) -> RoleMuxError:
+    if isinstance(error, OSError):
+        advice = "Check the path, its permissions and the free disk space, then run the command again."
+        return RoleMuxError("IO_ERROR", f"{error}. {advice}", exit_code=EXIT_FAILED, retryable=True)
+    advice = "This is a bug in RoleMux. Set ROLEMUX_DEBUG=1 to see the traceback, and please report it."
+    return RoleMuxError("INTERNAL", f"{type(error).__name__}: {error}. {advice}", exit_code=EXIT_FAILED)
+
+
+def _without_empty_fields(value: Any) -> Any:
+    if isinstance(value, dict):
+        pruned = {key: _without_empty_fields(item) for key, item in value.items()}
+        return {key: item for key, item in pruned.items() if item not in (None, "", [], {})}
+    if isinstance(value, list | tuple):
+        return [_without_empty_fields(item) for item in value]
+    return value

@@ -1,0 +1,1 @@
+"""Every vendor behind one protocol."""

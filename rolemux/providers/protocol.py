@@ -1,0 +1,148 @@
+"""What every provider offers: one turn as a stream of neutral events, its models, and its login."""
+
+import threading
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct, field
+
+from rolemux.tasks.roles import Profile
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.usage import Tokens
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    profile: Profile
+    instructions: str
+    """The role's standing instructions, the same on every turn of a session."""
+    prompt: str
+    root: Path
+    """The real path of the folder to work in."""
+    scratch: Path
+    """An existing private folder that no other turn uses at the same time, and that a retry gets again."""
+    transcripts: Path
+    """Where a provider that keeps no sessions of its own stores their history, by session id."""
+    schema: dict[str, Any] | None = None
+    """The reply's JSON Schema; None asks for free text, streamed as `TextDelta`."""
+    session: str | None = None
+    """The exact session to resume; None starts one."""
+    write_scope: Scope | None = None
+    """None is read-only."""
+    commands: tuple[str, ...] = ()
+    """The shell commands that a writing turn may run: the task's checks and generators."""
+    tools: tuple[Callable[..., str], ...] | None = None
+    """Replaces the repository tools of a model API. Agent CLIs keep their own, but () turns those off."""
+    base_url: str | None = None
+    """Sends this turn through a proxy instead of the provider's own endpoint."""
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Once set, the stream ends within moments, with no further event owed."""
+
+
+class SessionKnown(Struct, frozen=True):
+    """Sent as early as possible, so that a killed turn can be resumed."""
+
+    id: str
+
+
+class ModelTurn(Struct, frozen=True):
+    """The model answered one request."""
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    detail: str = ""
+
+
+class FileWritten(Struct, frozen=True):
+    """A write, move or deletion that took place, not one that was refused. Absolute or relative to root."""
+
+    path: str
+
+
+class Output(Struct, frozen=True):
+    """The provider sent this many more bytes."""
+
+    size: int
+
+
+class TextDelta(Struct, frozen=True):
+    text: str
+    reasoning: bool = False
+
+
+class UsageReport(Struct, frozen=True):
+    """Everything spent so far by this invocation or, if `cumulative`, by its session. The last one counts."""
+
+    tokens: Tokens
+    cumulative: bool = False
+
+
+class Notice(Struct, frozen=True):
+    """Something that the user should hear about a turn; it becomes an advisory."""
+
+    code: str
+    message: str
+
+
+class Reply(Struct, frozen=True):
+    """The final answer, unvalidated: JSON text under a schema. A turn that ends without one was silent."""
+
+    text: str
+
+
+FailureCode = Literal[
+    "RATE_LIMITED", "AUTH_REQUIRED", "PROVIDER_UNAVAILABLE", "MODEL_MISMATCH", "SESSION_LOST", "TOO_LARGE"
+]
+
+
+class Failed(Struct, frozen=True):
+    """Typed from the provider's error events, never from a model's prose. It voids any reply."""
+
+    code: FailureCode
+    message: str
+    retry_at: float | None = None
+    """Seconds since the epoch."""
+
+
+Event = (
+    SessionKnown
+    | ModelTurn
+    | ToolCall
+    | FileWritten
+    | Output
+    | TextDelta
+    | UsageReport
+    | Notice
+    | Reply
+    | Failed
+)
+Events = Generator[Event, None, None]
+
+
+class Model(Struct, frozen=True, omit_defaults=True):
+    id: str
+    label: str = ""
+    efforts: tuple[str, ...] = ()
+    speeds: tuple[str, ...] = ()
+
+
+class Auth(Struct, frozen=True):
+    state: Literal["ready", "signed_out", "missing", "unreachable"]
+    remedy: str = ""
+    version: str = ""
+    billing: Literal["subscription", "api_key", "local", "unknown"] = "unknown"
+    login_command: tuple[str, ...] = ()
+    """The provider's own interactive login, if it has one."""
+    caveat: str = ""
+
+
+class Provider(Protocol):
+    def run(self, turn: Turn) -> Events:
+        """One invocation. Failures are events. Closing the stream ends every process that it started."""
+
+    def models(self) -> list[Model]:
+        """Calls no model. Raises RoleMuxError when the provider cannot say."""
+
+    def auth(self) -> Auth:
+        """Calls no model."""

@@ -1,0 +1,59 @@
+"""Who fills a role, and within which limits."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Role = Literal["planner", "plan_reviewer", "implementer", "code_reviewer"]
+ROLES: tuple[Role, ...] = ("planner", "plan_reviewer", "implementer", "code_reviewer")
+REVIEWERS: tuple[Role, ...] = ("plan_reviewer", "code_reviewer")
+DEFAULT_REVIEW_ROUNDS = 5
+DEFAULT_TIMEOUT_SECONDS = 1800
+
+# These reach a provider's command line, and may come from a cloned file or a pulled task.
+Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z", max_length=64)]
+ModelName = Annotated[str, Meta(pattern=r"^[\w@~][^\x00-\x1f\x7f]*\Z", max_length=256)]
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Temperature = Annotated[float, Meta(ge=0, le=2)]
+
+
+class Profile(Struct, frozen=True, omit_defaults=True):
+    provider: Word
+    model: ModelName
+    effort: Word | None = None
+    speed: Word | None = None
+    temperature: Temperature | None = None
+    max_tokens: Positive | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+class Budget(Struct, frozen=True):
+    """`max_turns` counts over the task; the others count per invocation. 0 is no limit."""
+
+    max_turns: Count = 400
+    max_tool_calls: Count = 200
+    timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
+    max_output_bytes: Count = 32 * 1024 * 1024
+
+
+class Settings(Struct, frozen=True):
+    """The configuration as it was when a task started."""
+
+    profiles: dict[Role, Profile] = {}
+    panel: tuple[Profile, ...] = ()
+    budgets: dict[Role, Budget] = {}
+    review_max_rounds: Count = DEFAULT_REVIEW_ROUNDS
+    task_max_tokens: Count = 0
+    check_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
+
+    def budget(self, role: Role) -> Budget:
+        return self.budgets.get(role, Budget())
+
+
+def spelt(role: str) -> str:
+    """A role as the command line spells it."""
+    return role.replace("_", "-")

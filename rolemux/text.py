@@ -1,0 +1,50 @@
+"""Keeps text from users, models and remotes harmless on a terminal, in Markdown and in stored state."""
+
+import os
+import re
+from collections.abc import Iterable
+
+# Control characters but tab and newline, bidirectional overrides, and the stand-ins for undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
+_SHORTEST_SECRET = 8
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+:[^/\s@]+(?=@)")
+
+
+def printable(text: str) -> str:
+    """`text` with everything that could drive a terminal spelt out as an escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 80) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    every = list(names)
+    more = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that `text` cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
+
+
+def redacted(text: str, also: Iterable[str] = ()) -> str:
+    """`text` with each credential of the environment, and of the variables in `also`, written as `$NAME`."""
+    named = set(also)
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and (name in named or _SECRET_NAME.search(name)):
+            text = text.replace(value, f"${name}")
+    return text
+
+
+def without_url_passwords(text: str) -> str:
+    return _URL_PASSWORD.sub("***", text)

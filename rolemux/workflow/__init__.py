@@ -1,0 +1,1 @@
+"""Runs operations: lock, snapshot, call a role, run checks, record."""
