@@ -17,6 +17,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("ROLEMUX_DEBUG", "1")
     (folder / ".gitconfig").write_text(
-        "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
+        "[user]\nname = Test\nemail = test@example.com\n"
+        "[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
     )
     return folder

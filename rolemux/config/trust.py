@@ -19,8 +19,8 @@ def refuse_in_worker() -> None:
     if os.environ.get(WORKER_VARIABLE):
         raise RoleMuxError(
             "WORKER",
-            f"{WORKER_VARIABLE} is set, so this is one of RoleMux's own workers, which may not change tasks or "
-            "grant trust. Do the assigned work directly and reply.",
+            f"{WORKER_VARIABLE} is set, so this is one of RoleMux's own workers, which may not change "
+            "tasks or grant trust. Do the assigned work directly and reply.",
         )
 
 
