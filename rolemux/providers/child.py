@@ -1,0 +1,207 @@
+"""One child process, its pipes, and the watchdog that ends it if RoleMux cannot."""
+
+import os
+import selectors
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from typing import Self
+
+from rolemux.locks import FileLock
+from rolemux.providers.environment import worker_env
+from rolemux.text import redacted
+
+MAX_EVENT_BYTES = 32 * 1024 * 1024
+_STDERR_TAIL_BYTES = 4000
+_CHUNK_BYTES = 64 * 1024
+_STOP_POLL_SECONDS = 0.05
+# It reads the child's id, then a word of farewell. A pipe that closes before that means RoleMux has died.
+_WATCHDOG = 'read leader; read farewell || exec "$@" "$leader"'
+
+
+class Stopped(Exception):
+    """`stop` was set, or the time ran out."""
+
+
+class EventTooLarge(Exception):
+    """A line of output is longer than MAX_EVENT_BYTES."""
+
+
+class Child:
+    """Entering starts the program. Leaving ends it and all its descendants, as does RoleMux's death."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        scratch: Path | None = None,
+        stop: threading.Event | None = None,
+        timeout: float = 0,
+        merge_stderr: bool = False,
+    ) -> None:
+        """`env` is the whole environment, by default `worker_env()`. Children of one `scratch` take turns."""
+        self._command, self._cwd, self._merge_stderr = command, cwd, merge_stderr
+        # A name of its own, so that the descendants of a nested RoleMux bear both markers.
+        self._marker = f"ROLEMUX_CHILD_{os.urandom(8).hex()}"
+        self._env = {**(worker_env() if env is None else env), self._marker: "1", "PWD": str(cwd)}
+        self._lock = FileLock(scratch / "process.lock") if scratch else None
+        self._stop = stop or threading.Event()
+        self._timeout = timeout
+        self._unsent = bytearray()
+        self._last_input = False
+        self._stderr = b""
+
+    def __enter__(self) -> Self:
+        """Raises Stopped, or OSError when the program cannot be started."""
+        if self._stop.is_set() or (self._lock and not self._lock.acquire_unless(self._stop)):
+            raise Stopped
+        with ExitStack() as cleanup:
+            if self._lock:
+                cleanup.callback(self._lock.release)
+            self._watchdog = cleanup.enter_context(self._start_watchdog())
+            self._process = cleanup.enter_context(self._start_program())
+            cleanup.callback(self._end)
+            self._tell_watchdog(str(self._process.pid))
+            self._deadline = time.monotonic() + (self._timeout or float("inf"))
+            self._selector = cleanup.enter_context(selectors.PollSelector())
+            self._watch_pipes(cleanup)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def send(self, text: str, *, last: bool = False) -> None:
+        """Never blocks: what does not fit the pipe goes out while output is read. `last` closes stdin."""
+        self._unsent += text.encode(errors="replace")
+        self._last_input |= last
+        self._feed()
+
+    def lines(self) -> Iterator[bytes]:
+        """Each line of stdout, with its newline, until the program exits. Raises Stopped or EventTooLarge."""
+        line = bytearray()
+        for chunk in self.chunks():
+            *finished, rest = chunk.split(b"\n")
+            for piece in (*(each + b"\n" for each in finished), rest):
+                line += piece
+                if len(line) > MAX_EVENT_BYTES:
+                    raise EventTooLarge
+                if line.endswith(b"\n"):
+                    yield bytes(line)
+                    line.clear()
+        if line:
+            yield bytes(line)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Stdout as it comes, until the program exits, whoever else holds the pipe. Raises Stopped."""
+        # Loaded while the program starts up, so that it delays neither the start nor the end.
+        import rolemux.providers.reaper  # noqa: F401
+
+        exited = False
+        while True:
+            if self._stop.is_set() or time.monotonic() > self._deadline:
+                raise Stopped
+            ready = self._selector.select(0 if exited else _STOP_POLL_SECONDS)
+            if exited and not ready:
+                return
+            for key, _ in ready:
+                if key.data == "stdin":
+                    self._feed()
+                elif not (data := os.read(key.fd, _CHUNK_BYTES)):
+                    self._selector.unregister(key.fd)
+                    if key.data == "exit":
+                        self._end()
+                        exited = True
+                elif key.data == "stderr":
+                    self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
+                else:
+                    yield data
+
+    @property
+    def exit_code(self) -> int:
+        """As a shell gives it: 128 plus the signal's number for a killed program. Waits for the exit."""
+        code = self._process.wait()
+        return code if code >= 0 else 128 - code
+
+    @property
+    def stderr(self) -> str:
+        """The end of what has been read of it, without credentials."""
+        return redacted(self._stderr.decode(errors="replace")).strip()
+
+    def _start_watchdog(self) -> Popen[bytes]:
+        # -P and the root folder keep the repository's files off Python's import path.
+        reaper = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), self._marker]
+        held = self._lock.descriptor if self._lock else None
+        return Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "rolemux-watchdog", *reaper],
+            bufsize=0,
+            cwd="/",
+            stdin=PIPE,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            pass_fds=() if held is None else (held,),
+            start_new_session=True,
+        )
+
+    def _start_program(self) -> Popen[bytes]:
+        return Popen(
+            self._command,
+            bufsize=0,
+            cwd=self._cwd,
+            env=self._env,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=STDOUT if self._merge_stderr else PIPE,
+            start_new_session=True,
+        )
+
+    def _watch_pipes(self, cleanup: ExitStack) -> None:
+        process = self._process
+        assert process.stdin
+        os.set_blocking(process.stdin.fileno(), False)
+        exit_seen, exit_told = os.pipe()
+        cleanup.callback(os.close, exit_seen)
+
+        def await_exit() -> None:
+            process.wait()
+            os.close(exit_told)
+
+        threading.Thread(target=await_exit, daemon=True).start()
+        self._selector.register(exit_seen, selectors.EVENT_READ, "exit")
+        for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
+            if pipe:
+                self._selector.register(pipe, selectors.EVENT_READ, name)
+
+    def _feed(self) -> None:
+        stdin = self._process.stdin
+        if not stdin or stdin.closed:
+            return
+        with suppress(KeyError):
+            self._selector.unregister(stdin)
+        try:
+            del self._unsent[: stdin.write(self._unsent) or 0]
+        except BrokenPipeError:
+            self._unsent.clear()
+        if self._unsent:
+            self._selector.register(stdin, selectors.EVENT_WRITE, "stdin")
+        elif self._last_input:
+            stdin.close()
+
+    def _end(self) -> None:
+        from rolemux.providers.reaper import end_family
+
+        if self._watchdog.stdin and not self._watchdog.stdin.closed:
+            end_family(self._marker, self._process.pid, self._watchdog.pid)
+            self._tell_watchdog("done")
+            self._watchdog.stdin.close()
+
+    def _tell_watchdog(self, word: str) -> None:
+        assert self._watchdog.stdin
+        with suppress(BrokenPipeError):
+            self._watchdog.stdin.write(f"{word}\n".encode())

@@ -1,0 +1,57 @@
+"""The environment of a worker: a provider's program, or a check."""
+
+import os
+
+# What a git hook or alias exports would point the worker's git at another repository or index.
+_GIT_LOCATION = (
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+)
+# Prefixes of what an agent exports to its own shell. Logins and endpoints are not among them.
+_HOST_SESSION = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_",
+    "CLAUDE_CODE_SESSION_",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_EFFORT",
+    "CLAUDE_ENV_FILE",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CODEX_TOOL_CALL_ID",
+    "CODEX_VERSION",
+    "COPILOT_AGENT_SESSION_ID",
+    "COPILOT_CLI_BINARY_VERSION",
+    "COPILOT_LOADER_PID",
+)
+_HOST_FLAGS = ("AI_AGENT", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE")
+
+
+def worker_env() -> dict[str, str]:
+    """A fresh copy of the user's environment, which the caller may change."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _GIT_LOCATION + _HOST_FLAGS and not name.startswith(_HOST_SESSION)
+    }
+    # Without these two, `git status` and `git diff` rewrite the user's index.
+    count = env.get("GIT_CONFIG_COUNT", "").strip()
+    slot = int(count) if count.isdecimal() else 0
+    return env | {
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_CONFIG_COUNT": str(slot + 1),
+        f"GIT_CONFIG_KEY_{slot}": "diff.autoRefreshIndex",
+        f"GIT_CONFIG_VALUE_{slot}": "false",
+        "ROLEMUX_WORKER": "1",
+    }
