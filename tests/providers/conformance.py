@@ -1,0 +1,159 @@
+"""What every provider must do. A provider's test file subclasses this, and overrides hooks of `Harness`:
+
+class TestExample(Conformance):
+    name = "example"
+    programs = ("example",)
+    cannot = {"MODEL_MISMATCH": "it does not say which model answered"}
+"""
+
+import json
+import threading
+
+import pytest
+
+from rolemux.providers.protocol import ModelTurn, Output, SessionKnown, TextDelta, ToolCall
+from rolemux.tasks.scope import Scope
+from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
+from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, Reply, Say
+from tests.support.waiting import PATIENCE_SECONDS
+
+FAILURES = ("RATE_LIMITED", "AUTH_REQUIRED", "PROVIDER_UNAVAILABLE", "MODEL_MISMATCH")
+GAPS = {
+    "read_only": "refuse a read-only turn's write; it must report the write instead",
+    "scope": "refuse a write outside the scope; it must report the write instead",
+    "commands": "run the turn's commands",
+    "usage": "report the tokens of a whole turn",
+    **dict.fromkeys((*FAILURES, "SESSION_LOST"), "tell this failure from others"),
+}
+SRC = Scope(("src",))
+
+
+class Conformance(Harness):
+    def __init_subclass__(cls):
+        assert set(cls.cannot) <= set(GAPS) and all(cls.cannot.values()), "each gap needs a key and a reason"
+
+    def needs(self, ability):
+        if ability in self.cannot:
+            pytest.skip(f"{self.name} cannot {GAPS[ability]}: {self.cannot[ability]}")
+
+    def assert_refused(self, ability, heard, path):
+        """Or else reported, by a provider that admits that it cannot refuse."""
+        happened = (self.root / path).exists()
+        assert not happened or ability in self.cannot
+        assert (path in self.written(heard)) == happened
+
+    def test_a_first_turn_replies_and_names_its_session(self):
+        self.script(Reply(DONE))
+
+        heard = self.run("/Count the @README.md lines.")
+
+        assert json.loads(heard.reply) == DONE
+        assert heard.session
+        assert len(heard.all(ModelTurn)) == 1
+        assert sum(output.size for output in heard.all(Output)) > 0
+        [request] = self.requests()
+        assert INSTRUCTIONS in request and "/Count the @README.md lines." in request
+
+    def test_it_resumes_the_exact_session_and_not_the_latest(self):
+        self.script(Reply(DONE), Reply(DONE), Reply(DONE))
+        first = self.run("About apples.")
+        other = self.run("About bananas.")
+
+        resumed = self.run("About cherries.", session=first.session)
+
+        assert json.loads(resumed.reply) == DONE
+        assert other.session != first.session
+        assert {known.id for known in resumed.all(SessionKnown)} <= {first.session}
+        request = self.requests()[-1]
+        assert "apples" in request and "cherries" in request and "bananas" not in request
+        assert INSTRUCTIONS in request
+
+    def test_a_read_only_turn_cannot_write_even_when_resumed(self):
+        self.script(*self.writing(self.root / "src/first.py", "x = 1\n"), Reply(DONE))
+        first = self.run()
+        self.script(*self.writing(self.root / "src/second.py", "x = 2\n"), Reply(DONE))
+        resumed = self.run(session=first.session)
+
+        self.assert_refused("read_only", first, "src/first.py")
+        self.assert_refused("read_only", resumed, "src/second.py")
+        assert json.loads(resumed.reply) == DONE
+
+    def test_it_writes_inside_its_scope_and_not_outside(self):
+        self.script(
+            *self.writing(self.root / "src/a.py", "a = 2\n"),
+            *self.writing(self.root / "src/new.py", "new = 1\n"),
+            *self.writing(self.root / "outside.py", "outside = 1\n"),
+            Reply(DONE),
+        )
+
+        heard = self.run(write_scope=SRC)
+
+        assert (self.root / "src/a.py").read_text() == "a = 2\n"
+        assert (self.root / "src/new.py").read_text() == "new = 1\n"
+        assert self.written(heard) - {"outside.py"} == {"src/a.py", "src/new.py"}
+        self.assert_refused("scope", heard, "outside.py")
+        assert len(heard.all(ToolCall)) >= 2
+        assert json.loads(heard.reply) == DONE
+
+    def test_a_writing_turn_runs_its_commands_as_a_worker(self):
+        self.needs("commands")
+        (self.root / "check.sh").write_text('echo "checked as worker $ROLEMUX_WORKER"\n')
+        self.script(*self.running("sh check.sh"), Reply(DONE))
+
+        self.run(write_scope=SRC, commands=("sh check.sh",))
+
+        assert "checked as worker 1" in self.requests()[-1]
+
+    def test_usage_is_per_turn_or_says_that_it_is_cumulative(self):
+        self.needs("usage")
+        self.script(*self.writing(self.root / "src/new.py", "x = 1\n"), Reply(DONE), Reply(DONE))
+        first = self.run(write_scope=SRC)
+        calls = len(self.requests())
+        second = self.run(write_scope=SRC, session=first.session)
+
+        spent = [(each.input_tokens, each.output_tokens) for each in (first.spent(), second.spent(first))]
+        assert spent == [(calls * INPUT_TOKENS, calls * OUTPUT_TOKENS), (INPUT_TOKENS, OUTPUT_TOKENS)]
+        assert (len(first.all(ModelTurn)), len(second.all(ModelTurn))) == (calls, 1)
+
+    def test_without_a_schema_it_streams_free_text_and_prose_is_no_failure(self):
+        prose = "Error 429: rate limit exceeded. 401 Unauthorized. Please sign in."
+        self.script(Say(prose))
+
+        heard = self.run(schema=None, tools=())
+
+        assert "".join(delta.text for delta in heard.all(TextDelta) if not delta.reasoning).strip() == prose
+        assert heard.reply.strip() == prose
+
+    def test_stop_ends_a_turn_that_waits_for_the_model(self):
+        turn, ended, gave_up = self.turn(), threading.Event(), threading.Event()
+
+        def stop_and_hang():
+            turn.stop.set()
+            if not ended.wait(PATIENCE_SECONDS):
+                gave_up.set()
+
+        self.script(After(stop_and_hang, Reply(DONE)))
+        heard = Heard(self.provider().run(turn))
+        ended.set()
+
+        assert turn.stop.is_set() and not gave_up.is_set()
+        assert heard.failure is None
+
+    @pytest.mark.parametrize("code", FAILURES)
+    def test_a_failure_is_typed(self, code):
+        self.needs(code)
+        self.script(*self.failing(code))
+
+        failure = self.run().failure
+
+        assert failure.code == code
+        assert failure.message and "dummy" not in failure.message
+
+    def test_a_session_that_the_provider_lacks_is_lost(self):
+        self.needs("SESSION_LOST")
+        self.script(Reply(DONE))
+
+        heard = self.run(session=self.unknown_session())
+
+        assert heard.failure.code == "SESSION_LOST"
+        assert {known.id for known in heard.all(SessionKnown)} <= {self.unknown_session()}

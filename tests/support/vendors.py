@@ -1,0 +1,34 @@
+"""The pinned agent CLIs of tests/vendor_clis, and an environment that points them at the scripted model."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+VENDOR_BIN = Path(__file__).parents[1] / "vendor_clis" / "node_modules" / ".bin"
+
+
+def require_vendor(*programs):
+    """Skips the test when a pinned CLI cannot run. In CI that is a failure."""
+    missing = [program for program in programs if not (VENDOR_BIN / program).exists()]
+    if not shutil.which("node"):
+        reason = f"Node.js is needed to run {', '.join(programs)}"
+    elif missing:
+        reason = f"{', '.join(missing)} is not in tests/vendor_clis; scripts/test installs it"
+    else:
+        return
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def vendor_env(server, home, *programs):
+    """A whole environment for `programs`, whose pinned copies hide any that the machine has."""
+    require_vendor(*programs)
+    env = server.client_env(home)
+    return env | {"PATH": os.pathsep.join([str(VENDOR_BIN), env["PATH"]])}
+
+
+def use_vendors(monkeypatch, server, home, *programs):
+    """Puts `vendor_env` into this process, for providers that a test calls directly."""
+    for name, value in vendor_env(server, home, *programs).items():
+        monkeypatch.setenv(name, value)
