@@ -1,0 +1,34 @@
+"""Model APIs, through pydantic-ai. Only `run` imports it, and then only the chosen vendor's part."""
+
+import os
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.providers.api.endpoint import Endpoint, find_endpoint
+from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+
+
+class ModelApi:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    def run(self, turn: Turn) -> Events:
+        if remedy := self.endpoint.key_remedy():
+            yield Failed("AUTH_REQUIRED", remedy)
+            return
+        from rolemux.providers.api.loop import run_turn
+
+        yield from run_turn(self.endpoint, turn)
+
+    def models(self) -> list[Model]:
+        from rolemux.providers.api.discovery import list_models
+
+        return list_models(self.endpoint)
+
+    def auth(self) -> Auth:
+        from rolemux.providers.api.discovery import probe
+
+        return probe(self.endpoint)
+
+
+def create(name: str, settings: ProviderSettings) -> Provider:
+    return ModelApi(find_endpoint(name, settings, os.environ))

@@ -1,0 +1,147 @@
+"""Builds the pydantic-ai model of one vendor, with settings that reach the wire or are refused."""
+
+import os
+from typing import Any, cast
+
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.settings import ModelSettings
+
+from rolemux.providers.api.endpoint import VENDORS, Endpoint
+from rolemux.providers.api.failures import Refusal
+from rolemux.tasks.roles import Profile
+
+_NO_KEY = "none"
+_SERVICE_TIERS = {"standard": "default", "fast": "priority"}
+
+Settings = dict[str, Any]
+
+
+def open_model(endpoint: Endpoint, profile: Profile) -> tuple[Model, ModelSettings]:
+    if profile.speed not in (None, "standard", *VENDORS[endpoint.vendor].speeds):
+        raise _unavailable(profile, "speed", VENDORS[endpoint.vendor].speeds)
+    # A failure returns control to whoever asked, who knows the budget and whether to wait.
+    settings: Settings = {"max_retries": 0}
+    if profile.max_tokens:
+        settings["max_tokens"] = profile.max_tokens
+    if profile.temperature is not None:
+        # For some models the library leaves its own setting out. This way the API takes it or refuses it.
+        sampling = {"temperature": profile.temperature}
+        settings |= sampling if endpoint.vendor == "google" else {"extra_body": sampling}
+    build = {"anthropic": _anthropic, "google": _google, "openai": _openai}.get(endpoint.vendor, _compatible)
+    return build(endpoint, profile, settings), cast(ModelSettings, settings)
+
+
+def _unavailable(profile: Profile, setting: str, choices: tuple[str, ...] = ()) -> Refusal:
+    remedy = f"Choose from {', '.join(choices)}" if choices else "Remove it from the profile"
+    message = f"{profile.label} has no {setting} {getattr(profile, setting)!r}. {remedy}."
+    return Refusal("PROVIDER_UNAVAILABLE", message)
+
+
+def _set_tier(profile: Profile, settings: Settings) -> None:
+    if profile.speed:
+        settings["service_tier"] = _SERVICE_TIERS.get(profile.speed, profile.speed)
+
+
+def _anthropic(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    provider = AnthropicProvider(base_url=endpoint.url, api_key=endpoint.key)
+    model = AnthropicModel(profile.model, provider=provider)
+    settings["cache"] = True
+    if profile.effort:
+        settings["anthropic_effort"] = profile.effort
+    if profile.speed == "fast":
+        if not model.profile.get("anthropic_supports_fast_speed"):
+            raise _unavailable(profile, "speed")
+        settings["anthropic_speed"] = "fast"
+    if profile.temperature is not None:
+        # Later versions of the API have no temperature, and neither have some models.
+        settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
+        kept, _ = model.prepare_request(cast(ModelSettings, settings), ModelRequestParameters())
+        if not (kept or {}).get("extra_body"):
+            raise _unavailable(profile, "temperature")
+    return model
+
+
+def _google(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    if profile.effort:
+        if profile.effort not in VENDORS["google"].efforts:
+            raise _unavailable(profile, "effort", VENDORS["google"].efforts)
+        settings["google_thinking_config"] = {"thinking_level": profile.effort, "include_thoughts": True}
+    _set_tier(profile, settings)
+    return GoogleModel(profile.model, provider=GoogleProvider(base_url=endpoint.url, api_key=endpoint.key))
+
+
+def _openai(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(base_url=endpoint.url, api_key=endpoint.key)
+    if profile.effort:
+        settings["openai_reasoning_effort"] = profile.effort
+    _set_tier(profile, settings)
+    # Recent models reason with tools only on the Responses API, which most gateways do not have.
+    traits = provider.model_profile(profile.model) or {}
+    if endpoint.url == VENDORS["openai"].url or traits.get(
+        "openai_chat_function_tools_require_reasoning_off"
+    ):
+        settings["openai_store"] = False
+        return OpenAIResponsesModel(profile.model, provider=provider)
+    return OpenAIChatModel(profile.model, provider=provider)
+
+
+def _compatible(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    # Given no key, the client would look for one in the environment.
+    url, key = endpoint.url, endpoint.key or _NO_KEY
+    settings["extra_headers"] = _without_openai_headers(key)
+    if endpoint.vendor == "openrouter":
+        return _openrouter(url, key, profile, settings)
+    if profile.effort:
+        settings["openai_reasoning_effort"] = profile.effort
+    if endpoint.vendor == "ollama":
+        from pydantic_ai.models.ollama import OllamaModel
+        from pydantic_ai.providers.ollama import OllamaProvider
+
+        return OllamaModel(profile.model, provider=OllamaProvider(base_url=url, api_key=key))
+    # Local servers obey max_tokens, and some ignore its newer name.
+    traits = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
+    provider = OpenAICompatibleProvider(endpoint.name, base_url=url, api_key=key, profile=traits)
+    return OpenAIChatModel(profile.model, provider=provider)
+
+
+def _without_openai_headers(key: str) -> dict[str, object]:
+    """The client fills headers from OpenAI's variables, which are no other server's business."""
+    from openai import omit
+
+    custom = [
+        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    ]
+    unwanted = [name for name in custom if name and name.lower() != "authorization"]
+    dropped = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *unwanted], omit)
+    return {**dropped, "Authorization": f"Bearer {key}"}
+
+
+def _openrouter(url: str, key: str, profile: Profile, settings: Settings) -> Model:
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    class AnyName(OpenRouterProvider):
+        """The library refuses a name without its maker, such as a gateway's alias."""
+
+        @staticmethod
+        def model_profile(model_name: str) -> ModelProfile | None:
+            return OpenRouterProvider.model_profile(model_name if "/" in model_name else f"any/{model_name}")
+
+    settings |= {"cache": True, "openrouter_usage": {"include": True}}
+    if profile.effort:
+        settings["openrouter_reasoning"] = {"effort": profile.effort}
+    return OpenRouterModel(profile.model, provider=AnyName(base_url=url, api_key=key))

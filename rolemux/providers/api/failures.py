@@ -1,0 +1,56 @@
+"""Types what went wrong with a request, from the API's status and error code."""
+
+import time
+from typing import Any
+
+from pydantic_ai import exceptions as errors
+
+from rolemux.providers.api.endpoint import Endpoint
+from rolemux.providers.protocol import Failed, FailureCode
+from rolemux.text import one_line
+
+
+class Refusal(Exception):
+    """Ends a turn with a failure that this adapter found itself."""
+
+    def __init__(self, code: FailureCode, message: str) -> None:
+        super().__init__(message)
+        self.failed = Failed(code, message)
+
+
+def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
+    if isinstance(error, Refusal):
+        return error.failed
+    status = getattr(error, "status_code", None)
+    # Scrubbed before it is cut, or half a key would stay.
+    said = endpoint.scrubbed(_message_in(getattr(error, "body", None)) or str(error))
+    detail = one_line(said, 400).rstrip(".") + (f" (HTTP {status})" if status else "")
+    who = f"{endpoint.name}/{model}"
+    if isinstance(error, errors.ModelQuotaExceededError):
+        return Failed(
+            "RATE_LIMITED", f"{who} is out of quota: {detail}. Check the account's plan and credit."
+        )
+    if isinstance(error, errors.ModelRateLimitError) or status == 429:
+        wait = getattr(error, "retry_after", None)
+        retry_at = None if wait is None else time.time() + wait
+        return Failed("RATE_LIMITED", f"{who} is rate limited: {detail}. Wait, then try again.", retry_at)
+    if isinstance(error, errors.ModelAuthenticationError) or status == 401:
+        return Failed("AUTH_REQUIRED", endpoint.refused_key(detail))
+    if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
+        remedy = "Send less, start a fresh session, or choose a model with a larger context"
+        return Failed("TOO_LARGE", f"The prompt is too large for {who}: {detail}. {remedy}.")
+    if isinstance(error, errors.ModelConnectionError) and error.phase == "connect":
+        return Failed("PROVIDER_UNAVAILABLE", endpoint.unreachable())
+    remedy = "Try again"
+    if isinstance(error, errors.ModelNotFoundError) or status == 404:
+        lister = f"Check the name with `rolemux models --runner {endpoint.name}`, and the base URL"
+        remedy = f"Run `ollama pull {model}`" if endpoint.vendor == "ollama" else lister
+    elif isinstance(error, errors.ModelRequestRejectedError | errors.UserError):
+        remedy = "Check the role's model and its settings"
+    return Failed("PROVIDER_UNAVAILABLE", f"{who} failed: {detail}. {remedy}.")
+
+
+def _message_in(body: Any) -> str:
+    if isinstance(body, dict):
+        return _message_in(body.get("message") or body.get("error"))
+    return body if isinstance(body, str) else ""

@@ -1,0 +1,163 @@
+"""One turn: ask the model, run the tools that it calls, and ask again until it replies."""
+
+import asyncio
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import closing
+
+from msgspec import structs
+from pydantic_ai.messages import InstructionPart, ModelResponse, ToolCallPart
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.tools import ToolDefinition
+
+from rolemux.providers import protocol as events
+from rolemux.providers.api import ollama
+from rolemux.providers.api.endpoint import Endpoint, client_url
+from rolemux.providers.api.failures import Refusal, failure_of
+from rolemux.providers.api.link import Link, Stopped
+from rolemux.providers.api.repository import Repository
+from rolemux.providers.api.toolbox import Toolbox, detail_of, encodable
+from rolemux.providers.api.transcript import Transcript
+from rolemux.providers.protocol import Event, Events, Turn
+from rolemux.tasks.usage import Tokens
+
+RESULT_TOOL = "final_result"
+_USE_RESULT_TOOL = f"Give your final reply by calling {RESULT_TOOL}, on its own, once all else is done."
+_TOKENS_AROUND_A_PART = 5
+
+# The library's advice is to programmers, and would land in the middle of an answer or a screen.
+warnings.filterwarnings("ignore", module=r"pydantic_ai|openai|anthropic|google|rolemux\.providers\.api")
+
+
+def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
+    if turn.base_url:
+        endpoint = structs.replace(endpoint, url=client_url(endpoint.name, endpoint.vendor, turn.base_url))
+    try:
+        transcript = Transcript(turn.transcripts, turn.session, endpoint.key)
+        with closing(Link(endpoint, turn)) as link:
+            transcript.ask(encodable(turn.prompt))
+            yield events.SessionKnown(transcript.id)
+            yield from _Loop(endpoint, turn, link, transcript).run()
+    except Stopped:
+        return
+    except Exception as error:
+        # A server that answers nonsense can raise anything from inside a vendor's client.
+        yield failure_of(error, endpoint, turn.profile.model)
+
+
+class _Loop:
+    def __init__(self, endpoint: Endpoint, turn: Turn, link: Link, transcript: Transcript) -> None:
+        self._endpoint, self._turn, self._link, self._transcript = endpoint, turn, link, transcript
+        self._repository = Repository(turn)
+        self._toolbox = Toolbox(self._repository.tools() if turn.tools is None else turn.tools)
+        self._spent: Tokens | None = None
+
+    def run(self) -> Events:
+        abilities = yield from self._abilities()
+        offer = self._offer(abilities.calls_tools)
+        while True:
+            self._check_fit(abilities.context, offer)
+            response = yield from self._link.wait(self._link.request(self._transcript.messages, offer))
+            self._transcript.add_response(response)
+            yield from self._account(response)
+            calls = response.tool_calls
+            if not calls:
+                if text := response.text:
+                    yield events.Reply(text)
+                return
+            if offer.output_tools and [call.tool_name for call in calls] == [RESULT_TOOL]:
+                self._transcript.add_result(calls[0], "Received.")
+                args = calls[0].args
+                yield events.Reply(args if isinstance(args, str) else calls[0].args_as_json_str())
+                return
+            for call in calls:
+                yield from self._call(call)
+
+    def _abilities(self) -> Generator[Event, None, ollama.Abilities]:
+        turn = self._turn
+        if self._endpoint.vendor != "ollama":
+            return ollama.Abilities()
+        asking = asyncio.to_thread(ollama.abilities, self._endpoint, turn.profile.model)
+        abilities = yield from self._link.wait(asking)
+        if self._toolbox.definitions and not abilities.calls_tools:
+            lack = f"{turn.profile.label} cannot call tools"
+            if turn.write_scope or turn.tools:
+                raise Refusal(
+                    "PROVIDER_UNAVAILABLE", f"{lack}, which this role needs. Choose a model that can."
+                )
+            yield events.Notice("NO_TOOLS", f"{lack}, so it saw its prompt and none of the repository.")
+        return abilities
+
+    def _offer(self, with_tools: bool) -> ModelRequestParameters:
+        schema, instructions = self._turn.schema, self._turn.instructions
+        offer = ModelRequestParameters(function_tools=self._toolbox.definitions if with_tools else [])
+        if schema and with_tools:
+            # The call is not forced: some models cannot think when it is, and prose is repaired above.
+            result = ToolDefinition(
+                name=RESULT_TOOL,
+                description="Your final reply.",
+                parameters_json_schema=schema,
+                kind="output",
+                strict=False,
+            )
+            offer.output_mode, offer.output_tools = "tool", [result]
+            instructions = f"{instructions}\n\n{_USE_RESULT_TOOL}"
+        elif schema:
+            offer.output_mode, offer.output_object = "native", OutputObjectDefinition(schema, strict=False)
+        offer.instruction_parts = [InstructionPart(encodable(instructions))] if instructions else []
+        return offer
+
+    def _check_fit(self, context: int | None, offer: ModelRequestParameters) -> None:
+        if context is None:
+            return
+        size = sum(ollama.estimated_tokens(text) + _TOKENS_AROUND_A_PART for text in self._texts(offer))
+        if size > context:
+            raise Refusal(
+                "TOO_LARGE",
+                f"The prompt is about {size:,} tokens, but Ollama gives {self._turn.profile.model} a context "
+                f"of {context:,} and would cut the rest. Send less, or raise the context: start Ollama with "
+                "a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in the model's Modelfile.",
+            )
+
+    def _texts(self, offer: ModelRequestParameters) -> Iterator[str]:
+        yield from (part.content for part in offer.instruction_parts or ())
+        for tool in (*offer.function_tools, *offer.output_tools):
+            yield f"{tool.name} {tool.description} {tool.parameters_json_schema}"
+        for part in (part for message in self._transcript.messages for part in message.parts):
+            if part.part_kind != "thinking":
+                yield str(getattr(part, "content", None) or getattr(part, "args", ""))
+
+    def _account(self, response: ModelResponse) -> Events:
+        usage = response.usage
+        if usage.total_tokens:
+            tokens = Tokens(
+                input_tokens=usage.input_tokens,
+                cached_input_tokens=usage.cache_read_tokens,
+                cache_write_tokens=usage.cache_write_tokens,
+                output_tokens=usage.output_tokens,
+                reasoning_tokens=usage.output_reasoning_tokens,
+                cost_usd=(response.provider_details or {}).get("cost"),
+            )
+            self._spent = self._spent + tokens if self._spent else tokens
+            # Before the turn is counted: a budget may end the stream there, and these tokens are spent.
+            yield events.UsageReport(self._spent)
+        yield events.ModelTurn()
+        label = self._turn.profile.label
+        if response.finish_reason == "length":
+            yield events.Notice("OUTPUT_CUT", f"{label} stopped at its output limit. Raise max_tokens.")
+        elif response.finish_reason == "content_filter":
+            yield events.Notice("OUTPUT_CUT", f"{label} was stopped by the provider's content filter.")
+
+    def _call(self, call: ToolCallPart) -> Events:
+        if call.tool_name == RESULT_TOOL and self._turn.schema:
+            # A reply written before the other calls' results were seen cannot speak for them.
+            self._transcript.add_result(call, f"Not taken. {_USE_RESULT_TOOL}", failed=True)
+            return
+        yield events.ToolCall(call.tool_name, detail_of(call))
+        if self._turn.stop.is_set():
+            raise Stopped
+        result, failed = self._toolbox.run(call)
+        self._transcript.add_result(call, result, failed=failed)
+        while self._repository.written:
+            yield events.FileWritten(self._repository.written.pop(0))

@@ -1,0 +1,105 @@
+"""The six model APIs, and an endpoint of the user's own, against the scripted model."""
+
+import json
+import time
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.tasks.roles import Profile
+from tests.providers.conformance import Conformance
+from tests.providers.harness import DONE
+from tests.support.model_apis import ApiHarness, key_of
+from tests.support.model_server import Reply, Say
+
+
+class ApiConformance(ApiHarness, Conformance):
+    on_the_wire = ('"reasoning_effort":"low"', '"temperature":0.3', '"max_tokens":77')
+
+    def test_effort_temperature_and_limit_are_sent(self):
+        self.script(Reply(DONE))
+
+        self.run(profile=Profile(self.name, self.model, effort="low", temperature=0.3, max_tokens=77))
+
+        sent = json.dumps(json.loads(self.requests()[0]), separators=(",", ":"))
+        assert [setting for setting in self.on_the_wire if setting not in sent] == []
+
+    def test_an_unknown_speed_is_refused_before_any_request(self):
+        failure = self.run(profile=Profile(self.name, self.model, speed="ludicrous")).failure
+
+        assert "ludicrous" in failure.message and self.requests() == []
+
+    def test_only_its_own_key_is_sent(self, monkeypatch):
+        monkeypatch.setenv("OPENAI_ORG_ID", "dummy-openai-organization")
+        monkeypatch.setenv(
+            "OPENAI_CUSTOM_HEADERS", "X-Key: dummy-openai-gate\nauthorization: dummy-openai-key"
+        )
+        self.script(Reply(DONE))
+
+        self.run()
+
+        headers = " ".join(self.server.requests[0].headers.values())
+        assert headers.count("dummy-") == headers.count(f"dummy-{self.name}-")
+        assert (key_of(self.name) in headers) == (self.provider().auth().billing == "api_key")
+
+    def test_prose_under_a_schema_is_passed_on_and_can_be_repaired(self):
+        self.script(Say("All done, I think."), Reply({"status": 7}))
+        first = self.run()
+
+        second = self.run("Reply as JSON.", session=first.session)
+
+        assert (first.reply, json.loads(second.reply)) == ("All done, I think.", {"status": 7})
+        assert len(self.requests()) == 2
+
+    def test_a_rate_limit_says_when_to_retry(self):
+        self.script(*self.failing("RATE_LIMITED"))
+        before = time.time()
+
+        failure = self.run().failure
+
+        assert before + 3600 <= failure.retry_at <= time.time() + 3600
+
+    def test_it_lists_models_without_calling_one(self):
+        self.script(Reply(DONE))
+
+        assert [model.id for model in self.provider().models()] == [self.model]
+        assert self.provider().auth().state == "ready" and self.requests() == []
+
+
+class TestOpenAi(ApiConformance):
+    name = "openai"
+    on_the_wire = ('"reasoning_effort":"low"', '"temperature":0.3', '"max_completion_tokens":77')
+
+
+class TestOpenAiResponses(ApiConformance):
+    name = "openai"
+    model = "gpt-5.6-sol"
+    on_the_wire = ('"effort":"low"', '"temperature":0.3', '"max_output_tokens":77')
+
+
+class TestAnthropic(ApiConformance):
+    name = "anthropic"
+    on_the_wire = ('"effort":"low"', '"temperature":0.3', '"max_tokens":77')
+
+
+class TestGoogle(ApiConformance):
+    name = "google"
+    on_the_wire = ('"LOW"', '"temperature":0.3', '"maxOutputTokens":77')
+
+
+class TestOllama(ApiConformance):
+    name = "ollama"
+
+
+class TestLmStudio(ApiConformance):
+    name = "lmstudio"
+
+
+class TestOpenRouter(ApiConformance):
+    name = "openrouter"
+    on_the_wire = ('"effort":"low"', '"temperature":0.3', '"max_tokens":77')
+
+
+class TestNamedEndpoint(ApiConformance):
+    name = "my-gateway"
+
+    def settings(self):
+        return ProviderSettings(kind="openai", base_url=f"{self.server.url}/v1")
