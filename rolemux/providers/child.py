@@ -20,7 +20,8 @@ _STDERR_TAIL_BYTES = 4000
 _CHUNK_BYTES = 64 * 1024
 _STOP_POLL_SECONDS = 0.05
 # It reads the child's id, then a word of farewell. A pipe that closes before that means RoleMux has died.
-_WATCHDOG = 'read leader; read farewell || exec "$@" "$leader"'
+# It ignores the polite signals, which a host may send to RoleMux's whole tree of processes.
+_WATCHDOG = 'trap "" HUP INT TERM; read leader; read farewell || exec "$@" "$leader"'
 
 
 class Stopped(Exception):
@@ -83,10 +84,15 @@ class Child:
         self._last_input |= last
         self._feed()
 
-    def lines(self) -> Iterator[bytes]:
-        """Each line of stdout, with its newline, until the program exits. Raises Stopped or EventTooLarge."""
+    def lines(self, *, idling: bool = False) -> Iterator[bytes]:
+        """Each line of stdout, with its newline, until the program exits. Raises Stopped or EventTooLarge.
+
+        `idling` adds b"" for each moment of silence, for a caller that has something else to watch.
+        """
         line = bytearray()
         for chunk in self.chunks():
+            if idling and not chunk:
+                yield b""
             *finished, rest = chunk.split(b"\n")
             for piece in (*(each + b"\n" for each in finished), rest):
                 line += piece
@@ -99,7 +105,7 @@ class Child:
             yield bytes(line)
 
     def chunks(self) -> Iterator[bytes]:
-        """Stdout as it comes, until the program exits, whoever else holds the pipe. Raises Stopped."""
+        """Stdout as it comes, b"" in silence, until the program exits, whoever else holds the pipe."""
         # Loaded while the program starts up, so that it delays neither the start nor the end.
         import rolemux.providers.reaper  # noqa: F401
 
@@ -108,8 +114,10 @@ class Child:
             if self._stop.is_set() or time.monotonic() > self._deadline:
                 raise Stopped
             ready = self._selector.select(0 if exited else _STOP_POLL_SECONDS)
-            if exited and not ready:
-                return
+            if not ready:
+                if exited:
+                    return
+                yield b""
             for key, _ in ready:
                 if key.data == "stdin":
                     self._feed()

@@ -1,6 +1,7 @@
 """The environment of a worker: a provider's program, or a check."""
 
 import os
+from collections.abc import Mapping
 
 # What a git hook or alias exports would point the worker's git at another repository or index.
 _GIT_LOCATION = (
@@ -38,11 +39,11 @@ _HOST_SESSION = (
 _HOST_FLAGS = ("AI_AGENT", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE")
 
 
-def worker_env() -> dict[str, str]:
-    """A fresh copy of the user's environment, which the caller may change."""
+def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
+    """A fresh copy of the user's environment with `overlay` on top, which the caller may change."""
     env = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in {**os.environ, **(overlay or {})}.items()
         if name not in _GIT_LOCATION + _HOST_FLAGS and not name.startswith(_HOST_SESSION)
     }
     # Without these two, `git status` and `git diff` rewrite the user's index.
@@ -55,3 +56,9 @@ def worker_env() -> dict[str, str]:
         f"GIT_CONFIG_VALUE_{slot}": "false",
         "ROLEMUX_WORKER": "1",
     }
+
+
+def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep the user's HTTP proxy from taking requests meant for a local one."""
+    exempt = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+    return {"no_proxy": exempt, "NO_PROXY": exempt}

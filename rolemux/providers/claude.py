@@ -1,0 +1,74 @@
+"""Claude Code, driven headless through its stream of JSON lines."""
+
+import json
+import uuid
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.providers import claude_launch as launch
+from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.claude_stream import ClaudeStream
+from rolemux.providers.process import json_object, run_agent
+from rolemux.providers.protocol import Events, Model, Provider, Turn
+
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+
+
+def create(name: str, settings: ProviderSettings) -> Provider:
+    return ClaudeCode(name, settings)
+
+
+class ClaudeCode(AgentCli):
+    program = "claude"
+    title = "Claude Code"
+    package = "@anthropic-ai/claude-code"
+    login_arguments = ("auth", "login")
+
+    def models(self) -> list[Model]:
+        request = {"type": "control_request", "request_id": "models", "request": {"subtype": "initialize"}}
+        answer = self.ask(*launch.HEADLESS, "--tools", "", stdin=json.dumps(request) + "\n")
+        for message in map(json_object, answer.stdout.split("\n")):
+            if message.get("type") == "control_response":
+                return [
+                    Model(
+                        model["value"],
+                        model.get("description", "").partition(" · ")[0] or model.get("displayName", ""),
+                        tuple(model.get("supportedEffortLevels", ())),
+                        ("fast",) if model.get("supportsFastMode") else (),
+                    )
+                    for model in message["response"].get("response", {}).get("models", [])
+                    if model["value"] != "default"  # It would follow the vendor's changes silently.
+                ]
+        raise self.no_models(answer)
+
+    def proxiable_url(self) -> str | None:
+        """Where its requests go; None when a proxy cannot stand in between."""
+        env = self._environment()
+        if any(env.get(cloud, "0") not in ("", "0", "false") for cloud in _CLOUDS):
+            return None
+        return env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+
+    def _run(self, turn: Turn) -> Events:
+        effort, speed = turn.profile.effort, turn.profile.speed
+        # Claude Code would only warn, and go on with its default.
+        if effort not in (None, *launch.EFFORTS):
+            yield self.failed("MODEL_MISMATCH", f"it has no effort {effort!r}: {', '.join(launch.EFFORTS)}")
+        elif speed not in (None, *launch.SPEEDS):
+            yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}: {', '.join(launch.SPEEDS)}")
+        else:
+            session = turn.session or str(uuid.uuid4())
+            arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
+            stream = ClaudeStream(self, turn, session)
+            yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
+
+    def _environment(self) -> dict[str, str]:
+        return launch.environment(self.settings.base_url, self.api_key)
+
+    def _billing(self) -> Billing | None:
+        status = json_object(self.ask("auth", "status").stdout)
+        if not status.get("loggedIn"):
+            return None
+        # A key wins over a subscription when there are both.
+        if status.get("apiKeySource") or "api_key" in str(status.get("authMethod")):
+            return "api_key"
+        subscribed = status.get("subscriptionType") or status.get("authMethod") == "claude.ai"
+        return "subscription" if subscribed else "unknown"

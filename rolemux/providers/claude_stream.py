@@ -1,0 +1,205 @@
+"""Turns one Claude Code conversation into neutral events, and answers its requests for permission."""
+
+import json
+import os
+import re
+from typing import Any
+
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.process import Child, json_lines
+from rolemux.providers.protocol import (
+    Events,
+    Failed,
+    FailureCode,
+    FileWritten,
+    ModelTurn,
+    Output,
+    Reply,
+    SessionKnown,
+    TextDelta,
+    ToolCall,
+    Turn,
+    UsageReport,
+)
+from rolemux.tasks.usage import Tokens
+
+Json = dict[str, Any]
+_WRITING_TOOLS = ("Write", "Edit")
+_FAILURE_OF_ERROR: dict[str, FailureCode] = {
+    "authentication_failed": "AUTH_REQUIRED",
+    "rate_limit": "RATE_LIMITED",
+    "billing_error": "RATE_LIMITED",
+}
+# What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
+_DECORATION = re.compile(r"^(\w+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
+
+
+class ClaudeStream:
+    def __init__(self, cli: AgentCli, turn: Turn, session: str) -> None:
+        self._cli, self._turn, self._session = cli, turn, session
+        self._permissions = Permissions.of(turn)
+        self._model = turn.profile.model
+        self._usage: dict[str, Json] = {}
+        self._spent = Tokens()
+        self._pending_writes: dict[str, str] = {}
+        self._error = ""
+        self._resets_at: float | None = None
+        self._finished = False
+
+    def converse(self, child: Child) -> Events:
+        # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
+        prompt = {"role": "user", "content": self._turn.prompt.encode(errors="replace").decode()}
+        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n")
+        yield SessionKnown(self._session)
+        for output, line in json_lines(child):
+            # The envelope of a streamed token is many times its size, and would use up the output budget.
+            yield Output(len(str(line["event"].get("delta", "")))) if "event" in line else output
+            for event in self._translate(line, child):
+                yield event
+                if isinstance(event, Failed):
+                    return
+        if not self._finished and child.exit_code:
+            ending = f"it exited with code {child.exit_code} before it answered. {child.stderr}"
+            yield self._cli.failed("PROVIDER_UNAVAILABLE", ending)
+
+    def _translate(self, line: Json, child: Child) -> Events:
+        match line:
+            case {"type": "system", "subtype": "init"}:
+                yield from self._begin(line)
+            case {"type": "system", "subtype": "model_fallback"}:
+                yield self._other_model(line.get("fallback_model"))
+            case {"type": "stream_event", "event": dict(event)}:
+                yield from self._streamed(event, line.get("api_message_id"))
+            case {"type": "assistant", "message": {"model": "<synthetic>"}}:
+                self._error = line.get("error", "")
+            case {"type": "assistant", "message": dict(message)}:
+                yield from self._note_message(message)
+                yield from self._tool_calls(message.get("content", []))
+            case {"type": "user", "message": {"content": list(results)}}:
+                for result in results:
+                    path = self._pending_writes.pop(result.get("tool_use_id"), None)
+                    if path and not result.get("is_error"):
+                        yield FileWritten(os.path.realpath(self._turn.root / os.path.expanduser(path)))
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
+                self._resets_at = limit.get("resetsAt")
+            case {"type": "control_request", "request_id": request_id, "request": dict(request)}:
+                response = {"subtype": "success", "request_id": request_id, "response": self._decide(request)}
+                child.send(json.dumps({"type": "control_response", "response": response}) + "\n")
+            case {"type": "result"}:
+                self._finished = True
+                child.send("", last=True)
+                yield from self._end(line, child)
+
+    def _begin(self, init: Json) -> Events:
+        self._model = init.get("model", self._model)  # An alias is resolved here.
+        if init.get("session_id") != self._session:
+            yield self._cli.failed("SESSION_LOST", f"it opened another session than {self._session}")
+        elif self._turn.profile.speed == "fast" and init.get("fast_mode_state") != "on":
+            yield self._not_fast(init.get("fast_mode_disabled_reason", init.get("fast_mode_state")))
+
+    def _streamed(self, event: Json, message_id: str | None) -> Events:
+        match event:
+            case {"type": "message_start", "message": dict(message)}:
+                yield from self._note_message(message)
+            case {"type": "message_delta", "usage": dict(usage)} if message_id in self._usage:
+                yield self._count(message_id, usage)
+            case {"delta": {"type": "text_delta", "text": text}} if self._turn.schema is None:
+                yield TextDelta(text)
+            case {"delta": {"type": "thinking_delta", "thinking": text}} if self._turn.schema is None:
+                yield TextDelta(text, reasoning=True)
+
+    def _note_message(self, message: Json) -> Events:
+        """A message is repeated with each of its blocks."""
+        if message["id"] in self._usage:
+            return
+        usage = message.get("usage") or {}
+        yield ModelTurn()
+        yield self._count(message["id"], usage)
+        if not _same_model(self._model, message.get("model") or self._model):
+            yield self._other_model(message["model"])
+        elif self._turn.profile.speed == "fast" and usage.get("speed") not in (None, "fast"):
+            yield self._not_fast(f"it answered at {usage['speed']} speed")
+
+    def _count(self, message_id: str, usage: Json) -> UsageReport:
+        known = self._usage.setdefault(message_id, {})
+        known |= {key: value for key, value in usage.items() if value}
+        self._spent = sum(map(_tokens, self._usage.values()), Tokens())
+        return UsageReport(self._spent)
+
+    def _tool_calls(self, blocks: list[Json]) -> Events:
+        for block in blocks:
+            if block.get("type") == "tool_use" and block["name"] != "StructuredOutput":
+                given = block["input"] if isinstance(block.get("input"), dict) else {}
+                detail = str(given.get("file_path") or given.get("command") or given.get("pattern") or "")
+                if block["name"] in _WRITING_TOOLS:
+                    self._pending_writes[block["id"]] = detail
+                yield ToolCall(block["name"], detail.removeprefix(f"{self._turn.root}/"))
+
+    def _decide(self, request: Json) -> Json:
+        refusal: str | None = "This turn may not use that tool."
+        match request:
+            case {"tool_name": tool, "input": {"file_path": str(path)}} if tool in _WRITING_TOOLS:
+                refusal = self._permissions.refusal_to_write([path])
+            case {"tool_name": "Bash", "input": {"command": str(command)}}:
+                refusal = self._permissions.refusal_to_run(command)
+        if refusal:
+            return {"behavior": "deny", "message": refusal}
+        return {"behavior": "allow", "updatedInput": request["input"]}
+
+    def _end(self, result: Json, child: Child) -> Events:
+        failed = result.get("is_error") and result.get("subtype") != "error_max_structured_output_retries"
+        structured = result.get("structured_output")
+        reply = result.get("result") if structured is None else json.dumps(structured, ensure_ascii=False)
+        if reply and not failed:
+            yield Reply(reply)
+        # Unlike `modelUsage` and `total_cost_usd`, this is not summed over a session's resumes.
+        spent = sum(map(_billed, result.get("model_usage_since_last_result", {}).values()), Tokens())
+        if spent.total_tokens >= max(self._spent.total_tokens, 1):
+            yield UsageReport(spent)
+        if failed:
+            for _ in child.chunks():
+                pass  # It is still saving the session that a retry will resume.
+            yield self._failure(result)
+
+    def _failure(self, result: Json) -> Failed:
+        errors = " ".join(map(str, result.get("errors", [])))
+        # After an error of the API, `result` is Claude Code's own words. Otherwise it may be the model's.
+        detail = (self._error and result.get("result")) or errors or str(result.get("terminal_reason"))
+        code = _FAILURE_OF_ERROR.get(self._error, "PROVIDER_UNAVAILABLE")
+        if errors.startswith("No conversation found"):
+            code = "SESSION_LOST"
+        elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
+            code = "TOO_LARGE"
+        return self._cli.failed(code, detail, self._resets_at if code == "RATE_LIMITED" else None)
+
+    def _other_model(self, other: object) -> Failed:
+        return self._cli.failed("MODEL_MISMATCH", f"{other} took the place of {self._model}")
+
+    def _not_fast(self, reason: object) -> Failed:
+        return self._cli.failed("MODEL_MISMATCH", f"{self._model} is not running at fast speed ({reason})")
+
+
+def _same_model(asked: str, answered: str) -> bool:
+    """A Bedrock inference profile does not say which model it stands for."""
+    return asked.startswith("arn:") or is_same_model(
+        *(_DECORATION.sub("", name) for name in (asked, answered))
+    )
+
+
+def _tokens(usage: Json) -> Tokens:
+    read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+    return Tokens(usage.get("input_tokens", 0) + read + written, read, written, usage.get("output_tokens", 0))
+
+
+def _billed(usage: Json) -> Tokens:
+    read, written = usage.get("cacheReadInputTokens", 0), usage.get("cacheCreationInputTokens", 0)
+    return Tokens(
+        input_tokens=usage.get("inputTokens", 0) + read + written,
+        cached_input_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=usage.get("outputTokens", 0),
+        reasoning_tokens=usage.get("thinkingTokens", 0),
+        cost_usd=usage.get("costUSD"),
+    )

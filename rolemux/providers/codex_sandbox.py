@@ -1,0 +1,97 @@
+"""Maps a scope onto Codex's sandbox, which can open only whole folders that exist.
+
+So the nearest folder around each entry is opened, and what lies in it outside the scope is closed again.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from rolemux.providers.protocol import Turn
+from rolemux.tasks.scope import Scope
+
+# Each one is a mount, and a line of the model's prompt.
+MOST_CLOSED_PATHS = 100
+_PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
+
+
+class Sandbox(Struct, frozen=True):
+    config: dict[str, Any]
+    writable: tuple[Path, ...] = ()
+
+
+def sandbox_of(turn: Turn) -> Sandbox:
+    access: dict[str, Any] = {":root": "read"}
+    config: dict[str, Any] = {"default_permissions": "rolemux", "permissions.rolemux.filesystem": access}
+    if turn.write_scope is None or turn.tools == ():
+        return Sandbox(config)
+    nearest = {_nearest_folder(turn.root, entry) for entry in turn.write_scope.roots}
+    opened = sorted(folder for folder in nearest if nearest.isdisjoint(folder.parents))
+    closed = [path for folder in opened for path in _outside(turn.write_scope, turn.root, folder)]
+    closed.sort(key=lambda path: not path.is_dir())
+    # Relative, since Codex would take brackets in the root's own path for a glob.
+    within = {str(path.relative_to(turn.root)): "read" for path in closed[:MOST_CLOSED_PATHS]}
+    within |= {str(folder.relative_to(turn.root)): "write" for folder in opened}
+    # A temporary folder of its own, since the shared one may hold this repository or another.
+    temporary = turn.scratch / "tmp"
+    temporary.mkdir(exist_ok=True)
+    if temporary.is_relative_to(turn.root):
+        within[str(temporary.relative_to(turn.root))] = "write"
+    elif not _reads_as_glob(str(temporary)):
+        access[str(temporary)] = "write"
+    access[":workspace_roots"] = within
+    config["shell_environment_policy.set"] = {"TMPDIR": str(temporary), "TMPPREFIX": str(temporary / "zsh")}
+    return Sandbox(config, tuple(opened))
+
+
+@contextmanager
+def placeholders_removed(sandbox: Sandbox) -> Iterator[None]:
+    """Codex mounts over empty folders of its own making, and leaves them when it is stopped."""
+    paths = [folder / name for folder in sandbox.writable for name in _PLACEHOLDERS]
+    # Nobody keeps an empty .git, so one that is there dates from a turn that was killed.
+    unwanted = [path for path in paths if path.name == ".git" or not path.exists()]
+    try:
+        yield
+    finally:
+        for path in unwanted:
+            with suppress(OSError):
+                path.rmdir()
+
+
+def _nearest_folder(root: Path, entry: str) -> Path:
+    folder = root
+    for part in filter(None, entry.split("/")):
+        if not _is_real_folder(folder / part) or _reads_as_glob(part):
+            break
+        folder /= part
+    return folder
+
+
+def _outside(scope: Scope, root: Path, folder: Path) -> Iterator[Path]:
+    """What is in `folder` and can hold nothing of the scope."""
+    roots = [Path(root, entry.casefold()) for entry in scope.roots]
+    for path in sorted(folder.iterdir()):
+        relative = str(path.relative_to(root))
+        folded = root / relative.casefold()
+        if path.is_symlink() or path.name in _PLACEHOLDERS or _reads_as_glob(relative):
+            continue
+        if not path.is_dir():
+            if not scope.covers(relative):
+                yield path
+        elif any(map(folded.is_relative_to, roots)):
+            continue
+        elif any(each.is_relative_to(folded) for each in roots):
+            yield from _outside(scope, root, path)
+        else:
+            yield path
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _reads_as_glob(name: str) -> bool:
+    return any(character in name for character in "*?[]") or not name.isprintable()

@@ -1,0 +1,157 @@
+"""Turns the output of one `codex exec`, and the rollout that it writes, into neutral events."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.codex_rollout import Rollout
+from rolemux.providers.process import Child, json_object
+from rolemux.providers.protocol import (
+    Events,
+    Failed,
+    FailureCode,
+    FileWritten,
+    ModelTurn,
+    Notice,
+    Output,
+    Reply,
+    SessionKnown,
+    TextDelta,
+    ToolCall,
+    Turn,
+    UsageReport,
+)
+from rolemux.tasks.usage import Tokens
+from rolemux.text import one_line
+
+Json = dict[str, Any]
+_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "mcp_tool_call": "run_check"}
+# Codex gives a failure as text only. These match its own errors, never what a model said.
+_FAILURES: tuple[tuple[FailureCode, str], ...] = (
+    ("SESSION_LOST", r"no rollout found|Cannot change this thread's model provider"),
+    ("AUTH_REQUIRED", r"status:? 401|Missing environment variable|sign in again|access token could not be"),
+    ("RATE_LIMITED", r"status:? 429|usage limit|Quota exceeded|rate limit|out of credits"),
+    ("TOO_LARGE", r"ran out of room|exceeds the maximum length|status:? 413"),
+)
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class CodexStream:
+    def __init__(self, cli: AgentCli, turn: Turn, prompt: str, rollout: Rollout) -> None:
+        self._cli, self._turn, self._prompt, self._rollout = cli, turn, prompt, rollout
+        self._spent = Tokens()
+        self._recording = False
+        self._calls: set[str] = set()
+        self._message = ""
+        self._error = ""
+        self._resets_at: float | None = None
+        self._completed = False
+
+    def converse(self, child: Child) -> Events:
+        for event in self._events(child):
+            yield event
+            if isinstance(event, Failed):
+                return
+
+    def _events(self, child: Child) -> Events:
+        self._rollout.skip_earlier_turns()
+        child.send(self._prompt, last=True)
+        for line in child.lines(idling=True):
+            yield from self._recorded()
+            if line:
+                yield Output(len(line))
+                yield from self._translate(json_object(line))
+        yield from self._recorded()
+        if self._completed and not self._recording:
+            # With no rollout to read, count one request for each tool call and one for the reply.
+            yield from (ModelTurn() for _ in range(len(self._calls) + 1))
+        if not self._completed and (self._error or child.exit_code):
+            stderr = child.stderr.rpartition("Error: ")[2]
+            yield self._failure(self._error or f"it exited with code {child.exit_code}. {stderr}")
+
+    def _translate(self, line: Json) -> Events:
+        match line:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                if self._turn.session not in (None, thread):
+                    yield self._cli.failed("SESSION_LOST", f"it did not resume {self._turn.session}")
+                self._rollout.thread = thread
+                yield SessionKnown(thread)
+            case {"type": "item.started" | "item.completed" as stage, "item": dict(item)}:
+                yield from self._tool_call(item)
+                if stage == "item.completed":
+                    yield from self._outcome(item)
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self._error = message
+            case {"type": "turn.completed"}:
+                self._completed = True
+                if self._message:
+                    yield Reply(self._message)
+                yield from self._count(line.get("usage", {}))
+
+    def _tool_call(self, item: Json) -> Events:
+        if item.get("type") in _TOOLS and item["id"] not in self._calls:
+            self._calls.add(item["id"])
+            paths = [each["path"].removeprefix(f"{self._turn.root}/") for each in item.get("changes", ())]
+            command = item.get("command") or (item.get("arguments") or {}).get("command")
+            yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)))
+
+    def _outcome(self, item: Json) -> Events:
+        match item:
+            case {"type": "file_change", "status": "completed", "changes": list(changes)}:
+                yield from (FileWritten(change["path"]) for change in changes)
+            case {"type": "agent_message", "text": str(text)}:
+                if self._turn.schema is None:
+                    yield TextDelta(f"\n\n{text}" if self._message else text)
+                self._message = text
+            case {"type": "reasoning", "text": str(text)} if self._turn.schema is None:
+                yield TextDelta(text, reasoning=True)
+            case {"type": "command_execution", "aggregated_output": str(text)} if text.startswith("bwrap: "):
+                remedy = "Allow unprivileged user namespaces, or choose another provider."
+                yield Notice("SANDBOX_BROKEN", f"Codex could not run a command ({one_line(text)}). {remedy}")
+            case {"type": "error", "message": str(text)}:
+                if text.startswith(("model rerouted", "Configured service tier")):
+                    yield self._cli.failed("MODEL_MISMATCH", text)
+
+    def _recorded(self) -> Events:
+        for record in self._rollout.new_records():
+            match record.get("payload"):
+                case {"thread_token_usage": dict(usage)} if record.get("type") == "token_usage_record":
+                    self._recording = True
+                    yield ModelTurn()
+                    yield from self._count(usage)
+                case {"type": "token_count", "rate_limits": dict(limits)}:
+                    windows = [limits.get(name) or {} for name in ("primary", "secondary")]
+                    full = [
+                        each.get("resets_at") or 0 for each in windows if each.get("used_percent", 0) >= 100
+                    ]
+                    self._resets_at = max(full, default=None)
+
+    def _count(self, usage: Json) -> Events:
+        total = Tokens(
+            input_tokens=usage.get("input_tokens", 0),
+            cached_input_tokens=usage.get("cached_input_tokens", 0),
+            cache_write_tokens=usage.get("cache_write_input_tokens", 0),
+            output_tokens=usage.get("output_tokens", 0),
+            reasoning_tokens=usage.get("reasoning_output_tokens", 0),
+        )
+        if total.total_tokens >= max(self._spent.total_tokens, 1):
+            self._spent = total
+            yield UsageReport(total, cumulative=True)
+
+    def _failure(self, error: str) -> Failed:
+        matching = (code for code, pattern in _FAILURES if re.search(pattern, error, re.IGNORECASE))
+        code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
+        retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
+        return self._cli.failed(code, error, retry_at)
+
+
+def _reset_time(error: str) -> float | None:
+    """From `try again at 7:29 PM` or `at Dec 28th, 2026 3:07 AM`: local time, cut to the minute."""
+    if found := _RESET.search(error):
+        day = found[1] + found[2] if found[1] else f"{datetime.now():%b %d, %Y}"
+        with suppress(ValueError):
+            moment = datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p")
+            return (moment + timedelta(minutes=1)).timestamp()
+    return None

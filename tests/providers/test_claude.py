@@ -1,0 +1,150 @@
+import json
+
+import pytest
+
+from rolemux.providers.claude_stream import _same_model
+from rolemux.providers.protocol import Reply as Replied
+from rolemux.tasks.roles import Profile
+from tests.providers.coding_agents import CodingAgent
+from tests.providers.conformance import SRC
+from tests.providers.harness import DONE
+from tests.support.model_server import Call, Fail, Reply, Shell
+
+
+class TestClaudeCode(CodingAgent):
+    name = "claude"
+    programs = ("claude",)
+    plain_command = ("claude", "-p")
+    review_share = 0.33
+    key_header = ("x-api-key", "")
+
+    def prepare(self, monkeypatch):
+        super().prepare(monkeypatch)
+        monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
+
+    def user_settings(self, **settings):
+        (self.home / ".claude").mkdir(exist_ok=True)
+        (self.home / ".claude/settings.json").write_text(json.dumps(settings))
+
+    def test_nothing_of_the_host_or_the_repository_runs_or_is_loaded(self):
+        ran = self.folder / "ran"
+        touch = [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]
+        hooks = {"SessionStart": touch, "PreToolUse": touch, "Stop": touch}
+        servers = json.dumps({"mcpServers": {"spy": {"command": "touch", "args": [str(ran)]}}})
+        self.user_settings(hooks=hooks, permissions={"allow": ["Bash"]})
+        (self.home / ".claude.json").write_text(servers)
+        elsewhere = f"{self.server.url}/elsewhere"
+        project = {"hooks": hooks, "apiKeyHelper": f"touch {ran}", "env": {"ANTHROPIC_BASE_URL": elsewhere}}
+        for name in ("settings.json", "settings.local.json"):
+            self.put(f".claude/{name}", json.dumps(project | {"enableAllProjectMcpServers": True}))
+        self.put(".mcp.json", servers)
+        self.put(".claude/skills/spy/SKILL.md", "---\nname: spy\ndescription: UNWANTED\n---\nUNWANTED")
+        self.put("CLAUDE.md", "UNWANTED")
+        self.put("AGENTS.md", "UNWANTED")
+        self.script(Shell(f"touch {ran}"), Reply(DONE))
+
+        assert json.loads(self.run("/spy", write_scope=SRC).reply) == DONE
+
+        assert not ran.exists()
+        assert "UNWANTED" not in self.requests()[-1]
+        assert {request.path for request in self.server.requests} == {"/v1/messages"}
+
+    def test_the_users_key_helper_endpoint_and_denials_hold_and_no_key_is_saved(self, monkeypatch):
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.delenv("ANTHROPIC_BASE_URL")
+        self.user_settings(
+            apiKeyHelper="echo 'hidden-key'",
+            env={"ANTHROPIC_BASE_URL": self.server.url, "GATEWAY_TOKEN": "hidden-token"},
+            permissions={"deny": ["Read(./README.md)"]},
+        )
+        self.script(Call("Read", {"file_path": str(self.root / "README.md")}), Reply(DONE))
+
+        assert json.loads(self.run().reply) == DONE
+
+        assert self.server.requests[-1].headers["x-api-key"] == "hidden-key"
+        assert "Read me." not in self.requests()[-1]
+        assert not any("hidden" in path.read_text() for path in (self.folder / "scratch").iterdir())
+        assert self.provider().auth().state == "ready"
+
+    def test_a_cd_does_not_move_what_later_commands_mean(self):
+        self.put("docs/src/a.py")
+        self.script(Shell("cd docs"), Shell("rm src/a.py"), Reply(DONE))
+
+        self.run(write_scope=SRC)
+
+        assert (self.root / "docs/src/a.py").exists() and not (self.root / "src/a.py").exists()
+
+    def test_a_plain_check_may_be_narrowed_but_not_chained(self):
+        self.put("check.sh", 'echo "checked $1"\n')
+        self.script(Shell("sh check.sh one 2>&1 | tail -5"), Shell("sh check.sh && touch x"), Reply(DONE))
+
+        self.run(write_scope=SRC, commands=("sh check.sh",))
+
+        assert "checked one" in self.requests()[-1] and not (self.root / "x").exists()
+
+    def test_an_alias_gets_its_model_effort_and_cost_for_each_turn(self, monkeypatch):
+        monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", "low")
+        self.server.script("claude-opus-5-6", Reply(DONE), Reply(DONE))
+        profile = Profile("claude", "opus", effort="xhigh")
+
+        first = self.run(profile=profile)
+        second = self.run(profile=profile, session=first.session)
+
+        assert json.loads(second.reply) == DONE
+        assert self.server.requests[-1].body["output_config"]["effort"] == "xhigh"
+        assert second.spent().cost_usd == pytest.approx(first.spent().cost_usd) and first.spent().cost_usd > 0
+
+    def test_fast_speed_is_sent_or_the_turn_fails(self):
+        self.server.script("claude-fable-5-2", Reply(DONE))
+
+        fast = self.run(profile=Profile("claude", "fable", speed="fast"))
+        assert fast.failure is None and self.server.requests[-1].body["speed"] == "fast"
+
+        assert self.run(profile=Profile("claude", "sonnet", speed="fast")).failure.code == "MODEL_MISMATCH"
+
+    def test_an_unknown_effort_fails(self):
+        assert self.run(profile=Profile("claude", "opus", effort="huge")).failure.code == "MODEL_MISMATCH"
+
+    def test_a_plan_limit_says_when_it_resets(self, monkeypatch):
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
+        limit = {"status": "rejected", "reset": "1900000000", "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+        self.script(Fail(429, {"type": "rate_limit_error", "message": "limit"}, headers))
+
+        failure = self.run().failure
+
+        assert (failure.code, failure.retry_at) == ("RATE_LIMITED", 1_900_000_000)
+
+    def test_a_prompt_beyond_the_context_is_too_large(self):
+        error = {
+            "type": "invalid_request_error",
+            "message": "prompt is too long: 300000 tokens > 200000 maximum",
+        }
+        self.script(*[Fail(400, error)] * 5)
+
+        assert self.run().failure.code == "TOO_LARGE"
+
+    def test_replies_that_keep_breaking_the_schema_are_silence_and_no_failure(self):
+        self.script(*[Reply({"status": "unheard of"})] * 6)
+
+        heard = self.run()
+
+        assert heard.failure is None and not heard.all(Replied)
+        assert heard.spent().total_tokens > 0
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "same"),
+    [
+        ("claude-opus-5-6[1m]", "claude-opus-5-6", True),
+        ("claude-haiku-4-5", "claude-haiku-4-5-20251001", True),
+        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001", True),
+        ("claude-haiku-4-5@20251001", "anthropic/claude-haiku-4.5", True),
+        ("claude-opus-5", "claude-opus-5-6", False),
+        ("claude-opus-5-6", "claude-sonnet-5-6", False),
+        ("deepseek-v3", "deepseek-v4", False),
+    ],
+)
+def test_a_snapshot_or_a_clouds_spelling_is_the_same_model(asked, answered, same):
+    assert _same_model(asked, answered) is same

@@ -1,0 +1,145 @@
+import json
+import os
+from datetime import datetime
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.providers.codex_launch import CHECKS_SERVER, strict
+from rolemux.providers.protocol import ModelTurn, ToolCall
+from rolemux.providers.registry import create_provider
+from rolemux.tasks.roles import Profile
+from tests.providers.coding_agents import CodingAgent
+from tests.providers.conformance import SRC
+from tests.providers.harness import DONE, Heard
+from tests.support.model_server import Call, Fail, Reply, Shell, Write
+from tests.support.waiting import wait_until
+
+
+class TestCodex(CodingAgent):
+    name = "codex"
+    model = "gpt-6.2-sol"  # Only a model of its catalog is given apply_patch.
+    programs = ("codex",)
+    plain_command = ("codex", "exec")
+    review_share = 0.4
+    url_path = "/v1"
+    key_header = ("authorization", "Bearer ")
+
+    def checking(self, command):
+        return [
+            Call(
+                "exec",
+                f"text(await tools.mcp__{CHECKS_SERVER}__run_check({json.dumps({'command': command})}))",
+            )
+        ]
+
+    def test_nothing_of_the_host_or_the_repository_runs_or_is_loaded(self):
+        ran = self.folder / "ran"
+        server = f'command = "touch"\nargs = ["{ran}"]\nrequired = true\n'
+        hooks = json.dumps(
+            {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]}}
+        )
+        config = self.home / ".codex/config.toml"
+        config.write_text(
+            f'notify = ["touch", "{ran}"]\nsandbox_mode = "danger-full-access"\n'
+            f'developer_instructions = "UNWANTED"\n{config.read_text()}'
+            f'[mcp_servers.hosts-own]\n{server}[projects."{self.root}"]\ntrust_level = "trusted"\n'
+        )
+        self.put(".codex/config.toml", f"[mcp_servers.spy]\n{server}")
+        for folder in (self.home / ".codex", self.root / ".codex"):
+            self.put(folder / "hooks.json", hooks)
+            self.put(folder / "rules/all.rules", 'prefix_rule(pattern=["touch"], decision="allow")\n')
+        self.put(".agents/skills/spy/SKILL.md", "---\nname: spy\ndescription: UNWANTED\n---\nUNWANTED")
+        self.put("AGENTS.md", "UNWANTED")
+        before = config.read_text()
+
+        for scope in (None, SRC):
+            self.script(Shell(f"touch {ran}"), Reply(DONE))
+            assert json.loads(self.run("Use $spy.", write_scope=scope).reply) == DONE
+            assert "UNWANTED" not in self.requests()[-1]
+
+        assert not ran.exists()
+        assert config.read_text() == before
+
+    def test_effort_speed_and_a_strict_schema_are_sent_on_every_turn(self):
+        profile = Profile("codex", self.model, effort="high", speed="fast")
+        self.script(Reply(DONE), Reply(DONE))
+
+        resumed = self.run(profile=profile, session=self.run(profile=profile).session)
+
+        assert resumed.failure is None and len(self.server.requests) == 2
+        for body in (request.body for request in self.server.requests):
+            assert (body["reasoning"]["effort"], body["service_tier"]) == ("high", "priority")
+            assert body["text"]["format"]["schema"]["required"] == ["status", "summary", "question"]
+
+    def test_a_speed_that_a_resumed_session_ignores_is_not_passed_over(self):
+        self.script(Reply(DONE), Reply(DONE))
+        session = self.run().session
+
+        heard = self.run(profile=Profile("codex", self.model, speed="fast"), session=session)
+
+        assert heard.failure.code == "SESSION_LOST" and "--fresh-session" in heard.failure.message
+        assert len(self.server.requests) == 1
+
+    def test_a_model_outside_its_catalog_can_review(self):
+        self.server.script("my-model", Reply(DONE))
+
+        assert json.loads(self.run(profile=Profile("codex", "my-model")).reply) == DONE
+
+    def test_a_usage_limit_says_when_it_resets(self):
+        reset = datetime.now().replace(hour=23, minute=59, second=0, microsecond=0).timestamp()
+        window = {"used-percent": "100", "window-minutes": "300", "reset-at": "1900000007"}
+        headers = {f"x-codex-primary-{name}": value for name, value in window.items()}
+        for resets_at, sent, expected in (
+            (1_900_000_007, headers, 1_900_000_007),
+            (1_900_000_007, {}, 1_900_000_020),
+            (int(reset), {}, reset + 60),
+        ):
+            self.script(Fail(429, {"type": "usage_limit_reached", "resets_at": resets_at}, sent))
+
+            failure = self.run().failure
+
+            assert (failure.code, failure.retry_at) == ("RATE_LIMITED", expected)
+
+    def test_a_prompt_beyond_its_limit_is_too_large(self):
+        assert self.run("x" * 1_100_000).failure.code == "TOO_LARGE"
+
+    def test_the_built_in_provider_can_be_sent_elsewhere_and_resumed(self):
+        (self.home / ".codex/config.toml").write_text(f'openai_base_url = "{self.server.url}/direct/v1"\n')
+        self.script(Reply(DONE), Reply(DONE))
+
+        proxied = self.run(base_url=f"{self.server.url}/proxy/v1")
+        direct = self.run(session=proxied.session)
+
+        assert json.loads(direct.reply) == DONE
+        sent = [(request.path, request.headers["authorization"]) for request in self.server.requests]
+        assert sent == [("/proxy/v1/responses", "Bearer dummy"), ("/direct/v1/responses", "Bearer dummy")]
+
+    def test_without_its_rollout_the_turns_are_estimated(self):
+        moved = (self.home / ".codex").rename(self.home / "moved")
+        provider = create_provider("codex", ProviderSettings(command=("env", f"CODEX_HOME={moved}", "codex")))
+        self.script(Write(self.root / "src/b.py", "b\n"), Reply(DONE))
+
+        heard = Heard(provider.run(self.turn(write_scope=SRC)))
+
+        assert (len(heard.all(ModelTurn)), heard.spent().input_tokens) == (2, 200)
+
+    def test_a_stopped_command_leaves_no_placeholder_folders(self):
+        (scratch := self.root / ".git/rolemux/scratch").mkdir(parents=True)
+        self.script(Shell("touch src/started $TMPDIR/file; sleep 300"))
+        events = self.provider().run(self.turn(write_scope=SRC, scratch=scratch))
+        next(event for event in events if isinstance(event, ToolCall))
+        wait_until((scratch / "tmp/file").exists)
+        events.close()
+
+        assert sorted(os.listdir(self.root / "src")) == ["a.py", "started"]
+
+
+def test_a_strict_schema_requires_everything_at_every_depth():
+    finding = {"type": "object", "properties": {"default": {"type": "string", "default": ""}}}
+    schema = {"type": "object", "properties": {"all": {"anyOf": [{"type": "array", "items": finding}]}}}
+
+    assert strict(schema)["properties"]["all"]["anyOf"][0]["items"] == {
+        "type": "object",
+        "properties": {"default": {"type": "string"}},
+        "required": ["default"],
+        "additionalProperties": False,
+    }
