@@ -71,7 +71,12 @@ def _without_blanks(value: Any, depth: int = 3) -> Any:
     """A key with nothing after it, or with all its lines commented out, is not set."""
     if not isinstance(value, dict) or not depth:
         return value
-    return {key: _without_blanks(item, depth - 1) for key, item in value.items() if item not in (None, "")}
+    return {key: _without_blanks(item, depth - 1) for key, item in value.items() if not _is_blank(key, item)}
+
+
+def _is_blank(key: object, value: object) -> bool:
+    # `{apiKey:abc}`, with no space, is a name without a value: a mistake, and not a blank.
+    return value in (None, "") and ":" not in str(key)
 
 
 def is_loopback(url: str) -> bool:

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from rolemux.config.schema import nearest
 from rolemux.errors import RoleMuxError
+from rolemux.text import nearest
 
 T = TypeVar("T")
 
@@ -49,6 +49,9 @@ def _table_problem(table: Any, expected: inspect.StructType | inspect.DictType, 
             [],
         )
     for name, value in table.items():
+        if name not in known and ":" in str(name):
+            # What follows the colon may be a key.
+            return f"{prefix}{str(name).partition(':')[0]} runs into its value. Put a space after the colon."
         if name not in known:
             hint = nearest(str(name), known) or f" The keys here are {', '.join(known)}."
             return f"unknown key {prefix}{name}.{hint}"
@@ -83,4 +86,4 @@ def _shown(value: object, key: str) -> str:
     if isinstance(value, dict | list):
         return "a table" if isinstance(value, dict) else "a list"
     # People paste a key where its variable's name belongs.
-    return "the value given" if "key" in key.lower() else repr(value)
+    return "the value given" if "key" in f"{key} {value}".lower() else repr(value)

@@ -1,0 +1,120 @@
+"""A conversation: its messages so far, and the exchange that each new one starts."""
+
+import threading
+import uuid
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rolemux.chat import modes
+from rolemux.chat.history import History
+from rolemux.chat.messages import ChatEvent, Message, Request, Started
+from rolemux.chat.setup import ChatRole, Setup
+from rolemux.chat.speaking import cancelled, hear
+from rolemux.chat.tools import agent_write_scope, chat_tools
+from rolemux.config.schema import ChatMode
+from rolemux.errors import RoleMuxError
+from rolemux.providers.protocol import Notice, TextDelta, Turn, UsageReport
+from rolemux.tasks.usage import Tokens
+
+
+class Conversation:
+    def __init__(self, setup: Setup, mode: ChatMode | None = None, session: str | None = None) -> None:
+        """`session` resumes a stored one, by its id or a unique start of it."""
+        self.setup = setup
+        self.mode: ChatMode = mode or setup.chat.default_mode
+        self.id = str(uuid.uuid4())
+        self.messages: list[Message] = []
+        self.tokens = Tokens()
+        self.stored = 0
+        """How many of `messages` are in the history."""
+        database = setup.database()
+        self._history = History(database) if database else None
+        if session is not None:
+            if not self._history:
+                raise RoleMuxError("USAGE", "No session can be resumed with session_memory off. Turn it on.")
+            found = self._history.find(session)
+            self.id, self.messages = found.id, self._history.messages(found.id)
+            self.stored = len(self.messages)
+            self.mode = mode or next((each for each in modes.MODES if each == found.mode), self.mode)
+
+    def send(self, text: str, stop: threading.Event) -> modes.Exchange:
+        """Raises RoleMuxError when a role fails or `stop` is set. Every finished message is kept even so."""
+        with TemporaryDirectory(prefix="rolemux-chat-") as scratch:
+            exchange = _Exchange(self, Path(scratch).resolve(), stop)
+            with closing(exchange.prepare(text)) as events:
+                yield from self._keep(Message("user", text))
+                for event in events:
+                    if isinstance(event, Message):
+                        yield from self._keep(event)
+                    if self.setup.chat.stream or not isinstance(event, TextDelta):
+                        yield event
+
+    def _keep(self, message: Message) -> Iterator[Notice]:
+        self.messages.append(message)
+        if not self._history:
+            return
+        try:
+            self._history.add(self.id, self.mode, self.messages[self.stored :])
+            self.stored = len(self.messages)
+        except RoleMuxError as error:
+            # The answer is worth more than its record, and the next message tries again.
+            yield Notice("NOT_SAVED", error.message)
+
+
+class _Exchange:
+    def __init__(self, conversation: Conversation, scratch: Path, stop: threading.Event) -> None:
+        self._conversation, self._setup = conversation, conversation.setup
+        self._scratch, self._stop = scratch, stop
+
+    def prepare(self, text: str) -> modes.Exchange:
+        """Refuses now, and not after the first model has been paid, if a role that it needs cannot be had."""
+        mode = self._conversation.mode
+        role, text = modes.addressed(text) if mode == "manual" else ("executor", text)
+        question = modes.with_history(self._conversation.messages, text)
+        if mode == "manual":
+            self._require(role)
+            return modes.manual(self._speak, question, role)
+        self._require("reasoner", "executor")
+        if mode == "think_then_answer":
+            return modes.think_then_answer(self._speak, question)
+        names = [tool.__name__ for tool in chat_tools(self._setup, self._scratch, self._stop)]
+        if names:
+            self._require("tool_caller")
+        return modes.planner_executor(self._speak, question, names)
+
+    def _require(self, *roles: ChatRole) -> None:
+        for role in roles:
+            self._setup.seat(role).open()
+            if role == "tool_caller":
+                self._setup.trusted_tools()
+
+    def _speak(self, request: Request) -> Generator[ChatEvent, None, str]:
+        if self._stop.is_set():
+            raise cancelled()
+        setup, conversation = self._setup, self._conversation
+        seat = setup.seat(request.role)
+        tools = chat_tools(setup, self._scratch, self._stop) if request.role == "tool_caller" else ()
+        turn = Turn(
+            profile=seat.profile,
+            instructions=request.instructions,
+            prompt=request.prompt,
+            root=setup.folder.resolve(),
+            scratch=self._scratch,
+            transcripts=self._scratch / "transcripts",
+            write_scope=agent_write_scope(setup) if tools else None,
+            tools=tools,
+            stop=self._stop,
+        )
+        yield Started(request, seat.profile.label, bool(tools))
+        before, said = conversation.tokens, ""
+        with closing(hear(seat.open(), turn, request, seat.budget)) as events:
+            for event in events:
+                if isinstance(event, UsageReport):
+                    conversation.tokens = before + event.tokens
+                    event = UsageReport(conversation.tokens, cumulative=True)
+                elif isinstance(event, Message):
+                    said = event.content
+                yield event
+        return said

@@ -1,0 +1,129 @@
+"""One role's turn in a conversation: a provider's events in, the conversation's events out."""
+
+import re
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+
+from rolemux.chat.messages import ChatEvent, Message, Request
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.providers import protocol
+from rolemux.providers.protocol import Provider, TextDelta, ToolCall, Turn
+from rolemux.tasks.roles import Budget
+from rolemux.text import redacted
+
+# The end of a chunk that could be the start of a credential, or half of a CRLF.
+_UNFINISHED = re.compile(r"[\w./+=-]{0,256}\r?\Z", re.ASCII)
+
+
+class CleanStream:
+    """Streamed text, let through only once it is known to hold no credential."""
+
+    def __init__(self, *, reasoning: bool) -> None:
+        self._reasoning = reasoning
+        self._held = ""
+        self.pieces: list[str] = []
+
+    def add(self, text: str) -> list[TextDelta]:
+        text = self._held + text
+        tail = _UNFINISHED.search(text, max(len(text) - 257, 0))
+        ready, self._held = text[: tail.start() if tail else None], tail[0] if tail else ""
+        return self._release(ready)
+
+    def flush(self) -> list[TextDelta]:
+        ready, self._held = self._held, ""
+        return self._release(ready)
+
+    def _release(self, text: str) -> list[TextDelta]:
+        if not text:
+            return []
+        self.pieces.append(redacted(text))
+        return [TextDelta(self.pieces[-1], self._reasoning)]
+
+
+def hear(
+    provider: Provider, turn: Turn, request: Request, budget: Budget
+) -> Generator[ChatEvent, None, None]:
+    """Ends with the role's `Message`, or raises RoleMuxError."""
+    text, thoughts = CleanStream(reasoning=False), CleanStream(reasoning=True)
+    calls: list[ToolCall] = []
+    reply, size = "", 0
+    with _time_limit(budget.timeout_seconds, turn.stop) as expired, closing(provider.run(turn)) as events:
+        for event in events:
+            match event:
+                case TextDelta(piece, reasoning=True):
+                    yield from thoughts.add(piece)
+                case TextDelta(piece):
+                    yield from thoughts.flush() + text.add(piece)
+                case ToolCall():
+                    if len(calls) >= budget.max_tool_calls > 0:
+                        raise _over_budget(request, "max_tool_calls", budget.max_tool_calls)
+                    calls.append(event)
+                    yield from thoughts.flush() + text.flush()
+                    yield event
+                case protocol.Output():
+                    if (size := size + event.size) > budget.max_output_bytes > 0:
+                        raise _over_budget(request, "max_output_bytes", budget.max_output_bytes)
+                case protocol.Reply():
+                    reply = redacted(event.text).strip()
+                case protocol.Failed():
+                    raise _error_of(event, request)
+                case protocol.UsageReport() | protocol.Notice():
+                    yield event
+    yield from thoughts.flush() + text.flush()
+    thought = "".join(thoughts.pieces).strip()
+    if turn.stop.is_set() and not reply:
+        if expired.is_set():
+            raise _over_budget(request, "timeout_seconds", budget.timeout_seconds)
+        raise cancelled()
+    if request.is_reasoning and not reply:
+        # A thinking model may leave all of its reasoning there, and a step may be all tool calls.
+        reply, thought = thought or ("The tools were called, with no report." if calls else ""), ""
+    if not reply:
+        message = (
+            f"The {request.role}, {turn.profile.label}, gave no answer. Try again, or raise its max_tokens."
+        )
+        raise RoleMuxError("BAD_REPLY", message, exit_code=EXIT_FAILED, retryable=True)
+    yield Message(
+        "assistant", reply, turn.profile.model, request.role, request.is_reasoning, tuple(calls), thought
+    )
+
+
+def cancelled() -> RoleMuxError:
+    return RoleMuxError("INTERRUPTED", "Cancelled.", exit_code=EXIT_FAILED, retryable=True)
+
+
+@contextmanager
+def _time_limit(seconds: int, stop: threading.Event) -> Iterator[threading.Event]:
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        stop.set()
+
+    timer = threading.Timer(seconds, expire)
+    timer.daemon = True
+    if seconds:
+        timer.start()
+    try:
+        yield expired
+    finally:
+        timer.cancel()
+
+
+def _over_budget(request: Request, limit: str, value: int) -> RoleMuxError:
+    message = (
+        f"The {request.role} was stopped at its limit, {limit} = {value}. "
+        f"Ask for less, or raise it under [budgets.{request.role}] in RoleMux's configuration."
+    )
+    return RoleMuxError("BUDGET_EXHAUSTED", message, exit_code=EXIT_FAILED)
+
+
+def _error_of(failed: protocol.Failed, request: Request) -> RoleMuxError:
+    message, result = f"The {request.role} failed. {failed.message}", {}
+    if failed.retry_at:
+        when = datetime.fromtimestamp(failed.retry_at).astimezone().isoformat(timespec="seconds")
+        message, result = f"{message} The limit lifts at {when}.", {"retry_at": when}
+    retryable = failed.code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE")
+    return RoleMuxError(failed.code, message, exit_code=EXIT_FAILED, retryable=retryable, result=result)

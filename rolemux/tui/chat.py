@@ -1,0 +1,198 @@
+"""The chat screen. An exchange runs on a thread of its own, and reaches the screen as messages."""
+
+import threading
+from contextlib import closing
+from typing import ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.message import Message as Posted
+from textual.widget import Widget
+from textual.widgets import Footer, Static
+
+from rolemux.chat.conversation import Conversation
+from rolemux.chat.messages import ChatEvent, Message, Started
+from rolemux.chat.modes import MODES
+from rolemux.outcome import Outcome
+from rolemux.providers.protocol import Notice, TextDelta, ToolCall
+from rolemux.tui.chat_widgets import Prompt, Speech, plain
+
+_HELP = """\
+Enter sends, Ctrl+J starts a new line, PageUp and PageDown scroll.
+/mode [NAME]  change the mode      /reasoning  show or hide it
+/new          start afresh         /quit       leave
+In manual mode, start with @reasoner, @executor or @tool_caller."""
+_GRACE_SECONDS = 10
+
+
+class Heard(Posted):
+    def __init__(self, event: ChatEvent) -> None:
+        super().__init__()
+        self.event = event
+
+
+class Ended(Posted):
+    def __init__(self, error: str, unsent: str) -> None:
+        super().__init__()
+        self.error, self.unsent = error, unsent
+
+
+class ChatApp(App[None]):
+    CSS_PATH = "chat.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "Prompt"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        # Most terminals send Enter for Ctrl+M.
+        Binding("ctrl+t,ctrl+m,shift+tab", "cycle_mode", "Mode", priority=True),
+        Binding("ctrl+r", "toggle_reasoning", "Reasoning", priority=True),
+        Binding("escape", "cancel", "Cancel", priority=True),
+        Binding("ctrl+c", "quit", "Quit", priority=True),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+    ]
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__()
+        self.conversation = conversation
+        self._talk = VerticalScroll(id="log", can_focus=False)
+        self._status = Static(id="status", markup=False)
+        self._prompt = Prompt(placeholder="Ask anything, or type /help", highlight_cursor_line=False)
+        self._exchange: threading.Thread | None = None
+        self._stop = threading.Event()
+        self._speech: Speech | None = None
+        self._speaker = ""
+
+    @property
+    def is_busy(self) -> bool:
+        return self._exchange is not None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._talk, self._status, self._prompt, Footer())
+
+    async def on_mount(self) -> None:
+        setup = self.conversation.setup
+        self._talk.set_class(setup.chat.show_reasoning, "show-reasoning")
+        seats = (f"{role:<12}{seat.profile.label}" for role, seat in setup.seats.items())
+        await self._add(plain("\n".join(seats), "hint"))
+        for advisory in setup.advisories():
+            await self._add(plain(advisory.message, "note"))
+        for message in self.conversation.messages:
+            await self._replay(message)
+        self._show_status()
+        self._talk.anchor()
+
+    def end_exchange(self) -> None:
+        """Waits until a role that is still speaking has stopped, and its processes with it."""
+        self._stop.set()
+        if self._exchange:
+            self._exchange.join(_GRACE_SECONDS)
+
+    async def on_prompt_sent(self) -> None:
+        text = self._prompt.text.strip()
+        name, _, argument = text.partition(" ")
+        if name in ("/help", "/mode", "/reasoning", "/new", "/quit", "/exit"):
+            self._prompt.clear()
+            await self._command(name, argument.strip())
+        elif name.startswith("/") and text[1:].isalpha():
+            await self._add(plain(f"There is no command {name}. /help lists them.", "note"))
+        elif text and self.is_busy:
+            self.notify("Wait for the answer, or press Esc to cancel it.")
+        elif text:
+            self._prompt.clear()
+            await self._add(plain(text, "user"))
+            self._stop = threading.Event()
+            self._exchange = threading.Thread(target=self._converse, args=(text,), daemon=True)
+            self._exchange.start()
+        self._talk.anchor()
+
+    def _converse(self, text: str) -> None:
+        before, error = len(self.conversation.messages), ""
+        try:
+            with closing(self.conversation.send(text, self._stop)) as events:
+                for event in events:
+                    self.post_message(Heard(event))
+        except Exception as failure:
+            error = Outcome.of_error(failure).error["message"]
+        self.post_message(Ended(error, text if len(self.conversation.messages) == before else ""))
+
+    async def on_heard(self, heard: Heard) -> None:
+        match heard.event:
+            case Started(request, model):
+                self._speaker = f"{request.role} ({model}) …"
+                self._speech = Speech(
+                    request.role, f"{model} · {request.activity}", is_reasoning=request.is_reasoning
+                )
+                await self._add(self._speech)
+            case TextDelta(text, reasoning) if self._speech:
+                return await self._speech.write(text, thought=reasoning)
+            case ToolCall() as call if self._speech:
+                await self._speech.call(call)
+            case Message() as message if self._speech:
+                await self._speech.finish(message.content, message.thoughts)
+            case Notice(message=note):
+                await self._add(plain(note, "note"))
+        self._show_status()
+
+    async def on_ended(self, ended: Ended) -> None:
+        if self._speech:
+            await self._speech.pause()
+        if ended.error:
+            await self._add(plain(ended.error, "error"))
+        if ended.unsent and not self._prompt.text:
+            self._prompt.insert(ended.unsent)
+        self._exchange, self._speech, self._speaker = None, None, ""
+        self._show_status()
+
+    async def _command(self, name: str, argument: str) -> None:
+        if name == "/mode" and argument:
+            if len(close := [mode for mode in MODES if mode.startswith(argument.lower())]) == 1:
+                self.conversation.mode = close[0]
+            else:
+                await self._add(plain(f"The modes are {', '.join(MODES)}.", "note"))
+        elif name == "/mode":
+            self.action_cycle_mode()
+        elif name == "/reasoning":
+            self.action_toggle_reasoning()
+        elif name == "/help":
+            await self._add(plain(_HELP, "hint"))
+        elif name != "/new":
+            self.exit()
+        elif self.is_busy:
+            self.notify("Press Esc to cancel the answer first.")
+        else:
+            self.conversation = Conversation(self.conversation.setup, self.conversation.mode)
+            await self._talk.remove_children()
+        self._show_status()
+
+    def action_cycle_mode(self) -> None:
+        self.conversation.mode = MODES[(MODES.index(self.conversation.mode) + 1) % len(MODES)]
+        self._show_status()
+
+    def action_toggle_reasoning(self) -> None:
+        self._talk.toggle_class("show-reasoning")
+        self._show_status()
+
+    def action_cancel(self) -> None:
+        self._stop.set()
+
+    def action_page(self, direction: int) -> None:
+        (self._talk.scroll_page_down if direction > 0 else self._talk.scroll_page_up)(animate=False)
+
+    async def _replay(self, message: Message) -> None:
+        if message.role == "user":
+            return await self._add(plain(message.content, "user"))
+        speech = Speech(message.model_role or message.role, message.model, is_reasoning=message.is_reasoning)
+        await self._add(speech)
+        for call in message.tool_calls:
+            await speech.call(call)
+        await speech.finish(message.content)
+
+    async def _add(self, widget: Widget) -> None:
+        await self._talk.mount(widget)
+
+    def _show_status(self) -> None:
+        tokens = self.conversation.tokens
+        reasoning = "reasoning shown" if self._talk.has_class("show-reasoning") else "reasoning hidden"
+        used = f"tokens {tokens.input_tokens:,} in, {tokens.output_tokens:,} out"
+        self._status.update(" · ".join([self.conversation.mode, used, self._speaker or reasoning]))
