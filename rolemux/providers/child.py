@@ -1,27 +1,24 @@
-"""One child process, its pipes, and the watchdog that ends it if RoleMux cannot."""
+"""One child process and its pipes."""
 
 import os
 import selectors
-import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from subprocess import PIPE, STDOUT, Popen
 from typing import Self
 
 from rolemux.locks import FileLock
 from rolemux.providers.environment import worker_env
+from rolemux.providers.watchdog import Watchdog
 from rolemux.text import redacted
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
 _CHUNK_BYTES = 64 * 1024
 _STOP_POLL_SECONDS = 0.05
-# It reads the child's id, then a word of farewell. A pipe that closes before that means RoleMux has died.
-# It ignores the polite signals, which a host may send to RoleMux's whole tree of processes.
-_WATCHDOG = 'trap "" HUP INT TERM; read leader; read farewell || exec "$@" "$leader"'
 
 
 class Stopped(Exception):
@@ -48,9 +45,7 @@ class Child:
     ) -> None:
         """`env` is the whole environment, by default `worker_env()`. Children of one `scratch` take turns."""
         self._command, self._cwd, self._merge_stderr = command, cwd, merge_stderr
-        # A name of its own, so that the descendants of a nested RoleMux bear both markers.
-        self._marker = f"ROLEMUX_CHILD_{os.urandom(8).hex()}"
-        self._env = {**(worker_env() if env is None else env), self._marker: "1", "PWD": str(cwd)}
+        self._env = {**(worker_env() if env is None else env), "PWD": str(cwd)}
         self._lock = FileLock(scratch / "process.lock") if scratch else None
         self._stop = stop or threading.Event()
         self._timeout = timeout
@@ -65,10 +60,11 @@ class Child:
         with ExitStack() as cleanup:
             if self._lock:
                 cleanup.callback(self._lock.release)
-            self._watchdog = cleanup.enter_context(self._start_watchdog())
+            self._watchdog = Watchdog(self._lock.descriptor if self._lock else None)
+            cleanup.callback(self._watchdog.close)
             self._process = cleanup.enter_context(self._start_program())
-            cleanup.callback(self._end)
-            self._tell_watchdog(str(self._process.pid))
+            self._watchdog.watch(self._process.pid)
+            cleanup.callback(self._watchdog.end_family)
             self._deadline = time.monotonic() + (self._timeout or float("inf"))
             self._selector = cleanup.enter_context(selectors.PollSelector())
             self._watch_pipes(cleanup)
@@ -124,12 +120,16 @@ class Child:
                 elif not (data := os.read(key.fd, _CHUNK_BYTES)):
                     self._selector.unregister(key.fd)
                     if key.data == "exit":
-                        self._end()
+                        self._watchdog.end_family()
                         exited = True
                 elif key.data == "stderr":
                     self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
                 else:
                     yield data
+
+    def kill(self) -> None:
+        """Ends the family with no grace, for a program that has nothing left to save."""
+        self._watchdog.end_family(patiently=False)
 
     @property
     def exit_code(self) -> int:
@@ -142,27 +142,12 @@ class Child:
         """The end of what has been read of it, without credentials."""
         return redacted(self._stderr.decode(errors="replace")).strip()
 
-    def _start_watchdog(self) -> Popen[bytes]:
-        # -P and the root folder keep the repository's files off Python's import path.
-        reaper = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), self._marker]
-        held = self._lock.descriptor if self._lock else None
-        return Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "rolemux-watchdog", *reaper],
-            bufsize=0,
-            cwd="/",
-            stdin=PIPE,
-            stdout=DEVNULL,
-            stderr=DEVNULL,
-            pass_fds=() if held is None else (held,),
-            start_new_session=True,
-        )
-
     def _start_program(self) -> Popen[bytes]:
         return Popen(
             self._command,
             bufsize=0,
             cwd=self._cwd,
-            env=self._env,
+            env=self._env | {self._watchdog.marker: "1"},
             stdin=PIPE,
             stdout=PIPE,
             stderr=STDOUT if self._merge_stderr else PIPE,
@@ -200,16 +185,3 @@ class Child:
             self._selector.register(stdin, selectors.EVENT_WRITE, "stdin")
         elif self._last_input:
             stdin.close()
-
-    def _end(self) -> None:
-        from rolemux.providers.reaper import end_family
-
-        if self._watchdog.stdin and not self._watchdog.stdin.closed:
-            end_family(self._marker, self._process.pid, self._watchdog.pid)
-            self._tell_watchdog("done")
-            self._watchdog.stdin.close()
-
-    def _tell_watchdog(self, word: str) -> None:
-        assert self._watchdog.stdin
-        with suppress(BrokenPipeError):
-            self._watchdog.stdin.write(f"{word}\n".encode())

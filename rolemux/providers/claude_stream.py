@@ -7,6 +7,7 @@ from typing import Any
 
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.claude_usage import billed_tokens, streamed_tokens
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.process import Child, json_lines
 from rolemux.providers.protocol import (
@@ -125,7 +126,7 @@ class ClaudeStream:
     def _count(self, message_id: str, usage: Json) -> UsageReport:
         known = self._usage.setdefault(message_id, {})
         known |= {key: value for key, value in usage.items() if value}
-        self._spent = sum(map(_tokens, self._usage.values()), Tokens())
+        self._spent = sum(map(streamed_tokens, self._usage.values()), Tokens())
         return UsageReport(self._spent)
 
     def _tool_calls(self, blocks: list[Json]) -> Events:
@@ -155,7 +156,7 @@ class ClaudeStream:
         if reply and not failed:
             yield Reply(reply)
         # Unlike `modelUsage` and `total_cost_usd`, this is not summed over a session's resumes.
-        spent = sum(map(_billed, result.get("model_usage_since_last_result", {}).values()), Tokens())
+        spent = sum(map(billed_tokens, result.get("model_usage_since_last_result", {}).values()), Tokens())
         if spent.total_tokens >= max(self._spent.total_tokens, 1):
             yield UsageReport(spent)
         if failed:
@@ -185,21 +186,4 @@ def _same_model(asked: str, answered: str) -> bool:
     """A Bedrock inference profile does not say which model it stands for."""
     return asked.startswith("arn:") or is_same_model(
         *(_DECORATION.sub("", name) for name in (asked, answered))
-    )
-
-
-def _tokens(usage: Json) -> Tokens:
-    read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
-    return Tokens(usage.get("input_tokens", 0) + read + written, read, written, usage.get("output_tokens", 0))
-
-
-def _billed(usage: Json) -> Tokens:
-    read, written = usage.get("cacheReadInputTokens", 0), usage.get("cacheCreationInputTokens", 0)
-    return Tokens(
-        input_tokens=usage.get("inputTokens", 0) + read + written,
-        cached_input_tokens=read,
-        cache_write_tokens=written,
-        output_tokens=usage.get("outputTokens", 0),
-        reasoning_tokens=usage.get("thinkingTokens", 0),
-        cost_usd=usage.get("costUSD"),
     )

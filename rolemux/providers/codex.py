@@ -57,7 +57,8 @@ class Codex(AgentCli):
         if turn.base_url:
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
-        arguments, prompt = launch.invocation(turn, user.switched_off() | route | sandbox.config, env)
+        config = user.switched_off(turn.root) | route | sandbox.config
+        arguments, prompt = launch.invocation(turn, config, env)
         stream = CodexStream(self, turn, prompt, rollout)
         with placeholders_removed(sandbox):
             yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)

@@ -33,6 +33,7 @@ _LEAN: Config = {
         f"features.{feature}": False
         for feature in ("apps", "goals", "hooks", "memories", "plugins", "sleep_tool", "image_generation")
     },
+    "features.shell_snapshot": False,  # A killed turn would leave this copy of the environment on disk.
     "features.unbounded_connection_retries": False,
 }
 
@@ -70,8 +71,13 @@ class UserConfig(Struct, frozen=True):
         url = self.values.get("openai_base_url") if self.provider_id == BUILT_IN else None
         return url or self.provider.get("base_url")
 
-    def switched_off(self) -> Config:
-        return {"mcp_servers": {name: {"enabled": False} for name in self.values.get("mcp_servers", {})}}
+    def switched_off(self, root: Path) -> Config:
+        """Nothing is read from the .codex folder of an untrusted project."""
+        around = [path for path in self.values.get("projects", {}) if root.is_relative_to(path)]
+        return {
+            "mcp_servers": {name: {"enabled": False} for name in self.values.get("mcp_servers", {})},
+            "projects": {path: {"trust_level": "untrusted"} for path in (str(root), *around)},
+        }
 
     def route(self, url: str | None, own_key: bool, thread_provider: str | None) -> Config:
         """Sends the turn to `url`. A thread cannot change its provider's id, only what the id stands for."""
@@ -89,8 +95,6 @@ class UserConfig(Struct, frozen=True):
 def invocation(turn: Turn, given: Config, env: dict[str, str]) -> tuple[list[str], str]:
     """The arguments and the prompt."""
     config, prompt, profile = _LEAN | given, turn.prompt, turn.profile
-    # Nothing is read from the .codex folder of an untrusted project.
-    config["projects"] = {str(turn.root): {"trust_level": "untrusted"}}
     if profile.effort:
         config["model_reasoning_effort"] = profile.effort
     if speed_of(profile.speed) == "standard":

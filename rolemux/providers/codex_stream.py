@@ -48,6 +48,7 @@ class CodexStream:
         self._error = ""
         self._resets_at: float | None = None
         self._completed = False
+        self._saved = False
 
     def converse(self, child: Child) -> Events:
         for event in self._events(child):
@@ -63,6 +64,9 @@ class CodexStream:
             if line:
                 yield Output(len(line))
                 yield from self._translate(json_object(line))
+            if self._completed and self._saved and self._turn.commands:
+                child.kill()  # Codex would idle for two seconds after it has ended the checks' server.
+                return
         yield from self._recorded()
         if self._completed and not self._recording:
             # With no rollout to read, count one request for each tool call and one for the reply.
@@ -121,6 +125,8 @@ class CodexStream:
                     self._recording = True
                     yield ModelTurn()
                     yield from self._count(usage)
+                case {"type": "task_complete"}:
+                    self._saved = True
                 case {"type": "token_count", "rate_limits": dict(limits)}:
                     windows = [limits.get(name) or {} for name in ("primary", "secondary")]
                     full = [

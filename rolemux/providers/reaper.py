@@ -14,17 +14,17 @@ _POLL_SECONDS = 0.005
 _GONE = (psutil.Error, OSError)
 
 
-def end_family(marker: str, leader: int, watchdog: int) -> None:
+def end_family(marker: str, leader: int, watchdog: int, grace: float = GRACE_SECONDS) -> None:
     """`marker` names a variable of the child's environment; `leader` is its process id, or 0 if unknown."""
     began = time.monotonic()
     sessions = {leader} - {0}
     while family := _find_family(marker, sessions, watchdog):
         # TERM comes first, since an agent saves its session and ends its own shell commands on it.
-        patient = time.monotonic() < began + GRACE_SECONDS
+        patient = time.monotonic() < began + grace
         for member in family:
             with suppress(*_GONE):
                 member.send_signal(signal.SIGTERM if patient else signal.SIGKILL)
-        deadline = began + (GRACE_SECONDS if patient else _GIVE_UP_SECONDS)
+        deadline = began + (grace if patient else _GIVE_UP_SECONDS)
         while any(map(_is_alive, family)) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
         if time.monotonic() > began + _GIVE_UP_SECONDS:

@@ -121,8 +121,11 @@ class CodingAgent(Conformance):
         check = 'mkdir -p build && echo "built by $ROLEMUX_WORKER" | tee build/out'
         self.script(*self.checking(check), *self.checking("touch other"), Reply(DONE))
 
-        self.run(write_scope=SRC, commands=(check,))
+        first = self.run(write_scope=SRC, commands=(check,))
+        self.script(Reply(DONE))
+        resumed = self.run(write_scope=SRC, commands=(check,), session=first.session)
 
+        assert resumed.spent(first).input_tokens == INPUT_TOKENS
         assert "built by 1" in self.requests()[-1]
         assert files_of(self.root) == {"README.md", "src/a.py", "build/out"}
 
