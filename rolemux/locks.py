@@ -19,6 +19,9 @@ class FileLock:
     def try_acquire(self) -> bool:
         return self._take(self._mode | fcntl.LOCK_NB)
 
+    def acquire(self) -> None:
+        self._take(self._mode)
+
     def acquire_unless(self, stop: threading.Event) -> bool:
         """Waits for the lock; False if `stop` was set first."""
         while not self.try_acquire():
@@ -39,7 +42,7 @@ class FileLock:
             self.descriptor = None
 
     def __enter__(self) -> Self:
-        self._take(self._mode)
+        self.acquire()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -48,3 +48,18 @@ def redacted(text: str, also: Iterable[str] = ()) -> str:
 
 def without_url_passwords(text: str) -> str:
     return _URL_PASSWORD.sub("***", text)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest spelling; "" when none is close."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(round(seconds), 0), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"

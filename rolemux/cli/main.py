@@ -13,6 +13,7 @@ from rolemux import __version__
 from rolemux.cli.output import Invocation, emit
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Outcome
+from rolemux.text import nearest
 
 # Section: {command: module}. A module defines each of its commands as `NAME_command`.
 SECTIONS = {
@@ -57,8 +58,6 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in MODULES and not ctx.resilient_parsing:
-            from rolemux.config.schema import nearest
-
             raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], MODULES)}", ctx)
         return super().resolve_command(ctx, args)
 

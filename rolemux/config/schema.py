@@ -1,6 +1,5 @@
 """The keys of a configuration file, and the settings in force once the files are overlaid."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -150,11 +149,3 @@ class Config(Struct, frozen=True):
 
 def _with_fallbacks(role: ConfigRole) -> list[ConfigRole]:
     return [role, *_with_fallbacks(FALLBACK_ROLE[role])] if role in FALLBACK_ROLE else [role]
-
-
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence, with a leading space, that offers the closest spelling; "" when none is close."""
-    from difflib import get_close_matches
-
-    close = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
-    return f" Did you mean {close[0]!r}?" if close else ""

@@ -3,9 +3,10 @@
 import shutil
 from importlib import import_module
 
-from rolemux.config.schema import Config, ProviderSettings, nearest
+from rolemux.config.schema import Config, ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Provider
+from rolemux.text import nearest
 
 # name: (module, program)
 AGENT_CLIS = {
@@ -37,9 +38,14 @@ def check_provider_name(name: str, config: Config, where: str = "") -> None:
         )
 
 
-def open_provider(name: str, config: Config) -> Provider:
+def check_provider(name: str, config: Config, where: str = "") -> None:
     """Raises UNTRUSTED when a repository's file redirects this provider and nobody has trusted that."""
-    check_provider_name(name, config)
+    check_provider_name(name, config, where)
+    _module(name, config.provider(name))
+
+
+def open_provider(name: str, config: Config) -> Provider:
+    check_provider(name, config)
     return create_provider(name, config.provider(name))
 
 

@@ -45,8 +45,8 @@ def root_of(entry: str) -> str:
     return "/".join(takewhile(lambda part: not is_glob(part), entry.split("/")))
 
 
-def parse_scope(text: str, exists: Callable[[str], bool]) -> tuple[str, ...]:
-    return clean_scope(re.split(r"[,\r\n]", text), exists)
+def split_scope(text: str) -> list[str]:
+    return re.split(r"[,\r\n]", text)
 
 
 def clean_scope(entries: Iterable[str], exists: Callable[[str], bool]) -> tuple[str, ...]:

@@ -1,0 +1,76 @@
+"""The two human gates. Each is bound to the exact plan or change that it shows."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.authoring import directed, rework_due
+from rolemux.tasks.plan import digest
+from rolemux.tasks.task import PERSON, Decision, Direction, Finding, Gate, Halt, Task
+
+FILES_CHANGED = Halt(
+    "review_needed",
+    "REVIEW_NEEDED",
+    "Scoped files changed after the review, so its approval no longer holds.",
+)
+
+
+def gate_opened(task: Task, now: str) -> Task:
+    kind: Any = "plan" if task.is_plan else "code"
+    gate_id = f"{kind}-{len(task.gates) + 1}-{digest([task.id, task.subject])[:8]}"
+    gate = Gate(gate_id, kind, task.subject, now, "open")
+    return replace(
+        task, phase="plan_approval" if task.is_plan else "code_approval", gates=(*task.gates, gate)
+    )
+
+
+def gate_voided(task: Task, halt: Halt = FILES_CHANGED) -> Task:
+    """Sends the task back to review, if a gate is open."""
+    if not task.open_gate:
+        return task
+    task = with_a_round_left(_with_gate(task, state="void"))
+    return replace(task, phase=task.review_phase, halt=halt, unfinished=True)
+
+
+def is_repeat(task: Task, gate_id: str, decision: Decision, feedback: str) -> bool:
+    """Whether this decision was already recorded. Refuses an unknown, old or conflicting gate."""
+    latest = task.gates[-1] if task.gates else None
+    look = f"Run `rolemux approval show {task.id}` to see where the task stands."
+    if latest is None or latest.id != gate_id:
+        known = any(gate.id == gate_id for gate in task.gates)
+        what = "has been replaced by a newer gate" if known else f"is not a gate of {task.id}"
+        raise RoleMuxError("STALE_GATE", f"{gate_id[:80]!r} {what}. {look}")
+    if latest.state == "open":
+        return decision == "discuss" and (not feedback or feedback in latest.discussion)
+    if latest.state == decision and (decision == "approve" or feedback == latest.feedback):
+        return True
+    why = "no longer holds" if latest.state == "void" else f"was already decided: {latest.state}"
+    raise RoleMuxError("STALE_GATE", f"Gate {gate_id} {why}. {look}")
+
+
+def decided(task: Task, decision: Decision, feedback: str, by: str, now: str) -> Task:
+    if decision == "discuss":
+        return _with_gate(task, discussion=(*task.gates[-1].discussion, feedback))
+    task = _with_gate(task, state=decision, feedback=feedback, decided_by=by, decided_at=now)
+    if decision == "approve":
+        return replace(task, phase="working" if task.is_plan else "completed")
+    return changes_requested(task, feedback)
+
+
+def changes_requested(task: Task, feedback: str) -> Task:
+    task = replace(with_a_round_left(task), halt=None)
+    if task.is_plan:
+        return rework_due(directed(task, Direction("feedback", feedback)), "feedback")
+    finding = Finding("major", feedback, id=f"F{len(task.findings) + 1}", reviewer=PERSON)
+    return rework_due(replace(task, findings=(*task.findings, finding)), "findings")
+
+
+def with_a_round_left(task: Task) -> Task:
+    if task.has_rounds_left:
+        return task
+    return replace(task, settings=replace(task.settings, review_max_rounds=task.rounds + 1))
+
+
+def _with_gate(task: Task, **changes: Any) -> Task:
+    return replace(task, gates=(*task.gates[:-1], replace(task.gates[-1], **changes)))

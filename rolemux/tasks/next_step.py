@@ -1,0 +1,81 @@
+"""One task's status and its next step."""
+
+from msgspec import Struct
+
+from rolemux.tasks.budgets import FLAG_OF_LIMIT
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.roles import spelt
+from rolemux.tasks.task import Halt, Task, role_of
+
+_WORTH_RETRYING = ("RATE_LIMITED", "PROVIDER_UNAVAILABLE", "BAD_REPLY", "INTERRUPTED", "REVIEW_NEEDED")
+
+
+class NextStep(Struct, frozen=True):
+    action: str
+    command: str | None = None
+    """Safe to run as it stands. Made of fixed words and validated ids only, since a host runs it."""
+    hint: str | None = None
+    """What a person could do, when the next move is theirs."""
+
+
+def status_of(task: Task) -> str:
+    if task.halt:
+        return task.halt.status
+    if task.question:
+        return "needs_input"
+    match task.phase:
+        case "planning" | "implementing":
+            return "ready"
+        case "plan_review":
+            return "revised" if task.reworked else "planned"
+        case "code_review":
+            return "fixed" if task.reworked else "implemented"
+        case "plan_approval" | "code_approval":
+            return "approval_required"
+        case "abandoned":
+            return "abandoned"
+    return "approved"
+
+
+def next_step(task: Task) -> NextStep:
+    if task.halt:
+        return _after_halt(task, task.halt)
+    if task.question:
+        verb = "plan" if task.is_plan else "implement"
+        return NextStep(f"{verb}_answer", hint=f"rolemux {verb} answer {task.id} --answer TEXT")
+    if task.open_gate:
+        return NextStep("approval_respond")
+    if task.phase in ("completed", "abandoned", "approved", "working"):
+        return NextStep("stop")
+    if task.is_plan:
+        first_draft_due = task.plan is None
+        return NextStep("retry", f"retry {task.id}") if first_draft_due else _step("plan review", task.id)
+    if task.kind == "integration":
+        return _step("work integrate", root_id(task.id))
+    return _step("implement" if task.phase == "implementing" else "code review", task.id)
+
+
+def _step(words: str, task_id: str) -> NextStep:
+    return NextStep(words.replace(" ", "_"), f"{words} {task_id}")
+
+
+def _after_halt(task: Task, halt: Halt) -> NextStep:
+    retry = f"rolemux retry {task.id}"
+    if halt.code in _WORTH_RETRYING:
+        return NextStep("retry", f"retry {task.id}")
+    if halt.code == "SESSION_LOST":
+        return NextStep("retry", f"retry {task.id} --fresh-session")
+    if halt.limit:
+        role = "" if halt.limit == "task_max_tokens" else f" --role {spelt(role_of(halt.seat or ''))}"
+        extend = f"rolemux budget extend {task.id}{role} {FLAG_OF_LIMIT[halt.limit]} N"
+        return NextStep("budget_extend", hint=extend)
+    if halt.status == "exhausted":
+        return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
+    amend = f"rolemux amend {task.id} --role {spelt(halt.seat or task.author)} --runner P --model M"
+    hints = {
+        "NO_PROGRESS": f"{retry} --feedback TEXT" + ("" if task.is_plan else ", or edit the files and retry"),
+        "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
+        "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
+        "AUTH_REQUIRED": f"sign in, then {retry}",
+    }
+    return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

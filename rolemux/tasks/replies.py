@@ -1,0 +1,165 @@
+"""Validates what roles reply. It loads pydantic, so it is imported only once a provider is running."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import is_slug
+from rolemux.tasks.limits import REPLY_BYTES, size_of
+from rolemux.tasks.plan import Complexity, Plan, Unit, plan_problems
+from rolemux.tasks.reviewing import ballot_problem
+from rolemux.tasks.task import Ballot, Judgement, Severity, Task
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
+CleanScope = Callable[[list[str]], tuple[str, ...]]
+_ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
+
+
+class BadReply(Exception):
+    """Says what is wrong, in words meant for the model that replied."""
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_missing(cls, data: Any) -> Any:
+        return (
+            {key: value for key, value in data.items() if value is not None}
+            if isinstance(data, dict)
+            else data
+        )
+
+
+class _AuthorReply(_Reply):
+    question: str = ""
+    summary: str = ""
+
+
+class PlannedUnit(_Reply):
+    id: str
+    objective: Words
+    instructions: str = ""
+    scope: list[str]
+    depends_on: list[str] = []
+    context_group: str = ""
+    context_files: list[str] = []
+    symbols: list[str] = []
+    estimated_minutes: Annotated[int, Field(ge=0)] | Annotated[float, Field(ge=0, allow_inf_nan=False)] = 5
+    acceptance: list[str] = []
+    checks: list[Words] = []
+    generate: list[Words] = []
+
+
+class PlannerReply(_AuthorReply):
+    status: Literal["ready", "needs_input"]
+    complexity: Complexity | None = None
+    units: list[PlannedUnit] = []
+
+
+class Dispute(_Reply):
+    id: str
+    reason: Words
+
+
+class ImplementerReply(_AuthorReply):
+    status: Literal["done", "needs_input"]
+    disputed: list[Dispute] = []
+
+
+class NewFinding(_Reply):
+    severity: Severity
+    path: str | None = None
+    line: Annotated[int, Field(lt=2**31)] | None = None
+    message: Words
+
+
+class ReviewerReply(_Reply):
+    verdict: Judgement
+    summary: str = ""
+    resolved: list[str] = []
+    findings: list[NewFinding] = []
+
+
+R = TypeVar("R", bound=_Reply)
+
+
+def _parsed(text: str | None, shape: type[R]) -> R:
+    if not text or not text.strip():
+        raise BadReply("There was no reply.")
+    if size_of(text) > REPLY_BYTES:
+        raise BadReply(f"The reply is larger than {REPLY_BYTES:,} bytes.")
+    fenced = None if text.lstrip().startswith("{") else _ONE_FENCED_BLOCK.fullmatch(text)
+    try:
+        return shape.model_validate_json(fenced[1] if fenced else text)
+    except ValidationError as invalid:
+        errors = invalid.errors()[:8]
+        if errors[0]["type"] == "json_invalid":
+            raise BadReply("The reply is not one JSON object.") from None
+        said = (f"{'.'.join(map(str, error['loc'])) or 'the reply'}: {error['msg']}." for error in errors)
+        raise BadReply(" ".join(said)) from None
+
+
+def _question(reply: _AuthorReply) -> str:
+    if not reply.question.strip():
+        raise BadReply("The status is needs_input, but `question` is empty.")
+    return reply.question.strip()
+
+
+def read_implementer(text: str | None) -> ImplementerReply | str:
+    """The finished work's reply, or a question."""
+    reply = _parsed(text, ImplementerReply)
+    return _question(reply) if reply.status == "needs_input" else reply
+
+
+def read_ballot(text: str | None, task: Task, seat: str) -> Ballot:
+    ballot = msgspec.convert(_parsed(text, ReviewerReply).model_dump(), Ballot)
+    if problem := ballot_problem(task, seat, ballot):
+        raise BadReply(problem)
+    return ballot
+
+
+def read_plan(text: str | None, family: Family, clean_scope: CleanScope) -> Plan | str:
+    """A valid plan that keeps every started unit, or a question."""
+    reply = _parsed(text, PlannerReply)
+    if reply.status == "needs_input":
+        return _question(reply)
+    if reply.complexity is None:
+        raise BadReply("A ready plan needs a `complexity`.")
+    units = [_unit(unit, clean_scope) for unit in reply.units]
+    started = [task.unit for task in family.started_units if task.unit and task.phase != "abandoned"]
+    left_out = [unit for unit in started if all(unit.id != other.id for other in units)]
+    plan = Plan(reply.summary, reply.complexity, (*left_out, *units))
+    if problems := [*_started_unit_problems(units, family)] or plan_problems(plan):
+        raise BadReply(" ".join(problems[:8]))
+    return plan
+
+
+def _unit(planned: PlannedUnit, clean_scope: CleanScope) -> Unit:
+    for name in (planned.id, *planned.depends_on):
+        if not is_slug(name):
+            raise BadReply(
+                f"{name[:80]!r} cannot be a unit id. Use lower-case words joined by single hyphens."
+            )
+    try:
+        scope = clean_scope(planned.scope)
+    except RoleMuxError as error:
+        raise BadReply(f"Unit {planned.id!r}: {error.message}") from None
+    unit = msgspec.convert(planned.model_dump(), Unit)
+    return replace(unit, scope=scope, context_group=unit.context_group or unit.id)
+
+
+def _started_unit_problems(units: list[Unit], family: Family) -> Iterator[str]:
+    for unit in units:
+        task = family.children.get(unit.id)
+        if task and task.phase == "abandoned":
+            yield f"Unit {unit.id!r} was abandoned. Plan its work, if it is still needed, under a new id."
+        elif task and task.unit != unit:
+            yield f"Unit {unit.id!r} has already started and cannot change. Leave it out of your reply."

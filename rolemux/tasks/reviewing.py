@@ -1,0 +1,119 @@
+"""The one review loop's rules, the same for a plan, a unit and an integration."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import asdict, replace
+
+from rolemux.tasks.authoring import rework_due
+from rolemux.tasks.gates import gate_opened
+from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
+from rolemux.tasks.plan import digest
+from rolemux.tasks.task import PERSON, Ballot, CheckRun, Finding, Halt, Task, Verdict
+from rolemux.tasks.turns import closed, halted, heard, with_session
+from rolemux.text import counted, one_line
+
+VOID_REVIEW = Halt(
+    "review_needed", "REVIEW_NEEDED", "Scoped files changed during the review, so its verdict does not count."
+)
+CHANGES_REQUESTED = Halt("failed", "CHANGES_REQUESTED", "The review asks for changes.")
+
+
+def findings_of(task: Task, seat: str) -> list[Finding]:
+    """The open findings that `seat` alone may resolve. A person's fall to the main reviewer."""
+    owners = (seat, PERSON) if seat == task.reviewer else (seat,)
+    return [finding for finding in task.open_findings if finding.reviewer in owners]
+
+
+def ballot_problem(task: Task, seat: str, ballot: Ballot) -> str | None:
+    staying = [each.id for each in findings_of(task, seat) if each.blocks and each.id not in ballot.resolved]
+    raises_blocker = any(remark.severity != "minor" for remark in ballot.findings)
+    if ballot.verdict == "approved" and raises_blocker:
+        return "The verdict is approved, but `findings` holds a blocker or major finding."
+    if ballot.verdict == "approved" and staying:
+        return (
+            f"The verdict is approved, but {', '.join(staying)} would stay open. List each finding that no "
+            "longer applies in `resolved`, or request changes."
+        )
+    if ballot.verdict == "changes_requested" and not (staying or raises_blocker):
+        return (
+            "The verdict is changes_requested, but no blocker or major finding is open. Name one, or approve."
+        )
+    return None
+
+
+def ballot_cast(task: Task, seat: str, ballot: Ballot) -> Task:
+    return replace(task, ballots={**task.ballots, seat: ballot})
+
+
+def seats_to_ask(task: Task) -> list[str]:
+    return [seat for seat in task.reviewers if seat not in task.ballots]
+
+
+def review_voided(task: Task, voters: Iterable[str]) -> Task:
+    for seat in voters:
+        task = with_session(heard(task, seat), seat, cut_short=True)
+    return halted(replace(task, ballots={}), VOID_REVIEW)
+
+
+def round_settled(task: Task, now: str) -> Task:
+    """Turns a complete set of ballots into one round. The operation stays open only if a fix is due."""
+    task = replace(task, rounds=task.rounds + 1)
+    for seat in task.reviewers:
+        task = _with_verdict(heard(task, seat), seat, task.ballots[seat], now)
+    units = {unit.id: digest(unit) for unit in task.plan.units} if task.is_plan and task.plan else {}
+    task = replace(task, ballots={}, reviewed=task.snapshot, reviewed_units=units)
+    if not any(finding.blocks for finding in task.findings):
+        return passed(task, now)
+    task = rework_due(task, "findings")
+    if not task.has_rounds_left:
+        message = f"The review still asks for changes after {counted(task.rounds, 'round')}, the limit."
+        return halted(task, Halt("exhausted", "EXHAUSTED", message))
+    return task if task.may_fix else halted(task, CHANGES_REQUESTED)
+
+
+def passed(task: Task, now: str) -> Task:
+    return closed(replace(task, phase="approved") if task.kind == "unit" else gate_opened(task, now))
+
+
+def already_passed(task: Task) -> bool:
+    """Whether this is a one-unit plan's integration, with exactly the files that its reviewer passed."""
+    untouched = task.kind == "integration" and not task.rounds and not task.findings
+    return untouched and task.reviewed is not None and task.reviewed == task.snapshot
+
+
+def _with_verdict(task: Task, seat: str, ballot: Ballot, now: str) -> Task:
+    profile = task.profile(seat)
+    own = {finding.id for finding in findings_of(task, seat)}
+    kept = [
+        replace(each, resolved=each.id in ballot.resolved, dispute="") if each.id in own else each
+        for each in task.findings
+    ]
+    raised = [
+        Finding(**asdict(remark), id=f"F{number}", reviewer=seat, model=profile.label)
+        for number, remark in enumerate(ballot.findings, len(kept) + 1)
+    ]
+    verdict = Verdict(
+        task.rounds,
+        seat,
+        profile.provider,
+        profile.model,
+        ballot.verdict,
+        ballot.summary,
+        task.subject,
+        now,
+        raised=tuple(finding.id for finding in raised),
+        resolved=tuple(each for each in ballot.resolved if each in own),
+    )
+    return replace(task, findings=(*kept, *raised), verdicts=(*task.verdicts, verdict))
+
+
+def checked(task: Task, runs: Sequence[CheckRun]) -> Task:
+    task = replace(task, check_runs=tuple(runs))
+    failed = next((run for run in runs if not run.passed), None)
+    if failed is None:
+        return replace(task, check_failures=0)
+    task = rework_due(replace(task, check_failures=task.check_failures + 1), "check")
+    if task.check_failures < CHECK_FAILURES_IN_A_ROW:
+        return task
+    message = f"Checks failed {task.check_failures} times in a row, last `{one_line(failed.command)}`."
+    return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", message))

@@ -1,0 +1,126 @@
+"""Which command a task accepts in which state, and how it is prepared for that command's operation."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.authoring import answered, directed, review_due, rework_due
+from rolemux.tasks.gates import changes_requested, gate_voided
+from rolemux.tasks.next_step import next_step, status_of
+from rolemux.tasks.reviewing import CHANGES_REQUESTED, seats_to_ask
+from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Brief, Direction, Task
+from rolemux.tasks.turns import without_sessions
+
+# Whether the scoped files differ from the task's last snapshot. It asks git, so it is called only if needed.
+Edited = Callable[[], bool]
+
+
+def refusal(task: Task, command: str, why: str = "") -> RoleMuxError:
+    step = next_step(task)
+    if step.command or step.hint:
+        instead = f"Next: {f'rolemux {step.command}' if step.command else step.hint}"
+    elif task.open_gate:
+        instead = f"Next: rolemux approval show {task.id}"
+    else:
+        instead = "Start a new task." if task.phase == "abandoned" else f"See `rolemux status {task.id}`."
+    why = why or f"it is in phase {task.phase}, with status {status_of(task)}"
+    return RoleMuxError("WRONG_PHASE", f"`{command}` does not apply to {task.id}: {why}. {instead}")
+
+
+def needs_a_person_first(task: Task) -> bool:
+    """A ceiling was reached, which repeating a command must not get around."""
+    return task.halt is not None and task.halt.status in ("exhausted", "budget_exhausted")
+
+
+def can_resume(task: Task) -> bool:
+    """Whether `run --resume` retries what stopped the task, or leaves it to a person."""
+    if task.halt is None or task.halt.status not in ("failed", "review_needed"):
+        return False
+    return task.halt.code not in ("SCOPE_VIOLATION", CHANGES_REQUESTED.code)
+
+
+def for_first_draft(task: Task) -> Task:
+    if task.phase != "planning" or task.plan or task.question:
+        raise refusal(task, "plan start")
+    return task
+
+
+def still_rejected(task: Task) -> Task:
+    return replace(task, halt=task.halt or CHANGES_REQUESTED) if task.phase == "implementing" else task
+
+
+def for_implement(task: Task) -> Task:
+    stalled = task.halt is not None and task.halt.status == "no_progress"
+    if task.phase != "implementing" or task.question or stalled:
+        raise refusal(task, "implement")
+    return task
+
+
+def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
+    if not task.question or task.is_plan != of_plan:
+        raise refusal(task, "plan answer" if of_plan else "implement answer")
+    return answered(task, answer)
+
+
+def for_review(task: Task, command: str, edited: Edited) -> Task:
+    """Reviews what is there. If a fix is due and nobody has touched the files, the fix comes first."""
+    if task.is_plan != (command == "plan review") or task.question:
+        raise refusal(task, command)
+    if task.phase in REVIEWING:
+        return task
+    if task.phase == "code_approval" and edited():
+        return gate_voided(task)
+    if task.phase not in AUTHORING or task.brief is None or task.brief.kind == "start":
+        raise refusal(task, command)
+    if task.halt and task.halt.status == "no_progress":
+        return _after_no_progress(task, command, edited)
+    return review_due(task) if not task.is_plan and edited() else task
+
+
+def for_revise(task: Task, feedback: str) -> Task:
+    if not task.is_plan or task.plan is None or task.phase in FINAL or task.question:
+        raise refusal(task, "plan revise")
+    return changes_requested(gate_voided(task), feedback)
+
+
+def for_retry(task: Task, edited: Edited, *, fresh_session: bool, feedback: str | None) -> Task:
+    if task.phase == "code_approval" and edited():
+        task = gate_voided(task)
+    is_unstarted = task.phase == "implementing" and task.brief == Brief("start")
+    is_due = task.phase in AUTHORING and not is_unstarted
+    if task.phase not in (*AUTHORING, *REVIEWING) or task.question or not (task.unfinished or is_due):
+        raise refusal(task, "retry", "there is nothing to retry")
+    halt = task.halt
+    if halt == CHANGES_REQUESTED:
+        raise refusal(task, "retry", "its review ended normally")
+    if halt and halt.code == "SCOPE_VIOLATION" and halt.seat == "implementer":
+        stray = ", ".join(halt.paths)
+        task = directed(
+            task, Direction("note", f"These paths are outside the scope and not to be changed: {stray}")
+        )
+    if feedback:
+        task = directed(task, Direction("feedback", feedback))
+    elif halt and halt.status == "no_progress" and not fresh_session:
+        task = _after_no_progress(task, "retry", edited)
+    if feedback and task.phase == "plan_review":
+        task = rework_due(task, "feedback")
+    if fresh_session:
+        due = [task.author] if task.phase in AUTHORING else seats_to_ask(task)
+        task = without_sessions(task, *([halt.seat] if halt and halt.seat in due else due))
+    return task
+
+
+def _after_no_progress(task: Task, command: str, edited: Edited) -> Task:
+    # A failed check may have been mended outside the files, by installing something.
+    if not task.is_plan and ((task.brief and task.brief.kind == "check") or edited()):
+        return review_due(task)
+    raise refusal(task, command, "nothing has changed since the last review")
+
+
+def for_adopt(task: Task) -> Task:
+    stuck_in_review = task.phase == "code_review" and task.unfinished
+    exhausted = task.halt is not None and task.halt.status == "exhausted"
+    if exhausted or not (task.phase == "implementing" or stuck_in_review):
+        raise refusal(task, "work adopt")
+    return replace(task, halt=None)

@@ -1,0 +1,301 @@
+"""A task as it is stored. docs/state-format.md describes each field."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from rolemux.tasks.ids import SessionId, TaskId, UnitId
+from rolemux.tasks.plan import Plan, Unit, digest
+from rolemux.tasks.roles import Count, Profile, Role, Settings, Word
+from rolemux.tasks.usage import Tokens, Usage, total
+
+FORMAT = 1
+PERSON = "person"
+
+Kind = Literal["quick", "plan", "unit", "integration", "review"]
+Phase = Literal[
+    "planning",
+    "plan_review",
+    "plan_approval",
+    "working",
+    "implementing",
+    "code_review",
+    "code_approval",
+    "approved",
+    "completed",
+    "abandoned",
+]
+AUTHORING: tuple[Phase, ...] = ("planning", "implementing")
+REVIEWING: tuple[Phase, ...] = ("plan_review", "code_review")
+FINAL: tuple[Phase, ...] = ("approved", "completed", "abandoned")
+Severity = Literal["blocker", "major", "minor"]
+Judgement = Literal["approved", "changes_requested"]
+Decision = Literal["approve", "request_changes", "discuss"]
+Limit = Literal["max_turns", "max_tool_calls", "timeout_seconds", "max_output_bytes", "task_max_tokens"]
+
+ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
+# A seat is one session's place in a task: a role, or a member of the panel.
+Seat = Annotated[str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|panel_[1-9]\d*)\Z")]
+
+
+class Snapshot(Struct, frozen=True):
+    """Two git trees that hold the changed files only: as they were at the baseline, and as they are."""
+
+    before: ObjectId
+    after: ObjectId
+
+
+class Session(Struct, frozen=True, omit_defaults=True):
+    id: SessionId
+    provider: str
+    model: str
+    established: bool = False
+    """The provider has saved it, so losing it is news."""
+    briefed: bool = False
+    """It has answered this task's packet."""
+    directions_heard: Count = 0
+    cut_short: bool = False
+    """RoleMux has not accepted the result of its last turn."""
+    spent: Tokens = Tokens()
+    """The last running total that the provider reported."""
+
+
+class Spending(Struct, frozen=True):
+    seat: Seat
+    provider: str
+    model: str
+    usage: Usage
+
+
+class Direction(Struct, frozen=True, omit_defaults=True):
+    """Something said after the task began, which every role has to hear."""
+
+    kind: Literal["answer", "feedback", "note"]
+    text: str
+    question: str = ""
+
+
+class Brief(Struct, frozen=True, omit_defaults=True):
+    """Why the planner or implementer is due."""
+
+    kind: Literal["start", "findings", "check", "feedback"]
+    subject: str = ""
+    """The work as it was when the rework was asked for."""
+    delivered: bool = False
+
+
+class Remark(Struct, frozen=True, omit_defaults=True):
+    severity: Severity
+    message: str
+    path: str | None = None
+    line: int | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.path and self.line else self.path or ""
+
+
+class Finding(Remark, frozen=True, omit_defaults=True, kw_only=True):
+    id: Word
+    reviewer: str
+    model: str = ""
+    resolved: bool = False
+    dispute: str = ""
+    unit: str = ""
+
+    @property
+    def blocks(self) -> bool:
+        return not self.resolved and self.severity != "minor"
+
+
+class Ballot(Struct, frozen=True):
+    """One reviewer's valid reply. It becomes a verdict once the round is complete and the work unchanged."""
+
+    verdict: Judgement
+    summary: str
+    resolved: tuple[str, ...] = ()
+    findings: tuple[Remark, ...] = ()
+
+
+class Verdict(Struct, frozen=True):
+    round: int
+    reviewer: Seat
+    provider: str
+    model: str
+    verdict: Judgement
+    summary: str
+    subject: str
+    at: str
+    raised: tuple[str, ...] = ()
+    resolved: tuple[str, ...] = ()
+
+
+class Gate(Struct, frozen=True, omit_defaults=True):
+    id: Word
+    kind: Literal["plan", "code"]
+    subject: str
+    opened_at: str
+    state: Literal["open", "void", "approve", "request_changes"]
+    feedback: str = ""
+    discussion: tuple[str, ...] = ()
+    decided_at: str = ""
+    decided_by: str = ""
+
+
+class CheckRun(Struct, frozen=True, omit_defaults=True):
+    command: str
+    exit_code: int
+    seconds: float
+    timed_out: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+class Halt(Struct, frozen=True, omit_defaults=True):
+    """Why the task cannot simply take its next step."""
+
+    status: Literal["failed", "review_needed", "budget_exhausted", "no_progress", "exhausted"]
+    code: Word
+    message: str
+    retry_at: str | None = None
+    seat: Seat | None = None
+    limit: Limit | None = None
+    paths: tuple[str, ...] = ()
+
+
+class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    format: int
+    id: TaskId
+    kind: Kind
+    phase: Phase
+    text: str
+    created_at: str
+    home: Word
+    """A random mark of the checkout where the task lives."""
+    settings: Settings
+    scope: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    generate: tuple[str, ...] = ()
+    plan: Plan | None = None
+    former_units: tuple[UnitId, ...] = ()
+    """Units of earlier drafts of the plan; an abandoned one still has a task."""
+    unit: Unit | None = None
+    may_fix: bool = True
+    directions: tuple[Direction, ...] = ()
+
+    command: str = ""
+    """The command of the latest operation."""
+    running_since: str | None = None
+    open_turns: tuple[Seat, ...] = ()
+    unfinished: bool = False
+    """The latest operation stopped before its end, so `retry` has something to do."""
+    halt: Halt | None = None
+    question: str = ""
+    brief: Brief | None = None
+    summary: str = ""
+    reworked: bool = False
+
+    baseline_fixed: bool = False
+    snapshot: Snapshot | None = None
+    changed_files: tuple[str, ...] = ()
+    generated: dict[str, str] = {}
+    """The blob that a `generate` command wrote, for each path that nobody else has changed."""
+    out_of_scope: tuple[str, ...] = ()
+    unseen: tuple[str, ...] = ()
+    """Paths that a provider reported writing and that no snapshot can see."""
+    already_modified: tuple[str, ...] = ()
+    """Paths added by `scope extend` that held the user's own edits at the baseline."""
+    unshown: tuple[str, ...] = ()
+    """Changed paths whose diff was not in a reviewer's prompt."""
+    check_runs: tuple[CheckRun, ...] = ()
+    check_failures: Count = 0
+
+    rounds: Count = 0
+    reviewed: Snapshot | None = None
+    reviewed_units: dict[str, str] = {}
+    ballots: dict[Seat, Ballot] = {}
+    findings: tuple[Finding, ...] = ()
+    unit_findings: tuple[Finding, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    sessions: dict[Seat, Session] = {}
+    spending: tuple[Spending, ...] = ()
+
+    @property
+    def is_plan(self) -> bool:
+        return self.kind == "plan"
+
+    @property
+    def author(self) -> Role:
+        return "planner" if self.is_plan else "implementer"
+
+    @property
+    def reviewer(self) -> Role:
+        return "plan_reviewer" if self.is_plan else "code_reviewer"
+
+    @property
+    def author_phase(self) -> Phase:
+        return "planning" if self.is_plan else "implementing"
+
+    @property
+    def review_phase(self) -> Phase:
+        return "plan_review" if self.is_plan else "code_review"
+
+    @property
+    def reviewers(self) -> list[str]:
+        panel = () if self.is_plan else self.settings.panel
+        return [self.reviewer, *(f"panel_{number}" for number, _ in enumerate(panel, 1))]
+
+    @property
+    def subject(self) -> str:
+        """Names the exact plan or change that a verdict or a gate is about."""
+        return digest(self.plan if self.is_plan else self.snapshot)
+
+    @property
+    def open_gate(self) -> Gate | None:
+        return self.gates[-1] if self.gates and self.gates[-1].state == "open" else None
+
+    @property
+    def open_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.resolved]
+
+    @property
+    def has_rounds_left(self) -> bool:
+        return not self.settings.review_max_rounds or self.rounds < self.settings.review_max_rounds
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        return (*self.generate, *self.checks)
+
+    @property
+    def instructions(self) -> tuple[object, ...]:
+        """What a person has to trust before a task from a remote may run."""
+        return (
+            self.text,
+            self.scope,
+            self.commands,
+            self.plan,
+            self.unit,
+            self.settings.profiles,
+            self.settings.panel,
+        )
+
+    def has_profile(self, seat: str) -> bool:
+        return seat in self.settings.profiles or seat in self.reviewers[1:]
+
+    def profile(self, seat: str) -> Profile:
+        if seat.startswith("panel_"):
+            return self.settings.panel[int(seat.removeprefix("panel_")) - 1]
+        return self.settings.profiles[role_of(seat)]
+
+    def usage(self, seat: str | None = None) -> Usage:
+        return total(each.usage for each in self.spending if seat in (None, each.seat))
+
+
+def role_of(seat: str) -> Role:
+    match seat:
+        case "planner" | "plan_reviewer" | "implementer":
+            return seat
+    return "code_reviewer"
