@@ -1,0 +1,79 @@
+"""Diffs from libgit2, and the few things that only git can say about them."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import DiffFind, DiffOption
+
+from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import Snapshot
+
+
+class FileDiff(NamedTuple):
+    path: str
+    old_path: str
+    status: str
+    """git's letter: A, D, M, R or T."""
+    binary: bool
+    size: int
+    """Of the file as it is now, or as it was if it is gone."""
+    added: int
+    removed: int
+    patch: bytes
+
+    @property
+    def text(self) -> str:
+        return self.patch.decode(errors="replace")
+
+
+def file_diffs(repo: Repository, snapshot: Snapshot, *, with_binaries: bool = False) -> list[FileDiff]:
+    # A handle with objects only reads no index, which may be sparse or split, and no attributes,
+    # where `-diff` would hide source code from a reviewer.
+    objects = pygit2.Repository()
+    objects.set_odb(pygit2.Odb(str(repo.common_dir / "objects")))
+    if snapshot == Snapshot(EMPTY_TREE, EMPTY_TREE):
+        return []
+    before, after = (objects[tree].peel(pygit2.Tree) for tree in (snapshot.before, snapshot.after))
+    diff = before.diff_to_tree(after, DiffOption.SHOW_BINARY if with_binaries else DiffOption.NORMAL)
+    diff.find_similar(DiffFind.FIND_RENAMES)
+    return [_file_diff(objects, patch) for patch in diff if patch]
+
+
+def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
+    delta = patch.delta
+    side = delta.old_file if delta.status_char() == "D" else delta.new_file
+    _, added, removed = patch.line_stats
+    return FileDiff(
+        path=os.fsdecode(delta.new_file.raw_path),
+        old_path=os.fsdecode(delta.old_file.raw_path),
+        status=delta.status_char(),
+        binary=bool(delta.is_binary),
+        size=0 if side.mode == SUBMODULE else objects.odb.read_header(side.id)[1],
+        added=added,
+        removed=removed,
+        patch=patch.data,
+    )
+
+
+def marked_generated(repo: Repository, paths: Iterable[str]) -> set[str]:
+    """The paths that .gitattributes calls linguist-generated."""
+    asked = nul_joined(paths)
+    fields = nul_split(git(repo.root, "check-attr", "-z", "--stdin", "linguist-generated", stdin=asked))
+    return {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")}
+
+
+def commits_over(repo: Repository, since: str | None, scope: Scope) -> list[str]:
+    """Short id and subject of each commit made after `since` that touches the scope."""
+    head = repo.commit_id("HEAD")
+    if head is None or head == since:
+        return []
+    pathspecs = [f":(literal){root}" for root in scope.roots] if "" not in scope.roots else []
+    walk = ("log", "--no-show-signature", "--format=%x01%h %s", "--name-only", "--no-renames", "-z")
+    done = run_git(repo.root, *walk, f"{since}..{head}" if since else head, "--", *pathspecs)
+    commits = [each.split("\0") for each in os.fsdecode(done.stdout).split("\x01")[1:]]
+    return [title for title, *paths in commits if any(scope.covers(path.lstrip("\n")) for path in paths)]

@@ -1,0 +1,59 @@
+"""Runs the user's own git program."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.text import without_url_passwords
+
+# A hook sets these, and they would point a command at another index or tree than the checkout's own.
+_REDIRECTING = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+}
+
+
+def run_git(
+    folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    try:
+        # Without --no-optional-locks, even `git status` rewrites the user's index.
+        return subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            cwd=folder,
+            input=stdin,
+            capture_output=True,
+            env=inherited | dict(env or {}),
+        )
+    except FileNotFoundError:
+        raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """The output of a command that has to succeed."""
+    done = run_git(folder, *arguments, stdin=stdin, env=env)
+    if done.returncode:
+        said = without_url_passwords(done.stderr.decode(errors="replace").strip())
+        message = (
+            f"git failed: {said or f'exit code {done.returncode}'}\nMend that and run the command again."
+        )
+        raise RoleMuxError("GIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
+    return done.stdout
+
+
+def nul_joined(items: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(item) + b"\0" for item in items)
+
+
+def nul_split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]

@@ -1,0 +1,58 @@
+"""A task as a git tree of JSON files. docs/state-format.md describes the layout."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import FOLDER, Entry, children, read_blob, write_blob, write_tree
+from rolemux.tasks.soundness import unsoundness
+from rolemux.tasks.task import FORMAT, Task
+
+_OWN_FILE = ("plan", "sessions", "verdicts", "gates")
+
+
+def json_blob(repo: Repository, value: object) -> Entry:
+    # Escaped to ASCII, which also carries file names that are not UTF-8.
+    return write_blob(repo, json.dumps(value, indent=1).encode() + b"\n")
+
+
+def write_task(repo: Repository, task: Task) -> str:
+    fields = msgspec.to_builtins(task)
+    files = {f"{name}.json": json_blob(repo, fields.pop(name)) for name in _OWN_FILE if name in fields}
+    files["task.json"] = json_blob(repo, fields)
+    # An id that JSON only names would neither survive `git gc` nor travel.
+    for name, snapshot in (("current", task.snapshot), ("reviewed", task.reviewed)):
+        if snapshot:
+            files[f"snapshots/{name}/before"] = Entry(FOLDER, snapshot.before)
+            files[f"snapshots/{name}/after"] = Entry(FOLDER, snapshot.after)
+    return write_tree(repo, files).id
+
+
+def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
+    """Validates as it reads, since a plain `git fetch` can bring anything under a task's name."""
+    try:
+        files = children(repo, commit_id)
+        fields: dict[str, Any] = json.loads(read_blob(repo, files["task.json"].id))
+        if fields["format"] > FORMAT:
+            raise RoleMuxError(
+                "NEWER_FORMAT",
+                f"{task_id} is stored in format {fields['format']}, and this RoleMux reads up to {FORMAT}. "
+                "Upgrade RoleMux to open it.",
+            )
+        for name in _OWN_FILE:
+            if entry := files.get(f"{name}.json"):
+                fields[name] = json.loads(read_blob(repo, entry.id))
+        task = msgspec.convert(fields, Task)
+        problem = unsoundness(task, task_id)
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+    if problem:
+        raise RoleMuxError(
+            "BAD_STATE",
+            f"The record of {task_id} is not valid: {problem[:300]}. Its earlier states are in "
+            f"`git log refs/rolemux/tasks/{task_id}`.",
+        )
+    return task

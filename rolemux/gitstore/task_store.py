@@ -1,0 +1,78 @@
+"""Tasks under refs/rolemux/tasks/, one commit for each transition."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from pygit2.enums import SortMode
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_format import read_task, write_task
+from rolemux.tasks.ids import is_task_id
+from rolemux.tasks.task import Task
+from rolemux.text import nearest, one_line
+
+
+class Transition(NamedTuple):
+    commit: str
+    time: int
+    subject: str
+
+
+class TaskStore:
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+
+    def ids(self) -> list[str]:
+        return [name for name in refs.names_under(self.repo, refs.TASKS) if is_task_id(name)]
+
+    def tip(self, task_id: str) -> str | None:
+        return refs.target(self.repo, refs.TASKS + task_id) if is_task_id(task_id) else None
+
+    def find(self, task_id: str) -> Task | None:
+        tip = self.tip(task_id)
+        return read_task(self.repo, task_id, tip) if tip else None
+
+    def load(self, task_id: str) -> Task:
+        return read_task(self.repo, task_id, self._existing_tip(task_id))
+
+    def create(self, task: Task, subject: str) -> None:
+        if not self._commit(task, subject, None):
+            raise self.id_taken(task.id)
+
+    def update(
+        self, task_id: str, subject: str | Callable[[Task], str], change: Callable[[Task], Task]
+    ) -> Task:
+        """Records `change` of the stored task. If someone else moved the ref meanwhile, it decides again."""
+        with refs.writing(self.repo):
+            while True:
+                tip = self._existing_tip(task_id)
+                old = read_task(self.repo, task_id, tip)
+                new = change(old)
+                if new == old or self._commit(new, subject(new) if callable(subject) else subject, tip):
+                    return new
+
+    def history(self, task_id: str) -> Iterator[Transition]:
+        """The oldest transition first."""
+        for commit in self.repo.lib.walk(
+            self._existing_tip(task_id), SortMode.TOPOLOGICAL | SortMode.REVERSE
+        ):
+            yield Transition(str(commit.id), commit.commit_time, one_line(commit.message, 200))
+
+    @staticmethod
+    def id_taken(task_id: str) -> RoleMuxError:
+        message = f"A task named {task_id} exists. See `rolemux status {task_id}`, or choose another --id."
+        return RoleMuxError("TASK_EXISTS", message)
+
+    def _commit(self, task: Task, subject: str, old: str | None) -> bool:
+        with refs.writing(self.repo):
+            tree = write_task(self.repo, task)
+            commit = refs.write_commit(self.repo, tree, one_line(subject, 120), [old] if old else [])
+            return refs.swap(self.repo, refs.TASKS + task.id, old, commit)
+
+    def _existing_tip(self, task_id: str) -> str:
+        if tip := self.tip(task_id):
+            return tip
+        message = f"There is no task {task_id[:100]!r}.{nearest(task_id, self.ids())} See `rolemux list`."
+        raise RoleMuxError("UNKNOWN_TASK", message)

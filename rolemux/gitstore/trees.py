@@ -1,0 +1,93 @@
+"""Git trees as flat maps from path to entry."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import ObjectType
+
+from rolemux.gitstore.repository import Repository
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+class Entry(NamedTuple):
+    mode: int
+    id: str
+
+
+Files = Mapping[str, Entry]
+
+
+def write_blob(repo: Repository, data: bytes) -> Entry:
+    return Entry(FILE, str(repo.lib.create_blob(data)))
+
+
+def read_blob(repo: Repository, blob_id: str) -> bytes:
+    return repo.lib[blob_id].read_raw()
+
+
+def write_tree(repo: Repository, files: Files) -> Entry:
+    """Written byte by byte, since pygit2's builder refuses names that are not UTF-8."""
+    here: dict[str, Entry] = {}
+    folders: dict[str, dict[str, Entry]] = {}
+    for path, entry in files.items():
+        name, _, rest = path.partition("/")
+        if rest:
+            folders.setdefault(name, {})[rest] = entry
+        else:
+            here[name] = entry
+    here |= {name: write_tree(repo, inner) for name, inner in folders.items()}
+    in_git_order = sorted(here, key=lambda name: os.fsencode(name + "/" * (here[name].mode == FOLDER)))
+    data = b"".join(
+        b"%o %s\0%s" % (here[name].mode, os.fsencode(name), bytes.fromhex(here[name].id))
+        for name in in_git_order
+    )
+    return Entry(FOLDER, str(repo.lib.odb.write(ObjectType.TREE, data)))
+
+
+def children(repo: Repository, tree_id: str) -> dict[str, Entry]:
+    if tree_id == EMPTY_TREE:
+        return {}
+    tree = repo.lib[tree_id].peel(pygit2.Tree)
+    return {os.fsdecode(each.raw_name or b""): Entry(int(each.filemode), str(each.id)) for each in tree}
+
+
+def read_tree(repo: Repository, tree_id: str) -> dict[str, Entry]:
+    return {path: entry for path, _, entry in differences(repo, EMPTY_TREE, tree_id) if entry}
+
+
+def differences(
+    repo: Repository, old_id: str, new_id: str, prefix: str = ""
+) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+    """Each file that differs, with its old and new entry. Only the folders that differ are read."""
+    if old_id == new_id:
+        return
+    olds, news = children(repo, old_id), children(repo, new_id)
+    for name in sorted(olds.keys() | news.keys()):
+        (old_file, old_folder), (new_file, new_folder) = _split(olds.get(name)), _split(news.get(name))
+        if old_file != new_file:
+            yield prefix + name, old_file, new_file
+        yield from differences(repo, old_folder, new_folder, f"{prefix}{name}/")
+
+
+def _split(entry: Entry | None) -> tuple[Entry | None, str]:
+    return (None, entry.id) if entry and entry.mode == FOLDER else (entry, EMPTY_TREE)
+
+
+class TreeReader:
+    """Looks up files, reading each folder once."""
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+        self._folders: dict[str, dict[str, Entry]] = {}
+
+    def file(self, tree_id: str, path: str) -> Entry | None:
+        found = None
+        for name in path.split("/"):
+            if tree_id not in self._folders:
+                self._folders[tree_id] = children(self._repo, tree_id)
+            found, tree_id = _split(self._folders[tree_id].get(name))
+        return found
