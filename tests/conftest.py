@@ -2,6 +2,11 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.project import Project  # noqa: E402
+from tests.support.scripted import ScriptedProvider  # noqa: E402
+
 _INHERITED = ("PATH", "CI", "TERM", "PYTEST_", "HYPOTHESIS_")
 
 
@@ -21,3 +26,26 @@ def home(tmp_path_factory, monkeypatch):
         "[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
     )
     return folder
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    scripted = ScriptedProvider()
+    monkeypatch.setattr("rolemux.providers.registry.create_provider", lambda name, settings: scripted)
+    return scripted
+
+
+@pytest.fixture
+def repository(home, git_repo):
+    """A checkout with one commit, and no configuration."""
+    checkout = Project(git_repo.workspace)
+    checkout.commit({"a.py": "a = 1\n", "notes.txt": "notes\n", "src/b.py": "b = 1\n"})
+    return checkout
+
+
+@pytest.fixture
+def project(repository, provider):
+    """The same, with every role filled by the scripted provider."""
+    configured = Project(repository.root, provider)
+    configured.configure()
+    return configured

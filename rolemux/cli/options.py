@@ -31,7 +31,15 @@ def task_argument(
 
 
 detach_option = click.option("--detach", is_flag=True, help="Return at once; `rolemux wait` joins the work.")
+id_option = click.option("--id", "new_id", metavar="ID", help="The task's id; by default made from its text.")
 confirmed_option = click.option("--human-confirmed", is_flag=True, help="A person asked for this.")
+
+
+def check_options(command: Command) -> Command:
+    generate = "A command that rebuilds lock files or generated code before the checks. Repeatable."
+    check = "A command that must pass before each review. Repeatable."
+    command = click.option("--generate", multiple=True, metavar="CMD", help=generate)(command)
+    return click.option("--check", multiple=True, metavar="CMD", help=check)(command)
 
 
 def read_input(path: str) -> str:

@@ -1,0 +1,110 @@
+"""`run` with a person at the terminal: live progress, and prompts at questions and gates."""
+
+from collections.abc import Callable
+
+import click
+from msgspec.structs import replace
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from rolemux.cli.output import say
+from rolemux.cli.tables import show_diff
+from rolemux.cli.task_view import show_report
+from rolemux.cli.working import working
+from rolemux.outcome import Outcome
+from rolemux.tasks.task import Decision
+from rolemux.text import duration, one_line
+from rolemux.workflow import deciding, looking, scheduler, steps
+from rolemux.workflow.results import live_progress
+from rolemux.workflow.workspace import Workspace
+
+Action = Callable[[Workspace], Outcome]
+_DECISIONS: dict[str, Decision] = {"a": "approve", "r": "request_changes", "d": "discuss"}
+
+
+def attend(begin: Action) -> Outcome:
+    """No claim is held while a person thinks, so the task can also be decided from elsewhere."""
+    outcome = _with_progress(begin)
+    task_id = outcome.task["id"]
+    while outcome.result["status"] in ("needs_input", "approval_required"):
+        for advisory in outcome.advisories if outcome.result["status"] == "needs_input" else ():
+            say(f"note: {advisory.message}", fg="yellow", err=True)
+        outcome = replace(outcome, advisories=())
+        try:
+            reply = (
+                _ask_question(outcome) if outcome.result["status"] == "needs_input" else _ask_gate(task_id)
+            )
+        except click.Abort:
+            say()
+            break
+        if reply is None:
+            break
+        outcome = _with_progress(reply)
+        if outcome.exit_code == 0:
+            outcome = _with_progress(lambda workspace: scheduler.resume(workspace, task_id))
+    return outcome
+
+
+def _with_progress(action: Action) -> Outcome:
+    with working() as workspace:
+        seen: list[str] = []
+        spinner, console = Spinner("dots"), Console(highlight=False)
+
+        def board() -> Table:
+            table = Table.grid(padding=(0, 2))
+            for _ in range(5):
+                table.add_column(no_wrap=True, overflow="ellipsis")
+            family = workspace.family(seen[0]) if seen else None
+            for row in live_progress(workspace, family, family.root.id) if family else []:
+                who = f"{row['task_id'].partition('--')[2]} {row['role'].replace('_', '-')}".strip()
+                model, elapsed = one_line(row["model"] or "", 28), duration(row["elapsed_seconds"])
+                doing = one_line(row["last_activity"], max(console.width - len(who + model) - 20, 10))
+                table.add_row(
+                    spinner, Text(who, "bold"), Text(model, "cyan"), Text(elapsed), Text(doing, "dim")
+                )
+            return table
+
+        def announce(task_id: str, line: str) -> None:
+            seen[:] = [task_id]
+            console.print(
+                Text.assemble((f"{task_id}  ", "dim"), one_line(line, 200)), no_wrap=True, overflow="ellipsis"
+            )
+
+        workspace.announce = announce
+        with Live(get_renderable=board, console=console, transient=True, refresh_per_second=6):
+            return action(workspace)
+
+
+def _ask_question(outcome: Outcome) -> Action | None:
+    result = outcome.result
+    task_id = result.get("task_id") or outcome.task["id"]
+    say(f"\nThe {result['source']} of {task_id} asks:", bold=True)
+    say(result["question"])
+    answer = click.prompt("Answer (empty to leave it for later)", default="", show_default=False).strip()
+    of_plan = result["source"] == "planner"
+    return (lambda workspace: steps.answer(workspace, task_id, answer, of_plan=of_plan)) if answer else None
+
+
+def _ask_gate(task_id: str) -> Action | None:
+    workspace = Workspace.here()
+    gate = looking.approval(workspace, task_id).result
+    if "approval_id" not in gate:
+        return lambda workspace: scheduler.resume(workspace, task_id)
+    say()
+    show_report(gate["report"])
+    can_view = gate["approval_kind"] == "code"
+    prompt = "\n[a]pprove, [r]equest changes, [d]iscuss later" + (", [v]iew the diff" if can_view else "")
+    choices = click.Choice([*_DECISIONS, *("v" if can_view else "")], case_sensitive=False)
+    while (key := click.prompt(prompt, type=choices, show_choices=False)) == "v":
+        show_diff(looking.diff(workspace, task_id))
+    if key == "d":
+        return None
+    feedback = ""
+    while key == "r" and not feedback:
+        feedback = click.prompt("What should change").strip()
+    return lambda workspace: deciding.respond(
+        workspace, task_id, gate["approval_id"], _DECISIONS[key], feedback, lambda _: None
+    )

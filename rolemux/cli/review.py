@@ -1,0 +1,27 @@
+"""`review`."""
+
+import click
+
+from rolemux.cli.options import detach_option
+from rolemux.cli.output import reports
+from rolemux.cli.working import working
+from rolemux.outcome import Outcome
+
+
+@click.command("review")
+@click.option("--base", metavar="REV", help="Review everything since this branch parted from REV.")
+@click.option("--fix", is_flag=True, help="On a rejection, let the implementer make one fix.")
+@click.option(
+    "--id", "task_id", metavar="ID", help="Name the task; with an earlier one, review what changed."
+)
+@detach_option
+@reports()
+def review_command(base: str | None, fix: bool, task_id: str | None, detach: bool) -> Outcome:
+    """Have your own uncommitted changes reviewed.
+
+    Exits 0 on approval, and 5 with the findings on a rejection.
+    """
+    from rolemux.workflow.steps import review_own_change
+
+    with working() as workspace:
+        return review_own_change(workspace, base, task_id, fix=fix, detach=detach)

@@ -1,0 +1,58 @@
+"""Hands an operation to a process of its own, which outlives the caller, and joins it again."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from rolemux.config.disk import replace_text
+from rolemux.outcome import Outcome
+from rolemux.workflow.results import result
+from rolemux.workflow.workspace import Workspace
+
+Job = Literal["drive", "run"]
+
+
+def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome:
+    """The child inherits the task's locks, so the task is never unclaimed in between."""
+    folder = workspace.folder(task_id)
+    folder.mkdir(parents=True, exist_ok=True)
+    with workspace.claims.handing_over(task_id) as locks, (folder / "detached.log").open("wb") as log:
+        # -P keeps the checkout's own modules off the import path.
+        worker = [sys.executable, "-P", "-m", "rolemux.workflow.detached", str(workspace.repo.root)]
+        # The shell leaves at once, so the worker is nobody's child: a host that kills its tree misses it.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", *worker, job, task_id, *map(str, locks)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=locks,
+            start_new_session=True,
+            check=True,
+        )
+    return result(workspace, task_id).succeeded()
+
+
+def _ending_file(workspace: Workspace, task_id: str) -> Path:
+    return workspace.folder(task_id) / "detached.json"
+
+
+def _tips(workspace: Workspace, task_id: str) -> list[str | None]:
+    return [workspace.tasks.tip(task.id) for task in workspace.family(task_id).members]
+
+
+def save_ending(workspace: Workspace, task_id: str, outcome: Outcome) -> None:
+    ending = msgspec.to_builtins([_tips(workspace, task_id), outcome])
+    replace_text(_ending_file(workspace, task_id), json.dumps(ending))
+
+
+def saved_ending(workspace: Workspace, task_id: str) -> Outcome | None:
+    """A detached operation's own result, for as long as nothing has happened since."""
+    try:
+        tips, outcome = json.loads(_ending_file(workspace, task_id).read_bytes())
+    except FileNotFoundError:
+        return None
+    return msgspec.convert(outcome, Outcome) if tips == _tips(workspace, task_id) else None

@@ -1,0 +1,178 @@
+"""One provider invocation: its events become progress, usage and a reply, within the task's budgets."""
+
+import threading
+import time
+from contextlib import closing
+from importlib import import_module
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rolemux.outcome import Advisory
+from rolemux.providers import protocol as events
+from rolemux.providers.registry import open_provider
+from rolemux.tasks import turns
+from rolemux.tasks.authoring import scope_violation
+from rolemux.tasks.budgets import spent_before_turn, spent_during_turn
+from rolemux.tasks.ids import is_session_id
+from rolemux.tasks.limits import size_of
+from rolemux.tasks.roles import spelt
+from rolemux.tasks.task import Halt, Task, role_of
+from rolemux.text import one_line
+from rolemux.workflow import prompts
+from rolemux.workflow.activity import Activity, save_activity, with_open_turns_counted
+from rolemux.workflow.operation import Halted, Operation, ticking
+from rolemux.workflow.privacy import portable, portable_message
+from rolemux.workflow.workspace import timestamp
+
+
+class Ending(Struct, frozen=True):
+    seat: str
+    tally: turns.Tally
+    reply: str | None
+    halt: Halt | None
+
+    def counted(self, task: Task) -> Task:
+        return turns.turn_ended(task, self.seat, self.tally, answered=self.reply is not None)
+
+
+class Invocation:
+    def __init__(self, operation: Operation, seat: str) -> None:
+        self._operation = operation
+        self._workspace = operation.workspace
+        self._seat = seat
+        self._activity = Activity(seat)
+        self._tally = self._activity.tally
+        self._stop = threading.Event()
+        self._began = time.monotonic()
+        self._reply: str | None = None
+        self._halt: Halt | None = None
+        self._violations: set[str] = set()
+        self._tokens, self._token_cap = self._family_tokens()
+        self._scope = self._workspace.scope(operation.task) if seat == "implementer" else None
+
+    def run(self, prompt: str) -> Ending:
+        """Raises Halted if the turn may not even begin. The caller records the ending."""
+        operation, seat = self._operation, self._seat
+        if operation.is_stopped():
+            raise Halted(turns.INTERRUPTED)
+        if halt := spent_before_turn(operation.task, seat, self._tokens, self._token_cap):
+            raise Halted(halt)
+        turn = self._turn(prompt)
+        save_activity(self._workspace, operation.task.id, self._activity)
+        asking = f"Ask the {spelt(seat)} ({turn.profile.label})"
+        operation.record(asking, lambda task: turns.turn_began(task, seat, size_of(prompt)))
+        # pydantic loads while the provider starts, instead of before it or after it.
+        threading.Thread(target=import_module, args=["rolemux.tasks.replies"], daemon=True).start()
+        with ticking(self._enforce), closing(self._events(turn)) as stream:
+            for event in stream:
+                self._take(event, turn)
+                self._enforce()
+        self._tally.seconds = time.monotonic() - self._began
+        halt = scope_violation(seat, self._violations) if self._violations else self._halt
+        return Ending(seat, self._tally, None if halt else self._reply, halt)
+
+    def _turn(self, prompt: str) -> events.Turn:
+        task, role = self._operation.task, role_of(self._seat)
+        scratch = self._workspace.folder(task.id) / self._seat
+        scratch.mkdir(parents=True, exist_ok=True)
+        session = task.sessions.get(self._seat)
+        return events.Turn(
+            profile=task.profile(self._seat),
+            instructions=prompts.instructions(role, self._workspace.repo.root),
+            prompt=prompt.encode(errors="replace").decode(),
+            root=self._workspace.repo.root,
+            scratch=scratch,
+            transcripts=self._workspace.repo.local_dir / "transcripts",
+            schema=prompts.reply_schema(role),
+            session=session.id if session else None,
+            write_scope=self._scope,
+            commands=task.commands if self._scope else (),
+            stop=self._stop,
+        )
+
+    def _events(self, turn: events.Turn) -> events.Events:
+        config, name = self._workspace.config, turn.profile.provider
+        provider = open_provider(name, config)
+        if not config.values.pxpipe:
+            return provider.run(turn)
+        from rolemux.providers.pxpipe import through_pxpipe
+
+        return through_pxpipe(provider, name, config.provider(name), turn)
+
+    def _take(self, event: events.Event, turn: events.Turn) -> None:
+        match event:
+            case events.SessionKnown(session_id):
+                self._take_session(session_id, turn)
+            case events.ModelTurn():
+                self._tally.agent_turns += 1
+                self._show("thinking")
+            case events.ToolCall(name, detail):
+                self._tally.tool_calls += 1
+                self._show(one_line(portable(self._workspace, f"{name} {detail[:400]}")))
+            case events.FileWritten(path):
+                landed = self._operation.tree.report_write(path)
+                if self._scope is None or not self._scope.covers(landed):
+                    self._violations.add(landed)
+            case events.Output(size):
+                self._tally.output_bytes += size
+            case events.UsageReport(tokens, cumulative):
+                self._tally.reported, self._tally.cumulative = tokens, cumulative
+                self._tokens, self._token_cap = self._family_tokens()
+                self._show(self._activity.doing)
+            case events.Notice(code, message):
+                self._operation.advisories.append(Advisory(code, f"{spelt(self._seat)}: {message}"))
+            case events.Reply(text):
+                self._reply = portable(self._workspace, text)
+            case events.Failed(code, message, retry_at):
+                self._fail(code, message, retry_at)
+
+    def _take_session(self, session_id: str, turn: events.Turn) -> None:
+        known = self._operation.task.sessions.get(self._seat)
+        if turn.session and session_id != turn.session:
+            self._fail("SESSION_LOST", "It started a new session instead of resuming the stored one.")
+            self._stop.set()
+        elif not is_session_id(session_id):
+            self._fail(
+                "PROVIDER_UNAVAILABLE", f"It named its session {session_id[:80]!r}, which is not usable."
+            )
+            self._stop.set()
+        elif known is None or known.id != session_id:
+            subject = f"Open a session for the {spelt(self._seat)}"
+            self._operation.record(
+                subject, lambda task: turns.session_known(task, self._seat, session_id), quietly=True
+            )
+
+    def _fail(self, code: str, message: str, retry_at: float | None = None) -> None:
+        who = f"{spelt(self._seat)} ({self._operation.task.profile(self._seat).label})"
+        said = portable_message(self._workspace, f"{who}: {message}")
+        when = timestamp(retry_at) if retry_at and 0 < retry_at < 2**35 else None
+        self._halt = self._halt or Halt("failed", code, said, when, self._seat)
+
+    def _show(self, doing: str) -> None:
+        self._activity.doing, self._activity.updated = doing, time.time()
+        save_activity(self._workspace, self._operation.task.id, self._activity)
+
+    def _enforce(self) -> None:
+        """Once the reply is in, it is paid for: stopping would only throw it away."""
+        task = self._operation.task
+        self._tally.seconds = time.monotonic() - self._began
+        tokens = self._tokens + turns.turn_tokens(task, self._seat, self._tally).total_tokens
+        halt = spent_during_turn(task, self._seat, self._tally, tokens, self._token_cap)
+        if self._operation.stop.is_set():
+            halt = replace(turns.INTERRUPTED, seat=self._seat)
+        if halt and self._reply is None:
+            self._halt = self._halt or halt
+            self._stop.set()
+        elif halt and (halt.code == "INTERRUPTED" or halt.limit == "timeout_seconds"):
+            self._stop.set()
+
+    def _family_tokens(self) -> tuple[int, int]:
+        """What the whole plan has spent, other running turns included and this one left out, and its cap."""
+        task = self._operation.task
+        if not task.settings.task_max_tokens:
+            return 0, 0
+        others = tuple(seat for seat in task.open_turns if seat != self._seat)
+        family = self._workspace.family(task.id).with_member(replace(task, open_turns=others))
+        usages = (with_open_turns_counted(self._workspace, member).usage() for member in family.members)
+        return sum(usage.tokens.total_tokens for usage in usages), family.root.settings.task_max_tokens

@@ -1,0 +1,79 @@
+"""Compares the working tree around everything that an operation runs."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from rolemux.config.disk import replace_text
+from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, write_snapshot
+from rolemux.gitstore.worktree import changed_outside, invisible, observe
+from rolemux.tasks.authoring import with_change, with_strays
+from rolemux.tasks.task import Task
+from rolemux.workflow.files import baseline_of, set_baseline
+from rolemux.workflow.neighbours import Neighbours
+from rolemux.workflow.workspace import Workspace
+
+
+class TreeWatch:
+    def __init__(self, workspace: Workspace, task: Task, neighbours: Neighbours) -> None:
+        self._workspace = workspace
+        self._task = task
+        self._neighbours = neighbours
+        self._scope = workspace.scope(task)
+        self._baseline = baseline_of(workspace, task)
+        self._reported: set[str] = set()
+        # The first look is kept on disk, so that a retry still sees what a killed turn did outside its scope.
+        self._first_look_file = workspace.folder(task.id) / "first-look.json"
+        self._last = self._left_by_a_kill()
+        self._after_a_kill = self._last is not None
+        self.change: Change = {}
+
+    def _left_by_a_kill(self) -> Layer | None:
+        try:
+            return msgspec.convert(json.loads(self._first_look_file.read_bytes()), Layer)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def report_write(self, path: str) -> str:
+        """Notes a provider's write, and returns where it really landed, relative to the root."""
+        root = self._workspace.repo.root
+        landed = os.path.relpath(os.path.realpath(root / path.replace("\0", "")), root)
+        self._reported.add(landed)
+        return landed
+
+    def look(self) -> Callable[[Task], Task]:
+        """The transition that records the task's change now, and what else changed since the last look."""
+        repo, started = self._workspace.repo, time.time()
+        state = observe(repo, self._scope, everywhere=True, also=baseline_paths(self._baseline))
+        before, self._last = self._last, Layer(self._task.scope, state, started)
+        if before is None:
+            replace_text(self._first_look_file, json.dumps(msgspec.to_builtins(self._last)), durable=False)
+        strays = self._strays(before, self._last) if before else set()
+        reported, self._reported = self._reported, set()
+        strays |= {path for path in reported if not self._scope.covers(path) and not path.startswith("../")}
+        if self._task.is_plan:
+            return lambda task: with_strays(task, strays)
+        if not self._task.baseline_fixed:
+            self._baseline = (self._last,)
+            set_baseline(self._workspace, self._task, self._last)
+            self._task = replace(self._task, baseline_fixed=True)
+        unseen = invisible(repo, state, filter(self._scope.covers, reported))
+        self.change = change = change_since(repo, self._baseline, state)
+        snapshot = write_snapshot(repo, change)
+        return lambda task: with_strays(with_change(task, snapshot, change), strays, unseen)
+
+    def _strays(self, before: Layer, after: Layer) -> set[str]:
+        changed = changed_outside(self._workspace.repo, self._scope, before.state, after.state)
+        if not changed:
+            return changed
+        others = self._neighbours.scope_of_others(
+            self._task, before.taken_at, after_a_kill=self._after_a_kill
+        )
+        return {path for path in changed if not others.covers(path)}
+
+    def finish(self) -> None:
+        self._first_look_file.unlink(missing_ok=True)
