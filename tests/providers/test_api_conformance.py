@@ -4,6 +4,7 @@ import json
 import time
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.providers.protocol import Notice
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import Conformance
 from tests.providers.harness import DONE
@@ -48,6 +49,20 @@ class ApiConformance(ApiHarness, Conformance):
 
         assert (first.reply, json.loads(second.reply)) == ("All done, I think.", {"status": 7})
         assert len(self.requests()) == 2
+
+    def test_a_stream_that_breaks_off_is_not_taken_for_whole(self, monkeypatch):
+        self.script(Say("Whole."), Say("Broken off"))
+        whole, send = self.run(schema=None), self.server.RequestHandlerClass._send
+
+        def break_off(handler, status, text, headers):
+            said = max(text.index("Broken off"), text.find('"delta": "Broken off'))
+            kept = text[: text.index("\n\n", said) + 2]
+            send(handler, status, kept.replace(', "finishReason": "STOP"', ""), headers)
+
+        monkeypatch.setattr(self.server.RequestHandlerClass, "_send", break_off)
+        broken = self.run(schema=None)
+
+        assert whole.all(Notice) == [] and (broken.failure or broken.last(Notice).code == "OUTPUT_CUT")
 
     def test_a_rate_limit_says_when_to_retry(self):
         self.script(*self.failing("RATE_LIMITED"))

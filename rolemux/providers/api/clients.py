@@ -1,6 +1,7 @@
 """Builds the pydantic-ai model of one vendor, with settings that reach the wire or are refused."""
 
 import os
+import threading
 from typing import Any, cast
 
 from pydantic_ai.models import Model, ModelRequestParameters
@@ -12,6 +13,8 @@ from rolemux.providers.api.failures import Refusal
 from rolemux.tasks.roles import Profile
 
 _NO_KEY = "none"
+# Parallel units would enter the library's import cycles at different points, and meet half a module.
+_IMPORTING = threading.Lock()
 _SERVICE_TIERS = {"standard": "default", "fast": "priority"}
 
 Settings = dict[str, Any]
@@ -29,7 +32,8 @@ def open_model(endpoint: Endpoint, profile: Profile) -> tuple[Model, ModelSettin
         sampling = {"temperature": profile.temperature}
         settings |= sampling if endpoint.vendor == "google" else {"extra_body": sampling}
     build = {"anthropic": _anthropic, "google": _google, "openai": _openai}.get(endpoint.vendor, _compatible)
-    return build(endpoint, profile, settings), cast(ModelSettings, settings)
+    with _IMPORTING:
+        return build(endpoint, profile, settings), cast(ModelSettings, settings)
 
 
 def _unavailable(profile: Profile, setting: str, choices: tuple[str, ...] = ()) -> Refusal:

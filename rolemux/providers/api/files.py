@@ -44,7 +44,7 @@ class Files:
             real = Path(os.path.realpath(given.parent)) / given.name
         if not real.is_relative_to(self.root):
             reason: str | None = "is outside the working folder"
-        elif any(part.lower() == ".git" for part in real.parts):
+        elif any(part.lower() == ".git" for part in real.relative_to(self.root).parts):
             reason = "is in git's own folder"
         else:
             reason = self._veto_read(real) or (self._veto_write(real) if writing else None)

@@ -148,6 +148,10 @@ class _Loop:
             yield events.Notice("OUTPUT_CUT", f"{label} stopped at its output limit. Raise max_tokens.")
         elif response.finish_reason == "content_filter":
             yield events.Notice("OUTPUT_CUT", f"{label} was stopped by the provider's content filter.")
+        elif response.text and not (response.provider_details or {}).get("finish_reason"):
+            yield events.Notice(
+                "OUTPUT_CUT", f"{label} never said that it had finished. Its reply may be cut."
+            )
 
     def _call(self, call: ToolCallPart) -> Events:
         if call.tool_name == RESULT_TOOL and self._turn.schema:
