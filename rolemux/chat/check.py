@@ -21,6 +21,7 @@ class RoleCheck(Struct, frozen=True):
     key: str = ""
     problem: str = ""
     """With its remedy."""
+    code: str = ""
 
 
 def check_roles(setup: Setup) -> list[RoleCheck]:
@@ -28,13 +29,13 @@ def check_roles(setup: Setup) -> list[RoleCheck]:
         return list(pool.map(lambda role: _check_role(setup, role), CHAT_ROLES))
 
 
-def other_problems(setup: Setup) -> list[str]:
+def other_problems(setup: Setup) -> list[RoleMuxError]:
     try:
         setup.trusted_tools()
         if database := setup.database():
             History(database).sessions()
     except RoleMuxError as error:
-        return [error.message]
+        return [error]
     return []
 
 
@@ -42,12 +43,12 @@ def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
     try:
         seat = setup.seat(role)
     except RoleMuxError as error:
-        return RoleCheck(role, problem=error.message)
+        return RoleCheck(role, problem=error.message, code=error.code)
     try:
-        problem = _problem(seat.open(), seat.profile)
+        problem, code = _problem(seat.open(), seat.profile), ""
     except RoleMuxError as error:
-        problem = error.message
-    return RoleCheck(role, seat.profile.provider, seat.profile.model, str(seat.file), seat.key, problem)
+        problem, code = error.message, error.code
+    return RoleCheck(role, seat.profile.provider, seat.profile.model, str(seat.file), seat.key, problem, code)
 
 
 def _problem(provider: Provider, profile: Profile) -> str:

@@ -45,7 +45,7 @@ class Setup(Struct, frozen=True):
 
     def seat(self, role: ChatRole) -> Seat:
         if role not in self.seats:
-            in_mrx = [f"add models.{role} to {file}, or " for file in self.files if file.suffix != ".toml"]
+            in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
             remedy = f"{''.join(in_mrx)}run `rolemux configure --role {spelt(role)}`"
             raise RoleMuxError("BAD_CONFIG", f"No model is set for the {role}: {remedy}.")
         return self.seats[role]
@@ -72,7 +72,7 @@ def load_setup(folder: Path, named: str | None = None) -> Setup:
     foreign = mrx.foreign_mrx_file(folder)
     if named is not None:
         file = folder / os.path.expanduser(named)
-        if file.suffix == ".toml":
+        if _is_toml(file):
             return _from_named_toml(file, folder)
         is_foreign = foreign is not None and file.resolve() == foreign.resolve()
         return _from_mrx(foreign if foreign and is_foreign else file, folder, needs_trust=is_foreign)
@@ -82,6 +82,10 @@ def load_setup(folder: Path, named: str | None = None) -> Setup:
     if config.values.profiles.keys().isdisjoint({"reasoner", "executor"}) and mrx.home_mrx_file().exists():
         return _from_mrx(mrx.home_mrx_file(), folder, needs_trust=False)
     return _from_toml(config, files.config_files(folder), folder)
+
+
+def _is_toml(file: Path) -> bool:
+    return file.suffix.lower() == ".toml"
 
 
 def _from_named_toml(file: Path, folder: Path) -> Setup:

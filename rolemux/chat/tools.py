@@ -36,7 +36,7 @@ def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Call
 
     def veto(real: Path) -> str | None:
         # Or a model could read another model's key, or turn its own shell on.
-        return "is this conversation's configuration or history" if real in own else _veto_dotfiles(real)
+        return "is this conversation's configuration or history" if real in own else _veto_private(real)
 
     own = {file.resolve() for file in (*setup.files, setup.database()) if file}
     files = Files(setup.folder, veto_read=veto, veto_write=veto)
@@ -53,11 +53,13 @@ def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Call
 def agent_write_scope(setup: Setup) -> Scope | None:
     """An agent CLI writes with its own tools, which cannot be told to spare the home folder's dotfiles."""
     folder = setup.folder.resolve()
-    holds_dotfiles = Path.home().resolve().is_relative_to(folder) or _veto_dotfiles(folder)
-    return Scope(WHOLE_REPOSITORY) if setup.trusted_tools().file_system and not holds_dotfiles else None
+    is_private = Path.home().resolve().is_relative_to(folder) or _veto_private(folder)
+    return Scope(WHOLE_REPOSITORY) if setup.trusted_tools().file_system and not is_private else None
 
 
-def _veto_dotfiles(real: Path) -> str | None:
+def _veto_private(real: Path) -> str | None:
+    if ".git" in real.parts:
+        return "is in git's own folder"
     # Folded, since on some disks /users/ME is /Users/me.
     home, path = (Path(str(each).casefold()) for each in (Path.home().resolve(), real))
     below = path.relative_to(home).parts if path.is_relative_to(home) else ()

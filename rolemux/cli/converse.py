@@ -145,7 +145,8 @@ def check_command(config: str | None) -> Outcome:
     from rolemux.chat.check import check_roles, other_problems
 
     setup = _setup(config)
-    roles, problems = check_roles(setup), other_problems(setup)
+    roles, errors = check_roles(setup), other_problems(setup)
+    problems = [error.message for error in errors]
     every = [*dict.fromkeys(role.problem for role in roles if role.problem), *problems]
     result = {
         "ready": not every,
@@ -157,6 +158,7 @@ def check_command(config: str | None) -> Outcome:
     }
     if not every:
         return Outcome(result)
-    code = "UNTRUSTED" if any("`rolemux trust`" in problem for problem in every) else "NOT_READY"
+    codes = {role.code for role in roles} | {error.code for error in errors}
+    code = "UNTRUSTED" if "UNTRUSTED" in codes else "NOT_READY"
     message = " ".join(every) if wants_json() else "Not ready. Mend what is marked FAIL, and check again."
     return Outcome.of_error(RoleMuxError(code, message, result=result))

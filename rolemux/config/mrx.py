@@ -50,8 +50,10 @@ def read_mrx(file: Path) -> MrxFile:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    # An example copied from a web page brings no-break spaces along.
+    text = read_text(file).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        data = YAML(typ="safe", pure=True).load(read_text(file))
+        data = YAML(typ="safe", pure=True).load(text)
     except (YAMLError, ValueError, TypeError) as error:
         message = f"{file} is not valid YAML{_fault(error)}. Correct it and run the command again."
         raise RoleMuxError("BAD_CONFIG", message) from None

@@ -85,5 +85,5 @@ def _unmet(value: Any, expected: inspect.Type) -> str | None:
 def _shown(value: object, key: str) -> str:
     if isinstance(value, dict | list):
         return "a table" if isinstance(value, dict) else "a list"
-    # People paste a key where its variable's name belongs.
-    return "the value given" if "key" in f"{key} {value}".lower() else repr(value)
+    # People paste a key where its variable's name belongs, and YAML reads any file as one long text.
+    return "the value given" if not key or "key" in f"{key} {value}".lower() else repr(value)

@@ -44,7 +44,7 @@ class ChatApp(App[None]):
     AUTO_FOCUS = "Prompt"
     BINDINGS: ClassVar[list[BindingType]] = [
         # Most terminals send Enter for Ctrl+M.
-        Binding("ctrl+t,ctrl+m,shift+tab", "cycle_mode", "Mode", priority=True),
+        Binding("ctrl+t,ctrl+m,shift+tab", "cycle_mode", "Mode", key_display="^t", priority=True),
         Binding("ctrl+r", "toggle_reasoning", "Reasoning", priority=True),
         Binding("escape", "cancel", "Cancel", priority=True),
         Binding("ctrl+c", "quit", "Quit", priority=True),
@@ -88,18 +88,17 @@ class ChatApp(App[None]):
         if self._exchange:
             self._exchange.join(_GRACE_SECONDS)
 
-    async def on_prompt_sent(self) -> None:
-        text = self._prompt.text.strip()
+    async def on_prompt_sent(self, sent: Prompt.Sent) -> None:
+        text = sent.text
         name, _, argument = text.partition(" ")
         if name in ("/help", "/mode", "/reasoning", "/new", "/quit", "/exit"):
-            self._prompt.clear()
             await self._command(name, argument.strip())
         elif name.startswith("/") and text[1:].isalpha():
             await self._add(plain(f"There is no command {name}. /help lists them.", "note"))
         elif text and self.is_busy:
+            self._prompt.give_back(text)
             self.notify("Wait for the answer, or press Esc to cancel it.")
         elif text:
-            self._prompt.clear()
             await self._add(plain(text, "user"))
             self._stop = threading.Event()
             self._exchange = threading.Thread(target=self._converse, args=(text,), daemon=True)
@@ -139,8 +138,7 @@ class ChatApp(App[None]):
             await self._speech.pause()
         if ended.error:
             await self._add(plain(ended.error, "error"))
-        if ended.unsent and not self._prompt.text:
-            self._prompt.insert(ended.unsent)
+        self._prompt.give_back(ended.unsent)
         self._exchange, self._speech, self._speaker = None, None, ""
         self._show_status()
 

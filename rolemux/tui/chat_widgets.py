@@ -1,11 +1,8 @@
 """The parts of the chat screen."""
 
-from typing import ClassVar
-
 from markdown_it import MarkdownIt
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.message import Message
@@ -28,19 +25,24 @@ def _parser() -> MarkdownIt:
 class Prompt(TextArea):
     """Unlike an Input, it keeps every line of a paste."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+j,shift+enter", "new_line", show=False)]
-
     class Sent(Message):
-        pass
+        def __init__(self, text: str) -> None:
+            super().__init__()
+            self.text = text
 
     def on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
+        if event.key in ("ctrl+j", "shift+enter"):
+            self.insert("\n")
+        elif event.key == "enter":
             event.prevent_default()
             event.stop()
-            self.post_message(self.Sent())
+            # Taken now, or keys that are already on their way would join it.
+            self.post_message(self.Sent(self.text.strip()))
+            self.clear()
 
-    def action_new_line(self) -> None:
-        self.insert("\n")
+    def give_back(self, text: str) -> None:
+        """Puts a message that was not sent before whatever has been typed since."""
+        self.insert(text, (0, 0))
 
 
 class Speech(VerticalGroup):

@@ -89,6 +89,12 @@ def test_a_byte_order_mark_or_crlf_changes_nothing(desk, rolemux, home, kind, st
     assert clean.code == 0 and rolemux("check", "--json").out == clean.out
 
 
+def test_an_example_copied_from_a_web_page_works(desk, rolemux):
+    desk.file.write_text(desk.file.read_text().replace(" ", "\N{NO-BREAK SPACE}"))
+
+    assert rolemux("check").code == 0
+
+
 def test_a_key_with_nothing_after_it_is_not_set(desk, rolemux):
     desk.configure("tools:\n  # shell: true\ndisplay:", apiKey="")
 

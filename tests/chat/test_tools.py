@@ -44,6 +44,13 @@ def test_writes_stay_in_the_folder_and_out_of_git_and_the_configuration(desk, pa
     )
 
 
+def test_started_inside_gits_folder_nothing_is_written(desk):
+    desk.folder /= ".git"
+    desk.folder.mkdir()
+
+    assert "Refused" in told(desk, "write_file", path="config", content="")
+
+
 def test_in_the_home_folder_dotfiles_are_out_of_reach(desk, home):
     assert tools.agent_write_scope(load_setup(desk.folder)).covers("a.txt")
     desk.folder = home

@@ -74,7 +74,9 @@ async def test_the_mode_changes_by_key_and_by_command(desk):
         ):
             await pilot.press(key)
             assert f"{mode} ·" in shown(app)
-        await send(pilot, "/mode man", expecting="manual ·")
+        for character in "/mode man\r/reasoning\r":  # All at once, as over a slow link.
+            app.post_message(events.Key("enter" if character == "\r" else character, character))
+        await until(pilot, lambda: "manual ·" in shown(app) and "reasoning shown" in shown(app))
 
         await send(pilot, "@tool_caller Look.", expecting="It is empty.")
 
@@ -91,7 +93,9 @@ async def test_a_failed_or_cancelled_turn_keeps_the_conversation(desk):
         await send(pilot, "Fail.", expecting="The executor failed.")
         await send(pilot, "Hang.")
         await until(pilot, asked.is_set)
-        await pilot.press("escape")
+        await send(pilot, "Too soon.")
+        await until(pilot, lambda: pilot.app.query_one(Prompt).text == "Too soon.")
+        await pilot.press("ctrl+u", "escape")
         await until(pilot, lambda: "Cancelled." in shown(pilot.app))
         ended.set()
 
