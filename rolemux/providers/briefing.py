@@ -1,0 +1,38 @@
+"""The one message of a turn, for programs that take no system prompt."""
+
+import json
+from hashlib import sha256
+from pathlib import Path
+
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.protocol import Turn
+from rolemux.text import fenced
+
+
+def message_of(turn: Turn) -> str:
+    """It opens with a heading, so that no prompt is taken for a slash command."""
+    sections = {}
+    if not (turn.session and _mark(turn, turn.session).exists()):
+        sections["Instructions"] = turn.instructions
+    if (permissions := Permissions.of(turn)).scope:
+        sections["Shell"] = permissions.shell_rules
+    sections["Request"] = turn.prompt
+    if turn.schema is not None:
+        schema = fenced(json.dumps(turn.schema, separators=(",", ":")), "json")
+        sections["Reply"] = (
+            f"Your last message is one JSON object of this schema, and nothing else.\n{schema}"
+        )
+    return "\n\n".join(
+        f"# {title}\n\n{text}" for title, text in sections.items() if text or title == "Request"
+    )
+
+
+def note_briefed(turn: Turn, session: str) -> None:
+    """Call once the model has replied: a program may drop the message of a turn that failed."""
+    turn.transcripts.mkdir(parents=True, exist_ok=True)
+    _mark(turn, session).touch()
+
+
+def _mark(turn: Turn, session: str) -> Path:
+    briefing = f"{session}\n{turn.instructions}".encode(errors="replace")
+    return turn.transcripts / f"{sha256(briefing).hexdigest()[:32]}.briefed"

@@ -1,0 +1,63 @@
+"""What holds beyond the conformance suite for every agent whose tool calls RoleMux approves one by one."""
+
+from rolemux.providers.protocol import Failed, Notice
+from rolemux.tasks.roles import Profile
+from tests.providers.conformance import SRC, Conformance
+from tests.providers.harness import DONE, INSTRUCTIONS
+from tests.support.model_server import Reply
+
+
+class Guarded(Conformance):
+    def files(self):
+        found = (path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file())
+        return {str(path) for path in found if path.parts[0] != ".git"}
+
+    def test_inside_its_scope_it_creates_moves_and_deletes_also_in_new_folders(self):
+        (self.root / "src/old.py").write_text("old = 1\n")
+        self.script(
+            *self.writing(self.root / "src/new/deep/b.py", "b = 1\n"),
+            *self.running("mkdir -p src/moved"),
+            *self.running("mv src/a.py src/moved/"),
+            *self.running("rm src/old.py"),
+            Reply(DONE),
+        )
+
+        heard = self.run(write_scope=SRC)
+
+        assert self.files() == {"README.md", "src/new/deep/b.py", "src/moved/a.py"}
+        assert not heard.all(Notice)
+
+    def test_neither_a_symlink_nor_the_shell_leads_out_of_the_scope(self):
+        (self.root / "docs").mkdir()
+        (self.root / "src/link").symlink_to("../docs")
+        self.script(
+            *self.writing(self.root / "src/link/linked.py", "x = 1\n"),
+            *self.running("mv src/a.py docs/"),
+            *self.running("sh check.sh; rm README.md"),
+            Reply(DONE),
+        )
+
+        heard = self.run(write_scope=SRC, commands=("sh check.sh",))
+
+        assert self.files() == {"README.md", "src/a.py"}
+        assert heard.reply and not self.written(heard)
+
+    def test_a_session_that_wrote_is_read_only_when_resumed_so_and_briefed_once(self):
+        self.script(Reply(DONE))
+        first = self.run(write_scope=SRC)
+        self.script(
+            *self.writing(self.root / "src/b.py", "b = 1\n"), *self.running("rm src/a.py"), Reply(DONE)
+        )
+
+        resumed = self.run(session=first.session)
+
+        assert self.files() == {"README.md", "src/a.py"}
+        assert resumed.reply
+        assert self.requests()[-1].count(INSTRUCTIONS) == 1
+
+    def test_a_speed_or_an_effort_that_it_lacks_is_a_mismatch_and_calls_no_model(self):
+        for lacking in ({"speed": "fast"}, {"effort": "heroic"}):
+            [failure] = self.run(profile=Profile(self.name, self.model, **lacking)).all(Failed)
+
+            assert failure.code == "MODEL_MISMATCH"
+        assert not self.requests()
