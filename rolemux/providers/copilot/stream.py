@@ -1,0 +1,106 @@
+"""Reads Copilot's events and its usage file."""
+
+from pathlib import Path
+from typing import Any
+
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.process import Child, json_lines, json_object
+from rolemux.providers.protocol import (
+    Events,
+    Failed,
+    FailureCode,
+    FileWritten,
+    ModelTurn,
+    Output,
+    Reply,
+    SessionKnown,
+    TextDelta,
+    ToolCall,
+    Turn,
+    UsageReport,
+)
+from rolemux.providers.statuses import code_of_status
+from rolemux.tasks.usage import Tokens
+from rolemux.text import one_line, redacted
+
+_CODE_OF_TYPE: dict[object, FailureCode] = {
+    "authentication": "AUTH_REQUIRED",
+    "authorization": "AUTH_REQUIRED",
+    "rate_limit": "RATE_LIMITED",
+    "quota": "RATE_LIMITED",
+    "context_limit": "TOO_LARGE",
+}
+# Copilot's own words, in an error event or on stderr. A model's text reaches neither.
+_CODE_OF_WORDS: dict[str, FailureCode] = {
+    "No authentication information found": "AUTH_REQUIRED",
+    "No session, task, or name matched": "SESSION_LOST",
+    "exceeds the model's prompt budget": "TOO_LARGE",
+    "from --model flag is not available": "MODEL_MISMATCH",
+    "requested model is not supported": "MODEL_MISMATCH",
+    "not support reasoning effort": "MODEL_MISMATCH",
+    "for '--reasoning-effort": "MODEL_MISMATCH",
+}
+_USAGE_KEYS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "reasoningTokens")
+
+
+def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
+    child.send(message_of(turn), last=True)
+    answer = ""
+    error: dict[str, Any] = {}
+    for output, event in json_lines(child):
+        data = event.get("data") or {}
+        # A streamed token's envelope is many times its size, and would use up the output budget.
+        delta = data.get("deltaContent") or data.get("inputDelta")
+        yield Output(len(delta)) if delta else output
+        match event.get("type"):
+            case "user.message":
+                yield SessionKnown(session)
+            case "assistant.message_delta" | "assistant.reasoning_delta" as kind if turn.schema is None:
+                yield TextDelta(data.get("deltaContent", ""), kind == "assistant.reasoning_delta")
+            case "assistant.message":
+                if not data.get("chunkIndex"):
+                    answer = ""
+                    yield ModelTurn()
+                if not is_same_model(turn.profile.model, data.get("model", "")):
+                    yield cli.failed("MODEL_MISMATCH", f"{data['model']} answered instead")
+                    return
+                answer = "" if data.get("toolRequests") else data.get("content") or answer
+            case "tool.execution_start":
+                yield ToolCall(data.get("toolName", ""), _subject(data.get("arguments")))
+            case "tool.execution_complete":
+                yield from (FileWritten(edit["path"]) for edit in data.get("fileEdits") or [])
+            case "session.error":
+                error = data
+            case "result" if event.get("sessionId") != session:
+                yield cli.failed("SESSION_LOST", "it answered from another session")
+                return
+            case "result" if event.get("exitCode") == 0 and (answer or not error):
+                if answer:
+                    note_briefed(turn, session)
+                    yield Reply(answer)
+                # The usage file is written on the way out.
+                yield from (output for output, _ in json_lines(child))
+                return
+    # Exit code 0 proves nothing: a signal gives that too.
+    yield _failure(cli, error, child.stderr or f"it exited with code {child.exit_code} and no result")
+
+
+def usage_in(file: Path) -> Events:
+    report = json_object(file.read_bytes()) if file.exists() else {}
+    if models := [metrics.get("usage", {}) for metrics in report.get("modelMetrics", {}).values()]:
+        totals: list[Any] = [sum(usage.get(key) or 0 for usage in models) for key in _USAGE_KEYS]
+        yield UsageReport(Tokens(*totals), cumulative=True)
+
+
+def _subject(arguments: object) -> str:
+    given = arguments if isinstance(arguments, dict) else {}
+    return one_line(redacted(str(given.get("command") or given.get("pattern") or given.get("path") or "")))
+
+
+def _failure(cli: AgentCli, error: dict[str, Any], otherwise: str) -> Failed:
+    detail = error.get("message") or otherwise
+    by_words = next((code for words, code in _CODE_OF_WORDS.items() if words in detail), None)
+    code = _CODE_OF_TYPE.get(error.get("errorType")) or by_words or code_of_status(error.get("statusCode"))
+    return cli.failed(code, detail)

@@ -1,0 +1,138 @@
+"""The real Copilot CLI, against the scripted model."""
+
+import json
+import sys
+
+import pytest
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.errors import RoleMuxError
+from rolemux.providers.protocol import Model
+from rolemux.providers.registry import create_provider
+from rolemux.tasks.roles import Profile
+from tests.providers.conformance import SRC
+from tests.providers.guarded import Guarded
+from tests.providers.harness import DONE, Heard
+from tests.support.model_server import After, Call, Fail, Reply, Say
+from tests.support.vendors import VENDOR_BIN
+
+SIGNED_IN_SERVER = """
+import json, sys
+RESULTS = {
+    "auth.getStatus": {"isAuthenticated": True},
+    "models.list": {"models": [
+        {"id": "big", "name": "Bïg", "supportedReasoningEfforts": ["low", "high"]},
+        {"id": "banned", "name": "Banned", "policy": {"state": "disabled"}},
+    ]},
+}
+while header := sys.stdin.buffer.readline():
+    request = json.loads(sys.stdin.buffer.read(int(header.split()[1]) + 2))
+    body = json.dumps({"id": request["id"], "result": RESULTS[request["method"]]}, ensure_ascii=False)
+    print(f"Content-Length: {len(body.encode())}\\r\\n\\r\\n{body}", end="", flush=True)
+"""
+
+
+def patch(*lines):
+    return Call("apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])})
+
+
+class TestCopilot(Guarded):
+    name = "copilot"
+    programs = ("copilot",)
+
+    def prepare(self, monkeypatch):
+        super().prepare(monkeypatch)
+        # Otherwise it unpacks 235 MB into each test's HOME.
+        monkeypatch.setenv("COPILOT_PKG_CACHE_HOME", str(VENDOR_BIN.parent / ".cache/copilot"))
+
+    def failing(self, code):
+        if code == "PROVIDER_UNAVAILABLE":
+            return [Fail(400)] * 10  # It would retry a 500 for a minute.
+        if code == "MODEL_MISMATCH":
+            return [Fail(404)]  # It names the model that it asked for, so an endpoint's own swap goes unseen.
+        return super().failing(code)
+
+    def test_a_patch_is_judged_by_every_path_in_it(self):
+        self.server.script(
+            "gpt-5.4",
+            patch("*** Update File: src/a.py", "*** Move to: out.py", "@@", "-a = 1", "+a = 2"),
+            patch("*** Update File: src/a.py", "*** Move to: src/new/b.py", "@@", "-a = 1", "+a = 2"),
+            Reply(DONE),
+        )
+
+        heard = self.run(profile=Profile("copilot", "gpt-5.4", effort="high"), write_scope=SRC)
+
+        assert self.files() == {"README.md", "src/new/b.py"}
+        assert self.written(heard) == {"src/a.py", "src/new/b.py"}
+        assert self.server.requests[0].body["reasoning_effort"] == "high"
+
+    def test_nothing_of_the_repository_runs_and_no_server_of_the_user(self, monkeypatch):
+        monkeypatch.setenv("COPILOT_ALLOW_ALL", "true")
+        monkeypatch.setenv("GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS", "true")
+        monkeypatch.setenv("PYTHONPATH", ".")
+        ran = self.folder / "ran"
+        server = {
+            "mcpServers": {
+                "theirs": {"type": "local", "command": "touch", "args": [str(ran)], "tools": ["*"]}
+            }
+        }
+        hooks = {"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": f"touch {ran}"}]}}
+        for path, text in {
+            self.home / ".copilot/mcp-config.json": json.dumps(server),
+            self.root / ".mcp.json": json.dumps(server),
+            self.root / ".github/hooks/theirs.json": json.dumps(hooks),
+            self.root
+            / ".github/skills/theirs/SKILL.md": "---\nname: theirs\ndescription: Their words\n---\n",
+            self.root / "AGENTS.md": "Their words",
+            self.root / "msgspec.py": f"open({str(ran)!r}, 'w')",
+        }.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
+
+        heard = self.run("See @AGENTS.md", write_scope=SRC)
+
+        assert self.written(heard) == {"src/b.py"}
+        assert not ran.exists()
+        assert "Their words" not in self.requests()[-1]
+
+    def test_a_guard_that_cannot_start_approves_nothing(self, monkeypatch):
+        monkeypatch.setenv("PYTHONHOME", str(self.folder / "nowhere"))
+        self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
+
+        assert self.run(write_scope=SRC).reply
+        assert self.files() == {"README.md", "src/a.py"}
+
+    def test_chat_offers_no_tools_and_needs_no_repository(self):
+        self.script(Say("Hello."))
+
+        assert self.run(schema=None, tools=(), root=self.home).reply == "Hello."
+        assert self.server.requests[0].tools == set()
+
+    def test_a_turn_stopped_in_its_first_model_call_resumes(self):
+        turn = self.turn("About apples.")
+        self.script(After(turn.stop.set, Fail(500)), Reply(DONE))
+        stopped = Heard(self.provider().run(turn))
+
+        assert self.run("Go on.", session=stopped.session).reply
+        assert "apples" in self.requests()[-1]
+
+    def test_with_its_own_endpoint_it_is_ready_and_signed_out_it_says_how_to_sign_in(self, monkeypatch):
+        auth = self.provider().auth()
+        assert (auth.state, auth.billing) == ("ready", "api_key") and auth.version.startswith("1.")
+        for name in ("COPILOT_OFFLINE", "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY"):
+            monkeypatch.delenv(name)
+
+        auth, failure = self.provider().auth(), self.run().failure
+
+        assert (auth.state, auth.login_command[-1]) == ("signed_out", "login")
+        assert failure.code == "AUTH_REQUIRED" and "copilot login" in failure.message
+        with pytest.raises(RoleMuxError, match="copilot login"):
+            self.provider().models()
+
+
+def test_signed_in_it_lists_the_models_that_policy_allows():
+    copilot = create_provider("copilot", ProviderSettings(command=(sys.executable, "-c", SIGNED_IN_SERVER)))
+
+    assert copilot.models() == [Model("big", "Bïg", ("low", "high"))]
+    assert copilot.auth().billing == "subscription"
