@@ -1,0 +1,100 @@
+"""Antigravity's `agy`, driven headless through its stream of JSON lines."""
+
+import json
+import re
+
+from msgspec import structs
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.providers.agent_cli import AgentCli, Billing, saved
+from rolemux.providers.antigravity.stream import Stream, code_of_words
+from rolemux.providers.antigravity.workspace import Guard, untrusted_commands, user_settings
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.process import Captured, capture, run_agent, worker_env
+from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.text import listed
+
+_CAVEAT = "Tested only against a stand-in written from Antigravity's documentation, never the real `agy`."
+# A slug, then a tab or a column of spaces, then its label.
+_MODEL_LINE = re.compile(r"^(\w[\w.:/-]*)(?:\t| {2,})\s*(.*?)\s*$", re.MULTILINE)
+
+
+def create(name: str, settings: ProviderSettings) -> Provider:
+    if settings.base_url:
+        raise RoleMuxError("BAD_CONFIG", f"Antigravity takes no base_url. Remove it from [providers.{name}].")
+    return Antigravity(name, settings)
+
+
+class Antigravity(AgentCli):
+    program = "agy"
+    title = "Antigravity"
+    login_arguments = ()
+
+    def models(self) -> list[Model]:
+        if (models := self._listing()) is None:
+            raise RoleMuxError(
+                "AUTH_REQUIRED", f"{self.title} is signed out. {self._sign_in}", exit_code=EXIT_FAILED
+            )
+        return models
+
+    def auth(self) -> Auth:
+        return structs.replace(super().auth(), caveat=_CAVEAT)
+
+    def ask(self, *arguments: str, stdin: str = "") -> Captured:
+        try:
+            return capture([*self.command, *arguments], stdin=stdin, env=self._environment())
+        except OSError as error:
+            message = (
+                f"{self.command[0]} could not be run: {error}. Install it from https://antigravity.google."
+            )
+            raise RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED) from None
+
+    def _run(self, turn: Turn) -> Events:
+        if turn.profile.speed not in (None, "standard"):
+            yield self.failed("MODEL_MISMATCH", f"it has no speed {turn.profile.speed!r}")
+        elif found := untrusted_commands(turn.root):
+            yield Failed(
+                "PROVIDER_UNAVAILABLE",
+                f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
+                "that, run `agy` here once and trust the folder. Otherwise give the role another provider.",
+            )
+        else:
+            guard = Guard(turn)
+            command = [*self.command, *_arguments(turn, guard)]
+            yield from run_agent(command, turn, Stream(self, turn, guard).converse, env=self._environment())
+
+    def _environment(self) -> dict[str, str]:
+        key = {"GEMINI_API_KEY": self.api_key} if self.api_key else {}
+        return worker_env() | {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"} | key
+
+    def _billing(self) -> Billing | None:
+        if self._listing() is None:
+            return None
+        return "api_key" if user_settings().get("modelProvider") == "gemini" else "subscription"
+
+    def _listing(self) -> list[Model] | None:
+        """None when signed out, which no other command tells. A model's effort is part of its slug."""
+        answer = self.ask("models")
+        if answer.exit_code == 0 and (found := _MODEL_LINE.findall(answer.stdout)):
+            return [Model(slug, label) for slug, label in found]
+        said = answer.stderr or answer.stdout or f"exit code {answer.exit_code}"
+        if code_of_words(said) == "AUTH_REQUIRED":
+            return None
+        message = f"{self.title} did not list its models: {self._safe(said)}. Check that `agy models` works."
+        raise RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
+
+
+def _arguments(turn: Turn, guard: Guard) -> list[str]:
+    values = {
+        "--input-format": "stream-json",
+        "--output-format": "stream-json",
+        "--model": turn.profile.model,
+        "--effort": turn.profile.effort,
+        # Plan mode only asks the model not to write. The guard is what refuses.
+        "--mode": "accept-edits" if Permissions.of(turn).scope else "plan",
+        "--conversation": turn.session,
+        "--json-schema": turn.schema and saved(turn, "reply-schema.json", json.dumps(turn.schema)),
+    }
+    flags = [f"{flag}={value}" for flag, value in values.items() if value]
+    return [*flags, f"--add-dir={turn.root}", f"--add-dir={guard.folder}"]

@@ -1,0 +1,34 @@
+"""Antigravity's PreToolUse hook. A tool that it does not know is denied."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from rolemux.providers.antigravity.workspace import CONSULTED, EDITING, READING
+from rolemux.providers.permissions import Permissions
+
+
+def decide(permissions: Permissions, tool: str, arguments: dict[str, Any]) -> dict[str, str]:
+    refusal: str | None = "This role does not have that tool."
+    if tool in EDITING:
+        refusal = permissions.refusal_to_write(
+            [arguments["TargetFile"]] if arguments.get("TargetFile") else []
+        )
+    elif tool == "run_command":
+        refusal = permissions.refusal_to_run(arguments.get("CommandLine", ""), arguments.get("Cwd", ""))
+    elif tool == "finish" or (tool in READING and permissions.has_tools):
+        # "allow" leaves the decision to Antigravity, which keeps reading inside the workspace.
+        return {"decision": "allow"}
+    return {"decision": "deny", "reason": refusal} if refusal else {"decision": "auto_approve"}
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).with_name(CONSULTED).touch()
+    call = json.load(sys.stdin)["toolCall"]
+    try:
+        decision = decide(Permissions.of_hook(), call["name"], call.get("args") or {})
+    except (OSError, TypeError, ValueError) as error:
+        # What Antigravity does after a hook that crashed is not documented.
+        decision = {"decision": "deny", "reason": f"The call could not be checked: {error}"}
+    print(json.dumps(decision))

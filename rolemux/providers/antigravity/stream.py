@@ -1,0 +1,162 @@
+"""Reads Antigravity's stream of events."""
+
+import json
+import re
+import time
+from typing import Any
+
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.antigravity.workspace import EDITING, Guard
+from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.process import Child, json_lines, json_object
+from rolemux.providers.protocol import (
+    Events,
+    Failed,
+    FailureCode,
+    FileWritten,
+    ModelTurn,
+    Notice,
+    Reply,
+    SessionKnown,
+    TextDelta,
+    ToolCall,
+    Turn,
+    UsageReport,
+)
+from rolemux.providers.statuses import code_of_status
+from rolemux.tasks.usage import Tokens
+from rolemux.text import one_line, redacted
+
+Json = dict[str, Any]
+# Antigravity's own words, in a result's error or on stderr. A model's text reaches neither.
+_CODE_OF_WORDS: dict[str, FailureCode] = {
+    "invalid model selection": "MODEL_MISMATCH",
+    "authentication required": "AUTH_REQUIRED",
+    "please sign in": "AUTH_REQUIRED",
+    "unauthenticated": "AUTH_REQUIRED",
+    "resource_exhausted": "RATE_LIMITED",
+}
+
+
+class Stream:
+    def __init__(self, cli: AgentCli, turn: Turn, guard: Guard) -> None:
+        self._cli, self._turn, self._guard = cli, turn, guard
+        self._session = ""
+        self._tools_seen: set[object] = set()
+        self._tool_ran = False
+        self._spent = Tokens()
+
+    def converse(self, child: Child) -> Events:
+        child.send(
+            json.dumps({"event": "user", "message": {"content": message_of(self._turn)}}) + "\n", last=True
+        )
+        result: Json = {}
+        for output, event in json_lines(child):
+            yield output
+            if event.get("event") == "init":
+                self._session = event.get("conversation_id", "")
+                if failure := self._wrong_start(event.get("init") or {}):
+                    yield failure
+                    return
+                yield SessionKnown(self._session)
+            elif event.get("event") == "step_update":
+                yield from self._step(event.get("step_update") or {})
+            elif event.get("event") == "result":
+                result = event.get("result") or {}
+        yield from self._end(result, child)
+
+    def _wrong_start(self, init: Json) -> Failed | None:
+        turn = self._turn
+        if turn.session and self._session != turn.session:
+            return self._cli.failed("SESSION_LOST", "it started another conversation instead")
+        if not self._session:
+            return self._cli.failed("PROVIDER_UNAVAILABLE", "it gave its conversation no id")
+        if not is_same_model(turn.profile.model, init.get("model", "")):
+            return self._cli.failed("MODEL_MISMATCH", f"it chose {init['model']} instead")
+        return None
+
+    def _step(self, step: Json) -> Events:
+        if step.get("step_type") == "agent_response":
+            if step.get("text_delta") and self._turn.schema is None:
+                yield TextDelta(step["text_delta"])
+            if step.get("state") == "DONE":
+                yield ModelTurn()
+        elif step.get("step_type") == "tool":
+            yield from self._tool(step)
+        if step.get("usage") and step.get("state") != "ACTIVE":
+            self._spent += _tokens(step["usage"])
+            yield UsageReport(self._spent)
+
+    def _tool(self, step: Json) -> Events:
+        info = step.get("tool_info") or {}
+        name, given = step.get("tool_name") or info.get("name", ""), info.get("parameters") or {}
+        if step.get("step_index") not in self._tools_seen:
+            self._tools_seen.add(step.get("step_index"))
+            subject = given.get("CommandLine") or given.get("TargetFile") or given.get("AbsolutePath") or ""
+            yield ToolCall(name, one_line(redacted(str(subject))))
+        if step.get("state") == "DONE" and not info.get("error"):
+            self._tool_ran |= name in (*EDITING, "run_command")
+            if name in EDITING and given.get("TargetFile"):
+                yield FileWritten(given["TargetFile"])
+
+    def _end(self, result: Json, child: Child) -> Events:
+        turn = self._turn
+        if self._tool_ran and not self._guard.was_consulted:
+            yield Notice(
+                "UNCONFINED",
+                "Antigravity wrote or ran something without consulting RoleMux's hook, so nothing held it to "
+                "the role's access. Look at `git status`, and update `agy`.",
+            )
+        if denied := result.get("denied_actions"):
+            yield Notice(
+                "TOOL_DENIED",
+                f"Antigravity withheld approval for {one_line(redacted(json.dumps(denied)), 200)}. "
+                "If the role needs that, allow it in ~/.gemini/antigravity-cli/settings.json.",
+            )
+        if result.get("status") != "SUCCESS" or result.get("finished_reason") or not self._session:
+            yield _failure(self._cli, result, child)
+        elif answer := _answer(turn, result):
+            note_briefed(turn, self._session)
+            yield Reply(answer)
+        # The steps' sum is surely this turn's; the result's total may or may not span earlier processes.
+        if not self._spent.total_tokens and (total := _tokens(result.get("usage") or {})).total_tokens:
+            yield UsageReport(total, cumulative=True)
+
+
+def _answer(turn: Turn, result: Json) -> str:
+    structured = result.get("structured_output") if turn.schema else None
+    return json.dumps(structured) if structured else str(result.get("response") or "").strip()
+
+
+def _tokens(usage: Json) -> Tokens:
+    """Its input leaves out cache reads, and its output holds the thinking."""
+    cached = usage.get("cache_read_tokens", 0)
+    return Tokens(
+        input_tokens=usage.get("input_tokens", 0) + cached,
+        cached_input_tokens=cached,
+        output_tokens=usage.get("output_tokens", 0),
+        reasoning_tokens=usage.get("thinking_tokens", 0),
+    )
+
+
+def _failure(cli: AgentCli, result: Json, child: Child) -> Failed:
+    lines = re.findall(r"^AGY_ERROR: (.*)$", child.stderr, re.MULTILINE)
+    error = json_object(lines[-1]) if lines else {}
+    ending = result.get("finished_reason") or result.get("status") or f"exit code {child.exit_code}"
+    detail = str(error.get("short_error") or result.get("error") or child.stderr or f"it ended with {ending}")
+    code = code_of_words(f"{error.get('status', '')} {detail}") or code_of_status(error.get("error_code"))
+    return cli.failed(
+        code, detail, _reset_time(f"{detail} {result.get('error')}") if code == "RATE_LIMITED" else None
+    )
+
+
+def code_of_words(said: str) -> FailureCode | None:
+    return next((code for words, code in _CODE_OF_WORDS.items() if words in said.lower()), None)
+
+
+def _reset_time(said: str) -> float | None:
+    if not (wait := re.search(r"Resets in (?=\d+[hms])(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?", said)):
+        return None
+    hours, minutes, seconds = map(int, wait.groups("0"))
+    return time.time() + hours * 3600 + minutes * 60 + seconds
