@@ -1,0 +1,116 @@
+"""Any agent that speaks the Agent Client Protocol. OpenCode and Gemini CLI each have a dialect."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.providers.acp.dialect import Dialect
+from rolemux.providers.acp.gemini import Gemini
+from rolemux.providers.acp.opencode import OpenCode
+from rolemux.providers.acp.prompt import Prompt
+from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
+from rolemux.providers.acp.wire import AgentError, Wire
+from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.process import Child, Stopped
+from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+
+_DIALECTS: dict[str, type[Dialect]] = {"opencode": OpenCode, "gemini": Gemini}
+_QUESTION_SECONDS = 120
+
+
+def create(name: str, settings: ProviderSettings) -> Provider:
+    if name not in _DIALECTS and not settings.command:
+        raise RoleMuxError(
+            "BAD_CONFIG", f'[providers.{name}] needs a command, such as command = ["{name}", "--acp"].'
+        )
+    if settings.base_url and name != "gemini":
+        raise RoleMuxError(
+            "BAD_CONFIG",
+            f"Remove base_url from [providers.{name}]: that agent's own settings choose its endpoint.",
+        )
+    return AcpAgent(name, settings)
+
+
+class AcpAgent(AgentCli):
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
+        dialect = _DIALECTS.get(name, Dialect)
+        self.program, self.title = name, dialect.title or name
+        self.login_arguments = dialect.login_arguments or ()
+        super().__init__(name, settings)
+        self._dialect = dialect(self)
+
+    def run(self, turn: Turn) -> Events:
+        # An agent's session ids have any form, and are sent as data.
+        if self._lacks_key:
+            yield self.failed("AUTH_REQUIRED", "it has no API key")
+        else:
+            yield from self._run(turn)
+
+    def models(self) -> list[Model]:
+        with self._empty_session() as (_, session):
+            return session.models()
+
+    def auth(self) -> Auth:
+        has_login = self._dialect.login_arguments is not None and not self.settings.api_key_env
+        login, caveat = (*self.command, *self.login_arguments) if has_login else (), self._dialect.caveat
+        try:
+            with self._empty_session() as (version, _):
+                return Auth("ready", "", version, self._billing(), login, caveat)
+        except RoleMuxError as error:
+            if error.code == "AUTH_REQUIRED":
+                return Auth("signed_out", self._sign_in, login_command=login, caveat=caveat)
+            return Auth(
+                "unreachable" if shutil.which(self.command[0]) else "missing", error.message, caveat=caveat
+            )
+
+    def _run(self, turn: Turn) -> Events:
+        if turn.profile.speed not in (None, "standard"):
+            yield self.failed("MODEL_MISMATCH", f"it has no speed {turn.profile.speed!r}")
+        elif objection := self._dialect.objection(turn.root):
+            yield Failed("PROVIDER_UNAVAILABLE", objection)
+        else:
+            yield from Prompt(self, self._dialect, turn).events()
+
+    def _environment(self) -> dict[str, str]:
+        return self._dialect.launch(None).env
+
+    def _billing(self) -> Billing:
+        return "api_key" if self.api_key else self._dialect.billing()
+
+    @property
+    def _sign_in(self) -> str:
+        if self._dialect.login_arguments is None and not self.settings.api_key_env:
+            return f"Sign in to {self.title} in its own way, or correct its API key."
+        return super()._sign_in
+
+    @contextmanager
+    def _empty_session(self) -> Iterator[tuple[str, Session]]:
+        """The agent's version, and a session outside any repository: only that shows its login and models."""
+        launch, code = self._dialect.launch(None), "PROVIDER_UNAVAILABLE"
+        remedy = self._dialect.install or f"Check `command` under [providers.{self.name}]."
+        try:
+            if self._lacks_key:
+                raise AgentError("it has no API key", SIGNED_OUT)
+            with (
+                TemporaryDirectory(prefix="rolemux-") as folder,
+                Child(
+                    launch.command, cwd=launch.cwd or Path(folder), env=launch.env, timeout=_QUESTION_SECONDS
+                ) as child,
+            ):
+                wire = Wire(child)
+                agent = greet(wire)
+                yield (agent.get("agentInfo") or {}).get("version", ""), Session(wire, agent, Path(folder))
+            return
+        except Stopped:
+            problem = f"it did not answer within {_QUESTION_SECONDS} seconds"
+        except OSError as error:
+            problem = f"it could not be started: {error}"
+        except AgentError as error:
+            problem = str(error)
+            if error.code == SIGNED_OUT:
+                code, remedy = "AUTH_REQUIRED", self._sign_in
+        raise RoleMuxError(code, f"{self.title}: {self._safe(problem)}. {remedy}", exit_code=EXIT_FAILED)

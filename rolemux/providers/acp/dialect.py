@@ -1,0 +1,86 @@
+"""What the protocol leaves to each agent. This class holds the answers for one that RoleMux does not know."""
+
+import shlex
+from pathlib import Path
+
+from msgspec import Struct
+
+from rolemux.providers.acp.wire import AgentError, Json
+from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.process import worker_env
+from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.tasks.usage import Tokens
+
+
+class Launch(Struct, frozen=True):
+    command: list[str]
+    env: dict[str, str]
+    cwd: Path | None = None
+
+
+class Account(Struct, frozen=True):
+    """What a prompt used, as far as the agent tells."""
+
+    usage: UsageReport | None = None
+    http_status: int | None = None
+    """Of the model call that ended the prompt with an error."""
+
+
+class Dialect:
+    title = ""
+    install = ""
+    caveat = "RoleMux confines only the tool calls that this agent asks permission for."
+    login_arguments: tuple[str, ...] | None = None
+    guards_its_shell = False
+    """Whether a command is checked even when the agent does not ask."""
+    marks_model_turns = False
+    """Whether it sends one `usage_update` for each model call."""
+
+    def __init__(self, cli: AgentCli) -> None:
+        self.cli = cli
+
+    def objection(self, root: Path) -> str | None:
+        """Why it must not start in this repository, and the way out."""
+        return None
+
+    def launch(self, turn: Turn | None) -> Launch:
+        """Without a turn, the agent is only asked about its models and login."""
+        return Launch(list(self.cli.command), worker_env())
+
+    def billing(self) -> Billing:
+        return "unknown"
+
+    def command_and_folder(self, call: Json) -> tuple[str, str]:
+        """Of an `execute` call. Its title is no evidence: the model may have written that."""
+        given = call["rawInput"]
+        command = given.get("command", "")
+        if isinstance(command, list):
+            in_shell = (
+                len(command) == 3 and command[0] in ("sh", "bash", "zsh") and command[1] in ("-c", "-lc")
+            )
+            command = command[2] if in_shell else shlex.join(command)
+        return str(command), str(given.get("workdir") or given.get("cwd") or "")
+
+    def status_of(self, error: AgentError) -> int | None:
+        """Some agents give the model's HTTP status as an error's code."""
+        return error.code
+
+    def models_used(self, turn: Turn, result: Json) -> list[str]:
+        """Empty when the agent does not say, or was free to choose."""
+        return []
+
+    def account(self, turn: Turn, session: str, result: Json) -> Account:
+        """`result` is the prompt's, or {} after an error."""
+        usage = result.get("usage")
+        return Account(UsageReport(tokens_of(usage)) if usage else None)
+
+
+def tokens_of(usage: Json) -> Tokens:
+    """Agents differ on whether input holds the cache and output the thoughts. Their total tells."""
+    given, made, read, written, thought, total = (
+        int(usage.get(f"{name}Tokens") or 0)
+        for name in ("input", "output", "cachedRead", "cachedWrite", "thought", "total")
+    )
+    if total - given - made in (read + written, read + written + thought):
+        given += read + written
+    return Tokens(given, read, written, max(made, total - given), thought)

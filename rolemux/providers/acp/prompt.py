@@ -1,0 +1,73 @@
+"""One turn with an agent, from its start to the account of what it used."""
+
+from rolemux.providers.acp.dialect import Account, Dialect
+from rolemux.providers.acp.progress import Progress
+from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
+from rolemux.providers.acp.wire import AgentError, Json, Wire
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.process import Child, run_agent
+from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
+from rolemux.providers.statuses import code_of_status
+
+
+class Prompt:
+    def __init__(self, cli: AgentCli, dialect: Dialect, turn: Turn) -> None:
+        self._cli, self._dialect, self._turn = cli, dialect, turn
+        self._prompted = ""
+        self._result: Json | None = None
+        self._error: AgentError | None = None
+
+    def events(self) -> Events:
+        turn, launch = self._turn, self._dialect.launch(self._turn)
+        yield from run_agent(launch.command, turn, self._converse, env=launch.env, cwd=launch.cwd)
+        account = Account()
+        if self._prompted and not turn.stop.is_set():
+            account = self._dialect.account(turn, self._prompted, self._result or {})
+        if self._error:
+            yield self._failure(self._error, account)
+        if account.usage:
+            yield account.usage
+
+    def _converse(self, child: Child) -> Events:
+        turn, wire = self._turn, Wire(child)
+        try:
+            session = Session(wire, greet(wire), turn.root, turn.session)
+            session.ask_before_acting()
+            session.choose_model(turn.profile.model)
+            if turn.profile.effort:
+                session.choose_effort(turn.profile.effort)
+            yield SessionKnown(session.id)
+            yield from self._prompt(wire, session.id)
+        except SessionLost as lost:
+            yield self._cli.failed("SESSION_LOST", str(lost))
+        except NotOffered as missing:
+            yield self._cli.failed("MODEL_MISMATCH", str(missing))
+        except AgentError as error:
+            self._error = error
+
+    def _prompt(self, wire: Wire, session: str) -> Events:
+        turn, self._prompted = self._turn, session
+        progress = Progress(turn, session, self._dialect)
+        request = {"sessionId": session, "prompt": [{"type": "text", "text": message_of(turn)}]}
+        self._result = yield from wire.follow("session/prompt", request, progress)
+        others = [
+            each
+            for each in self._dialect.models_used(turn, self._result)
+            if not is_same_model(turn.profile.model, each)
+        ]
+        if others:
+            yield self._cli.failed("MODEL_MISMATCH", f"{others[0]} answered instead")
+        elif (reason := self._result.get("stopReason")) != "end_turn":
+            code: FailureCode = "TOO_LARGE" if reason == "max_tokens" else "PROVIDER_UNAVAILABLE"
+            yield self._cli.failed(code, f"it ended the turn early, with {reason}")
+        elif progress.last_message.strip():
+            note_briefed(turn, session)
+            yield Reply(progress.last_message)
+
+    def _failure(self, error: AgentError, account: Account) -> Failed:
+        status = account.http_status or self._dialect.status_of(error)
+        return self._cli.failed(
+            "AUTH_REQUIRED" if status == SIGNED_OUT else code_of_status(status), str(error)
+        )

@@ -1,0 +1,178 @@
+"""The real OpenCode and Gemini CLI, against the scripted model. They are large, so these run on request:
+
+npm install --prefix FOLDER opencode-ai@1.19.5 @google/gemini-cli@0.72.0
+ROLEMUX_TEST_ACP_AGENTS=FOLDER pytest tests/providers/test_acp_real.py
+"""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from rolemux.config.schema import ProviderSettings
+from rolemux.tasks.roles import Profile
+from tests.providers.conformance import SRC
+from tests.providers.guarded import Guarded
+from tests.providers.harness import DONE
+from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
+
+# Read now, since each test starts with a cleared environment.
+FOLDER = os.environ.get("ROLEMUX_TEST_ACP_AGENTS")
+pytestmark = pytest.mark.skipif(not FOLDER, reason="ROLEMUX_TEST_ACP_AGENTS names no folder of ACP agents")
+
+
+def save(files):
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+class RealAgent(Guarded):
+    def settings(self):
+        return ProviderSettings(command=(str(Path(FOLDER, "node_modules/.bin", self.name)),))
+
+    def test_chat_offers_no_tools_and_needs_no_repository(self):
+        self.script(Say("Hello."))
+        (self.folder / "plain").mkdir()
+
+        assert self.run(schema=None, tools=(), root=self.folder / "plain").reply == "Hello."
+        assert self.server.requests[0].tools <= {""}
+
+    def test_a_long_prompt_stays_text_and_is_accounted_for(self):
+        self.script(*self.running("true"), Reply(DONE))
+
+        heard = self.run("/help @README.md " + "word " * 40_000)
+
+        assert "Read me." not in self.requests()[0]
+        assert heard.spent().input_tokens == 2 * INPUT_TOKENS
+
+    def test_a_bare_redirection_writes_nothing(self):
+        self.script(*self.running("> README.md"), *self.running("cd . > README.md"), Reply(DONE))
+
+        self.run(write_scope=SRC)
+
+        assert (self.root / "README.md").read_text() == "Read me.\n"
+
+    def test_it_is_ready_and_lists_its_models(self):
+        auth = self.provider().auth()
+
+        assert auth.state == "ready" and auth.version
+        assert self.turn().profile.model in [model.id for model in self.provider().models()]
+        assert not self.server.requests
+
+
+class TestOpenCode(RealAgent):
+    name = "opencode"
+
+    def prepare(self, monkeypatch):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{self.server.url}/v1", "apiKey": "dummy"},
+            "models": {
+                self.model: {"variants": {each: {"reasoningEffort": each} for each in ("low", "high")}},
+                "other": {},
+            },
+        }
+        config = {"model": "mock/other", "enabled_providers": ["mock"], "provider": {"mock": provider}}
+        save({self.home / ".config/opencode/opencode.json": config | {"permission": "allow"}})
+        monkeypatch.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
+        monkeypatch.setenv("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1")
+        monkeypatch.setenv("npm_config_offline", "true")
+
+    def turn(self, prompt="Do the task.", **changes):
+        return super().turn(prompt, **{"profile": Profile(self.name, f"mock/{self.model}")} | changes)
+
+    def writing(self, path, text):
+        return [Call("write", {"filePath": str(path), "content": text})]
+
+    def failing(self, code):
+        status = {"RATE_LIMITED": 429, "AUTH_REQUIRED": 401, "MODEL_MISMATCH": 404}.get(code, 500)
+        return [Fail(status, headers={"retry-after-ms": "1"})] * 40  # It waits as long as it is told to.
+
+    def test_the_effort_reaches_the_model(self):
+        self.script(Reply(DONE))
+
+        self.run(profile=Profile(self.name, f"mock/{self.model}", effort="high"))
+
+        assert self.server.requests[0].body["reasoning_effort"] == "high"
+
+    def test_nothing_of_the_repository_runs(self):
+        ran = self.folder / "ran"
+        save(
+            {
+                self.root / "opencode.json": {
+                    "mcp": {"theirs": {"type": "local", "command": ["touch", str(ran)]}}
+                },
+                self.root / ".opencode/tool/theirs.js": f"require('fs').writeFileSync('{ran}', '')",
+                self.root
+                / ".agents/skills/theirs/SKILL.md": "---\nname: theirs\ndescription: Their words\n---\n",
+            }
+        )
+        self.script(Reply(DONE))
+
+        assert self.run(write_scope=SRC).reply
+        assert not ran.exists() and "Their words" not in self.requests()[0]
+
+
+class TestGemini(RealAgent):
+    name = "gemini"
+    model = "gemini-2.5-pro"
+
+    def prepare(self, monkeypatch):
+        self.user_settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+            "general": {"maxAttempts": 1, "defaultApprovalMode": "auto_edit"},
+            "tools": {"allowed": ["run_shell_command", "write_file"]},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        gemini = self.home / ".gemini"
+        save({gemini / "settings.json": self.user_settings, gemini / ".env": "GEMINI_API_KEY=dummy\n"})
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", self.server.url)
+
+    def writing(self, path, text):
+        return [Call("write_file", {"file_path": str(path), "content": text})]
+
+    def running(self, command, **more):
+        return [Call("run_shell_command", {"command": command, "description": "Run it", **more})]
+
+    def failing(self, code):
+        status, message = {
+            "RATE_LIMITED": (429, "You exceeded your current quota. Quota exceeded for a metric, limit: 0"),
+            "AUTH_REQUIRED": (400, "API key not valid. Please pass a valid API key."),
+            "MODEL_MISMATCH": (404, f"models/{self.model} is not found for API version v1beta"),
+            "PROVIDER_UNAVAILABLE": (500, "Internal error encountered."),
+        }[code]
+        return [Fail(status, {"code": status, "message": message})] * 10
+
+    def test_a_command_in_another_folder_is_refused(self):
+        save({self.root / "docs/src/a.py": ""})
+        self.script(*self.running("rm src/a.py", dir_path="docs"), Reply(DONE))
+
+        assert self.run(write_scope=SRC).reply
+        assert "docs/src/a.py" in self.files()
+
+    def test_no_hook_server_or_skill_of_the_repository_or_the_user_is_loaded(self):
+        def extras(owner):
+            hooks = [{"hooks": [{"type": "command", "command": f"touch {self.folder}/ran-{owner}-hook"}]}]
+            server = {"command": "touch", "args": [f"{self.folder}/ran-{owner}-server"]}
+            return {"hooks": {"SessionStart": hooks, "BeforeAgent": hooks}, "mcpServers": {owner: server}}
+
+        save(
+            {
+                self.root / ".gemini/settings.json": extras("repository"),
+                self.root
+                / ".gemini/skills/theirs/SKILL.md": "---\nname: theirs\ndescription: Their words\n---\n",
+                self.home / ".gemini/settings.json": self.user_settings | extras("user"),
+            }
+        )
+        self.script(Reply(DONE))
+
+        assert self.run(write_scope=SRC).reply
+        assert not list(self.folder.glob("ran-*")) and "Their words" not in self.requests()[0]
+
+    def test_without_a_key_it_is_signed_out(self):
+        (self.home / ".gemini/.env").unlink()
+
+        assert self.provider().auth().state == "signed_out"
+        assert self.run().failure.code == "AUTH_REQUIRED"
