@@ -1,0 +1,144 @@
+"""Which GitHub, which repository and which token. Nothing here uses the network."""
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from rolemux.config.schema import Config
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.remote_urls import remote_urls
+from rolemux.gitstore.repository import Repository
+
+_CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+_SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_REMOTE_URL = re.compile(
+    r"(?:(?P<scheme>https?|ssh|git|git\+ssh)://)?(?:[^/]*@)?(?P<host>[a-z0-9][a-z0-9.-]*)"
+    r"(?(scheme)(?P<port>:\d+)?/|:/?)(?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?/?",
+    re.IGNORECASE | re.ASCII,
+)
+_GH_SECONDS = 15
+
+
+class Target(NamedTuple):
+    host: str
+    api_url: str
+    repository: str
+    remote: str
+    remotes_repository: str | None
+    """The one that the remote's URL names. If that is not `repository`, it may be a fork of it."""
+
+
+class Token(NamedTuple):
+    value: str
+    source: str
+
+    def __repr__(self) -> str:
+        return f"the token from {self.source}"
+
+
+class GitHubStatus(NamedTuple):
+    host: str = ""
+    repository: str = ""
+    token_source: str = ""
+    """A variable's name, or `gh`. Empty without a token."""
+    remedy: str = ""
+    """What stands in the way of `approval publish`, and what to do about it. Empty if nothing does."""
+
+
+def github_status(repo: Repository, config: Config) -> GitHubStatus:
+    status = GitHubStatus()
+    try:
+        target = find_target(repo, config)
+        status = GitHubStatus(target.host, target.repository)
+        return status._replace(token_source=find_token(target).source)
+    except RoleMuxError as error:
+        return status._replace(remedy=error.message)
+
+
+def find_target(repo: Repository, config: Config) -> Target:
+    config.require("github")
+    settings = config.values.github
+    remote = settings.remote
+    if not (urls := remote_urls(repo, remote)):
+        message = f"This repository has no remote {remote}. Add it, or name another in github.remote."
+        raise RoleMuxError("NO_GITHUB", message)
+    places = [place for url in urls if (place := _host_and_name(url))]
+    if settings.api_url:
+        api_url = settings.api_url.rstrip("/")
+        host = _host_of_api(api_url)
+        named = next((name for at, name in places if at == host), places[0][1] if places else None)
+    else:
+        host, named = next(((at, name) for at, name in places if _is_chosen(at)), (_usual_host(), None))
+        api_url = f"https://api.{host}" if _is_cloud(host) else f"https://{host}/api/v3"
+    if repository := settings.repository or named:
+        return Target(host, api_url, repository, remote, named)
+    message = f'The remote {remote} is not on GitHub. If it is, set github.repository = "owner/name"'
+    if places:
+        message += f"; for GitHub Enterprise run `gh auth login -h {places[0][0]}` or set github.api_url"
+    raise RoleMuxError("NO_GITHUB", f"{message}.")
+
+
+def find_token(target: Target) -> Token:
+    host = target.host
+    variables = _CLOUD_VARIABLES if _is_cloud(host) else _SERVER_VARIABLES
+    # On an Enterprise Server, Actions hands out its token as GITHUB_TOKEN.
+    token = _from_variables(variables) or _from_gh(host) or _from_variables(_CLOUD_VARIABLES)
+    if token is None:
+        message = f"There is no token for {host}. Set {variables[0]}, or run `gh auth login -h {host}`."
+        raise RoleMuxError("AUTH_REQUIRED", message)
+    if not re.fullmatch("[!-~]+", token.value):
+        message = f"The token from {token.source} holds characters that no token has. Set it anew."
+        raise RoleMuxError("AUTH_REQUIRED", message)
+    return token
+
+
+def _host_and_name(url: str) -> tuple[str, str] | None:
+    if not (found := _REMOTE_URL.fullmatch(url)):
+        return None
+    # An SSH port says nothing about where the API listens.
+    port = found["port"] if found["port"] and found["scheme"].lower() == "https" else ""
+    host = found["host"].lower().removeprefix("www.") + ("" if port == ":443" else port)
+    return "github.com" if host == "ssh.github.com" else host, found["name"]
+
+
+def _host_of_api(api_url: str) -> str:
+    host = urlsplit(api_url).netloc.rpartition("@")[2].lower()
+    return host.removeprefix("api.") if _is_cloud(host.removeprefix("api.")) else host
+
+
+def _is_cloud(host: str) -> bool:
+    return host == "github.com" or host.endswith(".ghe.com")
+
+
+def _usual_host() -> str:
+    return os.environ.get("GH_HOST", "").strip().lower() or "github.com"
+
+
+def _is_chosen(host: str) -> bool:
+    """A remote's URL alone does not earn a host the user's token: it could be any git server."""
+    return _is_cloud(host) or host == _usual_host() or _from_gh(host) is not None
+
+
+def _from_variables(names: tuple[str, ...]) -> Token | None:
+    return next((Token(value, name) for name in names if (value := os.environ.get(name, "").strip())), None)
+
+
+def _from_gh(host: str) -> Token | None:
+    """Only a stored login: with the variables set, gh would answer with them for any host."""
+    env = {
+        name: value for name, value in os.environ.items() if name not in _CLOUD_VARIABLES + _SERVER_VARIABLES
+    }
+    try:
+        done = subprocess.run(
+            ["gh", "auth", "token", "--hostname", host],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GH_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    value = done.stdout.decode(errors="replace").strip()
+    return Token(value, "gh") if value and not done.returncode else None
