@@ -125,6 +125,8 @@ def _details(task: Task, full: bool) -> Json:
         "out_of_scope": task.out_of_scope,
         "failed_check": next((run.command for run in task.check_runs if not run.passed), None),
     }
+    if task.pull_request and not task.pull_request.closed:
+        details["pull_request_url"] = task.pull_request.url
     if halt:
         details |= {"role": halt.seat, "limit": halt.limit, "retry_at": halt.retry_at}
     if gate:

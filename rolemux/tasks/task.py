@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
 from rolemux.tasks.plan import Plan, Unit, digest
+from rolemux.tasks.pull_request import PullRequest
 from rolemux.tasks.roles import Count, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
@@ -128,6 +129,7 @@ class Verdict(Struct, frozen=True):
     at: str
     raised: tuple[str, ...] = ()
     resolved: tuple[str, ...] = ()
+    written_by: str = ""
 
 
 class Gate(Struct, frozen=True, omit_defaults=True):
@@ -196,6 +198,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     brief: Brief | None = None
     summary: str = ""
     reworked: bool = False
+    written_by: str = ""
+    """The provider/model that last finished the work, which `amend` does not change. Empty for a person."""
 
     baseline_fixed: bool = False
     snapshot: Snapshot | None = None
@@ -222,6 +226,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     sessions: dict[Seat, Session] = {}
     spending: tuple[Spending, ...] = ()
+    pull_request: PullRequest | None = None
 
     @property
     def is_plan(self) -> bool:
