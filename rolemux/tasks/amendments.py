@@ -60,7 +60,7 @@ def profile_amended(task: Task, seat: str, profile: Profile) -> Task:
 
 def adopted(task: Task, note: str) -> Task:
     task = directed(task, Direction("note", f"A person finished these files by hand: {note}"))
-    return closed(replace(review_due(task), summary=note, baseline_fixed=True))
+    return closed(replace(review_due(task), summary=note, written_by="", baseline_fixed=True))
 
 
 def abandoned(task: Task) -> Task:

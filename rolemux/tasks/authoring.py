@@ -58,7 +58,7 @@ def _authored(task: Task, disputed: bool) -> Task:
         said = f' It said: "{task.summary[:300]}"' if task.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))
-    return closed(review_due(task))
+    return closed(review_due(replace(task, written_by=task.profile(task.author).label)))
 
 
 def with_change(task: Task, snapshot: Snapshot, paths: Iterable[str]) -> Task:

@@ -103,6 +103,7 @@ def _with_verdict(task: Task, seat: str, ballot: Ballot, now: str) -> Task:
         now,
         raised=tuple(finding.id for finding in raised),
         resolved=tuple(each for each in ballot.resolved if each in own),
+        written_by=task.written_by,
     )
     return replace(task, findings=(*kept, *raised), verdicts=(*task.verdicts, verdict))
 
