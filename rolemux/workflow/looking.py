@@ -55,10 +55,10 @@ def approval(workspace: Workspace, task_id: str) -> Outcome:
     return outcome.adding(summary=task.summary, diff_commands=diff_commands(task), report=report)
 
 
-def families(workspace: Workspace, unreadable: list[Advisory]) -> Iterator[Family]:
-    """Every task, each once. One that cannot be read is noted and does not hide the others."""
+def families(workspace: Workspace, unreadable: list[Advisory], *only: str) -> Iterator[Family]:
+    """Every task, or `only` these, each once. One that cannot be read is noted and hides no other."""
     covered: set[str] = set()
-    for task_id in workspace.tasks.ids():
+    for task_id in only or workspace.tasks.ids():
         try:
             if task_id not in covered:
                 family = workspace.family(task_id)

@@ -60,12 +60,12 @@ def wait(
     return saved_ending(workspace, task_id) or operation_result(workspace, task_id)
 
 
-def cancel(workspace: Workspace, task_id: str) -> Outcome:
+def cancel(workspace: Workspace, task_id: str, patience: float = _CANCEL_PATIENCE_SECONDS) -> Outcome:
     refuse_in_worker()
     if not any(workspace.claims.is_running(task.id) for task in with_its_children(workspace, task_id)):
         return result(workspace, task_id).succeeded().advising(Advisory("IDLE", "Nothing was running here."))
     with workspace.claims.cancelling(task_id):
-        if not _went_idle(workspace, task_id, _CANCEL_PATIENCE_SECONDS, lambda: None):
+        if not _went_idle(workspace, task_id, patience, lambda: None):
             message = f"{task_id} has not stopped. If its process is suspended, continue it or end it."
             raise RoleMuxError("NOT_STOPPED", message, exit_code=EXIT_FAILED, retryable=True)
     return result(workspace, task_id).succeeded()
