@@ -1,0 +1,19 @@
+"""`watch`."""
+
+import click
+
+from rolemux.cli.options import on_a_terminal
+from rolemux.errors import RoleMuxError
+
+
+@click.command("watch")
+def watch_command() -> int:
+    """Follow every task live, and decide its gates."""
+    if not on_a_terminal():
+        raise RoleMuxError("USAGE", "watch needs a terminal. From a script or a pipe, use `rolemux list`.")
+    from rolemux.tui.watch import WatchApp
+    from rolemux.workflow.workspace import Workspace
+
+    app = WatchApp(Workspace.here())
+    app.run()
+    return app.return_code or 0

@@ -1,0 +1,108 @@
+"""How each model has done in each role, from the tasks' own record."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+
+from msgspec import Struct, field
+
+from rolemux.outcome import Json
+from rolemux.tasks.family import Family
+from rolemux.tasks.roles import ROLES, Role
+from rolemux.tasks.task import Task, Verdict, role_of
+from rolemux.tasks.usage import Usage
+
+# A role, and the provider/model that filled it.
+Holder = tuple[Role, str]
+Round = list[Verdict]
+
+
+class Record(Struct):
+    tasks: set[str] = field(default_factory=set)
+    first_passes: list[bool] = field(default_factory=list)
+    rounds: dict[str, int] = field(default_factory=dict)
+    """For each task, the rounds that it took part in."""
+    sent_back: list[bool] = field(default_factory=list)
+    usage: Usage = Usage()
+
+
+def profiles(families: Iterable[Family]) -> list[Json]:
+    """By role, and within a role the most used model first."""
+    records: dict[Holder, Record] = defaultdict(Record)
+    for family in families:
+        for task in family.members:
+            _count_spending(records, task)
+            _count_rounds(records, task)
+            _count_gates(records, family, task)
+    order = sorted(records, key=lambda each: (ROLES.index(each[0]), -len(records[each].tasks), each[1]))
+    return [_as_json(holder, records[holder]) for holder in order]
+
+
+def _count_spending(records: dict[Holder, Record], task: Task) -> None:
+    for row in task.spending:
+        record = records[role_of(row.seat), f"{row.provider}/{row.model}"]
+        record.tasks.add(task.id)
+        record.usage += row.usage
+
+
+def _count_rounds(records: dict[Holder, Record], task: Task) -> None:
+    for verdicts in _rounds(task):
+        for holder, approved in _outcomes(task, verdicts).items():
+            record = records[holder]
+            record.tasks.add(task.id)
+            record.rounds[task.id] = record.rounds.get(task.id, 0) + 1
+            # An integration's fixer mends what others wrote, so it has no first draft of its own.
+            is_fixer = task.kind == "integration" and holder[0] == task.author
+            if verdicts[0].round == 1 and not is_fixer:
+                record.first_passes.append(approved)
+
+
+def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> None:
+    """Each approving round opened a gate. Earlier gates are a one-unit plan's, and rest on that unit."""
+    approvals = [verdicts for verdicts in _rounds(task) if _approves(verdicts)]
+    units = family.started_units if task.kind == "integration" else []
+    of_units = {holder for unit in units for last in _rounds(unit)[-1:] for holder in _outcomes(unit, last)}
+    for gate in reversed(task.gates):
+        behind = of_units
+        if approvals:
+            authors = {holder for holder in of_units if holder[0] == task.author}
+            behind = authors | _outcomes(task, approvals.pop()).keys()
+        for holder in behind if gate.state in ("approve", "request_changes") else ():
+            records[holder].sent_back.append(gate.state == "request_changes")
+
+
+def _rounds(task: Task) -> list[Round]:
+    return [list(verdicts) for _, verdicts in groupby(task.verdicts, lambda verdict: verdict.round)]
+
+
+def _approves(verdicts: Round) -> bool:
+    return all(verdict.verdict == "approved" for verdict in verdicts)
+
+
+def _outcomes(task: Task, verdicts: Round) -> dict[Holder, bool]:
+    """Who took part in a round. The author passes if the whole panel approves; a reviewer, if it does."""
+    outcomes: dict[Holder, bool] = {}
+    for verdict in verdicts:
+        reviewer = (task.reviewer, f"{verdict.provider}/{verdict.model}")
+        outcomes[reviewer] = outcomes.get(reviewer, True) and verdict.verdict == "approved"
+        if verdict.written_by:
+            outcomes[task.author, verdict.written_by] = _approves(verdicts)
+    return outcomes
+
+
+def _as_json(holder: Holder, record: Record) -> Json:
+    provider, _, model = holder[1].partition("/")
+    return {
+        "role": holder[0],
+        "provider": provider,
+        "model": model,
+        "tasks": len(record.tasks),
+        "first_pass": _share(record.first_passes, "rate"),
+        "rounds": _share(list(record.rounds.values()), "mean"),
+        "gate_changes": _share(record.sent_back, "rate"),
+    } | record.usage.to_json()
+
+
+def _share(samples: list[bool] | list[int], name: str) -> Json:
+    count, size = sum(samples), len(samples)
+    return {"count": count, "sample": size, name: round(count / size, 3) if size else None}
