@@ -18,6 +18,27 @@ def checkout_root(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
+def project_root(folder: Path) -> Path:
+    if (root := checkout_root(folder)) is None:
+        raise RoleMuxError("NOT_A_REPOSITORY", "--project needs a git checkout. Go into one, or use --global.")
+    return root
+
+
+def require_inside(file: Path, root: Path) -> None:
+    """A cloned repository's symlink must not choose which of the user's files gets written."""
+    real, top = Path(os.path.realpath(file)), root.resolve()
+    if not real.is_relative_to(top) or ".git" in map(str.lower, real.relative_to(top).parts):
+        message = f"A link leads {file} out of the working tree. Remove the link, or use --global."
+        raise RoleMuxError("BAD_CONFIG", message)
+
+
+def shortened(path: Path) -> str:
+    """As a person would type it from here."""
+    if Path.cwd() != Path.home() and checkout_root(Path.cwd()) and path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+
+
 def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

@@ -1,0 +1,72 @@
+"""Puts the skill and Codex's rule in place, or takes them back."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from rolemux.config.disk import project_root, replace_text, require_inside
+from rolemux.config.trust import refuse_in_worker
+from rolemux.errors import RoleMuxError
+from rolemux.hosts.skill import ALLOW_CODEX, HostFile, State, codex_rule, skill_files
+from rolemux.outcome import Advisory, Outcome
+
+_INSTALLING = {"missing": "installed", "current": "unchanged", "stale": "updated", "edited": "replaced"}
+
+
+def install(
+    hosts: Collection[str], project: Path | None, *, force: bool, remove: bool, allow_codex: bool
+) -> Outcome:
+    """For the checkout around `project`, or else for the user. A refusal comes before any change."""
+    refuse_in_worker()
+    root = project_root(project) if project else None
+    files = [file for file in skill_files(root) if set(file.hosts) & set(hosts)]
+    if root:
+        for file in files:
+            require_inside(file.path, root)
+    if allow_codex or (remove and not root and "codex" in hosts):
+        files.append(codex_rule())
+    states = {file: file.state() for file in files}
+    if not force and (edited := [str(file.path) for file in files if states[file] == "edited"]):
+        raise RoleMuxError(
+            "FILE_EDITED",
+            f"Somebody edited or wrote {', '.join(edited)}, so nothing was changed. Keep a copy if you "
+            f"want it, then add --force to {'remove' if remove else 'replace'} it.",
+        )
+    rows = [
+        {
+            "path": str(file.path),
+            "hosts": file.hosts,
+            "kind": file.kind,
+            "action": _remove(file, state, root) if remove else _write(file, state),
+        }
+        for file, state in states.items()
+    ]
+    outcome = Outcome({"files": rows})
+    return outcome if remove or "codex" not in hosts else outcome.advising(*_about_the_sandbox(allow_codex))
+
+
+def _write(file: HostFile, state: State) -> str:
+    if state != "current":
+        replace_text(file.path, file.text)
+    return _INSTALLING[state]
+
+
+def _remove(file: HostFile, state: State, root: Path | None) -> str:
+    if state == "missing":
+        return "absent"
+    file.path.unlink(missing_ok=True)
+    if file.kind == "skill":
+        # Only while they are empty. In HOME the folders above the skill's own are the host's.
+        with suppress(OSError):
+            for folder in file.path.parents[: 3 if root else 1]:
+                folder.rmdir()
+    return "removed"
+
+
+def _about_the_sandbox(allowed: bool) -> list[Advisory]:
+    if allowed:
+        reach = "Codex may now run `rolemux`, and any --check command that it passes, outside its sandbox."
+        return [Advisory("CODEX_ALLOWED", reach)]
+    if codex_rule().state() == "missing":
+        return [Advisory("CODEX_SANDBOX", f"Codex's sandbox stops RoleMux. To lift it: `{ALLOW_CODEX}`.")]
+    return []

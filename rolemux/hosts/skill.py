@@ -1,0 +1,77 @@
+"""The files that teach a host to use RoleMux: what they hold, where they go, and whether they are current."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+HOSTS = ("claude", "codex", "copilot", "antigravity")
+ALLOW_CODEX = "rolemux install --global --hosts codex --allow-codex"
+State = Literal["missing", "current", "stale", "edited"]
+
+_PROJECT_FOLDERS = {"claude": ".claude", "codex": ".agents", "copilot": ".github", "antigravity": ".agents"}
+_RULE = """\
+# Codex runs `rolemux` outside its sandbox: it has to write git refs and reach its models.
+prefix_rule(pattern=["rolemux"], decision="allow")
+"""
+_STAMPED = re.compile(r"(.*\n)[^\n]*Written by rolemux install: (\w+)[^\n]*\s*", re.DOTALL)
+
+
+class HostFile(Struct, frozen=True):
+    path: Path
+    hosts: tuple[str, ...]
+    kind: Literal["skill", "rule"]
+
+    @property
+    def text(self) -> str:
+        """It ends with its own digest, so any clone can tell an old copy from an edited one."""
+        if self.kind == "rule":
+            return f"{_RULE}# Written by rolemux install: {_digest(_RULE)}\n"
+        body = Path(__file__).with_name("SKILL.md").read_text(encoding="utf-8") + "\n"
+        return f"{body}<!-- Written by rolemux install: {_digest(body)} -->\n"
+
+    def state(self) -> State:
+        if not self.path.exists():
+            return "missing"
+        found = self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.is_file() else ""
+        if found.rstrip() == self.text.rstrip():
+            return "current"
+        stamped = _STAMPED.fullmatch(found)
+        return "stale" if stamped and stamped[2] == _digest(stamped[1]) else "edited"
+
+
+def skill_files(root: Path | None) -> list[HostFile]:
+    """Each place for the skill in the checkout `root`, or else the user's own. Hosts may share one."""
+    folders = {host: root / name for host, name in _PROJECT_FOLDERS.items()} if root else _global_folders()
+    return [
+        HostFile(
+            folder / "skills" / "rolemux" / "SKILL.md",
+            tuple(host for host in HOSTS if folders[host] == folder),
+            "skill",
+        )
+        for folder in dict.fromkeys(folders.values())
+    ]
+
+
+def codex_rule() -> HostFile:
+    return HostFile(_home_of("CODEX_HOME", ".codex") / "rules" / "rolemux.rules", ("codex",), "rule")
+
+
+def _global_folders() -> dict[str, Path]:
+    return {
+        "claude": _home_of("CLAUDE_CONFIG_DIR", ".claude"),
+        "codex": Path.home() / ".agents",
+        "copilot": _home_of("COPILOT_HOME", ".copilot"),
+        "antigravity": Path.home() / ".gemini" / "config",
+    }
+
+
+def _home_of(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

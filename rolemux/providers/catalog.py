@@ -1,0 +1,135 @@
+"""Which models each provider offers: asked of the provider, kept in a cache, renewed behind the scenes."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from rolemux.config.disk import home_folder, replace_text
+from rolemux.config.files import load_config
+from rolemux.config.schema import Config
+from rolemux.errors import RoleMuxError
+from rolemux.locks import FileLock
+from rolemux.providers.api.endpoint import VENDORS, find_endpoint
+from rolemux.providers.protocol import Model
+from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, check_provider, installed_clis, open_provider
+
+
+class Listing(Struct, frozen=True):
+    models: tuple[Model, ...] = ()
+    asked_at: float = 0
+    code: str = ""
+    problem: str = ""
+    """Why the provider could not say. It is cached too, or a signed-out one would slow every listing."""
+
+
+def is_api(name: str, config: Config) -> bool:
+    kind = settings.kind if (settings := config.values.providers.get(name)) else None
+    return kind == "openai" if kind else name in MODEL_APIS
+
+
+def providers_at_hand(config: Config) -> list[str]:
+    """Those that are installed, are named in the configuration, or have a key or an address set."""
+    with_variables = [
+        name
+        for name in MODEL_APIS
+        if any(map(os.environ.get, (*VENDORS[name].key_variables, VENDORS[name].url_variable)))
+    ]
+    seated = [each.provider or "" for each in config.values.profiles.values()]
+    panel = [member.provider for member in config.values.panel]
+    return list(dict.fromkeys([*installed_clis(), *seated, *panel, *config.provider_names, *with_variables]))
+
+
+def cached(name: str, config: Config) -> Listing | None:
+    file = _cache_file(name, config)
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Listing)
+    except (OSError, ValueError):
+        return None
+
+
+def discover(name: str, config: Config) -> Listing:
+    """Asks the provider. A failure never displaces models that the cache already holds."""
+    provider = open_provider(name, config)
+    try:
+        listing = Listing(tuple(provider.models()), time.time())
+    except RoleMuxError as error:
+        listing = Listing((), time.time(), error.code, error.message)
+    if not (listing.problem and (known := cached(name, config)) and known.models):
+        with suppress(OSError):  # A read-only HOME only makes the next answer slower.
+            replace_text(_cache_file(name, config), msgspec.json.encode(listing).decode(), durable=False)
+    return listing
+
+
+def listings(names: Sequence[str], config: Config, *, refresh: bool) -> dict[str, Listing]:
+    """Waits only for the providers that the cache does not know, or for all of them with `refresh`."""
+    from_cache: list[str] = []
+
+    def listing_of(name: str) -> Listing:
+        try:
+            known = None if refresh else cached(name, config)
+            if known is None or (len(names) == 1 and not known.models):
+                return discover(name, config)
+        except RoleMuxError as error:
+            return Listing(code=error.code, problem=error.message)
+        from_cache.append(name)
+        return known
+
+    with ThreadPoolExecutor(len(names) or 1) as pool:
+        found = dict(zip(names, pool.map(listing_of, names), strict=True))
+    if from_cache:
+        _start_renewal(from_cache)
+    return found
+
+
+def _cache_file(name: str, config: Config) -> Path:
+    """One for each program or address that a name may stand for. Raises UNTRUSTED before any is read."""
+    check_provider(name, config)
+    settings = config.provider(name)
+    if is_api(name, config):
+        source = find_endpoint(name, settings, os.environ).url
+    else:
+        programs = settings.command or AGENT_CLIS.get(name, (name,))[-1:]
+        source = os.path.abspath(shutil.which(os.path.expanduser(programs[0])) or os.devnull)
+    identity = hashlib.sha256(repr((settings, source)).encode()).hexdigest()
+    return home_folder() / "cache" / "models" / f"{name}-{identity[:16]}.json"
+
+
+def _start_renewal(names: Sequence[str]) -> None:
+    # -P keeps the current folder's modules off the import path. The shell leaves at once, so that nobody
+    # has to reap the renewal, and it holds none of the caller's pipes.
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", __name__, *names],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _renew(names: Sequence[str]) -> None:
+    """It reads the configuration for itself, so trust is judged again at the moment of running."""
+    config = load_config(Path.cwd())
+
+    def renew(name: str) -> None:
+        with suppress(RoleMuxError, OSError):
+            lock = FileLock(_cache_file(name, config).with_suffix(".lock"))
+            if lock.try_acquire():
+                discover(name, config)
+                lock.release()
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(renew, names))
+
+
+if __name__ == "__main__":
+    _renew(sys.argv[1:])
