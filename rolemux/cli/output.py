@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from rolemux.errors import EXIT_FAILED
 from rolemux.outcome import Outcome
 from rolemux.text import printable, redacted
 
@@ -46,6 +47,10 @@ def wants_json() -> bool:
 
 
 def emit(invocation: Invocation, outcome: Outcome, show: Show | None = None) -> int:
+    if outcome.exit_code == EXIT_FAILED:
+        from rolemux.hosts.sandbox import explaining_sandbox
+
+        outcome = explaining_sandbox(outcome)
     if invocation.as_json:
         click.echo(redacted(json.dumps(outcome.to_json(invocation.command), separators=(",", ":"))))
         return outcome.exit_code
