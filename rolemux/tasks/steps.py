@@ -75,7 +75,11 @@ def for_review(task: Task, command: str, edited: Edited) -> Task:
         raise refusal(task, command)
     if task.halt and task.halt.status == "no_progress":
         return _after_no_progress(task, command, edited)
-    return review_due(task) if not task.is_plan and edited() else task
+    if not task.is_plan and edited():
+        return review_due(task)
+    if not task.may_fix:
+        raise refusal(task, command, "nothing has changed since the last review")
+    return task
 
 
 def for_revise(task: Task, feedback: str) -> Task:

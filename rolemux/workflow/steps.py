@@ -120,7 +120,7 @@ def review_own_change(
         return _still_rejected(workspace, task)
 
     def prepare(task: Task, edited: steps.Edited) -> Task:
-        return replace(steps.for_review(task, "review", edited), may_fix=fix)
+        return steps.for_review(replace(task, may_fix=fix), "review", edited)
 
     return operate(workspace, task.id, "review", prepare, detach=detach).advising(*advisories)
 

@@ -5,9 +5,11 @@ import io
 import json
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rolemux.cli.main import invoke
+from rolemux.workflow.workspace import Workspace
 from tests.support.scripted import approve, done, plan, write
 
 PROFILES = """
@@ -60,8 +62,9 @@ class Project:
         file.parent.mkdir(exist_ok=True)
         file.write_text(f"pxpipe = false\n{settings}\n{PROFILES}")
 
-    def git(self, *arguments):
-        done = subprocess.run(["git", "--no-optional-locks", *arguments], cwd=self.root, capture_output=True)
+    def git(self, *arguments, stdin=""):
+        command = ["git", "--no-optional-locks", *arguments]
+        done = subprocess.run(command, cwd=self.root, input=stdin.encode(), capture_output=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.decode(errors="surrogateescape")
 
@@ -89,9 +92,24 @@ class Project:
     def stored_state(self):
         return self.git("for-each-ref", "refs/rolemux", "refs/rolemux-local")
 
+    def rewrite_record(self, task, change):
+        """Changes a stored task behind RoleMux's back, as a plain `git fetch` could."""
+        ref = f"refs/rolemux/tasks/{task}"
+        record = json.loads(self.git("show", f"{ref}:task.json"))
+        change(record)
+        old = self.git("rev-parse", f"{ref}:task.json").strip()
+        new = self.git("hash-object", "-w", "--stdin", stdin=json.dumps(record)).strip()
+        tree = self.git("mktree", stdin=self.git("ls-tree", ref).replace(old, new)).strip()
+        self.git("update-ref", ref, self.git("commit-tree", tree, "-p", ref, "-m", "Elsewhere").strip())
+
+    def at_once(self, *calls):
+        """Runs each `call(workspace)` in a thread of its own, as separate commands would run."""
+        with ThreadPoolExecutor(len(calls)) as pool:
+            return list(pool.map(lambda call: call(Workspace(self.root)), calls))
+
     def printed(self, *arguments, folder="."):
         """The exit code, stdout and stderr of a command."""
-        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", "surrogateescape") for _ in range(2))
+        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", "surrogateescape", "\n") for _ in range(2))
         with (
             contextlib.chdir(self.root / folder),
             contextlib.redirect_stdout(stdout),
@@ -124,7 +142,7 @@ class Project:
         return task
 
     def at_gate(self, text="Change a", *options, scope="a.py", files=None):
-        """Scripts an implementer that writes `files` and a reviewer that approves; returns the gate's result."""
+        """The gate's result, after an implementer that writes `files` and a reviewer that approves."""
         writes = [write(path, content) for path, content in (files or {"a.py": "a = 2\n"}).items()]
         self.implementer.will(*writes, done())
         self.reviewer.will(approve())

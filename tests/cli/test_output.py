@@ -1,0 +1,59 @@
+import json
+
+from rolemux import __version__
+from rolemux.cli.main import MODULES
+from tests.support.scripted import ask, done, reject, write
+
+
+def test_help_lists_every_command_and_version_is_the_packages(repository):
+    listed = repository.printed("help")[1]
+
+    assert all(f"\n  {name} " in listed for name in MODULES)
+    assert "--scope" in repository.rolemux("help", "quick", "start").help
+    assert repository.printed("--version")[1] == f"rolemux {__version__}\n"
+    assert repository.rolemux("version").version == __version__
+
+
+def test_a_steps_json_is_small_and_alone_on_stdout(project):
+    project.implementer.will(*(write(f"src/module_{number}.py", "x\n") for number in range(40)), done())
+
+    _, stdout, stderr = project.printed("implement", project.started(scope="src"), "--json")
+
+    assert len(stdout) <= 700 and json.loads(stdout)["result"]["changed_count"] == 40
+    assert "Ask the implementer" in stderr
+
+
+def test_a_person_is_told_what_to_do_next(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    task = project.implemented()
+
+    assert project.printed("status", task)[1].endswith(f"Next: rolemux code review {task}\n")
+    for command in (["list"], ["log", task], ["usage", task], ["budget", "show", task]):
+        assert project.printed(*command)[1].endswith(f"Next: rolemux status {task}\n")
+
+
+def test_no_text_from_a_user_or_a_model_can_drive_the_terminal(project):
+    hostile = "\x1b]0;title\x07\x9b2J\u202e"
+    project.implementer.will(write("a.py", "a = 2\n"), done(hostile), ask(hostile))
+    project.reviewer.will(reject(hostile))
+    task = project.implemented(hostile)
+
+    commands = (
+        ["code", "review", task],
+        ["status", task, "--full"],
+        ["list"],
+        ["log", task],
+        ["status", hostile],
+    )
+    for command in commands:
+        _, stdout, stderr = project.printed(*command)
+        assert "\\x1b]0;title" in stdout + stderr and not set("\x1b\x07\x9b\u202e") & set(stdout + stderr)
+
+
+def test_looking_changes_nothing_and_exits_0_whatever_it_reports(project):
+    gate = project.at_gate()
+    stored = project.stored_state()
+
+    for command in (["status"], ["approval", "show"], ["log"], ["diff"], ["usage"], ["budget", "show"]):
+        assert project.rolemux(*command, gate.id).exit_code == 0
+    assert project.stored_state() == stored

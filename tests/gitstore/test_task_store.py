@@ -1,0 +1,61 @@
+import os
+
+import pytest
+from msgspec.structs import replace
+
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_store import TaskStore
+
+
+def test_a_writer_that_loses_a_race_decides_again_on_the_winners_state(project):
+    task = project.started()
+    seen = []
+
+    def change(stored):
+        if not seen:
+            project.rewrite_record(task, lambda record: record.update(summary="the winner"))
+        seen.append(stored.summary)
+        return replace(stored, text="the loser")
+
+    updated = TaskStore(Repository(project.root)).update(task, "Change the text", change)
+
+    assert seen == ["", "the winner"]
+    assert (updated.summary, updated.text) == ("the winner", "the loser")
+
+
+def test_a_ref_lock_left_by_a_killed_writer_heals(project):
+    task = project.started()
+    lock = project.root / f".git/refs/rolemux/tasks/{task}.lock"
+    lock.touch()
+    os.utime(lock, (0, 0))
+
+    assert project.rolemux("abandon", task).phase == "abandoned"
+    assert not lock.exists()
+
+
+def test_the_users_locked_index_and_a_hooks_variables_do_not_matter(project, monkeypatch):
+    (project.root / ".git/index.lock").touch()
+    monkeypatch.setenv("GIT_INDEX_FILE", "nowhere/index")
+
+    assert project.at_gate().changed_files == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "code"),
+    [
+        ({"format": 99}, "NEWER_FORMAT"),
+        ({"id": "x; rm -rf ~"}, "BAD_STATE"),
+        ({"id": "another"}, "BAD_STATE"),
+        ({"scope": ["../outside"]}, "BAD_STATE"),
+        ({"phase": "code_approval"}, "BAD_STATE"),
+        ({"settings": 3}, "BAD_STATE"),
+    ],
+)
+def test_a_record_that_cannot_be_read_is_named_and_hides_no_other_task(project, damage, code):
+    broken, sound = project.started(), project.started()
+
+    project.rewrite_record(broken, lambda record: record.update(damage))
+
+    assert project.rolemux("status", broken).code == code
+    listing = project.rolemux("list")
+    assert [task["id"] for task in listing.tasks] == [sound] and broken in listing.advisories[code]

@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.scope import Scope, clean_scope, overlap, split_scope
+
+EXISTING = {"src", "docs", "My Docs"}
+
+
+def parsed(text):
+    return clean_scope(split_scope(text), EXISTING.__contains__)
+
+
+@pytest.mark.parametrize(
+    ("typed", "entries"),
+    [
+        (" ./src/ , a.py,,a.py", ("src", "a.py")),
+        ("a.py\r\nb.py\r\n", ("a.py", "b.py")),
+        ("My Docs/new.md,docs/Release Notes.md", ("My Docs/new.md", "docs/Release Notes.md")),
+        ("**/*.py,.github/workflows", ("**/*.py", ".github/workflows")),
+    ],
+)
+def test_a_scope_is_read_as_people_type_it(typed, entries):
+    assert parsed(typed) == entries
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(
+            "",
+            ".",
+            "./",
+            "*",
+            "**/*",
+            "/etc",
+            "~/x",
+            "C:\\x",
+            "src/../..",
+            ".git",
+            "src/.GIT/config",
+            "src\\a.py",
+        ),
+        *(
+            "the parser",
+            "the parser in src/a.py",
+            "src/a.py src/b.py",
+            "src/a.py and b.py",
+            "src/{a,b}.py",
+            "!a.py",
+        ),
+    ],
+)
+def test_what_is_no_scope_is_refused(typed):
+    with pytest.raises(RoleMuxError, match="A scope lists"):
+        parsed(typed)
+
+
+@pytest.mark.parametrize(
+    ("entry", "inside", "outside"),
+    [
+        ("src", "src/deep/a.py", "src2/a.py"),
+        ("src/*", "src/.hidden", "src/deep/a.py"),
+        ("*.py", "a.py", "src/a.py"),
+        ("**/*.py", "a.py", "a.pyc"),
+        ("src/**.py", "src/deep/a.py", "src/a.md"),
+        ("src/**", "src/new\nline", "src/sub/.git/config"),
+        ("app/[id]/*.tsx", "app/[id]/page.tsx", "app/i/page.tsx"),
+        ("**", "anything", "../outside"),
+    ],
+)
+def test_what_an_entry_covers(entry, inside, outside):
+    assert Scope((entry,)).covers(inside) and not Scope((entry,)).covers(outside)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("src/a.py", "src/b.py"), ("src/*.py", "src/*.md"), ("src/a.py", "**/*.md"), ("src/*", "src/x/y")],
+)
+def test_disjoint_entries_may_run_at_the_same_time(one, other):
+    assert overlap([one], [other]) is None
+
+
+def test_entries_that_differ_only_in_case_overlap():
+    assert overlap(["README.md"], ["readme.md"])
+
+
+NAMES = st.sampled_from(["a", "b", "ab"])
+ENTRIES = st.lists(NAMES | st.sampled_from(["*", "**", "a*", "*b", "?"]), min_size=1, max_size=3).map(
+    "/".join
+)
+
+
+@settings(derandomize=True, max_examples=500, deadline=None, database=None)
+@given(ENTRIES, ENTRIES, st.lists(NAMES, min_size=1, max_size=3).map("/".join))
+def test_two_entries_that_cover_one_path_overlap(one, other, path):
+    if Scope((one,)).covers(path) and Scope((other,)).covers(path):
+        assert overlap([one], [other])

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+from tests.support.scripted import approve, done, meanwhile, write
+
+LONG = "".join(f"line_{number} = {number}\n" for number in range(50))
+
+
+def test_the_baseline_is_taken_when_the_implementer_first_starts(project):
+    task = project.started(scope="src")
+    project.write("src/b.py", "b = 'edited after quick start'\n")
+    project.implementer.will(write("src/c.py", "c = 1\n"), done())
+
+    assert project.rolemux("implement", task).changed_files == ["src/c.py"]
+
+
+def test_a_rename_is_shown_as_one(project):
+    project.commit({"src/old.py": LONG})
+    project.implementer.will(
+        meanwhile(lambda: (project.root / "src/old.py").rename(project.root / "src/new.py")), done()
+    )
+    project.reviewer.will(approve())
+
+    project.rolemux("run", "Rename it", "--scope", "src")
+
+    prompt = project.reviewer.last_request.prompt
+    assert "rename from src/old.py" in prompt and "line_7" not in prompt
+
+
+def test_binaries_lock_files_and_generated_files_are_only_named(project):
+    project.commit({".gitattributes": "*.pb.py linguist-generated\n*.py -diff\n"})
+    files = {
+        "src/logo.png": b"\0PNG",
+        "src/uv.lock": "LOCKED\n",
+        "src/api.pb.py": "STUB\n",
+        "src/b.py": "b = 2\n",
+    }
+
+    project.at_gate(scope="src", files=files)
+
+    prompt = project.reviewer.last_request.prompt
+    assert "src/logo.png: added, binary, 4 bytes" in prompt
+    assert "src/uv.lock: added, lock file, 7 bytes" in prompt
+    assert "src/api.pb.py: added, generated, 5 bytes" in prompt
+    assert "LOCKED" not in prompt and "STUB" not in prompt and "+b = 2" in prompt
+
+
+def test_a_change_cannot_declare_itself_generated(project):
+    files = {"src/.gitattributes": "* linguist-generated\n", "src/b.py": "b = 'hidden'\n"}
+
+    project.at_gate(scope="src", files=files)
+
+    assert "+b = 'hidden'" in project.reviewer.last_request.prompt
+
+
+def test_a_diff_too_large_for_a_prompt_says_what_is_missing_and_where_it_is(project):
+    gate = project.at_gate(scope="src", files={"src/huge.py": LONG * 700, "src/b.py": "b = 2\n"})
+
+    prompt = project.reviewer.last_request.prompt
+    assert "+b = 2" in prompt and "NOT shown" in prompt and "src/huge.py: added, too large" in prompt
+    patch = Path(prompt.split("their diff is in ")[1].split(",")[0])
+    assert patch.read_text().count("+line_7 = 7") == 700
+    assert "src/huge.py" in gate.advisories["NOT_IN_PROMPT"]
+
+
+def test_a_users_untracked_file_that_the_task_ignores_is_not_taken_for_deleted(project):
+    project.write("src/scratch.txt", "mine\n")
+
+    gate = project.at_gate(scope="src", files={"src/.gitignore": "*.txt\n"})
+
+    assert gate.changed_files == ["src/.gitignore"]
+
+
+def test_diff_prints_a_patch_that_git_can_apply(project):
+    project.implementer.will(write("a.py", b"a = 'caf\xe9'\r\n"), done())
+    task = project.implemented()
+
+    patch = project.printed("diff", task)[1]
+
+    assert "+a = 'caf\udce9'\r\n" in patch
+    project.write("change.patch", patch.encode(errors="surrogateescape"))
+    project.git("apply", "--reverse", "change.patch")
+    assert project.read("a.py") == "a = 1\n"
