@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -97,6 +97,8 @@ def invoke(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit code."""
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     invocation = Invocation(as_json="--json" in options)
+    if invocation.as_json and {"-h", "--help"}.intersection(options):
+        arguments = ["help", *_command_words(options), "--json"]
     try:
         code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=invocation)
         return int(code or 0)
@@ -111,11 +113,20 @@ def invoke(arguments: Sequence[str]) -> int:
         return emit(invocation, Outcome.of_error(error))
 
 
+def _command_words(arguments: Sequence[str]) -> Iterator[str]:
+    command: click.Command | None = root
+    for word in (argument for argument in arguments if not argument.startswith("-")):
+        if isinstance(command, click.Group) and (command := command.get_command(click.Context(root), word)):
+            yield word
+
+
 def _usage_error(error: click.UsageError, invocation: Invocation) -> RoleMuxError:
     if error.ctx:
         invocation.name_after(error.ctx)
-    needs_subcommand = isinstance(error, click.exceptions.NoArgsIsHelpError)
-    cause = "A subcommand is missing." if needs_subcommand else error.format_message()
+    is_early_flag = isinstance(error, click.NoSuchOption) and error.option_name == "--json"
+    is_group = error.ctx is not None and isinstance(error.ctx.command, click.Group)
+    needs_subcommand = is_group and (is_early_flag or isinstance(error, click.exceptions.NoArgsIsHelpError))
+    cause = "A subcommand must come next." if needs_subcommand else error.format_message()
     words = invocation.command.replace("-", " ") if invocation.command != "rolemux" else ""
     return RoleMuxError("USAGE", f"{cause} See `{f'rolemux help {words}'.strip()}`.")
 

@@ -10,6 +10,7 @@ def test_help_lists_every_command_and_version_is_the_packages(repository):
 
     assert all(f"\n  {name} " in listed for name in MODULES)
     assert "--scope" in repository.rolemux("help", "quick", "start").help
+    assert "--scope" in repository.rolemux("quick", "start", "--help").help
     assert repository.printed("--version")[1] == f"rolemux {__version__}\n"
     assert repository.rolemux("version").version == __version__
 
