@@ -50,4 +50,6 @@ def install_command(
     chosen = _hosts_named(hosts)
     if allow_codex and "codex" not in chosen:
         raise click.UsageError("--allow-codex needs codex among --hosts.")
-    return install(chosen, Path.cwd() if project else None, force=force, remove=remove, allow_codex=allow_codex)
+    return install(
+        chosen, Path.cwd() if project else None, force=force, remove=remove, allow_codex=allow_codex
+    )

@@ -53,5 +53,7 @@ def models_command(runner: str | None, refresh: bool) -> Outcome:
         for each in listing.models
     ]
     oldest = min((listing.asked_at for listing in found.values() if listing.models), default=time.time())
-    problems = [Advisory(each.code, f"{name}: {each.problem}") for name, each in found.items() if each.problem]
+    problems = [
+        Advisory(each.code, f"{name}: {each.problem}") for name, each in found.items() if each.problem
+    ]
     return Outcome({"models": models, "age_seconds": round(time.time() - oldest)}).advising(*problems)

@@ -20,7 +20,9 @@ def checkout_root(folder: Path) -> Path | None:
 
 def project_root(folder: Path) -> Path:
     if (root := checkout_root(folder)) is None:
-        raise RoleMuxError("NOT_A_REPOSITORY", "--project needs a git checkout. Go into one, or use --global.")
+        raise RoleMuxError(
+            "NOT_A_REPOSITORY", "--project needs a git checkout. Go into one, or use --global."
+        )
     return root
 
 

@@ -1,90 +1,96 @@
-"""Changes a configuration file in place, keeping its comments and order."""
+"""Changes a configuration file in place, and trusts what the change itself wrote."""
 
-from collections.abc import Callable, Mapping, MutableMapping
+import os
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import tomlkit
+import msgspec
 
 from rolemux.config import files
-from rolemux.config.disk import checkout_root, editing, read_text, replace_text
-from rolemux.config.schema import Config
+from rolemux.config.disk import editing, project_root, read_text, replace_text, require_inside
+from rolemux.config.schema import Config, ConfigFile
+from rolemux.config.toml_text import patched, rewritten
 from rolemux.config.trust import guarded_values, record_trust, refuse_in_worker, untrusted_keys
+from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 
 Level = Literal["global", "project"]
+_BOM = "\ufeff"
 
 
 def file_to_edit(level: Level, folder: Path) -> Path:
-    if named := files.named_file():
-        return named
-    if level == "global":
-        return files.global_file()
-    if (root := checkout_root(folder)) is None:
-        raise RoleMuxError(
-            "NOT_A_REPOSITORY", "--project needs a git checkout. Go into one, or use --global."
-        )
-    file = root / files.PROJECT_FILE_NAME
-    if not file.resolve().is_relative_to(root.resolve()):
-        message = (
-            f"{file} is a link that leads out of the repository. Replace it with a file, or use --global."
-        )
-        raise RoleMuxError("BAD_CONFIG", message)
+    file = files.named_file() or (
+        files.global_file() if level == "global" else project_root(folder) / files.PROJECT_FILE_NAME
+    )
+    if files.needs_trust(file, folder):
+        require_inside(file, project_root(folder))
+    if file.exists() and not (file.is_file() and os.access(file, os.W_OK)):
+        raise RoleMuxError("BAD_CONFIG", f"{file} is not a file that you may write. Check its permissions.")
     return file
 
 
-def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[Config], None]) -> None:
+def preview(file: Path, changes: files.Table, folder: Path) -> Config:
+    """What `file` and the files below it would say after `changes`."""
+    return files.overlaid(_up_to(file, _changed(_stored(file), changes, file), folder), folder)
+
+
+def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[Config], None]) -> bool:
     """Merges `changes` into `file`, or writes nothing if the result is invalid or fails `check`.
 
-    A profile that names its provider replaces the stored one. None removes a key.
+    A profile that names a provider and another model replaces the stored one. None removes a key.
+    Returns whether the file changed.
     """
     refuse_in_worker()
     with editing("config"):
-        text = read_text(file) if file.exists() else ""
-        before = _parsed(text, file)
-        document = tomlkit.parse(text)
-        for role, profile in changes.get("profiles", {}).items():
-            if profile and "provider" in profile:
-                stored = before.get("profiles", {}).get(role, {})
-                _merge(document, {"profiles": {role: dict.fromkeys(stored.keys() - profile.keys())}})
-        _merge(document, changes)
-        edited = tomlkit.dumps(document)
-        after = files.parse_table(edited, file)
-        weaker = files.config_files(folder)[: files.config_files(folder).index(file)]
-        check(files.overlaid({each: files.read_table(each) for each in weaker} | {file: after}, folder))
-        uses_crlf = file.exists() and b"\r\n" in file.read_bytes()
-        replace_text(file, edited.replace("\n", "\r\n") if uses_crlf else edited)
-        if files.needs_trust(file, folder):
-            record_trust(file, _written_by_the_user(file, before, changes, after))
+        before = _stored(file)
+        after = _changed(before, changes, file)
+        check(files.overlaid(_up_to(file, after, folder), None))
+        trusted = _own_values(file, before, changes, after) if files.needs_trust(file, folder) else {}
+        original = file.read_bytes().decode() if file.exists() else ""
+        text = rewritten(original.removeprefix(_BOM), after)
+        if msgspec.convert(files.parse_table(text, file), ConfigFile) != msgspec.convert(after, ConfigFile):
+            raise RoleMuxError("BAD_CONFIG", f"{file} is laid out in a way that needs editing by hand.")
+        text = _BOM + text if original.startswith(_BOM) else text
+        if text != original:
+            replace_text(file, text)
+        record_trust(file, trusted)
+        return text != original
 
 
-def _parsed(text: str, file: Path) -> files.Table:
+def _stored(file: Path) -> files.Table:
     """A file with a bad value may be edited, since the edit may be what corrects it."""
+    text = read_text(file) if file.exists() else ""
     try:
-        return tomlkit.parse(text).unwrap()
-    except ValueError:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
         return files.parse_table(text, file)
 
 
-def _written_by_the_user(
-    file: Path, before: files.Table, changes: files.Table, after: files.Table
-) -> files.Table:
+def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Table:
+    after = patched(before, changes)
+    for role, profile in changes.get("profiles", {}).items():
+        stored = before["profiles"].get(role) if isinstance(before.get("profiles"), dict) else None
+        if profile and isinstance(stored, dict) and files.is_another_model(profile, stored):
+            after["profiles"][role] = patched({}, profile)
+    validated(after, ConfigFile, file)
+    return after
+
+
+def _up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, files.Table]:
+    every = files.config_files(folder)
+    return {each: files.read_table(each) for each in every[: every.index(file)]} | {file: table}
+
+
+def _own_values(file: Path, before: files.Table, changes: files.Table, after: files.Table) -> files.Table:
     """A table that also holds somebody else's untrusted key stays untrusted."""
-    foreign = untrusted_keys(file, guarded_values(before))
-    given = guarded_values(changes)
-    stored = guarded_values(after).items()
+    given, stored = guarded_values(changes), guarded_values(after)
+    # A malformed table that the edit corrected vouches for nothing.
+    tables = {key: value for key, value in before.items() if isinstance(value, dict)}
+    foreign = untrusted_keys(file, guarded_values(tables))
     return {
-        key: value for key, value in stored if key in given and (key not in foreign or given[key] == value)
+        key: stored[key]
+        for key in given
+        if key in stored and (key not in foreign or given[key] == stored[key])
     }
-
-
-def _merge(table: MutableMapping[str, Any], changes: Mapping[str, Any]) -> None:
-    for key, value in changes.items():
-        if value is None:
-            table.pop(key, None)
-        elif isinstance(value, Mapping):
-            if not isinstance(table.get(key), Mapping):
-                table[key] = tomlkit.table(is_super_table=key in ("profiles", "budgets", "providers"))
-            _merge(table[key], value)
-        elif table.get(key) != value:
-            table[key] = value

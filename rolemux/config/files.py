@@ -15,6 +15,7 @@ from rolemux.errors import RoleMuxError
 
 Table = dict[str, Any]
 PROJECT_FILE_NAME = ".rolemux.toml"
+_NAMING = ("provider", "model")
 
 
 def global_file() -> Path:
@@ -51,31 +52,41 @@ def parse_table(text: str, source: object) -> Table:
 
 
 def read_table(file: Path) -> Table:
+    if file.name == PROJECT_FILE_NAME and file.exists() and not file.is_file():
+        # A cloned link to a device would never finish reading.
+        raise RoleMuxError("BAD_CONFIG", f"{file} is not a plain file. Remove it, or replace it with one.")
     return parse_table(read_text(file), file) if file.exists() else {}
+
+
+def is_another_model(profile: Table, below: Table) -> bool:
+    """Then `profile` stands alone: the effort and speed of another model would not fit it."""
+    return "provider" in profile and any(
+        profile.get(key, below.get(key)) != below.get(key) for key in _NAMING
+    )
 
 
 def load_config(folder: Path) -> Config:
     return overlaid({file: read_table(file) for file in config_files(folder)}, folder)
 
 
-def overlaid(tables: dict[Path, Table], folder: Path) -> Config:
+def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
+    """Without a `folder` trust is not judged, so the result may be checked but never acted on."""
     merged: Table = {}
     origins: dict[str, Path] = {}
     project_file, untrusted = None, frozenset[str]()
     for file, table in tables.items():
-        if table and needs_trust(file, folder):
+        if table and folder and needs_trust(file, folder):
             project_file, untrusted = file, untrusted_keys(file, guarded_values(table))
             table = _without(table, untrusted)
         for role, profile in table.get("profiles", {}).items():
             origins[f"profiles.{role}"] = file
-            if "provider" in profile:
-                # The effort and speed of another model would not fit this one.
+            if is_another_model(profile, merged.get("profiles", {}).get(role, {})):
                 merged.get("profiles", {}).pop(role, None)
         if table.get("panel"):
             origins["panel"] = file
         merged = _merged(merged, table)
     for role, profile in merged.get("profiles", {}).items():
-        if missing := [key for key in ("provider", "model") if key not in profile]:
+        if missing := [key for key in _NAMING if key not in profile]:
             where = f"{origins[f'profiles.{role}']}: profiles.{role}"
             raise RoleMuxError("BAD_CONFIG", f"{where} has no {' or '.join(missing)}. Add it to that table.")
     return Config(msgspec.convert(merged, ConfigFile), origins, project_file, untrusted)

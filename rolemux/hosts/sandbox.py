@@ -45,7 +45,9 @@ def explaining_sandbox(outcome: Outcome) -> Outcome:
     was_refused = any(os.strerror(each) in message for each in (errno.EROFS, errno.EACCES, errno.EPERM))
     if code in _WRITE_FAILURES and was_refused:
         return replace(outcome, error={"code": "SANDBOXED", "message": explanation, "retryable": False})
-    return replace(outcome, error=outcome.error | {"message": f"{message} Another possible cause: {explanation}"})
+    return replace(
+        outcome, error=outcome.error | {"message": f"{message} Another possible cause: {explanation}"}
+    )
 
 
 def _is_forbidden(folder: Path) -> bool:

@@ -1,0 +1,45 @@
+"""`doctor`."""
+
+import shutil
+import textwrap
+from pathlib import Path
+
+import click
+
+from rolemux.cli.output import reports, say, styled
+from rolemux.outcome import Outcome
+from rolemux.text import counted
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def _show(outcome: Outcome) -> None:
+    checks = outcome.result["checks"]
+    width = max(len(check["name"]) for check in checks)
+    indent = " " * (width + 11)
+    for check in checks:
+        status = styled(f"{check['status']:<7}", fg=_COLOURS[check["status"]])
+        click.echo(f"{status}  {styled(check['name'].ljust(width), bold=True)}  {styled(check['detail'])}")
+        if check["caveat"]:
+            columns = shutil.get_terminal_size().columns
+            say(
+                textwrap.fill(check["caveat"], columns, initial_indent=indent, subsequent_indent=indent),
+                dim=True,
+            )
+        if check["remedy"]:
+            # Not wrapped, so that its command can be pasted.
+            say(indent + check["remedy"], fg="cyan")
+    failures = sum(not check["ok"] for check in checks)
+    say(f"\nNot ready: {counted(failures, 'check')} failed." if failures else "\nReady.", bold=True)
+
+
+@click.command("doctor")
+@reports(_show)
+def doctor_command() -> Outcome:
+    """Check git, the configuration, logins and skills.
+
+    It calls no model, and exits 0 whatever it finds.
+    """
+    from rolemux.hosts.checkup import check_up
+
+    return check_up(Path.cwd())

@@ -1,0 +1,157 @@
+"""Edits TOML text one statement at a time, so that every other line stays as it is and where it is.
+
+tomlkit writes the values. It is not given the whole file, because it counts the comments above a header to
+the table before it, and so parts them from their table or deletes them, and it misplaces dotted keys.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import tomlkit
+from msgspec import Struct
+
+Keys = tuple[str, ...]
+
+
+class _Statement(Struct):
+    text: str
+    table: Keys
+    key: Keys = ()
+    """Empty for a header, a comment or a blank line."""
+
+    @property
+    def keys(self) -> Keys:
+        return self.table + self.key
+
+    @property
+    def is_remark(self) -> bool:
+        return self.text.lstrip()[:1] in ("", "#")
+
+
+def patched(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`changes` laid over `table`, table by table. None removes a key."""
+    result = dict(table)
+    for key, value in changes.items():
+        below = result.get(key)
+        if value is None:
+            result.pop(key, None)
+        elif not isinstance(value, dict):
+            result[key] = value
+        elif (inner := patched(below if isinstance(below, dict) else {}, value)) or key in result:
+            result[key] = inner
+    return result
+
+
+def rewritten(text: str, wanted: Mapping[str, Any]) -> str:
+    """Valid TOML `text`, changed no more than it takes to hold `wanted`."""
+    newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    for keys, value in _differences(tomllib.loads(text), wanted, ()):
+        text = _with(list(_statements(text if text[-1:] in "\n" else text + newline)), keys, value, newline)
+    return text
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any], at: Keys) -> Iterator[tuple[Keys, Any]]:
+    for key, value in new.items():
+        if isinstance(value, dict):
+            is_table = isinstance(old.get(key, {}), dict)
+            if not is_table:
+                yield (*at, key), None
+            yield from _differences(old.get(key, {}) if is_table else {}, value, (*at, key))
+        elif repr(old.get(key)) != repr(value):  # True equals 1.
+            yield (*at, key), value
+    yield from (((*at, key), None) for key in old if key not in new)
+
+
+def _statements(text: str) -> Iterator[_Statement]:
+    table: Keys = ()
+    lines = ""
+    for line in re.findall(r"[^\n]*\n", text):
+        lines += line
+        try:
+            parsed = tomllib.loads(lines)
+        except tomllib.TOMLDecodeError:
+            continue  # The value goes on.
+        is_header = lines.lstrip().startswith("[")
+        table = _only_path(parsed) if is_header else table
+        yield _Statement(lines, table, _key_of(lines) if parsed and not is_header else ())
+        lines = ""
+
+
+def _only_path(parsed: Any) -> Keys:
+    key = next(iter(parsed), None) if isinstance(parsed, dict) else None
+    return () if key is None else (key, *_only_path(parsed[key]))
+
+
+def _key_of(assignment: str) -> Keys:
+    for sign in re.finditer("=", assignment):
+        with suppress(tomllib.TOMLDecodeError):  # A quoted key may hold an equals sign.
+            return _only_path(tomllib.loads(assignment[: sign.end()] + "0"))
+    return ()
+
+
+def _with(statements: list[_Statement], keys: Keys, value: Any, newline: str) -> str:
+    holder = next((each for each in statements if each.key and keys[: len(each.keys)] == each.keys), None)
+    if holder and len(holder.table) < len(keys) and (value is not None or holder.keys != keys):
+        holder.text = _reassigned(holder, keys[len(holder.keys) :], value)
+        return "".join(each.text for each in statements)
+    kept = [each for each in statements if each.is_remark or each.keys[: len(keys)] != keys]
+    texts = [each.text for each in kept]
+    if value is not None:
+        at, addition = _addition(kept, keys, value)
+        texts.insert(at, addition.replace("\n", newline))
+    return "".join(texts)
+
+
+def _reassigned(statement: _Statement, inner: Keys, value: Any) -> str:
+    """`inner` leads into the statement's value, which then is an inline table."""
+    document = tomlkit.parse(statement.text)
+    *parents, last = statement.key + inner
+    table: Any = document
+    for key in parents:
+        if key not in table:
+            table[key] = tomlkit.inline_table()
+        table = table[key]
+    if value is None:
+        del table[last]
+    else:
+        table[last] = _inline(value)
+    return tomlkit.dumps(document)
+
+
+def _inline(value: Any) -> Any:
+    # Within an array, tomlkit writes tables on one line.
+    array = tomlkit.array()
+    array.append(value)
+    return array.item(0)
+
+
+def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int, str]:
+    """Before which statement a new key goes, and its text."""
+    parent = keys[:-1]
+    real = [(at, each) for at, each in enumerate(statements) if not each.is_remark]
+    is_tables = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+    beside = [
+        (at, each)
+        for at, each in real
+        if len(each.table) <= len(parent) and each.keys[: len(parent)] == parent
+    ]
+    if beside and not is_tables:
+        at, last = beside[-1]
+        indent = last.text.removesuffix(last.text.lstrip())
+        return at + 1, f"{indent}{_assignment(keys[len(last.table) :], value)}"
+    if not parent and not is_tables:
+        at = real[0][0] if real else len(statements)
+        while real and at and statements[at - 1].text.strip():
+            at -= 1  # The comments right above a header are its own.
+        return at, _assignment(keys, value) + ("\n" if real else "")
+    at = max((at + 1 for at, each in real if each.table[:1] == keys[:1]), default=len(statements))
+    header = f"[{tomlkit.key(parent).as_string()}]\n" if parent else ""
+    text = header + tomlkit.dumps({keys[-1]: value})
+    return at, f"\n{text}" if at and statements[at - 1].text.strip() else text
+
+
+def _assignment(key: Keys, value: Any) -> str:
+    return f"{tomlkit.key(key).as_string()} = {_inline(value).as_string()}\n"

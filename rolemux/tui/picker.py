@@ -1,0 +1,112 @@
+"""`configure` on a terminal. It only gathers changes; the command writes them."""
+
+from pathlib import Path
+
+from rolemux.config.disk import shortened
+from rolemux.config.edit import preview
+from rolemux.config.files import Table
+from rolemux.config.schema import CONFIG_ROLES, FALLBACK_ROLE, Config, ConfigRole
+from rolemux.providers.registry import check_provider
+from rolemux.tasks.roles import DEFAULT_REVIEW_ROUNDS
+from rolemux.tui.picker_profile import ProfileSteps, title
+from rolemux.tui.picker_screen import Choice, Heading, PickerScreen
+
+_NEEDED: tuple[ConfigRole, ...] = ("planner", "implementer", "reviewer")
+_CHAT: tuple[ConfigRole, ...] = ("reasoner", "executor", "tool_caller")
+_LIMIT, _SAVE = "limit", "save"
+
+
+def pick(file: Path, folder: Path, role: ConfigRole | None, provider: str | None) -> Table | None:
+    """The changes to merge into `file`, or None if the person cancelled."""
+    picked: Table | Exception | None = picker(file, folder, role, provider).run()
+    if isinstance(picked, Exception):
+        raise picked
+    return picked
+
+
+def picker(file: Path, folder: Path, role: ConfigRole | None, provider: str | None) -> PickerScreen:
+    config = preview(file, {}, folder)
+    if provider is not None:
+        check_provider(provider, config)
+    caption = f"rolemux configure  ·  {shortened(file)}"
+    return PickerScreen(caption, lambda screen: _Menu(screen, file, folder, provider).run(role))
+
+
+class _Menu:
+    def __init__(self, screen: PickerScreen, file: Path, folder: Path, provider: str | None) -> None:
+        self._screen, self._file, self._folder, self._provider = screen, file, folder, provider
+        self._changes: Table = {}
+
+    async def run(self, only: ConfigRole | None) -> Table | None:
+        if only:
+            return self._changes if await self._set_role(only) else None
+        at = self._next_entry(_NEEDED[0])
+        while True:
+            unsaved = (
+                "Nothing is written until you save." if self._changes else "Choose a role to give it a model."
+            )
+            heading = Heading("All roles", "Overview", unsaved)
+            entry = await self._screen.choose(heading, _entries(self._config()), at, back="leave")
+            if entry is None and self._changes:
+                entry = await self._leave()
+                if entry is None:
+                    continue
+            if entry == _SAVE:
+                return self._changes
+            if role := next((role for role in CONFIG_ROLES if role == entry), None):
+                at = self._next_entry(_SAVE) if await self._set_role(role) else role
+            elif entry == _LIMIT:
+                at = self._next_entry(_SAVE) if await self._set_limit() else _LIMIT
+            else:
+                return None
+
+    def _config(self) -> Config:
+        return preview(self._file, self._changes, self._folder)
+
+    def _next_entry(self, otherwise: str) -> str:
+        config = self._config()
+        return next((role for role in _NEEDED if not config.profile(role)), otherwise)
+
+    async def _set_role(self, role: ConfigRole) -> bool:
+        config = self._config()
+        can_unset = role in FALLBACK_ROLE and config.origins.get(f"profiles.{role}") == self._file
+        profile = await ProfileSteps(self._screen, config, role, can_unset=can_unset).run(self._provider)
+        if profile is not None:
+            self._changes.setdefault("profiles", {})[role] = profile or None
+        return profile is not None
+
+    async def _set_limit(self) -> bool:
+        current = self._config().values.review_max_rounds
+        choices = [
+            Choice(str(current), f"Current ({current or 'unlimited'})"),
+            Choice(str(DEFAULT_REVIEW_ROUNDS), f"Default ({DEFAULT_REVIEW_ROUNDS})"),
+            Choice("10", "10"),
+            Choice("0", "Unlimited"),
+        ]
+        about = "After this many reviews without approval, a task stops and waits for you."
+        answer = await self._screen.choose(Heading("Reviewers", "Review safety limit", about), choices)
+        if answer is not None and int(answer) != current:
+            self._changes["review_max_rounds"] = int(answer)
+        return answer is not None
+
+    async def _leave(self) -> str | None:
+        choices = [Choice(_SAVE, "Save and exit"), Choice("discard", "Discard my changes")]
+        return await self._screen.choose(Heading("All roles", "Leave", "You have unsaved changes."), choices)
+
+
+def _entries(config: Config) -> list[Choice]:
+    def entry(role: ConfigRole) -> Choice:
+        profile = config.profile(role) if role in config.values.profiles else None
+        if profile:
+            note = " ".join(filter(None, (profile.label, profile.effort, profile.speed)))
+        else:
+            note = f"same as {title(FALLBACK_ROLE[role]).lower()}" if role in FALLBACK_ROLE else "not set"
+        return Choice(role, f"{title(role)} (chat)" if role in _CHAT else title(role), note)
+
+    rounds = config.values.review_max_rounds
+    return [
+        *(entry(role) for role in CONFIG_ROLES if role not in _CHAT),
+        Choice(_LIMIT, "Review safety limit", f"{rounds} rounds" if rounds else "unlimited"),
+        *map(entry, _CHAT),
+        Choice(_SAVE, "Save and exit"),
+    ]

@@ -1,0 +1,168 @@
+"""The steps that choose one role's profile: provider, model, effort and speed. Each returns None to go back."""
+
+import shlex
+from concurrent.futures import Future
+
+from rolemux.config.files import Table
+from rolemux.config.schema import FALLBACK_ROLE, Config, ConfigRole
+from rolemux.config.validation import validated
+from rolemux.errors import RoleMuxError
+from rolemux.providers import catalog
+from rolemux.providers.protocol import Auth, Model
+from rolemux.providers.registry import installed_clis, open_provider, provider_names
+from rolemux.tasks.roles import Profile
+from rolemux.tui.picker_screen import Choice, Heading, PickerScreen, in_background
+
+STEPS = ("provider", "model", "effort", "speed")
+_UNSET = ""
+
+
+def title(role: ConfigRole) -> str:
+    return role.replace("_", " ").capitalize()
+
+
+class ProfileSteps:
+    def __init__(self, screen: PickerScreen, config: Config, role: ConfigRole, *, can_unset: bool) -> None:
+        self._screen, self._config, self._role, self._can_unset = screen, config, role, can_unset
+        self._stored = config.profile(role)
+        self._chosen: dict[str, str] = {}
+        self._listing = catalog.Listing()
+        self._complaint = ""
+
+    async def run(self, provider: str | None = None) -> Table | None:
+        """The profile's keys, or an empty table for "the same as its fallback"."""
+        if provider:
+            self._chosen["provider"] = provider
+        while name := provider or await self._ask("provider", self._providers()):
+            provider = None
+            if name == "-":
+                return {}
+            if await self._signed_in(name) and await self._model(name):
+                return {step: self._chosen.get(step) or None for step in STEPS}
+        return None
+
+    def _providers(self) -> list[Choice]:
+        installed, at_hand = installed_clis(), catalog.providers_at_hand(self._config)
+
+        def note(name: str) -> str:
+            if catalog.is_api(name, self._config):
+                return "model API, set up" if name in at_hand else "model API"
+            found = "installed" if name in installed else "set up" if name in at_hand else "not installed"
+            return f"agent CLI, {found}"
+
+        names = sorted(provider_names(self._config), key=lambda name: name not in at_hand)
+        choices = [Choice(name, name, note(name)) for name in names]
+        if self._can_unset:
+            choices.append(Choice("-", f"Same as {title(FALLBACK_ROLE[self._role]).lower()}"))
+        return choices
+
+    async def _signed_in(self, name: str) -> bool:
+        auth = await self._auth(name)
+        if auth and auth.state == "signed_out" and auth.login_command:
+            auth = await self._sign_in(name, auth)
+        while auth and auth.state != "ready":
+            choices = [
+                Choice("again", "Sign in" if auth.login_command else "Check again"),
+                Choice("anyway", "Go on anyway", "set it up later"),
+            ]
+            heading = self._heading("model", "not ready")
+            if (answer := await self._screen.choose(heading, choices, message=auth.remedy)) != "again":
+                return answer == "anyway"
+            auth = await (self._sign_in(name, auth) if auth.login_command else self._auth(name))
+        return auth is not None
+
+    async def _auth(self, name: str) -> Auth | None:
+        work = in_background(lambda: open_provider(name, self._config).auth())
+        try:
+            return await self._screen.wait(self._heading("model", "checking"), f"Checking {name}…", work)
+        except RoleMuxError as error:
+            self._complaint = error.message
+            return None
+
+    async def _sign_in(self, name: str, auth: Auth) -> Auth | None:
+        message = f"{name} is signed out. Starting `{shlex.join(auth.login_command)}`; Ctrl+C goes back."
+        self._screen.hand_over(self._heading("model", "signing in"), message, auth.login_command)
+        return await self._auth(name)
+
+    async def _model(self, name: str) -> bool:
+        """The cache is shown at once, and the choice is verified against what the provider says meanwhile."""
+        known = catalog.cached(name, self._config)
+        fresh = in_background(lambda: catalog.discover(name, self._config))
+        if not (known and known.models):
+            heading = self._heading("model", "discovering")
+            if (known := await self._screen.wait(heading, f"Asking {name} for its models…", fresh)) is None:
+                return False
+        self._listing = known
+        while True:
+            choices = [Choice(each.id, each.id, each.label) for each in self._listing.models]
+            if not choices and not self._complaint:
+                self._complaint = (
+                    f"{self._listing.problem or f'{name} lists no models.'} Type a model's name."
+                )
+            if (chosen := await self._ask("model", choices, open_ended=True)) is None:
+                return False
+            model = next((each for each in self._listing.models if each.id == chosen), None)
+            efforts = tuple(dict.fromkeys(effort for each in self._listing.models for effort in each.efforts))
+            if await self._settings(model or Model(chosen, efforts=efforts)) and await self._verified(
+                model, fresh
+            ):
+                return True
+
+    async def _settings(self, model: Model) -> bool:
+        """A step with nothing to choose is left out."""
+        offers = {"effort": model.efforts, "speed": [each for each in model.speeds if each != "standard"]}
+        defaults = {
+            "effort": Choice(_UNSET, "default", "the model's own"),
+            "speed": Choice(_UNSET, "standard"),
+        }
+        steps, at = [step for step, offered in offers.items() if offered], 0
+        self._chosen |= dict.fromkeys(offers.keys() - steps, _UNSET)
+        while 0 <= at < len(steps):
+            choices = [defaults[steps[at]], *(Choice(each, each) for each in offers[steps[at]])]
+            at += -1 if await self._ask(steps[at], choices) is None else 1
+        return at >= 0
+
+    async def _verified(self, model: Model | None, fresh: Future[catalog.Listing]) -> bool:
+        """A name that was typed, and a provider that cannot say, get the benefit of the doubt."""
+        if model is None:
+            return True
+        heading = self._heading(None, "verifying")
+        if (
+            listing := await self._screen.wait(heading, "Verifying that this is still on offer…", fresh)
+        ) is None:
+            return False
+        effort, speed = self._chosen["effort"], self._chosen["speed"]
+        if listing.problem or any(
+            each.id == model.id and effort in (_UNSET, *each.efforts) and speed in (_UNSET, *each.speeds)
+            for each in listing.models
+        ):
+            return True
+        self._listing = listing
+        self._complaint = f"{model.id} is no longer offered like that. This is the list as it is now."
+        return False
+
+    async def _ask(self, step: str, choices: list[Choice], *, open_ended: bool = False) -> str | None:
+        current = self._chosen.get(step, getattr(self._stored, step, None))
+        while True:
+            message, self._complaint = self._complaint, ""
+            answer = await self._screen.choose(
+                self._heading(step), choices, current, message=message, open_ended=open_ended
+            )
+            if answer is None:
+                return None
+            try:
+                if open_ended:
+                    validated({"provider": self._chosen["provider"], step: answer}, Profile, step)
+            except RoleMuxError:
+                self._complaint = f"{answer} cannot be a model's name, which starts with a letter or a digit."
+                continue
+            self._chosen[step] = answer
+            return answer
+
+    def _heading(self, step: str | None, doing: str = "") -> Heading:
+        done = STEPS.index(step) if step else len(STEPS)
+        earlier = "  ·  ".join(
+            f"{each.title()}: {self._chosen.get(each) or 'default'}" for each in STEPS[:done]
+        )
+        where = f"Step {done + 1} of {len(STEPS)}: {step.title()}" if step else "Last step"
+        return Heading(title(self._role), f"{where} ({doing})" if doing else where, earlier)
