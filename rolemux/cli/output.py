@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
@@ -76,6 +76,11 @@ def styled(text: object, **style: Any) -> str:
 
 def say(text: object = "", *, err: bool = False, **style: Any) -> None:
     click.echo(styled(text, **style), err=err)
+
+
+def say_lines(lines: Iterable[tuple[str, str]]) -> None:
+    for line, style in lines:
+        say(line, bold=style == "bold", fg=None if style in ("", "bold") else style)
 
 
 def say_next(command: str) -> None:

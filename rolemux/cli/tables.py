@@ -4,11 +4,10 @@ import sys
 
 import click
 
-from rolemux.cli.output import say, say_next, say_table, styled
+from rolemux.cli.output import say, say_lines, say_next, say_table, styled
+from rolemux.highlighting import diff_lines
 from rolemux.outcome import Json, Outcome
 from rolemux.text import one_line
-
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def show_list(outcome: Outcome) -> None:
@@ -39,9 +38,7 @@ def show_diff(outcome: Outcome) -> None:
         # Byte for byte, so that it can be piped to `git apply`.
         click.echo(patch.encode(errors="surrogateescape"), nl=False)
     else:
-        for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-            is_header = line.startswith(("diff ", "index ", "--- ", "+++ "))
-            say(line, bold=is_header, fg=None if is_header else _DIFF_COLOURS.get(line[:1]))
+        say_lines(diff_lines(patch))
 
 
 def show_usage(outcome: Outcome) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from rolemux.cli.output import say, say_next, styled
+from rolemux.cli.output import say, say_lines, say_next, styled
+from rolemux.highlighting import report_lines
 from rolemux.outcome import Json, Outcome
 from rolemux.text import duration, listed
 
@@ -81,17 +82,7 @@ def _show_next(outcome: Outcome) -> None:
 
 
 def show_report(report: str) -> None:
-    """Markdown without its fences, so that the commands in it can be copied."""
-    fence = ""
-    for line in report.splitlines():
-        if line == fence or (not fence and line.startswith("```")):
-            fence = "" if fence else "`" * line.count("`")
-        elif fence:
-            say(f"  {line}", fg="cyan" if line.startswith("git diff ") else None)
-        elif line.startswith("#"):
-            say(line.lstrip("# "), bold=True)
-        else:
-            say(line.replace("\\<", "<").replace("\\![", "!["))
+    say_lines(report_lines(report))
 
 
 def show_gate(outcome: Outcome) -> None:
