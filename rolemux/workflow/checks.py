@@ -27,7 +27,7 @@ def failure_log(workspace: Workspace, task: Task) -> Path:
 def run_checks(operation: Operation) -> None:
     """Records the results, with a snapshot taken after the last command."""
     neighbours = operation.neighbours
-    operation.record("Run the checks", quietly=True)
+    operation.record("Run the checks", lambda task: replace(task, check_runs=()), quietly=True)
     try:
         _show(operation, "waiting for another task's checks")
         with neighbours.only_checker():
