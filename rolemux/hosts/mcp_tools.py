@@ -1,0 +1,156 @@
+"""The tools of the MCP server. Their docstrings are what a host's model reads."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+from anyio import from_thread
+from mcp.server.mcpserver import Context
+from mcp_types import CallToolResult, TextContent
+from pydantic import Field
+
+from rolemux.config.trust import refuse_in_worker
+from rolemux.errors import RoleMuxError
+from rolemux.outcome import Outcome
+from rolemux.tasks.control import EXIT_CODES
+from rolemux.tasks.roles import spelt
+from rolemux.text import one_line, redacted
+from rolemux.workflow import looking, recovery, scheduler, steps
+from rolemux.workflow.results import live_progress
+from rolemux.workflow.workspace import Workspace
+
+Call = Context[Any, Any]
+_NO_ERRORS = (0, EXIT_CODES["approval_required"], EXIT_CODES["in_flight"])
+_PROGRESS_SECONDS = 1
+_CANCEL_SECONDS = 20
+# Hosts cut or refuse a long tool result.
+DIFF_PAGE = 40_000
+_VIEWS: dict[str, Callable[[Workspace, str], Outcome]] = {
+    "status": looking.status,
+    "report": looking.approval,
+    "plan": lambda workspace, task_id: looking.graph(workspace, task_id, full=True),
+    "diff": looking.diff,
+    "usage": looking.usage,
+}
+
+
+def tool_result(tool: str, outcome: Outcome) -> CallToolResult:
+    text = redacted(json.dumps(outcome.to_json(tool), separators=(",", ":"), ensure_ascii=False))
+    # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
+    text = text.encode(errors="replace").decode()
+    return CallToolResult(
+        content=[TextContent(type="text", text=text)],
+        structured_content=json.loads(text),
+        is_error=outcome.exit_code not in _NO_ERRORS,
+    )
+
+
+class ModelWork:
+    """Models work in a detached process, which a call only joins for a while."""
+
+    def __init__(self, wait_seconds: float) -> None:
+        self._wait_seconds = wait_seconds
+
+    def run(
+        self,
+        ctx: Call,
+        task: str | None = None,
+        scope: str | None = None,
+        checks: Sequence[str] = (),
+        generate: Sequence[str] = (),
+        id: str | None = None,
+        resume: str | None = None,
+    ) -> CallToolResult:
+        """Take a change on to its next gate, question or failure. Give `task` (what to change) to start
+        one, or only `resume` (a task id) to carry one on. With `scope` (comma-separated paths, folders and
+        globs) there is no planning. `checks` are commands that must pass; `generate` ones run before them.
+        """
+        if (task is None) == (resume is None) or (resume is not None and (scope or checks or generate or id)):
+            raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
+
+        def begin(workspace: Workspace) -> Outcome:
+            if resume is not None:
+                return scheduler.resume(workspace, resume, detach=True)
+            return scheduler.run_new(
+                workspace, task or "", scope=scope, checks=checks, generate=generate, task_id=id, detach=True
+            )
+
+        return tool_result("run", self._detached(ctx, begin))
+
+    def answer(self, ctx: Call, id: str, answer: str) -> CallToolResult:
+        """Pass on the person's answer to the planner's or the implementer's question."""
+
+        def begin(workspace: Workspace) -> Outcome:
+            of_plan = steps.acting_task(workspace, id).is_plan
+            return steps.answer(workspace, id, answer, of_plan=of_plan, detach=True)
+
+        return tool_result("answer", self._detached(ctx, begin))
+
+    def retry(
+        self, ctx: Call, id: str, fresh_session: bool = False, feedback: str | None = None
+    ) -> CallToolResult:
+        """Finish the operation that failed or was interrupted. `feedback` guides the role."""
+
+        def begin(workspace: Workspace) -> Outcome:
+            return steps.retry(workspace, id, fresh_session=fresh_session, feedback=feedback, detach=True)
+
+        return tool_result("retry", self._detached(ctx, begin))
+
+    def wait(self, ctx: Call, id: str) -> CallToolResult:
+        """Wait a while for a task's running operation. If the status is still in_flight, call again."""
+        return tool_result("wait", self._join(ctx, Workspace.here(), id, time.monotonic()))
+
+    def _detached(self, ctx: Call, begin: Callable[[Workspace], Outcome]) -> Outcome:
+        refuse_in_worker()
+        called, workspace = time.monotonic(), Workspace.here()
+        begun = begin(workspace)
+        if begun.exit_code:
+            return begun
+        ended = self._join(ctx, workspace, begun.task["id"], called)
+        return ended.advising(*(each for each in begun.advisories if each not in ended.advisories))
+
+    def _join(self, ctx: Call, workspace: Workspace, task_id: str, called: float) -> Outcome:
+        due = 0.0
+
+        def tick() -> None:
+            nonlocal due
+            from_thread.check_cancelled()
+            if (waited := time.monotonic() - called) >= due:
+                due = waited + _PROGRESS_SECONDS
+                from_thread.run(ctx.report_progress, round(waited, 1), None, _doing(workspace, task_id))
+
+        return recovery.wait(workspace, task_id, called + self._wait_seconds - time.monotonic(), tick)
+
+
+def _doing(workspace: Workspace, task_id: str) -> str:
+    rows = live_progress(workspace, workspace.family(task_id), task_id)
+    doing = "; ".join(f"{row['task_id']} {spelt(row['role'])}: {row['last_activity']}" for row in rows)
+    return one_line(redacted(doing), 200) or f"{task_id} is under way"
+
+
+def cancel(id: str, abandon: bool = False) -> CallToolResult:
+    """Stop a task's running operation; `retry` takes it up again. With `abandon`, end the task for good.
+    Its record and its files stay either way.
+    """
+    workspace = Workspace.here()
+    stopped = recovery.cancel(workspace, id, _CANCEL_SECONDS)
+    return tool_result("cancel", recovery.abandon(workspace, id) if abandon else stopped)
+
+
+def show(
+    id: str | None = None,
+    view: Literal["status", "report", "plan", "diff", "usage"] = "status",
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> CallToolResult:
+    """Look at a task: its status, its open gate's report, its plan, its diff or its usage. Without `id`,
+    list the tasks. A long diff comes in pages: pass a result's `next_offset` as `offset`.
+    """
+    if id is None and view != "status":
+        raise RoleMuxError("USAGE", f"The {view} view needs an `id`. Call show with none to list the tasks.")
+    workspace = Workspace.here()
+    outcome = looking.listing(workspace) if id is None else _VIEWS[view](workspace, id)
+    if view == "diff":
+        patch, end = redacted(outcome.result["diff"]), offset + DIFF_PAGE
+        outcome = outcome.adding(diff=patch[offset:end], next_offset=end if end < len(patch) else None)
+    return tool_result("show", outcome)
