@@ -1,0 +1,111 @@
+"""The rows of `watch`. A task is read again only when its ref has moved or its lock has changed hands."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from rolemux.outcome import Advisory, Json, Outcome
+from rolemux.tasks.control import control
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.task import FINAL, Task
+from rolemux.workflow.activity import with_open_turns_counted
+from rolemux.workflow.looking import families
+from rolemux.workflow.results import live_progress
+from rolemux.workflow.workspace import Workspace
+
+Revision = tuple[tuple[str | None, bool], ...]
+
+
+class Row(Struct, frozen=True):
+    task: Task
+    family: Family
+    revision: Revision
+    outcome: Outcome
+    running: list[Json]
+    elapsed: int
+    tokens: int
+
+    @property
+    def members(self) -> list[Task]:
+        """A plan's row speaks for its units too."""
+        return _spoken_for(self.family, self.task)
+
+
+class _Reading(Struct):
+    revision: Revision
+    families: list[Family]
+    unreadable: list[Advisory]
+    moved_at: dict[str, int]
+    rows: list[Row] = []
+
+
+class Board:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._readings: dict[str, _Reading] = {}
+
+    @property
+    def unreadable(self) -> list[Advisory]:
+        return list(dict.fromkeys(each for reading in self._readings.values() for each in reading.unreadable))
+
+    def rows(self) -> list[Row]:
+        """The newest task first, and under a plan its units."""
+        groups = defaultdict(list)
+        for task_id in self._workspace.tasks.ids():
+            groups[root_id(task_id)].append(task_id)
+        self._readings = {root: self._current(root, ids) for root, ids in groups.items()}
+        readable = [reading.rows for reading in self._readings.values() if reading.rows]
+        readable.sort(key=lambda rows: rows[0].task.created_at, reverse=True)
+        return [row for rows in readable for row in rows]
+
+    def _current(self, root: str, ids: list[str]) -> _Reading:
+        tasks, claims = self._workspace.tasks, self._workspace.claims
+        revision = tuple((tasks.tip(each), claims.is_running(each)) for each in ids)
+        reading = self._readings.get(root)
+        if reading is None or reading.revision != revision:
+            unreadable: list[Advisory] = []
+            found = list(families(self._workspace, unreadable, *ids))
+            moved_at = {
+                task.id: max(step.time for step in tasks.history(task.id))
+                for family in found
+                for task in family.members
+            }
+            # The locks as they were read with the record, which a short operation may have changed since.
+            running = {each for family in found for each in family.running}
+            read_at = tuple((tip, each in running) for each, (tip, _) in zip(ids, revision, strict=True))
+            reading = _Reading(read_at, found, unreadable, moved_at)
+        if not reading.rows or any(family.running for family in reading.families):
+            reading.rows = list(self._rows(reading))
+        return reading
+
+    def _rows(self, reading: _Reading) -> Iterator[Row]:
+        for family in reading.families:
+            for task in family.members:
+                members = _spoken_for(family, task)
+                is_busy = task.phase not in FINAL and any(each.id in family.running for each in members)
+                until = time.time() if is_busy else max(reading.moved_at[each.id] for each in members)
+                counted = (with_open_turns_counted(self._workspace, each) for each in members)
+                yield Row(
+                    task,
+                    family,
+                    reading.revision,
+                    control(family, task.id),
+                    live_progress(self._workspace, family, task.id),
+                    round(until - _seconds(task.created_at, until)),
+                    sum(each.usage().tokens.total_tokens for each in counted),
+                )
+
+
+def _spoken_for(family: Family, task: Task) -> list[Task]:
+    return family.members if task.id == family.root.id else [task]
+
+
+def _seconds(moment: str, otherwise: float) -> float:
+    try:
+        return datetime.fromisoformat(moment).timestamp()
+    except ValueError:
+        return otherwise  # A pulled record may hold anything.

@@ -1,0 +1,70 @@
+"""A row of tabs over a page that scrolls."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Static
+
+from rolemux.text import printable, redacted
+
+
+class Pages(Vertical):
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__()
+        self._names = list(names)
+        self.current = self._names[0]
+        self.text = Text()
+        self._about: object = None
+
+    def compose(self) -> ComposeResult:
+        yield Static(self._tabs(), id="tabs")
+        with VerticalScroll(can_focus=False):
+            yield Static(id="page")
+
+    def turn(self, step: int) -> None:
+        self.current = self._names[(self._names.index(self.current) + step) % len(self._names)]
+        self.query_one("#tabs", Static).update(self._tabs())
+
+    def show(self, text: Text, about: object) -> None:
+        """The reader keeps their place for as long as the page is `about` the same thing."""
+        if text != self.text:
+            self.text = text
+            self.query_one("#page", Static).update(text)
+        if about != self._about:
+            self._about = about
+            self.query_one(VerticalScroll).scroll_home(animate=False)
+
+    def _tabs(self) -> Text:
+        return Text.assemble(
+            *((f" {name} ", "bold reverse" if name == self.current else "") for name in self._names)
+        )
+
+
+class PagedScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,tab", "turn(1)", "View", key_display="←→"),
+        Binding("left,shift+tab", "turn(-1)", show=False),
+        Binding("space,pagedown", "scroll_page(1)", "Scroll", key_display="space/b"),
+        Binding("b,pageup", "scroll_page(-1)", show=False),
+    ]
+
+    @property
+    def pages(self) -> Pages:
+        return self.query_one(Pages)
+
+    def action_turn(self, step: int) -> None:
+        self.pages.turn(step)
+
+    def action_scroll_lines(self, lines: int) -> None:
+        self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)
+
+    def action_scroll_page(self, step: int) -> None:
+        self.action_scroll_lines(step * max(self.query_one(VerticalScroll).size.height - 1, 1))
+
+    def complain(self, message: str) -> None:
+        self.app.notify(printable(redacted(message)), severity="error", markup=False, timeout=10)

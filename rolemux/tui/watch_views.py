@@ -1,0 +1,125 @@
+"""What `watch` shows of a task. Everything is built from styled lines, so no text is ever read as markup."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from rich.text import Text
+
+from rolemux.highlighting import Lines, diff_lines
+from rolemux.tasks.control import EXIT_CODES
+from rolemux.tasks.roles import spelt
+from rolemux.text import counted, duration, listed, one_line, printable, redacted
+from rolemux.tui.watch_board import Row
+from rolemux.workflow import looking
+from rolemux.workflow.workspace import Workspace
+
+MOST_LINES = 3000
+_COLOUR_OF_EXIT = {3: "yellow", 4: "yellow", 5: "red", 6: "cyan", 7: "red"}
+
+
+def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
+    """`rest` is the command that shows what does not fit."""
+    unread = iter(lines)
+    shown = Text("\n").join(
+        Text.assemble((printable(redacted(line)).expandtabs(4), style))
+        for line, style in islice(unread, MOST_LINES if rest else None)
+    )
+    if left := sum(1 for _ in unread):
+        note = f"{counted(left, 'line')} at the end did not fit. Run `{rest}` for the whole."
+        return Text.assemble((f"{note}\n", "bold yellow"), shown, (f"\n{note}", "bold yellow"))
+    return shown
+
+
+def state(row: Row) -> tuple[str, str]:
+    """The role at work, or else the task's status."""
+    if roles := [spelt(each["role"]) for each in row.running]:
+        return roles[0] if len(roles) == 1 else f"{len(roles)} at work", "cyan"
+    status = row.outcome.result["status"]
+    if status == "abandoned":
+        return status, "dim"
+    return status.replace("_", " "), _COLOUR_OF_EXIT.get(EXIT_CODES.get(status, 0), "green")
+
+
+def cells(row: Row, name_width: int) -> list[Text]:
+    task = row.task
+    name = task.id if task.id == row.family.root.id else f"  {task.id.partition('--')[2]}"
+    mark = " ⇣" if task.id in row.family.elsewhere else ""
+    label = Text(name, "bold" if task.id == row.family.root.id else "")
+    label.truncate(name_width - len(mark), overflow="ellipsis")
+    return [
+        label.append(mark),
+        Text(row.outcome.task["phase"].replace("_", " ")),
+        Text.assemble(state(row)),
+        Text(duration(row.elapsed), justify="right"),
+        Text(f"{row.tokens:,}" if row.tokens < 10**7 else f"{row.tokens / 10**6:.1f}M", justify="right"),
+    ]
+
+
+def _status(workspace: Workspace, row: Row) -> Lines:
+    task, result = row.task, row.outcome.result
+    yield task.id, "bold"
+    yield one_line(task.unit.objective if task.unit else task.text, 300), ""
+    for each in row.running:
+        who = f"{each['task_id'].partition('--')[2]} {spelt(each['role'])} {each['model'] or ''}".strip()
+        yield f"{who}, {duration(each['elapsed_seconds'])}: {one_line(each['last_activity'], 200)}", "cyan"
+    if "approval_id" in result:
+        yield f"The {result['approval_kind']} awaits your decision. Press Enter to open the gate.", "yellow"
+    elif result.get("question"):
+        yield f"The {result['source']} asks: {result['question']}", "yellow"
+    elif row.outcome.error and result["status"] != "in_flight":
+        yield row.outcome.error["message"], "red"
+    yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
+    facts = {
+        "Review round": task.rounds and f"{task.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
+        "Summary": task.summary,
+        "Changed": listed(task.changed_files),
+        "Out of scope": listed(task.out_of_scope),
+        "Next": (result["next_command"] or result["hint"] or "").removesuffix(" --json"),
+    }
+    yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
+
+
+def _plan(workspace: Workspace, row: Row) -> Lines:
+    if row.family.root.plan is None:
+        yield "This task has no plan.", "dim"
+        return
+    graph = looking.graph(workspace, row.task.id).result
+    units, critical = {unit["id"]: unit for unit in graph["units"]}, graph["critical_path"]
+    width = max(map(len, units))
+    yield f"◆ Critical path: {' → '.join(critical)}", "magenta"
+    for number, wave in enumerate(graph["waves"], 1):
+        for name in wave:
+            unit = units[name]
+            start = f"Wave {number}" if name == wave[0] else ""
+            status, minutes = unit["status"].replace("_", " "), f"{unit['estimated_minutes']:g} min"
+            after = f"  ← {', '.join(unit['depends_on'])}" if unit["depends_on"] else ""
+            mark, style = ("◆", "magenta") if name in critical else ("○", "")
+            yield f"{start:<8}{mark} {name:<{width}}  {status:<16}{minutes:>7}{after}", style
+
+
+def _findings(workspace: Workspace, row: Row) -> Lines:
+    found = [(task, finding) for task in row.members for finding in task.findings]
+    if not found:
+        yield "No findings.", "dim"
+    for task, finding in sorted(found, key=lambda pair: pair[1].resolved):
+        name = f"{task.id.partition('--')[2]} {finding.id}".strip()
+        standing = "resolved" if finding.resolved else "open"
+        colour = "green" if finding.resolved else "red" if finding.blocks else "yellow"
+        who = finding.model or finding.reviewer
+        yield f"{name}  {finding.severity}, {standing}  {finding.place}  ({who})", colour
+        yield finding.message, ""
+        if finding.dispute:
+            yield f"Disputed: {finding.dispute}", "yellow"
+
+
+def diff(workspace: Workspace, task_id: str) -> Text:
+    patch = looking.diff(workspace, task_id).result["diff"]
+    return page(diff_lines(patch) if patch else [("No file has changed.", "dim")], f"rolemux diff {task_id}")
+
+
+VIEWS: dict[str, Callable[[Workspace, Row], Text]] = {
+    "Status": lambda workspace, row: page(_status(workspace, row)),
+    "Plan": lambda workspace, row: page(_plan(workspace, row)),
+    "Findings": lambda workspace, row: page(_findings(workspace, row)),
+    "Diff": lambda workspace, row: diff(workspace, row.task.id),
+}

@@ -1,0 +1,184 @@
+"""The live board at 80x24, driven by keys."""
+
+import asyncio
+import functools
+import threading
+import time
+
+import pytest
+
+from rolemux.gitstore import task_store
+from rolemux.tui.watch import WatchApp
+from rolemux.tui.watch_board import Board
+from rolemux.tui.watch_views import MOST_LINES
+from rolemux.workflow import steps
+from rolemux.workflow.workspace import Workspace
+from tests.support.project import Project
+from tests.support.scripted import approve, done, meanwhile, reject, unit, write
+from tests.support.waiting import PATIENCE_SECONDS
+
+
+class Viewer:
+    def __init__(self, pilot):
+        self.pilot = pilot
+
+    @property
+    def screen(self):
+        """The visible lines, with runs of spaces closed up."""
+        strips = self.pilot.app.screen._compositor.render_strips()
+        return "\n".join(" ".join(strip.text.split()) for strip in strips)
+
+    async def sees(self, *texts):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not all(text in self.screen for text in texts):
+            assert time.monotonic() < deadline, self.screen
+            await self.pilot.pause(0.02)
+
+    async def press(self, *keys, then=()):
+        await self.pilot.press(*keys)
+        await self.sees(*([then] if isinstance(then, str) else then))
+
+
+def watch(checkout):
+    """Runs the decorated story at once, in front of a board."""
+
+    async def show(story):
+        async with WatchApp(Workspace(checkout.root)).run_test(size=(80, 24), notifications=True) as pilot:
+            await story(Viewer(pilot))
+
+    return lambda story: asyncio.run(show(story))
+
+
+@pytest.fixture
+def detached(monkeypatch):
+    """The scripted provider lives in this process, so what would be handed to another is only noted."""
+    from rolemux.workflow.results import result
+
+    jobs = []
+
+    def note(workspace, task_id, job):
+        jobs.append((task_id, job))
+        return result(workspace, task_id).succeeded()
+
+    for module in ("driver", "scheduler"):
+        monkeypatch.setattr(f"rolemux.workflow.{module}.detach_operation", note)
+    return jobs
+
+
+def test_off_a_terminal_it_points_to_list(project):
+    code, _, err = project.printed("watch")
+
+    assert code == 2 and "rolemux list" in err
+
+
+def test_it_follows_work_done_elsewhere(project):
+    seen = threading.Event()
+    project.implementer.will(write("a.py", "a = 2\n"), meanwhile(lambda: seen.wait(PATIENCE_SECONDS)), done())
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.press("down", "enter", "c", then="No tasks yet")
+        task = project.started("Change a", "--id", "live")
+        work = asyncio.create_task(asyncio.to_thread(steps.implement, Workspace(project.root), task))
+        await viewer.sees("live implementing implementer", "claude/implementer")
+        seen.set()
+        await work
+        await viewer.sees("live code review implemented", "s 100")
+
+
+def test_a_plan_shows_its_graph_findings_and_diff_and_no_text_is_markup(project):
+    job = project.approved_plan(unit("slow", estimated_minutes=9), unit("fast"), unit("last", after=["slow"]))
+    project.implementer.will(write("slow.py", "1\n"), done(), write("slow.py", "x[i] = '[/b]'\n"), done())
+    project.reviewer.will(reject("[red]a[/] \x1b[2J [@click=app.quit]b[/]"))
+    project.follow(project.follow(project.rolemux("work", "start", job, "slow")))
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("job working", "slow code review fixed")
+        await viewer.press("right", then=["Critical path: slow → last", "○ fast not started", "← slow"])
+        await viewer.press("right", then=["slow F1 major, open", r"[red]a[/] \x1b[2J [@click=app.quit]b[/]"])
+        await viewer.press("right", then="+x[i] = '[/b]'")
+
+
+def test_a_gate_is_discussed_and_then_approved(project):
+    gate = project.at_gate(files={"a.py": "line\n" * (MOST_LINES + 10)})
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("approval required")
+        await viewer.press("enter", then=[f"Gate {gate.approval_id}", "Request changes", "Discuss"])
+        await viewer.press("d", *"quad", "enter", then=f"Left open: {gate.approval_id}")
+        assert "> quad" in project.rolemux("approval", "show", gate.id).report
+        await viewer.press("enter", then=f"Gate {gate.approval_id}")
+        await viewer.press("right", then=["+line", "did not fit. Run `rolemux diff"])
+        await viewer.press("a", "escape", "enter", then="Request changes")
+        assert project.rolemux("status", gate.id).status == "approval_required"
+        await viewer.press("a", "enter", then="completed approved")
+
+
+def test_request_changes_and_carry_on_are_detached(project, detached):
+    gate = project.at_gate()
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("approval required")
+        await viewer.press("enter", then="Request changes")
+        await viewer.press("r", "enter", *"no", "enter", then="Requested changes at")
+        await viewer.press("c")
+        while len(detached) < 2:
+            await viewer.pilot.pause(0.02)
+
+    assert detached == [(gate.id, "drive"), (gate.id, "run")]
+    assert [each["message"] for each in project.rolemux("status", gate.id).findings] == ["no"]
+
+
+def test_a_decision_is_about_the_gate_that_was_shown(project):
+    gate = project.at_gate()
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("approval required")
+        await viewer.press("enter", then=f"Gate {gate.approval_id}")
+        project.write("a.py", "a = 3\n")
+        project.reviewer.will(approve())
+        project.rolemux("code", "review", gate.id)
+        await viewer.press("a", *"ok", "enter", then=["newer", " ok "])
+
+    assert project.rolemux("status", gate.id).status == "approval_required"
+
+
+def test_a_fetched_task_is_shown_beside_a_broken_one_and_can_be_decided(project, tmp_path):
+    gate = project.at_gate("Change a", "--id", "theirs")
+    clone = Project(tmp_path)
+    clone.git("clone", "-q", str(project.root), ".")
+    clone.git("fetch", "-q", "origin", "refs/rolemux/tasks/*:refs/rolemux/tasks/*")
+    clone.git("update-ref", "refs/rolemux/tasks/broken", "HEAD")
+
+    @watch(clone)
+    async def _(viewer):
+        await viewer.sees(
+            "theirs ⇣ code approval", "lives in another checkout", "record of broken is not valid"
+        )
+        await viewer.press("enter", then=f"Gate {gate.approval_id}")
+        await viewer.press("a", "enter", then="theirs ⇣ completed")
+
+
+def test_only_a_task_whose_ref_moved_is_read_again(project, monkeypatch):
+    still, moving = (project.started("Change a", "--id", name) for name in ("still", "moving"))
+    board, read = Board(Workspace(project.root)), []
+    board.rows()
+    project.rolemux("abandon", moving)
+
+    @functools.wraps(task_store.read_task)
+    def noting(repo, task_id, tip):
+        read.append(task_id)
+        return noting.__wrapped__(repo, task_id, tip)
+
+    monkeypatch.setattr(task_store, "read_task", noting)
+    board.rows()
+
+    assert {row.task.id: row.task.phase for row in board.rows()} == {
+        still: "implementing",
+        moving: "abandoned",
+    }
+    assert read == [moving]
