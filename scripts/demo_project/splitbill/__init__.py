@@ -1,0 +1,1 @@
+"""Splits a bill between people, to the cent."""
