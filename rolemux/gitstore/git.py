@@ -23,7 +23,11 @@ _REDIRECTING = {
 
 
 def run_git(
-    folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    without_terminal: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
@@ -34,6 +38,7 @@ def run_git(
             input=stdin,
             capture_output=True,
             env=inherited | dict(env or {}),
+            start_new_session=without_terminal,
         )
     except FileNotFoundError:
         raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None

@@ -1,0 +1,76 @@
+import http.server
+import os
+import threading
+
+import pytest
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.remotes import chosen_remote, files_the_remote_lacks, remote_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import EMPTY_TREE, write_blob, write_tree
+from rolemux.tasks.task import Snapshot
+
+
+def lacking(project, files, **options):
+    repo = Repository(project.root)
+    tree = write_tree(repo, {path: write_blob(repo, text.encode()) for path, text in files.items()}).id
+    own = [Snapshot(EMPTY_TREE, tree)] if options.get("by_an_earlier_unit") else []
+    return files_the_remote_lacks(repo, "origin", [Snapshot(tree, EMPTY_TREE)], earlier_units=own)
+
+
+def test_an_uncommitted_edit_and_an_unpushed_commit_are_lacking_but_old_versions_are_not(alice, remote):
+    alice.commit({"src/b.py": "b = 2\n"})
+    alice.git("push", "-q")
+    alice.commit({"notes.txt": "unpushed\n"})
+
+    files = {"a.py": "uncommitted\n", "notes.txt": "unpushed\n", "src/b.py": "b = 1\n"}
+    assert lacking(alice, files) == ["a.py", "notes.txt"]
+    assert lacking(alice, files, by_an_earlier_unit=True) == []
+
+
+def test_the_remote_is_asked_and_no_tracking_branch_is_believed_or_moved(alice, remote, bob):
+    alice.commit({"notes.txt": "withdrawn\n"})
+    alice.git("push", "-q")
+    bob.commit({"a.py": "a = 'bob'\n"})
+    bob.git("push", "-qf")
+    before = alice.git("for-each-ref")
+
+    assert lacking(alice, {"a.py": "a = 1\n", "notes.txt": "withdrawn\n"}) == ["notes.txt"]
+    assert alice.git("for-each-ref") == before
+
+
+def test_what_counts_is_where_a_push_lands(alice, remote, tmp_path):
+    alice.git("init", "-q", "--bare", tmp_path / "public.git")
+    alice.git("remote", "set-url", "--push", "origin", tmp_path / "public.git")
+
+    assert lacking(alice, {"a.py": "a = 1\n"}) == ["a.py"]
+
+
+def test_a_remote_named_like_an_option_stays_a_name(alice, remote):
+    alice.git("remote", "add", "--", "--dry-run", remote.root)
+    repo = Repository(alice.root)
+
+    remote_git(repo, ["push"], chosen_remote(repo, "--dry-run"), "main:refs/heads/copy")
+
+    assert "copy" in remote.git("branch")
+    with pytest.raises(RoleMuxError, match="Did you mean 'origin'"):
+        chosen_remote(repo, "orign")
+
+
+def test_a_server_that_wants_a_password_gives_an_error_without_the_token(alice, monkeypatch):
+    class Locked(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="git"')
+            self.end_headers()
+
+    monkeypatch.setattr(os, "isatty", lambda descriptor: False)
+    with http.server.HTTPServer(("127.0.0.1", 0), Locked) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        alice.git("remote", "add", "origin", f"http://s3cret-token@127.0.0.1:{server.server_port}/x.git")
+        with pytest.raises(RoleMuxError) as failure:
+            remote_git(Repository(alice.root), ["ls-remote"], "origin")
+        server.shutdown()
+
+    assert failure.value.code == "REMOTE_FAILED" and "***@127.0.0.1" in failure.value.message
+    assert "s3cret" not in failure.value.message
