@@ -1,0 +1,133 @@
+"""The time that RoleMux adds to a model call."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.figures import Row, in_turns
+from benchmarks.stage import APPROVED, DONE, Run, Stage
+from tests.support.model_server import After, Reply, Say, Write
+
+_TEXT = "print('hello')\n"
+_MODEL_SECONDS = 8
+_TAKT_WORKFLOW = """
+name: pair
+initial_step: implement
+max_steps: 4
+steps:
+  - name: implement
+    persona: coder
+    model: writer
+    edit: true
+    required_permission_mode: edit
+    rules:
+      - {condition: Implementation complete, next: review}
+  - name: review
+    persona: reviewer
+    model: judge
+    edit: false
+    rules:
+      - {condition: Approved, next: COMPLETE}
+      - {condition: Needs fix, next: implement}
+"""
+
+
+def seconds(runs: list[Run]) -> list[float]:
+    return [run.seconds for run in runs]
+
+
+def _wrote(file: Path, run: Run) -> Run:
+    file.unlink()  # Raises if the contender did not do the job.
+    return run
+
+
+def one_write(stage: Stage, root: Path) -> Run:
+    task = stage.start(root, "hello.py")
+    stage.server.script("writer", Write(root / "hello.py", _TEXT), DONE)
+    return _wrote(root / "hello.py", stage.rolemux(root, "implement", task))
+
+
+def whole_run(stage: Stage, runs: int) -> Iterator[Row]:
+    stage.write(".takt/config.yaml", "language: en\nprovider: claude\n")
+    stage.write(".takt/workflows/pair.yaml", _TAKT_WORKFLOW)
+    here, there = stage.repository(), stage.repository()
+
+    def ours() -> Run:
+        stage.server.script("writer", Write(here / "hello.py", _TEXT), DONE)
+        stage.server.script("judge", APPROVED)
+        return _wrote(here / "hello.py", stage.rolemux(here, "run", "Write hello.py", "--scope", "hello.py"))
+
+    def takt() -> Run:
+        stage.server.script("writer", Write(there / "hello.py", _TEXT), Say("Done."))
+        stage.server.script("judge", Say("Approved."), Reply({"step": 1, "reason": "Approved."}))
+        command = ("takt", "--pipeline", "--skip-git", "-w", "pair", "--task", "Write hello.py")
+        return _wrote(there / "hello.py", stage.run(there, *command))
+
+    mine, theirs = in_turns(runs, ours, takt)
+    sent, sent_by_takt = ([sum(run.request_bytes) / 1000 for run in each] for each in (mine, theirs))
+    yield Row("`run`, one file written and reviewed: time", "s", seconds(mine), 0.5, "TAKT", seconds(theirs))
+    requests = f"TAKT, {len(theirs[0].request_bytes)} requests"
+    yield Row(
+        f"The same: bytes in {len(mine[0].request_bytes)} requests", "kB", sent, 0.4, requests, sent_by_takt
+    )
+
+
+def implement(stage: Stage, runs: int) -> Iterator[Row]:
+    root = stage.repository()
+
+    def plain() -> Run:
+        stage.server.script("writer", Write(root / "hello.py", _TEXT), Say("Done."))
+        command = ("claude", "-p", "--model", "writer", "--permission-mode", "acceptEdits")
+        return _wrote(root / "hello.py", stage.run(root, *command, stdin="Write hello.py"))
+
+    mine, theirs = in_turns(runs * 2, lambda: one_write(stage, root), plain)
+    yield Row("`implement` with one write", "s", seconds(mine), 1.8, "`claude -p`", seconds(theirs))
+
+
+def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
+    stage.configure("max_parallel = 8")
+    names = [f"unit{number}" for number in range(8)]
+    units = [{"id": name, "objective": f"Write {name}.py", "scope": [f"{name}.py"]} for name in names]
+
+    def slowly(step: Write | Reply) -> After:
+        return After(lambda: time.sleep(_MODEL_SECONDS), step)
+
+    def ours() -> Run:
+        root = stage.repository()
+        stage.server.script("planner", Reply({"status": "ready", "complexity": "large", "units": units}))
+        stage.server.script("judge", APPROVED, *[slowly(APPROVED)] * 9)
+        for name in names:
+            stage.server.script(
+                "writer", slowly(Write(root / f"{name}.py", _TEXT)), slowly(DONE), when=f"Unit: {name}"
+            )
+        gate = stage.rolemux(root, "run", "Write eight files", "--id", "eight").json["result"]["approval_id"]
+        stage.rolemux(
+            root, "approval", "respond", "eight", "--gate", gate, "--decision=approve", "--human-confirmed"
+        )
+        run = stage.rolemux(root, "run", "--resume", "eight")
+        assert len(run.json["result"]["changed_files"]) == len(names)
+        return run
+
+    (mine,) = in_turns(min(runs, 3), ours, warm_up=False)
+    measure = "Eight independent units, model calls of 8 s, through integration"
+    yield Row(measure, "s", seconds(mine), 1.3, "four calls in a row", [4 * _MODEL_SECONDS])
+
+
+def ask(stage: Stage, runs: int) -> Iterator[Row]:
+    url = f"{stage.server.url}/v1"
+    stage.configure(f'[providers.local]\nkind = "openai"\nbase_url = "{url}"', executor=("local", "talker"))
+    stage.env["LLM_USER_PATH"] = str(stage.home / "llm")
+    stage.write(
+        "llm/extra-openai-models.yaml", f"- model_id: talker\n  model_name: talker\n  api_base: {url}\n"
+    )
+
+    def answer(*command: str) -> Run:
+        stage.server.script("talker", Say("Paris."))
+        run = stage.run(stage.home, *command, "The capital of France?")
+        assert run.stdout.strip() == "Paris."
+        return run
+
+    mine, theirs = in_turns(
+        runs, lambda: answer("rolemux", "ask", "-m", "manual"), lambda: answer("llm", "-m", "talker")
+    )
+    yield Row("`ask -m manual`", "s", seconds(mine), 1.5, "`llm`", seconds(theirs))

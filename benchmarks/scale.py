@@ -1,0 +1,86 @@
+"""How RoleMux fares with many files and many tasks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pygit2
+from msgspec.structs import replace
+
+from benchmarks.figures import Row, in_turns
+from benchmarks.overhead import one_write, seconds
+from benchmarks.stage import APPROVED, DONE, Run, Stage
+from rolemux.gitstore.residence import read_residence, update_residence
+from rolemux.workflow.workspace import Workspace
+from tests.support.model_server import Write
+
+
+def _with_tasks(stage: Stage, count: int) -> Path:
+    """One task awaits its review. The others are copies of one that ran to its gate. Nothing is packed."""
+    root = stage.repository()
+    for name in ("gated", "open")[-count:]:
+        stage.server.script("writer", Write(root / f"{name}.py", "x = 1\n"), DONE)
+        stage.rolemux(root, "quick", "start", "--task", "Write it", "--scope", f"{name}.py", "--id", name)
+        stage.rolemux(root, "implement", name)
+    if count > 1:
+        stage.server.script("judge", APPROVED)
+        stage.rolemux(root, "code", "review", "gated")
+        workspace = Workspace(root)
+        pygit2.settings.enable_fsync_gitdir(False)
+        task, residence = workspace.tasks.load("gated"), read_residence(workspace.repo, "gated")
+        for name in (f"copy-{number}" for number in range(count - 2)):
+            update_residence(workspace.repo, name, lambda _: residence)
+            workspace.tasks.create(replace(task, id=name), "Copy")
+    return root
+
+
+def status(stage: Stage, runs: int) -> Iterator[Row]:
+    root = _with_tasks(stage, 1)
+    mine, imports = in_turns(
+        runs * 3,
+        lambda: stage.rolemux(root, "status", "open"),
+        lambda: stage.run(root, "python", "-c", "import pygit2, click"),
+    )
+    yield Row(
+        "`status --json`",
+        "ms",
+        _milliseconds(mine),
+        1.3,
+        "importing pygit2 and click",
+        _milliseconds(imports),
+    )
+
+
+def many_files(stage: Stage, runs: int) -> Iterator[Row]:
+    large, tiny = stage.repository(files=100_000), stage.repository()
+    there, here, git_status = in_turns(
+        runs,
+        lambda: one_write(stage, large),
+        lambda: one_write(stage, tiny),
+        lambda: stage.run(large, "git", "status"),
+    )
+    added = [slow.seconds - quick.seconds for slow, quick in zip(there, here, strict=True)]
+    yield Row("What `implement` adds with 100,000 files", "s", added, 3, "`git status`", seconds(git_status))
+
+
+def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:
+    one, some, many = (_with_tasks(stage, count) for count in (1, 1000, 10_000))
+    long, short = in_turns(runs, lambda: stage.rolemux(many, "list"), lambda: stage.rolemux(some, "list"))
+    assert len(long[0].json["result"]["tasks"]) == 10_000
+    yield Row("`list` with 10,000 tasks: time", "s", seconds(long), 11, "with 1,000", seconds(short))
+    peaks = in_turns(
+        3,
+        lambda: stage.peak_megabytes(many, "list"),
+        lambda: stage.peak_megabytes(some, "list"),
+        warm_up=False,
+    )
+    yield Row("The same: peak memory", "MB", peaks[0], 11, "with 1,000", peaks[1])
+    crowded, alone = in_turns(
+        runs * 3, lambda: stage.rolemux(many, "status", "open"), lambda: stage.rolemux(one, "status", "open")
+    )
+    yield Row(
+        "`status` with 10,000 tasks", "ms", _milliseconds(crowded), 1.2, "with one", _milliseconds(alone)
+    )
+
+
+def _milliseconds(runs: list[Run]) -> list[float]:
+    return [run.seconds * 1000 for run in runs]
