@@ -10,6 +10,7 @@ import pygit2
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import write_object
 from rolemux.locks import FileLock
 
 TASKS = "refs/rolemux/tasks/"
@@ -48,7 +49,9 @@ def names_under(repo: Repository, prefix: str) -> list[str]:
 def write_commit(repo: Repository, tree_id: str, subject: str, parents: Sequence[str]) -> str:
     """Under RoleMux's own name, since a user may have none."""
     author = pygit2.Signature("RoleMux", "rolemux@localhost")
-    return str(repo.lib.create_commit(None, author, author, f"{subject}\n", tree_id, list(parents)))
+    return write_object(
+        lambda: repo.lib.create_commit(None, author, author, f"{subject}\n", tree_id, list(parents))
+    )
 
 
 def swap(repo: Repository, name: str, old: str | None, new: str | None) -> bool:

@@ -1,7 +1,8 @@
 """Git trees as flat maps from path to entry."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import pygit2
@@ -11,6 +12,8 @@ from rolemux.gitstore.repository import Repository
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+WRITE_ATTEMPTS = 5
 
 
 class Entry(NamedTuple):
@@ -21,8 +24,16 @@ class Entry(NamedTuple):
 Files = Mapping[str, Entry]
 
 
+def write_object(write: Callable[[], pygit2.Oid]) -> str:
+    """Tries again, since `git gc` removes empty object folders, even one just made for this write."""
+    for _ in range(WRITE_ATTEMPTS - 1):
+        with suppress(OSError, pygit2.GitError):
+            return str(write())
+    return str(write())
+
+
 def write_blob(repo: Repository, data: bytes) -> Entry:
-    return Entry(FILE, str(repo.lib.create_blob(data)))
+    return Entry(FILE, write_object(lambda: repo.lib.create_blob(data)))
 
 
 def read_blob(repo: Repository, blob_id: str) -> bytes:
@@ -45,7 +56,7 @@ def write_tree(repo: Repository, files: Files) -> Entry:
         b"%o %s\0%s" % (here[name].mode, os.fsencode(name), bytes.fromhex(here[name].id))
         for name in in_git_order
     )
-    return Entry(FOLDER, str(repo.lib.odb.write(ObjectType.TREE, data)))
+    return Entry(FOLDER, write_object(lambda: repo.lib.odb.write(ObjectType.TREE, data)))
 
 
 def children(repo: Repository, tree_id: str) -> dict[str, Entry]:

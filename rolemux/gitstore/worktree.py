@@ -14,7 +14,7 @@ from msgspec import Struct
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, differences
+from rolemux.gitstore.trees import EMPTY_TREE, WRITE_ATTEMPTS, Entry, TreeReader, differences
 from rolemux.tasks.scope import Scope
 
 Stamp = tuple[int, int, int]
@@ -58,7 +58,7 @@ def observe(
     ]
     edited |= dict.fromkeys(hidden)
     to_hash = {path: entry for path, entry in edited.items() if scope.covers(path)}
-    dirty = {path: entry for path, entry in staged.items() if scope.covers(path)} | _hashed(repo, to_hash)
+    dirty = {path: entry for path, entry in staged.items() if scope.covers(path)} | hashed_files(repo, to_hash)
     outside = [path for path in (*staged, *edited) if everywhere and path not in dirty]
     return TreeState(head, tree, dirty, {path: _stamp(repo.root / path) for path in outside})
 
@@ -101,7 +101,7 @@ def private_index(repo: Repository, entries: Mapping[str, Entry | None]) -> Iter
         yield env
 
 
-def _hashed(repo: Repository, indexed: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
+def hashed_files(repo: Repository, indexed: Mapping[str, Entry | None]) -> dict[str, Entry | None]:
     """What `git add` would store. It needs the old entries to keep modes and committed line ends."""
     present = {path: entry for path, entry in indexed.items() if _is_addable(repo.root, path)}
     hashed: dict[str, Entry | None] = dict.fromkeys(indexed)
@@ -109,8 +109,11 @@ def _hashed(repo: Repository, indexed: Mapping[str, Entry | None]) -> dict[str, 
         return hashed
     with private_index(repo, present) as env:
         adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        done = run_git(repo.root, *adding, stdin=nul_joined(present), env=env)
-        if done.returncode:
+        # git's own writes can lose the race with `git gc` too.
+        for _ in range(WRITE_ATTEMPTS):
+            if not (done := run_git(repo.root, *adding, stdin=nul_joined(present), env=env)).returncode:
+                break
+        else:
             said = done.stderr.decode(errors="replace").strip()
             message = f"git cannot read a file in the scope: {said}\nMend that, then retry."
             raise RoleMuxError("GIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
