@@ -28,11 +28,14 @@ class Permissions(Struct, frozen=True):
     scope: Scope | None
     commands: tuple[str, ...] = ()
     has_tools: bool = True
+    scratch: str = ""
+    """Readable too: a diff too large for the prompt lies there."""
 
     @classmethod
     def of(cls, turn: Turn) -> Self:
         has_tools = turn.tools != ()
-        return cls(str(turn.root), turn.write_scope if has_tools else None, turn.commands, has_tools)
+        scope = turn.write_scope if has_tools else None
+        return cls(str(turn.root), scope, turn.commands, has_tools, str(turn.scratch))
 
     @classmethod
     def of_hook(cls) -> Self:
@@ -58,7 +61,8 @@ class Permissions(Struct, frozen=True):
     def refusal_to_read(self, paths: list[str]) -> str | None:
         if not self.has_tools:
             return "This turn has no tools."
-        outside = [path for path in paths if not self._real(path).is_relative_to(self.root)]
+        readable = (Path(self.root), self._real(self.scratch))
+        outside = [path for path in paths if not any(map(self._real(path).is_relative_to, readable))]
         return f"{outside[0]} is outside the repository." if outside else None
 
     def refusal_to_write(self, paths: list[str]) -> str | None:

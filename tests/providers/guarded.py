@@ -1,10 +1,29 @@
 """What holds beyond the conformance suite for every agent whose tool calls RoleMux approves one by one."""
 
+import pytest
+
 from rolemux.providers.protocol import Failed, Notice
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import SRC, Conformance
 from tests.providers.harness import DONE, INSTRUCTIONS
 from tests.support.model_server import Reply
+
+
+class ReadsItsScratch:
+    """For real programs. `reading(path)` gives the step by which the model reads a file."""
+
+    @pytest.mark.parametrize(
+        "place", ["repo/.git/rolemux/reviewer", "main/.git/worktrees/repo/rolemux/reviewer"]
+    )
+    def test_a_reviewer_can_read_the_diff_that_was_too_large_for_its_prompt(self, place):
+        scratch = self.folder / place
+        scratch.mkdir(parents=True)
+        (scratch / "not-shown.diff").write_text("The rest of the change\n")
+        self.script(self.reading(scratch / "not-shown.diff"), Reply(DONE))
+
+        self.run(f"Read {scratch / 'not-shown.diff'}", scratch=scratch)
+
+        assert "The rest of the change" in self.requests()[-1]
 
 
 class Guarded(Conformance):

@@ -43,7 +43,8 @@ class TestAnyAgent(AgainstStandIn):
         [
             ("read", "src/a.py", None, "Allowed"),
             ("read", "src/a.py", (), "Refused"),
-            ("read", "../scratch", None, "Refused"),
+            ("read", "../transcripts", None, "Refused"),
+            ("read", "../scratch/not-shown.diff", None, "Allowed"),
             ("fetch", "src/a.py", None, "Refused"),
             ("delete", "src/a.py", None, "Allowed"),
             ("move", "README.md", None, "Refused"),
@@ -87,6 +88,7 @@ class TestAnyAgent(AgainstStandIn):
             ("no_load", "SESSION_LOST", "cannot resume"),
             ("swaps_session", "SESSION_LOST", "another session"),
             ("cut_short", "TOO_LARGE", "max_tokens"),
+            ("malformed", "PROVIDER_UNAVAILABLE", "breaks the protocol"),
             ("crashes", "PROVIDER_UNAVAILABLE", "Out of memory"),
         ],
     )

@@ -13,7 +13,7 @@ import pytest
 from rolemux.config.schema import ProviderSettings
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import SRC
-from tests.providers.guarded import Guarded
+from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 
@@ -28,7 +28,7 @@ def save(files):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
-class RealAgent(Guarded):
+class RealAgent(Guarded, ReadsItsScratch):
     def settings(self):
         return ProviderSettings(command=(str(Path(FOLDER, "node_modules/.bin", self.name)),))
 
@@ -83,6 +83,9 @@ class TestOpenCode(RealAgent):
     def turn(self, prompt="Do the task.", **changes):
         return super().turn(prompt, **{"profile": Profile(self.name, f"mock/{self.model}")} | changes)
 
+    def reading(self, path):
+        return Call("read", {"filePath": str(path)})
+
     def writing(self, path, text):
         return [Call("write", {"filePath": str(path), "content": text})]
 
@@ -132,6 +135,11 @@ class TestGemini(RealAgent):
 
     def writing(self, path, text):
         return [Call("write_file", {"file_path": str(path), "content": text})]
+
+    def reading(self, path):
+        if path.is_relative_to(self.root / ".git"):
+            pytest.skip("Gemini CLI reads nothing in its workspace's .git")
+        return Call("read_file", {"file_path": str(path)})
 
     def running(self, command, **more):
         return [Call("run_shell_command", {"command": command, "description": "Run it", **more})]

@@ -11,7 +11,7 @@ from rolemux.providers.protocol import Model
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import SRC
-from tests.providers.guarded import Guarded
+from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, Heard
 from tests.support.model_server import After, Call, Fail, Reply, Say
 from tests.support.vendors import VENDOR_BIN
@@ -36,7 +36,7 @@ def patch(*lines):
     return Call("apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])})
 
 
-class TestCopilot(Guarded):
+class TestCopilot(Guarded, ReadsItsScratch):
     name = "copilot"
     programs = ("copilot",)
 
@@ -44,6 +44,9 @@ class TestCopilot(Guarded):
         super().prepare(monkeypatch)
         # Otherwise it unpacks 235 MB into each test's HOME.
         monkeypatch.setenv("COPILOT_PKG_CACHE_HOME", str(VENDOR_BIN.parent / ".cache/copilot"))
+
+    def reading(self, path):
+        return Call("view", {"path": str(path)})
 
     def failing(self, code):
         if code == "PROVIDER_UNAVAILABLE":

@@ -2,7 +2,7 @@
 
 It replays a loaded session, lists "always" first, calls a method that was not offered, and opens in a mode
 that asks nothing. $STAND_IN_QUIRKS adds `signed_out`, `never_asks`, `no_choice`, `no_load`, `swaps_session`,
-`cut_short` or `crashes`.
+`cut_short`, `malformed` or `crashes`.
 """
 
 import itertools
@@ -60,6 +60,8 @@ class Agent:
     def prompt(self, sessionId, prompt):
         if has_quirk("crashes"):
             sys.exit("Out of memory")
+        if has_quirk("malformed"):
+            self.update("agent_message_chunk", content="text")
         self.conversation.add("user", prompt[0]["text"])
         usage = {"inputTokens": 0, "cachedReadTokens": 0, "outputTokens": 0, "totalTokens": 0}
         while True:

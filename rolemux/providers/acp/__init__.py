@@ -13,7 +13,7 @@ from rolemux.providers.acp.gemini import Gemini
 from rolemux.providers.acp.opencode import OpenCode
 from rolemux.providers.acp.prompt import Prompt
 from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
-from rolemux.providers.acp.wire import AgentError, Wire
+from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.process import Child, Stopped
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
@@ -109,6 +109,8 @@ class AcpAgent(AgentCli):
             problem = f"it did not answer within {_QUESTION_SECONDS} seconds"
         except OSError as error:
             problem = f"it could not be started: {error}"
+        except MALFORMED as error:
+            problem = f"it sent a message that breaks the protocol ({error!r})"
         except AgentError as error:
             problem = str(error)
             if error.code == SIGNED_OUT:

@@ -33,7 +33,7 @@ _IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(|$| \[background\]$)", re.DOTALL)
 class Gemini(Dialect):
     title = "Gemini CLI"
     install = "Run `npm install -g @google/gemini-cli`."
-    caveat = ""
+    caveat = "Gemini CLI reads nothing under .git, where the rest of a diff too large for a prompt lies."
     login_arguments = ()
     marks_model_turns = True
 
@@ -44,6 +44,7 @@ class Gemini(Dialect):
             policy.write_text(_policy(Permissions.of(turn)))
             # The first is ignored on a machine that has administrator's policies.
             command += [f"--admin-policy={policy}", f"--policy={policy}", f"--model={turn.profile.model}"]
+            command += [f"--include-directories={turn.scratch}"]
         # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
         env = worker_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         own = {"GEMINI_API_KEY": self.cli.api_key, "GOOGLE_GEMINI_BASE_URL": self.cli.settings.base_url}

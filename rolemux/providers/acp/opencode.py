@@ -83,11 +83,13 @@ class OpenCode(Dialect):
 def _environment(turn: Turn | None) -> dict[str, str]:
     permissions = Permissions.of(turn) if turn else Permissions("/", None, has_tools=False)
     # An agent's rules come after the user's, and the last that matches wins.
-    rules = {
+    rules: Json = {
         "*": "deny",
         **(_READING if permissions.has_tools else {}),
         **(_WRITING if permissions.scope else {}),
     }
+    if turn and permissions.has_tools:
+        rules["external_directory"] = {f"{turn.scratch}/*": "allow"}
     env = worker_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}

@@ -3,7 +3,7 @@
 from rolemux.providers.acp.dialect import Account, Dialect
 from rolemux.providers.acp.progress import Progress
 from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
-from rolemux.providers.acp.wire import AgentError, Json, Wire
+from rolemux.providers.acp.wire import MALFORMED, AgentError, Json, Wire
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.api.naming import is_same_model
 from rolemux.providers.briefing import message_of, note_briefed
@@ -46,6 +46,8 @@ class Prompt:
             yield self._cli.failed("MODEL_MISMATCH", str(missing))
         except AgentError as error:
             self._error = error
+        except MALFORMED as error:
+            self._error = AgentError(f"it sent a message that breaks the protocol ({error!r})")
 
     def _prompt(self, wire: Wire, session: str) -> Events:
         turn, self._prompted = self._turn, session

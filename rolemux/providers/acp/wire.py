@@ -10,6 +10,8 @@ from rolemux.providers.protocol import Event, Events, Output
 
 Json = dict[str, Any]
 Answer = Generator[Event, None, Json]
+MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
+"""What reading a message of the wrong shape raises."""
 _METHOD_NOT_FOUND = -32601
 
 

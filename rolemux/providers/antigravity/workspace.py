@@ -16,10 +16,10 @@ _RUNS_COMMANDS = ("hooks.json", "mcp_config.json", "plugins", "plugins.json")
 
 
 class Guard:
-    """A plugin in a folder of its own, for `--add-dir`."""
+    """A plugin in the turn's scratch folder, which joins the workspace."""
 
     def __init__(self, turn: Turn) -> None:
-        self.folder = turn.scratch / "antigravity-guard"
+        self.folder = turn.scratch
         plugin = self.folder / ".agents/plugins/rolemux-guard"
         plugin.mkdir(parents=True, exist_ok=True)
         command = Permissions.of(turn).hook_command(f"{__package__}.guard", self.folder)

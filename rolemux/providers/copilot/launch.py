@@ -38,6 +38,7 @@ def arguments(turn: Turn, session: str, usage_file: Path) -> list[str]:
         *([f"--reasoning-effort={turn.profile.effort}"] if turn.profile.effort else []),
         # --session-id would start afresh, in silence, if the session were gone.
         f"--resume={session}" if turn.session else f"--session-id={session}",
+        f"--add-dir={turn.scratch}",
         f"--usage-output-file={usage_file}",
         *(f"--disable-mcp-server={name}" for name in _mcp_servers(turn.root)),
         *_access(turn),
