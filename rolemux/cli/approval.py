@@ -46,3 +46,27 @@ def approval_respond(
         return respond(
             workspace, task_id, gate, decision, feedback, confirmation(human_confirmed), detach=detach
         )
+
+
+@approval_command.command("publish")
+@task_argument()
+@confirmed_option
+@reports()
+def approval_publish(task_id: str, human_confirmed: bool) -> Outcome:
+    """Show the open gate on a draft pull request. This cannot be undone."""
+    from rolemux.workflow.pull_request.publishing import publish
+    from rolemux.workflow.workspace import Workspace
+
+    return publish(Workspace.here(), task_id, confirmation(human_confirmed))
+
+
+@approval_command.command("sync")
+@task_argument()
+@detach_option
+@reports()
+def approval_sync(task_id: str, detach: bool) -> Outcome:
+    """Send the pull request's new comments as Request changes, and make the fix."""
+    from rolemux.workflow.pull_request.syncing import sync
+
+    with working() as workspace:
+        return sync(workspace, task_id, detach=detach)

@@ -68,7 +68,7 @@ def sorted_out(record: PullRequest, comments: Iterable[Comment], may_write: Call
 
 
 def as_feedback(record: PullRequest, comments: Sequence[Comment]) -> tuple[str, Sequence[Comment]]:
-    """The text for the author, and the comments that it holds: as many whole ones as fit, and at least one."""
+    """The text for the author, and the comments in it: as many whole ones as fit, and at least one."""
     parts, size = [_INTRODUCTION], size_of(_INTRODUCTION)
     for number, comment in enumerate(comments, 1):
         part = _entry(number, comment, edited=comment.key in record.imported)

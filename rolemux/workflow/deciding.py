@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from rolemux.config.trust import refuse_in_worker
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.residence import lives_here
-from rolemux.outcome import Outcome
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks import gates
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.task import Decision, Task
 from rolemux.workflow.driver import operate
 from rolemux.workflow.files import is_edited
@@ -34,7 +35,7 @@ def respond(
 ) -> Outcome:
     refuse_in_worker()
     said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
-    task = _gate_owner(workspace, task_id)
+    task = gate_owner(workspace, task_id)
     if decision == "request_changes" and not said:
         raise RoleMuxError("USAGE", "request_changes needs to say what should change. Add --feedback TEXT.")
     gates.is_repeat(task, gate_id, decision, said)
@@ -46,10 +47,21 @@ def respond(
                 return _fix(workspace, task, gate_id, said, detach=detach)
             _record(workspace, task, gate_id, decision, said)
         _complete_the_plan(workspace, task.id)
-        return result(workspace, task_id)
+        left_open = finish_pull_requests(workspace, task.id)
+        return result(workspace, task_id).advising(*left_open)
 
 
-def _gate_owner(workspace: Workspace, task_id: str) -> Task:
+def finish_pull_requests(workspace: Workspace, task_id: str) -> list[Advisory]:
+    """Closes the pull request of each decided task of the family, and says what could not be closed."""
+    due = [task for task in workspace.family(task_id).members if closing_is_due(task)]
+    if not due:
+        return []
+    from rolemux.workflow.pull_request.closing import close_pull_requests
+
+    return list(close_pull_requests(workspace, due))
+
+
+def gate_owner(workspace: Workspace, task_id: str) -> Task:
     """A plan's id serves for the latest of its two gates."""
     family = workspace.family(task_id)
     task, integration = family.member(task_id), family.integration

@@ -56,9 +56,9 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Task": _quoted(task.text),
         "Summary": _quoted(task.summary),
         "Take note": _bullets(warning.message for warning in warnings),
-        "Review": _bullets(_verdicts(family, task)),
-        "Findings": _bullets(_findings(task)) or "None.",
-        "Plan": _plan(plan) if plan else "",
+        "Review": _bullets(verdict_lines(family, task)),
+        "Findings": _bullets(finding_lines(task)) or "None.",
+        "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
         "Files": "" if plan else _files(workspace, task),
         "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
@@ -78,7 +78,7 @@ def diff_commands(task: Task) -> list[str]:
     return [whole, *(f"{whole} -- {shlex.quote(pathspec)}" for pathspec in magic)]
 
 
-def _verdicts(family: Family, task: Task) -> Iterator[str]:
+def verdict_lines(family: Family, task: Task) -> Iterator[str]:
     # A one-unit plan's last gate rests on the review of that unit.
     judged = task if task.verdicts or not family.started_units else family.started_units[0]
     for verdict in judged.verdicts:
@@ -86,7 +86,7 @@ def _verdicts(family: Family, task: Task) -> Iterator[str]:
         yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
 
 
-def _findings(task: Task) -> Iterator[str]:
+def finding_lines(task: Task) -> Iterator[str]:
     for finding in sorted((*task.findings, *task.unit_findings), key=lambda finding: finding.resolved):
         name = f"{finding.unit} {finding.id}".strip()
         state = "resolved" if finding.resolved else "open"
@@ -94,7 +94,7 @@ def _findings(task: Task) -> Iterator[str]:
         yield f"{head.rstrip()}: {finding.message}"
 
 
-def _plan(plan: Plan) -> str:
+def plan_markdown(plan: Plan) -> str:
     order = " → ".join(" + ".join(wave) for wave in waves(plan))
     parts = [f"{plan.complexity.capitalize()}, {counted(len(plan.units), 'unit')}: {order}"]
     parts[0] += f"\nCritical path: {' → '.join(critical_path(plan))}" if len(plan.units) > 1 else ""

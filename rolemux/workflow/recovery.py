@@ -13,6 +13,7 @@ from rolemux.tasks.authoring import with_change
 from rolemux.tasks.steps import for_adopt, refusal
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workflow.activity import recovered
+from rolemux.workflow.deciding import finish_pull_requests
 from rolemux.workflow.detaching import saved_ending
 from rolemux.workflow.driver import operation_result
 from rolemux.workflow.files import current_change
@@ -82,7 +83,8 @@ def abandon(workspace: Workspace, task_id: str) -> Outcome:
             raise refusal(task, "abandon", "it is already approved")
         for each in reversed(ending):
             workspace.record(each.id, "Abandon", lambda task: _abandoned(workspace, task))
-        return result(workspace, task_id).succeeded()
+        left_open = finish_pull_requests(workspace, task_id)
+        return result(workspace, task_id).succeeded().advising(*left_open)
 
 
 def _abandoned(workspace: Workspace, task: Task) -> Task:

@@ -1,0 +1,134 @@
+"""Reads a pull request's three kinds of comment, and who may write to its repository."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from rolemux.github.api import GitHubError
+from rolemux.github.pulls import OWN_MARK, Pull, Pulls
+from rolemux.tasks.pull_request import Comment, Skip
+from rolemux.text import one_line
+
+# Only GraphQL knows whether a thread is resolved.
+_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+      }
+    }
+  }
+}"""
+_SKIPPED_REVIEWS: dict[str, Skip] = {"PENDING": "pending", "DISMISSED": "dismissed"}
+_REVIEWS = {"APPROVED": "in a review that approves", "CHANGES_REQUESTED": "in a review that requests changes"}
+
+
+class _User(Struct):
+    login: str
+    type: str = "User"
+
+
+class _Post(Struct, kw_only=True):
+    id: int
+    body: str | None = None
+    user: _User | None = None
+
+
+class _Review(_Post):
+    state: str
+
+
+class _Inline(_Post):
+    path: str
+    diff_hunk: str = ""
+    pull_request_review_id: int | None = None
+    in_reply_to_id: int | None = None
+    subject_type: str | None = None
+    side: str | None = None
+    line: int | None = None
+    start_line: int | None = None
+    original_line: int | None = None
+    original_start_line: int | None = None
+
+
+class _Permission(Struct):
+    permission: str
+
+
+def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
+    """All of them, each time: neither ids nor times say what is new, as a review can be submitted late."""
+    api, path = pulls.api, f"{pulls.path}/pulls/{pull.number}"
+    for post in api.every(f"{pulls.path}/issues/{pull.number}/comments", list[_Post]):
+        yield _comment("conversation", post, "in the conversation")
+    # Before the reviews, so that a review begun in between cannot pass its comments off as submitted.
+    inlines = list(api.every(f"{path}/comments", list[_Inline]))
+    reviews = list(api.every(f"{path}/reviews", list[_Review]))
+    for review in reviews:
+        about = _REVIEWS.get(review.state, "in a review")
+        yield _comment("review", review, about, _SKIPPED_REVIEWS.get(review.state))
+    pending = {review.id for review in reviews if review.state == "PENDING"}
+    resolved = set(_resolved_threads(pulls, pull)) if inlines else set()
+    for inline in sorted(inlines, key=lambda inline: (_thread(inline), inline.id)):
+        skip: Skip | None = None
+        if inline.pull_request_review_id in pending:
+            skip = "pending"
+        elif {str(_thread(inline)), str(inline.id)} & resolved:
+            skip = "resolved"
+        # A hunk ends with the line that the comment is on.
+        quoted = "" if inline.subject_type == "file" else inline.diff_hunk.rpartition("\n")[2][1:]
+        yield _comment("inline", inline, _place(inline), skip, quoted)
+
+
+def may_write(pulls: Pulls, login: str) -> bool:
+    """A comment's `author_association` would be free, but says nothing about permission."""
+    if not login:
+        return False
+    try:
+        answer = pulls.api.get(f"{pulls.path}/collaborators/{quote(login, safe='')}/permission", _Permission)
+    except GitHubError as error:
+        if error.status != 404:
+            raise
+        return False
+    return answer.permission in ("admin", "write")
+
+
+def _comment(kind: str, post: _Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
+    body, user = post.body or "", post.user or _User("")
+    if body.startswith(OWN_MARK):
+        skip = "own"
+    elif user.type == "Bot":
+        skip = "bot"
+    return Comment(f"{kind}-{post.id}", user.login, body, about, quoted, skip)
+
+
+def _thread(inline: _Inline) -> int:
+    return inline.in_reply_to_id or inline.id
+
+
+def _place(inline: _Inline) -> str:
+    place = f"{'replying ' if inline.in_reply_to_id else ''}on {one_line(inline.path, 1000)}"
+    first, last, version = inline.start_line, inline.line, ""
+    if last is None:
+        first, last, version = inline.original_start_line, inline.original_line, " of an earlier round"
+    if last is None or inline.subject_type == "file":
+        return place
+    lines = f"{first}-{last}" if first and first != last else last
+    return f"{place}:{lines}{' before the change' if inline.side == 'LEFT' else version}"
+
+
+def _resolved_threads(pulls: Pulls, pull: Pull) -> Iterator[str]:
+    """The id of each one's first comment."""
+    owner, _, name = pulls.repository.partition("/")
+    after = None
+    while True:
+        reply = pulls.api.query(_THREADS, dict, owner=owner, name=name, number=pull.number, after=after)
+        threads = reply["data"]["repository"]["pullRequest"]["reviewThreads"]
+        for thread in threads["nodes"]:
+            if thread["isResolved"]:
+                yield from (str(first["fullDatabaseId"]) for first in thread["comments"]["nodes"])
+        if not threads["pageInfo"]["hasNextPage"]:
+            return
+        after = threads["pageInfo"]["endCursor"]

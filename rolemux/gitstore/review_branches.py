@@ -1,0 +1,97 @@
+"""The two branches of a review pull request, which exist on the remote only.
+
+The base is history that the remote already has, plus the "before" files. The head adds the "after" files.
+Both only ever move forward, so that comments keep their place from round to round.
+"""
+
+import os
+from typing import NamedTuple
+
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.changes import Change
+from rolemux.gitstore.remotes import ONLY_WHAT_IS_NAMED, push_addresses, remote_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.side_worktree import side_worktree
+from rolemux.gitstore.trees import differences, write_tree
+from rolemux.tasks.publishing import BRANCH_PREFIX, Branches
+
+_HEADS = "refs/heads/"
+_PUSH = ("push", "--no-follow-tags", "--recurse-submodules=no")
+# The change is a model's and nobody has approved it, so it must not meet the repository's secrets in CI.
+_NO_CI = "[skip ci]"
+
+
+class Round(NamedTuple):
+    base: str
+    head: str
+    replaces_anothers_commit: bool
+
+
+class ReviewBranches:
+    def __init__(self, repo: Repository, remote: str, names: Branches) -> None:
+        self._repo = repo
+        self._address = push_addresses(repo, remote)[0]
+        self._base, self._head = (_HEADS + name for name in names)
+
+    def next_round(self, change: Change, title: str) -> Round:
+        """Commits whose difference is exactly `change`. Repeating it makes no new ones."""
+        repo, tips = self._repo, self._tips("HEAD", f"{_HEADS}*")
+        self._fetch(tips, self._base, self._head, *(() if self._base in tips else ["HEAD"]))
+        old_base, old_head = tips.get(self._base), tips.get(self._head)
+        base = start = old_base or self._foundation(tips)
+        base_tree, head_tree = self._trees(start, change)
+        if not old_base or base_tree != repo.tree_id(old_base):
+            base = refs.write_commit(repo, base_tree, f"The files before the change {_NO_CI}", [start])
+        subject = f"{title} {_NO_CI}"
+        if old_head is None:
+            return Round(base, refs.write_commit(repo, head_tree, subject, [base]), False)
+        # GitHub compares with the merge base, so a base that has moved must become a parent.
+        parents = [old_head, *([] if repo.merge_base(base, old_head) == base else [base])]
+        old_subject = repo.lib[old_head].read_raw().partition(b"\n\n")[2].decode(errors="replace").strip()
+        if (parents, head_tree, subject) == ([old_head], repo.tree_id(old_head), old_subject):
+            return Round(base, old_head, False)
+        head = refs.write_commit(repo, head_tree, subject, parents)
+        return Round(base, head, not old_subject.endswith(_NO_CI))
+
+    def push(self, commits: Round) -> None:
+        refspecs = (f"{commits.base}:{self._base}", f"{commits.head}:{self._head}")
+        remote_git(self._repo, [*_PUSH, "--atomic"], self._address, *refspecs)
+
+    def delete(self) -> None:
+        tips = self._tips(self._base, self._head)
+        if present := [f":{name}" for name in (self._head, self._base) if name in tips]:
+            # Nothing is sent, and deciding a gate should not set off the user's pre-push hook.
+            remote_git(self._repo, [*_PUSH, "--no-verify"], self._address, *present)
+
+    def _tips(self, *patterns: str) -> dict[str, str]:
+        lines = os.fsdecode(remote_git(self._repo, ["ls-remote"], self._address, *patterns)).splitlines()
+        return {name: tip for tip, name in (line.split("\t") for line in lines)}
+
+    def _fetch(self, tips: dict[str, str], *names: str) -> None:
+        if missing := [tips[name] for name in names if name in tips and tips[name] not in self._repo.lib]:
+            remote_git(self._repo, ["fetch", "--no-prune", *ONLY_WHAT_IS_NAMED], self._address, *missing)
+
+    def _foundation(self, tips: dict[str, str]) -> str:
+        """The nearest ancestor of HEAD that the remote has now, whatever remote-tracking branches say."""
+        repo, head = self._repo, self._repo.commit_id("HEAD")
+        theirs = {tip for name, tip in tips.items() if not name.startswith(_HEADS + BRANCH_PREFIX)}
+        known = [commit for tip in theirs if (commit := repo.commit_id(tip))]
+        if head and known and (shared := repo.lib.merge_base_many([head, *known])):
+            return str(shared)
+        return refs.write_commit(repo, write_tree(repo, {}).id, "An empty start", [])
+
+    def _trees(self, start: str, change: Change) -> tuple[str, str]:
+        before = {path: old for path, (old, _) in change.items() if old}
+        after = {path: new for path, (_, new) in change.items() if new}
+        neither = dict.fromkeys(change)
+        with side_worktree(self._repo, start) as worktree:
+            # "After" goes in first, to clear away a file that stands where the change has a folder.
+            trees = worktree.tree_with(after, neither, before), worktree.tree_with(neither, after)
+        shown = {path: (old, new) for path, old, new in differences(self._repo, *trees)}
+        if odd := sorted(path for path in {*shown, *change} if shown.get(path) != change.get(path)):
+            message = (
+                f"git will not put {odd[0]!r} into a commit, so a pull request would not show the change."
+            )
+            raise RoleMuxError("GIT_FAILED", message, exit_code=EXIT_FAILED)
+        return trees

@@ -1,0 +1,1 @@
+"""Reviewing a gate on a draft pull request: publish, sync and close."""
