@@ -1,0 +1,50 @@
+"""Builds and checks JSON by GitHub's published OpenAPI description."""
+
+import functools
+import json
+from pathlib import Path
+
+from openapi_schema_validator import OAS30Validator
+
+_DESCRIPTION = json.loads((Path(__file__).parent.parent / "github" / "openapi.json").read_bytes())
+OPERATIONS = _DESCRIPTION["operations"]
+_SCHEMAS = _DESCRIPTION["components"]["schemas"]
+# GitHub sends null for an outdated comment, although its description does not allow that.
+_SCHEMAS["pull-request-review-comment"]["properties"]["line"]["nullable"] = True
+_BLANKS = {"string": "x", "integer": 1, "number": 1, "boolean": False, "array": []}
+
+
+def named(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def filled(schema, given=None):
+    """`given`, with a placeholder for each required field that it lacks. An unknown field is an error."""
+    schema = _SCHEMAS[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    if isinstance(given, list):
+        return [filled(schema["items"], item) for item in given]
+    if "properties" not in schema:
+        return given if given is not None else schema.get("enum", [_BLANKS.get(schema.get("type"), {})])[0]
+    fields, given = schema["properties"], given or {}
+    absent = {name: _blank(fields[name]) for name in schema.get("required", ()) if name not in given}
+    return absent | {name: value and filled(fields[name], value) for name, value in given.items()}
+
+
+def _blank(schema):
+    return None if schema.get("nullable") or "/nullable-" in schema.get("$ref", "") else filled(schema)
+
+
+def check(schema, value):
+    if schema.get("type") == "array":
+        assert isinstance(value, list)
+        for item in value:
+            check(schema["items"], item)
+    else:
+        _check_once(json.dumps(schema), json.dumps(value))
+
+
+@functools.cache
+def _check_once(schema, value):
+    OAS30Validator(json.loads(schema) | {"components": _DESCRIPTION["components"]}).validate(
+        json.loads(value)
+    )
