@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pygit2
+from pygit2.enums import ObjectType
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.repository import Repository
@@ -49,9 +50,9 @@ def names_under(repo: Repository, prefix: str) -> list[str]:
 def write_commit(repo: Repository, tree_id: str, subject: str, parents: Sequence[str]) -> str:
     """Under RoleMux's own name, since a user may have none."""
     author = pygit2.Signature("RoleMux", "rolemux@localhost")
-    return write_object(
-        lambda: repo.lib.create_commit(None, author, author, f"{subject}\n", tree_id, list(parents))
-    )
+    # Not `create_commit`, which returns an id even when it could not write the object.
+    text = repo.lib.create_commit_string(author, author, f"{subject}\n", tree_id, list(parents))
+    return write_object(repo, ObjectType.COMMIT, str(text).encode())
 
 
 def swap(repo: Repository, name: str, old: str | None, new: str | None) -> bool:

@@ -1,7 +1,7 @@
 """Git trees as flat maps from path to entry."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -24,16 +24,16 @@ class Entry(NamedTuple):
 Files = Mapping[str, Entry]
 
 
-def write_object(write: Callable[[], pygit2.Oid]) -> str:
+def write_object(repo: Repository, kind: ObjectType, data: bytes) -> str:
     """Tries again, since `git gc` removes empty object folders, even one just made for this write."""
     for _ in range(WRITE_ATTEMPTS - 1):
         with suppress(OSError, pygit2.GitError):
-            return str(write())
-    return str(write())
+            return str(repo.lib.odb.write(kind, data))
+    return str(repo.lib.odb.write(kind, data))
 
 
 def write_blob(repo: Repository, data: bytes) -> Entry:
-    return Entry(FILE, write_object(lambda: repo.lib.create_blob(data)))
+    return Entry(FILE, write_object(repo, ObjectType.BLOB, data))
 
 
 def read_blob(repo: Repository, blob_id: str) -> bytes:
@@ -56,7 +56,7 @@ def write_tree(repo: Repository, files: Files) -> Entry:
         b"%o %s\0%s" % (here[name].mode, os.fsencode(name), bytes.fromhex(here[name].id))
         for name in in_git_order
     )
-    return Entry(FOLDER, write_object(lambda: repo.lib.odb.write(ObjectType.TREE, data)))
+    return Entry(FOLDER, write_object(repo, ObjectType.TREE, data))
 
 
 def children(repo: Repository, tree_id: str) -> dict[str, Entry]:
