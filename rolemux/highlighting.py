@@ -16,7 +16,7 @@ def report_lines(report: str) -> Lines:
     """Markdown without its fences, so that the commands in it can be copied."""
     fence = ""
     for line in report.splitlines():
-        if line == fence or (not fence and line.startswith("```")):
+        if line == fence if fence else line.startswith("```"):
             fence = "" if fence else "`" * line.count("`")
         elif fence:
             yield f"  {line}", "cyan" if line.startswith("git diff ") else ""

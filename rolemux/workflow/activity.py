@@ -18,7 +18,7 @@ CHECKS = "checks"
 class Activity(Struct):
     seat: str
     """A seat, or CHECKS."""
-    doing: str = "starting"
+    doing: str = "waiting for the model"
     started: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     tally: Tally = field(default_factory=Tally)

@@ -58,3 +58,9 @@ def test_looking_changes_nothing_and_exits_0_whatever_it_reports(project):
     for command in (["status"], ["approval", "show"], ["log"], ["diff"], ["usage"], ["budget", "show"]):
         assert project.rolemux(*command, gate.id).exit_code == 0
     assert project.stored_state() == stored
+
+
+def test_a_gates_report_keeps_its_sections_apart_and_drops_its_fences(project):
+    printed = project.printed("approval", "show", project.at_gate().id)[1]
+
+    assert "\n\nFiles\n  M  a.py  +1 -1\n" in printed and "```" not in printed
