@@ -1,6 +1,7 @@
 """The single steps: `quick`, `plan`, `work`, `implement` and `code`."""
 
 import click
+from click.shell_completion import CompletionItem
 
 from rolemux.cli.options import check_options, detach_option, id_option, task_argument, text_option
 from rolemux.cli.output import reports
@@ -138,9 +139,13 @@ class ImplementCommand(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words = [word for word in args if not word.startswith("-")]
-        if words[:1] == ["answer"] or set(args) & {"-h", "--help"}:
+        if words[:1] == ["answer"] or set(args) & {"-h", "--help"} or (ctx.resilient_parsing and not args):
             return super().parse_args(ctx, args)
         return super().parse_args(ctx, [_IMPLEMENT_ITSELF, *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        task_ids = implement_task.params[0].shell_complete(ctx, incomplete)
+        return [*super().shell_complete(ctx, incomplete), *task_ids]
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
