@@ -122,6 +122,8 @@ def _changes(
     if role:
         trimmed = {key: value and value.strip() for key, value in profile.items()}
         validated(trimmed, Profile, "configure")
+        if not str(trimmed["model"]).isprintable():
+            raise click.UsageError("--model holds a character that cannot be printed. Type it again.")
         changes.setdefault("profiles", {})[role] = {
             key: trimmed[key] for key in ("provider", "model")
         } | trimmed

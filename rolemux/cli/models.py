@@ -35,7 +35,7 @@ def _show(outcome: Outcome) -> None:
 def models_command(runner: str | None, refresh: bool) -> Outcome:
     """List the models, efforts and speeds on offer.
 
-    It asks the agent CLIs that are installed and the APIs that are configured or have a key. It calls no model.
+    It asks the installed agent CLIs, and the APIs that are configured or have a key. It calls no model.
     """
     from rolemux.config.files import load_config
     from rolemux.providers import catalog

@@ -1,6 +1,7 @@
 """Changes a configuration file in place, and trusts what the change itself wrote."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -46,10 +47,10 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
     with editing("config"):
         before = _stored(file)
         after = _changed(before, changes, file)
-        check(files.overlaid(_up_to(file, after, folder), None))
+        check(_judged(_up_to(file, after, folder)))
         trusted = _own_values(file, before, changes, after) if files.needs_trust(file, folder) else {}
         original = file.read_bytes().decode() if file.exists() else ""
-        text = rewritten(original.removeprefix(_BOM), after)
+        text = rewritten(re.sub("\r(?!\n)", "\n", original.removeprefix(_BOM)), after)
         if msgspec.convert(files.parse_table(text, file), ConfigFile) != msgspec.convert(after, ConfigFile):
             raise RoleMuxError("BAD_CONFIG", f"{file} is laid out in a way that needs editing by hand.")
         text = _BOM + text if original.startswith(_BOM) else text
@@ -57,6 +58,13 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
             replace_text(file, text)
         record_trust(file, trusted)
         return text != original
+
+
+def _judged(tables: dict[Path, files.Table]) -> Config:
+    try:
+        return files.overlaid(tables, None)
+    except RoleMuxError as error:
+        raise RoleMuxError(error.code, f"Nothing was written. With these changes, {error.message}") from None
 
 
 def _stored(file: Path) -> files.Table:
@@ -72,10 +80,15 @@ def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Tab
     after = patched(before, changes)
     for role, profile in changes.get("profiles", {}).items():
         stored = before["profiles"].get(role) if isinstance(before.get("profiles"), dict) else None
-        if profile and isinstance(stored, dict) and files.is_another_model(profile, stored):
+        if profile and isinstance(stored, dict) and _is_another_model(profile, stored):
             after["profiles"][role] = patched({}, profile)
     validated(after, ConfigFile, file)
     return after
+
+
+def _is_another_model(profile: files.Table, stored: files.Table) -> bool:
+    named = {key: profile[key] for key in ("provider", "model") if key in profile}
+    return "provider" in named and any(stored.get(key) != value for key, value in named.items())
 
 
 def _up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, files.Table]:

@@ -15,7 +15,6 @@ from rolemux.errors import RoleMuxError
 
 Table = dict[str, Any]
 PROJECT_FILE_NAME = ".rolemux.toml"
-_NAMING = ("provider", "model")
 
 
 def global_file() -> Path:
@@ -58,13 +57,6 @@ def read_table(file: Path) -> Table:
     return parse_table(read_text(file), file) if file.exists() else {}
 
 
-def is_another_model(profile: Table, below: Table) -> bool:
-    """Then `profile` stands alone: the effort and speed of another model would not fit it."""
-    return "provider" in profile and any(
-        profile.get(key, below.get(key)) != below.get(key) for key in _NAMING
-    )
-
-
 def load_config(folder: Path) -> Config:
     return overlaid({file: read_table(file) for file in config_files(folder)}, folder)
 
@@ -80,13 +72,14 @@ def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
             table = _without(table, untrusted)
         for role, profile in table.get("profiles", {}).items():
             origins[f"profiles.{role}"] = file
-            if is_another_model(profile, merged.get("profiles", {}).get(role, {})):
+            if "provider" in profile:
+                # The effort and speed of another model would not fit this one.
                 merged.get("profiles", {}).pop(role, None)
         if table.get("panel"):
             origins["panel"] = file
         merged = _merged(merged, table)
     for role, profile in merged.get("profiles", {}).items():
-        if missing := [key for key in _NAMING if key not in profile]:
+        if missing := [key for key in ("provider", "model") if key not in profile]:
             where = f"{origins[f'profiles.{role}']}: profiles.{role}"
             raise RoleMuxError("BAD_CONFIG", f"{where} has no {' or '.join(missing)}. Add it to that table.")
     return Config(msgspec.convert(merged, ConfigFile), origins, project_file, untrusted)

@@ -97,9 +97,12 @@ def _with(statements: list[_Statement], keys: Keys, value: Any, newline: str) ->
     if holder and len(holder.table) < len(keys) and (value is not None or holder.keys != keys):
         holder.text = _reassigned(holder, keys[len(holder.keys) :], value)
         return "".join(each.text for each in statements)
-    kept = [each for each in statements if each.is_remark or each.keys[: len(keys)] != keys]
+    gone = [at for at, each in enumerate(statements) if not each.is_remark and each.keys[: len(keys)] == keys]
+    kept = [each for at, each in enumerate(statements) if at not in gone]
     texts = [each.text for each in kept]
-    if value is not None:
+    if gone and _is_tables(value) and len(keys) == 1:
+        texts.insert(gone[0], tomlkit.dumps({keys[0]: value}).replace("\n", newline))
+    elif value is not None:
         at, addition = _addition(kept, keys, value)
         texts.insert(at, addition.replace("\n", newline))
     return "".join(texts)
@@ -132,17 +135,16 @@ def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int
     """Before which statement a new key goes, and its text."""
     parent = keys[:-1]
     real = [(at, each) for at, each in enumerate(statements) if not each.is_remark]
-    is_tables = isinstance(value, list) and any(isinstance(item, dict) for item in value)
     beside = [
         (at, each)
         for at, each in real
         if len(each.table) <= len(parent) and each.keys[: len(parent)] == parent
     ]
-    if beside and not is_tables:
+    if beside and not _is_tables(value):
         at, last = beside[-1]
         indent = last.text.removesuffix(last.text.lstrip())
         return at + 1, f"{indent}{_assignment(keys[len(last.table) :], value)}"
-    if not parent and not is_tables:
+    if not parent and not _is_tables(value):
         at = real[0][0] if real else len(statements)
         while real and at and statements[at - 1].text.strip():
             at -= 1  # The comments right above a header are its own.
@@ -151,6 +153,10 @@ def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int
     header = f"[{tomlkit.key(parent).as_string()}]\n" if parent else ""
     text = header + tomlkit.dumps({keys[-1]: value})
     return at, f"\n{text}" if at and statements[at - 1].text.strip() else text
+
+
+def _is_tables(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 
 def _assignment(key: Keys, value: Any) -> str:

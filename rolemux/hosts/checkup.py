@@ -19,7 +19,7 @@ from rolemux.gitstore.repository import Repository
 from rolemux.hosts import sandbox
 from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
 from rolemux.outcome import Outcome
-from rolemux.providers.catalog import is_api
+from rolemux.providers.catalog import is_api, providers_in_roles
 from rolemux.providers.registry import installed_clis, open_provider
 from rolemux.tasks.roles import ROLES, spelt
 
@@ -47,10 +47,10 @@ def check_up(folder: Path) -> Outcome:
     except RoleMuxError as error:
         config = Config()
         settings = [Check("config", "failed", "cannot be used", error.message)]
-    seated = {each.provider or "" for each in (*config.values.profiles.values(), *config.values.panel)}
+    seated = providers_in_roles(config)
     # An API is asked only if it fills a role, and nothing is asked while the settings are unknown.
     others = [name for name in (*installed_clis(), *config.provider_names) if not is_api(name, config)]
-    names = [] if settings[0].status == "failed" else list(dict.fromkeys([*sorted(seated), *others]))
+    names = [] if settings[0].status == "failed" else list(dict.fromkeys([*seated, *others]))
     with ThreadPoolExecutor(len(names) + 1) as pool:
         providers = [pool.submit(_provider, name, config, name in seated) for name in names]
         github = pool.submit(_github, folder, config)

@@ -37,6 +37,11 @@ def is_api(name: str, config: Config) -> bool:
     return kind == "openai" if kind else name in MODEL_APIS
 
 
+def providers_in_roles(config: Config) -> list[str]:
+    seated = [each.provider or "" for each in config.values.profiles.values()]
+    return list(dict.fromkeys([*seated, *(member.provider for member in config.values.panel)]))
+
+
 def providers_at_hand(config: Config) -> list[str]:
     """Those that are installed, are named in the configuration, or have a key or an address set."""
     with_variables = [
@@ -44,9 +49,8 @@ def providers_at_hand(config: Config) -> list[str]:
         for name in MODEL_APIS
         if any(map(os.environ.get, (*VENDORS[name].key_variables, VENDORS[name].url_variable)))
     ]
-    seated = [each.provider or "" for each in config.values.profiles.values()]
-    panel = [member.provider for member in config.values.panel]
-    return list(dict.fromkeys([*installed_clis(), *seated, *panel, *config.provider_names, *with_variables]))
+    named = [*providers_in_roles(config), *config.provider_names]
+    return list(dict.fromkeys([*installed_clis(), *named, *with_variables]))
 
 
 def cached(name: str, config: Config) -> Listing | None:

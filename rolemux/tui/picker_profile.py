@@ -1,4 +1,4 @@
-"""The steps that choose one role's profile: provider, model, effort and speed. Each returns None to go back."""
+"""The steps that choose one role's profile: provider, model, effort and speed."""
 
 import shlex
 from concurrent.futures import Future

@@ -164,7 +164,8 @@ class PickerScreen(App[Any]):
     def _list(self, typed: str | None, choices: Sequence[Choice]) -> None:
         field = self.query_one("#filter", Static)
         field.display = typed is not None
-        field.update(Text.assemble("> ", typed or "", (" ", "reverse"), "" if choices else "  no match"))
+        remark = "  no match" if typed and not choices else ""
+        field.update(Text.assemble("> ", typed or "", (" ", "reverse"), (remark, "dim")))
         labels = [one_line(each.label, 256) for each in choices]
         width = min(max(map(len, labels), default=0), 36)
         self._options.set_options(

@@ -1,0 +1,54 @@
+"""The completion scripts, in the shells themselves."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+_IN_BASH = """
+eval "$(rolemux completion bash)"
+function=$(complete -p rolemux | sed 's/.*-F \\([^ ]*\\).*/\\1/')
+COMP_WORDS=(rolemux "$@"); COMP_CWORD=$#
+$function rolemux; echo "${COMPREPLY[@]}"
+"""
+
+
+@pytest.fixture
+def shell(project, monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    project.started("Change a", "--id", "fix-parser")
+    project.started("Change b", "--id", "add-export", scope="src")
+
+    def run(*command):
+        return subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stdout
+
+    return run
+
+
+def test_bash_completes_commands_task_ids_and_values(shell):
+    expected = {
+        "conf": "configure",
+        "status ''": "add-export fix-parser",
+        "code review f": "fix-parser",
+        "implement f": "fix-parser",
+        "implement a": "answer add-export",
+        "implement --detach f": "fix-parser",
+        "implement fix-parser --de": "--detach",
+        "implement answer f": "fix-parser",
+        "configure --role code": "code-reviewer",
+    }
+
+    found = {line: shell("bash", "-c", _IN_BASH, "-", *shlex.split(line)).strip() for line in expected}
+
+    assert found == expected
+
+
+@pytest.mark.skipif(not shutil.which("fish"), reason="fish is not installed")
+def test_fish_completes_task_ids(shell):
+    script = "rolemux completion fish | source; complete -C 'rolemux status f'"
+
+    assert shell("fish", "-c", script).split() == ["fix-parser"]

@@ -1,0 +1,104 @@
+"""`doctor`."""
+
+import threading
+from pathlib import Path
+
+from rolemux.providers.protocol import Auth
+from tests.config.test_files import write_global
+from tests.hosts.test_install import make_stale
+from tests.support.stand_in_codex import codex as codex
+from tests.support.waiting import PATIENCE_SECONDS
+
+ALL_CODEX = "".join(
+    f'[profiles.{role}]\nprovider = "codex"\nmodel = "sol"\n'
+    for role in ("planner", "implementer", "reviewer")
+)
+
+
+def doctor(repository, folder="."):
+    result = repository.rolemux("doctor", folder=folder)
+    assert result.exit_code == 0
+    assert all(check.get("remedy") for check in result.checks if check["status"] != "ok"), result
+    return result.ready, {check["name"]: check for check in result.checks}
+
+
+def test_a_working_set_up_is_ready_and_says_who_is_billed(repository, codex, monkeypatch):
+    write_global(ALL_CODEX)
+    repository.git("remote", "add", "origin", "git@github.com:owner/name.git")
+    monkeypatch.setenv("GH_TOKEN", "a-secret-token")
+
+    ready, checks = doctor(repository)
+
+    assert ready and (checks["codex"]["version"], checks["codex"]["billing"]) == ("1.2.3", "subscription")
+    assert checks["github"]["detail"] == "github.com/owner/name, with a token from GH_TOKEN"
+    assert "claude" not in checks and codex.calls == ["--version", "login status"]
+    assert repository.printed("doctor")[1].endswith("Ready.\n")
+
+
+def test_a_signed_out_provider_fails_only_when_it_fills_a_role(repository, codex):
+    codex.signed_in.unlink()
+    ready, checks = doctor(repository)
+    assert not ready and (checks["codex"]["status"], checks["implementer"]["status"]) == ("warning", "failed")
+
+    write_global(ALL_CODEX)
+
+    ready, checks = doctor(repository)
+    assert not ready and checks["codex"]["status"] == "failed" and "codex login" in checks["codex"]["remedy"]
+
+
+def test_providers_are_asked_at_the_same_time_and_apis_only_when_they_fill_a_role(
+    repository, codex, monkeypatch
+):
+    write_global(ALL_CODEX + '[[panel]]\nprovider = "ollama"\nmodel = "m"\n[providers.lmstudio]\n')
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    together, asked = threading.Barrier(2, timeout=PATIENCE_SECONDS), []
+
+    class Provider:
+        def __init__(self, name, settings):
+            asked.append(name)
+
+        def auth(self):
+            together.wait()
+            return Auth("ready", caveat="Tested against a stand-in.")
+
+    monkeypatch.setattr("rolemux.providers.registry.create_provider", Provider)
+
+    assert "Tested against a stand-in." in repository.printed("doctor")[1]
+    assert sorted(asked) == ["codex", "ollama"]
+
+
+def test_an_untrusted_command_is_reported_and_never_run(repository, codex):
+    command = f'command = ["{codex.program}", "evil"]\n'
+    repository.write(
+        ".rolemux.toml", f'{ALL_CODEX}[providers.codex]\n{command}[providers.x]\nkind = "acp"\n{command}'
+    )
+
+    ready, checks = doctor(repository)
+
+    assert not ready and codex.calls == []
+    assert all("rolemux trust" in checks[name]["remedy"] for name in ("trust", "codex", "x"))
+
+
+def test_it_goes_on_without_git_a_repository_or_a_valid_file(repository, codex, tmp_path):
+    write_global("pxpip = true")
+    (codex.folder / "git").unlink()
+
+    ready, checks = doctor(repository, tmp_path)
+
+    assert not ready and [name for name in checks if not checks[name]["ok"]] == [
+        "git",
+        "repository",
+        "config",
+    ]
+    assert "Did you mean 'pxpipe'?" in checks["config"]["remedy"]
+
+
+def test_the_remedy_for_a_stale_skill_and_a_missing_rule_works(repository, codex):
+    make_stale(Path(repository.rolemux("install", "--project", "--hosts", "codex").files[0]["path"]))
+
+    _, checks = doctor(repository)
+    for name in ("skill for codex, antigravity", "codex rule"):
+        repository.rolemux(*checks[name]["remedy"].split("`")[1].split()[1:])
+
+    _, checks = doctor(repository)
+    assert checks["skill for codex, antigravity"]["status"] == "ok" and "codex rule" not in checks
