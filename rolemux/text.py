@@ -1,14 +1,10 @@
-"""Keeps text from users, models and remotes harmless on a terminal, in Markdown and in stored state."""
+"""Keeps text from users, models and remotes short and harmless, on a terminal and in Markdown."""
 
-import os
 import re
 from collections.abc import Iterable
 
 # Control characters but tab and newline, bidirectional overrides, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
-_SHORTEST_SECRET = 8
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+:[^/\s@]+(?=@)")
 
 
 def printable(text: str) -> str:
@@ -35,19 +31,6 @@ def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that `text` cannot close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
-
-
-def redacted(text: str, also: Iterable[str] = ()) -> str:
-    """`text` with each credential of the environment, and of the variables in `also`, written as `$NAME`."""
-    named = set(also)
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and (name in named or _SECRET_NAME.search(name)):
-            text = text.replace(value, f"${name}")
-    return text
-
-
-def without_url_passwords(text: str) -> str:
-    return _URL_PASSWORD.sub("***", text)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

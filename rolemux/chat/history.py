@@ -11,9 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from rolemux.chat.messages import Message
+from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers.protocol import ToolCall
-from rolemux.text import listed, one_line, redacted
+from rolemux.text import listed, one_line
 
 _LOCK_SECONDS = 30
 _TABLES = (

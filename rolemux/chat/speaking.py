@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 
 from rolemux.chat.messages import ChatEvent, Message, Request
+from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers import protocol
 from rolemux.providers.protocol import Provider, TextDelta, ToolCall, Turn
 from rolemux.tasks.roles import Budget
-from rolemux.text import redacted
 
 # The end of a chunk that could be the start of a credential, or half of a CRLF.
 _UNFINISHED = re.compile(r"[\w./+=-]{0,256}\r?\Z", re.ASCII)

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED
 from rolemux.outcome import Outcome
-from rolemux.text import printable, redacted
+from rolemux.text import printable
 
 Show = Callable[[Outcome], None]
 

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from rolemux.credentials import without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.text import without_url_passwords
 
 # A hook sets these, and they would point a command at another index or tree than the checkout's own.
 _REDIRECTING = {

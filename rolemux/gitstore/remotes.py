@@ -5,13 +5,14 @@ import re
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 
+from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import SUBMODULE, TreeReader, read_tree
+from rolemux.gitstore.trees import EMPTY_BLOB, SUBMODULE, TreeReader, read_tree
 from rolemux.tasks.task import Snapshot
-from rolemux.text import listed, nearest, redacted
+from rolemux.text import listed, nearest
 
 # A path, and the id of the blob there.
 Content = tuple[str, str]
@@ -29,7 +30,6 @@ ONLY_WHAT_IS_NAMED = (
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 # A token may stand alone before the @, or in the query.
 _URL_SECRET = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[\w-]+=[^\s&']+")
-_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 def chosen_remote(repo: Repository, name: str | None) -> str:
@@ -80,7 +80,7 @@ def push_addresses(repo: Repository, remote: str) -> list[str]:
 
 def contents(repo: Repository, tree_ids: Iterable[str]) -> set[Content]:
     files = (file for tree_id in set(tree_ids) for file in read_tree(repo, tree_id).items())
-    return {(path, entry.id) for path, entry in files if entry.mode != SUBMODULE and entry.id != _EMPTY_BLOB}
+    return {(path, entry.id) for path, entry in files if entry.mode != SUBMODULE and entry.id != EMPTY_BLOB}
 
 
 def files_the_remote_lacks(

@@ -8,10 +8,10 @@ from mcp_types import CallToolResult
 from pydantic import BaseModel, Field
 
 from rolemux.config.trust import refuse_in_worker
+from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import Call, tool_result
 from rolemux.tasks.task import Decision
-from rolemux.text import redacted
 from rolemux.workflow import deciding, looking
 from rolemux.workflow.workspace import Workspace
 

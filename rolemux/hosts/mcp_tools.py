@@ -11,11 +11,12 @@ from mcp_types import CallToolResult, TextContent
 from pydantic import Field
 
 from rolemux.config.trust import refuse_in_worker
+from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Outcome
 from rolemux.tasks.control import EXIT_CODES
 from rolemux.tasks.roles import spelt
-from rolemux.text import one_line, redacted
+from rolemux.text import one_line
 from rolemux.workflow import looking, recovery, scheduler, steps
 from rolemux.workflow.results import live_progress
 from rolemux.workflow.workspace import Workspace

@@ -7,10 +7,11 @@ from abc import ABC, abstractmethod
 from typing import Literal
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers.process import Captured, capture
 from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, Turn
-from rolemux.text import one_line, redacted, without_url_passwords
+from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -10,10 +10,10 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
 from typing import Self
 
+from rolemux.credentials import redacted
 from rolemux.locks import FileLock
 from rolemux.providers.environment import worker_env
 from rolemux.providers.watchdog import Watchdog
-from rolemux.text import redacted
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000

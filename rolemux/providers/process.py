@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from rolemux.credentials import redacted
 from rolemux.providers.child import MAX_EVENT_BYTES, Child, EventTooLarge, Stopped
 from rolemux.providers.environment import worker_env
 from rolemux.providers.protocol import Events, Failed, Output, Turn
-from rolemux.text import redacted
 
 __all__ = [
     "MAX_EVENT_BYTES",

@@ -12,10 +12,11 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.credentials import redacted
 from rolemux.providers.api.endpoint import find_endpoint
 from rolemux.providers.process import Child, Stopped, json_object, worker_env
 from rolemux.providers.protocol import Events, Failed, ModelTurn, Notice, Provider, Turn
-from rolemux.text import counted, listed, one_line, redacted
+from rolemux.text import counted, listed, one_line
 
 START_SECONDS = 20
 _LOG_SECONDS = 2

@@ -9,8 +9,9 @@ from textual.message import Message
 from textual.widgets import Markdown, Static, TextArea
 from textual.widgets.markdown import MarkdownStream
 
+from rolemux.credentials import redacted
 from rolemux.providers.protocol import ToolCall
-from rolemux.text import printable, redacted
+from rolemux.text import printable
 
 
 def plain(text: str, classes: str = "") -> Static:

@@ -17,7 +17,8 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import OptionList, Static
 
-from rolemux.text import one_line, printable, redacted
+from rolemux.credentials import redacted
+from rolemux.text import one_line, printable
 
 T = TypeVar("T")
 _MOVES = {

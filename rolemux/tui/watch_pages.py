@@ -10,7 +10,8 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
-from rolemux.text import printable, redacted
+from rolemux.credentials import redacted
+from rolemux.text import printable
 
 
 class Pages(Vertical):

@@ -5,10 +5,11 @@ from itertools import islice
 
 from rich.text import Text
 
+from rolemux.credentials import redacted
 from rolemux.highlighting import Lines, diff_lines
 from rolemux.tasks.control import EXIT_CODES
 from rolemux.tasks.roles import spelt
-from rolemux.text import counted, duration, listed, one_line, printable, redacted
+from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
 from rolemux.workflow import looking
 from rolemux.workflow.workspace import Workspace
@@ -86,14 +87,14 @@ def _plan(workspace: Workspace, row: Row) -> Lines:
     graph = looking.graph(workspace, row.task.id).result
     units, critical = {unit["id"]: unit for unit in graph["units"]}, graph["critical_path"]
     width = max(map(len, units))
-    yield f"◆ Critical path: {' → '.join(critical)}", "magenta"
+    yield f"◆ Critical path: {' → '.join(critical)}", "bold"
     for number, wave in enumerate(graph["waves"], 1):
         for name in wave:
             unit = units[name]
             start = f"Wave {number}" if name == wave[0] else ""
             status, minutes = unit["status"].replace("_", " "), f"{unit['estimated_minutes']:g} min"
             after = f"  ← {', '.join(unit['depends_on'])}" if unit["depends_on"] else ""
-            mark, style = ("◆", "magenta") if name in critical else ("○", "")
+            mark, style = ("◆", "bold") if name in critical else ("○", "")
             yield f"{start:<8}{mark} {name:<{width}}  {status:<16}{minutes:>7}{after}", style
 
 
@@ -106,7 +107,7 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
         standing = "resolved" if finding.resolved else "open"
         colour = "green" if finding.resolved else "red" if finding.blocks else "yellow"
         who = finding.model or finding.reviewer
-        yield f"{name}  {finding.severity}, {standing}  {finding.place}  ({who})", colour
+        yield "  ".join(filter(None, [name, f"{finding.severity}, {standing}", finding.place, who])), colour
         yield finding.message, ""
         if finding.dispute:
             yield f"Disputed: {finding.dispute}", "yellow"

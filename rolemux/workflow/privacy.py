@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from rolemux.credentials import redacted, without_url_passwords
 from rolemux.tasks.limits import bounded_text
-from rolemux.text import redacted, without_url_passwords
 from rolemux.workflow.workspace import Workspace
 
 

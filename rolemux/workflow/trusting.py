@@ -7,10 +7,10 @@ from pathlib import Path
 from rolemux.config import files
 from rolemux.config.mrx import guarded_mrx_files
 from rolemux.config.trust import guarded_values, record_trust, refuse_in_worker, untrusted_keys
+from rolemux.credentials import without_url_passwords
 from rolemux.outcome import Outcome
 from rolemux.tasks.roles import spelt
 from rolemux.tasks.task import Task
-from rolemux.text import without_url_passwords
 from rolemux.workflow.workspace import Workspace
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, field
 
+from rolemux.credentials import redacted
 from rolemux.providers.acp.dialect import Dialect
 from rolemux.providers.acp.wire import Answer, Json
 from rolemux.providers.permissions import Permissions
@@ -16,7 +17,7 @@ from rolemux.providers.protocol import (
     ToolCall,
     Turn,
 )
-from rolemux.text import one_line, redacted
+from rolemux.text import one_line
 
 _READING = ("read", "search", "think")
 _WRITING = ("edit", "delete", "move")

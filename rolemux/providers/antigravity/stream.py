@@ -5,6 +5,7 @@ import re
 import time
 from typing import Any
 
+from rolemux.credentials import redacted
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.api.naming import is_same_model
@@ -26,7 +27,7 @@ from rolemux.providers.protocol import (
 )
 from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
-from rolemux.text import one_line, redacted
+from rolemux.text import one_line
 
 Json = dict[str, Any]
 # Antigravity's own words, in a result's error or on stderr. A model's text reaches neither.

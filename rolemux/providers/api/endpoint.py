@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import RoleMuxError
-from rolemux.text import redacted, without_url_passwords
 
 COMPATIBLE = "compatible"
 _OLLAMA_PORT = 11434

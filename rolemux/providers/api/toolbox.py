@@ -7,9 +7,10 @@ from pydantic_ai import Tool
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.tools import ToolDefinition
 
+from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.providers.api.files import ToolError
-from rolemux.text import one_line, redacted
+from rolemux.text import one_line
 
 _TELLING_ARGUMENTS = ("command", "url", "text", "source", "path")
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rolemux.credentials import redacted
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.api.naming import is_same_model
 from rolemux.providers.briefing import message_of, note_briefed
@@ -23,7 +24,7 @@ from rolemux.providers.protocol import (
 )
 from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
-from rolemux.text import one_line, redacted
+from rolemux.text import one_line
 
 _CODE_OF_TYPE: dict[object, FailureCode] = {
     "authentication": "AUTH_REQUIRED",
