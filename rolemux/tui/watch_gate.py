@@ -47,9 +47,10 @@ def read_gate(workspace: Workspace, task_id: str) -> tuple[str, dict[str, Text]]
 class GateScreen(PagedScreen):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "choose('approve')", "Approve"),
-        Binding("r", "choose('request_changes')", "Request changes"),
-        Binding("d", "choose('discuss')", "Discuss"),
+        # With priority, the prompt has the focus before the next key is read, however fast that comes.
+        Binding("a", "choose('approve')", "Approve", priority=True),
+        Binding("r", "choose('request_changes')", "Request changes", priority=True),
+        Binding("d", "choose('discuss')", "Discuss", priority=True),
         Binding("escape,q", "back", "Back"),
         Binding("down,j", "scroll_lines(1)", show=False),
         Binding("up,k", "scroll_lines(-1)", show=False),
@@ -73,6 +74,9 @@ class GateScreen(PagedScreen):
         super().action_turn(step)
         self.pages.show(self._texts[self.pages.current], self.pages.current)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or self._decision is None
+
     def action_choose(self, decision: Decision | None) -> None:
         self._decision = decision
         self.set_class(decision is not None, "asking")
@@ -82,6 +86,7 @@ class GateScreen(PagedScreen):
             keys = ("  Enter sends, Esc goes back.", "dim")
             self.query_one("#question", Static).update(Text.assemble((_QUESTIONS[decision], "bold"), keys))
         self.set_focus(prompt if decision else None)
+        self.refresh_bindings()
 
     def action_back(self) -> None:
         if self._decision:

@@ -6,16 +6,18 @@ import threading
 import time
 
 import pytest
+from textual import events
 
 from rolemux.gitstore import task_store
 from rolemux.tui.watch import WatchApp
 from rolemux.tui.watch_board import Board
 from rolemux.tui.watch_views import MOST_LINES
 from rolemux.workflow import steps
+from rolemux.workflow.results import result
 from rolemux.workflow.workspace import Workspace
 from tests.support.project import Project
 from tests.support.scripted import approve, done, meanwhile, reject, unit, write
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 
 class Viewer:
@@ -52,8 +54,6 @@ def watch(checkout):
 @pytest.fixture
 def detached(monkeypatch):
     """The scripted provider lives in this process, so what would be handed to another is only noted."""
-    from rolemux.workflow.results import result
-
     jobs = []
 
     def note(workspace, task_id, job):
@@ -123,13 +123,15 @@ def test_request_changes_and_carry_on_are_detached(project, detached):
     async def _(viewer):
         await viewer.sees("approval required")
         await viewer.press("enter", then="Request changes")
-        await viewer.press("r", "enter", *"no", "enter", then="Requested changes at")
+        await viewer.press("r", "enter", "escape", then="Request changes")
+        for key in "radd":  # In one burst, where the a must not be taken for Approve.
+            viewer.pilot.app.post_message(events.Key(key, key))
+        await viewer.press("enter", then="Requested changes at")
         await viewer.press("c")
-        while len(detached) < 2:
-            await viewer.pilot.pause(0.02)
+        await asyncio.to_thread(wait_until, lambda: len(detached) == 2)
 
     assert detached == [(gate.id, "drive"), (gate.id, "run")]
-    assert [each["message"] for each in project.rolemux("status", gate.id).findings] == ["no"]
+    assert [each["message"] for each in project.rolemux("status", gate.id).findings] == ["add"]
 
 
 def test_a_decision_is_about_the_gate_that_was_shown(project):
