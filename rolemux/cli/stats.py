@@ -1,5 +1,6 @@
 """`stats`."""
 
+from collections.abc import Callable
 from itertools import groupby
 
 import click
@@ -8,27 +9,42 @@ from rolemux.cli.output import reports, say, say_next, say_table
 from rolemux.outcome import Advisory, Json, Outcome
 from rolemux.text import counted, duration, one_line
 
-_HEADER = ["ROLE, MODEL", "TASKS", "1ST PASS", "ROUNDS", "SENT BACK", "TIME", "TOKENS", "COST"]
 _LEGEND = """\
-1ST PASS: approved in the first review. SENT BACK: a person requested changes at the gate.
-"of N" is the sample size. Time, tokens and cost are per task."""
+FIRST PASS: approved in the first review. SENT BACK: a person requested changes
+at the gate. "of N" is the sample size."""
 
 
-def _row(profile: Json) -> list[object]:
+def _outcomes(profile: Json) -> dict[str, object]:
     def rate(share: Json) -> str:
         return f"{share['rate']:.0%} of {share['sample']}" if share["sample"] else "-"
 
-    tasks, rounds, cost = max(profile["tasks"], 1), profile["rounds"], profile["cost_usd"]
-    return [
-        "  " + one_line(f"{profile['provider']}/{profile['model']}", 60),
-        profile["tasks"],
-        rate(profile["first_pass"]),
-        f"{rounds['mean']:.1f} of {rounds['sample']}" if rounds["sample"] else "-",
-        rate(profile["gate_changes"]),
-        duration(profile["seconds"] / tasks),
-        round(profile["total_tokens"] / tasks),
-        "-" if cost is None else f"${cost / tasks:.2f}",
-    ]
+    rounds = profile["rounds"]
+    return {
+        "TASKS": profile["tasks"],
+        "FIRST PASS": rate(profile["first_pass"]),
+        "ROUNDS": f"{rounds['mean']:.1f} of {rounds['sample']}" if rounds["sample"] else "-",
+        "SENT BACK": rate(profile["gate_changes"]),
+    }
+
+
+def _costs(profile: Json) -> dict[str, object]:
+    tasks, cost = max(profile["tasks"], 1), profile["cost_usd"]
+    return {
+        "TIME/TASK": duration(profile["seconds"] / tasks),
+        "TOKENS/TASK": round(profile["total_tokens"] / tasks),
+        "COST/TASK": "-" if cost is None else f"${cost / tasks:.2f}",
+    }
+
+
+def _say_by_role(profiles: list[Json], columns: Callable[[Json], dict[str, object]]) -> None:
+    header = list(columns(profiles[0]))
+    rows: list[list[object]] = []
+    for role, holders in groupby(profiles, lambda profile: profile["role"]):
+        rows.append([role.replace("_", "-"), *[""] * len(header)])
+        rows += [
+            [f"  {each['provider']}/{one_line(each['model'])}", *columns(each).values()] for each in holders
+        ]
+    say_table(["ROLE, MODEL", *header], rows)
 
 
 def _show(outcome: Outcome) -> None:
@@ -37,11 +53,9 @@ def _show(outcome: Outcome) -> None:
         say("No model has worked in this repository yet.")
         say_next('rolemux run "what to change"')
         return
-    rows: list[list[object]] = []
-    for role, holders in groupby(profiles, lambda profile: profile["role"]):
-        rows += [[role.replace("_", "-"), *[""] * (len(_HEADER) - 1)], *map(_row, holders)]
-    say_table(_HEADER, rows)
-    say(_LEGEND, dim=True)
+    _say_by_role(profiles, _outcomes)
+    say(f"{_LEGEND}\n", dim=True)
+    _say_by_role(profiles, _costs)
     if unreported := sum(profile["unreported_requests"] for profile in profiles):
         say(f"Tokens and cost leave out {counted(unreported, 'request')} that reported no usage.", dim=True)
 

@@ -40,9 +40,9 @@ def test_rates_come_with_their_sample(project):
     assert shares(writer) == shares(found["code_reviewer", "reviewer"]) == [(1, 2), (4, 2), (1, 2)]
     assert (writer["provider"], writer["tasks"], writer["total_tokens"]) == ("claude", 2, 400)
     assert (writer["first_pass"]["rate"], writer["rounds"]["mean"], "cost_usd" in writer) == (0.5, 2, False)
-    row = next(line for line in project.printed("stats")[1].splitlines() if "claude/implementer" in line)
-    assert " ".join(row.split()).startswith("claude/implementer 2 50% of 2 2.0 of 2 50% of 2 ")
-    assert row.split()[-2:] == ["200", "-"]
+    printed = project.printed("stats")[1].splitlines()
+    outcomes, costs = (line.split()[1:] for line in printed if "claude/implementer" in line)
+    assert (" ".join(outcomes), costs[-2:]) == ("2 50% of 2 2.0 of 2 50% of 2", ["200", "-"])
 
 
 def test_a_draft_counts_for_the_model_that_wrote_it_even_if_another_fixes_it(project):
@@ -124,3 +124,14 @@ def test_a_one_unit_plans_gate_rests_on_the_units_review(project):
     assert shares(found["implementer", "implementer"]) == [(1, 1), (2, 2), (1, 2)]
     assert shares(found["code_reviewer", "reviewer"])[2] == (1, 1)
     assert shares(found["code_reviewer", "second"])[2] == (0, 1)
+
+
+def test_files_that_a_person_finished_do_not_count_for_the_implementer(project):
+    project.implementer.will(write("a.py", "2"), done(), fail("PROVIDER_UNAVAILABLE"))
+    project.reviewer.will(reject("no"), approve("F1"))
+    task = project.rolemux("run", "Change a", "--scope", "a.py").id
+    project.write("a.py", "mine")
+    project.rolemux("work", "adopt", task, "--note", "Finished it")
+    project.decide(project.rolemux("code", "review", task))
+
+    assert shares(stats(project)["implementer", "implementer"]) == [(0, 1), (1, 1), (0, 0)]
