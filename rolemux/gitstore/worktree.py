@@ -58,7 +58,8 @@ def observe(
     ]
     edited |= dict.fromkeys(hidden)
     to_hash = {path: entry for path, entry in edited.items() if scope.covers(path)}
-    dirty = {path: entry for path, entry in staged.items() if scope.covers(path)} | hashed_files(repo, to_hash)
+    dirty = {path: entry for path, entry in staged.items() if scope.covers(path)}
+    dirty |= hashed_files(repo, to_hash)
     outside = [path for path in (*staged, *edited) if everywhere and path not in dirty]
     return TreeState(head, tree, dirty, {path: _stamp(repo.root / path) for path in outside})
 

@@ -56,6 +56,11 @@ class Claims:
         live.hand_over()
         del self._held[threading.get_ident(), task_id]
 
+    def forget(self, task_id: str) -> None:
+        """For the holder of a task that no longer exists."""
+        for lock in (*self._locks(task_id), self.cancelling(task_id)):
+            lock.path.unlink(missing_ok=True)
+
     def is_running(self, task_id: str) -> bool:
         """Whether anyone but this thread holds the task."""
         return (threading.get_ident(), task_id) not in self._held and is_held(self._locks(task_id)[1].path)

@@ -17,6 +17,13 @@ from rolemux.workflow.files import baseline_of, set_baseline
 from rolemux.workflow.neighbours import Neighbours
 from rolemux.workflow.workspace import Workspace
 
+_FIRST_LOOK = "first-look.json"
+
+
+def forget_first_look(workspace: Workspace, task_id: str) -> None:
+    """What a killed turn saw means nothing once the task has been in another checkout."""
+    (workspace.folder(task_id) / _FIRST_LOOK).unlink(missing_ok=True)
+
 
 class TreeWatch:
     def __init__(self, workspace: Workspace, task: Task, neighbours: Neighbours) -> None:
@@ -27,7 +34,7 @@ class TreeWatch:
         self._baseline = baseline_of(workspace, task)
         self._reported: set[str] = set()
         # The first look is kept on disk, so that a retry still sees what a killed turn did outside its scope.
-        self._first_look_file = workspace.folder(task.id) / "first-look.json"
+        self._first_look_file = workspace.folder(task.id) / _FIRST_LOOK
         self._last = self._left_by_a_kill()
         self._after_a_kill = self._last is not None
         self.change: Change = {}

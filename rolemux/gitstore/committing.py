@@ -1,0 +1,86 @@
+"""One ordinary `git commit` of given files, made beside the user's index."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore.changes import Change
+from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.patches import Versions
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, differences
+from rolemux.text import listed
+
+_UNDER_WAY = {
+    "MERGE_HEAD": "A merge",
+    "CHERRY_PICK_HEAD": "A cherry-pick",
+    "REVERT_HEAD": "A revert",
+    "rebase-merge": "A rebase",
+    "rebase-apply": "A rebase or `git am`",
+}
+_NO_OBJECT = "0" * 40
+
+
+def require_git_at_rest(repo: Repository) -> None:
+    busy = next((what for name, what in _UNDER_WAY.items() if (repo.git_dir / name).exists()), None)
+    if busy or git(repo.root, "ls-files", "--unmerged"):
+        message = f"{busy or 'Resolving a conflict'} is under way. Finish or abort it, then try again."
+        raise RoleMuxError("GIT_BUSY", message)
+    if (lock := repo.git_dir / "index.lock").exists():
+        message = f"Another git command holds the index. Let it finish or, if none is running, remove {lock}."
+        raise RoleMuxError("GIT_BUSY", message, retryable=True)
+
+
+def staged(repo: Repository, paths: Iterable[str]) -> dict[str, Entry | None]:
+    entries: dict[str, Entry | None] = dict.fromkeys(paths)
+    # `git add -N` leaves an empty file in the index, which stages nothing.
+    promised = nul_split(git(repo.root, "diff-files", "-z", "--name-only", "--diff-filter=A"))
+    for line in nul_split(git(repo.root, "ls-files", "--stage", "-z")):
+        about, _, path = line.partition("\t")
+        mode, blob, _ = about.split()
+        if path in entries and not (blob == EMPTY_BLOB and path in promised):
+            entries[path] = Entry(int(mode, 8), blob)
+    return entries
+
+
+def stage(repo: Repository, files: Versions) -> None:
+    """The one write to the user's index. Without it, git would show a new commit's change as reverted."""
+    if files:
+        git(repo.root, "update-index", "-z", "--index-info", stdin=_index_lines(files))
+        run_git(repo.root, "update-index", "-q", "--refresh")
+
+
+def commit_change(repo: Repository, head: str | None, change: Change, message: str) -> None:
+    """The user's identity, hooks and signing apply, so the commit may differ from `change`."""
+    with tempfile.TemporaryDirectory(prefix="rolemux-") as folder:
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        # From a copy, since an index without stat data would have git hash every file again.
+        if (repo.git_dir / "index").exists():
+            shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
+        whole = ("-c", "core.splitIndex=false")
+        git(repo.root, *whole, "read-tree", "--no-recurse-submodules", "--reset", head or EMPTY_TREE, env=env)
+        files = _index_lines({path: after for path, (_, after) in change.items()})
+        git(repo.root, *whole, "update-index", "-z", "--index-info", stdin=files, env=env)
+        tree = git(repo.root, *whole, "write-tree", env=env).decode().strip()
+        # git drops a file silently where another needs its name for a folder.
+        if lost := [path for path, _, _ in differences(repo, head or EMPTY_TREE, tree) if path not in change]:
+            raise RoleMuxError("CONFLICT", f"The change would displace {listed(lost)}. Move that first.")
+        text = Path(folder, "message")
+        text.write_text(message, encoding="utf-8", errors="surrogateescape")
+        done = run_git(
+            repo.root, *whole, "commit", "--quiet", "--cleanup=whitespace", f"--file={text}", env=env
+        )
+    if done.returncode:
+        said = (done.stdout + done.stderr).decode(errors="replace").strip()[-4000:]
+        message = f"git commit failed:\n{said or 'A hook refused it.'}\nMend that and run the command again."
+        raise RoleMuxError("COMMIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
+
+
+def _index_lines(files: Versions) -> bytes:
+    removals_first = sorted(files.items(), key=lambda file: file[1] is not None)
+    return nul_joined(
+        f"{entry.mode:o} {entry.id}\t{path}" if entry else f"0 {_NO_OBJECT}\t{path}"
+        for path, entry in removals_first
+    )

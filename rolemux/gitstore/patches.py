@@ -1,0 +1,84 @@
+"""A change as a patch: carried onto other versions of its files, or reduced to a digest."""
+
+import hashlib
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+
+from rolemux.gitstore.changes import Change, fetch_missing, write_snapshot
+from rolemux.gitstore.diffs import file_diffs
+from rolemux.gitstore.git import run_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import EXECUTABLE, FILE, Entry, read_blob, write_blob
+
+Versions = Mapping[str, Entry | None]
+
+
+class Patched(NamedTuple):
+    files: dict[str, Entry | None]
+    conflicts: list[str]
+
+
+def renames(repo: Repository, change: Change) -> dict[str, str]:
+    """The old path of each file that moved, by its new one."""
+    moved = {path: sides for path, sides in change.items() if None in sides}
+    if len({before is None for before, _ in moved.values()}) < 2:
+        return {}
+    diffs = file_diffs(repo, write_snapshot(repo, moved))
+    return {diff.path: diff.old_path for diff in diffs if diff.status == "R"}
+
+
+def patched(repo: Repository, change: Change, onto: Versions) -> Patched:
+    """What the changed paths hold once `change` is applied to the versions in `onto`."""
+    files = {path: after for path, (_, after) in change.items()}
+    merges = {path: (before, onto[path], after) for path, (before, after) in change.items()}
+    merges = {path: sides for path, sides in merges.items() if sides[1] not in (sides[0], sides[2])}
+    for new, old in renames(repo, change).items() if merges else ():
+        if old in merges and onto[new] is None:
+            del merges[old]
+            merges[new] = (change[old][0], onto[old], change[new][1])
+    merged = {path: _merged(repo, *sides) for path, sides in merges.items()}
+    clean = {path: entry for path, entry in merged.items() if entry}
+    return Patched(files | clean, sorted(merged.keys() - clean.keys()))
+
+
+def _merged(repo: Repository, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+    """None is a conflict."""
+    if not (base and ours and theirs and _are_plain(base, ours, theirs)):
+        return None
+    mode = ours.mode if theirs.mode == base.mode else theirs.mode
+    if base.id in (ours.id, theirs.id) or ours.id == theirs.id:
+        return Entry(mode, theirs.id if ours.id == base.id else ours.id)
+    fetch_missing(repo, [base, ours, theirs])
+    with tempfile.TemporaryDirectory(prefix="rolemux-") as folder:
+        sides = {f"{folder}/ours": ours, f"{folder}/base": base, f"{folder}/theirs": theirs}
+        for name, entry in sides.items():
+            Path(name).write_bytes(read_blob(repo, entry.id))
+        done = run_git(repo.root, "merge-file", "--stdout", *sides)
+    return None if done.returncode else Entry(mode, write_blob(repo, done.stdout).id)
+
+
+def patch_digest(repo: Repository, before: Entry | None, after: Entry | None) -> str:
+    """Of a file's removed lines, added lines and change of mode, wherever in the file the lines are."""
+    present = [entry for entry in (before, after) if entry]
+    fetch_missing(repo, present)
+    modes = [entry.mode if entry else 0 for entry in (before, after)]
+    digest = hashlib.sha256(b"" if modes[0] == modes[1] else b"mode %o %o\n" % tuple(modes))
+    old, new = (read_blob(repo, each.id) if each and _are_plain(each) else b"" for each in (before, after))
+    patch = pygit2.Patch.create_from(old, new, context_lines=0)
+    if patch.delta.is_binary or not _are_plain(*present):
+        digest.update(" ".join(entry.id if entry else "0" for entry in (before, after)).encode())
+        return digest.hexdigest()
+    lines = [(line.origin, line.raw_content) for hunk in patch.hunks for line in hunk.lines]
+    for sign in "-+":
+        for content in (content for origin, content in lines if origin == sign):
+            # With its length, so that a line without a final newline cannot run into the next.
+            digest.update(b"%s%d:%s" % (sign.encode(), len(content), content))
+    return digest.hexdigest()
+
+
+def _are_plain(*entries: Entry) -> bool:
+    return all(entry.mode in (FILE, EXECUTABLE) for entry in entries)

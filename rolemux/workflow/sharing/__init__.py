@@ -1,0 +1,1 @@
+"""How a task leaves its checkout: to a remote, into another working tree, and into a commit."""

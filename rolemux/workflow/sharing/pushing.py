@@ -1,0 +1,85 @@
+"""`push`."""
+
+from collections.abc import Callable, Sequence
+
+from rolemux.config.trust import refuse_in_worker
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.exchange import fetch_state, push_state
+from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.notes import NOTES
+from rolemux.gitstore.remotes import Content, chosen_remote, contents, paths_lacking, push_addresses
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.plan import ancestors
+from rolemux.tasks.task import Task
+from rolemux.text import listed
+from rolemux.workflow.sharing.comparing import Fate, Pair, answer, diverged, pairs, with_their_notes
+from rolemux.workflow.workspace import Workspace
+
+
+def push(
+    workspace: Workspace, task_ids: Sequence[str], remote: str | None, confirm: Callable[[str], None]
+) -> Outcome:
+    refuse_in_worker()
+    repo = workspace.repo
+    named = {root_id(workspace.tasks.load(task_id).id) for task_id in task_ids}
+    remote = chosen_remote(repo, remote)
+    theirs = fetch_state(repo, remote, push_addresses(repo, remote)[0], named)
+    fates: list[Fate] = []
+    sending: dict[str, str] = {}
+    befores: set[Content] = set()
+    for pair in pairs(workspace, theirs.tasks, named or map(root_id, workspace.tasks.ids())):
+        try:
+            fate = _fate(workspace, pair, remote, named=bool(named))
+            if fate.state == "pushed":
+                befores |= _befores(workspace, pair)
+                ahead = pair.standing("ahead").items()
+                sending |= {refs.TASKS + task_id: tips.ours for task_id, tips in ahead if tips.ours}
+        except RoleMuxError as error:
+            fate = Fate(pair.root, "refused", error)
+        fates.append(fate)
+    if private := paths_lacking(repo, remote, befores):
+        confirm(
+            f"A task's record holds each changed file as it was before the task. For these files {remote} "
+            "does not have that version, so your uncommitted edits or unpushed commits would go too:\n"
+            + "\n".join(f"  {path}" for path in private)
+        )
+    _, advisories = with_their_notes(workspace, theirs.notes)
+    if (notes := refs.target(repo, NOTES)) and notes != theirs.notes and not advisories:
+        sending[NOTES] = notes
+    if sending:
+        push_state(repo, remote, sending)
+    if private:
+        advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
+    return answer(remote, fates, named=bool(named), notes=NOTES in sending).advising(*advisories)
+
+
+def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate:
+    if not pair.standing("ahead", "diverged", "unrelated"):
+        return Fate(pair.root, "behind" if pair.standing("behind") else "up_to_date")
+    root = workspace.tasks.find(pair.root)
+    if root and root.kind == "review" and not named:
+        return Fate(pair.root, "kept_here")
+    return diverged(pair, remote) if pair.has_diverged else Fate(pair.root, "pushed")
+
+
+def _befores(workspace: Workspace, pair: Pair) -> set[Content]:
+    """Of every state that would leave: an earlier snapshot may hold a file that the last one does not."""
+    repo, befores = workspace.repo, set()
+    for task_id, tips in pair.standing("ahead").items():
+        states = inspected_states(repo, task_id, tips.ours or "", tips.theirs)
+        snapshots = [each for state in states for each in (state.snapshot, state.reviewed) if each]
+        earlier = _earlier_units(workspace.family(task_id), states[0])
+        own = contents(repo, (unit.snapshot.after for unit in earlier if unit.snapshot))
+        befores |= contents(repo, (each.before for each in snapshots)) - own
+    return befores
+
+
+def _earlier_units(family: Family, task: Task) -> list[Task]:
+    """Only those that it depends on: a later unit that puts a file back does not make the file the plan's."""
+    if task.unit is None or family.root.plan is None:
+        return []
+    before = ancestors(family.root.plan).get(task.unit.id, set())
+    return [family.children[name] for name in before if name in family.children]

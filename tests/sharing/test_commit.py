@@ -1,0 +1,156 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from rolemux.workflow.sharing import committing
+from tests.sharing.conftest import completed, edited
+from tests.support.scripted import approve, done, write
+
+
+def hook(project, name, script):
+    project.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
+    (project.root / ".git/hooks" / name).chmod(0o755)
+
+
+def notes(project):
+    return project.git("notes", "--ref=rolemux", "list").splitlines()
+
+
+def test_the_commit_is_an_ordinary_one_with_a_note_and_is_made_once(alice):
+    alice.git("config", "user.name", "Alice")
+    hook(alice, "commit-msg", 'echo "Hooked: yes" >> "$1"')
+    alice.implementer.will(write("stray.txt", "stray\n", reported=False))
+    completed(alice, "fix", None, "--check", "true")
+
+    made = alice.rolemux("commit", "fix")
+
+    assert made.commit == alice.git("rev-parse", "HEAD").strip() and made.out_of_scope == ["stray.txt"]
+    assert alice.git("log", "-1", "--format=%an: %B") == "Alice: Change a\n\nDone.\nHooked: yes\n\n"
+    assert alice.git("status", "--porcelain") == "?? stray.txt\n"
+    note = json.loads(alice.git("notes", "--ref=rolemux", "show"))
+    assert (note["task"], note["gate"]["decided_by"]) == ("fix", "Alice")
+    assert note["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
+    assert note["verdicts"][0]["verdict"] == "approved"
+    assert note["checks"] == [{"command": "true", "exit_code": 0}]
+    alice.commit({"a.py": "a = 3\n"})
+    again = alice.rolemux("commit", "fix")
+    assert (again.commit, again.already_committed) == (made.commit, True)
+
+
+def test_what_the_user_staged_and_edited_stays_theirs_even_in_the_same_file(alice):
+    alice.write("long.txt", edited(l1="staged"))
+    alice.write("notes.txt", "staged\n")
+    alice.git("add", ".")
+    alice.write("long.txt", edited(l1="staged", l20="unstaged"))
+    final = edited(l1="staged", l10="task", l20="unstaged")
+    completed(alice, "fix", {"long.txt": final, "new.py": "new\n"})
+    alice.git("add", "-N", "new.py")
+
+    assert alice.rolemux("commit", "fix", "-m", "#1: --amend it").subject == "#1: --amend it"
+
+    assert alice.git("show", "--format=", "--name-only") == "long.txt\nnew.py\n"
+    assert alice.git("show", "HEAD:long.txt") == edited(l10="task")
+    assert alice.git("show", ":long.txt") == edited(l1="staged", l10="task")
+    assert alice.read("long.txt") == final
+    assert alice.git("status", "--porcelain") == "MM long.txt\nM  notes.txt\n"
+    assert alice.rolemux("verify").commits[0]["match"] == "same_patch"
+
+
+def test_a_change_that_builds_on_an_uncommitted_edit_is_committed_after_it(alice):
+    alice.write("a.py", "a = 'mine'\n")
+    completed(alice)
+    refused = alice.rolemux("commit", "fix")
+    assert (refused.code, refused.paths) == ("CONFLICT", ["a.py"])
+
+    alice.rolemux("undo", "fix")
+    alice.commit()
+    alice.rolemux("apply", "fix")
+
+    assert alice.rolemux("commit", "fix").exit_code == 0
+    assert alice.rolemux("verify").commits[0]["match"] == "exact"
+
+
+def test_commit_refuses_without_approval_after_an_edit_mid_merge_and_over_a_conflict(alice):
+    gate = alice.at_gate("Change a", "--id", "fix")
+    before = alice.users_state()
+    assert alice.rolemux("commit", "fix").code == "WRONG_PHASE"
+    alice.decide(gate)
+
+    alice.write("a.py", "a = 2 \n")
+    assert alice.rolemux("commit", "fix").code == "LOCAL_EDITS"
+    alice.write("a.py", "a = 2\n")
+    hook(alice, "pre-commit", "echo 'lint failed'; exit 1")
+    assert "lint failed" in alice.rolemux("commit", "fix").error["message"]
+    assert alice.users_state() == before and notes(alice) == []
+    hook(alice, "pre-commit", "true")
+
+    side = alice.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Side").strip()
+    alice.git("merge", "--no-ff", "--no-commit", side)
+    assert alice.rolemux("commit", "fix").code == "GIT_BUSY"
+    alice.commit({"a.py": "a = 'upstream'\n"})
+    alice.write("a.py", "a = 2\n")
+    assert alice.rolemux("commit", "fix").code == "CONFLICT"
+
+
+@pytest.mark.parametrize("path", ["a.py", "notes.txt"])
+def test_a_commit_that_a_hook_altered_gets_no_note(alice, path):
+    completed(alice)
+    hook(alice, "pre-commit", f"echo extra >> {path} && git add {path}")
+
+    result = alice.rolemux("commit", "fix")
+
+    assert (result.exit_code, result.code, result.paths) == (5, "UNVERIFIED", [path])
+    assert alice.rolemux("commit", "fix").exit_code == 2
+    assert notes(alice) == [] and alice.git("status", "--porcelain") == ""
+    assert alice.rolemux("verify").code == "UNVERIFIED"
+
+
+def test_a_repeat_finishes_a_commit_that_was_cut_short(alice, monkeypatch):
+    completed(alice)
+
+    def crash(repo, files):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(committing, "stage", crash)
+        assert alice.rolemux("commit", "fix").code == "INTERRUPTED"
+    head = alice.git("rev-parse", "HEAD").strip()
+
+    assert alice.rolemux("commit", "fix").commit == head
+    assert alice.git("status", "--porcelain") == "" and len(notes(alice)) == 1
+
+
+def test_the_first_commit_of_a_repository_is_signed_as_the_user_has_set(project, tmp_path):
+    if not shutil.which("ssh-keygen"):
+        pytest.skip("signing needs ssh-keygen")
+    shutil.rmtree(project.root / ".git")
+    project.git("init", "-q")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
+    for name, value in {
+        "commit.gpgSign": "true",
+        "gpg.format": "ssh",
+        "user.signingKey": tmp_path / "key",
+    }.items():
+        project.git("config", name, value)
+    completed(project, "fix", {"new.py": "new\n"})
+
+    assert project.rolemux("commit", "fix").exit_code == 0
+
+    assert "SSH SIGNATURE" in project.git("cat-file", "commit", "HEAD")
+    assert project.git("ls-files") == project.git("ls-tree", "--name-only", "HEAD") == "new.py\n"
+    assert project.rolemux("verify").exit_code == 0
+
+
+def test_a_change_that_was_partly_committed_on_the_way_is_finished(alice):
+    gate = alice.at_gate("Change a", "--id", "fix")
+    alice.commit()
+    alice.implementer.will(write("a.py", "a = 3\n"), done())
+    alice.reviewer.will(approve("F1"))
+    alice.decide(alice.follow(alice.decide(gate, "request_changes", "Three")))
+
+    assert alice.rolemux("commit", "fix").exit_code == 0
+
+    assert alice.git("show", "HEAD:a.py") == "a = 3\n"
+    assert [each["verified"] for each in alice.rolemux("verify", "HEAD~2..").commits] == [False, True]
