@@ -24,7 +24,11 @@ def _show_apply(outcome: Outcome) -> None:
 
 def _show_undo(outcome: Outcome) -> None:
     restored, task_id = outcome.result["restored"], outcome.task["id"]
-    say(f"Put back {listed(restored, 12)}." if restored else "No file needed putting back.")
+    if not restored:
+        say("No file needed putting back.")
+        say_next(f"rolemux status {task_id}")
+        return
+    say(f"Put back {listed(restored, 12)}.")
     say("Ignored files and the effects of commands are not restored.")
     is_open = outcome.task["phase"] not in ("completed", "abandoned", "approved")
     drop = f", or rolemux abandon {task_id}" if is_open else ""

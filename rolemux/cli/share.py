@@ -52,7 +52,7 @@ def _show_push(outcome: Outcome) -> None:
     if "behind" in first:
         say_next(_with_remote("pull", outcome))
     elif "pushed" in first:
-        say_next("rolemux pull, in the other clone")
+        say_next(f"rolemux pull {first['pushed']}  # in another clone")
 
 
 def _show_pull(outcome: Outcome) -> None:

@@ -154,3 +154,14 @@ def test_a_change_that_was_partly_committed_on_the_way_is_finished(alice):
 
     assert alice.git("show", "HEAD:a.py") == "a = 3\n"
     assert [each["verified"] for each in alice.rolemux("verify", "HEAD~2..").commits] == [False, True]
+
+
+def test_the_rest_of_a_reviewed_branch_is_committed(alice):
+    alice.commit({"a.py": "a = 'committed'\n"})
+    alice.write("a.py", "a = 'not yet'\n")
+    alice.reviewer.will(approve())
+    alice.decide(alice.rolemux("review", "--base", "HEAD~1", "--id", "mine"))
+
+    assert alice.rolemux("commit", "mine").subject == "Change a.py"
+
+    assert alice.git("status", "--porcelain") == "" and alice.rolemux("verify").exit_code == 0

@@ -72,5 +72,5 @@ def test_a_server_that_wants_a_password_gives_an_error_without_the_token(alice, 
             remote_git(Repository(alice.root), ["ls-remote"], "origin")
         server.shutdown()
 
-    assert failure.value.code == "REMOTE_FAILED" and "***@127.0.0.1" in failure.value.message
+    assert failure.value.code == "REMOTE_FAILED" and "prompts disabled" in failure.value.message
     assert "s3cret" not in failure.value.message
