@@ -1,6 +1,7 @@
 """Runs the user's own git program."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -32,7 +33,7 @@ def run_git(
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
         # Without --no-optional-locks, even `git status` rewrites the user's index.
-        return subprocess.run(
+        done = subprocess.run(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
             input=stdin,
@@ -42,6 +43,11 @@ def run_git(
         )
     except FileNotFoundError:
         raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None
+    # Ctrl+C reaches the whole process group. That is neither git's answer nor a fault to mend.
+    if -done.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        message = "Interrupted. `rolemux list` shows where each task stands."
+        raise RoleMuxError("INTERRUPTED", message, exit_code=EXIT_FAILED, retryable=True)
+    return done
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
