@@ -1,0 +1,225 @@
+"""Kills the workflow with SIGKILL at seeded random points, and checks that nothing is lost.
+
+Each command is a fork of this process, which has imported RoleMux, so no kill is spent on Python's start-up.
+A point is a count of the command's file, lock and process operations, plus a few milliseconds. That puts the
+kills where the work is on a machine of any speed, and lets some land inside libgit2 or a git command.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+
+from rolemux.cli.main import invoke
+from rolemux.workflow.workspace import Workspace
+from tests.e2e.driving import Installed, StandIns
+from tests.support.project import Result
+
+_PRELOADED = ("cli.run", "cli.steps", "cli.recovery", "cli.approval", "cli.look", "config.files")
+_PRELOADED += ("tasks.replies", "providers.claude", "providers.reaper", "workflow.gate_report")
+_OPERATIONS = {"subprocess.Popen", "fcntl.flock", "os.rename", "os.remove"}
+# A review with its fix takes about 60 of them, so a little over half of those steps are killed.
+_MOST_OPERATIONS_BEFORE_A_KILL = 110
+_LONGEST_DELAY_SECONDS = 0.015
+_MOST_COMMANDS = 1000
+KINDS = tuple(itertools.product(("quick", "planned"), ("steps", "run")))
+
+
+class Killer(Installed):
+    def __init__(self, root, chance, kills, number):
+        super().__init__(root)
+        self.chance, self.kills_left, self.signal, self.landed = chance, kills, number, Counter()
+
+    def rolemux(self, *arguments):
+        """The command's result, or None if it was killed before it ended."""
+        point = self.chance.randrange(_MOST_OPERATIONS_BEFORE_A_KILL) if self.kills_left else -1
+        delay = self.chance.uniform(0, _LONGEST_DELAY_SECONDS)
+        kill = self.chance.choice([os.kill, os.killpg])
+        stdout, stderr = self.root.parent / "stdout", self.root.parent / "stderr"
+        reached, tell = os.pipe()
+        if not (pid := os.fork()):
+            self._be_the_command([*arguments, "--json"], point, tell, stdout, stderr)
+        os.close(tell)
+        if os.read(reached, 1):
+            time.sleep(delay)
+            kill(pid, self.signal)
+        os.close(reached)
+        exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        stopped_politely = self.signal != signal.SIGKILL and '"code":"INTERRUPTED"' in stdout.read_text()
+        if exit_code == -self.signal or stopped_politely:
+            self.kills_left -= 1
+            return None
+        assert stdout.read_text(), stderr.read_text()
+        return Result(exit_code, stdout.read_text())
+
+    def _be_the_command(self, arguments, point, tell, stdout, stderr):
+        counted = itertools.count()
+
+        def count(event, _):
+            if event in _OPERATIONS and next(counted) == point:
+                os.write(tell, b"!")
+
+        try:
+            os.setsid()
+            # A shell starts a background job with SIGINT ignored.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            os.chdir(self.root)
+            with stdout.open("w", buffering=1) as sys.stdout, stderr.open("w", buffering=1) as sys.stderr:
+                sys.addaudithook(count)
+                try:
+                    os._exit(invoke(arguments))
+                except Exception:
+                    traceback.print_exc()
+        finally:
+            os._exit(1)
+
+
+class Trial:
+    """One task in a repository of its own, from its first command to `completed`."""
+
+    def __init__(self, folder, kind, *killing):
+        self.path, self.pace = kind
+        (folder / "repo").mkdir(parents=True)
+        self.agents = StandIns(folder / "agents")
+        self.project = project = Killer(folder / "repo", *killing)
+        project.git("init", "-q")
+        project.commit({"job.py": "job = 1\n", "notes.txt": "notes\n", "staged.txt": "staged\n"})
+        project.write("staged.txt", "the user's staged edit\n")
+        project.git("add", "staged.txt")
+        project.write("job.py", "job = 1\n# the user's own edit\n")
+        self.untouched = project.users_state()
+        self.recorded = {}  # Each verdict seen in the record, and how many requests had been made by then.
+
+    def run(self):
+        result = None
+        for _ in range(_MOST_COMMANDS):
+            result = result or self._reopened()
+            if result and result.phase == "completed":
+                return self._check_the_end()
+            result = self.project.rolemux(*self._next_command(result))
+            assert result is None or result.exit_code == 0 or result.status == "approval_required", result
+            self._check_nothing_is_lost()
+            if result is None:
+                self.project.landed[self._what_was_open()] += 1
+        raise AssertionError(f"the task makes no headway: {result}")
+
+    def _reopened(self):
+        if not self._tasks():
+            return None
+        status = self.project.look("status", "job")
+        assert status.exit_code == 0 and status.status != "in_flight", status
+        assert status.status != "failed" or status.failure["code"] == "INTERRUPTED", status
+        return status
+
+    def _next_command(self, result):
+        if result is None:
+            scope = ["--scope", "job.py"] if self.path == "quick" else []
+            check = ["--check", "sleep 600 & sleep 0.01; grep -q draft job.py"] if scope else []
+            steps = ["quick" if scope else "plan", "start", "--task"]
+            return [*(["run"] if self.pace == "run" else steps), "Build job", "--id", "job", *scope, *check]
+        if result.next_action == "approval_respond":
+            return self.project.approval_of(result)
+        assert result.next_command, result
+        # After a kill, either the step that the status names or `run --resume` has to do.
+        if self.pace == "run" and (result.status != "failed" or self.project.chance.random() < 0.5):
+            return ["run", "--resume", "job"]
+        return shlex.split(result.next_command)[1:-1]
+
+    def _tasks(self):
+        store = Workspace(self.project.root).tasks
+        return [store.load(task_id) for task_id in store.ids()]
+
+    def _what_was_open(self):
+        if any((self.project.root / ".git/refs").rglob("*.lock")):
+            return "a ref's lock"
+        running = [task for task in self._tasks() if task.running_since]
+        turns = [seat for task in running for seat in task.open_turns]
+        between = "an operation, outside its turns" if running else "no operation"
+        return f"a turn of the {turns[0].replace('_', ' ')}" if turns else between
+
+    def _check_nothing_is_lost(self):
+        stored = [each.summary for task in self._tasks() for each in (*task.verdicts, *task.ballots.values())]
+        asked = [entry["subject"] for entry in self.agents.logged("asked")]
+        self.recorded = dict.fromkeys(stored, len(asked)) | self.recorded
+        assert sorted(stored) == sorted(self.recorded), f"a verdict was lost: {self.recorded}, {stored}"
+        for summary, requests in self.recorded.items():
+            assert summary.rpartition(" (")[0] not in asked[requests:], f"asked for again: {summary}"
+        for entry in self.agents.logged("wrote"):
+            assert entry["line"] in self.project.read(entry["path"]), f"a write was lost: {entry}"
+
+    def _check_the_end(self):
+        project, tasks = self.project, self._tasks()
+        for task in tasks:
+            expected = ["approved"] if task.kind == "integration" else ["changes_requested", "approved"]
+            assert [each.verdict for each in task.verdicts] == expected, task
+            assert not task.out_of_scope, task
+        files = ["job.py"] if self.path == "quick" else ["job_last.py", "job_left.py", "job_right.py"]
+        changed = [line for line in project.look("diff", "job").diff.splitlines() if line[1:2] == "#"]
+        approved = [line for line in changed if not line.startswith(" ")]
+        assert approved == [f"+# {stage} of {file}" for file in files for stage in ("draft", "fix")], changed
+        counted = project.look("usage", "job").totals["requests"]
+        assert counted >= len(self.agents.logged("asked")), "a request is missing from the usage"
+        assert not self.agents.logged("overlapped"), "two processes shared one session"
+        assert project.users_state() == self.untouched
+        assert project.read("job.py").startswith("job = 1\n# the user's own edit\n")
+        project.git("fsck", "--strict")
+        project.wait_until_nothing_runs()
+
+
+def _isolate(folder):
+    """No configuration, login or identity of the user's reaches a trial."""
+    (folder / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    path = os.environ["PATH"]
+    os.environ.clear()
+    os.environ.update(PATH=path, HOME=str(folder), GIT_CONFIG_NOSYSTEM="1", ROLEMUX_DEBUG="1")
+    tempfile.tempdir = str(folder)
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/faults", description=__doc__.splitlines()[0])
+    parser.add_argument("--kills", type=int, default=500, help="how many kills have to land (default 500)")
+    parser.add_argument("--per-task", type=int, default=40, help="the most kills for one task (default 40)")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--signal", choices=["KILL", "TERM", "INT"], default="KILL")
+    options = parser.parse_args()
+    for module in _PRELOADED:
+        import_module(f"rolemux.{module}")
+    folder = Path(tempfile.mkdtemp(prefix="rolemux-faults-")).resolve()
+    _isolate(folder)
+    landed, kinds, began = Counter(), Counter(), time.monotonic()
+    while (left := options.kills - landed.total()) > 0:
+        number, kind = kinds.total() + 1, KINDS[kinds.total() % len(KINDS)]
+        chance = random.Random(f"{options.seed}/{number}")
+        kills, sent = min(left, options.per_task), signal.Signals[f"SIG{options.signal}"]
+        trial = Trial(folder / str(number), kind, chance, kills, sent)
+        try:
+            trial.run()
+        except Exception:
+            traceback.print_exc()
+            sys.exit(f"Task {number} ({', '.join(kind)}) failed. It is kept in {trial.project.root}.")
+        finally:
+            trial.project.end_what_a_failed_test_left()
+        landed += trial.project.landed
+        kinds[kind] += 1
+        print(f"task {number} ({', '.join(kind)}): {trial.project.landed.total()} kills", flush=True)
+    shutil.rmtree(folder)
+    seconds = time.monotonic() - began
+    print(
+        f"{landed.total()} kills, {kinds.total()} tasks completed, nothing lost ({seconds:.0f} s). Open then:"
+    )
+    for place, count in landed.most_common():
+        print(f"{count:6}  {place}")
+
+
+if __name__ == "__main__":
+    main()

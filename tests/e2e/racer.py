@@ -1,0 +1,35 @@
+"""`python -m tests.e2e.racer ROOT NAME PACE`: a host that takes the task NAME to its end, among rivals."""
+
+import shlex
+import sys
+
+from tests.e2e.driving import Installed
+
+# What a command may meet when a rival was quicker.
+_OVERTAKEN = ("TASK_EXISTS", "IN_FLIGHT", "WRONG_PHASE", "STALE_GATE")
+
+
+def race(project, name, pace):
+    scope = [] if name == "plan" else ["--scope", f"{name}.py", "--check", f"grep draft {name}.py"]
+    first = ["run"] if pace == "run" else ["quick" if scope else "plan", "start"]
+    result = project.look(*first, "--task", f"Build {name}", "--id", name, *scope)
+    while True:
+        assert result.code in (None, "APPROVAL_REQUIRED", *_OVERTAKEN), result
+        status = project.look("status", name)
+        assert status.exit_code == 0 and status.status != "failed", status
+        if status.phase == "completed":
+            return
+        if status.approval_id:
+            result = project.look(*project.approval_of(status))
+        elif pace == "run" and status.status != "in_flight":
+            result = project.look("run", "--resume", name)
+        else:
+            result = project.look(*shlex.split(status.next_command)[1:-1])
+
+
+if __name__ == "__main__":
+    root, name, pace = sys.argv[1:]
+    project = Installed(root)
+    print("ready", flush=True)
+    sys.stdin.read()
+    race(project, name, pace)

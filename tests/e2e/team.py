@@ -1,0 +1,61 @@
+"""Real providers in their roles, each with a scripted model of its own."""
+
+import json
+
+from rolemux.providers import protocol
+from rolemux.providers.codex_launch import CHECKS_SERVER
+from rolemux.providers.registry import MODEL_APIS
+from tests.e2e.driving import write_config
+from tests.support import model_server
+from tests.support.model_apis import use_api_keys
+from tests.support.model_server import After, Call, Reply, Shell, Write
+from tests.support.vendors import VENDOR_BIN, use_vendors
+
+# Codex gives apply_patch only to the models of its catalog.
+_CODEX_MODELS = {"planner": "gpt-6.3-astra", "implementer": "gpt-6.2-sol", "reviewer": "gpt-5.5"}
+TOKENS_PER_REQUEST = model_server.INPUT_TOKENS + model_server.OUTPUT_TOKENS
+
+
+def _as_step(step):
+    """Lets the scripted model give the replies of tests/support/scripted.py."""
+    if isinstance(step, After):
+        return After(step.action, _as_step(step.step))
+    return Reply(json.loads(step.text)) if isinstance(step, protocol.Reply) else step
+
+
+class Member:
+    def __init__(self, server, root, role, provider):
+        self.server, self.root, self.provider = server, root, provider
+        self.model = _CODEX_MODELS[role] if provider == "codex" else f"scripted-{role}"
+
+    def will(self, *steps, when=""):
+        self.server.script(self.model, *map(_as_step, steps), when=when)
+
+    def write(self, path, text):
+        return Write(self.root / path, text)
+
+    def check(self, command):
+        if self.provider != "codex":
+            return Shell(command)
+        arguments = json.dumps({"command": command})
+        return Call("exec", f"text(await tools.mcp__{CHECKS_SERVER}__run_check({arguments}))")
+
+    @property
+    def requests(self):
+        return [request.text for request in self.server.asked(self.model)]
+
+
+class Team:
+    def __init__(self, server, root, home, monkeypatch, providers):
+        self.server = server
+        members = {role: Member(server, root, role, provider) for role, provider in providers.items()}
+        self.planner, self.implementer, self.reviewer = map(members.get, _CODEX_MODELS)
+        apis = set(providers.values()).intersection(MODEL_APIS)
+        if programs := set(providers.values()) - apis:
+            use_vendors(monkeypatch, server, home, *programs)
+            # Otherwise Copilot unpacks 235 MB into each test's HOME.
+            monkeypatch.setenv("COPILOT_PKG_CACHE_HOME", str(VENDOR_BIN.parent / ".cache/copilot"))
+        if apis:
+            use_api_keys(monkeypatch)
+        endpoints = "\n".join(f'[providers.{name}]\nbase_url = "{server.url}"' for name in apis)
+        write_config({role: (each.provider, each.model) for role, each in members.items()}, endpoints)
