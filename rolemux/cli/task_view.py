@@ -19,10 +19,13 @@ STATUS_COLOURS = {
 def show_task(outcome: Outcome) -> None:
     result, task = outcome.result, outcome.task
     status = "completed" if task["phase"] == "completed" else result["status"]
+    colour = STATUS_COLOURS.get(status, "green")
+    if outcome.error.get("code") == "CHANGES_REQUESTED" and status == "failed":
+        status = "changes requested"
     rounds = f"round {result['review_round']} of {result['max_rounds'] or 'unlimited'}"
     about = f"  {result['review_kind']} review, {rounds}" if result["review_round"] else ""
     name = styled(result.get("task_id") or task["id"], bold=True)
-    click.echo(f"{name}  {styled(status.replace('_', ' '), fg=STATUS_COLOURS.get(status, 'green'))}{about}")
+    click.echo(f"{name}  {styled(status.replace('_', ' '), fg=colour)}{about}")
     for label, text in _facts(outcome):
         click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
     show_findings(result.get("findings", []))

@@ -14,7 +14,7 @@ def test_the_demo_turns_failing_tests_into_passing_ones_and_leaves_home_alone(ho
     (home / ".gitconfig").unlink()
 
     done = subprocess.run(
-        [sys.executable, DEMO, "--no-install"],
+        [sys.executable, DEMO, "--rolemux", Path(sys.executable).with_name("rolemux")],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,0 +1,41 @@
+"""Writes this version's folder. It is not collected with the tests: scripts/test tests/releases/freeze.py"""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from rolemux import __version__
+from tests.releases import readings
+from tests.releases.interface import interface
+from tests.releases.story import tell
+
+HERE = Path(__file__).parent
+
+
+def test_freeze(repository, tmp_path, home):
+    folder = HERE / __version__
+    assert not folder.exists(), f"{__version__} is frozen already; raise __version__ first"
+    results = tell(repository, tmp_path)
+    folder.mkdir()
+
+    # The working tree of the open tasks goes along as a branch of its own.
+    repository.git("switch", "-qc", "working-tree")
+    repository.commit()
+    repository.git("switch", "-q", "main")
+    repository.git("restore", "--source", "working-tree", ".")
+    refs = ("--branches", "--glob=refs/rolemux/*", "--glob=refs/rolemux-local/*", "refs/notes/rolemux")
+    repository.git("bundle", "create", "-q", str(folder / "repository.bundle"), *refs)
+    database = home / ".rolemux" / "sessions.db"
+    with closing(sqlite3.connect(database)) as connection:
+        (folder / "sessions.sql").write_text("\n".join(connection.iterdump()) + "\n")
+    manual = (HERE.parents[1] / "docs" / "configuration.md").read_text()
+    (folder / "config.toml").write_text(max(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL), key=len))
+    read = {
+        "repository": readings.of_repository(repository),
+        "history": readings.of_history(database),
+        "config": readings.of_config(folder / "config.toml"),
+    }
+    (folder / "readings.json").write_text(json.dumps(read, sort_keys=True) + "\n")
+    (folder / "interface.json").write_text(json.dumps(interface(results), indent=1) + "\n")

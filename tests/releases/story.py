@@ -1,0 +1,157 @@
+"""One story that leaves every kind of record behind, and reaches every status."""
+
+from unittest.mock import patch
+
+from rolemux.providers.protocol import UsageReport
+from rolemux.tasks.usage import Tokens
+from tests.support.model_server import ModelServer, Say
+from tests.support.project import Project
+from tests.support.scripted import (
+    ScriptedProvider,
+    approve,
+    ask,
+    done,
+    fail,
+    meanwhile,
+    plan,
+    reject,
+    unit,
+    write,
+)
+
+YES = "--human-confirmed"
+
+
+class Recording(Project):
+    def __init__(self, root, provider):
+        super().__init__(root, provider)
+        self.results = []
+
+    def rolemux(self, *arguments, folder="."):
+        self.results.append(super().rolemux(*arguments, folder=folder))
+        return self.results[-1]
+
+
+def tell(repository, scratch):
+    """Every command's result."""
+    story = Recording(repository.root, ScriptedProvider())
+    story.configure("review_max_rounds = 2")
+    with patch("rolemux.providers.registry.create_provider", lambda name, settings: story.provider):
+        for part in (_a_committed_task, _a_plan, _troubles, _a_review, _looking):
+            part(story)
+    _sharing(story, scratch)
+    _conversation(story)
+    _setting_up(story)
+    return story.results
+
+
+def _a_committed_task(story):
+    story.implementer.will(
+        ask("Two or three?"), write("a.py", "a = 3\n"), done(), write("a.py", "a = 2\n"), done()
+    )
+    story.reviewer.will(reject("not three"), approve("F1", minor="a clearer name"))
+    task = story.rolemux("implement", story.started("Double a", "--id", "committed", "--check", "true")).id
+    gate = story.follow(story.follow(story.rolemux("implement", "answer", task, "--answer", "Two")))
+    story.rolemux("approval", "show", task)
+    story.decide(gate, "discuss", "Why two?")
+    story.decide(gate)
+    for command in ("undo", "apply", "commit"):
+        story.rolemux(command, task)
+    story.rolemux("verify", "HEAD")
+    story.rolemux("verify", "HEAD~")
+
+
+def _a_plan(story):
+    units = (
+        unit("api", context_group="core"),
+        unit("cli", after=["api"], context_group="core", checks=["true"]),
+    )
+    story.planner.will(ask("CSV?"), plan(units[0]), plan(*units))
+    story.reviewer.will(approve(), approve())
+    story.rolemux("plan", "start", "--task", "Add export", "--id", "planned")
+    story.follow(story.rolemux("plan", "answer", "planned", "--answer", "Yes"))
+    story.decide(story.follow(story.rolemux("plan", "revise", "planned", "--feedback", "A command too")))
+    story.approved_unit("planned", "api")
+    story.rolemux("plan", "graph", "planned", "--full")
+    story.approved_unit("planned", "cli")
+    story.reviewer.will(approve())
+    story.rolemux("work", "integrate", "planned")
+    story.rolemux("run", "--resume", "planned")
+
+
+def _troubles(story):
+    task = story.started("Change b", "--id", "stuck", scope="src")
+    busy = meanwhile(lambda: [story.rolemux(command, task) for command in ("status", "implement")])
+    spent = UsageReport(Tokens(input_tokens=7, cost_usd=0.5))
+    story.implementer.will(
+        write("src/b.py", "b = 2\n"), busy, spent, fail("RATE_LIMITED", retry_at=1_800_000_000)
+    )
+    story.rolemux("implement", task)
+    story.rolemux("wait", task)
+    story.rolemux("cancel", task)
+    story.implementer.will(write("notes.txt", "stray\n"), done(), done(), done())
+    story.rolemux("retry", task)
+    story.rolemux("scope", "extend", task, "--scope", "notes.txt", YES)
+    story.rolemux("amend", task, "--check", "true", YES)
+    story.reviewer.will(
+        meanwhile(lambda: story.write("src/b.py", "b = 3\n")), approve(), reject("no"), reject()
+    )
+    story.follow(story.follow(story.rolemux("retry", task)))
+    story.write("src/b.py", "b = 4\n")
+    story.follow(story.rolemux("work", "adopt", task, "--note", "By hand"))
+    story.configure("task_max_tokens = 1")
+    story.implementer.will(write("c.py", "c = 1\n"), done())
+    story.rolemux("run", "Add c", "--scope", "c.py", "--id", "abandoned")
+    story.rolemux("budget", "extend", "abandoned", "--tokens", "500", YES)
+    story.rolemux("abandon", "abandoned")
+    story.rolemux("implement", "unknown")
+
+
+def _a_review(story):
+    story.configure('[[panel]]\nprovider = "claude"\nmodel = "member"')
+    story.reviewer.will(approve())
+    story.provider.actor("member").will(reject("a race"))
+    story.rolemux("review", "--id", "reviewed")
+
+
+def _looking(story):
+    for task in ("committed", "planned", "stuck"):
+        for command in (["status"], ["log"], ["diff"], ["usage"], ["budget", "show"]):
+            story.rolemux(*command, task)
+    for command in (["status", "committed", "--full"], ["list"], ["stats"], ["version"], ["help"]):
+        story.rolemux(*command)
+
+
+def _sharing(story, scratch):
+    remote, clone = scratch / "remote.git", scratch / "clone"
+    story.git("clone", "-q", "--bare", ".", str(remote))
+    story.git("clone", "-q", str(remote), str(clone))
+    story.git("remote", "add", "origin", str(remote))
+    story.rolemux("push", YES)
+    for command in (
+        ["pull"],
+        ["apply", "planned"],
+        ["trust", "planned", YES],
+        ["apply", "planned"],
+        ["prune"],
+    ):
+        story.rolemux(*command, folder=clone)
+
+
+def _conversation(story):
+    with ModelServer() as server:
+        local = f'[providers.lmstudio]\nbase_url = "{server.url}/v1"'
+        roles = [
+            f'[profiles.{role}]\nprovider = "lmstudio"\nmodel = "talker"' for role in ("reasoner", "executor")
+        ]
+        story.configure("\n".join([local, *roles]))
+        server.script("talker", Say("It is in France."), Say("Paris."))
+        with patch("sys.stdin", None):
+            story.rolemux("ask", "Where is the Louvre?")
+        story.rolemux("sessions")
+        story.rolemux("models", "--runner", "lmstudio")
+
+
+def _setting_up(story):
+    story.rolemux("configure", "--role", "planner", "--runner", "claude", "--model", "opus")
+    story.rolemux("install", "--global", "--hosts", "claude")

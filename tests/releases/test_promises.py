@@ -1,0 +1,83 @@
+"""Today's code against what each release offered and stored."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.releases import readings
+from tests.releases.interface import interface
+from tests.releases.story import tell
+from tests.support.project import Project
+from tests.support.scripted import approve, done, write
+
+RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/interface.json"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def lost(frozen, today, place=""):
+    """Where `today` lacks or differs from `frozen`. It may hold more keys."""
+    if isinstance(frozen, dict) and isinstance(today, dict):
+        return [each for key in frozen for each in lost(frozen[key], today.get(key), f"{place}.{key}")]
+    if isinstance(frozen, list) and isinstance(today, list | tuple) and len(frozen) == len(today):
+        return [each for at, item in enumerate(frozen) for each in lost(item, today[at], f"{place}[{at}]")]
+    return [] if frozen == today else [f"{place}: {frozen!r} became {today!r}"]
+
+
+def frozen_readings(release, part):
+    return json.loads((release / "readings.json").read_text())[part]
+
+
+def test_every_released_command_flag_key_and_exit_code_is_still_offered(repository, tmp_path):
+    today = interface(tell(repository, tmp_path))
+
+    assert RELEASES
+    for release in RELEASES:
+        for part, promised in json.loads((release / "interface.json").read_text()).items():
+            assert sorted(set(promised) - set(today[part])) == [], f"{part} of {release.name}"
+
+
+@pytest.fixture
+def restored(release, tmp_path, provider):
+    project = Project(tmp_path, provider)
+    project.configure()
+    project.git("init", "-q")
+    project.git("fetch", "-q", "--update-head-ok", str(release / "repository.bundle"), "refs/*:refs/*")
+    project.git("reset", "-q", "--hard")
+    project.git("restore", "--source", "working-tree", ".")
+    return project
+
+
+@each_release
+def test_stored_tasks_and_notes_open_whole(release, restored):
+    assert lost(frozen_readings(release, "repository"), readings.of_repository(restored)) == []
+
+
+@each_release
+def test_stored_tasks_can_be_carried_on(restored):
+    restored.implementer.will(write("src/b.py", "b = 5\n"), done())
+    restored.reviewer.will(approve("F1"))
+    restored.provider.sessions.update({session: [] for session in stored_sessions(restored, "stuck")})
+    restored.rolemux("budget", "extend", "stuck", "--review-rounds", "1", "--human-confirmed")
+
+    assert restored.decide(restored.rolemux("run", "--resume", "stuck")).phase == "completed"
+    assert restored.decide(restored.rolemux("status", "planned")).phase == "completed"
+
+
+def stored_sessions(project, task):
+    return [session["id"] for session in project.rolemux("status", task, "--full").sessions.values()]
+
+
+@each_release
+def test_stored_chat_history_opens_whole(release, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as connection:
+        connection.executescript((release / "sessions.sql").read_text())
+
+    assert lost(frozen_readings(release, "history"), readings.of_history(tmp_path / "sessions.db")) == []
+
+
+@each_release
+def test_a_stored_configuration_means_the_same(release):
+    assert lost(frozen_readings(release, "config"), readings.of_config(release / "config.toml")) == []
