@@ -3,7 +3,7 @@
 import json
 
 from rolemux.providers import protocol
-from rolemux.providers.codex_launch import CHECKS_SERVER
+from rolemux.providers.codex.launch import CHECKS_SERVER
 from rolemux.providers.registry import MODEL_APIS
 from tests.e2e.driving import write_config
 from tests.support import model_server

@@ -8,7 +8,7 @@ import pytest
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.api.endpoint import find_endpoint
-from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.protocol import ToolCall
 from rolemux.providers.registry import create_provider

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rolemux.providers.claude_stream import _same_model
+from rolemux.providers.claude.stream import _same_model
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.tasks.roles import Profile
 from tests.providers.coding_agents import CodingAgent

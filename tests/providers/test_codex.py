@@ -3,7 +3,7 @@ import os
 from datetime import datetime
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.providers.codex_launch import CHECKS_SERVER, strict
+from rolemux.providers.codex.launch import CHECKS_SERVER, strict
 from rolemux.providers.protocol import ModelTurn, ToolCall
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile

@@ -5,8 +5,8 @@ from rolemux.providers.acp.progress import Progress
 from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Json, Wire
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.api.naming import is_same_model
 from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.process import Child, run_agent
 from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
 from rolemux.providers.statuses import code_of_status

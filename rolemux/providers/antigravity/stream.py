@@ -8,8 +8,8 @@ from typing import Any
 from rolemux.credentials import redacted
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.antigravity.workspace import EDITING, Guard
-from rolemux.providers.api.naming import is_same_model
 from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.process import Child, json_lines, json_object
 from rolemux.providers.protocol import (
     Events,

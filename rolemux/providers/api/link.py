@@ -12,7 +12,7 @@ from pydantic_ai.models import ModelRequestParameters
 from rolemux.providers.api.clients import open_model
 from rolemux.providers.api.endpoint import Endpoint
 from rolemux.providers.api.failures import Refusal
-from rolemux.providers.api.naming import is_same_model
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import Event, Output, TextDelta, Turn
 
 T = TypeVar("T")

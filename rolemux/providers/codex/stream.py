@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.codex_rollout import Rollout
+from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.process import Child, json_object
 from rolemux.providers.protocol import (
     Events,

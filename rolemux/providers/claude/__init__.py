@@ -4,9 +4,9 @@ import json
 import uuid
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.providers import claude_launch as launch
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.claude_stream import ClaudeStream
+from rolemux.providers.claude import launch
+from rolemux.providers.claude.stream import ClaudeStream
 from rolemux.providers.process import json_object, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.api.naming import is_same_model
-from rolemux.providers.claude_usage import billed_tokens, streamed_tokens
+from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.process import Child, json_lines
 from rolemux.providers.protocol import (
