@@ -1,5 +1,6 @@
 import os
 
+import pygit2
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
@@ -25,6 +26,13 @@ def home(tmp_path_factory, monkeypatch):
         "[user]\nname = Test\nemail = test@example.com\n"
         "[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
     )
+    # libgit2 looks at HOME only once, on being imported.
+    for level in (
+        pygit2.enums.ConfigLevel.GLOBAL,
+        pygit2.enums.ConfigLevel.XDG,
+        pygit2.enums.ConfigLevel.SYSTEM,
+    ):
+        pygit2.settings.search_path[level] = str(folder)
     return folder
 
 

@@ -65,7 +65,8 @@ def stored_change(workspace: Workspace, family: Family, task: Task) -> Change:
     if not task.is_plan:
         return read_change(workspace.repo, task.snapshot)
     total: dict[str, tuple[Entry | None, Entry | None]] = {}
-    for unit in family.started_units:
+    # An open unit may have extended its scope over an approved one's files.
+    for unit in sorted(family.started_units, key=lambda unit: unit.phase != "approved"):
         for path, (before, after) in read_change(workspace.repo, unit.snapshot).items():
             total[path] = (total[path][0] if path in total else before, after)
     return {path: sides for path, sides in sorted(total.items()) if sides[0] != sides[1]}
