@@ -69,6 +69,8 @@ class Invocation:
                 self._take(event, turn)
                 self._enforce()
         self._tally.seconds = time.monotonic() - self._began
+        if self._halt and self._halt.code == "PROVIDER_UNAVAILABLE" and operation.is_stopped():
+            self._halt = replace(turns.INTERRUPTED, seat=seat)  # The same signal ended the provider.
         halt = scope_violation(seat, self._violations) if self._violations else self._halt
         return Ending(seat, self._tally, None if halt else self._reply, halt)
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -71,6 +72,16 @@ def test_a_killed_turn_reads_as_interrupted_and_keeps_its_usage(installed, stand
     assert installed.follow(status).changed_files == ["a.py"]
     totals = installed.look("usage", "job").totals
     assert (totals["requests"], totals["total_tokens"], totals["unreported_requests"]) == (2, 360, 0)
+
+
+def test_a_signal_to_the_whole_tree_is_not_the_providers_failure(installed, stand_ins):
+    command = held_in_a_turn(installed, stand_ins, "implementer", *WHOLE_LOOP)
+
+    for pid in (command.pid, *command.descendants()):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)
+
+    assert_interrupted(command.result())
 
 
 def test_ctrl_c_that_ends_a_git_command_is_an_interruption(installed, stand_ins, tmp_path):
