@@ -28,7 +28,7 @@ from tests.support.project import Result
 _PRELOADED = ("cli.run", "cli.steps", "cli.recovery", "cli.approval", "cli.look", "config.files")
 _PRELOADED += ("tasks.replies", "providers.claude", "providers.reaper", "workflow.gate_report")
 _OPERATIONS = {"subprocess.Popen", "fcntl.flock", "os.rename", "os.remove"}
-# A review with its fix takes about 60 of them, so a little over half of those steps are killed.
+# A review with its fix takes up to 100 of them, so a kill can land anywhere in the longest step.
 _MOST_OPERATIONS_BEFORE_A_KILL = 110
 _LONGEST_DELAY_SECONDS = 0.015
 _MOST_COMMANDS = 1000
