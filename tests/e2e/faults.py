@@ -24,6 +24,7 @@ from rolemux.cli.main import invoke
 from rolemux.workflow.workspace import Workspace
 from tests.e2e.driving import Installed, StandIns
 from tests.support.project import Result
+from tests.support.waiting import PATIENCE_SECONDS
 
 _PRELOADED = ("cli.run", "cli.steps", "cli.recovery", "cli.approval", "cli.look", "config.files")
 _PRELOADED += ("tasks.replies", "providers.claude", "providers.reaper", "workflow.gate_report")
@@ -116,6 +117,8 @@ class Trial:
     def _reopened(self):
         if not self._tasks():
             return None
+        # A child that the killed command was just starting holds its locks for an instant.
+        self.project.look("wait", "job", "--timeout", PATIENCE_SECONDS)
         status = self.project.look("status", "job")
         assert status.exit_code == 0 and status.status != "in_flight", status
         assert status.status != "failed" or status.failure["code"] == "INTERRUPTED", status

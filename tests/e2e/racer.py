@@ -1,6 +1,7 @@
 """`python -m tests.e2e.racer ROOT NAME PACE`: a host that takes the task NAME to its end, among rivals."""
 
 import shlex
+import signal
 import sys
 
 from tests.e2e.driving import Installed
@@ -30,6 +31,7 @@ def race(project, name, pace):
 if __name__ == "__main__":
     root, name, pace = sys.argv[1:]
     project = Installed(root)
+    signal.alarm(600)  # A hang ends as a failure.
     print("ready", flush=True)
     sys.stdin.read()
     race(project, name, pace)

@@ -9,7 +9,7 @@ from tests.e2e.driving import write_config
 from tests.support import model_server
 from tests.support.model_apis import use_api_keys
 from tests.support.model_server import After, Call, Reply, Shell, Write
-from tests.support.vendors import VENDOR_BIN, use_vendors
+from tests.support.vendors import use_vendors
 
 # Codex gives apply_patch only to the models of its catalog.
 _CODEX_MODELS = {"planner": "gpt-6.3-astra", "implementer": "gpt-6.2-sol", "reviewer": "gpt-5.5"}
@@ -53,8 +53,6 @@ class Team:
         apis = set(providers.values()).intersection(MODEL_APIS)
         if programs := set(providers.values()) - apis:
             use_vendors(monkeypatch, server, home, *programs)
-            # Otherwise Copilot unpacks 235 MB into each test's HOME.
-            monkeypatch.setenv("COPILOT_PKG_CACHE_HOME", str(VENDOR_BIN.parent / ".cache/copilot"))
         if apis:
             use_api_keys(monkeypatch)
         endpoints = "\n".join(f'[providers.{name}]\nbase_url = "{server.url}"' for name in apis)

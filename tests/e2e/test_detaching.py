@@ -47,7 +47,8 @@ def test_a_busy_task_says_who_works_on_it_and_refuses_a_second_command(installed
 
 def test_the_work_survives_the_killing_of_the_callers_group_and_tree(installed, stand_ins):
     stand_ins.hold("implementer")
-    host = Running(["sh", "-c", '"$@"; sleep 600', "sh", ROLEMUX, "run", *START, "--detach"], installed.root)
+    script = '"$@"; sleep 600 & wait'
+    host = Running(["sh", "-c", script, "sh", ROLEMUX, "run", *START, "--detach"], installed.root)
     installed.started_commands.append(host)
     stand_ins.wait_until_held("implementer")
     wait_until(lambda: any(each.name() == "sleep" for each in psutil.Process(host.pid).children()))

@@ -11,9 +11,10 @@ import os
 import re
 import sys
 import time
+from itertools import pairwise
 
 FOLDER, *ARGUMENTS = sys.argv[1:]
-OPTIONS = dict(zip(ARGUMENTS, ARGUMENTS[1:], strict=False))  # noqa: RUF007
+OPTIONS = dict(pairwise(ARGUMENTS))
 ROLE, SESSION = OPTIONS["--model"], OPTIONS.get("--resume") or OPTIONS["--session-id"]
 REQUEST = os.urandom(6).hex()
 
@@ -55,16 +56,15 @@ def write_line(path, line):
         log("wrote", path=path, line=line)
 
 
-def implement(scope, history):
-    since_assignment = history.rpartition("# Scope\n")[2]
+def implement(scope, is_fixed):
     for path in scope:
         write_line(path, f"# draft of {path}\n")
-        if "# Findings" in since_assignment:
+        if is_fixed:
             write_line(path, f"# fix of {path}\n")
     return {"status": "done", "summary": "Written."}
 
 
-def plan(name, history):
+def plan(name, is_fixed):
     """Two units that can run at the same time, and a third that continues the first one's session."""
     units = [
         {"id": unit, "objective": unit, "instructions": unit, "scope": [f"{name}_{unit}.py"], **place}
@@ -74,7 +74,7 @@ def plan(name, history):
             "last": {"context_group": "lane", "depends_on": ["left", "right"]},
         }.items()
     ]
-    summary = "A fixed plan." if "# Findings" in history else "A draft plan."
+    summary = "A fixed plan." if is_fixed else "A draft plan."
     return {"status": "ready", "summary": summary, "complexity": "medium", "units": units}
 
 
@@ -102,8 +102,8 @@ def work(prompt, history):
     log("asked", subject=subject, prompt=prompt)
     use_tool("Read", "notes.txt")
     if ROLE == "implementer":
-        return implement(scope, history)
-    return plan(name, history) if ROLE == "planner" else verdict(subject, prompt, is_fixed)
+        return implement(scope, is_fixed)
+    return plan(name, is_fixed) if ROLE == "planner" else verdict(subject, prompt, is_fixed)
 
 
 def main():
