@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from rolemux.cli.models import complete_provider
-from rolemux.cli.options import on_a_terminal, read_input
+from rolemux.cli.options import complete_path, complete_provider, completing, on_a_terminal, read_input
 from rolemux.cli.output import reports, say, say_next, say_table
 from rolemux.config import files
 from rolemux.config.disk import shortened
@@ -16,7 +15,7 @@ from rolemux.config.trust import guarded_values, refuse_in_worker
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Outcome
-from rolemux.tasks.roles import ROLES, Profile, spelt
+from rolemux.tasks.roles import REVIEWERS, ROLES, Profile, spelt
 from rolemux.text import nearest
 
 _ROLE_NAMES = [spelt(role) for role in CONFIG_ROLES]
@@ -33,10 +32,6 @@ def _role(ctx: click.Context, parameter: click.Parameter, typed: str | None) -> 
             f"{typed!r} is not a role.{nearest(typed, _ROLE_NAMES)} Choose from {choices}.", ctx
         )
     return typed and typed.lower().replace("-", "_")
-
-
-def _complete_role(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return [name for name in _ROLE_NAMES if name.startswith(typed)]
 
 
 def _show(outcome: Outcome) -> None:
@@ -56,14 +51,16 @@ def _show(outcome: Outcome) -> None:
 @click.option("--global", "for_user", is_flag=True, help="Edit ~/.rolemux/config.toml, the default.")
 @click.option("--project", is_flag=True, help="Edit the repository's .rolemux.toml.")
 @click.option(
-    "--role", metavar="R", callback=_role, shell_complete=_complete_role, help=", ".join(_ROLE_NAMES)
+    "--role", metavar="R", callback=_role, shell_complete=completing(_ROLE_NAMES), help=", ".join(_ROLE_NAMES)
 )
 @click.option("--runner", "provider", metavar="P", shell_complete=complete_provider, help="Its provider.")
 @click.option("--model", metavar="M", help="Its model.")
 @click.option("--effort", metavar="E", help="The model's reasoning effort.")
 @click.option("--speed", metavar="S", help="The model's speed tier.")
 @click.option("--review-max-rounds", "rounds", type=click.IntRange(0), metavar="N", help="0 is unlimited.")
-@click.option("--from", "source", metavar="PATH", help="Merge in a TOML file; - is stdin.")
+@click.option(
+    "--from", "source", metavar="PATH", shell_complete=complete_path, help="Merge in a TOML file; - is stdin."
+)
 @reports(_show)
 def configure_command(
     for_user: bool,
@@ -94,15 +91,13 @@ def configure_command(
         changes = _changes(role, profile, rounds, source)
     changed = merge_into(file, changes, folder, lambda config: _check_providers(changes, config))
     config = preview(file, {}, folder)
-    missing = [
-        "reviewer" if each.endswith("reviewer") else each for each in ROLES if not config.profile(each)
-    ]
+    unfilled = {"reviewer" if each in REVIEWERS else each for each in ROLES if not config.profile(each)}
     result = {
         "path": str(file),
         "changed": changed,
         "profiles": {name: structs.asdict(each) for name, each in config.values.profiles.items()},
         "review_max_rounds": config.values.review_max_rounds,
-        "missing_roles": list(dict.fromkeys(missing)),
+        "missing_roles": [each for each in CONFIG_ROLES if each in unfilled],
     }
     return Outcome(result).advising(*_not_in_force(file, changes, folder))
 
@@ -158,7 +153,7 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
         yield Advisory(
             "OVERRIDDEN", f"Here {strongest.name} overrides {', '.join(overridden)}. Use --project."
         )
-    apart = [spelt(role) for role in ROLES if role.endswith("reviewer") and role in config.values.profiles]
+    apart = [spelt(role) for role in REVIEWERS if role in config.values.profiles]
     if "reviewer" in roles and (apart := [role for role in apart if role.replace("-", "_") not in roles]):
         yield Advisory("SET_APART", f"Set apart from reviewer, and so not changed: {', '.join(apart)}.")
     if strongest == file and (shared := sorted(config.untrusted & guarded_values(changes).keys())):

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
+from rolemux.cli.options import completing
 from rolemux.cli.output import reports, say, say_table
 from rolemux.config.disk import shortened
+from rolemux.hosts.skill import HOSTS
 from rolemux.outcome import Outcome
 from rolemux.text import nearest
 
 
 def _hosts_named(values: tuple[str, ...]) -> set[str]:
-    from rolemux.hosts.skill import HOSTS
-
     names = ",".join(values).lower().replace(",", " ").split()
     choices = f"Give --hosts all, or some of {','.join(HOSTS)}."
     for name in names:
@@ -34,7 +34,13 @@ def _show(outcome: Outcome) -> None:
 @click.command("install")
 @click.option("--global", "for_user", is_flag=True, help="For you, in every repository.")
 @click.option("--project", is_flag=True, help="In this repository, to be committed.")
-@click.option("--hosts", multiple=True, metavar="H", help="all, or some of claude,codex,copilot,antigravity.")
+@click.option(
+    "--hosts",
+    multiple=True,
+    metavar="H",
+    shell_complete=completing(("all", *HOSTS)),
+    help="all, or some of claude,codex,copilot,antigravity.",
+)
 @click.option("--force", is_flag=True, help="Also replace or remove a file that somebody edited.")
 @click.option("--remove", is_flag=True, help="Take the files back.")
 @click.option("--allow-codex", is_flag=True, help="Let Codex run rolemux outside its sandbox.")

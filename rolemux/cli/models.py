@@ -5,15 +5,10 @@ from pathlib import Path
 
 import click
 
+from rolemux.cli.options import complete_provider
 from rolemux.cli.output import reports, say, say_next, say_table
 from rolemux.errors import EXIT_FAILED, EXIT_USAGE, RoleMuxError
 from rolemux.outcome import Advisory, Outcome
-
-
-def complete_provider(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS
-
-    return [name for name in (*AGENT_CLIS, *MODEL_APIS) if name.startswith(typed)]
 
 
 def _show(outcome: Outcome) -> None:
@@ -54,6 +49,8 @@ def models_command(runner: str | None, refresh: bool) -> Outcome:
     ]
     oldest = min((listing.asked_at for listing in found.values() if listing.models), default=time.time())
     problems = [
-        Advisory(each.code, f"{name}: {each.problem}") for name, each in found.items() if each.problem
+        Advisory(each.code, each.problem if each.problem.startswith(name) else f"{name}: {each.problem}")
+        for name, each in found.items()
+        if each.problem
     ]
     return Outcome({"models": models, "age_seconds": round(time.time() - oldest)}).advising(*problems)

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,20 @@ from rolemux.errors import RoleMuxError
 Command = Callable[..., Any]
 
 
-def _complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def completing(words: Sequence[str]) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    return lambda ctx, parameter, typed: [word for word in words if word.startswith(typed)]
+
+
+complete_path = click.Path().shell_complete
+
+
+def complete_provider(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS
+
+    return completing((*AGENT_CLIS, *MODEL_APIS))(ctx, parameter, typed)
+
+
+def complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from rolemux.workflow.workspace import Workspace
 
     try:
@@ -27,7 +40,7 @@ def _complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str
 def task_argument(
     name: str = "task_id", metavar: str = "ID", **settings: Any
 ) -> Callable[[Command], Command]:
-    return click.argument(name, metavar=metavar, shell_complete=_complete_task_id, **settings)
+    return click.argument(name, metavar=metavar, shell_complete=complete_task_id, **settings)
 
 
 detach_option = click.option("--detach", is_flag=True, help="Return at once; `rolemux wait` joins the work.")
@@ -57,7 +70,12 @@ def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Com
 
     def decorate(command: Command) -> Command:
         @click.option(f"--{name}", metavar="TEXT", help=help)
-        @click.option(f"--{name}-file", metavar="PATH", help=f"Read --{name} from a file; - is stdin.")
+        @click.option(
+            f"--{name}-file",
+            metavar="PATH",
+            shell_complete=complete_path,
+            help=f"Read --{name} from a file; - is stdin.",
+        )
         @functools.wraps(command)
         def run(**arguments: Any) -> Any:
             text, path = arguments.pop(name), arguments.pop(f"{name}_file")
@@ -74,7 +92,7 @@ def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Com
 
 def on_a_terminal() -> bool:
     """Whether a person is there to be asked."""
-    return sys.stdin.isatty() and sys.stdout.isatty() and not wants_json()
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)) and not wants_json()
 
 
 def confirmation(human_confirmed: bool) -> Callable[[str], None]:

@@ -2,18 +2,27 @@
 
 import click
 
-from rolemux.cli.options import confirmation, confirmed_option, detach_option, task_argument, text_option
+from rolemux.cli.options import (
+    complete_provider,
+    completing,
+    confirmation,
+    confirmed_option,
+    detach_option,
+    task_argument,
+    text_option,
+)
 from rolemux.cli.output import reports
 from rolemux.cli.tables import show_budget
 from rolemux.cli.working import working
 from rolemux.config.validation import validated
 from rolemux.outcome import Outcome
 from rolemux.tasks.budgets import FLAG_OF_LIMIT, Extension
-from rolemux.tasks.roles import Profile
+from rolemux.tasks.roles import ROLES, Profile, spelt
 from rolemux.workflow import amending, looking, recovery, steps
 from rolemux.workflow.workspace import Workspace
 
 _MORE = click.IntRange(min=1, max=2**53)
+_ROLE = completing([spelt(role) for role in ROLES])
 
 
 @click.command("retry")
@@ -68,7 +77,9 @@ def budget_show(task_id: str) -> Outcome:
 
 @budget_command.command("extend")
 @task_argument()
-@click.option("--role", metavar="R", help="By default the role that ran out, or else every role.")
+@click.option(
+    "--role", metavar="R", shell_complete=_ROLE, help="By default the role that ran out, or else every role."
+)
 @click.option("--turns", type=_MORE, metavar="N", help="More model turns over the task.")
 @click.option("--tool-calls", type=_MORE, metavar="N", help="More tool calls for each invocation.")
 @click.option("--seconds", type=_MORE, metavar="N", help="More time for each invocation.")
@@ -108,8 +119,8 @@ def scope_extend(task_id: str, scope: str, human_confirmed: bool) -> Outcome:
 @click.command("amend")
 @task_argument()
 @click.option("--check", multiple=True, metavar="CMD", help="Replaces all of the task's checks. Repeatable.")
-@click.option("--role", metavar="R", help="The role to move to another model.")
-@click.option("--runner", "provider", metavar="P", help="Its new provider.")
+@click.option("--role", metavar="R", shell_complete=_ROLE, help="The role to move to another model.")
+@click.option("--runner", "provider", metavar="P", shell_complete=complete_provider, help="Its new provider.")
 @click.option("--model", metavar="M", help="Its new model.")
 @click.option("--effort", metavar="E", help="Its new effort.")
 @click.option("--speed", metavar="S", help="Its new speed.")

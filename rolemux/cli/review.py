@@ -2,7 +2,7 @@
 
 import click
 
-from rolemux.cli.options import detach_option
+from rolemux.cli.options import complete_task_id, detach_option
 from rolemux.cli.output import reports
 from rolemux.cli.working import working
 from rolemux.outcome import Outcome
@@ -12,7 +12,11 @@ from rolemux.outcome import Outcome
 @click.option("--base", metavar="REV", help="Review everything since this branch parted from REV.")
 @click.option("--fix", is_flag=True, help="On a rejection, let the implementer make one fix.")
 @click.option(
-    "--id", "task_id", metavar="ID", help="Name the task; with an earlier one, review what changed."
+    "--id",
+    "task_id",
+    metavar="ID",
+    shell_complete=complete_task_id,
+    help="Name the task; with an earlier one, review what changed.",
 )
 @detach_option
 @reports()

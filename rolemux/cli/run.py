@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rolemux.cli.options import check_options, detach_option, id_option, on_a_terminal, text_option
+from rolemux.cli.options import (
+    check_options,
+    complete_task_id,
+    detach_option,
+    id_option,
+    on_a_terminal,
+    text_option,
+)
 from rolemux.cli.output import reports
 from rolemux.cli.working import working
 from rolemux.outcome import Outcome
@@ -18,7 +25,9 @@ if TYPE_CHECKING:
 @click.option("--scope", help="Comma-separated paths, folders and globs. With it there is no planning.")
 @check_options
 @id_option
-@click.option("--resume", metavar="ID", help="Carry on with an earlier task.")
+@click.option(
+    "--resume", metavar="ID", shell_complete=complete_task_id, help="Carry on with an earlier task."
+)
 @text_option("task", "The same as TEXT.", required=False)
 @detach_option
 @reports()

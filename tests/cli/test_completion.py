@@ -40,6 +40,12 @@ def test_bash_completes_commands_task_ids_and_values(shell):
         "implement fix-parser --de": "--detach",
         "implement answer f": "fix-parser",
         "configure --role code": "code-reviewer",
+        "run --resume f": "fix-parser",
+        "review --id a": "add-export",
+        "amend fix-parser --role i": "implementer",
+        "amend fix-parser --runner cl": "claude",
+        "budget extend fix-parser --role c": "code-reviewer",
+        "install --hosts cop": "copilot",
     }
 
     found = {line: shell("bash", "-c", _IN_BASH, "-", *shlex.split(line)).strip() for line in expected}
@@ -48,7 +54,8 @@ def test_bash_completes_commands_task_ids_and_values(shell):
 
 
 @pytest.mark.skipif(not shutil.which("fish"), reason="fish is not installed")
-def test_fish_completes_task_ids(shell):
-    script = "rolemux completion fish | source; complete -C 'rolemux status f'"
+def test_fish_completes_task_ids_and_files(shell):
+    lines = ("status f", "configure --from not", "run --task-file not", "ask -c not")
+    script = "; ".join(["rolemux completion fish | source", *(f"complete -C 'rolemux {at}'" for at in lines)])
 
-    assert shell("fish", "-c", script).split() == ["fix-parser"]
+    assert shell("fish", "-c", script).split() == ["fix-parser", "notes.txt", "notes.txt", "notes.txt"]
