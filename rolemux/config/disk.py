@@ -52,7 +52,7 @@ def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
 
 def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
     """Writes all of `text` or nothing, through a symlink, keeping the file's permissions."""
-    target = path.resolve()
+    target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:

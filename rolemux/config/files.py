@@ -24,7 +24,7 @@ def global_file() -> Path:
 def named_file() -> Path | None:
     """The file that ROLEMUX_CONFIG names, which then is the only one read and written."""
     name = os.environ.get("ROLEMUX_CONFIG")
-    return Path(name).expanduser().absolute() if name else None
+    return Path(os.path.expanduser(name)).absolute() if name else None
 
 
 def config_files(folder: Path) -> list[Path]:

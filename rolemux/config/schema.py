@@ -37,7 +37,11 @@ FALLBACK_ROLE: dict[ConfigRole, ConfigRole] = {
     "tool_caller": "executor",
 }
 ChatMode = Literal["think_then_answer", "planner_executor", "manual"]
-Url = Annotated[str, Meta(pattern=r"^https?://\S+\Z")]
+_URL = r"^https?://([^\s/\[\]]+|\[[0-9A-Fa-f:]+\](:\d+)?)(/\S*)?\Z"
+Url = Annotated[str, Meta(pattern=_URL, description='an address such as "https://example.com/v1"')]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*\Z", description="an environment variable's name")]
+Remote = Annotated[str, Meta(pattern=r"^\w[\w./-]*\Z", description='the name of a remote, such as "origin"')]
+Slug = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", description='of the form "owner/name"')]
 Text = Annotated[str, Meta(min_length=1)]
 
 
@@ -63,12 +67,12 @@ class ProviderSettings(Struct, frozen=True):
     kind: Literal["acp", "openai"] | None = None
     command: tuple[Text, ...] = ()
     base_url: Url | None = None
-    api_key_env: Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*\Z")] | None = None
+    api_key_env: Variable | None = None
 
 
 class GitHubSettings(Struct, frozen=True):
-    remote: Annotated[str, Meta(pattern=r"^\w[\w./-]*\Z")] = "origin"
-    repository: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z")] | None = None
+    remote: Remote = "origin"
+    repository: Slug | None = None
     api_url: Url | None = None
 
 

@@ -14,20 +14,27 @@ T = TypeVar("T")
 
 def validated(data: object, schema: type[T], source: object) -> T:
     """`data` as a `schema`. `source` names where it came from."""
-    if problem := _problem(data, inspect.type_info(schema), ""):
+    expected = inspect.type_info(schema)
+    top_keys = [field.encode_name for field in getattr(expected, "fields", ())]
+    if problem := _problem(data, expected, "", top_keys):
         raise RoleMuxError("BAD_CONFIG", f"{source}: {problem} Correct it and run the command again.")
     return msgspec.convert(data, schema)
 
 
-def _problem(value: Any, expected: inspect.Type, key: str) -> str | None:
+def _problem(value: Any, expected: inspect.Type, key: str, top_keys: list[str]) -> str | None:
     if isinstance(expected, inspect.UnionType):
-        return None if value is None and expected.includes_none else _problem(value, expected.types[0], key)
+        is_absent = value is None and expected.includes_none
+        return None if is_absent else _problem(value, expected.types[0], key, top_keys)
     if isinstance(expected, inspect.StructType | inspect.DictType):
-        return _table_problem(value, expected, key)
+        return _table_problem(value, expected, key, top_keys)
     if isinstance(expected, inspect.VarTupleType):
+        if isinstance(value, dict) and isinstance(expected.item_type, inspect.StructType):
+            return f"{key} is a list of tables, so each one's header is [[{key}]]."
         if not isinstance(value, list):
             return f"{key} must be a list in square brackets, not {_shown(value, key)}."
-        problems = (_problem(item, expected.item_type, f"{key}[{at}]") for at, item in enumerate(value))
+        problems = (
+            _problem(item, expected.item_type, f"{key}[{at}]", top_keys) for at, item in enumerate(value)
+        )
         return next(filter(None, problems), None)
     if wanted := _unmet(value, expected):
         close = nearest(str(value), map(str, expected.values)) if hasattr(expected, "values") else ""
@@ -35,7 +42,9 @@ def _problem(value: Any, expected: inspect.Type, key: str) -> str | None:
     return None
 
 
-def _table_problem(table: Any, expected: inspect.StructType | inspect.DictType, key: str) -> str | None:
+def _table_problem(
+    table: Any, expected: inspect.StructType | inspect.DictType, key: str, top_keys: list[str]
+) -> str | None:
     if not isinstance(table, dict):
         return f"{key or 'the file'} must be a table of keys and values, not {_shown(table, key)}."
     prefix = f"{key}." if key else ""
@@ -43,26 +52,29 @@ def _table_problem(table: Any, expected: inspect.StructType | inspect.DictType, 
         known = {field.encode_name: field.type for field in expected.fields}
         required = [field.encode_name for field in expected.fields if field.required]
     else:
-        allowed = [name for name in table if not _unmet(name, expected.key_type)]
-        known, required = (
-            dict.fromkeys(getattr(expected.key_type, "values", allowed), expected.value_type),
-            [],
-        )
+        names = getattr(expected.key_type, "values", table)
+        known, required = dict.fromkeys(names, expected.value_type), []
     for name, value in table.items():
         if name not in known and ":" in str(name):
             # What follows the colon may be a key.
             return f"{prefix}{str(name).partition(':')[0]} runs into its value. Put a space after the colon."
+        if name not in known and name in top_keys:
+            return f"{name} is no key of {key}. It belongs at the top of the file, above the first table."
         if name not in known:
             hint = nearest(str(name), known) or f" The keys here are {', '.join(known)}."
             return f"unknown key {prefix}{name}.{hint}"
-        if problem := _problem(value, known[name], f"{prefix}{name}"):
+        if isinstance(expected, inspect.DictType) and (wanted := _unmet(name, expected.key_type)):
+            return f"a name under {key} must be {wanted}, not {_shown(name, key)}."
+        if problem := _problem(value, known[name], f"{prefix}{name}", top_keys):
             return problem
     return next((f"{prefix}{name} is missing." for name in required if name not in table), None)
 
 
-def _unmet(value: Any, expected: inspect.Type) -> str | None:
+def _unmet(value: Any, expected: inspect.Type, described: str = "") -> str | None:
     """What a plain value should have been, when it is not that."""
     match expected:
+        case inspect.Metadata(type=inner, extra_json_schema=notes):
+            return _unmet(value, inner, (notes or {}).get("description", ""))
         case inspect.LiteralType(values=values) if value not in values:
             return f"one of {', '.join(map(str, values))}"
         case inspect.BoolType() if not isinstance(value, bool):
@@ -73,10 +85,12 @@ def _unmet(value: Any, expected: inspect.Type) -> str | None:
             type(value) not in (int, float) or not low <= value <= high
         ):
             return f"a number from {low} to {high}"
-        case inspect.StrType() if not isinstance(value, str) or not value:
+        case inspect.StrType() if not isinstance(value, str):
             return "text in quotes"
+        case inspect.StrType() if not value:
+            return described or "some text"
         case inspect.StrType(pattern=str(pattern)) if not re.search(pattern, value):
-            return f"text of the form {pattern[1:-2]}"
+            return described or f"text of the form {pattern[1:-2]}"
         case inspect.StrType(max_length=int(longest)) if len(value) > longest:
             return f"at most {longest} characters"
     return None
@@ -86,4 +100,6 @@ def _shown(value: object, key: str) -> str:
     if isinstance(value, dict | list):
         return "a table" if isinstance(value, dict) else "a list"
     # People paste a key where its variable's name belongs, and YAML reads any file as one long text.
-    return "the value given" if not key or "key" in f"{key} {value}".lower() else repr(value)
+    if not key or "key" in f"{key} {value}".lower():
+        return "the value given"
+    return repr(value) if isinstance(value, str) else str(value)

@@ -11,8 +11,9 @@ DEFAULT_REVIEW_ROUNDS = 5
 DEFAULT_TIMEOUT_SECONDS = 1800
 
 # These reach a provider's command line, and may come from a cloned file or a pulled task.
-Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z", max_length=64)]
-ModelName = Annotated[str, Meta(pattern=r"^[\w@~][^\x00-\x1f\x7f]*\Z", max_length=256)]
+_WORD, _MODEL = "one word of letters, digits and hyphens", "a model's name, starting with a letter or a digit"
+Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z", max_length=64, description=_WORD)]
+ModelName = Annotated[str, Meta(pattern=r"^[\w@~][^\x00-\x1f\x7f]*\Z", max_length=256, description=_MODEL)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Temperature = Annotated[float, Meta(ge=0, le=2)]

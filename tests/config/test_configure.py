@@ -198,3 +198,15 @@ def test_a_worker_may_not_configure(repository, monkeypatch):
 
     assert repository.rolemux("configure", *CLAUDE).code == "WORKER"
     assert not global_file().exists()
+
+
+def test_the_roles_that_are_left_come_in_the_pickers_order(repository):
+    saved = repository.rolemux("configure", "--role", "planner", "--runner", "claude", "--model", "opus")
+
+    assert saved.missing_roles == ["implementer", "reviewer"]
+
+
+def test_a_link_to_itself_gives_way_to_the_file(repository):
+    (repository.root / ".rolemux.toml").symlink_to(".rolemux.toml")
+
+    assert repository.rolemux("configure", "--project", "--review-max-rounds", "2").review_max_rounds == 2

@@ -70,6 +70,13 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('checks = "pytest"', "checks must be a list"),
         ('[[panel]]\nprovider = "claude"', "panel[0].model is missing"),
         ('[profiles.planner]\nmodel = "big"', "profiles.planner has no provider"),
+        (f'{PLANNER}checks = ["pytest"]', "checks is no key of profiles.planner. It belongs at the top"),
+        ('[panel]\nprovider = "claude"', "each one's header is [[panel]]"),
+        ('[providers."my lab"]', "a name under providers must be one word of letters"),
+        ('[providers.lab]\nbase_url = "localhost:80"', "base_url must be an address such as"),
+        ('[providers.lab]\napi_key_env = "sk-1"', "an environment variable's name, not the value given"),
+        ('[github]\napi_url = "https://[your-host]/api/v3"', "api_url must be an address such as"),
+        ('[github]\nrepository = "name"', 'must be of the form "owner/name"'),
         ("pxpipe = yes", "is not valid TOML: Invalid value (at"),
     ],
 )
@@ -109,3 +116,17 @@ def test_the_manuals_example_loads_and_shows_every_key(tmp_path):
     for profile in config.values.profiles.values():
         check_provider(profile.provider, config)
     assert all(parse_table(other, "the manual") for other in others)
+
+
+@pytest.mark.parametrize("url", ["http://[::1]:8080/v1", "https://me:secret@example.com", "http://h:1/[a]?b"])
+def test_an_unusual_address_is_still_one(tmp_path, url):
+    write_global(f'[providers.ollama]\nbase_url = "{url}"')
+
+    assert load_config(tmp_path).provider("ollama").base_url == url
+
+
+def test_a_tilde_that_names_nobody_is_part_of_the_path(repository, monkeypatch):
+    monkeypatch.setenv("ROLEMUX_CONFIG", "~nobody-here/a.toml")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "~nobody-here")
+
+    assert "~nobody-here/a.toml does not exist" in str(repository.rolemux("doctor").checks)
