@@ -1,5 +1,6 @@
 """Puts the skill and Codex's rule in place, or takes them back."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,8 @@ def install(
             require_inside(file.path, root)
     if allow_codex or (remove and not root and "codex" in hosts):
         files.append(codex_rule())
+    for file in files:
+        _require_room(file.path, for_writing=not remove)
     states = {file: file.state() for file in files}
     if not force and (edited := [str(file.path) for file in files if states[file] == "edited"]):
         raise RoleMuxError(
@@ -43,6 +46,14 @@ def install(
     ]
     outcome = Outcome({"files": rows})
     return outcome if remove or "codex" not in hosts else outcome.advising(*_about_the_sandbox(allow_codex))
+
+
+def _require_room(path: Path, *, for_writing: bool) -> None:
+    real = Path(os.path.realpath(path))
+    above = next(folder for folder in real.parents if os.path.lexists(folder))
+    if real.is_dir() or (for_writing and not above.is_dir()):
+        what = f"{real} is a folder" if real.is_dir() else f"{above} is not a folder"
+        raise RoleMuxError("BAD_CONFIG", f"{what}, so nothing was changed. Move it away and try again.")
 
 
 def _write(file: HostFile, state: State) -> str:

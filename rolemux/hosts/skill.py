@@ -13,6 +13,7 @@ ALLOW_CODEX = "rolemux install --global --hosts codex --allow-codex"
 State = Literal["missing", "current", "stale", "edited"]
 
 _PROJECT_FOLDERS = {"claude": ".claude", "codex": ".agents", "copilot": ".github", "antigravity": ".agents"}
+_SKILL = Path("skills", "rolemux", "SKILL.md")
 _RULE = """\
 # Codex runs `rolemux` outside its sandbox: it has to write git refs and reach its models.
 prefix_rule(pattern=["rolemux"], decision="allow")
@@ -46,14 +47,11 @@ class HostFile(Struct, frozen=True):
 def skill_files(root: Path | None) -> list[HostFile]:
     """Each place for the skill in the checkout `root`, or else the user's own. Hosts may share one."""
     folders = {host: root / name for host, name in _PROJECT_FOLDERS.items()} if root else _global_folders()
-    return [
-        HostFile(
-            folder / "skills" / "rolemux" / "SKILL.md",
-            tuple(host for host in HOSTS if folders[host] == folder),
-            "skill",
-        )
-        for folder in dict.fromkeys(folders.values())
-    ]
+    sharing: dict[str, list[str]] = {}
+    for host, folder in folders.items():
+        # People link one host's skills to another's.
+        sharing.setdefault(os.path.realpath(folder / _SKILL.parent), []).append(host)
+    return [HostFile(folders[hosts[0]] / _SKILL, tuple(hosts), "skill") for hosts in sharing.values()]
 
 
 def codex_rule() -> HostFile:
@@ -70,7 +68,7 @@ def _global_folders() -> dict[str, Path]:
 
 
 def _home_of(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute()
+    return Path(os.path.expanduser(os.environ.get(variable) or Path.home() / default)).absolute()
 
 
 def _digest(text: str) -> str:

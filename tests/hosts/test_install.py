@@ -9,6 +9,7 @@ import pytest
 
 from rolemux.cli.main import root
 from rolemux.hosts import skill
+from rolemux.tasks.control import EXIT_CODES
 
 EVERYWHERE = ("install", "--global", "--hosts", "all")
 
@@ -81,6 +82,34 @@ def test_an_edited_file_stops_everything_until_forced(repository, home, edit):
     assert "replaced" in actions(repository.rolemux(*EVERYWHERE, "--force"))
 
 
+def test_hosts_whose_skills_are_linked_share_one_file(repository, home):
+    (home / ".claude").mkdir()
+    (home / ".claude/skills").symlink_to("../.agents/skills")
+    for_claude = ("install", "--global", "--hosts", "claude")
+
+    assert repository.rolemux(*for_claude).files[0]["hosts"] == ["claude", "codex"]
+    assert (home / ".agents/skills/rolemux/SKILL.md").is_file()
+    assert repository.rolemux(*for_claude, "--remove").files[0]["hosts"] == ["claude", "codex"]
+    assert (home / ".claude/skills").is_symlink() and not list((home / ".agents/skills").iterdir())
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        Path.touch,
+        lambda path: path.symlink_to(path.name),
+        lambda path: (path / "skills/rolemux/SKILL.md").mkdir(parents=True),
+    ],
+)
+def test_something_in_one_files_way_stops_them_all(repository, block):
+    block(repository.root / ".github")
+
+    refused = repository.rolemux("install", "--project", "--hosts", "all", "--force")
+
+    assert refused.exit_code == 2 and ".github" in refused.json["error"]["message"]
+    assert not (repository.root / ".claude").exists()
+
+
 def test_a_projects_link_cannot_choose_where_it_writes(repository, tmp_path):
     (repository.root / ".claude").symlink_to(tmp_path)
 
@@ -119,3 +148,9 @@ def test_the_skill_is_small_and_each_of_its_commands_parses():
         while isinstance(command, click.Group):
             command = command.get_command(click.Context(command), words.pop(0))
         command.make_context(line, words)
+
+
+def test_the_skill_names_every_status_at_which_resuming_would_go_round_in_circles():
+    text = skill.skill_files(None)[0].text
+
+    assert [word for word in (*EXIT_CODES, "abandoned", "elsewhere") if f"`{word}`" not in text] == []
