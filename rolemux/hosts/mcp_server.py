@@ -18,7 +18,7 @@ from rolemux.text import nearest
 INSTRUCTIONS = """\
 RoleMux has other models plan, implement and review a change in this git checkout. Start with `run`, and \
 leave the files to them. Each result's `next_action` says what follows:
-- wait: call `wait`, as often as it takes. The work goes on between calls.
+- wait: call `wait`, as often as it takes. The work goes on between calls. With `elsewhere`, stop instead.
 - approval_respond: a person must decide. Give them the report from `show`, then call `decide`. \
 Never decide for them.
 - plan_answer, implement_answer: put `question` to the person, then call `answer`.

@@ -13,6 +13,7 @@ from pydantic import Field
 from rolemux.config.trust import refuse_in_worker
 from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
+from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.outcome import Outcome
 from rolemux.tasks.control import EXIT_CODES
 from rolemux.tasks.roles import spelt
@@ -37,7 +38,9 @@ _VIEWS: dict[str, Callable[[Workspace, str], Outcome]] = {
 
 
 def tool_result(tool: str, outcome: Outcome) -> CallToolResult:
-    text = redacted(json.dumps(outcome.to_json(tool), separators=(",", ":"), ensure_ascii=False))
+    text = redacted(
+        json.dumps(explaining_sandbox(outcome).to_json(tool), separators=(",", ":"), ensure_ascii=False)
+    )
     # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
     text = text.encode(errors="replace").decode()
     return CallToolResult(

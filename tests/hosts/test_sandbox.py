@@ -6,6 +6,7 @@ import os
 import pytest
 
 from rolemux.errors import RoleMuxError
+from rolemux.hosts.mcp_tools import tool_result
 from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.hosts.skill import ALLOW_CODEX
 from rolemux.outcome import Outcome
@@ -41,3 +42,7 @@ def test_a_providers_failure_keeps_its_code_and_its_words(read_only):
 
     assert error["code"] == "PROVIDER_UNAVAILABLE"
     assert error["message"].startswith("No answer.") and ALLOW_CODEX in error["message"]
+
+
+def test_an_mcp_host_hears_the_same(read_only):
+    assert tool_result("run", Outcome.of_error(REFUSED)).structured_content["error"]["code"] == "SANDBOXED"
