@@ -70,6 +70,7 @@ class PickerScreen(App[Any]):
     TITLE = "rolemux configure"
     CSS_PATH = "picker.tcss"
     ENABLE_COMMAND_PALETTE = False
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (18, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
 
     def __init__(self, caption: str, flow: Callable[["PickerScreen"], Awaitable[Any]]) -> None:

@@ -9,7 +9,6 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable, Footer, Static
 
-from rolemux.errors import RoleMuxError
 from rolemux.outcome import Outcome
 from rolemux.text import one_line
 from rolemux.tui.watch_board import Board, Row
@@ -98,7 +97,7 @@ class BoardScreen(PagedScreen):
         if (row := self._table.selected) and self.is_active:
             try:
                 gate_id, texts = await asyncio.to_thread(read_gate, self._workspace, row.task.id)
-            except (RoleMuxError, OSError) as error:
+            except Exception as error:
                 return self.complain(_message(error))
             await self.app.push_screen(GateScreen(self._workspace, row.task.id, gate_id, texts))
 
@@ -106,7 +105,7 @@ class BoardScreen(PagedScreen):
         if row := self._table.selected:
             try:
                 await asyncio.to_thread(scheduler.resume, self._workspace, row.task.id, detach=True)
-            except (RoleMuxError, OSError) as error:
+            except Exception as error:
                 self.complain(_message(error))
 
     async def _follow(self) -> None:
@@ -116,7 +115,7 @@ class BoardScreen(PagedScreen):
                 self._table.show(await asyncio.to_thread(self._board.rows))
                 await self._draw_page()
                 troubles = [each.message for each in self._board.unreadable]
-            except (RoleMuxError, OSError) as error:
+            except Exception as error:
                 troubles = [_message(error)]
             trouble = self.query_one("#trouble", Static)
             trouble.display = bool(troubles)
@@ -143,6 +142,7 @@ class WatchApp(App[None]):
     CSS_PATH = "watch.tcss"
     TITLE = "rolemux watch"
     ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False, priority=True)]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()

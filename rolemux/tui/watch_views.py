@@ -12,6 +12,7 @@ from rolemux.tasks.roles import spelt
 from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
 from rolemux.workflow import looking
+from rolemux.workflow.detaching import saved_ending
 from rolemux.workflow.workspace import Workspace
 
 MOST_LINES = 3000
@@ -69,6 +70,8 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         yield f"The {result['source']} asks: {result['question']}", "yellow"
     elif row.outcome.error and result["status"] != "in_flight":
         yield row.outcome.error["message"], "red"
+    if refusal := _refusal(workspace, row):
+        yield refusal, "red"
     yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
     facts = {
         "Review round": task.rounds and f"{task.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
@@ -78,6 +81,12 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         "Next": (result["next_command"] or result["hint"] or "").removesuffix(" --json"),
     }
     yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
+
+
+def _refusal(workspace: Workspace, row: Row) -> str:
+    """What stopped detached work before it could record anything, such as a broken configuration."""
+    ending = None if row.family.running else saved_ending(workspace, row.family.root.id)
+    return ending.error.get("message", "") if ending and "status" not in ending.result else ""
 
 
 def _plan(workspace: Workspace, row: Row) -> Lines:

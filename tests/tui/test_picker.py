@@ -165,3 +165,14 @@ def test_cancelling_writes_nothing(codex):
         when("Nothing was written")
 
     assert not global_file().exists()
+
+
+def test_a_short_terminal_keeps_room_for_the_choices():
+    async def rows_for_choices(app):
+        async with app.run_test(size=(40, 8)) as pilot, asyncio.timeout(PATIENCE_SECONDS):
+            while "not set" not in shown(app):
+                await asyncio.sleep(0.01)
+            await pilot.pause()
+            return app.query_one(OptionList).region.intersection(app.screen.region).height
+
+    assert asyncio.run(rows_for_choices(picker(global_file(), Path.home(), None, None))) >= 4

@@ -184,3 +184,26 @@ def test_only_a_task_whose_ref_moved_is_read_again(project, monkeypatch):
         moving: "abandoned",
     }
     assert read == [moving]
+
+
+def test_it_says_why_carrying_on_did_nothing(project, home):
+    project.started("Change a", "--id", "a")
+    (home / ".rolemux/config.toml").write_text("oops")
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("ready")
+        await viewer.press("c", then="TOML")
+
+
+def test_a_failed_reading_is_shown_and_ctrl_c_quits(project, monkeypatch):
+    def pruned_meanwhile(board):
+        raise KeyError("refs/rolemux/tasks/a")
+
+    monkeypatch.setattr(Board, "rows", pruned_meanwhile)
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("refs/rolemux/tasks/a")
+        await viewer.press("ctrl+c")
+        assert viewer.pilot.app.return_code == 0
