@@ -186,6 +186,6 @@ def _settle_in(workspace: Workspace, task: Task, baseline: Sequence[Layer]) -> T
             raise workspace.tasks.id_taken(task.id)
         update_residence(workspace.repo, task.id, lambda _: residence)
         workspace.tasks.create(
-            task, f"Start a {task.kind} task: {task.unit.objective if task.unit else task.text}"
+            task, f"Start the {task.kind} task: {task.unit.objective if task.unit else task.text}"
         )
     return task
