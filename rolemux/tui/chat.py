@@ -1,13 +1,15 @@
-"""The chat screen. An exchange runs on a thread of its own, and reaches the screen as messages."""
+"""The chat screen. An exchange runs on a thread of its own, and the screen catches up at intervals."""
 
 import threading
+from collections import deque
 from contextlib import closing
+from itertools import groupby
 from typing import ClassVar
 
+from msgspec import Struct
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.message import Message as Posted
 from textual.widget import Widget
 from textual.widgets import Footer, Static
 
@@ -24,18 +26,12 @@ Enter sends, Ctrl+J starts a new line, PageUp and PageDown scroll.
 /new          start afresh         /quit       leave
 In manual mode, start with @reasoner, @executor or @tool_caller."""
 _GRACE_SECONDS = 10
+_CATCH_UP_SECONDS = 0.1
 
 
-class Heard(Posted):
-    def __init__(self, event: ChatEvent) -> None:
-        super().__init__()
-        self.event = event
-
-
-class Ended(Posted):
-    def __init__(self, error: str, unsent: str) -> None:
-        super().__init__()
-        self.error, self.unsent = error, unsent
+class Ended(Struct, frozen=True):
+    error: str
+    unsent: str
 
 
 class ChatApp(App[None]):
@@ -60,6 +56,8 @@ class ChatApp(App[None]):
         self._prompt = Prompt(placeholder="Ask anything, or type /help", highlight_cursor_line=False)
         self._exchange: threading.Thread | None = None
         self._stop = threading.Event()
+        # Not Textual's own queue, where a key would wait behind every word of a long reply.
+        self._heard: deque[ChatEvent | Ended] = deque()
         self._speech: Speech | None = None
         self._speaker = ""
 
@@ -81,6 +79,7 @@ class ChatApp(App[None]):
             await self._replay(message)
         self._show_status()
         self._talk.anchor()
+        self.set_interval(_CATCH_UP_SECONDS, self._catch_up)
 
     def end_exchange(self) -> None:
         """Waits until a role that is still speaking has stopped, and its processes with it."""
@@ -110,36 +109,40 @@ class ChatApp(App[None]):
         try:
             with closing(self.conversation.send(text, self._stop)) as events:
                 for event in events:
-                    self.post_message(Heard(event))
+                    self._heard.append(event)
         except Exception as failure:
             error = Outcome.of_error(failure).error["message"]
-        self.post_message(Ended(error, text if len(self.conversation.messages) == before else ""))
+        self._heard.append(Ended(error, text if len(self.conversation.messages) == before else ""))
 
-    async def on_heard(self, heard: Heard) -> None:
-        match heard.event:
+    async def _catch_up(self) -> None:
+        waiting = [self._heard.popleft() for _ in range(len(self._heard))]
+        for thought, run in groupby(waiting, lambda each: getattr(each, "reasoning", None)):
+            if thought is None:
+                for event in run:
+                    await self._show(event)
+            elif self._speech:
+                text = "".join(each.text for each in run if isinstance(each, TextDelta))
+                await self._speech.write(text, thought=thought)
+
+    async def _show(self, event: ChatEvent | Ended) -> None:
+        match event:
             case Started(request, model):
                 self._speaker = f"{request.role} ({model}) …"
                 self._speech = Speech(
                     request.role, f"{model} · {request.activity}", is_reasoning=request.is_reasoning
                 )
                 await self._add(self._speech)
-            case TextDelta(text, reasoning) if self._speech:
-                return await self._speech.write(text, thought=reasoning)
             case ToolCall() as call if self._speech:
                 await self._speech.call(call)
             case Message() as message if self._speech:
                 await self._speech.finish(message.content, message.thoughts)
             case Notice(message=note):
                 await self._add(plain(note, "note"))
-        self._show_status()
-
-    async def on_ended(self, ended: Ended) -> None:
-        if self._speech:
-            await self._speech.pause()
-        if ended.error:
-            await self._add(plain(ended.error, "error"))
-        self._prompt.give_back(ended.unsent)
-        self._exchange, self._speech, self._speaker = None, None, ""
+            case Ended(error, unsent):
+                if error:
+                    await self._add(plain(error, "error"))
+                self._prompt.give_back(unsent)
+                self._exchange, self._speech, self._speaker = None, None, ""
         self._show_status()
 
     async def _command(self, name: str, argument: str) -> None:

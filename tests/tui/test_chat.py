@@ -2,14 +2,17 @@
 
 import asyncio
 import functools
+import io
 import threading
 import time
 
+from rich.console import Console
+from rich.markdown import Markdown
 from textual import events
-from textual.widgets import Markdown, Static
+from textual.widgets import Static
 
 from rolemux.tui.chat import ChatApp
-from rolemux.tui.chat_widgets import Prompt
+from rolemux.tui.chat_widgets import Prompt, Speech
 from tests.chat.conftest import desk as desk
 from tests.support.model_server import After, Call, Fail, Say
 from tests.support.waiting import PATIENCE_SECONDS
@@ -24,9 +27,12 @@ def on_screen(test):
 
 
 def shown(app):
-    widgets = [each for each in app.screen.query("Static, Markdown") if isinstance(each, Static | Markdown)]
+    widgets = app.screen.query(Static)
     visible = [each for each in widgets if all(node.display for node in each.ancestors_with_self[:-2])]
-    return "\n".join(str(each.content) for each in visible if isinstance(each, Static))
+    console = Console(file=io.StringIO(), width=500, markup=False)
+    for each in visible:
+        console.print(each.content if isinstance(each.content, Markdown) else str(each.content))
+    return console.file.getvalue()
 
 
 async def until(pilot, condition):
@@ -102,3 +108,18 @@ async def test_a_failed_or_cancelled_turn_keeps_the_conversation(desk):
         await send(pilot, "Who am I?", expecting="Still Rex.")
 
     assert "Hello, Rex." in desk.heard_by("writer")[-1]
+
+
+@on_screen
+async def test_a_long_reply_is_a_few_widgets_and_is_never_split_within_a_block(desk):
+    part = "## Part {}\n\n1. one\n\n2. two\n\n```\n# code\n\n# more\n```\n\n"
+    reply = "".join(part.format(number) for number in range(100))
+    async with (app := ChatApp(desk.conversation())).run_test():
+        await app.query_one("#log").mount(speech := Speech("executor", "", is_reasoning=False))
+
+        for start in range(0, len(reply), 97):
+            await speech.write(reply[start : start + 97])
+
+        pieces = [each.content.markup for each in speech.query("Prose Static")]
+        assert "\n".join(pieces) == reply and 1 < len(pieces) < 5
+        assert all(piece.startswith(("## Part", "1. one", "```\n# code")) for piece in pieces)
