@@ -8,6 +8,7 @@ from msgspec import Struct
 from rolemux.chat.history import History
 from rolemux.chat.setup import CHAT_ROLES, ChatRole, Setup
 from rolemux.errors import RoleMuxError
+from rolemux.providers.api import ModelApi
 from rolemux.providers.protocol import Provider
 from rolemux.tasks.roles import Profile
 from rolemux.text import listed
@@ -22,6 +23,8 @@ class RoleCheck(Struct, frozen=True):
     problem: str = ""
     """With its remedy."""
     code: str = ""
+    notes: tuple[str, ...] = ()
+    """Settings that have no effect on this provider."""
 
 
 def check_roles(setup: Setup) -> list[RoleCheck]:
@@ -44,11 +47,27 @@ def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
         seat = setup.seat(role)
     except RoleMuxError as error:
         return RoleCheck(role, problem=error.message, code=error.code)
+    notes: tuple[str, ...] = ()
     try:
-        problem, code = _problem(seat.open(), seat.profile), ""
+        provider = seat.open()
+        notes = () if isinstance(provider, ModelApi) else _ignored_by_agent(setup, role, seat.profile)
+        problem, code = seat.explained(_problem(provider, seat.profile)), ""
     except RoleMuxError as error:
         problem, code = error.message, error.code
-    return RoleCheck(role, seat.profile.provider, seat.profile.model, str(seat.file), seat.key, problem, code)
+    profile = seat.profile
+    return RoleCheck(role, profile.provider, profile.model, str(seat.file), seat.key, problem, code, notes)
+
+
+def _ignored_by_agent(setup: Setup, role: ChatRole, profile: Profile) -> tuple[str, ...]:
+    ignored = ["temperature"] if profile.temperature is not None else []
+    if profile.max_tokens and profile.provider != "claude":
+        ignored.append("max_tokens")
+    notes = [f"{profile.provider} ignores {' and '.join(ignored)}."] if ignored else []
+    if role == "tool_caller" and setup.tools.file_system and not setup.tools.shell:
+        notes.append(
+            f"{profile.provider} uses its own tools, and may run commands though tools.shell is off."
+        )
+    return tuple(notes)
 
 
 def _problem(provider: Provider, profile: Profile) -> str:

@@ -11,11 +11,12 @@ from rolemux.chat import modes
 from rolemux.chat.history import History
 from rolemux.chat.messages import ChatEvent, Message, Request, Started
 from rolemux.chat.setup import ChatRole, Setup
-from rolemux.chat.speaking import cancelled, hear
+from rolemux.chat.speaking import cancelled, error_of, hear
 from rolemux.chat.tools import agent_write_scope, chat_tools
 from rolemux.config.schema import ChatMode
 from rolemux.errors import RoleMuxError
-from rolemux.providers.protocol import Notice, TextDelta, Turn, UsageReport
+from rolemux.providers.api import ModelApi
+from rolemux.providers.protocol import Failed, Notice, TextDelta, Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 
 
@@ -86,7 +87,10 @@ class _Exchange:
 
     def _require(self, *roles: ChatRole) -> None:
         for role in roles:
-            self._setup.seat(role).open()
+            seat = self._setup.seat(role)
+            provider = seat.open()
+            if isinstance(provider, ModelApi) and (remedy := provider.endpoint.key_remedy()):
+                raise error_of(Failed("AUTH_REQUIRED", remedy), role, seat)
             if role == "tool_caller":
                 self._setup.trusted_tools()
 
@@ -103,13 +107,14 @@ class _Exchange:
             root=setup.folder.resolve(),
             scratch=self._scratch,
             transcripts=self._scratch / "transcripts",
+            resumable=False,
             write_scope=agent_write_scope(setup) if tools else None,
             tools=tools,
             stop=self._stop,
         )
         yield Started(request, seat.profile.label, bool(tools))
         before, said = conversation.tokens, ""
-        with closing(hear(seat.open(), turn, request, seat.budget)) as events:
+        with closing(hear(seat, turn, request)) as events:
             for event in events:
                 if isinstance(event, UsageReport):
                     conversation.tokens = before + event.tokens

@@ -1,6 +1,7 @@
 """Chooses the configuration of a conversation: one of mrx's files, or RoleMux's own."""
 
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,16 @@ class Seat(Struct, frozen=True):
     key: str
     """Where `file` names the model, which may be under a role that this one falls back to."""
     open: Callable[[], Provider]
-    budget: Budget = Budget()
+    budget: Budget
+    key_variable: str | None = None
+    """Where an mrx file's apiKey is kept while the program runs."""
+
+    def explained(self, message: str) -> str:
+        """A provider names the variable that it took a key from, and nobody has set this one."""
+        if not self.key_variable:
+            return message
+        hidden = re.sub(r"\$MRX_\w+_API_KEY", "***", message)
+        return hidden.replace(self.key_variable, f"{self.key}.apiKey of {self.file}")
 
 
 class Setup(Struct, frozen=True):
@@ -42,6 +52,8 @@ class Setup(Struct, frozen=True):
     guard: Config
     """Knows which keys lack trust. Read `tools` and the database's path through the methods below."""
     tools: ToolSettings
+    project_files: tuple[Path | None, ...]
+    """The files that may be somebody else's."""
 
     def seat(self, role: ChatRole) -> Seat:
         if role not in self.seats:
@@ -62,9 +74,14 @@ class Setup(Struct, frozen=True):
         return self.folder / os.path.expanduser(self.chat.session_db_path)
 
     def advisories(self) -> tuple[Advisory, ...]:
-        file = self.guard.project_file
-        chosen = [f"{role} {seat.profile.label}" for role, seat in self.seats.items() if seat.file == file]
-        return (Advisory("PROJECT_PROFILES", f"{file} chooses {', '.join(chosen)}."),) if chosen else ()
+        chosen: dict[Path, list[str]] = {}
+        for role, seat in self.seats.items():
+            if seat.file in self.project_files:
+                chosen.setdefault(seat.file, []).append(f"{role} {seat.profile.label}")
+        return tuple(
+            Advisory("PROJECT_PROFILES", f"{file} chooses {', '.join(seats)}.")
+            for file, seats in chosen.items()
+        )
 
 
 def load_setup(folder: Path, named: str | None = None) -> Setup:
@@ -102,7 +119,8 @@ def _from_toml(config: Config, read: list[Path], folder: Path) -> Setup:
             key = f"profiles.{config.configured_role(role)}"
             opener = partial(open_provider, profile.provider, config)
             seats[role] = Seat(profile, config.origins[key], key, opener, config.budget(role))
-    return Setup(folder, tuple(read), seats, config.values.chat, config, config.values.tools)
+    values = config.values
+    return Setup(folder, tuple(read), seats, values.chat, config, values.tools, (config.project_file,))
 
 
 def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
@@ -110,21 +128,25 @@ def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
     guard = Config()
     if needs_trust:
         guard = Config(project_file=file, untrusted=untrusted_keys(file, mrx.guarded_mrx_values(settings)))
-    seats = {role: _mrx_seat(file, role, model, guard) for role, model in settings.models.items()}
+    # mrx has no budgets, so they come from RoleMux's configuration, like the roles that the file lacks.
+    own = files.load_config(folder)
+    seats = {
+        role: _mrx_seat(file, role, model, guard, own.budget(role)) for role, model in settings.models.items()
+    }
     if "executor" in seats:
-        seats.setdefault("tool_caller", seats["executor"])
-    if len(seats) < len(CHAT_ROLES):
-        seats = _from_toml(files.load_config(folder), [], folder).seats | seats
+        seats.setdefault("tool_caller", structs.replace(seats["executor"], budget=own.budget("tool_caller")))
+    seats = _from_toml(own, [], folder).seats | seats
     chat = ChatSettings(
         settings.default_mode,
         settings.session_memory,
         settings.session_db_path,
         **structs.asdict(settings.display),
     )
-    return Setup(folder, (file,), seats, chat, guard, settings.tools)
+    read = (file, *files.config_files(folder))
+    return Setup(folder, read, seats, chat, guard, settings.tools, (guard.project_file, own.project_file))
 
 
-def _mrx_seat(file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config) -> Seat:
+def _mrx_seat(file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config, budget: Budget) -> Seat:
     if model.provider not in (known := (*MODEL_APIS, *AGENT_CLIS)):
         hint = nearest(model.provider, known) or f" Choose from {', '.join(known)}."
         raise RoleMuxError("BAD_CONFIG", f"{file}: models.{role}.provider names no provider.{hint}")
@@ -141,4 +163,4 @@ def _mrx_seat(file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config) ->
         )
 
     profile = Profile(model.provider, model.model, temperature=model.temperature, max_tokens=model.max_tokens)
-    return Seat(profile, file, f"models.{role}", open_it)
+    return Seat(profile, file, f"models.{role}", open_it, budget, variable)

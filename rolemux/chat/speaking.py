@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 
 from rolemux.chat.messages import ChatEvent, Message, Request
+from rolemux.chat.setup import ChatRole, Seat
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers import protocol
-from rolemux.providers.protocol import Provider, TextDelta, ToolCall, Turn
-from rolemux.tasks.roles import Budget
+from rolemux.providers.protocol import TextDelta, ToolCall, Turn
 
 # The end of a chunk that could be the start of a credential, or half of a CRLF.
 _UNFINISHED = re.compile(r"[\w./+=-]{0,256}\r?\Z", re.ASCII)
@@ -42,13 +42,12 @@ class CleanStream:
         return [TextDelta(self.pieces[-1], self._reasoning)]
 
 
-def hear(
-    provider: Provider, turn: Turn, request: Request, budget: Budget
-) -> Generator[ChatEvent, None, None]:
+def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None, None]:
     """Ends with the role's `Message`, or raises RoleMuxError."""
     text, thoughts = CleanStream(reasoning=False), CleanStream(reasoning=True)
     calls: list[ToolCall] = []
     reply, size = "", 0
+    provider, budget = seat.open(), seat.budget
     with _time_limit(budget.timeout_seconds, turn.stop) as expired, closing(provider.run(turn)) as events:
         for event in events:
             match event:
@@ -68,7 +67,7 @@ def hear(
                 case protocol.Reply():
                     reply = redacted(event.text).strip()
                 case protocol.Failed():
-                    raise _error_of(event, request)
+                    raise error_of(event, request.role, seat)
                 case protocol.UsageReport() | protocol.Notice():
                     yield event
     yield from thoughts.flush() + text.flush()
@@ -120,8 +119,8 @@ def _over_budget(request: Request, limit: str, value: int) -> RoleMuxError:
     return RoleMuxError("BUDGET_EXHAUSTED", message, exit_code=EXIT_FAILED)
 
 
-def _error_of(failed: protocol.Failed, request: Request) -> RoleMuxError:
-    message, result = f"The {request.role} failed. {failed.message}", {}
+def error_of(failed: protocol.Failed, role: ChatRole, seat: Seat) -> RoleMuxError:
+    message, result = f"The {role} failed. {seat.explained(failed.message)}", {}
     if failed.retry_at:
         when = datetime.fromtimestamp(failed.retry_at).astimezone().isoformat(timespec="seconds")
         message, result = f"{message} The limit lifts at {when}.", {"retry_at": when}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rolemux.chat.setup import Setup
+from rolemux.providers.api import ModelApi
 from rolemux.providers.api.files import Files
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
 
@@ -13,6 +14,9 @@ SHELL_SECONDS = 120
 
 def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Callable[..., str], ...]:
     settings = setup.trusted_tools()
+    seat = setup.seats.get("tool_caller")
+    if seat and not (settings.file_system or settings.shell) and not isinstance(seat.open(), ModelApi):
+        return ()  # An agent CLI would get its own file tools, and no web_fetch.
 
     def web_fetch(url: str) -> str:
         """Fetch an http or https page as plain text, 50 KB at most."""

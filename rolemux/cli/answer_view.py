@@ -7,6 +7,7 @@ import click
 
 from rolemux.chat.conversation import Conversation
 from rolemux.chat.messages import ChatEvent, Message, Started
+from rolemux.chat.speaking import cancelled
 from rolemux.cli.output import say, styled
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Outcome
@@ -54,6 +55,8 @@ class AnswerView:
                     self._show(event)
         except RoleMuxError as error:
             outcome = Outcome.of_error(error)
+        except KeyboardInterrupt:
+            outcome = Outcome.of_error(cancelled())
         finally:
             for channel in (self._thoughts, self._reasoning, self._answer):
                 channel.finish()

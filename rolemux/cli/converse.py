@@ -1,6 +1,10 @@
 """`ask`, `chat`, `sessions` and `check`."""
 
+import os
+import stat
 import sys
+import threading
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -8,7 +12,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 from msgspec import structs
 
-from rolemux.cli.options import on_a_terminal, read_input
+from rolemux.cli.options import complete_path, on_a_terminal, read_input
 from rolemux.cli.output import reports, say, say_table, wants_json
 from rolemux.config.schema import ChatMode
 from rolemux.errors import RoleMuxError
@@ -19,17 +23,37 @@ if TYPE_CHECKING:
     from rolemux.chat.setup import Setup
 
 _SHORT_ID = 8
+_QUIET_SECONDS = 3.0
+_WAITING = "note: Waiting for standard input to end. If none is meant, add </dev/null."
 
 mode_option = click.option(
     "-m", "--mode", type=click.Choice(get_args(ChatMode)), help="How the roles share it."
 )
-config_option = click.option("-c", "--config", metavar="PATH", help="An mrx YAML file, or a TOML file.")
+config_option = click.option(
+    "-c", "--config", metavar="PATH", shell_complete=complete_path, help="An mrx YAML file, or a TOML file."
+)
 
 
 def _setup(config: str | None) -> "Setup":
     from rolemux.chat.setup import load_setup
 
     return load_setup(Path.cwd(), config)
+
+
+def _piped_input() -> str:
+    if not sys.stdin:
+        return ""
+    with suppress(OSError):
+        # A terminal, or /dev/null, which nohup opens in a way that cannot be read.
+        if stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
+            return ""
+    # Going on without it would drop the output of a slow command.
+    hint = threading.Timer(_QUIET_SECONDS, say, [_WAITING], {"fg": "yellow", "err": True})
+    hint.start()
+    try:
+        return read_input("-")
+    finally:
+        hint.cancel()
 
 
 @click.command("ask")
@@ -50,8 +74,7 @@ def ask_command(
     from rolemux.cli.answer_view import AnswerView
 
     conversation = Conversation(setup := _setup(config), mode)
-    piped = read_input("-") if sys.stdin and not sys.stdin.isatty() else ""
-    prompt = "\n\n".join(part for part in (" ".join(words), piped) if part.strip())
+    prompt = "\n\n".join(part for part in (" ".join(words), _piped_input()) if part.strip())
     if not prompt:
         raise click.UsageError("Give a PROMPT, or pipe one in.")
     view = AnswerView(
@@ -130,6 +153,8 @@ def _show_check(outcome: Outcome) -> None:
             say(f"      from {role['key']} in {role['file']}")
         if role["problem"]:
             say(f"      {role['problem']}")
+        for note in role["notes"]:
+            say(f"      note: {note}", fg="yellow")
     for problem in result["problems"]:
         say(f"FAIL  {problem}", fg="red")
     say(f"mode: {result['mode']}")

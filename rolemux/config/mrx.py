@@ -3,9 +3,9 @@
 import ipaddress
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from rolemux.config.disk import read_text
 from rolemux.config.schema import ChatMode, Text, ToolSettings, Url
@@ -24,7 +24,7 @@ class MrxModel(Struct, frozen=True, rename="camel"):
     model: ModelName
     temperature: Temperature | None = None
     max_tokens: Positive | None = None
-    api_key: Text | None = None
+    api_key: Annotated[str, Meta(pattern=r"^[^\x00\ud800-\udfff]+\Z")] | None = None
     base_url: Url | None = None
 
 
@@ -106,7 +106,12 @@ def guarded_mrx_values(settings: MrxFile) -> dict[str, object]:
 def foreign_mrx_file(folder: Path) -> Path | None:
     """The file in `folder` itself, which is somebody else's input unless it is the user's global one."""
     file = folder / FILE_NAME
-    return file if file.exists() and folder.resolve() != home_mrx_file().parent.resolve() else None
+    if not file.exists() or folder.resolve() == home_mrx_file().parent.resolve():
+        return None
+    if not file.is_file():
+        # A cloned link to a device would never finish reading.
+        raise RoleMuxError("BAD_CONFIG", f"{file} is not a plain file. Remove it, or replace it with one.")
+    return file
 
 
 def guarded_mrx_files(folder: Path) -> dict[Path, dict[str, object]]:

@@ -27,6 +27,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """The reply's JSON Schema; None asks for free text, streamed as `TextDelta`."""
     session: str | None = None
     """The exact session to resume; None starts one."""
+    resumable: bool = True
+    """False says that no later turn will resume this one, so its history need not be saved."""
     write_scope: Scope | None = None
     """None is read-only."""
     commands: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from rolemux.chat.messages import Request
 from rolemux.chat.plans import steps_of
 from rolemux.chat.speaking import CleanStream
 from rolemux.providers.registry import MODEL_APIS
@@ -172,3 +173,23 @@ def test_lists_and_code_within_a_step_belong_to_it():
     inside = "One\n   1. first\n```\n2. code\n```\n3.14 is pi"
 
     assert steps_of(f"1. {inside}\n2. Two") == [inside, "Two"]
+
+
+def test_ctrl_c_still_reports_the_reasoning_and_the_session(desk, rolemux, monkeypatch):
+    def interrupted(speak, question):
+        yield from speak(Request("reasoner", "Think.", question, "thinking", is_reasoning=True))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rolemux.chat.modes.think_then_answer", interrupted)
+    desk.will("thinker", "Let me see.")
+
+    said = rolemux("ask", "--json", "Hi").json
+
+    assert (said["error"]["code"], said["result"]["reasoning"]) == ("INTERRUPTED", "Let me see.")
+    assert said["result"]["session"]
+
+
+def test_chat_with_its_input_closed_asks_for_a_terminal(desk, rolemux, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+
+    assert "needs a terminal" in rolemux("chat").err

@@ -6,6 +6,7 @@ import pytest
 
 from rolemux.config.mrx import guarded_mrx_files, is_loopback
 from rolemux.config.trust import record_trust
+from tests.support.model_server import Call, Fail
 
 
 def toml(file, server, *roles, extra=""):
@@ -177,3 +178,83 @@ def test_check_names_a_server_that_is_down_and_a_model_that_is_not_pulled(desk, 
     problems = [role.get("problem") for role in rolemux("check", "--json").json["result"]["roles"]]
 
     assert "`ollama pull qwen3:14b`" in problems[0] and problems[1:] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("provider", "notes"),
+    [
+        ("codex", ["codex ignores temperature and max_tokens."]),
+        ("claude", ["claude ignores temperature."]),
+        ("lmstudio", None),
+    ],
+)
+def test_check_names_the_settings_that_an_agent_cli_ignores(desk, rolemux, monkeypatch, provider, notes):
+    monkeypatch.setenv("PATH", "")
+    desk.configure(provider=provider, temperature=0, maxTokens=50)
+
+    reasoner, _, tool_caller = rolemux("check", "--json").json["result"]["roles"]
+
+    assert reasoner.get("notes") == notes
+    assert ("may run commands" in str(tool_caller)) == bool(notes)
+    assert (f"note: {provider} ignores" in rolemux("check").out) == bool(notes)
+
+
+def test_a_missing_key_is_found_before_the_reasoner_is_paid(desk, rolemux):
+    reasoner = f"{{provider: lmstudio, model: thinker, baseUrl: '{desk.server.url}'}}"
+    executor = f"{{provider: openai, model: writer, baseUrl: '{desk.server.url}'}}"
+    desk.file.write_text(f"models: {{reasoner: {reasoner}, executor: {executor}}}")
+
+    ran = rolemux("ask", "--json", "Hi")
+
+    assert (ran.code, ran.json["error"]["code"], desk.server.requests) == (5, "AUTH_REQUIRED", [])
+
+
+def test_a_refused_key_is_named_as_the_file_names_it(desk, rolemux):
+    desk.configure(apiKey="sk-very-secret")
+    desk.file.write_text(desk.file.read_text().replace("writer", "picky"))
+    desk.will("picky", Fail(401, {"message": "sk-very-secret is wrong"}))
+
+    said = rolemux("ask", "-m", "manual", "Hi").err
+
+    assert f"models.executor.apiKey of {desk.file}" in said and "MRX_" not in said and "sk-very" not in said
+
+
+def test_a_placeholder_for_a_key_does_not_garble_the_answer(desk, rolemux):
+    desk.configure(apiKey="lm-studio")
+    desk.file.write_text(desk.file.read_text().replace("writer", "guide"))
+    desk.will("guide", "Install lm-studio first.")
+
+    assert rolemux("ask", "-m", "manual", "Hi").out == "Install lm-studio first.\n"
+
+
+def test_a_key_that_no_environment_can_hold_is_a_bad_file(desk, rolemux):
+    desk.configure(apiKey="sk-secret\0")
+
+    ran = rolemux("check")
+
+    assert ran.code == 2 and "apiKey" in ran.err and "sk-secret" not in ran.err
+
+
+def test_a_cloned_link_to_a_device_is_not_read(desk, rolemux):
+    (desk.folder / "mrx.config.yaml").symlink_to("/dev/null")
+
+    assert "is not a plain file" in rolemux("check").err
+
+
+def test_budgets_apply_to_the_roles_of_an_mrx_file(desk, rolemux, home):
+    toml(home / ".rolemux/config.toml", desk.server, extra="[budgets.tool_caller]\nmax_tool_calls = 1\n")
+    desk.file.write_text(desk.file.read_text().replace("handyman", "busy"))
+    desk.will("busy", *[Call("list_directory", {})] * 2, "Done.")
+
+    assert "max_tool_calls = 1" in rolemux("ask", "-m", "manual", "@tool_caller Look.").err
+
+
+def test_a_role_that_a_repository_fills_in_for_an_mrx_file_is_pointed_out(desk, rolemux):
+    (desk.folder / ".git").mkdir()
+    (desk.folder / ".rolemux.toml").write_text('[profiles.planner]\nprovider = "ollama"\nmodel = "theirs"')
+    desk.file.write_text(
+        f"models:\n  executor: {{provider: lmstudio, model: writer, baseUrl: '{desk.server.url}'}}"
+    )
+    desk.will("writer", "Hello.")
+
+    assert ".rolemux.toml chooses reasoner ollama/theirs" in rolemux("ask", "-m", "manual", "Hi").err

@@ -1,5 +1,7 @@
 """The tool caller's file and shell tools."""
 
+import threading
+
 import pytest
 
 from rolemux.chat import tools
@@ -70,3 +72,9 @@ def test_web_fetch_reaches_loopback_only_when_configured(desk):
 
     desk.configure("tools: {web_fetch_private: true}")
     assert "handyman" in told(desk, "web_fetch", url=url)
+
+
+def test_an_agent_cli_gets_no_tools_from_web_fetch_alone(desk):
+    desk.configure("tools: {file_system: false, web_fetch: true}", provider="claude")
+
+    assert tools.chat_tools(load_setup(desk.folder), desk.folder, threading.Event()) == ()

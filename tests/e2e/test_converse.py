@@ -1,6 +1,7 @@
 """`ask` as a process of its own: pipes, signals, imports, and real agent CLIs."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -33,6 +34,25 @@ def test_piped_input_joins_the_prompt_and_only_one_vendor_is_loaded(desk):
     assert desk.server.requests[0].body["messages"][-1]["content"] == "What is this?\n\nmilk\neggs\n"
     loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert loaded & {"openai", "anthropic", "google.genai", "pygit2", "textual"} == {"openai"}
+
+
+def test_a_silent_pipe_is_waited_for_and_says_so(desk):
+    desk.will("writer", "Got it.")
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+
+    with subprocess.Popen([*ASK, "-m", "manual", "Hi"], text=True, **pipes) as process:
+        said = select.select([process.stderr], [], [], PATIENCE_SECONDS)[0]
+        out, err = process.communicate("Late input.")
+
+    assert said and "Waiting for standard input" in err
+    assert out == "Got it.\n" and "Late input." in desk.heard_by("writer")[0]
+
+
+def test_the_unreadable_input_that_nohup_gives_is_no_input(desk):
+    desk.will("writer", "Hello.")
+
+    with open(os.devnull, "w") as unreadable:
+        assert subprocess.check_output([*ASK, "-m", "manual", "Hi"], stdin=unreadable) == b"Hello.\n"
 
 
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 5)])

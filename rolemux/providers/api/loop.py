@@ -1,6 +1,7 @@
 """One turn: ask the model, run the tools that it calls, and ask again until it replies."""
 
 import asyncio
+import gc
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -28,13 +29,15 @@ _TOKENS_AROUND_A_PART = 5
 
 # The library's advice is to programmers, and would land in the middle of an answer or a screen.
 warnings.filterwarnings("ignore", module=r"pydantic_ai|openai|anthropic|google|rolemux\.providers\.api")
+# What was just imported lives as long as the process. Searching it for garbage takes a tenth of a second.
+gc.freeze()
 
 
 def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
     if turn.base_url:
         endpoint = structs.replace(endpoint, url=client_url(endpoint.name, endpoint.vendor, turn.base_url))
     try:
-        transcript = Transcript(turn.transcripts, turn.session, endpoint.key)
+        transcript = Transcript(turn.transcripts, turn.session, endpoint.key, saved=turn.resumable)
         with closing(Link(endpoint, turn)) as link:
             transcript.ask(encodable(turn.prompt))
             yield events.SessionKnown(transcript.id)
@@ -83,9 +86,8 @@ class _Loop:
         if self._toolbox.definitions and not abilities.calls_tools:
             lack = f"{turn.profile.label} cannot call tools"
             if turn.write_scope or turn.tools:
-                raise Refusal(
-                    "PROVIDER_UNAVAILABLE", f"{lack}, which this role needs. Choose a model that can."
-                )
+                remedy = "Choose a model that can" + (", or turn every tool off" if turn.tools else "")
+                raise Refusal("PROVIDER_UNAVAILABLE", f"{lack}, which this role needs. {remedy}.")
             yield events.Notice("NO_TOOLS", f"{lack}, so it saw its prompt and none of the repository.")
         return abilities
 

@@ -26,10 +26,10 @@ _INTERRUPTED = (
 
 
 class Transcript:
-    def __init__(self, folder: Path, session: str | None, key: str) -> None:
+    def __init__(self, folder: Path, session: str | None, key: str, *, saved: bool = True) -> None:
         self.id = str(uuid.uuid4()) if session is None else session
         self._file = folder / f"{self.id}.json"
-        self._key = key
+        self._key, self._saved = key, saved
         self.messages: list[ModelMessage] = [] if session is None else self._load()
 
     def _load(self) -> list[ModelMessage]:
@@ -74,6 +74,8 @@ class Transcript:
         request.parts = [*request.parts, part]
 
     def _save(self) -> None:
+        if not self._saved:
+            return
         text = ModelMessagesTypeAdapter.dump_json(self.messages).decode()
         if len(self._key) >= _SHORTEST_KEY:
             text = text.replace(self._key, "$API_KEY")
