@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from rolemux.config.schema import Config
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.remote_urls import remote_urls
+from rolemux.gitstore.remotes import remote_urls
 from rolemux.gitstore.repository import Repository
 
 _CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
@@ -71,6 +71,8 @@ def find_target(repo: Repository, config: Config) -> Target:
         named = next((name for at, name in places if at == host), places[0][1] if places else None)
     else:
         host, named = next(((at, name) for at, name in places if _is_chosen(at)), (_usual_host(), None))
+        # An SSH alias hides the host, but still tells a fork from the repository that is configured.
+        named = named or (places[0][1] if places and settings.repository else None)
         api_url = f"https://api.{host}" if _is_cloud(host) else f"https://{host}/api/v3"
     if repository := settings.repository or named:
         return Target(host, api_url, repository, remote, named)

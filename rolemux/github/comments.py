@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from rolemux.github.api import GitHubError
 from rolemux.github.pulls import OWN_MARK, Pull, Pulls
@@ -17,7 +17,7 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
     pullRequest(number: $number) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
-        nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+        nodes { isResolved comments(first: 100) { nodes { fullDatabaseId } } }
       }
     }
   }
@@ -43,7 +43,7 @@ class _Review(_Post):
 
 class _Inline(_Post):
     path: str
-    diff_hunk: str = ""
+    diff_hunk: str | None = None
     pull_request_review_id: int | None = None
     in_reply_to_id: int | None = None
     subject_type: str | None = None
@@ -58,6 +58,30 @@ class _Permission(Struct):
     permission: str
 
 
+class _Id(Struct, rename="camel"):
+    full_database_id: int | str | None = None
+    database_id: int | None = None
+
+
+class _Ids(Struct):
+    nodes: list[_Id]
+
+
+class _Thread(Struct, rename="camel"):
+    is_resolved: bool
+    comments: _Ids
+
+
+class _Paging(Struct, rename="camel"):
+    has_next_page: bool = False
+    end_cursor: str | None = None
+
+
+class _Threads(Struct, rename="camel"):
+    nodes: list[_Thread]
+    page_info: _Paging | None = None
+
+
 def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
     """All of them, each time: neither ids nor times say what is new, as a review can be submitted late."""
     api, path = pulls.api, f"{pulls.path}/pulls/{pull.number}"
@@ -70,15 +94,17 @@ def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
         about = _REVIEWS.get(review.state, "in a review")
         yield _comment("review", review, about, _SKIPPED_REVIEWS.get(review.state))
     pending = {review.id for review in reviews if review.state == "PENDING"}
-    resolved = set(_resolved_threads(pulls, pull)) if inlines else set()
+    resolved = _in_resolved_threads(pulls, pull) if inlines else set()
     for inline in sorted(inlines, key=lambda inline: (_thread(inline), inline.id)):
         skip: Skip | None = None
         if inline.pull_request_review_id in pending:
             skip = "pending"
+        elif resolved is None:
+            skip = "thread_unknown"
         elif {str(_thread(inline)), str(inline.id)} & resolved:
             skip = "resolved"
         # A hunk ends with the line that the comment is on.
-        quoted = "" if inline.subject_type == "file" else inline.diff_hunk.rpartition("\n")[2][1:]
+        quoted = "" if inline.subject_type == "file" else (inline.diff_hunk or "").rpartition("\n")[2][1:]
         yield _comment("inline", inline, _place(inline), skip, quoted)
 
 
@@ -92,14 +118,14 @@ def may_write(pulls: Pulls, login: str) -> bool:
         if error.status != 404:
             raise
         return False
-    return answer.permission in ("admin", "write")
+    return answer.permission in ("admin", "maintain", "write")
 
 
 def _comment(kind: str, post: _Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
     body, user = post.body or "", post.user or _User("")
     if body.startswith(OWN_MARK):
         skip = "own"
-    elif user.type == "Bot":
+    elif user.type == "Bot" or user.login.endswith("[bot]"):
         skip = "bot"
     return Comment(f"{kind}-{post.id}", user.login, body, about, quoted, skip)
 
@@ -119,16 +145,29 @@ def _place(inline: _Inline) -> str:
     return f"{place}:{lines}{' before the change' if inline.side == 'LEFT' else version}"
 
 
-def _resolved_threads(pulls: Pulls, pull: Pull) -> Iterator[str]:
-    """The id of each one's first comment."""
+def _in_resolved_threads(pulls: Pulls, pull: Pull) -> set[str] | None:
+    """The ids of their comments. None if the server will not say, since any thread might then be one."""
+    try:
+        threads = [thread for thread in _threads(pulls, pull) if thread.is_resolved]
+    except GitHubError as error:
+        if error.code != "GITHUB_REFUSED":
+            raise
+        return None
+    except (LookupError, TypeError, ValidationError):
+        return None
+    ids = {each.full_database_id or each.database_id for thread in threads for each in thread.comments.nodes}
+    return None if None in ids else set(map(str, ids))
+
+
+def _threads(pulls: Pulls, pull: Pull) -> Iterator[_Thread]:
     owner, _, name = pulls.repository.partition("/")
     after = None
     while True:
         reply = pulls.api.query(_THREADS, dict, owner=owner, name=name, number=pull.number, after=after)
-        threads = reply["data"]["repository"]["pullRequest"]["reviewThreads"]
-        for thread in threads["nodes"]:
-            if thread["isResolved"]:
-                yield from (str(first["fullDatabaseId"]) for first in thread["comments"]["nodes"])
-        if not threads["pageInfo"]["hasNextPage"]:
+        page = convert(reply["data"]["repository"]["pullRequest"]["reviewThreads"], _Threads)
+        yield from page.nodes
+        if not (page.page_info and page.page_info.has_next_page):
             return
-        after = threads["pageInfo"]["endCursor"]
+        if page.page_info.end_cursor in (None, after):
+            raise LookupError("the next page has no cursor of its own")
+        after = page.page_info.end_cursor

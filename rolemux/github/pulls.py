@@ -13,7 +13,7 @@ OWN_MARK = "<!-- rolemux -->"
 
 
 class _Named(Struct):
-    full_name: RepositoryName
+    full_name: RepositoryName | None = None
 
 
 class _Repository(_Named):
@@ -49,10 +49,10 @@ class Pulls:
         self.host, self.remote = target.host, target.remote
         fork = self._fork(target)
         self.in_a_fork = fork is not None
-        self.repository = (fork or self._repository(target.repository)).full_name
+        asked_as = (fork and target.remotes_repository) or target.repository
+        self.repository = (fork or self._repository(asked_as)).full_name or asked_as
         self.path = f"/repos/{self.repository}"
-        asked_as = target.remotes_repository if fork else target.repository
-        self._names = {name.lower() for name in (self.repository, asked_as) if name}
+        self._names = {self.repository.lower(), asked_as.lower()}
 
     def _repository(self, name: str) -> _Repository:
         try:
@@ -74,7 +74,7 @@ class Pulls:
             if error.code != "NO_GITHUB":
                 raise
             return None
-        origins = [each.full_name.lower() for each in (found.parent, found.source) if each]
+        origins = [each.full_name.lower() for each in (found.parent, found.source) if each and each.full_name]
         return found if wanted in origins else None
 
     def is_at(self, host: str, repository: str) -> bool:
@@ -89,7 +89,7 @@ class Pulls:
         return max(ours, key=lambda pull: (pull.is_open, pull.number), default=None)
 
     def _is_from(self, pull: Pull, branches: Branches) -> bool:
-        from_here = pull.head.repo is None or pull.head.repo.full_name == self.repository
+        from_here = pull.head.repo is None or pull.head.repo.full_name in (None, self.repository)
         return from_here and pull.head.ref == branches.head
 
     def reopened(self, pull: Pull) -> Pull | None:
@@ -112,7 +112,10 @@ class Pulls:
             if may_exist and (pull := self.find(branches)) and pull.is_open:
                 return pull
             if error.status == 422:
-                error.message += f" Check that the remote {self.remote} is {self.repository}."
+                error.message += (
+                    f" Check that the remote {self.remote} is {self.repository}. If it is your fork of that, "
+                    "set github.repository to the fork."
+                )
             raise
 
     def updated(self, pull: Pull, branches: Branches, body: str) -> Pull:

@@ -21,6 +21,8 @@ class Layer(Struct, frozen=True):
     scope: tuple[str, ...]
     state: TreeState
     taken_at: float
+    ignored: tuple[str, ...] = ()
+    """Outside the scope too, since `scope extend` may reach them."""
 
 
 def baseline_paths(baseline: Sequence[Layer]) -> set[str]:
@@ -40,6 +42,14 @@ def change_since(repo: Repository, baseline: Sequence[Layer], now: TreeState) ->
         if then and (before := then.file(reader, path)) != (after := now.file(reader, path)):
             change[path] = (before, after)
     return change
+
+
+def no_longer_ignored(baseline: Sequence[Layer], change: Change) -> list[str]:
+    """They look new, since a baseline holds no ignored file, but may be the user's own, such as a `.env`."""
+    ignored = {name for layer in baseline for name in layer.ignored}
+    folders = tuple(name for name in ignored if name.endswith("/"))
+    added = (path for path, (before, _) in change.items() if before is None)
+    return [path for path in added if path in ignored or path.startswith(folders)]
 
 
 def write_snapshot(repo: Repository, change: Change) -> Snapshot:

@@ -15,7 +15,7 @@ from rolemux.gitstore.changes import Change, fetch_missing
 from rolemux.gitstore.git import git
 from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import SUBMODULE, Entry, TreeReader
+from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, TreeReader
 from rolemux.gitstore.worktree import hashed_files, observe, private_index
 from rolemux.locks import FileLock
 from rolemux.tasks.scope import Scope
@@ -62,8 +62,8 @@ def write_files(repo: Repository, steps: Change) -> None:
     fetch_missing(repo, list(new.values()))
     _remove(repo.root, in_the_way)
     # Attributes first: they say how the other files are written.
-    _place(repo, attributes)
-    _place(repo, {path: entry for path, entry in new.items() if path not in attributes})
+    _place(repo, attributes, steps)
+    _place(repo, {path: entry for path, entry in new.items() if path not in attributes}, steps)
     _remove(repo.root, gone - in_the_way)
 
 
@@ -100,18 +100,18 @@ def _remove(root: Path, paths: Iterable[str]) -> None:
                     (root / folder).rmdir()
 
 
-def _place(repo: Repository, files: dict[str, Entry]) -> None:
+def _place(repo: Repository, files: dict[str, Entry], steps: Change) -> None:
     if not files:
         return
     with private_index(repo, files) as env, tempfile.TemporaryDirectory(dir=repo.git_dir / "rolemux") as made:
         git(repo.root, "checkout-index", "--all", f"--prefix={made}/", env=env)
-        for path in files:
+        for path, entry in files.items():
             draft, file = Path(made, path), _plain(repo.root, path)
             file.parent.mkdir(parents=True, exist_ok=True)
             if not file.is_symlink() and file.is_dir():
                 shutil.rmtree(file)
             if not file.is_symlink() and file.is_file() and not draft.is_symlink():
-                _keep_permissions(file, draft)
+                _keep_permissions(file, draft, steps[path][0], entry)
             try:
                 draft.replace(file)
             except OSError:
@@ -128,7 +128,9 @@ def _plain(root: Path, path: str) -> Path:
     return file
 
 
-def _keep_permissions(old: Path, new: Path) -> None:
-    """git knows only the executable bit, and would leave a private file readable by all."""
-    kept = stat.S_IMODE(old.stat().st_mode) & 0o666
-    new.chmod(kept | (kept & 0o444) >> 2 if new.stat().st_mode & stat.S_IXUSR else kept)
+def _keep_permissions(file: Path, draft: Path, old: Entry | None, new: Entry) -> None:
+    """git would leave a private file readable by all, and with core.fileMode off a script not executable."""
+    kept = stat.S_IMODE(file.stat().st_mode) & 0o777
+    if old is None or old.mode != new.mode:
+        kept = kept | (kept & 0o444) >> 2 if new.mode == EXECUTABLE else kept & 0o666
+    draft.chmod(kept)

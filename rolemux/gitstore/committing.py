@@ -7,10 +7,11 @@ from pathlib import Path
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import Change
-from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.git import git, nul_split, run_git
 from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, differences
+from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
 from rolemux.text import listed
 
 _UNDER_WAY = {
@@ -20,7 +21,6 @@ _UNDER_WAY = {
     "rebase-merge": "A rebase",
     "rebase-apply": "A rebase or `git am`",
 }
-_NO_OBJECT = "0" * 40
 
 
 def require_git_at_rest(repo: Repository) -> None:
@@ -48,7 +48,7 @@ def staged(repo: Repository, paths: Iterable[str]) -> dict[str, Entry | None]:
 def stage(repo: Repository, files: Versions) -> None:
     """The one write to the user's index. Without it, git would show a new commit's change as reverted."""
     if files:
-        git(repo.root, "update-index", "-z", "--index-info", stdin=_index_lines(files))
+        git(repo.root, *SET_ENTRIES, stdin=index_lines(files))
         run_git(repo.root, "update-index", "-q", "--refresh")
 
 
@@ -61,8 +61,8 @@ def commit_change(repo: Repository, head: str | None, change: Change, message: s
             shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
         whole = ("-c", "core.splitIndex=false")
         git(repo.root, *whole, "read-tree", "--no-recurse-submodules", "--reset", head or EMPTY_TREE, env=env)
-        files = _index_lines({path: after for path, (_, after) in change.items()})
-        git(repo.root, *whole, "update-index", "-z", "--index-info", stdin=files, env=env)
+        files = index_lines({path: after for path, (_, after) in change.items()})
+        git(repo.root, *whole, *SET_ENTRIES, stdin=files, env=env)
         tree = git(repo.root, *whole, "write-tree", env=env).decode().strip()
         # git drops a file silently where another needs its name for a folder.
         if lost := [path for path, _, _ in differences(repo, head or EMPTY_TREE, tree) if path not in change]:
@@ -76,11 +76,3 @@ def commit_change(repo: Repository, head: str | None, change: Change, message: s
         said = (done.stdout + done.stderr).decode(errors="replace").strip()[-4000:]
         message = f"git commit failed:\n{said or 'A hook refused it.'}\nMend that and run the command again."
         raise RoleMuxError("COMMIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
-
-
-def _index_lines(files: Versions) -> bytes:
-    removals_first = sorted(files.items(), key=lambda file: file[1] is not None)
-    return nul_joined(
-        f"{entry.mode:o} {entry.id}\t{path}" if entry else f"0 {_NO_OBJECT}\t{path}"
-        for path, entry in removals_first
-    )

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.notes import NOTES
-from rolemux.gitstore.remotes import ONLY_WHAT_IS_NAMED, remote_git
+from rolemux.gitstore.remotes import FETCH, PUSH, remote_git
 from rolemux.gitstore.repository import Repository
 from rolemux.tasks.ids import is_task_id
 
@@ -32,8 +32,7 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
     into = f"{FETCHED}{remote}/"
     # Patterns throughout, since git fails on an exact name that the remote does not have.
     specs = [f"+{refs.TASKS}{root}*:{into}tasks/{root}*" for root in list(roots) or [""]]
-    fetch = ["fetch", "--prune", *ONLY_WHAT_IS_NAMED]
-    remote_git(repo, fetch, address, *specs, f"+{NOTES}*:{into}notes/rolemux*")
+    remote_git(repo, [*FETCH, "--prune"], address, *specs, f"+{NOTES}*:{into}notes/rolemux*")
     names = filter(is_task_id, refs.names_under(repo, f"{into}tasks/"))
     tasks = {name: tip for name in names if (tip := refs.target(repo, f"{into}tasks/{name}"))}
     return Fetched(tasks, refs.target(repo, f"{into}notes/rolemux"))
@@ -41,8 +40,7 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
 
 def push_state(repo: Repository, remote: str, tips: Mapping[str, str]) -> None:
     """All or nothing, never forced, and by commit id, so that what leaves is what was checked."""
-    push = ["push", "--atomic", "--no-follow-tags", "--recurse-submodules=no"]
-    remote_git(repo, push, remote, *(f"{tip}:{name}" for name, tip in tips.items()))
+    remote_git(repo, [*PUSH, "--atomic"], remote, *(f"{tip}:{name}" for name, tip in tips.items()))
 
 
 def compared(repo: Repository, ours: str | None, theirs: str | None) -> Tips:

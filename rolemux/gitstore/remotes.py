@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 
 from rolemux.credentials import redacted
@@ -11,14 +10,14 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_BLOB, SUBMODULE, TreeReader, read_tree
-from rolemux.tasks.task import Snapshot
 from rolemux.text import listed, nearest
 
 # A path, and the id of the blob there.
 Content = tuple[str, str]
 
 # Whatever the user's settings say: no ref but those asked for, no tag pruned, no blob left out.
-ONLY_WHAT_IS_NAMED = (
+FETCH = (
+    "fetch",
     "--refmap=",
     "--no-tags",
     "--no-prune-tags",
@@ -27,6 +26,7 @@ ONLY_WHAT_IS_NAMED = (
     "--no-recurse-submodules",
     "--no-auto-gc",
 )
+PUSH = ("push", "--no-follow-tags", "--recurse-submodules=no")
 _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never"}
 # A token may stand alone before the @, or in the query.
 _URL_SECRET = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=[?&])[\w-]+=[^\s&']+")
@@ -44,19 +44,12 @@ def chosen_remote(repo: Repository, name: str | None) -> str:
     raise RoleMuxError("UNKNOWN_REMOTE", message)
 
 
-def try_remote(
-    repo: Repository, command: Sequence[str], remote: str, *refspecs: str
-) -> subprocess.CompletedProcess[bytes]:
+def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs: str) -> bytes:
     """`command` is the verb and its options. Off a terminal, whatever would ask for a password fails."""
     unattended = not (os.isatty(0) and os.isatty(2))
     # ssh asks on /dev/tty, so only a session without a terminal keeps it from waiting.
     env = {name: os.environ.get(name, value) for name, value in _NO_PROMPTS.items() if unattended}
-    return run_git(repo.root, *command, "--", remote, *refspecs, env=env, without_terminal=unattended)
-
-
-def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs: str) -> bytes:
-    """The output of a command that has to succeed, such as `remote_git(repo, ["push"], "origin", spec)`."""
-    done = try_remote(repo, command, remote, *refspecs)
+    done = run_git(repo.root, *command, "--", remote, *refspecs, env=env, without_terminal=unattended)
     if done.returncode:
         said = done.stderr.decode(errors="replace").splitlines()
         cause = "\n".join(line.rstrip() for line in said if line.strip() and not line.startswith("hint:"))
@@ -67,6 +60,25 @@ def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs:
         message = redacted(_URL_SECRET.sub("***", message))[:4000]
         raise RoleMuxError("REMOTE_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
     return done.stdout
+
+
+def remote_tips(repo: Repository, address: str, *patterns: str) -> dict[str, str]:
+    lines = os.fsdecode(remote_git(repo, ["ls-remote"], address, *patterns)).splitlines()
+    return {name: tip for tip, name in (line.split("\t") for line in lines)}
+
+
+def fetch_objects(repo: Repository, address: str, tips: Mapping[str, str], names: Iterable[str]) -> bool:
+    """Gets the named tips that are missing here, and says whether there were any. No ref moves."""
+    if missing := [name for name in names if name in tips and tips[name] not in repo.lib]:
+        remote_git(repo, [*FETCH, "--no-prune"], address, *(tips[name] for name in missing))
+    return bool(missing)
+
+
+def remote_urls(repo: Repository, remote: str) -> list[str]:
+    """Where a push goes, then the URL as it is written before any `insteadOf`; empty for no such remote."""
+    asked = (("remote", "get-url", "--push", "--", remote), ("config", "--get", f"remote.{remote}.url"))
+    answers = (os.fsdecode(run_git(repo.root, *arguments).stdout).strip() for arguments in asked)
+    return list(dict.fromkeys(filter(None, answers)))
 
 
 def push_addresses(repo: Repository, remote: str) -> list[str]:
@@ -83,14 +95,6 @@ def contents(repo: Repository, tree_ids: Iterable[str]) -> set[Content]:
     return {(path, entry.id) for path, entry in files if entry.mode != SUBMODULE and entry.id != EMPTY_BLOB}
 
 
-def files_the_remote_lacks(
-    repo: Repository, remote: str, snapshots: Iterable[Snapshot], *, earlier_units: Iterable[Snapshot] = ()
-) -> list[str]:
-    """The paths whose "before" would be news to the remote. What `earlier_units` wrote is the plan's own."""
-    befores = contents(repo, (snapshot.before for snapshot in snapshots))
-    return paths_lacking(repo, remote, befores - contents(repo, (each.after for each in earlier_units)))
-
-
 def paths_lacking(repo: Repository, remote: str, wanted: set[Content]) -> list[str]:
     """Asks the remote, since a remote-tracking branch may be behind it, or hold what it has dropped."""
     addresses = push_addresses(repo, remote) if wanted else []
@@ -98,19 +102,11 @@ def paths_lacking(repo: Repository, remote: str, wanted: set[Content]) -> list[s
 
 
 def _lacking_at(repo: Repository, remote: str, address: str, wanted: set[Content]) -> set[Content]:
-    asked = ("HEAD", "refs/heads/*", "refs/tags/*", f"{refs.TASKS}*")
-    lines = os.fsdecode(remote_git(repo, ["ls-remote"], address, *asked)).splitlines()
-    tips = {name: tip for tip, name in (line.split("\t") for line in lines)}
+    tips = remote_tips(repo, address, "HEAD", "refs/heads/*", "refs/tags/*", f"{refs.TASKS}*")
     lacking = _not_reached(repo, tips, wanted)
-    followed = {
-        "HEAD",
-        *(f"refs/heads/{name}" for name in refs.names_under(repo, f"refs/remotes/{remote}/")),
-    }
-    moved = {name: tip for name, tip in tips.items() if name in followed and tip not in repo.lib}
-    if lacking and moved:
-        # Objects only: no ref of the user's moves.
-        remote_git(repo, ["fetch", "--no-prune", *ONLY_WHAT_IS_NAMED], address, *moved)
-        return _not_reached(repo, moved, lacking)
+    followed = (f"refs/heads/{name}" for name in refs.names_under(repo, f"refs/remotes/{remote}/"))
+    if lacking and fetch_objects(repo, address, tips, ["HEAD", *followed]):
+        return _not_reached(repo, tips, lacking)
     return lacking
 
 

@@ -11,7 +11,7 @@ from rolemux.gitstore.changes import Layer
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import json_blob
 from rolemux.gitstore.trees import EMPTY_TREE, FOLDER, Entry, children, read_blob, write_tree
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Snapshot, Task
 
 
 class Residence(Struct, frozen=True):
@@ -21,6 +21,8 @@ class Residence(Struct, frozen=True):
     baseline: tuple[Layer, ...] = ()
     trusted: tuple[str, ...] = ()
     """Digests of the task's instructions, as they were made here or shown by `trust`."""
+    undone: Snapshot | None = None
+    """The change that `undo` last took out. The task's history holds its trees."""
 
 
 def read_residence(repo: Repository, task_id: str) -> Residence:

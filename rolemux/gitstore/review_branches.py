@@ -4,20 +4,18 @@ The base is history that the remote already has, plus the "before" files. The he
 Both only ever move forward, so that comments keep their place from round to round.
 """
 
-import os
 from typing import NamedTuple
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change
-from rolemux.gitstore.remotes import ONLY_WHAT_IS_NAMED, push_addresses, remote_git
+from rolemux.gitstore.remotes import PUSH, fetch_objects, push_addresses, remote_git, remote_tips
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.side_worktree import side_worktree
 from rolemux.gitstore.trees import differences, write_tree
 from rolemux.tasks.publishing import BRANCH_PREFIX, Branches
 
 _HEADS = "refs/heads/"
-_PUSH = ("push", "--no-follow-tags", "--recurse-submodules=no")
 # The change is a model's and nobody has approved it, so it must not meet the repository's secrets in CI.
 _NO_CI = "[skip ci]"
 
@@ -36,8 +34,8 @@ class ReviewBranches:
 
     def next_round(self, change: Change, title: str) -> Round:
         """Commits whose difference is exactly `change`. Repeating it makes no new ones."""
-        repo, tips = self._repo, self._tips("HEAD", f"{_HEADS}*")
-        self._fetch(tips, self._base, self._head, *(() if self._base in tips else ["HEAD"]))
+        repo, tips = self._repo, remote_tips(self._repo, self._address, "HEAD", f"{_HEADS}*")
+        fetch_objects(repo, self._address, tips, [self._base if self._base in tips else "HEAD", self._head])
         old_base, old_head = tips.get(self._base), tips.get(self._head)
         base = start = old_base or self._foundation(tips)
         base_tree, head_tree = self._trees(start, change)
@@ -56,21 +54,13 @@ class ReviewBranches:
 
     def push(self, commits: Round) -> None:
         refspecs = (f"{commits.base}:{self._base}", f"{commits.head}:{self._head}")
-        remote_git(self._repo, [*_PUSH, "--atomic"], self._address, *refspecs)
+        remote_git(self._repo, [*PUSH, "--atomic"], self._address, *refspecs)
 
     def delete(self) -> None:
-        tips = self._tips(self._base, self._head)
+        tips = remote_tips(self._repo, self._address, self._base, self._head)
         if present := [f":{name}" for name in (self._head, self._base) if name in tips]:
             # Nothing is sent, and deciding a gate should not set off the user's pre-push hook.
-            remote_git(self._repo, [*_PUSH, "--no-verify"], self._address, *present)
-
-    def _tips(self, *patterns: str) -> dict[str, str]:
-        lines = os.fsdecode(remote_git(self._repo, ["ls-remote"], self._address, *patterns)).splitlines()
-        return {name: tip for tip, name in (line.split("\t") for line in lines)}
-
-    def _fetch(self, tips: dict[str, str], *names: str) -> None:
-        if missing := [tips[name] for name in names if name in tips and tips[name] not in self._repo.lib]:
-            remote_git(self._repo, ["fetch", "--no-prune", *ONLY_WHAT_IS_NAMED], self._address, *missing)
+            remote_git(self._repo, [*PUSH, "--no-verify"], self._address, *present)
 
     def _foundation(self, tips: dict[str, str]) -> str:
         """The nearest ancestor of HEAD that the remote has now, whatever remote-tracking branches say."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from rolemux.gitstore.git import git, nul_joined
+from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import Entry
+from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
 from rolemux.locks import FileLock
 
 _NAME = "rolemux-side-worktree"
@@ -27,12 +28,7 @@ class SideWorktree:
 
     def tree_with(self, *layers: Mapping[str, Entry | None]) -> str:
         """Puts each layer's files into the index, replacing whatever is in their way. None removes one."""
-        lines = (
-            f"{entry.mode:o} {entry.id}\t{path}" if entry else f"0 {'0' * 40}\t{path}"
-            for layer in layers
-            for path, entry in layer.items()
-        )
-        _git(self._folder, "update-index", "-z", "--index-info", stdin=nul_joined(lines))
+        _git(self._folder, *SET_ENTRIES, stdin=b"".join(map(index_lines, layers)))
         # A partial clone would otherwise download every file.
         return _git(self._folder, "write-tree", "--missing-ok").decode().strip()
 

@@ -18,6 +18,7 @@ from rolemux.gitstore.trees import EMPTY_TREE, WRITE_ATTEMPTS, Entry, TreeReader
 from rolemux.tasks.scope import Scope
 
 Stamp = tuple[int, int, int]
+SET_ENTRIES = ("update-index", "-z", "--index-info")
 _STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames")
 _PRIVATE_INDEX = (
     "core.splitIndex=false",
@@ -64,6 +65,13 @@ def observe(
     return TreeState(head, tree, dirty, {path: _stamp(repo.root / path) for path in outside})
 
 
+def ignored_paths(repo: Repository) -> tuple[str, ...]:
+    """The files that git ignores, and with a final slash the folders."""
+    options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+    lines = nul_split(git(repo.root, *_STATUS, *options))
+    return tuple(line[2:] for line in lines if line.startswith("! "))
+
+
 def _parse_status(lines: list[str]) -> tuple[str | None, dict[str, Entry | None], dict[str, Entry | None]]:
     """HEAD, the index entries of the files that are as staged, and those of the files edited since."""
     head = None
@@ -97,9 +105,17 @@ def private_index(repo: Repository, entries: Mapping[str, Entry | None]) -> Iter
                 ]
             ).strip(),
         }
-        if lines := [f"{entry.mode:o} {entry.id}\t{path}" for path, entry in entries.items() if entry]:
-            git(repo.root, "update-index", "-z", "--index-info", stdin=nul_joined(lines), env=env)
+        if present := {path: entry for path, entry in entries.items() if entry}:
+            git(repo.root, *SET_ENTRIES, stdin=index_lines(present), env=env)
         yield env
+
+
+def index_lines(files: Mapping[str, Entry | None]) -> bytes:
+    """The input of SET_ENTRIES. None removes a path, which comes first to make room for the others."""
+    return nul_joined(
+        f"{entry.mode:o} {entry.id}\t{path}" if entry else f"0 {'0' * 40}\t{path}"
+        for path, entry in sorted(files.items(), key=lambda file: file[1] is not None)
+    )
 
 
 def hashed_files(repo: Repository, indexed: Mapping[str, Entry | None]) -> dict[str, Entry | None]:

@@ -61,9 +61,10 @@ def _authored(task: Task, disputed: bool) -> Task:
     return closed(review_due(replace(task, written_by=task.profile(task.author).label)))
 
 
-def with_change(task: Task, snapshot: Snapshot, paths: Iterable[str]) -> Task:
+def with_change(task: Task, snapshot: Snapshot, paths: Iterable[str], users_own: Iterable[str] = ()) -> Task:
     ballots = task.ballots if snapshot == task.snapshot else {}
     files = tuple(sorted(paths))
+    task = replace(task, already_modified=tuple(dict.fromkeys((*task.already_modified, *users_own))))
     return replace(task, baseline_fixed=True, snapshot=snapshot, changed_files=files, ballots=ballots)
 
 

@@ -12,7 +12,7 @@ from rolemux.text import one_line, printable
 
 RepositoryName = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", max_length=200)]
 WebUrl = Annotated[str, Meta(pattern=r"^https?://[!-~]+\Z", max_length=500)]
-Skip = Literal["resolved", "pending", "dismissed", "bot", "own", "no_write_permission"]
+Skip = Literal["resolved", "thread_unknown", "pending", "dismissed", "bot", "own", "no_write_permission"]
 
 _INTRODUCTION = (
     "Comments from the pull request. Deal with each; a `suggestion` block replaces the lines that it is on."

@@ -210,7 +210,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unseen: tuple[str, ...] = ()
     """Paths that a provider reported writing and that no snapshot can see."""
     already_modified: tuple[str, ...] = ()
-    """Paths added by `scope extend` that held the user's own edits at the baseline."""
+    """The user's own at the baseline, yet not in it: edited before `scope extend` added them, or ignored."""
     unshown: tuple[str, ...] = ()
     """Changed paths whose diff was not in a reviewer's prompt."""
     check_runs: tuple[CheckRun, ...] = ()

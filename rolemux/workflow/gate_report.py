@@ -39,7 +39,7 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
         "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
         "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.unshown),
         "ALREADY_MODIFIED": (
-            "Held uncommitted edits before the task, which the diff includes",
+            "Held your edits or were ignored before the task, which the diff includes",
             task.already_modified,
         ),
         "HEAD_MOVED": ("Committed over scoped files since the baseline, and part of the change", commits),

@@ -15,13 +15,17 @@ def without_credentials(workspace: Workspace, text: str) -> str:
 
 
 def portable(workspace: Workspace, text: str) -> str:
+    return without_credentials(workspace, without_local_paths(workspace, text))
+
+
+def without_local_paths(workspace: Workspace, text: str) -> str:
     """For prose: the checkout's path becomes relative, and the home folder `~`."""
     for folder, inside, itself in ((workspace.repo.root, "", "."), (Path.home(), "~/", "~")):
         for spelling in {str(folder), json.dumps(str(folder))[1:-1]} - {"/"}:
             # A JSON escape such as \n may stand right before the path.
             whole = rf"(?:(?<![\w./~-])|(?<=\\[nrt])){re.escape(spelling)}"
             text = re.sub(rf"{whole}(?![\w/-]|\.\w)", itself, re.sub(f"{whole}/", inside, text))
-    return without_credentials(workspace, text)
+    return text
 
 
 def portable_message(workspace: Workspace, message: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from rolemux.config.trust import refuse_in_worker
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.changes import write_snapshot
+from rolemux.gitstore.changes import no_longer_ignored, write_snapshot
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.authoring import with_change
@@ -16,7 +16,7 @@ from rolemux.workflow.activity import recovered
 from rolemux.workflow.deciding import finish_pull_requests
 from rolemux.workflow.detaching import saved_ending
 from rolemux.workflow.driver import operation_result
-from rolemux.workflow.files import current_change
+from rolemux.workflow.files import baseline_of, current_change
 from rolemux.workflow.privacy import persons_text
 from rolemux.workflow.results import result
 from rolemux.workflow.steps import acting_task
@@ -102,10 +102,11 @@ def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome:
             message = f"Nothing in the scope of {task.id} has changed. Edit the files, then adopt them."
             raise RoleMuxError("WRONG_PHASE", message)
         snapshot = write_snapshot(workspace.repo, change)
+        yours = no_longer_ignored(baseline_of(workspace, task), change)
 
         def adopted(task: Task) -> Task:
             return amendments.adopted(
-                with_change(for_adopt(recovered(workspace, task)), snapshot, change), note
+                with_change(for_adopt(recovered(workspace, task)), snapshot, change, yours), note
             )
 
         workspace.record(task.id, f"Adopt the files: {note}", adopted)

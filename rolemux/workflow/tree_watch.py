@@ -9,8 +9,15 @@ import msgspec
 from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, write_snapshot
-from rolemux.gitstore.worktree import changed_outside, invisible, observe
+from rolemux.gitstore.changes import (
+    Change,
+    Layer,
+    baseline_paths,
+    change_since,
+    no_longer_ignored,
+    write_snapshot,
+)
+from rolemux.gitstore.worktree import changed_outside, ignored_paths, invisible, observe
 from rolemux.tasks.authoring import with_change, with_strays
 from rolemux.tasks.task import Task
 from rolemux.workflow.files import baseline_of, set_baseline
@@ -65,13 +72,14 @@ class TreeWatch:
         if self._task.is_plan:
             return lambda task: with_strays(task, strays)
         if not self._task.baseline_fixed:
-            self._baseline = (self._last,)
-            set_baseline(self._workspace, self._task, self._last)
+            self._baseline = (replace(self._last, ignored=ignored_paths(repo)),)
+            set_baseline(self._workspace, self._task, *self._baseline)
             self._task = replace(self._task, baseline_fixed=True)
         unseen = invisible(repo, state, filter(self._scope.covers, reported))
         self.change = change = change_since(repo, self._baseline, state)
         snapshot = write_snapshot(repo, change)
-        return lambda task: with_strays(with_change(task, snapshot, change), strays, unseen)
+        yours = no_longer_ignored(self._baseline, change)
+        return lambda task: with_strays(with_change(task, snapshot, change, yours), strays, unseen)
 
     def _strays(self, before: Layer, after: Layer) -> set[str]:
         changed = changed_outside(self._workspace.repo, self._scope, before.state, after.state)

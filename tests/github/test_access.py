@@ -76,3 +76,9 @@ def test_the_status_gives_the_remedy_and_no_credential(at, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "secret\nsecret")
     status = github_status(*at(url))
     assert "GH_TOKEN" in status.remedy and "secret" not in str(status)
+
+
+def test_a_fork_is_known_behind_an_ssh_alias(at):
+    target = find_target(*at("work-alias:me/widgets.git", repository="acme/widgets"))
+
+    assert (target.host, target.remotes_repository) == ("github.com", "me/widgets")

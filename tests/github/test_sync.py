@@ -204,3 +204,38 @@ def test_detach_leaves_the_fix_to_a_process_of_its_own(hub, project, github):
     assert (detached.exit_code, detached.imported, project.provider.request_count) == (0, 1, requests)
     # That process has the real adapter, to which the scripted provider's session means nothing.
     assert project.rolemux("wait", task).code == "SESSION_LOST"
+
+
+def resolved_thread(comment, **paging):
+    threads = {"nodes": [{"isResolved": True, "comments": {"nodes": [comment]}}], "pageInfo": paging}
+    return {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
+
+
+def test_a_thread_that_may_be_resolved_is_no_work_and_holds_up_no_other_comment(hub, github, monkeypatch):
+    task = hub.published().id
+    github.comment("In the conversation.")
+    number = github.comment_inline("In a thread.")["id"]
+    github.will_fail("graphql", 404)
+    hub.will_fix()
+    synced = hub.sync(task)
+    assert (synced.imported, synced.skipped["thread_unknown"]) == (1, 1)
+
+    for reply, reason in (
+        ({"data": {"repository": None}}, "thread_unknown"),
+        (resolved_thread({"id": "opaque"}), "thread_unknown"),
+        (resolved_thread({"fullDatabaseId": "99"}, hasNextPage=True, endCursor="same"), "thread_unknown"),
+        (resolved_thread({"databaseId": number}), "resolved"),
+    ):
+        monkeypatch.setattr(github, "_threads", lambda reply=reply, **_: reply)
+        synced = hub.sync(task)
+        assert (synced.imported, synced.skipped[reason]) == (0, 1)
+
+
+def test_a_task_that_lost_its_trust_imports_and_posts_nothing(hub, project, github):
+    task = hub.published().id
+    project.rewrite_record(task, lambda record: record.update(checks=["make"]))
+    github.comment("More.")
+    state = project.stored_state()
+
+    assert hub.sync(task).code == "UNTRUSTED"
+    assert project.stored_state() == state and len(hub.pull.conversation) == 1

@@ -170,7 +170,9 @@ def test_a_repository_without_drafts_gets_an_ordinary_pull_request(hub, github):
     assert len(github.pulls) == 1
 
 
-def test_from_a_fork_the_pull_request_stays_in_the_fork(hub, project, github):
+@pytest.mark.parametrize("named", ["acme/widgets", None])
+def test_from_a_fork_the_pull_request_stays_in_the_fork(hub, project, github, named):
+    hub.configure(repository=named)
     upstream, hub.remote = hub.remote, hub.add_repository("me/widgets")
     github.parents["me/widgets"] = "acme/widgets"
     url = github.url.replace("api/v3", "me/widgets.git")
@@ -180,6 +182,19 @@ def test_from_a_fork_the_pull_request_stays_in_the_fork(hub, project, github):
 
     gate = hub.published()
 
-    assert gate.pull_request_url.endswith("/me/widgets/pull/1") and "IN_FORK" in gate.advisories
+    assert gate.pull_request_url.endswith("/me/widgets/pull/1")
+    assert ("IN_FORK" in gate.advisories) == bool(named)
     assert hub.shown() == hub.reviewed_change(gate.id) and len(upstream.git("branch").splitlines()) == 1
     assert project.decide(gate).advisories == {} and (hub.pull.state, hub.branches) == ("closed", ["main"])
+
+
+def test_a_fork_that_its_url_does_not_name_gets_a_way_to_its_pull_request(hub, project, github):
+    hub.remote = hub.add_repository("me/widgets")
+    project.git("remote", "set-url", "origin", str(hub.remote.root))
+    project.git("push", "-q", "origin", "HEAD:refs/heads/main")
+    task = project.at_gate().id
+    assert "set github.repository to the fork" in hub.publish(task).error["message"]
+
+    hub.configure(repository="me/widgets")
+
+    assert hub.publish(task).exit_code == 0 and hub.shown() == hub.reviewed_change(task)

@@ -69,7 +69,7 @@ def test_every_kind_of_change_is_applied_after_a_crash_and_undone_and_applied_ag
     gate = awkward_gate(alice)
     alice.rolemux("push")
 
-    def crash(old, new):
+    def crash(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -248,3 +248,44 @@ def test_undo_never_takes_out_the_work_that_a_review_examined(alice):
 
     assert alice.rolemux("undo", "mine").exit_code == 2
     assert alice.read("a.py") == "a = 'mine'\n"
+
+
+def test_a_file_that_the_task_stopped_ignoring_is_never_deleted(alice):
+    alice.commit({"src/.gitignore": "*.env\ncache/\n"})
+    mine = {"src/my.env": "secret\n", "src/cache/data": "hours of work\n"}
+    for path, text in mine.items():
+        alice.write(path, text)
+    gate = alice.at_gate(
+        "Tidy", "--id", "fix", scope="src", files={"src/.gitignore": "", "src/new.py": "new\n"}
+    )
+    assert all(path in gate.advisories["ALREADY_MODIFIED"] for path in mine)
+
+    assert alice.rolemux("undo", "fix").restored == ["src/.gitignore", "src/new.py"]
+    assert alice.rolemux("apply", "fix").status == "approval_required"
+    alice.implementer.will(write("src/.gitignore", "*.env\ncache/\n"), done())
+    assert alice.decide(gate, "request_changes", "Ignore them again").changed_files == ["src/new.py"]
+    assert alice.rolemux("apply", "fix").written is None
+
+    assert {path: alice.read(path) for path in mine} == mine
+
+
+def test_a_step_after_undo_does_not_cost_the_change(alice):
+    alice.at_gate("Change a", "--id", "fix")
+    undone = alice.rolemux("undo", "fix")
+    assert (undone.next_action, undone.next_command) == ("stop", None)
+    alice.reviewer.will(approve())
+    assert alice.rolemux("retry", "fix").changed_files is None
+
+    assert alice.rolemux("apply", "fix").status == "review_needed"
+
+    assert alice.read("a.py") == "a = 2\n"
+
+
+def test_a_script_stays_executable_where_git_does_not_track_modes(alice):
+    alice.git("config", "core.fileMode", "false")
+    (alice.root / "a.py").chmod(0o750)
+    completed(alice)
+
+    for command in ("undo", "apply"):
+        assert alice.rolemux(command, "fix").exit_code == 0
+        assert (alice.root / "a.py").stat().st_mode & 0o777 == 0o750

@@ -165,3 +165,9 @@ def test_the_rest_of_a_reviewed_branch_is_committed(alice):
     assert alice.rolemux("commit", "mine").subject == "Change a.py"
 
     assert alice.git("status", "--porcelain") == "" and alice.rolemux("verify").exit_code == 0
+
+
+def test_the_note_holds_no_path_of_this_machine(alice):
+    alice.rolemux("commit", completed(alice, "fix", None, "--check", f"test -f {alice.root}/a.py"))
+
+    assert json.loads(alice.git("notes", "--ref=rolemux", "show"))["checks"][0]["command"] == "test -f a.py"

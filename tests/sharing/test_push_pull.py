@@ -270,3 +270,36 @@ def test_a_worker_cannot_share_or_deliver(alice, monkeypatch):
 
     commands = ("push", "pull", "prune", "apply fix", "undo fix", "commit fix", "verify --annotate")
     assert {alice.rolemux(*command.split()).code for command in commands} == {"WORKER"}
+
+
+def test_the_users_own_work_needs_a_person_also_where_only_the_after_holds_it(alice, remote):
+    alice.commit({".gitignore": ".env\n"})
+    alice.git("push", "-q")
+    alice.write(".env", "secret\n")
+    alice.write("notes.txt", "private\n")
+    alice.implementer.will(write(".gitignore", ""), done())
+    alice.implemented("Tidy", "--id", "fix", scope=".gitignore")
+    alice.rolemux("scope", "extend", "fix", "--scope", "notes.txt,.env", "--human-confirmed")
+    alice.reviewer.will(approve())
+    alice.rolemux("code", "review", "fix")
+
+    refused = alice.rolemux("push")
+
+    assert refused.exit_code == 2 and remote.git("for-each-ref", "refs/rolemux") == ""
+    assert "  .env\n  notes.txt\n" in refused.error["message"]
+
+
+def test_a_unit_begun_under_a_plan_that_the_other_side_changed_is_divergence(alice, bob):
+    alice.approved_plan(unit("one"), unit("two"))
+    alice.rolemux("push")
+    bob.rolemux("pull")
+    bob.rolemux("abandon", "job")
+    bob.rolemux("push")
+    alice.approved_unit("job", "one")
+
+    assert alice.rolemux("pull").code == alice.rolemux("push").code == "DIVERGED"
+
+    assert states(alice.rolemux("pull", "--prefer", "ours")) == {"job": "kept_ours"}
+    alice.rolemux("push")
+    bob.rolemux("pull")
+    assert bob.rolemux("status", "job").phase == "working"

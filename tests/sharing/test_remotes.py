@@ -5,17 +5,16 @@ import threading
 import pytest
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.remotes import chosen_remote, files_the_remote_lacks, remote_git
+from rolemux.gitstore.remotes import chosen_remote, paths_lacking, remote_git
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import EMPTY_TREE, write_blob, write_tree
-from rolemux.tasks.task import Snapshot
+from rolemux.gitstore.trees import write_blob
 
 
-def lacking(project, files, **options):
+def lacking(project, files):
     repo = Repository(project.root)
-    tree = write_tree(repo, {path: write_blob(repo, text.encode()) for path, text in files.items()}).id
-    own = [Snapshot(EMPTY_TREE, tree)] if options.get("by_an_earlier_unit") else []
-    return files_the_remote_lacks(repo, "origin", [Snapshot(tree, EMPTY_TREE)], earlier_units=own)
+    return paths_lacking(
+        repo, "origin", {(path, write_blob(repo, text.encode()).id) for path, text in files.items()}
+    )
 
 
 def test_an_uncommitted_edit_and_an_unpushed_commit_are_lacking_but_old_versions_are_not(alice, remote):
@@ -25,7 +24,6 @@ def test_an_uncommitted_edit_and_an_unpushed_commit_are_lacking_but_old_versions
 
     files = {"a.py": "uncommitted\n", "notes.txt": "unpushed\n", "src/b.py": "b = 1\n"}
     assert lacking(alice, files) == ["a.py", "notes.txt"]
-    assert lacking(alice, files, by_an_earlier_unit=True) == []
 
 
 def test_the_remote_is_asked_and_no_tracking_branch_is_believed_or_moved(alice, remote, bob):

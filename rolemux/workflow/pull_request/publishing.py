@@ -8,7 +8,6 @@ from rolemux.config.trust import refuse_in_worker
 from rolemux.errors import RoleMuxError
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore.changes import Change, read_change
-from rolemux.gitstore.remotes import files_the_remote_lacks
 from rolemux.gitstore.review_branches import ReviewBranches, Round
 from rolemux.gitstore.side_worktree import remove_leftover_worktree
 from rolemux.gitstore.trees import write_blob
@@ -17,11 +16,11 @@ from rolemux.tasks.publishing import branches_of, with_pull_request
 from rolemux.tasks.pull_request import PullRequest
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
-from rolemux.text import listed
 from rolemux.workflow.deciding import Confirm, gate_owner
 from rolemux.workflow.pull_request.connecting import pointing_to_local_review, pulls_of
 from rolemux.workflow.pull_request.description import body_of, plan_file, title_of
 from rolemux.workflow.results import result
+from rolemux.workflow.sharing.disclosure import confirm_disclosure, users_content
 from rolemux.workflow.workspace import Workspace
 
 
@@ -36,11 +35,8 @@ def publish(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome:
         raise refusal(task, "approval publish", "no gate is open")
     with pointing_to_local_review(task_id):
         pulls = pulls_of(workspace, task)
-        lacking = files_the_remote_lacks(workspace.repo, pulls.remote, filter(None, [task.snapshot]))
-    if lacking:
-        confirm(
-            f"Before {task.id} changed them, these files held edits or commits of yours that {pulls.remote} "
-            f"does not have: {listed(lacking, len(lacking))}. Publishing sends them, and cannot be undone."
+        confirm_disclosure(
+            workspace.repo, pulls.remote, users_content(workspace.repo, task, task.snapshot), confirm
         )
     with workspace.claim(task.id):
         if workspace.tasks.load(task.id).open_gate != task.open_gate:
@@ -83,8 +79,12 @@ def _published_to(task: Task, pulls: Pulls) -> Task:
 
 def _advisories(pulls: Pulls, pull: Pull, commits: Round) -> Iterator[Advisory]:
     if pulls.in_a_fork:
-        why = "a pull request's base branch has to be in its own repository"
-        yield Advisory("IN_FORK", f"The pull request is in your fork, {pulls.repository}: {why}.")
+        yield Advisory(
+            "IN_FORK",
+            f"The pull request is in your fork, {pulls.repository}, since its base branch has to be in "
+            "its own repository. Only the comments of the fork's collaborators are imported. If you may "
+            "push to the parent, name its remote in github.remote.",
+        )
     if not pull.draft:
         yield Advisory("NOT_A_DRAFT", "The pull request is not a draft, so take care that nobody merges it.")
     if commits.replaces_anothers_commit:

@@ -24,6 +24,7 @@ from rolemux.workflow.workspace import Workspace, timestamp
 
 _SKIPPED: dict[Skip, str] = {
     "resolved": "in resolved threads",
+    "thread_unknown": "in threads that GitHub's GraphQL API did not report as open or resolved",
     "pending": "in pending reviews",
     "dismissed": "in dismissed reviews",
     "bot": "by bots",
@@ -43,13 +44,14 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
             return result(workspace, task_id).adding(imported=0).advising(*advisories)
         if task.pull_request is None or task.pull_request.closed:
             raise _not_published(task_id)
+        if is_here := lives_here(workspace.repo, task):
+            workspace.require_trusted(task)
         with pointing_to_local_review(task_id):
             pulls = pulls_of(workspace, task)
             if (pull := pulls.find(branches_of(task))) is None:
                 raise _not_published(task_id)
             comments = read_comments(pulls, pull)
             sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))
-        is_here = lives_here(workspace.repo, task)
         wait = reason_to_wait(recovered(workspace, task) if is_here else task)
         sent = _import(workspace, task, sorting.eligible) if sorting.eligible and not wait else ()
         advisories += _acknowledge(pulls, pull, task, len(sent)) if sent else []

@@ -9,7 +9,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer, read_change
 from rolemux.gitstore.checkout import Files, look_at, write_files
 from rolemux.gitstore.patches import Versions, patched
-from rolemux.gitstore.residence import update_residence
+from rolemux.gitstore.residence import read_residence, update_residence
 from rolemux.gitstore.trees import Entry
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
@@ -26,8 +26,9 @@ from rolemux.workflow.sharing.stored import (
     landing,
     recorded_versions,
     scope_of,
+    users_own,
 )
-from rolemux.workflow.sharing.undoing import commits_since_baseline
+from rolemux.workflow.sharing.undoing import commits_since_baseline, remember_undone
 from rolemux.workflow.tree_watch import forget_first_look
 from rolemux.workflow.workspace import Workspace, new_mark
 
@@ -47,17 +48,20 @@ def apply(workspace: Workspace, task_id: str) -> Outcome:
         # A unit that a revised plan has dropped is no part of the plan's change, so it is applied alone.
         if named.kind == "unit" and named not in family.started_units:
             family = Family(named, elsewhere=family.elsewhere)
+        family = _with_undone_changes(workspace, family)
         recorded = recorded_versions(workspace, authors(family))
         change = stored_change(workspace, family, family.root)
         now = look_at(workspace.repo, scope_of(workspace, authors(family)), recorded)
         plan = landing(workspace, change, recorded, now)
-        wanted = _left_from_earlier(recorded, change, now) | plan.files
+        wanted = _left_from_earlier(recorded, {*change, *users_own(authors(family))}, now) | plan.files
         steps = {path: (now.on_disk[path], new) for path, new in wanted.items() if now.on_disk[path] != new}
         _require_nothing_lost(family.root.id, steps, recorded, now, plan)
         write_files(workspace.repo, steps)
         is_away = any(task.id in family.elsewhere for task in family.members)
         if is_away or (steps and commits_since_baseline(workspace, authors(family))):
             _settle(workspace, family, change, plan.bases)
+        for task in authors(family):
+            remember_undone(workspace, task, None)
         outcome = result(workspace, task_id, recheck=True).succeeded().adding(written=sorted(steps))
     if merged := [path for path, (_, after) in change.items() if plan.files[path] != after]:
         message = f"HEAD differs from what the task began with, so its change was merged: {listed(merged)}"
@@ -65,12 +69,21 @@ def apply(workspace: Workspace, task_id: str) -> Outcome:
     return outcome
 
 
-def _left_from_earlier(recorded: Recorded, change: Change, now: Files) -> dict[str, Entry | None]:
+def _with_undone_changes(workspace: Workspace, family: Family) -> Family:
+    """A step after `undo` records that nothing has changed, and must not cost the user the change."""
+    for task in authors(family):
+        is_emptied = task.id not in family.elsewhere and not task.changed_files
+        if is_emptied and (undone := read_residence(workspace.repo, task.id).undone):
+            family = family.with_member(replace(task, snapshot=undone))
+    return family
+
+
+def _left_from_earlier(recorded: Recorded, spared: set[str], now: Files) -> dict[str, Entry | None]:
     """Files that hold what the task wrote here once, and has since put back somewhere else."""
     return {
         path: versions[0]
         for path, versions in recorded.items()
-        if path not in change and now.on_disk[path] in versions and now.on_disk[path] != now.committed[path]
+        if path not in spared and now.on_disk[path] in versions and now.on_disk[path] != now.committed[path]
     }
 
 
@@ -134,7 +147,7 @@ def _baselines(
         starts = earlier if task.kind == "unit" else bases
         dirty = layer.state.dirty | {path: entry for path, entry in starts.items() if scope.covers(path)}
         # Integration compares each path with the oldest layer that covers it.
-        layers[task.id] = Layer(task.scope, replace(layer.state, dirty=dirty), now - age / 1000)
+        layers[task.id] = replace(layer, state=replace(layer.state, dirty=dirty), taken_at=now - age / 1000)
     return layers
 
 

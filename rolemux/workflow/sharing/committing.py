@@ -33,7 +33,7 @@ def commit(workspace: Workspace, task_id: str, message: str | None = None) -> Ou
             raise refusal(focus(family, family.root), "commit", why)
         workspace.require_trusted(task)
         require_git_at_rest(workspace.repo)
-        delivery = _Delivery(workspace, task, approval_record(workspace.repo, family, task))
+        delivery = _Delivery(workspace, task, approval_record(workspace, family, task))
         made, is_new = delivery.run(recorded_versions(workspace, authors(family)), message or _message(task))
     result = {
         "commit": made,
@@ -118,8 +118,8 @@ class _Delivery:
 
     def _noted_commit(self, head: str | None) -> str | None:
         for commit_id, lines in read_notes(self._repo).items():
-            records = (replace(each, committed=()) for each in approvals_in(lines))
-            if self._approval in records and is_ancestor(self._repo, commit_id, head):
+            gates = [(each.task, each.gate) for each in approvals_in(lines)]
+            if (self._name, self._approval.gate) in gates and is_ancestor(self._repo, commit_id, head):
                 return commit_id
         return None
 

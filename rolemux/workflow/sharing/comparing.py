@@ -25,7 +25,10 @@ class Pair(Struct, frozen=True):
 
     @property
     def has_diverged(self) -> bool:
-        return bool(self.standing("diverged", "unrelated"))
+        """Units may move on apart, but not under a plan that the other side revised, moved or abandoned."""
+        ahead, behind = self.standing("ahead"), self.standing("behind")
+        crossed = ahead and behind and self.root in ahead | behind
+        return bool(crossed or self.standing("diverged", "unrelated"))
 
     @property
     def is_unrelated(self) -> bool:

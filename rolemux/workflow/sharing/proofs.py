@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.patches import patch_digest, renames
 from rolemux.gitstore.repository import Repository
@@ -11,6 +13,8 @@ from rolemux.gitstore.trees import Entry
 from rolemux.tasks.approval import Approval, FileProof, Match, approval_of, match
 from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task
+from rolemux.workflow.privacy import without_local_paths
+from rolemux.workflow.workspace import Workspace
 
 
 class Evidence(NamedTuple):
@@ -34,8 +38,10 @@ def proofs(repo: Repository, change: Change) -> Iterator[FileProof]:
     yield from (_proof(repo, change, new, old) for new, old in renames(repo, change).items())
 
 
-def approval_record(repo: Repository, family: Family, task: Task) -> Approval:
-    return approval_of(family, task, proofs(repo, read_change(repo, task.snapshot)))
+def approval_record(workspace: Workspace, family: Family, task: Task) -> Approval:
+    runs = (replace(run, command=without_local_paths(workspace, run.command)) for run in task.check_runs)
+    files = proofs(workspace.repo, read_change(workspace.repo, task.snapshot))
+    return approval_of(family, replace(task, check_runs=tuple(runs)), files)
 
 
 def evidence(repo: Repository, change: Change, candidates: Iterable[Approval]) -> Evidence:

@@ -8,7 +8,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import fetch_state, push_state
 from rolemux.gitstore.inspection import inspected_states
 from rolemux.gitstore.notes import NOTES
-from rolemux.gitstore.remotes import Content, chosen_remote, contents, paths_lacking, push_addresses
+from rolemux.gitstore.remotes import Content, chosen_remote, contents, push_addresses
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
@@ -16,6 +16,7 @@ from rolemux.tasks.plan import ancestors
 from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.workflow.sharing.comparing import Fate, Pair, answer, diverged, pairs, with_their_notes
+from rolemux.workflow.sharing.disclosure import confirm_disclosure, users_content
 from rolemux.workflow.workspace import Workspace
 
 
@@ -29,23 +30,18 @@ def push(
     theirs = fetch_state(repo, remote, push_addresses(repo, remote)[0], named)
     fates: list[Fate] = []
     sending: dict[str, str] = {}
-    befores: set[Content] = set()
+    leaving: set[Content] = set()
     for pair in pairs(workspace, theirs.tasks, named or map(root_id, workspace.tasks.ids())):
         try:
             fate = _fate(workspace, pair, remote, named=bool(named))
             if fate.state == "pushed":
-                befores |= _befores(workspace, pair)
+                leaving |= _users_content(workspace, pair)
                 ahead = pair.standing("ahead").items()
                 sending |= {refs.TASKS + task_id: tips.ours for task_id, tips in ahead if tips.ours}
         except RoleMuxError as error:
             fate = Fate(pair.root, "refused", error)
         fates.append(fate)
-    if private := paths_lacking(repo, remote, befores):
-        confirm(
-            f"A task's record holds each changed file as it was before the task. For these files {remote} "
-            "does not have that version, so your uncommitted edits or unpushed commits would go too:\n"
-            + "\n".join(f"  {path}" for path in private)
-        )
+    private = confirm_disclosure(repo, remote, leaving, confirm)
     _, advisories = with_their_notes(workspace, theirs.notes)
     if (notes := refs.target(repo, NOTES)) and notes != theirs.notes and not advisories:
         sending[NOTES] = notes
@@ -65,16 +61,18 @@ def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate
     return diverged(pair, remote) if pair.has_diverged else Fate(pair.root, "pushed")
 
 
-def _befores(workspace: Workspace, pair: Pair) -> set[Content]:
+def _users_content(workspace: Workspace, pair: Pair) -> set[Content]:
     """Of every state that would leave: an earlier snapshot may hold a file that the last one does not."""
-    repo, befores = workspace.repo, set()
+    repo, found = workspace.repo, set()
     for task_id, tips in pair.standing("ahead").items():
         states = inspected_states(repo, task_id, tips.ours or "", tips.theirs)
-        snapshots = [each for state in states for each in (state.snapshot, state.reviewed) if each]
         earlier = _earlier_units(workspace.family(task_id), states[0])
         own = contents(repo, (unit.snapshot.after for unit in earlier if unit.snapshot))
-        befores |= contents(repo, (each.before for each in snapshots)) - own
-    return befores
+        for state in {
+            (each.snapshot, each.reviewed, each.already_modified): each for each in states
+        }.values():
+            found |= users_content(repo, state, state.snapshot, state.reviewed) - own
+    return found
 
 
 def _earlier_units(family: Family, task: Task) -> list[Task]:

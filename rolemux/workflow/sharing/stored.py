@@ -39,6 +39,11 @@ def scope_of(workspace: Workspace, tasks: Iterable[Task]) -> Scope:
     return Scope(tuple(entries), workspace.repo.ignores_case)
 
 
+def users_own(tasks: Iterable[Task]) -> set[str]:
+    """Changed paths whose "after" holds work of the user's that no "before" does."""
+    return {path for task in tasks for path in task.already_modified}
+
+
 def recorded_versions(workspace: Workspace, tasks: Iterable[Task]) -> Recorded:
     """It inspects what it reads, since a plain `git fetch` can bring anything under a task's name."""
     versions: Recorded = {}

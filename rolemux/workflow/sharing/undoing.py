@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.checkout import look_at, write_files
 from rolemux.gitstore.diffs import commits_over
 from rolemux.gitstore.patches import patched
+from rolemux.gitstore.residence import update_residence
 from rolemux.gitstore.trees import Entry, TreeReader
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Snapshot, Task
 from rolemux.text import listed
 from rolemux.workflow.files import baseline_of, stored_change
 from rolemux.workflow.results import result
-from rolemux.workflow.sharing.stored import authors, holding_family, recorded_versions, scope_of
+from rolemux.workflow.sharing.stored import authors, holding_family, recorded_versions, scope_of, users_own
 from rolemux.workflow.workspace import Workspace
 
 
@@ -32,14 +35,20 @@ def undo(workspace: Workspace, task_id: str) -> Outcome:
                 f"{listed(commits)}. To take a commit back, use `git revert`."
             )
             raise RoleMuxError("HEAD_MOVED", message)
-        yours = {path for each in tasks for path in each.already_modified}
+        yours = users_own(tasks)
         whole = stored_change(workspace, family, task)
         change = {path: sides for path, sides in whole.items() if path not in yours}
         steps = _steps(workspace, task_id, tasks, change)
+        for each in tasks:
+            if each.changed_files:
+                remember_undone(workspace, each, each.snapshot)
         write_files(workspace.repo, steps)
         outcome = result(workspace, task_id, recheck=True).succeeded().adding(restored=sorted(steps))
+    if steps:
+        # The task's next step would go on without the change, and only a person knows whether that is meant.
+        outcome = outcome.adding(next_action="stop", next_command=None)
     warnings = {
-        "ALREADY_MODIFIED": ("Left alone, since your own edits are mixed in", yours & whole.keys()),
+        "ALREADY_MODIFIED": ("Left alone, since they hold work of your own", yours & whole.keys()),
         "OUT_OF_SCOPE": (
             "Left alone, outside the scope",
             {path for each in tasks for path in each.out_of_scope},
@@ -60,6 +69,10 @@ def undo(workspace: Workspace, task_id: str) -> Outcome:
             if names
         )
     )
+
+
+def remember_undone(workspace: Workspace, task: Task, snapshot: Snapshot | None) -> None:
+    update_residence(workspace.repo, task.id, lambda old: replace(old, undone=snapshot))
 
 
 def commits_since_baseline(workspace: Workspace, tasks: Sequence[Task]) -> list[str]:

@@ -41,7 +41,7 @@ class _Approvals:
         for family, task in self._completed:
             if not change.keys().isdisjoint(task.changed_files):
                 if task.id not in self._of_tasks:
-                    self._of_tasks[task.id] = approval_record(self._workspace.repo, family, task)
+                    self._of_tasks[task.id] = approval_record(self._workspace, family, task)
                 yield self._of_tasks[task.id]
 
 

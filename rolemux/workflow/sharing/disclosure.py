@@ -1,0 +1,29 @@
+"""What `push` and `publish` would give away of the user's own work, and asking before they do."""
+
+from collections.abc import Callable
+
+from rolemux.gitstore.remotes import Content, contents, paths_lacking
+from rolemux.gitstore.repository import Repository
+from rolemux.tasks.task import Snapshot, Task
+
+
+def users_content(repo: Repository, task: Task, *snapshots: Snapshot | None) -> set[Content]:
+    """Each "before", and the "after" of a file that was the user's own when it joined the change."""
+    taken = list(filter(None, snapshots))
+    afters = contents(repo, (each.after for each in taken if task.already_modified))
+    mixed = {(path, blob) for path, blob in afters if path in task.already_modified}
+    return contents(repo, (each.before for each in taken)) | mixed
+
+
+def confirm_disclosure(
+    repo: Repository, remote: str, leaving: set[Content], confirm: Callable[[str], None]
+) -> list[str]:
+    """Returns the files that it asked about."""
+    if private := paths_lacking(repo, remote, leaving):
+        confirm(
+            f"The changed files are sent whole, as they were before the task and after. These hold work of "
+            f"yours that {remote} does not have, such as uncommitted edits or unpushed commits:\n"
+            + "".join(f"  {path}\n" for path in private)
+            + "Sending cannot be undone."
+        )
+    return private
