@@ -58,6 +58,22 @@ def test_what_the_user_staged_and_edited_stays_theirs_even_in_the_same_file(alic
     assert alice.rolemux("verify").commits[0]["match"] == "same_patch"
 
 
+@pytest.mark.parametrize("task", ["task", "line 10\ntask"], ids=["replaces", "inserts"])
+def test_the_users_edits_on_the_very_next_lines_stay_out_of_the_commit(alice, task):
+    alice.write("long.txt", edited(l11="staged"))
+    alice.git("add", ".")
+    alice.write("long.txt", edited(l9="line 9\nunstaged", l11="staged"))
+    final = edited(l9="line 9\nunstaged", l10=task, l11="staged")
+    completed(alice, "fix", {"long.txt": final})
+
+    assert alice.rolemux("commit", "fix").exit_code == 0
+    assert alice.rolemux("commit", "fix").already_committed
+
+    assert alice.git("show", "HEAD:long.txt") == edited(l10=task)
+    assert alice.git("show", ":long.txt") == edited(l10=task, l11="staged")
+    assert alice.read("long.txt") == final and alice.rolemux("verify").exit_code == 0
+
+
 def test_a_change_that_builds_on_an_uncommitted_edit_is_committed_after_it(alice):
     alice.write("a.py", "a = 'mine'\n")
     completed(alice)

@@ -96,7 +96,7 @@ class _Delivery:
             path: before if is_superseded(path) else now.committed[path]
             for path, (before, _) in self._approved.items()
         }
-        return patched(self._repo, self._approved, onto)
+        return patched(self._repo, self._approved, onto, adjoining=True)
 
     def _index_after(self, change: Change, recorded: Recorded) -> Patched:
         """What the user staged stays staged, on top of the new commit."""
@@ -110,8 +110,11 @@ class _Delivery:
         moved_away = {old for old, new in change.values() if new is None}
         own |= {path: new for path, (old, new) in change.items() if old is None and index[path] in moved_away}
         rest = patched(self._repo, {path: sides for path, sides in change.items() if path not in own}, index)
-        moved = {path: entry for path, entry in (rest.files | own).items() if path not in rest.conflicts}
-        return Patched({path: entry for path, entry in moved.items() if entry != index[path]}, rest.conflicts)
+        # Only the approved patch knows the order of its lines and of staged ones right beside them.
+        beside = {path: self._approved.get(path, change[path]) for path in rest.conflicts}
+        files, conflicts = patched(self._repo, beside, index, adjoining=True)
+        moved = {path: entry for path, entry in (rest.files | files | own).items() if path not in conflicts}
+        return Patched({path: entry for path, entry in moved.items() if entry != index[path]}, conflicts)
 
     def _update_index(self, change: Change, recorded: Recorded) -> None:
         stage(self._repo, self._index_after(change, recorded).files)
