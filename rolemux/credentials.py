@@ -2,22 +2,40 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
-_SHORTEST_SECRET = 8
-# What the guides to local servers say to give as a key. Hiding these would garble ordinary text.
-_PLACEHOLDER = re.compile(r"lm-?studio|not[-_](needed|required)|placeholder|anything", re.IGNORECASE)
+# The shortest value that counts as a credential. Under a vague name, a short one is often a plain word.
+_SECRET_NAMES = {
+    re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET)$"): 8,
+    re.compile(r"(^|_)(KEY|PASSWORD|PASSWD)$"): 20,
+}
+# Hiding a word, a number, a path, or what guides to local servers give as a key, would garble ordinary text.
+_NO_SECRET = re.compile(r"[a-z]{,15}|\d+|[/~][\w./-]*|lm-studio|not[-_](needed|required)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+:[^/\s@]+(?=@)")
 
 
 def redacted(text: str, also: Iterable[str] = ()) -> str:
     """`text` with each credential of the environment, and of the variables in `also`, written as `$NAME`."""
+    return redactor(also)(text)
+
+
+def redactor(also: Iterable[str] = ()) -> Callable[[str], str]:
+    """`redacted` for many texts, with one reading of the environment."""
     named = set(also)
-    for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and (name in named or _SECRET_NAME.search(name)):
-            text = text if _PLACEHOLDER.fullmatch(value) else text.replace(value, f"${name}")
-    return text
+    secrets = {name: value for name, value in os.environ.items() if _is_secret(name, value, named)}
+
+    def redact(text: str) -> str:
+        for name, value in secrets.items():
+            text = text.replace(value, f"${name}")
+        return text
+
+    return redact
+
+
+def _is_secret(name: str, value: str, named: set[str]) -> bool:
+    lengths = (length for sign, length in _SECRET_NAMES.items() if sign.search(name))
+    shortest = 8 if name in named else next(lengths, None)
+    return shortest is not None and len(value) >= shortest and not _NO_SECRET.fullmatch(value)
 
 
 def without_url_passwords(text: str) -> str:

@@ -1,9 +1,11 @@
 """What a command answers, whoever asked: a terminal, a script or an MCP client."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from msgspec import Struct, structs
 
+from rolemux.credentials import redactor
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
 Json = dict[str, Any]
@@ -48,7 +50,7 @@ class Outcome(Struct, frozen=True):
             "error": self.error,
             "advisories": [structs.asdict(advisory) for advisory in self.advisories],
         }
-        pruned: Json = _without_empty_fields(whole)
+        pruned: Json = _tidied(whole, redactor())
         return pruned
 
 
@@ -60,10 +62,11 @@ def _unexpected(error: Exception) -> RoleMuxError:
     return RoleMuxError("INTERNAL", f"{type(error).__name__}: {error}. {advice}", exit_code=EXIT_FAILED)
 
 
-def _without_empty_fields(value: Any) -> Any:
+def _tidied(value: Any, redact: Callable[[str], str]) -> Any:
+    """Without empty fields and without credentials."""
     if isinstance(value, dict):
-        pruned = {key: _without_empty_fields(item) for key, item in value.items()}
+        pruned = {key: _tidied(item, redact) for key, item in value.items()}
         return {key: item for key, item in pruned.items() if item not in (None, "", [], {})}
     if isinstance(value, list | tuple):
-        return [_without_empty_fields(item) for item in value]
-    return value
+        return [_tidied(item, redact) for item in value]
+    return redact(value) if isinstance(value, str) else value

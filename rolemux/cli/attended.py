@@ -15,6 +15,7 @@ from rolemux.cli.tables import show_diff
 from rolemux.cli.task_view import show_report
 from rolemux.cli.working import working
 from rolemux.outcome import Outcome
+from rolemux.tasks.ids import unit_name
 from rolemux.tasks.task import Decision
 from rolemux.text import duration, one_line
 from rolemux.workflow import deciding, looking, scheduler, steps
@@ -59,7 +60,7 @@ def _with_progress(action: Action) -> Outcome:
                 table.add_column(no_wrap=True, overflow="ellipsis")
             family = workspace.family(seen[0]) if seen else None
             for row in live_progress(workspace, family, family.root.id) if family else []:
-                who = f"{row['task_id'].partition('--')[2]} {row['role'].replace('_', '-')}".strip()
+                who = f"{unit_name(row['task_id'])} {row['role'].replace('_', '-')}".strip()
                 model, elapsed = one_line(row["model"] or "", 28), duration(row["elapsed_seconds"])
                 doing = one_line(row["last_activity"], max(console.width - len(who + model) - 20, 10))
                 table.add_row(

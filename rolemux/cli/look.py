@@ -1,10 +1,12 @@
 """`status`, `list`, `log`, `diff` and `usage`."""
 
+import sys
+
 import click
 
 from rolemux.cli import tables
 from rolemux.cli.options import task_argument
-from rolemux.cli.output import reports
+from rolemux.cli.output import reports, wants_json
 from rolemux.outcome import Outcome
 from rolemux.workflow import looking
 from rolemux.workflow.workspace import Workspace
@@ -39,7 +41,7 @@ def log_command(task_id: str) -> Outcome:
 @reports(tables.show_diff)
 def diff_command(task_id: str) -> Outcome:
     """Show a task's change."""
-    return looking.diff(Workspace.here(), task_id)
+    return looking.diff(Workspace.here(), task_id, with_binaries=not (wants_json() or sys.stdout.isatty()))
 
 
 @click.command("usage")

@@ -4,7 +4,9 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
+from itertools import pairwise
 from typing import NoReturn
 
 import click
@@ -97,7 +99,9 @@ def invoke(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit code."""
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     invocation = Invocation(as_json="--json" in options)
-    if invocation.as_json and {"-h", "--help"}.intersection(options):
+    # After another option, `-h` may be that option's text.
+    loose = {word for before, word in pairwise(["", *options]) if before[:2] != "--" or before == "--json"}
+    if invocation.as_json and loose & {"-h", "--help"}:
         arguments = ["help", *_command_words(options), "--json"]
     try:
         code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=invocation)
@@ -134,9 +138,14 @@ def _usage_error(error: click.UsageError, invocation: Invocation) -> RoleMuxErro
 def main() -> NoReturn:
     # Start-up only allocates, so collecting during it is wasted; so is tearing the interpreter down.
     gc.set_threshold(200_000)
-    code = invoke(sys.argv[1:])
     try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    finally:
-        os._exit(code)
+        code = invoke(sys.argv[1:])
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except OSError as error:
+        # The result could not be printed. What the command did is recorded all the same.
+        code = EXIT_FAILED
+        if not isinstance(error, BrokenPipeError):
+            with suppress(OSError):
+                os.write(2, f"error: Cannot print the result: {error.strerror}.\n".encode())
+    os._exit(code)

@@ -59,6 +59,8 @@ def read_input(path: str) -> str:
     """A file's text, or standard input's for `-`."""
     if path != "-":
         return read_text(Path(path), code="USAGE")
+    if sys.stdin is None:
+        raise RoleMuxError("USAGE", "Standard input is closed. Pipe the text in, or name a file.")
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from rolemux.credentials import redacted
+from rolemux.credentials import redacted, redactor
 from rolemux.errors import EXIT_FAILED
 from rolemux.outcome import Outcome
 from rolemux.text import printable
@@ -53,7 +53,7 @@ def emit(invocation: Invocation, outcome: Outcome, show: Show | None = None) -> 
 
         outcome = explaining_sandbox(outcome)
     if invocation.as_json:
-        click.echo(redacted(json.dumps(outcome.to_json(invocation.command), separators=(",", ":"))))
+        click.echo(json.dumps(outcome.to_json(invocation.command), separators=(",", ":")))
         return outcome.exit_code
     for advisory in outcome.advisories:
         say(f"note: {advisory.message}", fg="yellow", err=True)
@@ -90,7 +90,11 @@ def say_next(command: str) -> None:
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Aligned columns. Whole numbers go to the right, with separators."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else styled(cell) for cell in row] for row in rows]
+    redact = redactor()
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else printable(redact(str(cell))) for cell in row]
+        for row in rows
+    ]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     numeric = [any(isinstance(row[at], int) for row in rows) for at in range(len(header))]
 

@@ -18,7 +18,7 @@ from rolemux.config.validation import validated
 from rolemux.outcome import Outcome
 from rolemux.tasks.budgets import FLAG_OF_LIMIT, Extension
 from rolemux.tasks.roles import ROLES, Profile, spelt
-from rolemux.workflow import amending, looking, recovery, steps
+from rolemux.workflow import amending, looking, recovery, rescoping, steps
 from rolemux.workflow.workspace import Workspace
 
 _MORE = click.IntRange(min=1, max=2**53)
@@ -113,12 +113,13 @@ def scope_command() -> None:
 @reports()
 def scope_extend(task_id: str, scope: str, human_confirmed: bool) -> Outcome:
     """Let the task change more paths. This voids an open gate."""
-    return amending.extend_scope(Workspace.here(), task_id, scope, confirmation(human_confirmed))
+    return rescoping.extend_scope(Workspace.here(), task_id, scope, confirmation(human_confirmed))
 
 
 @click.command("amend")
 @task_argument()
 @click.option("--check", multiple=True, metavar="CMD", help="Replaces all of the task's checks. Repeatable.")
+@click.option("--generate", multiple=True, metavar="CMD", help="Replaces all of its generators. Repeatable.")
 @click.option("--role", metavar="R", shell_complete=_ROLE, help="The role to move to another model.")
 @click.option("--runner", "provider", metavar="P", shell_complete=complete_provider, help="Its new provider.")
 @click.option("--model", metavar="M", help="Its new model.")
@@ -127,11 +128,18 @@ def scope_extend(task_id: str, scope: str, human_confirmed: bool) -> Outcome:
 @confirmed_option
 @reports()
 def amend_command(
-    task_id: str, check: tuple[str, ...], role: str | None, human_confirmed: bool, **profile: str | None
+    task_id: str,
+    check: tuple[str, ...],
+    generate: tuple[str, ...],
+    role: str | None,
+    human_confirmed: bool,
+    **profile: str | None,
 ) -> Outcome:
     """Correct a task's checks, or move a role to another model."""
     moves = bool(role and profile["provider"] and profile["model"])
-    if not moves and (role or any(profile.values()) or not check):
-        raise click.UsageError("Give --check, or all of --role, --runner and --model.")
+    if not moves and (role or any(profile.values()) or not (check or generate)):
+        raise click.UsageError("Give --check, --generate, or all of --role, --runner and --model.")
     new_model = (role, validated(profile, Profile, "amend")) if role else None
-    return amending.amend(Workspace.here(), task_id, check or None, new_model, confirmation(human_confirmed))
+    return amending.amend(
+        Workspace.here(), task_id, check, generate, new_model, confirmation(human_confirmed)
+    )

@@ -25,7 +25,7 @@ def review_command(base: str | None, fix: bool, task_id: str | None, detach: boo
 
     Exits 0 on approval, and 5 with the findings on a rejection.
     """
-    from rolemux.workflow.steps import review_own_change
+    from rolemux.workflow.own_change import review_own_change
 
     with working() as workspace:
         return review_own_change(workspace, base, task_id, fix=fix, detach=detach)

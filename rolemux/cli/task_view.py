@@ -7,6 +7,7 @@ import click
 from rolemux.cli.output import say, say_lines, say_next, styled
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Json, Outcome
+from rolemux.tasks.ids import root_id, unit_name
 from rolemux.text import duration, listed
 
 STATUS_COLOURS = {
@@ -53,7 +54,7 @@ def _facts(outcome: Outcome) -> Iterator[tuple[str, str]]:
     }
     yield from ((label, text) for label, text in facts.items() if text)
     for row in result.get("running") or ([result] if "elapsed_seconds" in result else []):
-        unit = f"{row['task_id'].partition('--')[2]} " if row.get("task_id") else ""
+        unit = f"{unit_name(row['task_id'])} " if row.get("task_id") else ""
         doing = f"{unit.lstrip()}{row['role'].replace('_', '-')} for {duration(row['elapsed_seconds'])}"
         yield "running", f"{doing}: {row['last_activity']} ({duration(row['idle_seconds'])} ago)"
 
@@ -81,7 +82,7 @@ def _show_next(outcome: Outcome) -> None:
     elif command := result.get("next_command") or result.get("hint"):
         say_next(command.removesuffix(" --json"))
     elif outcome.task["phase"] == "completed":
-        say_next(f"rolemux commit {task_id.partition('--')[0]}")
+        say_next(f"rolemux commit {root_id(task_id)}")
 
 
 def show_report(report: str) -> None:

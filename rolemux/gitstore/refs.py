@@ -37,8 +37,14 @@ def writing(repo: Repository) -> Iterator[None]:
 
 
 def target(repo: Repository, name: str) -> str | None:
-    ref = repo.lib.references.get(name)
-    return None if ref is None else str(ref.resolve().target)
+    try:
+        ref = repo.lib.references.get(name)
+        return None if ref is None else str(ref.resolve().target)
+    except pygit2.GitError as error:
+        if "corrupt" not in str(error):
+            raise
+        remedy = f"Restore or delete {repo.common_dir / name}; `git fsck --lost-found` lists stray commits."
+        raise RoleMuxError("BAD_STATE", f"{name} is damaged. {remedy}") from None
 
 
 def names_under(repo: Repository, prefix: str) -> list[str]:

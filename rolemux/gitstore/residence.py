@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 
 import msgspec
+import pygit2
 from msgspec import Struct
 
 from rolemux.gitstore import refs
@@ -29,7 +30,10 @@ def read_residence(repo: Repository, task_id: str) -> Residence:
     tip = refs.target(repo, refs.LOCAL + task_id)
     if tip is None:
         return Residence()
-    return msgspec.convert(json.loads(read_blob(repo, children(repo, tip)["local.json"].id)), Residence)
+    try:
+        return msgspec.convert(json.loads(read_blob(repo, children(repo, tip)["local.json"].id)), Residence)
+    except (KeyError, ValueError, pygit2.GitError):
+        return Residence()  # The task then lives nowhere, until `trust` and `apply` settle it in again.
 
 
 def lives_here(repo: Repository, task: Task) -> bool:

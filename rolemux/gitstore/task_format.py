@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import msgspec
+import pygit2
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
@@ -20,6 +21,11 @@ def json_blob(repo: Repository, value: object) -> Entry:
 
 
 def write_task(repo: Repository, task: Task) -> str:
+    if problem := unsoundness(task, task.id):
+        message = (
+            f"That would leave {task.id} in a state that cannot be read ({problem}), so nothing changed."
+        )
+        raise RoleMuxError("BAD_STATE", f"{message} See `rolemux status {task.id}`.")
     fields = msgspec.to_builtins(task)
     files = {f"{name}.json": json_blob(repo, fields.pop(name)) for name in _OWN_FILE if name in fields}
     files["task.json"] = json_blob(repo, fields)
@@ -47,7 +53,7 @@ def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
                 fields[name] = json.loads(read_blob(repo, entry.id))
         task = msgspec.convert(fields, Task)
         problem = unsoundness(task, task_id)
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError, pygit2.GitError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
     if problem:
         raise RoleMuxError(

@@ -38,9 +38,7 @@ _VIEWS: dict[str, Callable[[Workspace, str], Outcome]] = {
 
 
 def tool_result(tool: str, outcome: Outcome) -> CallToolResult:
-    text = redacted(
-        json.dumps(explaining_sandbox(outcome).to_json(tool), separators=(",", ":"), ensure_ascii=False)
-    )
+    text = json.dumps(explaining_sandbox(outcome).to_json(tool), separators=(",", ":"), ensure_ascii=False)
     # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
     text = text.encode(errors="replace").decode()
     return CallToolResult(

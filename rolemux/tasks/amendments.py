@@ -30,11 +30,12 @@ def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) 
     return _under_review_again(task, "The scope grew")
 
 
-def checks_amended(task: Task, checks: tuple[str, ...]) -> Task:
-    if checks == task.checks:
+def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, ...]) -> Task:
+    if (checks, generate) == (task.checks, task.generate):
         return task
-    note = Direction("note", "The checks are now: " + ("; ".join(f"`{each}`" for each in checks) or "none"))
-    task = replace(directed(task, note), checks=checks, check_runs=(), check_failures=0)
+    task = replace(task, checks=checks, generate=generate, check_runs=(), check_failures=0)
+    note = Direction("note", "The commands are now: " + "; ".join(f"`{each}`" for each in task.commands))
+    task = directed(task, note)
     if task.brief and task.brief.kind == "check":
         # The failure that was to be fixed may have been the old check's own fault.
         return replace(review_due(task), unfinished=True)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.tasks.reviewing import CHANGES_REQUESTED
 from rolemux.tasks.roles import Budget, Role, spelt
 from rolemux.tasks.task import Halt, Limit, Task, role_of
 from rolemux.tasks.turns import Tally
@@ -55,7 +56,10 @@ def extended(task: Task, extension: Extension) -> Task:
         review_max_rounds=_plus(settings.review_max_rounds, extension.review_rounds),
     )
     task = replace(task, settings=settings)
-    return replace(task, halt=None, check_failures=0) if _lifts(extension, task.halt) else task
+    if not _lifts(extension, task.halt):
+        return task
+    awaits_its_owner = not task.may_fix and task.halt is not None and task.halt.status == "exhausted"
+    return replace(task, halt=CHANGES_REQUESTED if awaits_its_owner else None, check_failures=0)
 
 
 def _lifts(extension: Extension, halt: Halt | None) -> bool:

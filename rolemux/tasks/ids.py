@@ -57,3 +57,8 @@ def child_id(plan_id: str, unit_id: str) -> str:
 def root_id(task_id: str) -> str:
     """The plan that a unit or an integration belongs to; any other task is its own root."""
     return task_id.partition("--")[0]
+
+
+def unit_name(task_id: str) -> str:
+    """The unit's id within its plan, or INTEGRATION; "" for a task that belongs to no plan."""
+    return task_id.partition("--")[2]

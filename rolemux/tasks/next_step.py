@@ -72,8 +72,9 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     if halt.status == "exhausted":
         return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
     amend = f"rolemux amend {task.id} --role {spelt(halt.seat or task.author)} --runner P --model M"
+    otherwise = "keep the plan" if task.is_plan else "edit the files"
     hints = {
-        "NO_PROGRESS": f"{retry} --feedback TEXT" + ("" if task.is_plan else ", or edit the files and retry"),
+        "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",
         "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
         "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
         "AUTH_REQUIRED": f"sign in, then {retry}",

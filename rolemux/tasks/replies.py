@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.family import Family
@@ -17,6 +25,8 @@ from rolemux.tasks.reviewing import ballot_problem
 from rolemux.tasks.task import Ballot, Judgement, Severity, Task
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
+# Is given a text and whether it is a shell command, and returns what may be stored of it.
+Scrub = Callable[[str, bool], str]
 CleanScope = Callable[[list[str]], tuple[str, ...]]
 _ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
 
@@ -30,12 +40,18 @@ class _Reply(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_means_missing(cls, data: Any) -> Any:
-        return (
-            {key: value for key, value in data.items() if value is not None}
-            if isinstance(data, dict)
-            else data
-        )
+    def _scrubbed(cls, data: Any, info: ValidationInfo) -> Any:
+        """Also takes null for missing, as a strict schema makes models write it."""
+        if not isinstance(data, dict):
+            return data
+        scrub = cast(Scrub, info.context)
+
+        def clean(key: str, value: Any) -> Any:
+            if isinstance(value, list):
+                return [clean(key, item) for item in value]
+            return scrub(value, key in ("checks", "generate")) if isinstance(value, str) else value
+
+        return {key: clean(key, value) for key, value in data.items() if value is not None}
 
 
 class _AuthorReply(_Reply):
@@ -91,14 +107,14 @@ class ReviewerReply(_Reply):
 R = TypeVar("R", bound=_Reply)
 
 
-def _parsed(text: str | None, shape: type[R]) -> R:
+def _parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:
     if not text or not text.strip():
         raise BadReply("There was no reply.")
     if size_of(text) > REPLY_BYTES:
         raise BadReply(f"The reply is larger than {REPLY_BYTES:,} bytes.")
     fenced = None if text.lstrip().startswith("{") else _ONE_FENCED_BLOCK.fullmatch(text)
     try:
-        return shape.model_validate_json(fenced[1] if fenced else text)
+        return shape.model_validate_json(fenced[1] if fenced else text, context=scrub)
     except ValidationError as invalid:
         errors = invalid.errors()[:8]
         if errors[0]["type"] == "json_invalid":
@@ -113,22 +129,22 @@ def _question(reply: _AuthorReply) -> str:
     return reply.question.strip()
 
 
-def read_implementer(text: str | None) -> ImplementerReply | str:
+def read_implementer(text: str | None, scrub: Scrub) -> ImplementerReply | str:
     """The finished work's reply, or a question."""
-    reply = _parsed(text, ImplementerReply)
+    reply = _parsed(text, ImplementerReply, scrub)
     return _question(reply) if reply.status == "needs_input" else reply
 
 
-def read_ballot(text: str | None, task: Task, seat: str) -> Ballot:
-    ballot = msgspec.convert(_parsed(text, ReviewerReply).model_dump(), Ballot)
+def read_ballot(text: str | None, scrub: Scrub, task: Task, seat: str) -> Ballot:
+    ballot = msgspec.convert(_parsed(text, ReviewerReply, scrub).model_dump(), Ballot)
     if problem := ballot_problem(task, seat, ballot):
         raise BadReply(problem)
     return ballot
 
 
-def read_plan(text: str | None, family: Family, clean_scope: CleanScope) -> Plan | str:
+def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope) -> Plan | str:
     """A valid plan that keeps every started unit, or a question."""
-    reply = _parsed(text, PlannerReply)
+    reply = _parsed(text, PlannerReply, scrub)
     if reply.status == "needs_input":
         return _question(reply)
     if reply.complexity is None:

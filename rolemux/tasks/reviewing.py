@@ -115,6 +115,6 @@ def checked(task: Task, runs: Sequence[CheckRun]) -> Task:
         return replace(task, check_failures=0)
     task = rework_due(replace(task, check_failures=task.check_failures + 1), "check")
     if task.check_failures < CHECK_FAILURES_IN_A_ROW:
-        return task
+        return task if task.may_fix else halted(task, CHANGES_REQUESTED)
     message = f"Checks failed {task.check_failures} times in a row, last `{one_line(failed.command)}`."
     return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", message))

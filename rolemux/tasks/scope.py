@@ -65,17 +65,17 @@ def _clean_entry(entry: str, exists: Callable[[str], bool]) -> str:
 
 
 def _problem(entry: str, parts: list[str], exists: Callable[[str], bool]) -> str | None:
-    if re.match(r"/|~/|~$|[A-Za-z]:[\\/]", entry):
+    if entry.startswith("/") or re.match(r"~(/|$)|[A-Za-z]:[\\/]", "/".join(parts)):
         return "is an absolute path, not one relative to the repository's root"
     if ".." in parts:
         return "holds '..'"
     if any(part.lower() == ".git" for part in parts):
         return "names git's own folder"
-    if not "".join(parts).strip("*"):
+    if not "".join(parts).strip("*?"):
         return "is the whole repository"
     if re.search(r"[\x00-\x1f\x7f\\]", entry):
         return "holds a control character or a backslash"
-    if re.search(r"^[!`\"']|[{}]", entry) and not exists("/".join(parts)):
+    if re.search(r"^[!`\"']|[{}]", "/".join(parts)) and not exists("/".join(parts)):
         return "uses quotes, braces or negation, which a scope does not have"
     return "reads as prose, not as a path" if _is_prose(parts, exists) else None
 

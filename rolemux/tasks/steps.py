@@ -77,6 +77,8 @@ def for_review(task: Task, command: str, edited: Edited) -> Task:
         return _after_no_progress(task, command, edited)
     if not task.is_plan and edited():
         return review_due(task)
+    if task.brief.kind == "check" and not task.may_fix:
+        return review_due(task)
     if not task.may_fix:
         raise refusal(task, command, "nothing has changed since the last review")
     return task
@@ -116,8 +118,8 @@ def for_retry(task: Task, edited: Edited, *, fresh_session: bool, feedback: str 
 
 
 def _after_no_progress(task: Task, command: str, edited: Edited) -> Task:
-    # A failed check may have been mended outside the files, by installing something.
-    if not task.is_plan and ((task.brief and task.brief.kind == "check") or edited()):
+    # A plan may be right as it stands, and a failed check may have been mended by installing something.
+    if task.is_plan or (task.brief and task.brief.kind == "check") or edited():
         return review_due(task)
     raise refusal(task, command, "nothing has changed since the last review")
 

@@ -8,6 +8,7 @@ from rich.text import Text
 from rolemux.credentials import redacted
 from rolemux.highlighting import Lines, diff_lines
 from rolemux.tasks.control import EXIT_CODES
+from rolemux.tasks.ids import unit_name
 from rolemux.tasks.roles import spelt
 from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
@@ -44,7 +45,7 @@ def state(row: Row) -> tuple[str, str]:
 
 def cells(row: Row, name_width: int) -> list[Text]:
     task = row.task
-    name = task.id if task.id == row.family.root.id else f"  {task.id.partition('--')[2]}"
+    name = task.id if task.id == row.family.root.id else f"  {unit_name(task.id)}"
     mark = " ⇣" if task.id in row.family.elsewhere else ""
     label = Text(name, "bold" if task.id == row.family.root.id else "")
     label.truncate(name_width - len(mark), overflow="ellipsis")
@@ -62,7 +63,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     yield task.id, "bold"
     yield one_line(task.unit.objective if task.unit else task.text, 300), ""
     for each in row.running:
-        who = f"{each['task_id'].partition('--')[2]} {spelt(each['role'])} {each['model'] or ''}".strip()
+        who = f"{unit_name(each['task_id'])} {spelt(each['role'])} {each['model'] or ''}".strip()
         yield f"{who}, {duration(each['elapsed_seconds'])}: {one_line(each['last_activity'], 200)}", "cyan"
     if "approval_id" in result:
         yield f"The {result['approval_kind']} awaits your decision. Press Enter to open the gate.", "yellow"
@@ -112,7 +113,7 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
     if not found:
         yield "No findings.", "dim"
     for task, finding in sorted(found, key=lambda pair: pair[1].resolved):
-        name = f"{task.id.partition('--')[2]} {finding.id}".strip()
+        name = f"{unit_name(task.id)} {finding.id}".strip()
         standing = "resolved" if finding.resolved else "open"
         colour = "green" if finding.resolved else "red" if finding.blocks else "yellow"
         who = finding.model or finding.reviewer

@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Struct, field
 
 from rolemux.config.disk import replace_text
+from rolemux.tasks.reviewing import ballot_cast
 from rolemux.tasks.task import Task
-from rolemux.tasks.turns import INTERRUPTED, Tally, halted, turn_ended
+from rolemux.tasks.turns import INTERRUPTED, Tally, halted, turn_ended, with_session
+from rolemux.workflow.privacy import scrubber
 from rolemux.workflow.workspace import Workspace
 
 CHECKS = "checks"
@@ -22,6 +24,8 @@ class Activity(Struct):
     started: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     tally: Tally = field(default_factory=Tally)
+    reply: str | None = None
+    """Kept from the moment that it arrives, since the provider takes a while to exit after it."""
 
 
 def _file(workspace: Workspace, task_id: str, seat: str) -> Path:
@@ -58,4 +62,21 @@ def with_open_turns_counted(workspace: Workspace, task: Task) -> Task:
 
 def recovered(workspace: Workspace, task: Task) -> Task:
     """For the holder of the task's claim, to whom an open operation can only be a dead one."""
-    return halted(with_open_turns_counted(workspace, task), INTERRUPTED) if task.running_since else task
+    if not task.running_since:
+        return task
+    last_seen = activities(workspace, task)
+    task = with_open_turns_counted(workspace, task)
+    for activity in last_seen:
+        if activity.reply and activity.seat in task.reviewers:
+            task = _with_received_ballot(workspace, task, activity.seat, activity.reply)
+    return halted(task, INTERRUPTED)
+
+
+def _with_received_ballot(workspace: Workspace, task: Task, seat: str, reply: str) -> Task:
+    from rolemux.tasks.replies import BadReply, read_ballot
+
+    try:
+        ballot = read_ballot(reply, scrubber(workspace), task, seat)
+    except BadReply:
+        return task
+    return ballot_cast(with_session(task, seat, established=True), seat, ballot)

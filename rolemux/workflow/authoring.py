@@ -9,6 +9,7 @@ from rolemux.workflow import packets
 from rolemux.workflow.consulting import consult
 from rolemux.workflow.files import checked_scope
 from rolemux.workflow.operation import Operation, Transition
+from rolemux.workflow.privacy import scrubber
 from rolemux.workflow.workspace import Subject
 
 
@@ -26,7 +27,9 @@ def _take_plan(operation: Operation, text: str | None) -> tuple[Subject, Transit
     from rolemux.tasks.replies import read_plan
 
     workspace = operation.workspace
-    reply = read_plan(text, workspace.family(operation.task.id), partial(checked_scope, workspace))
+    reply = read_plan(
+        text, scrubber(workspace), workspace.family(operation.task.id), partial(checked_scope, workspace)
+    )
     files = operation.tree.look()
     if isinstance(reply, str):
         return _subject, lambda task: authoring.asked(files(task), reply)
@@ -36,7 +39,7 @@ def _take_plan(operation: Operation, text: str | None) -> tuple[Subject, Transit
 def _take_work(operation: Operation, text: str | None) -> tuple[Subject, Transition]:
     from rolemux.tasks.replies import read_implementer
 
-    reply = read_implementer(text)
+    reply = read_implementer(text, scrubber(operation.workspace))
     files = operation.tree.look()
     if isinstance(reply, str):
         return _subject, lambda task: authoring.asked(files(task), reply)

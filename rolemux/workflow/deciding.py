@@ -13,7 +13,7 @@ from rolemux.tasks.ids import root_id
 from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.task import Decision, Task
 from rolemux.workflow.driver import operate
-from rolemux.workflow.files import is_edited
+from rolemux.workflow.files import gate_is_stale
 from rolemux.workflow.privacy import persons_text
 from rolemux.workflow.results import result
 from rolemux.workflow.workspace import Workspace, timestamp
@@ -89,7 +89,7 @@ def _fix(workspace: Workspace, task: Task, gate_id: str, said: str, *, detach: b
 
 
 def _record(workspace: Workspace, task: Task, gate_id: str, decision: Decision, said: str) -> None:
-    if decision == "approve" and lives_here(workspace.repo, task) and is_edited(workspace, task):
+    if decision == "approve" and gate_is_stale(workspace, task):
         workspace.record(task.id, f"Void {gate_id}: files changed", gates.gate_voided)
         return
     subject = f"{decision.replace('_', ' ').capitalize()} {gate_id}" + (f": {said}" if said else "")

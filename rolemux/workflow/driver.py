@@ -6,9 +6,10 @@ from functools import cache
 from msgspec.structs import replace
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.outcome import Outcome
+from rolemux.outcome import Advisory, Outcome
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
+from rolemux.tasks.authoring import with_strays
 from rolemux.tasks.reviewing import CHANGES_REQUESTED
 from rolemux.tasks.roles import spelt
 from rolemux.tasks.steps import Edited, needs_a_person_first
@@ -41,7 +42,8 @@ def operate(
         stored = workspace.tasks.load(task_id)
         workspace.require_here(stored)
         if needs_a_person_first(stored):
-            return result(workspace, task_id)
+            refused = Advisory("NOT_RUN", "Nothing was run or recorded. Raise the limit, then give it again.")
+            return result(workspace, task_id).advising(refused)
         edited = cache(lambda: is_edited(workspace, stored))
 
         def opened(task: Task) -> Task:
@@ -87,7 +89,11 @@ def drive(workspace: Workspace, task: Task) -> Outcome:
 
 def _halt(operation: Operation, halt: Halt) -> None:
     files = operation.tree.look()
-    operation.record(f"Stop: {halt.message}", files, lambda task: turns.halted(task, halt))
+    # A reviewer has no scope, so the gate names what it wrote even inside the task's.
+    strays = [path for path in halt.paths if not path.startswith("../")]
+    operation.record(
+        f"Stop: {halt.message}", files, lambda task: turns.halted(with_strays(task, strays), halt)
+    )
 
 
 def operation_result(workspace: Workspace, task_id: str) -> Outcome:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, read_change
-from rolemux.gitstore.residence import read_residence, update_residence
+from rolemux.gitstore.residence import lives_here, read_residence, update_residence
 from rolemux.gitstore.trees import Entry
 from rolemux.gitstore.worktree import ignored_paths, observe
 from rolemux.tasks.family import Family
@@ -71,3 +71,8 @@ def stored_change(workspace: Workspace, family: Family, task: Task) -> Change:
         for path, (before, after) in read_change(workspace.repo, unit.snapshot).items():
             total[path] = (total[path][0] if path in total else before, after)
     return {path: sides for path, sides in sorted(total.items()) if sides[0] != sides[1]}
+
+
+def gate_is_stale(workspace: Workspace, task: Task) -> bool:
+    """In another checkout a gate stands on its stored tree, whatever the files are there."""
+    return task.open_gate is not None and lives_here(workspace.repo, task) and is_edited(workspace, task)

@@ -68,6 +68,11 @@ class Invocation:
             for event in stream:
                 self._take(event, turn)
                 self._enforce()
+                if (
+                    usable := None if self._halt or self._violations else self._reply
+                ) != self._activity.reply:
+                    self._activity.reply = usable
+                    self._show("finishing")
         self._tally.seconds = time.monotonic() - self._began
         if self._halt and self._halt.code == "PROVIDER_UNAVAILABLE" and operation.is_stopped():
             self._halt = replace(turns.INTERRUPTED, seat=seat)  # The same signal ended the provider.
@@ -125,7 +130,7 @@ class Invocation:
             case events.Notice(code, message):
                 self._operation.advisories.append(Advisory(code, f"{spelt(self._seat)}: {message}"))
             case events.Reply(text):
-                self._reply = portable(self._workspace, text)
+                self._reply = text
             case events.Failed(code, message, retry_at):
                 self._fail(code, message, retry_at)
 

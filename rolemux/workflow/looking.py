@@ -97,7 +97,7 @@ def log(workspace: Workspace, task_id: str) -> Outcome:
     return Outcome({"entries": entries}, _about(workspace.tasks.load(task_id)))
 
 
-def diff(workspace: Workspace, task_id: str) -> Outcome:
+def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> Outcome:
     """The files as they are while work goes on here; otherwise as they were last recorded."""
     from rolemux.gitstore.changes import write_snapshot
     from rolemux.gitstore.diffs import file_diffs
@@ -109,7 +109,10 @@ def diff(workspace: Workspace, task_id: str) -> Outcome:
     is_live = under_way and lives_here(workspace.repo, task)
     change = current_change(workspace, task) if is_live else stored_change(workspace, family, task)
     patch = b"".join(
-        each.patch for each in file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
+        each.patch
+        for each in file_diffs(
+            workspace.repo, write_snapshot(workspace.repo, change), with_binaries=with_binaries
+        )
     )
     return Outcome(
         {"changed_files": list(change), "diff": patch.decode(errors="surrogateescape")}, _about(task)
@@ -138,9 +141,11 @@ def usage(workspace: Workspace, task_id: str) -> Outcome:
 def budget(workspace: Workspace, task_id: str) -> Outcome:
     family, named = _with_live_usage(workspace, task_id)
     task = focus(family, named)
+    # Each unit has the limits to itself, so a plan shows the one that is nearest to them.
+    counted = family.members if task.is_plan else [task]
     roles = {
         role: msgspec.structs.asdict(task.settings.budget(role))
-        | {"used_turns": task.usage(role).agent_turns}
+        | {"used_turns": max(each.usage(role).agent_turns for each in counted)}
         for role in task.settings.profiles
         if task.is_plan or role in (task.author, task.reviewer)
     }

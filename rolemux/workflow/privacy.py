@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from rolemux.credentials import redacted, without_url_passwords
@@ -34,3 +35,8 @@ def portable_message(workspace: Workspace, message: str) -> str:
 
 def persons_text(workspace: Workspace, text: str, what: str) -> str:
     return portable(workspace, bounded_text(text, what))
+
+
+def scrubber(workspace: Workspace) -> Callable[[str, bool], str]:
+    """For a reply's fields. A command keeps its paths, since a rewritten one might no longer run."""
+    return lambda text, is_command: (without_credentials if is_command else portable)(workspace, text)

@@ -4,7 +4,6 @@ import time
 
 from msgspec.structs import replace
 
-from rolemux.gitstore.residence import lives_here
 from rolemux.outcome import Json, Outcome
 from rolemux.tasks.control import control, focus
 from rolemux.tasks.family import Family
@@ -23,10 +22,10 @@ def result(
     if waiting and family.running and task_id == family.root.id:
         family = replace(family, running=family.running | {task_id})
     task = focus(family, family.member(task_id))
-    if recheck and task.phase == "code_approval" and lives_here(workspace.repo, task):
-        from rolemux.workflow.files import is_edited
+    if recheck and task.phase == "code_approval":
+        from rolemux.workflow.files import gate_is_stale
 
-        if is_edited(workspace, task):
+        if gate_is_stale(workspace, task):
             family = family.with_member(gate_voided(task))
     outcome = control(family, task_id, full=full)
     if outcome.result["status"] == "approval_required":

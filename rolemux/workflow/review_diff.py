@@ -31,7 +31,9 @@ class Selection(NamedTuple):
 def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
     # A change must not be able to hide its own files by declaring them generated.
-    edits_attributes = any(path.endswith(".gitattributes") for path in task.changed_files)
+    edits_attributes = any(
+        path.endswith(".gitattributes") for path in (*task.changed_files, *task.out_of_scope)
+    )
     generated = set() if edits_attributes or not change else marked_generated(workspace.repo, change)
     generated |= {path for path, (_, new) in change.items() if new and task.generated.get(path) == new.id}
     reasons: dict[str, str] = {}

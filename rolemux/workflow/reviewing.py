@@ -13,6 +13,7 @@ from rolemux.workflow import packets
 from rolemux.workflow.checks import run_checks
 from rolemux.workflow.consulting import consult
 from rolemux.workflow.operation import Operation, Transition
+from rolemux.workflow.privacy import scrubber
 from rolemux.workflow.review_diff import unshown_paths
 from rolemux.workflow.workspace import timestamp
 
@@ -56,7 +57,7 @@ def _ask(operation: Operation, seat: str) -> None:
     def accept(text: str | None) -> tuple[str, Transition]:
         from rolemux.tasks.replies import read_ballot
 
-        ballot = read_ballot(text, operation.task, seat)
+        ballot = read_ballot(text, scrubber(operation.workspace), operation.task, seat)
         return (
             f"The {spelt(seat)} says: {ballot.summary or ballot.verdict}",
             lambda task: reviewing.ballot_cast(task, seat, ballot),

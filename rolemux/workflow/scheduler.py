@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from rolemux.gitstore.residence import lives_here
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.control import as_it_stands
 from rolemux.tasks.family import Family
@@ -12,7 +11,7 @@ from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workflow import starting, steps
 from rolemux.workflow.detaching import detach_operation
-from rolemux.workflow.files import is_edited
+from rolemux.workflow.files import gate_is_stale, is_edited
 from rolemux.workflow.results import result
 from rolemux.workflow.workspace import Workspace
 
@@ -71,9 +70,10 @@ def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
 
 
 def _first_step(workspace: Workspace, task: Task) -> Outcome | None:
-    gate_is_stale = task.open_gate and lives_here(workspace.repo, task) and is_edited(workspace, task)
+    stalled = task.halt is not None and task.halt.status == "no_progress"
+    edited_by_hand = gate_is_stale(workspace, task) or (stalled and is_edited(workspace, task))
     return (
-        steps.retry(workspace, task.id) if gate_is_stale or can_resume(task) else _next_step(workspace, task)
+        steps.retry(workspace, task.id) if edited_by_hand or can_resume(task) else _next_step(workspace, task)
     )
 
 

@@ -16,13 +16,14 @@ from rolemux.gitstore.trees import EMPTY_TREE
 from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.outcome import Advisory
 from rolemux.providers.registry import check_provider, installed_clis
-from rolemux.tasks.family import integration_task, unit_task
+from rolemux.tasks.children import integration_task, unit_task
 from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.plan import digest
 from rolemux.tasks.roles import ROLES, Role, Settings, spelt
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import FORMAT, Brief, Kind, Task
+from rolemux.workflow.driver import require_providers
 from rolemux.workflow.files import baseline_now, baseline_of, checked_scope
 from rolemux.workflow.privacy import persons_text, without_credentials
 from rolemux.workflow.workspace import Workspace, new_mark, timestamp
@@ -105,6 +106,7 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
         task = integration_task(family, new_mark(), timestamp())
         for member in (family.root, *family.started_units):
             workspace.require_here(member)
+        require_providers(workspace, task)
         layers = (layer for unit in family.started_units for layer in baseline_of(workspace, unit))
         return _settle_in(workspace, task, sorted(layers, key=lambda layer: layer.taken_at))
 

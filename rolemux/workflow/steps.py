@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from rolemux.config.trust import refuse_in_worker
-from rolemux.errors import RoleMuxError
 from rolemux.outcome import Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.control import focus
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import Task
 from rolemux.workflow import starting
-from rolemux.workflow.driver import operate, operation_result
+from rolemux.workflow.driver import operate
 from rolemux.workflow.files import is_edited
 from rolemux.workflow.privacy import persons_text
 from rolemux.workflow.results import result
@@ -73,11 +70,13 @@ def plan_revise(workspace: Workspace, task_id: str, feedback: str, *, detach: bo
 
 
 def implement(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome:
+    task_id = acting_task(workspace, task_id).id
     return operate(workspace, task_id, "implement", lambda task, _: steps.for_implement(task), detach=detach)
 
 
 def review_step(workspace: Workspace, task_id: str, command: str, *, detach: bool = False) -> Outcome:
     """`plan review`, `code review`, or the review of `work integrate`."""
+    task_id = acting_task(workspace, task_id).id if command == "code review" else task_id
     return operate(
         workspace,
         task_id,
@@ -95,41 +94,9 @@ def work_start(workspace: Workspace, plan_id: str, unit_id: str) -> Outcome:
 def work_integrate(workspace: Workspace, plan_id: str, *, detach: bool = False) -> Outcome:
     refuse_in_worker()
     task = starting.start_integration(workspace, _plan_id(workspace, plan_id))
-    if task.phase == "completed" or _waits_at_its_gate(workspace, task):
+    if task.phase == "completed" or waits_at_its_gate(workspace, task):
         return result(workspace, task.id)
     return review_step(workspace, task.id, "work integrate", detach=detach)
-
-
-def review_own_change(
-    workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool, detach: bool = False
-) -> Outcome:
-    refuse_in_worker()
-    task = workspace.tasks.find(task_id) if task_id else None
-    advisories = []
-    if task is None:
-        task = starting.start_review(workspace, base, task_id, fix=fix)
-        advisories = starting.project_profiles(workspace.config, task)
-    elif task.kind != "review":
-        raise steps.refusal(task, "review", "`review` did not make it")
-    elif base is not None and not task.text.startswith(f"Review everything since {base}."):
-        message = f"{task.id} keeps the base that it began with. Leave out --base, or choose another --id."
-        raise RoleMuxError("USAGE", message)
-    elif _waits_at_its_gate(workspace, task):
-        return result(workspace, task.id).succeeded()
-    elif not fix and task.phase == "implementing" and not task.question and not is_edited(workspace, task):
-        return _still_rejected(workspace, task)
-
-    def prepare(task: Task, edited: steps.Edited) -> Task:
-        return steps.for_review(replace(task, may_fix=fix), "review", edited)
-
-    return operate(workspace, task.id, "review", prepare, detach=detach).advising(*advisories)
-
-
-def _still_rejected(workspace: Workspace, task: Task) -> Outcome:
-    """Nothing has changed since the findings, so no model is asked."""
-    with workspace.claim(task.id):
-        workspace.record(task.id, "Keep the findings: nothing has changed", steps.still_rejected)
-        return operation_result(workspace, task.id)
 
 
 def retry(
@@ -153,7 +120,7 @@ def retry(
     )
 
 
-def _waits_at_its_gate(workspace: Workspace, task: Task) -> bool:
+def waits_at_its_gate(workspace: Workspace, task: Task) -> bool:
     workspace.require_here(task)
     return task.open_gate is not None and not is_edited(workspace, task)
 

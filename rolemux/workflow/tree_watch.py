@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import (
-    Change,
     Layer,
     baseline_paths,
     change_since,
@@ -44,7 +43,6 @@ class TreeWatch:
         self._first_look_file = workspace.folder(task.id) / _FIRST_LOOK
         self._last = self._left_by_a_kill()
         self._after_a_kill = self._last is not None
-        self.change: Change = {}
 
     def _left_by_a_kill(self) -> Layer | None:
         try:
@@ -76,7 +74,7 @@ class TreeWatch:
             set_baseline(self._workspace, self._task, *self._baseline)
             self._task = replace(self._task, baseline_fixed=True)
         unseen = invisible(repo, state, filter(self._scope.covers, reported))
-        self.change = change = change_since(repo, self._baseline, state)
+        change = change_since(repo, self._baseline, state)
         snapshot = write_snapshot(repo, change)
         yours = no_longer_ignored(self._baseline, change)
         return lambda task: with_strays(with_change(task, snapshot, change, yours), strays, unseen)

@@ -1,4 +1,7 @@
 import json
+import shlex
+import subprocess
+import sys
 
 from rolemux import __version__
 from rolemux.cli.main import MODULES
@@ -64,3 +67,29 @@ def test_a_gates_report_keeps_its_sections_apart_and_drops_its_fences(project):
     printed = project.printed("approval", "show", project.at_gate().id)[1]
 
     assert "\n\nFiles\n  M  a.py  +1 -1\n" in printed and "```" not in printed
+
+
+def test_only_what_looks_like_a_credential_is_hidden(project, monkeypatch):
+    names = {
+        "CACHE_KEY": "33554432",
+        "PROJECT_KEY": "my-project",
+        "DB_PASSWORD": "postgres",
+        "A_TOKEN": 'x"8-secret',
+    }
+    for name, value in names.items():
+        monkeypatch.setenv(name, value)
+
+    task = project.started(" ".join(names.values()), "--id", "my-project")
+
+    assert project.rolemux("status", task, "--full").text == "33554432 my-project postgres $A_TOKEN"
+    assert project.rolemux("budget", "show", task).roles["implementer"]["max_output_bytes"] == 33554432
+
+
+def test_a_closed_stream_gives_no_traceback(repository):
+    rolemux = shlex.join([sys.executable, "-m", "rolemux"])
+    start = "quick start --scope a.py --task-file - <&-"
+
+    for command in ("status nope --json | true", "list --json >&-", start):
+        done = subprocess.run(f"{rolemux} {command}", shell=True, cwd=repository.root, capture_output=True)
+        assert b"Traceback" not in done.stderr, command
+    assert b"Standard input is closed" in done.stderr

@@ -59,3 +59,15 @@ def test_a_record_that_cannot_be_read_is_named_and_hides_no_other_task(project, 
     assert project.rolemux("status", broken).code == code
     listing = project.rolemux("list")
     assert [task["id"] for task in listing.tasks] == [sound] and broken in listing.advisories[code]
+
+
+def test_a_damaged_ref_is_named_and_hides_no_other_task(project):
+    broken, homeless, sound = (
+        project.started("Change a", "--id", name) for name in ("broken", "homeless", "sound")
+    )
+    (project.root / f".git/refs/rolemux/tasks/{broken}").write_text("")
+    project.git("update-ref", f"refs/rolemux-local/{homeless}", "HEAD")
+
+    assert project.rolemux("status", broken).code == "BAD_STATE"
+    assert project.rolemux("status", homeless).elsewhere is True
+    assert {task["id"] for task in project.rolemux("list").tasks} == {homeless, sound}

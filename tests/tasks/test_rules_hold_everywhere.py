@@ -226,7 +226,7 @@ class OneTask(RuleBasedStateMachine):
         with suppress(RoleMuxError):
             self.world.task = {
                 "scope": lambda: amendments.scope_extended(task, Scope(("other.py",)), ()),
-                "checks": lambda: amendments.checks_amended(task, ("true",)),
+                "checks": lambda: amendments.commands_amended(task, ("true",), ()),
                 "model": lambda: amendments.profile_amended(task, "code_reviewer", Profile("codex", "other")),
                 "adopt": lambda: amendments.adopted(steps.for_adopt(task), "By hand"),
             }[change]()

@@ -126,3 +126,14 @@ def test_a_check_that_fails_while_another_task_writes_runs_again_after_that_turn
 
     assert log.read_text().split() == ["1", "0"]
     assert review.result["status"] == "approval_required" and not review.result["out_of_scope"]
+
+
+def test_amend_corrects_a_generator(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done(), done())
+    project.reviewer.will(approve())
+    stalled = project.rolemux("run", "Change a", "--scope", "a.py", "--generate", "lokc", "--check", "true")
+
+    amended = project.rolemux("amend", stalled.id, "--generate", "echo lock", "--human-confirmed")
+
+    assert project.follow(amended).status == "approval_required"
+    assert project.rolemux("status", stalled.id, "--full").checks == ["true"]

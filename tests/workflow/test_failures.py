@@ -164,3 +164,23 @@ def test_abandon_ends_a_task_and_keeps_its_record_and_files(project):
     assert project.rolemux("code", "review", gate.id).exit_code == 2
     assert project.read("a.py") == "a = 2\n" and "+a = 2" in project.rolemux("diff", gate.id).diff
     assert project.rolemux("log", gate.id).entries[-1]["subject"] == "Abandon"
+
+
+class Killed(BaseException):
+    """Nothing catches it, so nothing is recorded."""
+
+
+def test_a_verdict_that_had_arrived_when_rolemux_died_is_not_asked_for_again(project):
+    def answer_then_die(turn):
+        yield reject("off by one")
+        raise Killed
+
+    project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
+    project.reviewer.will(answer_then_die)
+    task = project.implemented()
+    with pytest.raises(Killed):
+        project.rolemux("code", "review", task)
+
+    assert project.rolemux("status", task).failure["code"] == "INTERRUPTED"
+    fixed = project.rolemux("retry", task)
+    assert (fixed.status, fixed.review_round, len(project.reviewer.requests)) == ("fixed", 1, 1)

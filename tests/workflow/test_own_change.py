@@ -88,3 +88,32 @@ def test_only_a_reviewer_has_to_be_configured(project, home):
 
     assert "rolemux amend" in project.decide(gate, "request_changes", "Three").error["message"]
     assert project.decide(gate).phase == "completed"
+
+
+def test_neither_a_failed_check_nor_more_rounds_start_a_fix_that_nobody_asked_for(project):
+    project.configure("review_max_rounds = 1")
+    project.write("a.py", "a = 2\n")
+    project.reviewer.will(reject("off by one"))
+    task = project.rolemux("review").id
+
+    assert (
+        project.rolemux("budget", "extend", task, "--review-rounds", "1", "--human-confirmed").next_command
+        is None
+    )
+    project.rolemux("amend", task, "--check", "false", "--human-confirmed")
+    project.write("a.py", "a = 3\n")
+
+    assert project.rolemux("review", "--id", task).code == "CHANGES_REQUESTED"
+    assert project.rolemux("scope", "extend", task, "--scope", "src", "--human-confirmed").exit_code == 2
+    assert project.implementer.requests == []
+
+
+def test_staged_content_that_the_review_cannot_see_is_named_and_stops_a_commit_hook(project, monkeypatch):
+    project.write("a.py", "a = 'bad'\n")
+    project.git("add", "a.py")
+    project.write("a.py", "a = 'good'\n")
+    project.reviewer.will(approve())
+
+    assert "a.py" in project.rolemux("review").advisories["PARTLY_STAGED"]
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
+    assert project.rolemux("review").code == "PARTLY_STAGED"

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.support.scripted import approve, done, fail, meanwhile, reject, unit, write
+from tests.support.scripted import approve, done, fail, meanwhile, plan, reject, unit, write
 
 
 @pytest.fixture
@@ -90,3 +90,15 @@ def test_the_panel_joins_a_review_of_ones_own_change(project, member):
     member.will(reject("a race"))
 
     assert project.rolemux("review").code == "CHANGES_REQUESTED"
+
+
+def test_a_plan_that_shrinks_to_one_approved_unit_still_meets_the_panel(project, member):
+    job = project.approved_plan(unit("api"), unit("cli"))
+    project.approved_unit(job, "api")
+    project.planner.will(plan(complexity="small"))
+    project.reviewer.will(approve(), approve())
+    member.will(approve())
+    project.decide(project.follow(project.rolemux("plan", "revise", job, "--feedback", "Drop the command")))
+
+    assert project.rolemux("work", "integrate", job).status == "approval_required"
+    assert len(member.requests) == 1

@@ -228,3 +228,62 @@ def test_a_units_minor_findings_show_at_the_last_gate(project):
     gate = project.rolemux("run", "--resume", job)
 
     assert [(each["unit"], each["message"]) for each in gate.findings] == [("api", "a clearer name")]
+
+
+def test_a_stray_write_into_a_later_units_file_is_named_at_the_last_gate(project):
+    job = project.approved_plan(API, unit("cli", after=["api"]))
+    project.implementer.will(write("cli.py", "slipped_in = 1\n", reported=False))
+    project.approved_unit(job, "api")
+    project.implementer.will(write("api.py", "api = 'reviewed at integration'\n", reported=False))
+    project.approved_unit(job, "cli", {"cli.py": "slipped_in = 1\ncli = 1\n"})
+    project.reviewer.will(approve())
+
+    assert project.rolemux("work", "integrate", job).out_of_scope == ["cli.py"]
+
+
+def test_what_an_abandoned_unit_left_behind_is_named_at_the_last_gate(project):
+    job = project.approved_plan(unit("first", "src"))
+    project.implementer.will(write("src/left.py", "left = 1\n"), done())
+    project.rolemux("abandon", project.follow(project.rolemux("work", "start", job, "first")).id)
+    project.planner.will(plan(unit("second", "src"), complexity="small"))
+    project.reviewer.will(approve())
+    project.decide(project.follow(project.rolemux("plan", "revise", job, "--feedback", "Again")))
+    project.approved_unit(job, "second", {"src/b.py": "import left\n"})
+
+    assert project.rolemux("work", "integrate", job).out_of_scope == ["src/left.py"]
+
+
+def test_a_reopened_plan_may_stay_as_it_was(project):
+    job = project.approved_plan(API)
+    project.planner.will(plan(API))
+    project.reviewer.will(approve())
+
+    assert project.rolemux("plan", "revise", job, "--feedback", "Is it enough?").status == "no_progress"
+    assert project.rolemux("plan", "review", job).status == "approval_required"
+
+
+def test_an_answer_to_the_planner_reaches_the_units_roles(project):
+    project.planner.will(ask("Which separator?"), plan(API, complexity="trivial"))
+    project.reviewer.will(approve())
+    job = project.rolemux("plan", "start", "--task", "Add export").id
+    project.decide(project.follow(project.rolemux("plan", "answer", job, "--answer", "Semicolons")))
+
+    project.approved_unit(job, "api")
+
+    assert all("Semicolons" in role.last_request.prompt for role in (project.implementer, project.reviewer))
+
+
+def test_a_planners_commands_are_kept_as_written_and_its_paths_made_relative(project, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    check = f"cd src && ls {project.root}/a.py"
+    job = project.approved_plan(
+        unit("db", "postgres.py", checks=[check], context_files=[f"{project.root}/a.py"])
+    )
+
+    (stored,) = project.rolemux("plan", "graph", job, "--full").units
+
+    assert (stored["scope"], stored["checks"], stored["context_files"]) == (
+        ["postgres.py"],
+        [check],
+        ["a.py"],
+    )

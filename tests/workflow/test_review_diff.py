@@ -52,6 +52,14 @@ def test_a_change_cannot_declare_itself_generated(project):
     assert "+b = 'hidden'" in project.reviewer.last_request.prompt
 
 
+def test_nor_can_a_stray_write_outside_the_scope(project):
+    project.implementer.will(write(".gitattributes", "*.py linguist-generated\n", reported=False))
+
+    project.at_gate(files={"a.py": "a = 'hidden'\n"})
+
+    assert "+a = 'hidden'" in project.reviewer.last_request.prompt
+
+
 def test_a_diff_too_large_for_a_prompt_says_what_is_missing_and_where_it_is(project):
     gate = project.at_gate(scope="src", files={"src/huge.py": LONG * 700, "src/b.py": "b = 2\n"})
 
@@ -71,12 +79,12 @@ def test_a_users_untracked_file_that_the_task_ignores_is_not_taken_for_deleted(p
 
 
 def test_diff_prints_a_patch_that_git_can_apply(project):
-    project.implementer.will(write("a.py", b"a = 'caf\xe9'\r\n"), done())
-    task = project.implemented()
+    project.implementer.will(write("a.py", b"a = 'caf\xe9'\r\n"), write("a.png", b"\0PNG"), done())
+    task = project.implemented(scope="a.*")
 
     patch = project.printed("diff", task)[1]
 
     assert "+a = 'caf\udce9'\r\n" in patch
     project.write("change.patch", patch.encode(errors="surrogateescape"))
     project.git("apply", "--reverse", "change.patch")
-    assert project.read("a.py") == "a = 1\n"
+    assert project.read("a.py") == "a = 1\n" and not (project.root / "a.png").exists()

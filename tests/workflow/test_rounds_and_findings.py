@@ -123,7 +123,7 @@ def test_feedback_goes_on_after_no_progress(project, stalled):
     assert project.follow(result).status == "approval_required"
 
 
-@pytest.mark.parametrize("command", [["retry"], ["code", "review"]])
+@pytest.mark.parametrize("command", [["retry"], ["code", "review"], ["run", "--resume"]])
 def test_an_edit_by_hand_goes_on_after_no_progress(project, stalled, command):
     project.write("a.py", "a = 'by hand'\n")
 

@@ -79,11 +79,12 @@ def test_a_rename_across_the_border_shows_on_both_sides(project):
 
 def test_a_reviewer_that_writes_gives_no_verdict(project):
     project.implementer.will(write("a.py", "a = 2\n"), done())
-    project.reviewer.will(write("a.py", "a = 'by the reviewer'\n"), approve())
+    project.reviewer.will(write("a.py", "a = 'by the reviewer'\n"), approve(), approve())
 
     result = project.rolemux("code", "review", project.implemented())
 
     assert (result.code, result.review_round) == ("SCOPE_VIOLATION", 0)
+    assert project.rolemux("retry", result.id).out_of_scope == ["a.py"]
 
 
 def test_a_planner_that_writes_gives_no_plan(project):

@@ -87,3 +87,13 @@ def test_a_worker_can_look_but_not_change_a_task_or_grant_trust(project, monkeyp
         assert project.rolemux(*command).code == "WORKER", command
     assert project.stored_state() == stored
     assert project.rolemux("status", task).status == "approval_required"
+
+
+def test_integration_is_not_begun_when_it_could_not_run(project):
+    job = project.approved_plan(unit("api"))
+    project.approved_unit(job, "api")
+    project.write(".rolemux.toml", '[providers.codex]\ncommand = ["./tool"]\n')
+    stored = project.stored_state()
+
+    assert project.rolemux("work", "integrate", job).code == "UNTRUSTED"
+    assert project.stored_state() == stored

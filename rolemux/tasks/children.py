@@ -1,0 +1,122 @@
+"""The tasks that a plan gives rise to: one for each unit, and its integration."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import INTEGRATION, child_id, unit_name
+from rolemux.tasks.plan import ancestors, ordered
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import FORMAT, Brief, Session, Task
+
+T = TypeVar("T")
+
+
+def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
+    root, plan = family.root, family.plan
+    unit = plan.unit(unit_id)
+    if unit is None:
+        names = ", ".join(each.id for each in plan.units)
+        raise RoleMuxError("UNKNOWN_UNIT", f"{root.id} has no unit {unit_id[:80]!r}. Choose from {names}.")
+    _require_approved_units(family, unit.depends_on, f"Unit {unit.id}")
+    before = ancestors(plan)[unit.id]
+    lane = [
+        each.id for each in ordered(plan) if each.id in before and each.context_group == unit.context_group
+    ]
+    # The panel joins the final code review, which for a one-unit plan is the unit's own.
+    panel = root.settings.panel if plan.needs_no_integration_review else ()
+    return Task(
+        format=FORMAT,
+        id=child_id(root.id, unit.id),
+        kind="unit",
+        phase="implementing",
+        text=root.text,
+        created_at=now,
+        home=home,
+        settings=replace(root.settings, panel=panel),
+        scope=unit.scope,
+        checks=unit.checks,
+        generate=unit.generate,
+        unit=unit,
+        directions=tuple(each for each in root.directions if each.kind == "answer"),
+        brief=Brief("start"),
+        sessions=_implementer_session(family, lane[-1]) if lane else {},
+    )
+
+
+def integration_task(family: Family, home: str, now: str) -> Task:
+    root, plan = family.root, family.plan
+    _require_approved_units(family, [unit.id for unit in plan.units], "Integration")
+    units = family.started_units
+    alone = plan.needs_no_integration_review
+    # A unit that began in a larger draft of the plan was reviewed without the panel.
+    is_reviewed = alone and len(units[0].settings.panel) == len(root.settings.panel)
+    return Task(
+        format=FORMAT,
+        id=child_id(root.id, INTEGRATION),
+        kind="integration",
+        phase="code_review",
+        text=root.text,
+        created_at=now,
+        home=home,
+        settings=root.settings,
+        scope=_union(unit.scope for unit in units),
+        checks=_union([*(unit.checks for unit in units), root.checks]),
+        generate=_union([*(unit.generate for unit in units), root.generate]),
+        plan=plan,
+        directions=tuple(
+            each for each in _union(task.directions for task in (root, *units)) if each.kind != "note"
+        ),
+        summary=units[0].summary if alone else plan.summary,
+        baseline_fixed=True,
+        generated={path: blob for unit in units for path, blob in unit.generated.items()},
+        out_of_scope=_union(_unreviewed(family)),
+        already_modified=_union(_not_of_earlier_units(family, unit, unit.already_modified) for unit in units),
+        unseen=_union(unit.unseen for unit in units),
+        unshown=units[0].unshown if is_reviewed else (),
+        reviewed=units[0].reviewed if is_reviewed else None,
+        unit_findings=tuple(
+            replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.open_findings
+        ),
+        # With one unit there is nothing to integrate, and feedback goes to the session that wrote the code.
+        sessions=_implementer_session(family, plan.units[0].id) if alone else {},
+    )
+
+
+def _unreviewed(family: Family) -> Iterator[Iterable[str]]:
+    """Changes that the integration's diff may lack: a later unit's baseline took them for the user's."""
+    for task in family.children.values():
+        yield _not_of_earlier_units(family, task, task.out_of_scope)
+        if task.phase == "abandoned":
+            yield _not_of_earlier_units(family, task, task.changed_files)
+
+
+def _not_of_earlier_units(family: Family, task: Task, paths: Iterable[str]) -> list[str]:
+    """Leaves out each path whose baseline is that of a unit that `task` came after."""
+    earlier = ancestors(family.plan).get(unit_name(task.id), ())
+    scope = Scope(_union(family.children[name].scope for name in sorted(earlier)))
+    return [path for path in paths if not scope.covers(path)]
+
+
+def _require_approved_units(family: Family, unit_ids: Iterable[str], who: str) -> None:
+    look = f"Run `rolemux status {family.root.id}` to see the next step."
+    if family.root.phase != "working":
+        state = "is finished" if family.root.phase in ("completed", "abandoned") else "is not approved yet"
+        raise RoleMuxError("WRONG_PHASE", f"The plan {family.root.id} {state}. {look}")
+    if waiting := [each for each in unit_ids if not family.is_approved(each)]:
+        raise RoleMuxError("WRONG_PHASE", f"{who} waits for the approval of {', '.join(waiting)}. {look}")
+
+
+def _implementer_session(family: Family, unit_id: str) -> dict[str, Session]:
+    session = family.children[unit_id].sessions.get("implementer")
+    profile = family.root.profile("implementer")
+    if session is None or (session.provider, session.model) != (profile.provider, profile.model):
+        return {}
+    return {"implementer": replace(session, briefed=False, cut_short=False, directions_heard=0)}
+
+
+def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
