@@ -21,8 +21,6 @@ class Layer(Struct, frozen=True):
     scope: tuple[str, ...]
     state: TreeState
     taken_at: float
-    ignored: tuple[str, ...] = ()
-    """Outside the scope too, since `scope extend` may reach them."""
 
 
 def baseline_paths(baseline: Sequence[Layer]) -> set[str]:
@@ -46,7 +44,7 @@ def change_since(repo: Repository, baseline: Sequence[Layer], now: TreeState) ->
 
 def no_longer_ignored(baseline: Sequence[Layer], change: Change) -> list[str]:
     """They look new, since a baseline holds no ignored file, but may be the user's own, such as a `.env`."""
-    ignored = {name for layer in baseline for name in layer.ignored}
+    ignored = {name for layer in baseline for name in layer.state.ignored}
     folders = tuple(name for name in ignored if name.endswith("/"))
     added = (path for path, (before, _) in change.items() if before is None)
     return [path for path in added if path in ignored or path.startswith(folders)]

@@ -38,20 +38,30 @@ class TreeState(Struct, frozen=True):
     """None is a file that is gone."""
     outside: dict[str, Stamp | None] = {}
     """Dirty files outside the scope. They are only stamped, so nothing of them is stored."""
+    ignored: tuple[str, ...] = ()
+    """For a baseline, the files that git ignores, and with a final slash the folders."""
 
     def file(self, reader: TreeReader, path: str) -> Entry | None:
         return self.dirty[path] if path in self.dirty else reader.file(self.tree, path)
 
 
 def observe(
-    repo: Repository, scope: Scope, *, everywhere: bool = False, also: Iterable[str] = ()
+    repo: Repository,
+    scope: Scope,
+    *,
+    everywhere: bool = False,
+    as_baseline: bool = False,
+    also: Iterable[str] = (),
 ) -> TreeState:
     """One `git status`. `everywhere` stamps the rest of the tree; `also` names files git may ignore."""
     magic = ":(literal,icase)" if scope.ignore_case else ":(literal)"
     # A wildcard's folder and not the wildcard, so that RoleMux's own matching decides.
     pathspecs = [] if everywhere or "" in scope.roots else [magic + root for root in scope.roots]
-    output = git(repo.root, *_STATUS, "--untracked-files=all", "--ignore-submodules=dirty", "--", *pathspecs)
-    head, staged, edited = _parse_status(nul_split(output))
+    # Listing ignored files turns git's untracked cache off, so only a baseline does it.
+    ignored = f"--ignored={'matching' if as_baseline else 'no'}"
+    options = ("--untracked-files=all", "--ignore-submodules=dirty", ignored)
+    lines = nul_split(git(repo.root, *_STATUS, *options, "--", *pathspecs))
+    head, staged, edited = _parse_status(lines)
     tree = repo.tree_id(head) if head else EMPTY_TREE
     reader = TreeReader(repo)
     hidden = [
@@ -62,14 +72,8 @@ def observe(
     dirty = {path: entry for path, entry in staged.items() if scope.covers(path)}
     dirty |= hashed_files(repo, to_hash)
     outside = [path for path in (*staged, *edited) if everywhere and path not in dirty]
-    return TreeState(head, tree, dirty, {path: _stamp(repo.root / path) for path in outside})
-
-
-def ignored_paths(repo: Repository) -> tuple[str, ...]:
-    """The files that git ignores, and with a final slash the folders."""
-    options = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-    lines = nul_split(git(repo.root, *_STATUS, *options))
-    return tuple(line[2:] for line in lines if line.startswith("! "))
+    stamps = {path: _stamp(repo.root / path) for path in outside}
+    return TreeState(head, tree, dirty, stamps, tuple(line[2:] for line in lines if line.startswith("! ")))
 
 
 def _parse_status(lines: list[str]) -> tuple[str | None, dict[str, Entry | None], dict[str, Entry | None]]:

@@ -11,7 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, read_change
 from rolemux.gitstore.residence import lives_here, read_residence, update_residence
 from rolemux.gitstore.trees import Entry
-from rolemux.gitstore.worktree import ignored_paths, observe
+from rolemux.gitstore.worktree import observe
 from rolemux.tasks.family import Family
 from rolemux.tasks.scope import clean_scope, root_of
 from rolemux.tasks.task import Task
@@ -36,8 +36,8 @@ def checked_scope(workspace: Workspace, entries: Iterable[str]) -> tuple[str, ..
 
 
 def baseline_now(workspace: Workspace, task: Task) -> Layer:
-    state = observe(workspace.repo, workspace.scope(task), everywhere=True)
-    return Layer(task.scope, state, time.time(), ignored_paths(workspace.repo))
+    state = observe(workspace.repo, workspace.scope(task), everywhere=True, as_baseline=True)
+    return Layer(task.scope, state, time.time())
 
 
 def baseline_of(workspace: Workspace, task: Task) -> tuple[Layer, ...]:

@@ -16,7 +16,7 @@ from rolemux.gitstore.changes import (
     no_longer_ignored,
     write_snapshot,
 )
-from rolemux.gitstore.worktree import changed_outside, ignored_paths, invisible, observe
+from rolemux.gitstore.worktree import changed_outside, invisible, observe
 from rolemux.tasks.authoring import with_change, with_strays
 from rolemux.tasks.task import Task
 from rolemux.workflow.files import baseline_of, set_baseline
@@ -60,7 +60,9 @@ class TreeWatch:
     def look(self) -> Callable[[Task], Task]:
         """The transition that records the task's change now, and what else changed since the last look."""
         repo, started = self._workspace.repo, time.time()
-        state = observe(repo, self._scope, everywhere=True, also=baseline_paths(self._baseline))
+        is_baseline = not (self._task.baseline_fixed or self._task.is_plan)
+        known = () if is_baseline else baseline_paths(self._baseline)
+        state = observe(repo, self._scope, everywhere=True, as_baseline=is_baseline, also=known)
         before, self._last = self._last, Layer(self._task.scope, state, started)
         if before is None:
             replace_text(self._first_look_file, json.dumps(msgspec.to_builtins(self._last)), durable=False)
@@ -69,8 +71,8 @@ class TreeWatch:
         strays |= {path for path in reported if not self._scope.covers(path) and not path.startswith("../")}
         if self._task.is_plan:
             return lambda task: with_strays(task, strays)
-        if not self._task.baseline_fixed:
-            self._baseline = (replace(self._last, ignored=ignored_paths(repo)),)
+        if is_baseline:
+            self._baseline = (self._last,)
             set_baseline(self._workspace, self._task, *self._baseline)
             self._task = replace(self._task, baseline_fixed=True)
         unseen = invisible(repo, state, filter(self._scope.covers, reported))
