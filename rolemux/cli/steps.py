@@ -8,7 +8,7 @@ from rolemux.cli.output import reports
 from rolemux.cli.tables import show_graph
 from rolemux.cli.working import working
 from rolemux.outcome import Outcome
-from rolemux.workflow import looking, recovery, steps
+from rolemux.workflow import steps
 from rolemux.workflow.workspace import Workspace
 
 
@@ -85,7 +85,9 @@ def plan_revise(task_id: str, feedback: str, detach: bool) -> Outcome:
 @reports(show_graph)
 def plan_graph(task_id: str, full: bool) -> Outcome:
     """Show the units, their order and which are ready."""
-    return looking.graph(Workspace.here(), task_id, full=full)
+    from rolemux.workflow.looking import graph
+
+    return graph(Workspace.here(), task_id, full=full)
 
 
 @click.group("work")
@@ -119,8 +121,10 @@ def work_integrate(task_id: str, detach: bool) -> Outcome:
 @reports()
 def work_adopt(task_id: str, note: str) -> Outcome:
     """Take the files as they are, finished by hand, on to review."""
+    from rolemux.workflow.recovery import adopt
+
     with working() as workspace:
-        return recovery.adopt(workspace, task_id, note)
+        return adopt(workspace, task_id, note)
 
 
 @click.command("answer")

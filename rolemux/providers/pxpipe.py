@@ -13,7 +13,6 @@ from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted
-from rolemux.providers.api.endpoint import find_endpoint
 from rolemux.providers.process import Child, Stopped, json_object, worker_env
 from rolemux.providers.protocol import Events, Failed, ModelTurn, Notice, Provider, Turn
 from rolemux.text import counted, listed, one_line
@@ -51,6 +50,8 @@ def through_pxpipe(provider: Provider, name: str, settings: ProviderSettings, tu
 def _upstream(provider: Provider, name: str, settings: ProviderSettings) -> str | None:
     url: str | None = None
     if settings.kind is None and name in ("anthropic", "openai"):
+        from rolemux.providers.api.endpoint import find_endpoint
+
         url = find_endpoint(name, settings, os.environ).url
     elif hasattr(provider, "proxiable_url"):
         url = provider.proxiable_url()

@@ -1,6 +1,7 @@
 """Validates what roles reply. It loads pydantic, so it is imported only once a provider is running."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, TypeVar, cast
 
@@ -22,6 +23,7 @@ from rolemux.tasks.ids import is_slug
 from rolemux.tasks.limits import REPLY_BYTES, size_of
 from rolemux.tasks.plan import Complexity, Plan, Unit, plan_problems
 from rolemux.tasks.reviewing import ballot_problem
+from rolemux.tasks.roles import Role
 from rolemux.tasks.task import Ballot, Judgement, Severity, Task
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
@@ -29,6 +31,8 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pa
 Scrub = Callable[[str, bool], str]
 CleanScope = Callable[[list[str]], tuple[str, ...]]
 _ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
+# pydantic builds a validator on first use, which two threads must not do at once.
+_building = threading.Lock()
 
 
 class BadReply(Exception):
@@ -107,6 +111,13 @@ class ReviewerReply(_Reply):
 R = TypeVar("R", bound=_Reply)
 
 
+def build_validator(role: Role) -> None:
+    """Does ahead of time what the role's first reply would have to wait for."""
+    shapes: dict[Role, type[_Reply]] = {"planner": PlannerReply, "implementer": ImplementerReply}
+    with _building:
+        shapes.get(role, ReviewerReply).model_rebuild()
+
+
 def _parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:
     if not text or not text.strip():
         raise BadReply("There was no reply.")
@@ -114,7 +125,8 @@ def _parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:
         raise BadReply(f"The reply is larger than {REPLY_BYTES:,} bytes.")
     fenced = None if text.lstrip().startswith("{") else _ONE_FENCED_BLOCK.fullmatch(text)
     try:
-        return shape.model_validate_json(fenced[1] if fenced else text, context=scrub)
+        with _building:
+            return shape.model_validate_json(fenced[1] if fenced else text, context=scrub)
     except ValidationError as invalid:
         errors = invalid.errors()[:8]
         if errors[0]["type"] == "json_invalid":

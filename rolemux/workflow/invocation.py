@@ -3,7 +3,6 @@
 import threading
 import time
 from contextlib import closing
-from importlib import import_module
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,6 +35,13 @@ class Ending(Struct, frozen=True):
         return turns.turn_ended(task, self.seat, self.tally, answered=self.reply is not None)
 
 
+def _load_validator(seat: str) -> None:
+    """pydantic loads while the provider is at work, instead of before it or after it."""
+    from rolemux.tasks.replies import build_validator
+
+    build_validator(role_of(seat))
+
+
 class Invocation:
     def __init__(self, operation: Operation, seat: str) -> None:
         self._operation = operation
@@ -62,11 +68,11 @@ class Invocation:
         save_activity(self._workspace, operation.task.id, self._activity)
         asking = f"Ask the {spelt(seat)} ({turn.profile.label})"
         operation.record(asking, lambda task: turns.turn_began(task, seat, size_of(prompt)))
-        # pydantic loads while the provider starts, instead of before it or after it.
-        threading.Thread(target=import_module, args=["rolemux.tasks.replies"], daemon=True).start()
         with ticking(self._enforce), closing(self._events(turn)) as stream:
-            for event in stream:
+            for number, event in enumerate(stream):
                 self._take(event, turn)
+                if number == 0:
+                    _load_validator(seat)
                 self._enforce()
                 if (
                     usable := None if self._halt or self._violations else self._reply

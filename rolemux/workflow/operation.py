@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
@@ -11,6 +12,9 @@ from rolemux.tasks.task import Halt, Task
 from rolemux.workflow.neighbours import Neighbours
 from rolemux.workflow.tree_watch import TreeWatch
 from rolemux.workflow.workspace import Subject, Workspace
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 Transition = Callable[[Task], Task]
 _TICK_SECONDS = 0.1
@@ -56,6 +60,16 @@ class Operation:
         if self.workspace.interrupted.is_set() or any(map(claims.is_cancelled, task_ids)):
             self.stop.set()
         return self.stop.is_set()
+
+
+def thread_pool(size: int) -> "ThreadPoolExecutor":
+    """For roles that work at the same time."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    if size > 1:
+        # pydantic's modules import each other, and two threads that load them at once can see half of one.
+        import rolemux.tasks.replies  # noqa: F401
+    return ThreadPoolExecutor(max(size, 1))
 
 
 @contextmanager

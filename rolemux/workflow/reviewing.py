@@ -1,6 +1,5 @@
 """One review round, whether of a plan, a unit, an integration or a person's own change."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from rolemux.text import counted
 from rolemux.workflow import packets
 from rolemux.workflow.checks import run_checks
 from rolemux.workflow.consulting import consult
-from rolemux.workflow.operation import Operation, Transition
+from rolemux.workflow.operation import Operation, Transition, thread_pool
 from rolemux.workflow.privacy import scrubber
 from rolemux.workflow.review_diff import unshown_paths
 from rolemux.workflow.workspace import timestamp
@@ -47,7 +46,7 @@ def review(operation: Operation) -> None:
 
 def _ask_all(operation: Operation, seats: list[str]) -> None:
     """A panel's members work at the same time, and one that fails does not stop the others."""
-    with ThreadPoolExecutor(max(len(seats), 1)) as pool:
+    with thread_pool(len(seats)) as pool:
         asked = [pool.submit(_ask, operation, seat) for seat in seats]
     for each in asked:
         each.result()

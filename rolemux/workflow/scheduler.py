@@ -1,7 +1,7 @@
 """`run`: chains the steps, and stops at every gate, question and failure."""
 
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.control import as_it_stands
@@ -12,6 +12,7 @@ from rolemux.tasks.task import FINAL, Task
 from rolemux.workflow import starting, steps
 from rolemux.workflow.detaching import detach_operation
 from rolemux.workflow.files import gate_is_stale, is_edited
+from rolemux.workflow.operation import thread_pool
 from rolemux.workflow.results import result
 from rolemux.workflow.workspace import Workspace
 
@@ -93,7 +94,7 @@ def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
     advisories: list[Advisory] = []
     working: dict[Future[list[Advisory]], str] = {}
     tried: set[str] = set()
-    with ThreadPoolExecutor(most) as pool:
+    with thread_pool(most) as pool:
         while True:
             family = workspace.family(plan_id)
             is_stuck = any(not family.is_approved(name) for name in tried - set(working.values()))
