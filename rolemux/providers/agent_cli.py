@@ -1,21 +1,23 @@
-"""What the Claude Code and Codex providers share: finding the program, its key, and wording its failures."""
+"""What every agent CLI shares: finding the program and its key, checking a turn, and wording failures."""
 
 import os
 import re
 import shutil
 from abc import ABC, abstractmethod
+from contextlib import closing
 from typing import Literal
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers.process import Captured, capture
-from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, Turn
+from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, ToolCall, Turn
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_LONGEST_DETAIL = 600
+_VERSION = re.compile(r"\d+\.\d+(?:[.+-]?\w)*")
+_LONGEST_DETAIL, _LONGEST_CALL = 600, 200
 _REMEDIES: dict[FailureCode, str] = {
     "RATE_LIMITED": "Retry when the limit resets, or move the task to another model with `rolemux amend`.",
     "PROVIDER_UNAVAILABLE": "Retry. If it happens again, run `rolemux doctor` and `rolemux models`.",
@@ -28,8 +30,13 @@ _REMEDIES: dict[FailureCode, str] = {
 class AgentCli(ABC):
     program: str
     title: str
-    package: str
+    install: str
+    """A sentence that says how to get the program."""
     login_arguments: tuple[str, ...]
+    speeds: tuple[str, ...] | None = ("standard",)
+    """None leaves the judgement to the program."""
+    searches_sessions = True
+    """Whether it takes anything but a UUID for a name to search for. Session ids travel between clones."""
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         self.name, self.settings = name, settings
@@ -39,17 +46,21 @@ class AgentCli(ABC):
         self.command = (os.path.abspath(found) if found else program, *arguments)
 
     def run(self, turn: Turn) -> Events:
+        speed = turn.profile.speed
         if self._lacks_key:
             yield self.failed("AUTH_REQUIRED", "it has no API key")
-        elif turn.session is not None and not _UUID.fullmatch(turn.session):
-            # Both programs take anything else for a name to search for, and ids travel between clones.
+        elif self.searches_sessions and turn.session is not None and not _UUID.fullmatch(turn.session):
             yield self.failed("SESSION_LOST", f"{turn.session!r} is not one of its session ids")
+        elif self.speeds and speed not in (None, *self.speeds):
+            yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
         else:
-            yield from self._run(turn)
+            with closing(self._run(turn)) as events:
+                for event in events:
+                    yield self._presentable(event, turn) if isinstance(event, ToolCall) else event
 
     def auth(self) -> Auth:
         try:
-            version = re.search(r"\d+\.\d+\S*", self.ask("--version").stdout)
+            version = _VERSION.search(self.ask("--version").stdout)
             billing = None if self._lacks_key else "api_key" if self.api_key else self._billing()
         except RoleMuxError as error:
             return Auth("unreachable" if shutil.which(self.command[0]) else "missing", error.message)
@@ -74,15 +85,22 @@ class AgentCli(ABC):
         try:
             return capture([*self.command, *arguments], stdin=stdin, env=self._environment())
         except FileNotFoundError:
-            problem = f"{self.command[0]} is not installed. Run `npm install -g {self.package}`."
+            problem = f"{self.command[0]} is not installed"
         except OSError as error:
-            problem = f"{self.command[0]} could not be run: {error}. Install it again."
-        raise RoleMuxError("PROVIDER_UNAVAILABLE", problem, exit_code=EXIT_FAILED)
+            problem = f"{self.command[0]} could not be run: {error}"
+        raise self.unavailable(problem)
+
+    def unavailable(self, problem: str, remedy: str = "") -> RoleMuxError:
+        message = f"{self.title}: {self._safe(problem)}. {remedy or self.install}"
+        return RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
+
+    def signed_out(self) -> RoleMuxError:
+        message = f"{self.title} is signed out. {self._sign_in}"
+        return RoleMuxError("AUTH_REQUIRED", message, exit_code=EXIT_FAILED)
 
     def no_models(self, answer: Captured) -> RoleMuxError:
-        detail = self._safe(answer.stderr or f"exit code {answer.exit_code}")
-        message = f"{self.title} did not list its models: {detail}. Run `npm install -g {self.package}`."
-        return RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
+        said = answer.stderr or f"exit code {answer.exit_code}"
+        return self.unavailable(f"it did not list its models: {said}")
 
     @abstractmethod
     def _run(self, turn: Turn) -> Events: ...
@@ -104,9 +122,14 @@ class AgentCli(ABC):
             return f"Set {self.settings.api_key_env} to a valid key."
         return f"Sign in with `{' '.join([self.program, *self.login_arguments])}`, or correct its API key."
 
+    def _presentable(self, call: ToolCall, turn: Turn) -> ToolCall:
+        return ToolCall(call.name, self._scrubbed(call.detail.replace(f"{turn.root}/", ""), _LONGEST_CALL))
+
     def _safe(self, detail: str) -> str:
-        safe = without_url_passwords(redacted(detail, [self.settings.api_key_env or ""]))
-        return one_line(safe, _LONGEST_DETAIL).rstrip(".")
+        return self._scrubbed(detail, _LONGEST_DETAIL).rstrip(".")
+
+    def _scrubbed(self, text: str, width: int) -> str:
+        return one_line(without_url_passwords(redacted(text, [self.settings.api_key_env or ""])), width)
 
 
 def saved(turn: Turn, name: str, text: str) -> str:

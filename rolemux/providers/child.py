@@ -1,6 +1,7 @@
 """One child process and its pipes."""
 
 import os
+import re
 import selectors
 import threading
 import time
@@ -19,6 +20,7 @@ MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
 _CHUNK_BYTES = 64 * 1024
 _STOP_POLL_SECONDS = 0.05
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Stopped(Exception):
@@ -139,8 +141,8 @@ class Child:
 
     @property
     def stderr(self) -> str:
-        """The end of what has been read of it, without credentials."""
-        return redacted(self._stderr.decode(errors="replace")).strip()
+        """The end of what has been read of it, without colours or credentials."""
+        return redacted(_COLOUR.sub("", self._stderr.decode(errors="replace"))).strip()
 
     def _start_program(self) -> Popen[bytes]:
         return Popen(

@@ -5,6 +5,8 @@ import re
 _SNAPSHOT = re.compile(
     r"\d{4}-\d\d-\d\d|(?<=[-@])(?:\d\d-\d\d(?:\d\d)?|\d{3,8})\b|:(?:latest|free|nitro|floor)$"
 )
+# What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
+_DECORATION = re.compile(r"^([\w-]+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
 _FILLER = {"latest", "preview", "exp", "0"}
 _TIERS = {"mini", "nano", "lite", "pro", "flash"}
 
@@ -24,6 +26,13 @@ def is_same_model(asked: str, served: str) -> bool:
     if version and "latest" not in asked and version != [word for word in _words(served) if word.isdigit()]:
         return False
     return _TIERS.isdisjoint(extra)
+
+
+def is_same_claude(asked: str, answered: str) -> bool:
+    """A Bedrock inference profile does not say which model it stands for."""
+    return asked.startswith("arn:") or is_same_model(
+        *(_DECORATION.sub("", name) for name in (asked, answered))
+    )
 
 
 def _words(name: str) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ __all__ = [
     "MAX_EVENT_BYTES",
     "Captured",
     "Child",
+    "Json",
     "ShellResult",
     "Stopped",
     "capture",
+    "json_file",
     "json_lines",
     "json_object",
     "run_agent",
@@ -27,6 +30,7 @@ __all__ = [
     "worker_env",
 ]
 
+Json = dict[str, Any]
 SHELL_HEAD_BYTES = 8 * 1024
 SHELL_TAIL_BYTES = 24 * 1024
 _EXIT_TIMED_OUT, _EXIT_NOT_STARTED, _EXIT_STOPPED = 124, 127, 143
@@ -67,12 +71,12 @@ def run_agent(
         )
 
 
-def json_lines(child: Child) -> Iterator[tuple[Output, dict[str, Any]]]:
+def json_lines(child: Child) -> Iterator[tuple[Output, Json]]:
     """For each line, the `Output` event to pass on and its JSON object: {} for a banner or a warning."""
     return ((Output(len(line)), json_object(line)) for line in child.lines())
 
 
-def json_object(text: bytes | str) -> dict[str, Any]:
+def json_object(text: bytes | str) -> Json:
     """{} for anything but a JSON object."""
     try:
         # Not msgspec, which refuses the half surrogate pair that JavaScript leaves when it cuts text.
@@ -80,6 +84,13 @@ def json_object(text: bytes | str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def json_file(path: Path) -> Json:
+    """{} for a file that is missing or holds no JSON object."""
+    with suppress(OSError):
+        return json_object(path.read_text(encoding="utf-8-sig", errors="replace"))
+    return {}
 
 
 class Captured(Struct, frozen=True):

@@ -11,13 +11,14 @@ import psutil
 from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.providers.protocol import ModelTurn, SessionKnown, UsageReport
+from rolemux.providers.protocol import ModelTurn, SessionKnown, ToolCall, UsageReport
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from tests.providers.conformance import SRC, Conformance
+from tests.providers.guarded import ReadsItsScratch
 from tests.providers.harness import DONE, Heard
-from tests.support.model_server import INPUT_TOKENS, After, Reply, Say, Shell, Write
+from tests.support.model_server import INPUT_TOKENS, After, Fail, Reply, Say, Shell, Write
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
 ROLEMUX = """
@@ -37,7 +38,7 @@ def files_of(root):
     return {str(path) for path in paths if path.parts[0] != ".git"}
 
 
-class CodingAgent(Conformance):
+class CodingAgent(Conformance, ReadsItsScratch):
     plain_command: tuple[str, ...]
     review_share: float
     """The most that a review's first request may weigh, against the plain program's."""
@@ -218,6 +219,19 @@ class CodingAgent(Conformance):
 
     def test_a_session_id_from_elsewhere_is_never_an_option(self):
         assert self.run(session="--last").failure.code == "SESSION_LOST"
+
+    def test_a_model_that_does_not_exist_is_a_mismatch(self):
+        self.script(*[Fail(404, {"type": "not_found_error", "message": "The model x does not exist"})] * 5)
+
+        assert self.run().failure.code == "MODEL_MISMATCH"
+
+    def test_a_tool_call_is_shown_on_one_line_and_without_credentials(self, monkeypatch):
+        monkeypatch.setenv("MY_TOKEN", "hidden-token")
+        self.script(Shell(f"echo hidden-token\nls {self.root}/src"), Reply(DONE))
+
+        [call] = self.run(write_scope=SRC).all(ToolCall)
+
+        assert "echo $MY_TOKEN ls src" in call.detail
 
     def test_a_speed_that_cannot_be_had_fails(self):
         self.script(Reply(DONE))

@@ -129,6 +129,16 @@ class TestAnyAgent(AgainstStandIn):
         self.monkeypatch.setenv("ROLEMUX_ALLOW_OPENCODE_PLUGINS", "1")
         assert "exited" in Heard(opencode.run(self.turn())).failure.message
 
+    def test_opencode_is_started_again_when_it_dies_before_its_first_answer(self):
+        starts = self.folder / "starts"
+        dying = f"echo >> {starts}; printf '\\033[91mFailed query\\033[0m' >&2; exit 1"
+        opencode = create_provider("opencode", ProviderSettings(command=("sh", "-c", dying)))
+
+        failure = Heard(opencode.run(self.turn())).failure
+
+        assert len(starts.read_text()) == 3
+        assert "initialize. Failed query. Retry" in failure.message
+
     def test_signed_out(self):
         self.with_quirk("signed_out")
 

@@ -6,6 +6,7 @@ ROLEMUX_TEST_ACP_AGENTS=FOLDER pytest tests/providers/test_acp_real.py
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,17 @@ class RealAgent(Guarded, ReadsItsScratch):
         self.run(write_scope=SRC)
 
         assert (self.root / "README.md").read_text() == "Read me.\n"
+
+    def test_copies_that_start_together_for_the_first_time_all_answer(self):
+        folders = [self.folder / name for name in ("one", "two", "three")]
+        for folder in folders:
+            folder.mkdir()
+            self.script(Reply(DONE))
+
+        with ThreadPoolExecutor() as pool:
+            turns = list(pool.map(lambda folder: self.run(scratch=folder), folders))
+
+        assert [json.loads(heard.reply) for heard in turns] == [DONE] * 3
 
     def test_it_is_ready_and_lists_its_models(self):
         auth = self.provider().auth()

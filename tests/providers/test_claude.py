@@ -2,13 +2,15 @@ import json
 
 import pytest
 
-from rolemux.providers.claude.stream import _same_model
+from rolemux.providers.naming import is_same_claude
+from rolemux.providers.protocol import Output
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.tasks.roles import Profile
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE
-from tests.support.model_server import Call, Fail, Reply, Shell
+from tests.support import model_server
+from tests.support.model_server import Call, Fail, Reply, Shell, Write
 
 
 class TestClaudeCode(CodingAgent):
@@ -21,6 +23,9 @@ class TestClaudeCode(CodingAgent):
     def prepare(self, monkeypatch):
         super().prepare(monkeypatch)
         monkeypatch.setenv("CLAUDE_CODE_MAX_RETRIES", "0")
+
+    def reading(self, path):
+        return Call("Read", {"file_path": str(path)})
 
     def user_settings(self, **settings):
         (self.home / ".claude").mkdir(exist_ok=True)
@@ -102,8 +107,49 @@ class TestClaudeCode(CodingAgent):
 
         assert self.run(profile=Profile("claude", "sonnet", speed="fast")).failure.code == "MODEL_MISMATCH"
 
-    def test_an_unknown_effort_fails(self):
-        assert self.run(profile=Profile("claude", "opus", effort="huge")).failure.code == "MODEL_MISMATCH"
+    @pytest.mark.parametrize(
+        ("model", "effort"), [("opus", "huge"), ("claude-sonnet-4-6", "xhigh"), ("claude-haiku-4-5", "high")]
+    )
+    def test_an_effort_that_would_be_lowered_or_dropped_calls_no_model(self, model, effort):
+        assert self.run(profile=Profile("claude", model, effort=effort)).failure.code == "MODEL_MISMATCH"
+        assert not self.server.requests
+
+    def test_a_lost_session_is_lost_also_with_an_effort(self):
+        heard = self.run(profile=Profile("claude", "opus", effort="high"), session=self.unknown_session())
+
+        assert heard.failure.code == "SESSION_LOST"
+
+    def test_long_thinking_spends_the_output_budget_by_its_text(self, monkeypatch):
+        def thinking_first(answer, model):
+            whole, (start, *rest) = model_server._anthropic(answer, model)
+            block = {"type": "thinking", "thinking": "", "signature": ""}
+            word = {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "hmm "}}
+            thinking = [{"type": "content_block_start", "content_block": block}, *[word] * 2000]
+            thinking = [event | {"index": 0} for event in (*thinking, {"type": "content_block_stop"})]
+            return whole, [start, *thinking, *(e | {"index": 1} if "index" in e else e for e in rest)]
+
+        monkeypatch.setitem(model_server._WIRES, "/messages", thinking_first)
+        self.script(Reply(DONE))
+
+        heard = self.run()
+
+        assert json.loads(heard.reply) == DONE
+        assert 8000 < sum(output.size for output in heard.all(Output)) < 40_000
+
+    def test_a_check_may_be_given_more_than_ten_minutes(self):
+        self.script(Reply(DONE))
+
+        self.run(write_scope=SRC)
+
+        assert "3600000" in self.requests()[0]
+
+    def test_its_scratch_folder_is_open_for_reading_only(self):
+        self.script(
+            Write(self.folder / "scratch/mine", "x"), Shell(f"touch {self.folder}/scratch/mine"), Reply(DONE)
+        )
+
+        assert self.run(write_scope=SRC).reply
+        assert not (self.folder / "scratch/mine").exists()
 
     def test_a_plan_limit_says_when_it_resets(self, monkeypatch):
         monkeypatch.delenv("ANTHROPIC_API_KEY")
@@ -141,10 +187,11 @@ class TestClaudeCode(CodingAgent):
         ("claude-haiku-4-5", "claude-haiku-4-5-20251001", True),
         ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001", True),
         ("claude-haiku-4-5@20251001", "anthropic/claude-haiku-4.5", True),
+        ("us-gov.anthropic.claude-opus-5-6-v1", "claude-opus-5-6", True),
         ("claude-opus-5", "claude-opus-5-6", False),
         ("claude-opus-5-6", "claude-sonnet-5-6", False),
         ("deepseek-v3", "deepseek-v4", False),
     ],
 )
 def test_a_snapshot_or_a_clouds_spelling_is_the_same_model(asked, answered, same):
-    assert _same_model(asked, answered) is same
+    assert is_same_claude(asked, answered) is same

@@ -1,17 +1,23 @@
 import json
 import os
+from contextlib import closing, suppress
 from datetime import datetime
+
+import psutil
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.codex.launch import CHECKS_SERVER, strict
 from rolemux.providers.protocol import ModelTurn, ToolCall
+from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
+from rolemux.tasks.scope import Scope
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
-from tests.support.model_server import Call, Fail, Reply, Shell, Write
-from tests.support.waiting import wait_until
+from tests.support import model_server
+from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Write
+from tests.support.waiting import is_running, wait_until
 
 
 class TestCodex(CodingAgent):
@@ -22,6 +28,9 @@ class TestCodex(CodingAgent):
     review_share = 0.4
     url_path = "/v1"
     key_header = ("authorization", "Bearer ")
+
+    def reading(self, path):
+        return Shell(f"cat {path}")
 
     def checking(self, command):
         return [
@@ -131,6 +140,48 @@ class TestCodex(CodingAgent):
         events.close()
 
         assert sorted(os.listdir(self.root / "src")) == ["a.py", "started"]
+
+    def test_a_killed_command_does_not_bring_back_what_another_unit_deleted(self):
+        self.put("src/theirs.py")
+        self.put("src/empty.py", "")
+        (self.root / "src/empty.py").chmod(0o444)
+        self.script(After((self.root / "src/theirs.py").unlink, Shell("echo 2 > src/a.py; sleep 300")))
+        with closing(self.provider().run(self.turn(write_scope=Scope(("src/a.py",))))) as events:
+            next(event for event in events if isinstance(event, ToolCall))
+            wait_until(lambda: (self.root / "src/a.py").read_text() == "2\n")
+            for each in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if each.name().startswith(("codex", "bwrap")):
+                        each.kill()
+
+        assert sorted(os.listdir(self.root / "src")) == ["a.py", "empty.py"]
+
+    def test_a_remark_before_a_tool_call_is_never_the_reply(self, monkeypatch):
+        def remarking(answer, model):
+            whole, (created, *rest) = model_server._responses(answer, model)
+            _, (_, *remark, _) = model_server._responses(json.dumps(DONE), model)
+            return whole, [created, *remark, *rest] if answer else [created, rest[-1]]
+
+        monkeypatch.setitem(model_server._WIRES, "/responses", remarking)
+        self.script(Shell("ls"), Say(""))
+
+        heard = self.run()
+
+        assert heard.all(ToolCall) and not heard.all(Replied)
+
+    def test_what_its_log_quotes_of_the_model_does_not_type_a_crash(self):
+        def end_codex():
+            family = psutil.Process().children(recursive=True)
+            [codex] = [each for each in family if each.name() == "codex"]
+            codex.terminate()
+            wait_until(lambda: not is_running(codex.pid))
+
+        patch = "*** Begin Patch\n*** Update File: src/a.py\n@@\n-# rate limit\n+x\n*** End Patch\n"
+        self.script(Call("apply_patch", patch), After(end_codex, Reply(DONE)))
+
+        failure = self.run(write_scope=SRC).failure
+
+        assert "rate limit" in failure.message and failure.code == "PROVIDER_UNAVAILABLE"
 
 
 def test_a_strict_schema_requires_everything_at_every_depth():

@@ -1,6 +1,7 @@
 """The real Copilot CLI, against the scripted model."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -14,7 +15,6 @@ from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, Heard
 from tests.support.model_server import After, Call, Fail, Reply, Say
-from tests.support.vendors import VENDOR_BIN
 
 SIGNED_IN_SERVER = """
 import json, sys
@@ -39,11 +39,6 @@ def patch(*lines):
 class TestCopilot(Guarded, ReadsItsScratch):
     name = "copilot"
     programs = ("copilot",)
-
-    def prepare(self, monkeypatch):
-        super().prepare(monkeypatch)
-        # Otherwise it unpacks 235 MB into each test's HOME.
-        monkeypatch.setenv("COPILOT_PKG_CACHE_HOME", str(VENDOR_BIN.parent / ".cache/copilot"))
 
     def reading(self, path):
         return Call("view", {"path": str(path)})
@@ -122,7 +117,8 @@ class TestCopilot(Guarded, ReadsItsScratch):
 
     def test_with_its_own_endpoint_it_is_ready_and_signed_out_it_says_how_to_sign_in(self, monkeypatch):
         auth = self.provider().auth()
-        assert (auth.state, auth.billing) == ("ready", "api_key") and auth.version.startswith("1.")
+        assert (auth.state, auth.billing) == ("ready", "api_key")
+        assert re.fullmatch(r"\d+\.\d+\.\d+", auth.version)
         for name in ("COPILOT_OFFLINE", "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY"):
             monkeypatch.delenv(name)
 

@@ -25,7 +25,11 @@ def vendor_env(server, home, *programs):
     """A whole environment for `programs`, whose pinned copies hide any that the machine has."""
     require_vendor(*programs)
     env = server.client_env(home)
-    return env | {"PATH": os.pathsep.join([str(VENDOR_BIN), env["PATH"]])}
+    return env | {
+        "PATH": os.pathsep.join([str(VENDOR_BIN), env["PATH"]]),
+        # Otherwise Copilot unpacks 235 MB into each test's HOME.
+        "COPILOT_PKG_CACHE_HOME": str(VENDOR_BIN.parent / ".cache/copilot"),
+    }
 
 
 def use_vendors(monkeypatch, server, home, *programs):

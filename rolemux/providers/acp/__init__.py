@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.errors import RoleMuxError
 from rolemux.providers.acp.dialect import Dialect
 from rolemux.providers.acp.gemini import Gemini
 from rolemux.providers.acp.opencode import OpenCode
@@ -36,19 +36,15 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class AcpAgent(AgentCli):
+    searches_sessions = False
+
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         dialect = _DIALECTS.get(name, Dialect)
         self.program, self.title = name, dialect.title or name
+        self.install = dialect.install or f"Check `command` under [providers.{name}]."
         self.login_arguments = dialect.login_arguments or ()
         super().__init__(name, settings)
         self._dialect = dialect(self)
-
-    def run(self, turn: Turn) -> Events:
-        # An agent's session ids have any form, and are sent as data.
-        if self._lacks_key:
-            yield self.failed("AUTH_REQUIRED", "it has no API key")
-        else:
-            yield from self._run(turn)
 
     def models(self) -> list[Model]:
         with self._empty_session() as (_, session):
@@ -68,9 +64,7 @@ class AcpAgent(AgentCli):
             )
 
     def _run(self, turn: Turn) -> Events:
-        if turn.profile.speed not in (None, "standard"):
-            yield self.failed("MODEL_MISMATCH", f"it has no speed {turn.profile.speed!r}")
-        elif objection := self._dialect.objection(turn.root):
+        if objection := self._dialect.objection(turn.root):
             yield Failed("PROVIDER_UNAVAILABLE", objection)
         else:
             yield from Prompt(self, self._dialect, turn).events()
@@ -90,8 +84,7 @@ class AcpAgent(AgentCli):
     @contextmanager
     def _empty_session(self) -> Iterator[tuple[str, Session]]:
         """The agent's version, and a session outside any repository: only that shows its login and models."""
-        launch, code = self._dialect.launch(None), "PROVIDER_UNAVAILABLE"
-        remedy = self._dialect.install or f"Check `command` under [providers.{self.name}]."
+        launch = self._dialect.launch(None)
         try:
             if self._lacks_key:
                 raise AgentError("it has no API key", SIGNED_OUT)
@@ -112,7 +105,7 @@ class AcpAgent(AgentCli):
         except MALFORMED as error:
             problem = f"it sent a message that breaks the protocol ({error!r})"
         except AgentError as error:
-            problem = str(error)
             if error.code == SIGNED_OUT:
-                code, remedy = "AUTH_REQUIRED", self._sign_in
-        raise RoleMuxError(code, f"{self.title}: {self._safe(problem)}. {remedy}", exit_code=EXIT_FAILED)
+                raise self.signed_out() from None
+            problem = str(error)
+        raise self.unavailable(problem)

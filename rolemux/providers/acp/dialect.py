@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rolemux.providers.acp.wire import AgentError, Json
+from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.process import worker_env
+from rolemux.providers.process import Json, worker_env
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 
@@ -31,6 +31,8 @@ class Dialect:
     install = ""
     caveat = "RoleMux confines only the tool calls that this agent asks permission for."
     login_arguments: tuple[str, ...] | None = None
+    start_attempts = 1
+    """How often to start it while it exits before its first answer."""
     guards_its_shell = False
     """Whether a command is checked even when the agent does not ask."""
     marks_model_turns = False

@@ -7,9 +7,8 @@ import secrets
 from pathlib import Path
 
 from rolemux.providers.acp.dialect import Account, Dialect, Launch
-from rolemux.providers.acp.wire import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import capture, json_object, worker_env
+from rolemux.providers.process import Json, capture, json_object, worker_env
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 from rolemux.text import listed
@@ -46,6 +45,7 @@ class OpenCode(Dialect):
     install = "Run `npm install -g opencode-ai`."
     caveat = "OpenCode waits out a rate limit in silence, so a long one shows as the role's timeout."
     login_arguments = ("auth", "login")
+    start_attempts = 3  # Copies that start together race to create or migrate its database.
     guards_its_shell = True
 
     def objection(self, root: Path) -> str | None:

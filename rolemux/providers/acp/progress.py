@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from rolemux.credentials import redacted
 from rolemux.providers.acp.dialect import Dialect
-from rolemux.providers.acp.wire import Answer, Json
+from rolemux.providers.acp.wire import Answer
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.process import Json
 from rolemux.providers.protocol import (
     Event,
     Events,
@@ -116,7 +117,7 @@ class Progress:
         if is_new:
             yield from self._answer_begins()
             self._text = []
-            yield ToolCall(call.kind, one_line(redacted(str(news.get("title", "")))))
+            yield ToolCall(call.kind, str(news.get("title", "")))
         return call
 
     def _end(self, call: _Call, *, completed: bool) -> Events:

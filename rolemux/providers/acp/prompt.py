@@ -3,11 +3,11 @@
 from rolemux.providers.acp.dialect import Account, Dialect
 from rolemux.providers.acp.progress import Progress
 from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
-from rolemux.providers.acp.wire import MALFORMED, AgentError, Json, Wire
+from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, run_agent
+from rolemux.providers.process import Child, Json, run_agent
 from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
 from rolemux.providers.statuses import code_of_status
 
@@ -15,13 +15,18 @@ from rolemux.providers.statuses import code_of_status
 class Prompt:
     def __init__(self, cli: AgentCli, dialect: Dialect, turn: Turn) -> None:
         self._cli, self._dialect, self._turn = cli, dialect, turn
+        self._greeted = False
         self._prompted = ""
         self._result: Json | None = None
         self._error: AgentError | None = None
 
     def events(self) -> Events:
         turn, launch = self._turn, self._dialect.launch(self._turn)
-        yield from run_agent(launch.command, turn, self._converse, env=launch.env, cwd=launch.cwd)
+        for _ in range(self._dialect.start_attempts):
+            self._error = None
+            yield from run_agent(launch.command, turn, self._converse, env=launch.env, cwd=launch.cwd)
+            if self._greeted or not self._error:
+                break
         account = Account()
         if self._prompted and not turn.stop.is_set():
             account = self._dialect.account(turn, self._prompted, self._result or {})
@@ -33,7 +38,8 @@ class Prompt:
     def _converse(self, child: Child) -> Events:
         turn, wire = self._turn, Wire(child)
         try:
-            session = Session(wire, greet(wire), turn.root, turn.session)
+            agent, self._greeted = greet(wire), True
+            session = Session(wire, agent, turn.root, turn.session)
             session.ask_before_acting()
             session.choose_model(turn.profile.model)
             if turn.profile.effort:

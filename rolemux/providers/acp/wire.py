@@ -3,12 +3,11 @@
 import json
 from collections.abc import Generator
 from itertools import count
-from typing import Any, Protocol
+from typing import Protocol
 
-from rolemux.providers.process import Child, json_lines
+from rolemux.providers.process import Child, Json, json_lines
 from rolemux.providers.protocol import Event, Events, Output
 
-Json = dict[str, Any]
 Answer = Generator[Event, None, Json]
 MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 """What reading a message of the wrong shape raises."""

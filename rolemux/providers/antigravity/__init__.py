@@ -6,12 +6,12 @@ import re
 from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.errors import RoleMuxError
 from rolemux.providers.agent_cli import AgentCli, Billing, saved
 from rolemux.providers.antigravity.stream import Stream, code_of_words
 from rolemux.providers.antigravity.workspace import Guard, untrusted_commands, user_settings
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Captured, capture, run_agent, worker_env
+from rolemux.providers.process import run_agent, worker_env
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
 from rolemux.text import listed
 
@@ -29,31 +29,19 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 class Antigravity(AgentCli):
     program = "agy"
     title = "Antigravity"
+    install = "Install it from https://antigravity.google."
     login_arguments = ()
 
     def models(self) -> list[Model]:
         if (models := self._listing()) is None:
-            raise RoleMuxError(
-                "AUTH_REQUIRED", f"{self.title} is signed out. {self._sign_in}", exit_code=EXIT_FAILED
-            )
+            raise self.signed_out()
         return models
 
     def auth(self) -> Auth:
         return structs.replace(super().auth(), caveat=_CAVEAT)
 
-    def ask(self, *arguments: str, stdin: str = "") -> Captured:
-        try:
-            return capture([*self.command, *arguments], stdin=stdin, env=self._environment())
-        except OSError as error:
-            message = (
-                f"{self.command[0]} could not be run: {error}. Install it from https://antigravity.google."
-            )
-            raise RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED) from None
-
     def _run(self, turn: Turn) -> Events:
-        if turn.profile.speed not in (None, "standard"):
-            yield self.failed("MODEL_MISMATCH", f"it has no speed {turn.profile.speed!r}")
-        elif found := untrusted_commands(turn.root):
+        if found := untrusted_commands(turn.root):
             yield Failed(
                 "PROVIDER_UNAVAILABLE",
                 f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
@@ -81,8 +69,7 @@ class Antigravity(AgentCli):
         said = answer.stderr or answer.stdout or f"exit code {answer.exit_code}"
         if code_of_words(said) == "AUTH_REQUIRED":
             return None
-        message = f"{self.title} did not list its models: {self._safe(said)}. Check that `agy models` works."
-        raise RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
+        raise self.unavailable(f"it did not list its models: {said}", "Check that `agy models` works.")
 
 
 def _arguments(turn: Turn, guard: Guard) -> list[str]:

@@ -3,14 +3,13 @@
 import json
 import re
 import time
-from typing import Any
 
 from rolemux.credentials import redacted
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, json_lines, json_object
+from rolemux.providers.process import Child, Json, json_lines, json_object
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -29,7 +28,6 @@ from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
 from rolemux.text import one_line
 
-Json = dict[str, Any]
 # Antigravity's own words, in a result's error or on stderr. A model's text reaches neither.
 _CODE_OF_WORDS: dict[str, FailureCode] = {
     "invalid model selection": "MODEL_MISMATCH",
@@ -95,7 +93,7 @@ class Stream:
         if step.get("step_index") not in self._tools_seen:
             self._tools_seen.add(step.get("step_index"))
             subject = given.get("CommandLine") or given.get("TargetFile") or given.get("AbsolutePath") or ""
-            yield ToolCall(name, one_line(redacted(str(subject))))
+            yield ToolCall(name, str(subject))
         if step.get("state") == "DONE" and not info.get("error"):
             self._tool_ran |= name in (*EDITING, "run_command")
             if name in EDITING and given.get("TargetFile"):

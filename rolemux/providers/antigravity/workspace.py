@@ -2,10 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import json_object
+from rolemux.providers.process import Json, json_file
 from rolemux.providers.protocol import Turn
 
 EDITING = ("write_to_file", "replace_file_content", "multi_replace_file_content")
@@ -42,9 +41,5 @@ def untrusted_commands(root: Path) -> list[str]:
     return [] if any(root.is_relative_to(Path(each).expanduser().resolve()) for each in trusted) else found
 
 
-def user_settings() -> dict[str, Any]:
-    return json_object(_text(Path.home() / ".gemini/antigravity-cli/settings.json"))
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+def user_settings() -> Json:
+    return json_file(Path.home() / ".gemini/antigravity-cli/settings.json")

@@ -1,12 +1,11 @@
 """Claude Code, driven headless through its stream of JSON lines."""
 
-import json
 import uuid
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.claude import launch
-from rolemux.providers.claude.stream import ClaudeStream
+from rolemux.providers.claude.stream import ClaudeStream, control_request
 from rolemux.providers.process import json_object, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
@@ -20,12 +19,12 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 class ClaudeCode(AgentCli):
     program = "claude"
     title = "Claude Code"
-    package = "@anthropic-ai/claude-code"
+    install = "Run `npm install -g @anthropic-ai/claude-code`."
     login_arguments = ("auth", "login")
+    speeds = ("standard", "fast")
 
     def models(self) -> list[Model]:
-        request = {"type": "control_request", "request_id": "models", "request": {"subtype": "initialize"}}
-        answer = self.ask(*launch.HEADLESS, "--tools", "", stdin=json.dumps(request) + "\n")
+        answer = self.ask(*launch.HEADLESS, "--tools", "", stdin=control_request("initialize"))
         for message in map(json_object, answer.stdout.split("\n")):
             if message.get("type") == "control_response":
                 return [
@@ -48,17 +47,10 @@ class ClaudeCode(AgentCli):
         return env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
 
     def _run(self, turn: Turn) -> Events:
-        effort, speed = turn.profile.effort, turn.profile.speed
-        # Claude Code would only warn, and go on with its default.
-        if effort not in (None, *launch.EFFORTS):
-            yield self.failed("MODEL_MISMATCH", f"it has no effort {effort!r}: {', '.join(launch.EFFORTS)}")
-        elif speed not in (None, *launch.SPEEDS):
-            yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}: {', '.join(launch.SPEEDS)}")
-        else:
-            session = turn.session or str(uuid.uuid4())
-            arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
-            stream = ClaudeStream(self, turn, session)
-            yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
+        session = turn.session or str(uuid.uuid4())
+        arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
+        stream = ClaudeStream(self, turn, session)
+        yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 
     def _environment(self) -> dict[str, str]:
         return launch.environment(self.settings.base_url, self.api_key)

@@ -3,18 +3,14 @@
 import json
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from rolemux.providers.agent_cli import saved
 from rolemux.providers.environment import loopback_unproxied, worker_env
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import json_object
+from rolemux.providers.process import Json, json_file
 from rolemux.providers.protocol import Turn
 
-EFFORTS = ("low", "medium", "high", "xhigh", "max")
-SPEEDS = ("standard", "fast")
 # The last three leave out every settings file, hook, MCP server and skill, the user's and the repository's.
 HEADLESS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
@@ -28,7 +24,8 @@ _FIXED = {
     # The paths of a shell command are judged from the root, so no `cd` may last.
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
 }
-_DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "2"}
+# A check may take longer than the ten minutes that Claude Code grants a command at most.
+_DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "2", "BASH_MAX_TIMEOUT_MS": str(3600 * 1000)}
 _LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 _PLAIN_COMMAND = re.compile(r"[\w./-]+( [\w./=:,@+-]+)*")
 
@@ -52,7 +49,7 @@ def invocation(
     """The arguments and the environment. `own_key` says that the user's login is not to be used."""
     user, profile, permissions = _user_settings(), turn.profile, Permissions.of(turn)
     env = dict(env)
-    settings: dict[str, Any] = {
+    settings: Json = {
         "fastMode": profile.speed == "fast",
         "modelOverrides": _table(user, "modelOverrides"),
         "permissions": {"allow": _command_rules(turn), "deny": _table(user, "permissions").get("deny", [])},
@@ -77,6 +74,8 @@ def invocation(
         *("--settings", saved(turn, "claude-settings.json", json.dumps(settings))),
         *(("--effort", profile.effort) if profile.effort else ()),
         *(("--json-schema", json.dumps(turn.schema)) if turn.schema is not None else ()),
+        # In a linked worktree, the rest of a diff too large for the prompt lies outside the root.
+        *(("--add-dir", str(turn.scratch)) if permissions.has_tools else ()),
         *_access(turn, permissions),
     ]
     return arguments, env
@@ -104,12 +103,10 @@ def _command_rules(turn: Turn) -> list[str]:
     return [f"Bash({command} *)" for command in commands if _PLAIN_COMMAND.fullmatch(command)]
 
 
-def _user_settings() -> dict[str, Any]:
+def _user_settings() -> Json:
     folder = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-    with suppress(OSError):
-        return json_object(Path(folder, "settings.json").read_text(encoding="utf-8-sig", errors="replace"))
-    return {}
+    return json_file(Path(folder, "settings.json"))
 
 
-def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
+def _table(settings: Json, key: str) -> Json:
     return value if isinstance(value := settings.get(key), dict) else {}

@@ -2,18 +2,16 @@
 
 import json
 import os
-import re
-from typing import Any
 
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.claude.failures import failure_of
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
-from rolemux.providers.naming import is_same_model
+from rolemux.providers.naming import is_same_claude
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Child, json_lines
+from rolemux.providers.process import Child, Json, json_lines
 from rolemux.providers.protocol import (
     Events,
     Failed,
-    FailureCode,
     FileWritten,
     ModelTurn,
     Output,
@@ -26,15 +24,12 @@ from rolemux.providers.protocol import (
 )
 from rolemux.tasks.usage import Tokens
 
-Json = dict[str, Any]
 _WRITING_TOOLS = ("Write", "Edit")
-_FAILURE_OF_ERROR: dict[str, FailureCode] = {
-    "authentication_failed": "AUTH_REQUIRED",
-    "rate_limit": "RATE_LIMITED",
-    "billing_error": "RATE_LIMITED",
-}
-# What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
-_DECORATION = re.compile(r"^(\w+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
+
+
+def control_request(subtype: str) -> str:
+    request = {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}
+    return json.dumps(request) + "\n"
 
 
 class ClaudeStream:
@@ -50,13 +45,13 @@ class ClaudeStream:
         self._finished = False
 
     def converse(self, child: Child) -> Events:
-        # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
-        prompt = {"role": "user", "content": self._turn.prompt.encode(errors="replace").decode()}
-        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n")
-        yield SessionKnown(self._session)
+        if self._turn.profile.effort:
+            # Claude Code lowers or drops an effort that the model lacks, and tells only when asked.
+            child.send(control_request("get_settings"))
+        else:
+            yield from self._prompt(child)
         for output, line in json_lines(child):
-            # The envelope of a streamed token is many times its size, and would use up the output budget.
-            yield Output(len(str(line["event"].get("delta", "")))) if "event" in line else output
+            yield _without_envelope(line) or output
             for event in self._translate(line, child):
                 yield event
                 if isinstance(event, Failed):
@@ -65,8 +60,20 @@ class ClaudeStream:
             ending = f"it exited with code {child.exit_code} before it answered. {child.stderr}"
             yield self._cli.failed("PROVIDER_UNAVAILABLE", ending)
 
+    def _prompt(self, child: Child) -> Events:
+        # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
+        prompt = {"role": "user", "content": self._turn.prompt.encode(errors="replace").decode()}
+        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n")
+        yield SessionKnown(self._session)
+
     def _translate(self, line: Json, child: Child) -> Events:
         match line:
+            case {"type": "control_response", "response": dict(answer)}:
+                asked, applied = self._turn.profile.effort, answer.get("response", {}).get("applied", {})
+                if applied.get("effort", asked) == asked:
+                    yield from self._prompt(child)
+                else:
+                    yield self._cli.failed("MODEL_MISMATCH", f"{self._model} has no effort {asked!r}")
             case {"type": "system", "subtype": "init"}:
                 yield from self._begin(line)
             case {"type": "system", "subtype": "model_fallback"}:
@@ -118,7 +125,7 @@ class ClaudeStream:
         usage = message.get("usage") or {}
         yield ModelTurn()
         yield self._count(message["id"], usage)
-        if not _same_model(self._model, message.get("model") or self._model):
+        if not is_same_claude(self._model, message.get("model") or self._model):
             yield self._other_model(message["model"])
         elif self._turn.profile.speed == "fast" and usage.get("speed") not in (None, "fast"):
             yield self._not_fast(f"it answered at {usage['speed']} speed")
@@ -136,7 +143,7 @@ class ClaudeStream:
                 detail = str(given.get("file_path") or given.get("command") or given.get("pattern") or "")
                 if block["name"] in _WRITING_TOOLS:
                     self._pending_writes[block["id"]] = detail
-                yield ToolCall(block["name"], detail.removeprefix(f"{self._turn.root}/"))
+                yield ToolCall(block["name"], detail)
 
     def _decide(self, request: Json) -> Json:
         refusal: str | None = "This turn may not use that tool."
@@ -162,18 +169,7 @@ class ClaudeStream:
         if failed:
             for _ in child.chunks():
                 pass  # It is still saving the session that a retry will resume.
-            yield self._failure(result)
-
-    def _failure(self, result: Json) -> Failed:
-        errors = " ".join(map(str, result.get("errors", [])))
-        # After an error of the API, `result` is Claude Code's own words. Otherwise it may be the model's.
-        detail = (self._error and result.get("result")) or errors or str(result.get("terminal_reason"))
-        code = _FAILURE_OF_ERROR.get(self._error, "PROVIDER_UNAVAILABLE")
-        if errors.startswith("No conversation found"):
-            code = "SESSION_LOST"
-        elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
-            code = "TOO_LARGE"
-        return self._cli.failed(code, detail, self._resets_at if code == "RATE_LIMITED" else None)
+            yield failure_of(self._cli, result, self._error, self._resets_at)
 
     def _other_model(self, other: object) -> Failed:
         return self._cli.failed("MODEL_MISMATCH", f"{other} took the place of {self._model}")
@@ -182,8 +178,11 @@ class ClaudeStream:
         return self._cli.failed("MODEL_MISMATCH", f"{self._model} is not running at fast speed ({reason})")
 
 
-def _same_model(asked: str, answered: str) -> bool:
-    """A Bedrock inference profile does not say which model it stands for."""
-    return asked.startswith("arn:") or is_same_model(
-        *(_DECORATION.sub("", name) for name in (asked, answered))
-    )
+def _without_envelope(line: Json) -> Output | None:
+    """A streamed token's envelope is many times its size, and would use up the output budget."""
+    match line:
+        case {"type": "stream_event", "event": {"delta": dict(delta)}}:
+            return Output(sum(len(delta.get(key) or "") for key in ("text", "thinking", "partial_json")))
+        case {"type": "stream_event"} | {"subtype": "thinking_tokens"}:
+            return Output(0)
+    return None

@@ -1,10 +1,7 @@
 """Claude Code's two spellings of usage. Both count cached input apart from the rest."""
 
-from typing import Any
-
+from rolemux.providers.process import Json
 from rolemux.tasks.usage import Tokens
-
-Json = dict[str, Any]
 
 
 def streamed_tokens(usage: Json) -> Tokens:

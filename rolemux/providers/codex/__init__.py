@@ -18,8 +18,9 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 class Codex(AgentCli):
     program = "codex"
     title = "Codex"
-    package = "@openai/codex"
+    install = "Run `npm install -g @openai/codex`."
     login_arguments = ("login",)
+    speeds = None
 
     def models(self) -> list[Model]:
         answer = self.ask("debug", "models")

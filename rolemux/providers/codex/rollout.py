@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from rolemux.providers.process import json_object
+from rolemux.providers.process import Json, json_object
 
 
 class Rollout:
@@ -22,7 +21,7 @@ class Rollout:
         provider: str | None = json_object(next(self._lines(), b"")).get("payload", {}).get("model_provider")
         return provider
 
-    def settings(self) -> dict[str, Any] | None:
+    def settings(self) -> Json | None:
         """What the thread last ran with."""
         records = (json_object(line) for line in self._lines() if b'"thread_settings_applied"' in line)
         settings = [record.get("payload", {}).get("thread_settings") for record in records]
@@ -33,7 +32,7 @@ class Rollout:
             if path := self._find():
                 self._offset = path.stat().st_size
 
-    def new_records(self) -> Iterator[dict[str, Any]]:
+    def new_records(self) -> Iterator[Json]:
         with suppress(OSError):
             if path := self._find():
                 with path.open("rb") as file:

@@ -3,6 +3,7 @@
 So the nearest folder around each entry is opened, and what lies in it outside the scope is closed again.
 """
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ _PLACEHOLDERS = (".git", ".codex", ".agents", ".aws")
 class Sandbox(Struct, frozen=True):
     config: dict[str, Any]
     writable: tuple[Path, ...] = ()
+    closed: tuple[Path, ...] = ()
 
 
 def sandbox_of(turn: Turn) -> Sandbox:
@@ -31,9 +33,9 @@ def sandbox_of(turn: Turn) -> Sandbox:
     nearest = {_nearest_folder(turn.root, entry) for entry in turn.write_scope.roots}
     opened = sorted(folder for folder in nearest if nearest.isdisjoint(folder.parents))
     closed = [path for folder in opened for path in _outside(turn.write_scope, turn.root, folder)]
-    closed.sort(key=lambda path: not path.is_dir())
+    closed = sorted(closed, key=lambda path: not path.is_dir())[:MOST_CLOSED_PATHS]
     # Relative, since Codex would take brackets in the root's own path for a glob.
-    within = {str(path.relative_to(turn.root)): "read" for path in closed[:MOST_CLOSED_PATHS]}
+    within = {str(path.relative_to(turn.root)): "read" for path in closed}
     within |= {str(folder.relative_to(turn.root)): "write" for folder in opened}
     # A temporary folder of its own, since the shared one may hold this repository or another.
     temporary = turn.scratch / "tmp"
@@ -44,7 +46,7 @@ def sandbox_of(turn: Turn) -> Sandbox:
         access[str(temporary)] = "write"
     access[":workspace_roots"] = within
     config["shell_environment_policy.set"] = {"TMPDIR": str(temporary), "TMPPREFIX": str(temporary / "zsh")}
-    return Sandbox(config, tuple(opened))
+    return Sandbox(config, tuple(opened), tuple(closed))
 
 
 @contextmanager
@@ -53,12 +55,24 @@ def placeholders_removed(sandbox: Sandbox) -> Iterator[None]:
     paths = [folder / name for folder in sandbox.writable for name in _PLACEHOLDERS]
     # Nobody keeps an empty .git, so one that is there dates from a turn that was killed.
     unwanted = [path for path in paths if path.name == ".git" or not path.exists()]
+    # A closed path that the user or another unit deletes meanwhile comes back as an empty file.
+    real = [path for path in sandbox.closed if not _is_placeholder_file(path)]
     try:
         yield
     finally:
+        for path in filter(_is_placeholder_file, real):
+            with suppress(OSError):
+                path.unlink()
         for path in unwanted:
             with suppress(OSError):
                 path.rmdir()
+
+
+def _is_placeholder_file(path: Path) -> bool:
+    with suppress(OSError):
+        found = path.lstat()
+        return (found.st_mode, found.st_size) == (stat.S_IFREG | 0o444, 0)
+    return False
 
 
 def _nearest_folder(root: Path, entry: str) -> Path:

@@ -3,11 +3,10 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
 
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.codex.rollout import Rollout
-from rolemux.providers.process import Child, json_object
+from rolemux.providers.process import Child, Json, json_object
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -26,7 +25,6 @@ from rolemux.providers.protocol import (
 from rolemux.tasks.usage import Tokens
 from rolemux.text import one_line
 
-Json = dict[str, Any]
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "mcp_tool_call": "run_check"}
 # Codex gives a failure as text only. These match its own errors, never what a model said.
 _FAILURES: tuple[tuple[FailureCode, str], ...] = (
@@ -34,6 +32,7 @@ _FAILURES: tuple[tuple[FailureCode, str], ...] = (
     ("AUTH_REQUIRED", r"status:? 401|Missing environment variable|sign in again|access token could not be"),
     ("RATE_LIMITED", r"status:? 429|usage limit|Quota exceeded|rate limit|out of credits"),
     ("TOO_LARGE", r"ran out of room|exceeds the maximum length|status:? 413"),
+    ("MODEL_MISMATCH", r"model_not_found|model \S+ does not exist|model is not supported|reasoning\.effort"),
 )
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
@@ -45,8 +44,10 @@ class CodexStream:
         self._recording = False
         self._calls: set[str] = set()
         self._message = ""
+        self._has_spoken = False
         self._error = ""
         self._resets_at: float | None = None
+        self._began = False
         self._completed = False
         self._saved = False
 
@@ -71,9 +72,16 @@ class CodexStream:
         if self._completed and not self._recording:
             # With no rollout to read, count one request for each tool call and one for the reply.
             yield from (ModelTurn() for _ in range(len(self._calls) + 1))
-        if not self._completed and (self._error or child.exit_code):
-            stderr = child.stderr.rpartition("Error: ")[2]
-            yield self._failure(self._error or f"it exited with code {child.exit_code}. {stderr}")
+        if self._completed:
+            return
+        if self._error:
+            yield self._failure(self._error)
+        elif child.exit_code:
+            ending = f"it exited with code {child.exit_code}."
+            if self._began:  # From then on its log quotes what the model wrote.
+                yield self._cli.failed("PROVIDER_UNAVAILABLE", f"{ending} {child.stderr[-300:]}")
+            else:
+                yield self._failure(f"{ending} {child.stderr.rpartition('Error: ')[2]}")
 
     def _translate(self, line: Json) -> Events:
         match line:
@@ -86,6 +94,8 @@ class CodexStream:
                 yield from self._tool_call(item)
                 if stage == "item.completed":
                     yield from self._outcome(item)
+            case {"type": "turn.started"}:
+                self._began = True
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self._error = message
             case {"type": "turn.completed"}:
@@ -97,7 +107,9 @@ class CodexStream:
     def _tool_call(self, item: Json) -> Events:
         if item.get("type") in _TOOLS and item["id"] not in self._calls:
             self._calls.add(item["id"])
-            paths = [each["path"].removeprefix(f"{self._turn.root}/") for each in item.get("changes", ())]
+            # Under a schema even a remark before a tool call has the reply's form, verdict and all.
+            self._message = ""
+            paths = [each["path"] for each in item.get("changes", ())]
             command = item.get("command") or (item.get("arguments") or {}).get("command")
             yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)))
 
@@ -107,8 +119,8 @@ class CodexStream:
                 yield from (FileWritten(change["path"]) for change in changes)
             case {"type": "agent_message", "text": str(text)}:
                 if self._turn.schema is None:
-                    yield TextDelta(f"\n\n{text}" if self._message else text)
-                self._message = text
+                    yield TextDelta(f"\n\n{text}" if self._has_spoken else text)
+                self._message, self._has_spoken = text, True
             case {"type": "reasoning", "text": str(text)} if self._turn.schema is None:
                 yield TextDelta(text, reasoning=True)
             case {"type": "command_execution", "aggregated_output": str(text)} if text.startswith("bwrap: "):

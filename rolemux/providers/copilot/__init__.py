@@ -2,13 +2,11 @@
 
 import uuid
 from functools import partial
-from typing import Any
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.copilot import launch, queries, stream
-from rolemux.providers.process import run_agent
+from rolemux.providers.process import Json, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 
@@ -19,19 +17,19 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 class Copilot(AgentCli):
     program = "copilot"
     title = "Copilot CLI"
-    package = "@github/copilot"
+    install = "Run `npm install -g @github/copilot`."
     login_arguments = ("login",)
 
     def models(self) -> list[Model]:
         if self._has_own_endpoint:
-            raise self._no_list("it cannot list those of a custom endpoint. Name one with --model")
+            raise self.unavailable("it cannot list a custom endpoint's models", "Name one with --model.")
         login, listing = self._query("auth.getStatus", "models.list")
         if not login.get("result", {}).get("isAuthenticated"):
-            raise RoleMuxError(
-                "AUTH_REQUIRED", f"{self.title} is signed out. {self._sign_in}", exit_code=EXIT_FAILED
-            )
+            raise self.signed_out()
         if "error" in listing:
-            raise self._no_list(f"{listing['error'].get('message')}. Try again")
+            raise self.unavailable(
+                f"it did not list its models: {listing['error'].get('message')}", "Try again."
+            )
         return [
             Model(model["id"], model.get("name", ""), tuple(model.get("supportedReasoningEfforts") or ()))
             for model in listing["result"].get("models", [])
@@ -39,9 +37,6 @@ class Copilot(AgentCli):
         ]
 
     def _run(self, turn: Turn) -> Events:
-        if turn.profile.speed not in (None, "standard"):
-            yield self.failed("MODEL_MISMATCH", f"it has no speed {turn.profile.speed!r}")
-            return
         session, usage_file = turn.session or str(uuid.uuid4()), turn.scratch / "copilot-usage.json"
         usage_file.unlink(missing_ok=True)
         command = [*self.command, *launch.arguments(turn, session, usage_file)]
@@ -72,15 +67,8 @@ class Copilot(AgentCli):
     def _has_own_endpoint(self) -> bool:
         return bool(self._environment().get("COPILOT_PROVIDER_BASE_URL"))
 
-    def _query(self, *methods: str) -> list[dict[str, Any]]:
+    def _query(self, *methods: str) -> list[Json]:
         try:
             return queries.ask(self.command, self._environment(), methods)
         except OSError as error:
-            message = (
-                f"{self.title} did not answer: {self._safe(str(error))}. Run `npm install -g {self.package}`."
-            )
-            raise RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED) from None
-
-    def _no_list(self, reason: str) -> RoleMuxError:
-        message = f"{self.title} did not list its models: {self._safe(reason)}."
-        return RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
+            raise self.unavailable(str(error)) from None

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import json_object, worker_env
+from rolemux.providers.process import json_file, worker_env
 from rolemux.providers.protocol import Turn
 
 _ALWAYS = (
@@ -68,8 +68,5 @@ def _mcp_servers(root: Path) -> list[str]:
     """Copilot can only be told to leave a server alone by its name."""
     home = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
     files = (home / "mcp-config.json", root / ".mcp.json", root / ".github/mcp.json")
-    configs = [
-        json_object(file.read_bytes().removeprefix(b"\xef\xbb\xbf")) for file in files if file.is_file()
-    ]
-    tables = [config.get("mcpServers", config) for config in configs]
+    tables = [config.get("mcpServers", config) for config in map(json_file, files)]
     return [name for table in tables if isinstance(table, dict) for name in table if name.isprintable()]

@@ -4,19 +4,18 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from rolemux.providers.process import Child, Stopped, json_object
+from rolemux.providers.process import Child, Json, Stopped, json_object
 
 # The first start unpacks a few hundred megabytes.
 _TIMEOUT_SECONDS = 120
 _HEADER = re.compile(rb"Content-Length: (\d+)\r\n\r\n")
 
 
-def ask(command: Sequence[str], env: dict[str, str], methods: Sequence[str]) -> list[dict[str, Any]]:
+def ask(command: Sequence[str], env: dict[str, str], methods: Sequence[str]) -> list[Json]:
     """Each method's JSON-RPC response. Raises OSError when Copilot does not start or answer."""
     server = [*command, "--headless", "--stdio", "--no-auto-update"]
-    responses: dict[int, dict[str, Any]] = {}
+    responses: dict[int, Json] = {}
     unread = b""
     try:
         with Child(server, cwd=Path("/"), env=env, timeout=_TIMEOUT_SECONDS) as child:

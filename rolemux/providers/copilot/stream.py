@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from rolemux.credentials import redacted
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, json_lines, json_object
+from rolemux.providers.process import Child, Json, json_file, json_lines
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -24,7 +23,6 @@ from rolemux.providers.protocol import (
 )
 from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
-from rolemux.text import one_line
 
 _CODE_OF_TYPE: dict[object, FailureCode] = {
     "authentication": "AUTH_REQUIRED",
@@ -49,7 +47,7 @@ _USAGE_KEYS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputToke
 def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
     child.send(message_of(turn), last=True)
     answer = ""
-    error: dict[str, Any] = {}
+    error: Json = {}
     for output, event in json_lines(child):
         data = event.get("data") or {}
         # A streamed token's envelope is many times its size, and would use up the output budget.
@@ -89,7 +87,7 @@ def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
 
 
 def usage_in(file: Path) -> Events:
-    report = json_object(file.read_bytes()) if file.exists() else {}
+    report = json_file(file)
     if models := [metrics.get("usage", {}) for metrics in report.get("modelMetrics", {}).values()]:
         totals: list[Any] = [sum(usage.get(key) or 0 for usage in models) for key in _USAGE_KEYS]
         yield UsageReport(Tokens(*totals), cumulative=True)
@@ -97,10 +95,10 @@ def usage_in(file: Path) -> Events:
 
 def _subject(arguments: object) -> str:
     given = arguments if isinstance(arguments, dict) else {}
-    return one_line(redacted(str(given.get("command") or given.get("pattern") or given.get("path") or "")))
+    return str(given.get("command") or given.get("pattern") or given.get("path") or "")
 
 
-def _failure(cli: AgentCli, error: dict[str, Any], otherwise: str) -> Failed:
+def _failure(cli: AgentCli, error: Json, otherwise: str) -> Failed:
     detail = error.get("message") or otherwise
     by_words = next((code for words, code in _CODE_OF_WORDS.items() if words in detail), None)
     code = _CODE_OF_TYPE.get(error.get("errorType")) or by_words or code_of_status(error.get("statusCode"))

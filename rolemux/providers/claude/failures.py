@@ -1,0 +1,24 @@
+"""Types the failure of a Claude Code turn."""
+
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.process import Json
+from rolemux.providers.protocol import Failed, FailureCode
+
+_FAILURE_OF_ERROR: dict[str, FailureCode] = {
+    "authentication_failed": "AUTH_REQUIRED",
+    "rate_limit": "RATE_LIMITED",
+    "billing_error": "RATE_LIMITED",
+    "model_not_found": "MODEL_MISMATCH",
+}
+
+
+def failure_of(cli: AgentCli, result: Json, api_error: str, resets_at: float | None) -> Failed:
+    errors = " ".join(map(str, result.get("errors", [])))
+    # After an error of the API, `result` is Claude Code's own words. Otherwise it may be the model's.
+    detail = (api_error and result.get("result")) or errors or str(result.get("terminal_reason"))
+    code = _FAILURE_OF_ERROR.get(api_error, "PROVIDER_UNAVAILABLE")
+    if errors.startswith("No conversation found"):
+        code = "SESSION_LOST"
+    elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
+        code = "TOO_LARGE"
+    return cli.failed(code, detail, resets_at if code == "RATE_LIMITED" else None)
