@@ -3,7 +3,7 @@ import os
 import pygit2
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.providers.conformance", "tests.providers.harness")
 
 from tests.support.project import Project  # noqa: E402
 from tests.support.scripted import ScriptedProvider  # noqa: E402

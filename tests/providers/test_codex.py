@@ -172,7 +172,9 @@ class TestCodex(CodingAgent):
     def test_what_its_log_quotes_of_the_model_does_not_type_a_crash(self):
         def end_codex():
             family = psutil.Process().children(recursive=True)
-            [codex] = [each for each in family if each.name() == "codex"]
+            # Codex forks itself for its sandbox, and the first of them is the agent.
+            named = (each for each in family if is_running(each.pid) and each.name() == "codex")
+            codex = min(named, key=psutil.Process.create_time)
             codex.terminate()
             wait_until(lambda: not is_running(codex.pid))
 
