@@ -9,6 +9,8 @@ from rolemux.credentials import redactor
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
 Json = dict[str, Any]
+# The exit codes of a task that waits for a person or for another process, which is no trouble.
+_AWAITING = (3, 6)
 
 
 class Advisory(Struct, frozen=True):
@@ -38,7 +40,7 @@ class Outcome(Struct, frozen=True):
 
     def succeeded(self) -> Self:
         """For a command that did its job whatever the task's status: the task's trouble is only reported."""
-        trouble = self.error if self.exit_code == EXIT_FAILED else None
+        trouble = None if self.exit_code in _AWAITING else self.error
         return structs.replace(self.adding(failure=trouble), exit_code=0, error={})
 
     def to_json(self, command: str) -> Json:

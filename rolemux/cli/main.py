@@ -1,6 +1,5 @@
-"""The entry point: loads only the command that was asked for, and turns every error into a result."""
+"""Loads only the command that was asked for, and turns every error into a result."""
 
-import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -135,9 +134,8 @@ def _usage_error(error: click.UsageError, invocation: Invocation) -> RoleMuxErro
     return RoleMuxError("USAGE", f"{cause} See `{f'rolemux help {words}'.strip()}`.")
 
 
-def main() -> NoReturn:
-    # Start-up only allocates, so collecting during it is wasted; so is tearing the interpreter down.
-    gc.set_threshold(200_000)
+def run_and_exit() -> NoReturn:
+    """Skips the interpreter's teardown, which would only cost time."""
     try:
         code = invoke(sys.argv[1:])
         for stream in filter(None, (sys.stdout, sys.stderr)):
