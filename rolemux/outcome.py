@@ -1,11 +1,9 @@
 """What a command answers, whoever asked: a terminal, a script or an MCP client."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 from msgspec import Struct, structs
 
-from rolemux.credentials import redactor
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
 Json = dict[str, Any]
@@ -43,18 +41,6 @@ class Outcome(Struct, frozen=True):
         trouble = None if self.exit_code in _AWAITING else self.error
         return structs.replace(self.adding(failure=trouble), exit_code=0, error={})
 
-    def to_json(self, command: str) -> Json:
-        whole = {
-            "ok": self.exit_code == 0,
-            "command": command,
-            "task": self.task,
-            "result": self.result,
-            "error": self.error,
-            "advisories": [structs.asdict(advisory) for advisory in self.advisories],
-        }
-        pruned: Json = _tidied(whole, redactor())
-        return pruned
-
 
 def _unexpected(error: Exception) -> RoleMuxError:
     if isinstance(error, OSError):
@@ -62,13 +48,3 @@ def _unexpected(error: Exception) -> RoleMuxError:
         return RoleMuxError("IO_ERROR", f"{error}. {advice}", exit_code=EXIT_FAILED, retryable=True)
     advice = "This is a bug in RoleMux. Set ROLEMUX_DEBUG=1 to see the traceback, and please report it."
     return RoleMuxError("INTERNAL", f"{type(error).__name__}: {error}. {advice}", exit_code=EXIT_FAILED)
-
-
-def _tidied(value: Any, redact: Callable[[str], str]) -> Any:
-    """Without empty fields and without credentials."""
-    if isinstance(value, dict):
-        pruned = {key: _tidied(item, redact) for key, item in value.items()}
-        return {key: item for key, item in pruned.items() if item not in (None, "", [], {})}
-    if isinstance(value, list | tuple):
-        return [_tidied(item, redact) for item in value]
-    return redact(value) if isinstance(value, str) else value

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from rolemux.credentials import redacted, redactor
+from rolemux.envelope import envelope
 from rolemux.errors import EXIT_FAILED
 from rolemux.outcome import Outcome
 from rolemux.text import printable
@@ -53,7 +54,7 @@ def emit(invocation: Invocation, outcome: Outcome, show: Show | None = None) -> 
 
         outcome = explaining_sandbox(outcome)
     if invocation.as_json:
-        click.echo(json.dumps(outcome.to_json(invocation.command), separators=(",", ":")))
+        click.echo(json.dumps(envelope(outcome, invocation.command), separators=(",", ":")))
         return outcome.exit_code
     for advisory in outcome.advisories:
         say(f"note: {advisory.message}", fg="yellow", err=True)

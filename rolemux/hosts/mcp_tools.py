@@ -12,6 +12,7 @@ from pydantic import Field
 
 from rolemux.config.trust import refuse_in_worker
 from rolemux.credentials import redacted
+from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.outcome import Outcome
@@ -38,7 +39,7 @@ _VIEWS: dict[str, Callable[[Workspace, str], Outcome]] = {
 
 
 def tool_result(tool: str, outcome: Outcome) -> CallToolResult:
-    text = json.dumps(explaining_sandbox(outcome).to_json(tool), separators=(",", ":"), ensure_ascii=False)
+    text = json.dumps(envelope(explaining_sandbox(outcome), tool), separators=(",", ":"), ensure_ascii=False)
     # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
     text = text.encode(errors="replace").decode()
     return CallToolResult(
