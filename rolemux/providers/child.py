@@ -54,6 +54,7 @@ class Child:
         self._unsent = bytearray()
         self._last_input = False
         self._stderr = b""
+        self._exited = False
 
     def __enter__(self) -> Self:
         """Raises Stopped, or OSError when the program cannot be started."""
@@ -107,13 +108,12 @@ class Child:
         # Loaded while the program starts up, so that it delays neither the start nor the end.
         import rolemux.providers.reaper  # noqa: F401
 
-        exited = False
         while True:
             if self._stop.is_set() or time.monotonic() > self._deadline:
                 raise Stopped
-            ready = self._selector.select(0 if exited else _STOP_POLL_SECONDS)
+            ready = self._selector.select(0 if self._exited else _STOP_POLL_SECONDS)
             if not ready:
-                if exited:
+                if self._exited:
                     return
                 yield b""
             for key, _ in ready:
@@ -123,7 +123,7 @@ class Child:
                     self._selector.unregister(key.fd)
                     if key.data == "exit":
                         self._watchdog.end_family()
-                        exited = True
+                        self._exited = True
                 elif key.data == "stderr":
                     self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
                 else:

@@ -60,7 +60,7 @@ class Killer(Installed):
         if exit_code == -self.signal or stopped_politely:
             self.kills_left -= 1
             return None
-        assert stdout.read_text(), stderr.read_text()
+        assert stdout.read_text(), f"{arguments} ended with {exit_code}: {stderr.read_text()}"
         return Result(exit_code, stdout.read_text())
 
     def _be_the_command(self, arguments, point, tell, stdout, stderr):
@@ -72,6 +72,7 @@ class Killer(Installed):
 
         try:
             os.setsid()
+            signal.alarm(int(PATIENCE_SECONDS))  # A command that hangs must fail the run, not stall it.
             # A shell starts a background job with SIGINT ignored.
             signal.signal(signal.SIGINT, signal.default_int_handler)
             os.chdir(self.root)

@@ -191,3 +191,9 @@ def test_a_workers_git_leaves_the_index_alone(tmp_path):
 
     assert shell("git status && git diff", tmp_path).exit_code == 0
     assert (tmp_path / ".git/index").read_bytes() == index
+
+
+def test_reading_on_after_the_program_has_exited_ends_at_once(tmp_path):
+    with child_module.Child(["echo", "done"], cwd=tmp_path, timeout=60) as child:
+        assert list(child.lines()) == [b"done\n"]
+        assert list(child.chunks()) == []
