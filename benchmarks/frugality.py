@@ -34,7 +34,9 @@ def first_review(stage: Stage, runs: int) -> Iterator[Row]:
         diff = stage.rolemux(root, "diff", task).json["result"]["diff"]
         plain = stage.run(root, *plain_command, stdin=f"Review this diff:\n{diff}")
         sizes = [[run.request_bytes[0] / 1000] for run in (ours, plain)]
-        yield Row(f"First review request, {title}", "kB", sizes[0], target, "the plain CLI", sizes[1])
+        yield Row(
+            f"First review request for 30 lines, {title}", "kB", sizes[0], target, "the plain CLI", sizes[1]
+        )
 
 
 def second_review(stage: Stage, runs: int) -> Iterator[Row]:
@@ -56,10 +58,12 @@ def second_review(stage: Stage, runs: int) -> Iterator[Row]:
 
 def step_size(stage: Stage, runs: int) -> Iterator[Row]:
     root = stage.repository()
-    unit = {"id": "export", "objective": "Write it", "scope": ["export.py"]}
+    # Six such paths are as many as a result lists, so this is the largest case.
+    paths = [f"src/reports/exporting/formats/csv_{number}.py" for number in range(6)]
+    unit = {"id": "export", "objective": "Write it", "scope": paths}
     stage.server.script("planner", Reply({"status": "ready", "complexity": "trivial", "units": [unit]}))
     stage.server.script("judge", APPROVED, APPROVED)
-    stage.server.script("writer", Write(root / "export.py", _module(30)), DONE)
+    stage.server.script("writer", *(Write(root / path, _module(30)) for path in paths), DONE)
     steps = [stage.rolemux(root, "plan", "start", "--task", "Add CSV export to reports")]
     plan = steps[0].json["task"]["id"]
     gate = stage.rolemux(root, "plan", "review", plan).json["result"]["approval_id"]

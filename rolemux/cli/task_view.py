@@ -8,7 +8,7 @@ from rolemux.cli.output import say, say_lines, say_next, styled
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Json, Outcome
 from rolemux.tasks.ids import root_id, unit_name
-from rolemux.text import duration, listed
+from rolemux.text import counted, duration, listed
 
 STATUS_COLOURS = {
     **dict.fromkeys(["approval_required", "needs_input", "review_needed"], "yellow"),
@@ -46,8 +46,9 @@ def _facts(outcome: Outcome) -> Iterator[tuple[str, str]]:
         "problem": None if is_plain else problem.get("message"),
         "retry after": result.get("retry_at"),
         "question": result.get("question"),
-        "scope": ", ".join(result.get("scope") or ()),
-        "changed": listed(result.get("changed_files") or (), 12) or _count(result),
+        "scope": ", ".join(result.get("scope") or ()) or _count(result.get("scope_count"), "path"),
+        "changed": listed(result.get("changed_files") or (), 12)
+        or _count(result.get("changed_count"), "file"),
         "out of scope": listed(result.get("out_of_scope") or ()) if "approval_id" not in result else None,
         "failed check": result.get("failed_check"),
         "pull request": result.get("pull_request_url"),
@@ -59,8 +60,8 @@ def _facts(outcome: Outcome) -> Iterator[tuple[str, str]]:
         yield "running", f"{doing}: {row['last_activity']} ({duration(row['idle_seconds'])} ago)"
 
 
-def _count(result: Json) -> str:
-    return f"{result['changed_count']:,} files" if result.get("changed_count") else ""
+def _count(number: int | None, noun: str) -> str:
+    return counted(number, noun) if number else ""
 
 
 def show_findings(findings: list[Json]) -> None:

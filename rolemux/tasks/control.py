@@ -1,5 +1,7 @@
 """The control result: where a task stands and what comes next. Every front end reads it from here."""
 
+import json
+
 from msgspec.structs import replace
 
 from rolemux.outcome import Advisory, Json, Outcome
@@ -19,8 +21,8 @@ EXIT_CODES = {
     "exhausted": 7,
 }
 CHOICES = ("approve", "request_changes", "discuss")
-# Away from a gate a longer list is left out, to keep a step's result small; `changed_count` stays.
-_FILES_WORTH_LISTING = 12
+# Away from a gate a longer list of paths is given as a count, to keep a step's result small.
+_LIST_BYTES = 256
 
 
 def as_it_stands(family: Family, task: Task) -> Task:
@@ -114,14 +116,13 @@ def _rounds(task: Task) -> Json:
 
 def _details(task: Task, full: bool) -> Json:
     gate, halt = task.open_gate, task.halt
-    lists_files = full or gate or len(task.changed_files) <= _FILES_WORTH_LISTING
+    whole = full or gate is not None
     details: Json = {
         "question": task.question,
         "source": task.author if task.question else None,
         "findings": [finding_json(each) for each in (*task.open_findings, *task.unit_findings)],
-        "scope": task.scope if full or gate or not task.snapshot else None,
-        "changed_files": task.changed_files if lists_files else None,
-        "changed_count": None if lists_files else len(task.changed_files),
+        **_listed_or_counted("scope", "scope_count", task.scope if whole or not task.snapshot else (), whole),
+        **_listed_or_counted("changed_files", "changed_count", task.changed_files, whole),
         "out_of_scope": task.out_of_scope,
         "failed_check": next((run.command for run in task.check_runs if not run.passed), None),
     }
@@ -138,6 +139,11 @@ def _details(task: Task, full: bool) -> Json:
             "unseen": task.unseen,
         }
     return details
+
+
+def _listed_or_counted(list_key: str, count_key: str, paths: tuple[str, ...], whole: bool) -> Json:
+    fits = whole or len(json.dumps(paths)) <= _LIST_BYTES
+    return {list_key: paths} if fits else {count_key: len(paths)}
 
 
 def finding_json(finding: Finding) -> Json:

@@ -3,6 +3,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from rolemux import __version__
 from rolemux.cli.main import MODULES
 from tests.support.scripted import ask, done, reject, write
@@ -25,6 +27,32 @@ def test_a_steps_json_is_small_and_alone_on_stdout(project):
 
     assert len(stdout) <= 700 and json.loads(stdout)["result"]["changed_count"] == 40
     assert "Ask the implementer" in stderr
+
+
+@pytest.mark.parametrize("folder", ["src/reports/exporting/formats", "src/報告/書き出し"])
+@pytest.mark.parametrize("count", [2, 6, 12])
+def test_long_paths_do_not_make_a_steps_json_large(project, folder, count):
+    paths = sorted(f"{folder}/writer_{number}.py" for number in range(count))
+    project.implementer.will(*(write(path, "x\n") for path in paths), done())
+
+    start = (
+        "quick",
+        "start",
+        "--task",
+        "Export",
+        "--id",
+        "export-the-monthly-reports",
+        "--scope",
+        ",".join(paths),
+    )
+    printed = [project.printed(*step, "--json")[1] for step in (start, ("implement", start[5]))]
+
+    assert max(len(each.encode()) for each in printed) <= 700
+    started, implemented = (json.loads(each)["result"] for each in printed)
+    assert started.get("scope") == paths or started["scope_count"] == count > 2
+    assert implemented.get("changed_files") == paths or implemented["changed_count"] == count > 2
+    whole = project.rolemux("status", start[5], "--full")
+    assert whole.scope == whole.changed_files == paths
 
 
 def test_a_person_is_told_what_to_do_next(project):
