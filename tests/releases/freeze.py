@@ -32,6 +32,7 @@ def test_freeze(repository, tmp_path, home):
         (folder / "sessions.sql").write_text("\n".join(connection.iterdump()) + "\n")
     manual = (HERE.parents[1] / "docs" / "configuration.md").read_text()
     (folder / "config.toml").write_text(max(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL), key=len))
+    (folder / "trust.json").write_text(json.dumps(_trusted(repository, folder, home), indent=1) + "\n")
     read = {
         "repository": readings.of_repository(repository),
         "history": readings.of_history(database),
@@ -39,3 +40,12 @@ def test_freeze(repository, tmp_path, home):
     }
     (folder / "readings.json").write_text(json.dumps(read, sort_keys=True) + "\n")
     (folder / "interface.json").write_text(json.dumps(interface(results), indent=1) + "\n")
+
+
+def _trusted(repository, folder, home):
+    """What `trust` records for the example as a project's file, without that file's path."""
+    repository.write(".rolemux.toml", (folder / "config.toml").read_text())
+    assert repository.rolemux("trust", "--human-confirmed").exit_code == 0
+    (repository.root / ".rolemux.toml").unlink()
+    (record,) = json.loads((home / ".rolemux" / "trust.json").read_text()).values()
+    return record

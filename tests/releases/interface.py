@@ -1,11 +1,17 @@
-"""What a program can rely on, as sorted lines: commands, flags, config keys, JSON keys and exit codes."""
+"""What programs and stored data rely on, as sorted lines."""
 
+import anyio
 import click
+import msgspec
 from msgspec import inspect
 
 from rolemux.cli.main import root
 from rolemux.cli.steps import implement_task
 from rolemux.config.schema import ConfigFile
+from rolemux.gitstore.residence import Residence
+from rolemux.hosts.mcp_server import WorkflowServer
+from rolemux.tasks.approval import Approval
+from rolemux.tasks.task import Task
 
 
 def commands_and_flags():
@@ -14,9 +20,10 @@ def commands_and_flags():
 
 def _of_command(command, words):
     yield words
+    arguments = [each for each in command.params if isinstance(each, click.Argument)]
     for parameter in command.params:
         choices = getattr(parameter.type, "choices", ())
-        for name in parameter.opts if isinstance(parameter, click.Option) else ():
+        for name in [f"${arguments.index(parameter) + 1}"] if parameter in arguments else parameter.opts:
             yield from (f"{words} {name}", *(f"{words} {name} {choice}" for choice in choices))
     if isinstance(command, click.Group):
         context = click.Context(command)
@@ -39,6 +46,45 @@ def _of_type(kind, key):
         yield from _of_type(kind.item_type, key)
     else:
         yield key[1:]
+
+
+def mcp_tools():
+    lines = []
+    for tool in anyio.run(WorkflowServer(wait_seconds=1).list_tools):
+        for name, schema in tool.input_schema["properties"].items():
+            lines += [
+                f"{tool.name} {name}",
+                *(f"{tool.name} {name} {each}" for each in schema.get("enum", ())),
+            ]
+    return sorted(lines)
+
+
+def stored_fields():
+    """A field at its default is not stored, so no fixture holds them all, and defaults are promises too."""
+    records = {"task": Task, "local": Residence, "note": Approval}
+    return sorted(
+        {line for key, kind in records.items() for line in _of_stored(inspect.type_info(kind), key)}
+    )
+
+
+def _of_stored(kind, key):
+    match kind:
+        case inspect.StructType() | inspect.NamedTupleType():
+            for at, field in enumerate(kind.fields):
+                name = f"{key}.{field.encode_name if isinstance(kind, inspect.StructType) else at}"
+                yield from _of_stored(field.type, name)
+                if field.default is not msgspec.NODEFAULT:
+                    yield f"{name} defaults to {msgspec.json.encode(field.default).decode()}"
+        case inspect.UnionType():
+            yield from (line for each in kind.types for line in _of_stored(each, key))
+        case inspect.DictType():
+            yield from _of_stored(kind.value_type, f"{key}.*")
+        case inspect.VarTupleType():
+            yield from _of_stored(kind.item_type, f"{key}[]")
+        case inspect.LiteralType():
+            yield from (f"{key} may be {value}" for value in kind.values)
+        case _:
+            yield f"{key} is {type(kind).__name__.removesuffix('Type').lower()}"
 
 
 def json_keys(results):
@@ -70,6 +116,8 @@ def interface(results):
     return {
         "commands": commands_and_flags(),
         "config_keys": config_keys(),
+        "mcp_tools": mcp_tools(),
+        "stored_fields": stored_fields(),
         "json_keys": json_keys(results),
         "endings": endings(results),
     }

@@ -5,15 +5,22 @@ import msgspec
 from rolemux.chat.history import History
 from rolemux.config.files import read_table
 from rolemux.config.schema import ConfigFile
+from rolemux.gitstore.notes import read_notes
+from rolemux.tasks.approval import approvals_in
 from rolemux.workflow.workspace import Workspace
 
 _LASTING = ("status", "next_action", "review_round", "findings", "changed_files", "approval_id", "verdicts")
 
 
 def of_repository(project):
-    store = Workspace(project.root).tasks
+    workspace = Workspace(project.root)
+    store = workspace.tasks
     return {
         "verify": project.rolemux("verify", "HEAD").commits,
+        "notes": {
+            commit: msgspec.to_builtins(approvals_in(lines))
+            for commit, lines in read_notes(workspace.repo).items()
+        },
         "tasks": {task: _of_task(project, store.load(task)) for task in store.ids()},
     }
 

@@ -1,9 +1,12 @@
-"""One story that leaves every kind of record behind, and reaches every status."""
+"""One story that stores every kind of task, and runs every command that prints JSON."""
 
+import os
 from unittest.mock import patch
 
-from rolemux.providers.protocol import UsageReport
+from rolemux.providers.protocol import Auth, UsageReport
 from rolemux.tasks.usage import Tokens
+from tests.github.hub import Hub
+from tests.support.github_server import TOKEN, GitHub
 from tests.support.model_server import ModelServer, Say
 from tests.support.project import Project
 from tests.support.scripted import (
@@ -39,9 +42,10 @@ def tell(repository, scratch):
     with patch("rolemux.providers.registry.create_provider", lambda name, settings: story.provider):
         for part in (_a_committed_task, _a_plan, _troubles, _a_review, _looking):
             part(story)
-    _sharing(story, scratch)
+        remote = _a_pull_request(story, scratch)
+        _setting_up(story)
+    _sharing(story, remote, scratch / "clone")
     _conversation(story)
-    _setting_up(story)
     return story.results
 
 
@@ -57,7 +61,8 @@ def _a_committed_task(story):
     story.decide(gate)
     for command in ("undo", "apply", "commit"):
         story.rolemux(command, task)
-    story.rolemux("verify", "HEAD")
+    story.git("commit", "-q", "--amend", "-m", "Double a, reworded")
+    story.rolemux("verify", "HEAD", "--annotate")
     story.rolemux("verify", "HEAD~")
 
 
@@ -122,11 +127,25 @@ def _looking(story):
         story.rolemux(*command)
 
 
-def _sharing(story, scratch):
-    remote, clone = scratch / "remote.git", scratch / "clone"
-    story.git("clone", "-q", "--bare", ".", str(remote))
+def _a_pull_request(story, scratch):
+    """Returns the remote's folder."""
+    github = GitHub()
+    try:
+        with patch.dict(os.environ, GH_TOKEN=TOKEN):
+            hub = Hub(story, github, scratch)
+            options = ("--id", "published", "--generate", "echo 1 > made.txt")
+            task = hub.published("Add d", *options, scope="d.py,made.txt", files={"d.py": "d = 1\n"}).id
+            github.comment("Why one?")
+            github.comment("Looks fine.", by="ci[bot]")
+            story.implementer.will(done(disputed={"F1": "The task asks for one."}))
+            hub.sync(task)
+    finally:
+        github.stop()
+    return hub.remote.root
+
+
+def _sharing(story, remote, clone):
     story.git("clone", "-q", str(remote), str(clone))
-    story.git("remote", "add", "origin", str(remote))
     story.rolemux("push", YES)
     for command in (
         ["pull"],
@@ -149,9 +168,13 @@ def _conversation(story):
         with patch("sys.stdin", None):
             story.rolemux("ask", "Where is the Louvre?")
         story.rolemux("sessions")
+        story.rolemux("check")
         story.rolemux("models", "--runner", "lmstudio")
 
 
 def _setting_up(story):
     story.rolemux("configure", "--role", "planner", "--runner", "claude", "--model", "opus")
     story.rolemux("install", "--global", "--hosts", "claude")
+    story.rolemux("completion", "bash")
+    story.provider.auth = lambda: Auth("ready", version="1.0", billing="subscription", caveat="A stand-in.")
+    story.rolemux("doctor")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rolemux.config.files import load_config
 from tests.releases import readings
 from tests.releases.interface import interface
 from tests.releases.story import tell
@@ -30,7 +31,7 @@ def frozen_readings(release, part):
     return json.loads((release / "readings.json").read_text())[part]
 
 
-def test_every_released_command_flag_key_and_exit_code_is_still_offered(repository, tmp_path):
+def test_every_released_command_flag_key_field_and_exit_code_is_still_offered(repository, tmp_path):
     today = interface(tell(repository, tmp_path))
 
     assert RELEASES
@@ -53,6 +54,16 @@ def restored(release, tmp_path, provider):
 @each_release
 def test_stored_tasks_and_notes_open_whole(release, restored):
     assert lost(frozen_readings(release, "repository"), readings.of_repository(restored)) == []
+
+
+@each_release
+def test_a_stored_note_proves_its_commit_without_the_task(release, restored):
+    restored.git("update-ref", "-d", "refs/rolemux/tasks/committed")
+
+    verified = restored.rolemux("verify", "HEAD")
+
+    assert verified.exit_code == 0
+    assert lost(frozen_readings(release, "repository")["verify"], verified.commits) == []
 
 
 @each_release
@@ -81,3 +92,14 @@ def test_stored_chat_history_opens_whole(release, tmp_path):
 @each_release
 def test_a_stored_configuration_means_the_same(release):
     assert lost(frozen_readings(release, "config"), readings.of_config(release / "config.toml")) == []
+
+
+@each_release
+def test_what_was_trusted_stays_trusted(release, project, home):
+    project.write(".rolemux.toml", (release / "config.toml").read_text())
+    assert load_config(project.root).untrusted
+
+    record = {str(project.root / ".rolemux.toml"): json.loads((release / "trust.json").read_text())}
+    (home / ".rolemux" / "trust.json").write_text(json.dumps(record))
+
+    assert not load_config(project.root).untrusted
