@@ -35,23 +35,15 @@ def test_long_paths_do_not_make_a_steps_json_large(project, folder, count):
     paths = sorted(f"{folder}/writer_{number}.py" for number in range(count))
     project.implementer.will(*(write(path, "x\n") for path in paths), done())
 
-    start = (
-        "quick",
-        "start",
-        "--task",
-        "Export",
-        "--id",
-        "export-the-monthly-reports",
-        "--scope",
-        ",".join(paths),
-    )
-    printed = [project.printed(*step, "--json")[1] for step in (start, ("implement", start[5]))]
+    task = "export-the-monthly-reports"
+    start = ("quick", "start", "--task", "Export", "--id", task, "--scope", ",".join(paths))
+    printed = [project.printed(*step, "--json")[1] for step in (start, ("implement", task))]
 
     assert max(len(each.encode()) for each in printed) <= 700
     started, implemented = (json.loads(each)["result"] for each in printed)
     assert started.get("scope") == paths or started["scope_count"] == count > 2
     assert implemented.get("changed_files") == paths or implemented["changed_count"] == count > 2
-    whole = project.rolemux("status", start[5], "--full")
+    whole = project.rolemux("status", task, "--full")
     assert whole.scope == whole.changed_files == paths
 
 

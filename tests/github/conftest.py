@@ -1,17 +1,12 @@
 import pytest
 
-from tests.github.hub import Hub
-from tests.support.github_server import TOKEN, GitHub
+from tests.github.hub import Hub, signed_in_github
 
 
 @pytest.fixture
 def github(monkeypatch):
-    monkeypatch.setenv("GH_TOKEN", TOKEN)
-    monkeypatch.setattr("rolemux.github.api.PAUSES", (0, 0))
-    server = GitHub()
-    yield server
-    server.stop()
-    assert not server.faults, server.faults[0]
+    with signed_in_github(monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture

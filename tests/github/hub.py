@@ -1,7 +1,22 @@
 """A project, its bare remote, and the loopback GitHub in front of that."""
 
+from contextlib import contextmanager
+
+from tests.support.github_server import TOKEN, GitHub
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
+
+
+@contextmanager
+def signed_in_github(monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", TOKEN)
+    monkeypatch.setattr("rolemux.github.api.PAUSES", (0, 0))
+    server = GitHub()
+    try:
+        yield server
+    finally:
+        server.stop()
+    assert not server.faults, server.faults[0]
 
 
 class Hub:

@@ -1,12 +1,12 @@
 """One story that stores every kind of task, and runs every command that prints JSON."""
 
-import os
 from unittest.mock import patch
+
+import pytest
 
 from rolemux.providers.protocol import Auth, UsageReport
 from rolemux.tasks.usage import Tokens
-from tests.github.hub import Hub
-from tests.support.github_server import TOKEN, GitHub
+from tests.github.hub import Hub, signed_in_github
 from tests.support.model_server import ModelServer, Say
 from tests.support.project import Project
 from tests.support.scripted import (
@@ -43,9 +43,9 @@ def tell(repository, scratch):
         for part in (_a_committed_task, _a_plan, _troubles, _a_review, _looking):
             part(story)
         remote = _a_pull_request(story, scratch)
-        _setting_up(story)
     _sharing(story, remote, scratch / "clone")
     _conversation(story)
+    _setting_up(story)
     return story.results
 
 
@@ -125,22 +125,20 @@ def _looking(story):
             story.rolemux(*command, task)
     for command in (["status", "committed", "--full"], ["list"], ["stats"], ["version"], ["help"]):
         story.rolemux(*command)
+    story.provider.auth = lambda: Auth("ready", version="1.0", billing="subscription", caveat="A stand-in.")
+    story.rolemux("doctor")
 
 
 def _a_pull_request(story, scratch):
     """Returns the remote's folder."""
-    github = GitHub()
-    try:
-        with patch.dict(os.environ, GH_TOKEN=TOKEN):
-            hub = Hub(story, github, scratch)
-            options = ("--id", "published", "--generate", "echo 1 > made.txt")
-            task = hub.published("Add d", *options, scope="d.py,made.txt", files={"d.py": "d = 1\n"}).id
-            github.comment("Why one?")
-            github.comment("Looks fine.", by="ci[bot]")
-            story.implementer.will(done(disputed={"F1": "The task asks for one."}))
-            hub.sync(task)
-    finally:
-        github.stop()
+    with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
+        hub = Hub(story, github, scratch)
+        options = ("--id", "published", "--generate", "echo 1 > made.txt")
+        task = hub.published("Add d", *options, scope="d.py,made.txt", files={"d.py": "d = 1\n"}).id
+        github.comment("Why one?")
+        github.comment("Looks fine.", by="ci[bot]")
+        story.implementer.will(done(disputed={"F1": "The task asks for one."}))
+        hub.sync(task)
     return hub.remote.root
 
 
@@ -176,5 +174,3 @@ def _setting_up(story):
     story.rolemux("configure", "--role", "planner", "--runner", "claude", "--model", "opus")
     story.rolemux("install", "--global", "--hosts", "claude")
     story.rolemux("completion", "bash")
-    story.provider.auth = lambda: Auth("ready", version="1.0", billing="subscription", caveat="A stand-in.")
-    story.rolemux("doctor")
