@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rolemux.credentials import without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore.pipes import output_until_exit
 
 # A hook sets these, and they would point a command at another index or tree than the checkout's own.
 _REDIRECTING = {
@@ -33,21 +34,27 @@ def run_git(
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
         # Without --no-optional-locks, even `git status` rewrites the user's index.
-        done = subprocess.run(
+        process = subprocess.Popen(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=inherited | dict(env or {}),
             start_new_session=without_terminal,
         )
     except FileNotFoundError:
         raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None
+    with process:
+        try:
+            stdout, stderr = output_until_exit(process, stdin)
+        finally:
+            process.terminate()  # Ctrl+C does not reach a git that has no terminal.
     # Ctrl+C reaches the whole process group. That is neither git's answer nor a fault to mend.
-    if -done.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    if -process.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         message = "Interrupted. `rolemux list` shows where each task stands."
         raise RoleMuxError("INTERRUPTED", message, exit_code=EXIT_FAILED, retryable=True)
-    return done
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

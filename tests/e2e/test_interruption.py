@@ -84,10 +84,11 @@ def test_a_signal_to_the_whole_tree_is_not_the_providers_failure(installed, stan
     assert_interrupted(command.result())
 
 
-def test_ctrl_c_that_ends_a_git_command_is_an_interruption(installed, stand_ins, tmp_path):
+@pytest.mark.parametrize("trap", ["", "trap '' INT;"], ids=["filter ends", "filter outlives git"])
+def test_ctrl_c_that_ends_a_git_command_is_an_interruption(installed, stand_ins, tmp_path, trap):
     hashing = tmp_path / "hashing"
     installed.commit({".gitattributes": "a.py filter=slow\n"})
-    installed.git("config", "filter.slow.clean", f"touch {hashing}; sleep 600")
+    installed.git("config", "filter.slow.clean", f"{trap} touch {hashing}; sleep 600")
     installed.write("a.py", "a = 'edited'\n")
     command = installed.start(*WHOLE_LOOP)
     wait_until(hashing.exists)
@@ -95,6 +96,19 @@ def test_ctrl_c_that_ends_a_git_command_is_an_interruption(installed, stand_ins,
     command.signal_group(signal.SIGINT)
 
     assert command.result().code == "INTERRUPTED"
+
+
+def test_ctrl_c_ends_a_git_command_that_is_outside_the_process_group(installed, stand_ins, tmp_path):
+    connecting = tmp_path / "connecting"
+    installed.git("remote", "add", "origin", str(installed.root))
+    installed.git("config", "remote.origin.uploadpack", f"touch {connecting}; cat >/dev/null; :")
+    command = installed.start("pull")
+    wait_until(connecting.exists)
+
+    command.signal_group(signal.SIGINT)
+
+    assert command.result().code == "INTERRUPTED"
+    installed.wait_until_nothing_runs()
 
 
 def test_a_kill_during_the_fix_does_not_ask_for_the_verdict_again(installed, stand_ins):
