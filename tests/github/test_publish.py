@@ -184,8 +184,7 @@ def test_words_from_a_model_stay_text(hub, project):
 def test_of_the_users_hooks_only_pre_push_runs_and_only_for_publish(hub, project, tmp_path):
     ran = tmp_path / "ran"
     for hook in ("post-checkout", "pre-commit", "commit-msg", "post-commit", "post-index-change", "pre-push"):
-        project.write(f".git/hooks/{hook}", f"#!/bin/sh\necho {hook} >> {ran}\n")
-        (project.root / ".git/hooks" / hook).chmod(0o755)
+        project.hook(hook, f"echo {hook} >> {ran}")
 
     project.decide(hub.published())
 

@@ -16,8 +16,7 @@ def as_git_command(script):
 def test_commit_does_not_wait_for_a_hooks_background_job(project, tmp_path):
     gate = project.at_gate()
     project.decide(gate)
-    project.write(".git/hooks/post-commit", f"#!/bin/sh\nsleep 60 &\necho $! > {tmp_path}/job\n")
-    (project.root / ".git/hooks/post-commit").chmod(0o755)
+    project.hook("post-commit", f"sleep 60 &\necho $! > {tmp_path}/job")
 
     committed = project.rolemux("commit", gate.id)
 

@@ -9,18 +9,13 @@ from tests.sharing.conftest import completed, edited
 from tests.support.scripted import approve, done, write
 
 
-def hook(project, name, script):
-    project.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
-    (project.root / ".git/hooks" / name).chmod(0o755)
-
-
 def notes(project):
     return project.git("notes", "--ref=rolemux", "list").splitlines()
 
 
 def test_the_commit_is_an_ordinary_one_with_a_note_and_is_made_once(alice):
     alice.git("config", "user.name", "Alice")
-    hook(alice, "commit-msg", 'echo "Hooked: yes" >> "$1"')
+    alice.hook("commit-msg", 'echo "Hooked: yes" >> "$1"')
     alice.implementer.will(write("stray.txt", "stray\n", reported=False))
     completed(alice, "fix", None, "--check", "true")
 
@@ -97,10 +92,10 @@ def test_commit_refuses_without_approval_after_an_edit_mid_merge_and_over_a_conf
     alice.write("a.py", "a = 2 \n")
     assert alice.rolemux("commit", "fix").code == "LOCAL_EDITS"
     alice.write("a.py", "a = 2\n")
-    hook(alice, "pre-commit", "echo 'lint failed'; exit 1")
+    alice.hook("pre-commit", "echo 'lint failed'; exit 1")
     assert "lint failed" in alice.rolemux("commit", "fix").error["message"]
     assert alice.users_state() == before and notes(alice) == []
-    hook(alice, "pre-commit", "true")
+    alice.hook("pre-commit", "true")
 
     side = alice.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Side").strip()
     alice.git("merge", "--no-ff", "--no-commit", side)
@@ -113,7 +108,7 @@ def test_commit_refuses_without_approval_after_an_edit_mid_merge_and_over_a_conf
 @pytest.mark.parametrize("path", ["a.py", "notes.txt"])
 def test_a_commit_that_a_hook_altered_gets_no_note(alice, path):
     completed(alice)
-    hook(alice, "pre-commit", f"echo extra >> {path} && git add {path}")
+    alice.hook("pre-commit", f"echo extra >> {path} && git add {path}")
 
     result = alice.rolemux("commit", "fix")
 

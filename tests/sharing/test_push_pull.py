@@ -254,8 +254,7 @@ def test_notes_from_two_clones_merge_line_by_line(alice, bob):
 
 def test_a_remote_that_refuses_says_why_and_gets_nothing(alice, remote):
     alice.started("Change a", "--id", "fix")
-    remote.write("hooks/pre-receive", "#!/bin/sh\necho 'no custom refs here'\nexit 1\n")
-    (remote.root / "hooks/pre-receive").chmod(0o755)
+    remote.hook("pre-receive", "echo 'no custom refs here'\nexit 1")
 
     result = alice.rolemux("push")
 

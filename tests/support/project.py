@@ -76,6 +76,11 @@ class Project:
     def read(self, path):
         return (self.root / path).read_text()
 
+    def hook(self, name, script):
+        path = self.git("rev-parse", "--git-path", f"hooks/{name}").strip()
+        self.write(path, f"#!/bin/sh\n{script}\n")
+        (self.root / path).chmod(0o755)
+
     def commit(self, files=None, message="A commit"):
         for path, text in (files or {}).items():
             self.write(path, text)
