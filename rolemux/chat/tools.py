@@ -26,11 +26,9 @@ def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Call
 
     def run_shell(command: str) -> str:
         """Run a command with sh in the working folder. It gets no input, and is stopped after two minutes."""
-        from rolemux.providers import process
+        from rolemux.process.shell import run_shell
 
-        result = process.run_shell(
-            command, cwd=setup.folder, timeout=SHELL_SECONDS, stop=stop, scratch=scratch
-        )
+        result = run_shell(command, cwd=setup.folder, timeout=SHELL_SECONDS, stop=stop, scratch=scratch)
         ending = (
             f"Timed out after {SHELL_SECONDS} seconds"
             if result.timed_out

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rolemux.errors import RoleMuxError
-from rolemux.locks import FileLock
+from rolemux.process.locks import FileLock
 
 
 def home_folder() -> Path:

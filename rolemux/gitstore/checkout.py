@@ -17,7 +17,7 @@ from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, TreeReader
 from rolemux.gitstore.worktree import hashed_files, observe, private_index
-from rolemux.locks import FileLock
+from rolemux.process.locks import FileLock
 from rolemux.tasks.scope import Scope
 from rolemux.text import listed
 

@@ -3,12 +3,14 @@
 import os
 import signal
 import subprocess
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 
 from rolemux.credentials import without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.pipes import output_until_exit
+from rolemux.process.pipes import Pipes
 
 # A hook sets these, and they would point a command at another index or tree than the checkout's own.
 _REDIRECTING = {
@@ -45,15 +47,19 @@ def run_git(
         )
     except FileNotFoundError:
         raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None
-    with process:
+    output: dict[str, bytearray] = defaultdict(bytearray)
+    with process, closing(Pipes(process)) as pipes:
         try:
-            stdout, stderr = output_until_exit(process, stdin)
+            pipes.send(stdin, last=True)
+            for source, data in pipes.read():
+                output[source] += data
         finally:
             process.terminate()  # Ctrl+C does not reach a git that has no terminal.
     # Ctrl+C reaches the whole process group. That is neither git's answer nor a fault to mend.
     if -process.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         message = "Interrupted. `rolemux list` shows where each task stands."
         raise RoleMuxError("INTERRUPTED", message, exit_code=EXIT_FAILED, retryable=True)
+    stdout, stderr = bytes(output["stdout"]), bytes(output["stderr"])
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 

@@ -12,7 +12,7 @@ from pygit2.enums import ObjectType
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import write_object
-from rolemux.locks import FileLock
+from rolemux.process.locks import FileLock
 
 TASKS = "refs/rolemux/tasks/"
 LOCAL = "refs/rolemux-local/"

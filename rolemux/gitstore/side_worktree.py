@@ -9,7 +9,7 @@ from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import Entry
 from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
-from rolemux.locks import FileLock
+from rolemux.process.locks import FileLock
 
 _NAME = "rolemux-side-worktree"
 _SETTINGS = (

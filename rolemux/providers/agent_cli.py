@@ -10,7 +10,7 @@ from typing import Literal
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.providers.process import Captured, capture
+from rolemux.process.shell import Captured, capture
 from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, ToolCall, Turn
 from rolemux.text import one_line
 

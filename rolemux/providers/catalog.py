@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -18,7 +17,8 @@ from rolemux.config.disk import home_folder, replace_text
 from rolemux.config.files import load_config
 from rolemux.config.schema import Config
 from rolemux.errors import RoleMuxError
-from rolemux.locks import FileLock
+from rolemux.process.daemon import start_daemon
+from rolemux.process.locks import FileLock
 from rolemux.providers.api.endpoint import VENDORS, find_endpoint
 from rolemux.providers.protocol import Model
 from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, check_provider, installed_clis, open_provider
@@ -91,7 +91,7 @@ def listings(names: Sequence[str], config: Config, *, refresh: bool) -> dict[str
     with ThreadPoolExecutor(len(names) or 1) as pool:
         found = dict(zip(names, pool.map(listing_of, names), strict=True))
     if from_cache:
-        _start_renewal(from_cache)
+        start_daemon(__name__, *from_cache)
     return found
 
 
@@ -106,18 +106,6 @@ def _cache_file(name: str, config: Config) -> Path:
         source = os.path.abspath(shutil.which(os.path.expanduser(programs[0])) or os.devnull)
     identity = hashlib.sha256(repr((settings, source)).encode()).hexdigest()
     return home_folder() / "cache" / "models" / f"{name}-{identity[:16]}.json"
-
-
-def _start_renewal(names: Sequence[str]) -> None:
-    # -P keeps the current folder's modules off the import path. The shell leaves at once, so that nobody
-    # has to reap the renewal, and it holds none of the caller's pipes.
-    subprocess.run(
-        ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", __name__, *names],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
 
 
 def _renew(names: Sequence[str]) -> None:

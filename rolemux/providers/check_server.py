@@ -49,7 +49,7 @@ def _answer(method: str, params: Json, job: Json) -> Json | None:
 def _run(command: str | None, job: Json) -> str:
     import threading
 
-    from rolemux.providers.process import run_shell
+    from rolemux.process.shell import run_shell
 
     if command is None or command not in job["commands"]:
         return f"Refused. The task's commands are: {json.dumps(job['commands'])}"

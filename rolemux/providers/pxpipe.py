@@ -13,7 +13,9 @@ from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted
-from rolemux.providers.process import Child, Stopped, json_object, worker_env
+from rolemux.process.child import Child, Stopped
+from rolemux.process.environment import worker_env
+from rolemux.providers.agent_process import json_object
 from rolemux.providers.protocol import Events, Failed, ModelTurn, Notice, Provider, Turn
 from rolemux.text import counted, listed, one_line
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import Change, delta
-from rolemux.providers.process import run_shell
+from rolemux.process.shell import run_shell
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Task
 from rolemux.text import counted, one_line

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rolemux.locks import FileLock, is_held
+from rolemux.process.locks import FileLock, is_held
 
 
 class Busy(Exception):

@@ -1,8 +1,6 @@
 """Hands an operation to a process of its own, which outlives the caller, and joins it again."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +8,7 @@ import msgspec
 
 from rolemux.config.disk import replace_text
 from rolemux.outcome import Outcome
+from rolemux.process.daemon import start_daemon
 from rolemux.workflow.results import result
 from rolemux.workflow.workspace import Workspace
 
@@ -21,18 +20,8 @@ def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome:
     folder = workspace.folder(task_id)
     folder.mkdir(parents=True, exist_ok=True)
     with workspace.claims.handing_over(task_id) as locks, (folder / "detached.log").open("wb") as log:
-        # -P keeps the checkout's own modules off the import path.
-        worker = [sys.executable, "-P", "-m", "rolemux.workflow.detached", str(workspace.repo.root)]
-        # The shell leaves at once, so the worker is nobody's child: a host that kills its tree misses it.
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "sh", *worker, job, task_id, *map(str, locks)],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=locks,
-            start_new_session=True,
-            check=True,
-        )
+        arguments = (str(workspace.repo.root), job, task_id, *map(str, locks))
+        start_daemon("rolemux.workflow.detached", *arguments, log=log, inheriting=locks)
     return result(workspace, task_id).succeeded()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rolemux.config.disk import replace_text
-from rolemux.locks import FileLock
+from rolemux.process.locks import FileLock
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Task
 from rolemux.workflow.workspace import Workspace, new_mark

@@ -27,7 +27,7 @@ from tests.support.project import Result
 from tests.support.waiting import PATIENCE_SECONDS
 
 _PRELOADED = ("cli.run", "cli.steps", "cli.recovery", "cli.approval", "cli.look", "config.files")
-_PRELOADED += ("tasks.replies", "providers.claude", "providers.reaper", "workflow.gate_report")
+_PRELOADED += ("tasks.replies", "providers.claude", "process.reaper", "workflow.gate_report")
 _OPERATIONS = {"subprocess.Popen", "fcntl.flock", "os.rename", "os.remove"}
 # A review with its fix takes up to 100 of them, so a kill can land anywhere in the longest step.
 _MOST_OPERATIONS_BEFORE_A_KILL = 110

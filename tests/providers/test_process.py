@@ -5,8 +5,9 @@ import threading
 
 import pytest
 
-from rolemux.providers import child as child_module
-from rolemux.providers.process import capture, json_lines, run_agent, run_shell
+from rolemux.process import child as child_module
+from rolemux.process.shell import capture, run_shell
+from rolemux.providers.agent_process import json_lines, run_agent
 from rolemux.providers.protocol import Failed, Output, Reply, Turn
 from rolemux.tasks.roles import Profile
 from tests.support.waiting import is_running, wait_until
@@ -79,7 +80,7 @@ def test_after_sigkill_the_next_run_starts_only_once_the_old_family_is_dead(tmp_
     (tmp_path / "psutil.py").write_text("open('/dev/null/the-repository-was-imported')")
     (tmp_path / "family.txt").write_text(FAMILY)
     parent = (
-        "import sys, threading, pathlib; from rolemux.providers.process import run_shell; "
+        "import sys, threading, pathlib; from rolemux.process.shell import run_shell; "
         "here = pathlib.Path.cwd(); "
         "run_shell(sys.argv[1], cwd=here, timeout=0, stop=threading.Event(), scratch=here)"
     )

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
+from rolemux.process.child import Child, Stopped
 from rolemux.providers.acp.dialect import Dialect
 from rolemux.providers.acp.gemini import Gemini
 from rolemux.providers.acp.opencode import OpenCode
@@ -15,7 +16,6 @@ from rolemux.providers.acp.prompt import Prompt
 from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.process import Child, Stopped
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
 
 _DIALECTS: dict[str, type[Dialect]] = {"opencode": OpenCode, "gemini": Gemini}

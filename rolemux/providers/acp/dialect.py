@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from rolemux.process.environment import worker_env
 from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.process import Json, worker_env
+from rolemux.providers.agent_process import Json
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 

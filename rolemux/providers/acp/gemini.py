@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec import structs
 
+from rolemux.process.environment import worker_env
 from rolemux.providers.acp.dialect import Account, Dialect, Launch, tokens_of
 from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import Billing
+from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Json, worker_env
 from rolemux.providers.protocol import Turn, UsageReport
 
 _ISOLATION = (

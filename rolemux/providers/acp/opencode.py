@@ -6,9 +6,11 @@ import re
 import secrets
 from pathlib import Path
 
+from rolemux.process.environment import worker_env
+from rolemux.process.shell import capture
 from rolemux.providers.acp.dialect import Account, Dialect, Launch
+from rolemux.providers.agent_process import Json, json_object
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Json, capture, json_object, worker_env
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 from rolemux.text import listed

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from rolemux.credentials import redacted
 from rolemux.providers.acp.dialect import Dialect
 from rolemux.providers.acp.wire import Answer
+from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Json
 from rolemux.providers.protocol import (
     Event,
     Events,

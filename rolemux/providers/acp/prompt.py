@@ -1,13 +1,14 @@
 """One turn with an agent, from its start to the account of what it used."""
 
+from rolemux.process.child import Child
 from rolemux.providers.acp.dialect import Account, Dialect
 from rolemux.providers.acp.progress import Progress
 from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_process import Json, run_agent
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, Json, run_agent
 from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
 from rolemux.providers.statuses import code_of_status
 

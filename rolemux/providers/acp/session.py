@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rolemux import __version__
 from rolemux.providers.acp.wire import AgentError, Wire
-from rolemux.providers.process import Json
+from rolemux.providers.agent_process import Json
 from rolemux.providers.protocol import Model
 from rolemux.text import listed
 

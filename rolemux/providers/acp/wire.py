@@ -5,7 +5,8 @@ from collections.abc import Generator
 from itertools import count
 from typing import Protocol
 
-from rolemux.providers.process import Child, Json, json_lines
+from rolemux.process.child import Child
+from rolemux.providers.agent_process import Json, json_lines
 from rolemux.providers.protocol import Event, Events, Output
 
 Answer = Generator[Event, None, Json]

@@ -7,11 +7,12 @@ from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
+from rolemux.process.environment import worker_env
 from rolemux.providers.agent_cli import AgentCli, Billing, saved
+from rolemux.providers.agent_process import run_agent
 from rolemux.providers.antigravity.stream import Stream, code_of_words
 from rolemux.providers.antigravity.workspace import Guard, untrusted_commands, user_settings
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import run_agent, worker_env
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
 from rolemux.text import listed
 

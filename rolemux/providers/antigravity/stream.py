@@ -5,11 +5,12 @@ import re
 import time
 
 from rolemux.credentials import redacted
+from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_process import Json, json_lines, json_object
 from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, Json, json_lines, json_object
 from rolemux.providers.protocol import (
     Events,
     Failed,

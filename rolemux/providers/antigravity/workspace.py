@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Json, json_file
 from rolemux.providers.protocol import Turn
 
 EDITING = ("write_to_file", "replace_file_content", "multi_replace_file_content")

@@ -64,7 +64,7 @@ class Repository(Files):
         turn = self._turn
         if command.strip() not in map(str.strip, turn.commands):
             raise ToolError("Refused: only these commands may run:\n" + "\n".join(turn.commands))
-        from rolemux.providers.process import run_shell
+        from rolemux.process.shell import run_shell
 
         # The turn's own time limit applies, through `stop`.
         result = run_shell(command, cwd=self.root, timeout=0, stop=turn.stop, scratch=turn.scratch)

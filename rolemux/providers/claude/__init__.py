@@ -4,9 +4,9 @@ import uuid
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
-from rolemux.providers.process import json_object, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")

@@ -1,7 +1,7 @@
 """Types the failure of a Claude Code turn."""
 
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.process import Json
+from rolemux.providers.agent_process import Json
 from rolemux.providers.protocol import Failed, FailureCode
 
 _FAILURE_OF_ERROR: dict[str, FailureCode] = {

@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import saved
-from rolemux.providers.environment import loopback_unproxied, worker_env
+from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Json, json_file
 from rolemux.providers.protocol import Turn
 
 # The last three leave out every settings file, hook, MCP server and skill, the user's and the repository's.

@@ -3,12 +3,13 @@
 import json
 import os
 
+from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_process import Json, json_lines
 from rolemux.providers.claude.failures import failure_of
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_same_claude
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import Child, Json, json_lines
 from rolemux.providers.protocol import (
     Events,
     Failed,

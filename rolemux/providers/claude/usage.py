@@ -1,6 +1,6 @@
 """Claude Code's two spellings of usage. Both count cached input apart from the rest."""
 
-from rolemux.providers.process import Json
+from rolemux.providers.agent_process import Json
 from rolemux.tasks.usage import Tokens
 
 

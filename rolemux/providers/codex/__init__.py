@@ -1,13 +1,13 @@
 """OpenAI's Codex, driven through `codex exec`."""
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.codex import launch
 from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.codex.sandbox import placeholders_removed, sandbox_of
 from rolemux.providers.codex.stream import CodexStream
-from rolemux.providers.environment import loopback_unproxied, worker_env
-from rolemux.providers.process import json_object, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.providers.process import Json, json_object
+from rolemux.providers.agent_process import Json, json_object
 
 
 class Rollout:

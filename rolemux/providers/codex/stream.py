@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_process import Json, json_object
 from rolemux.providers.codex.rollout import Rollout
-from rolemux.providers.process import Child, Json, json_object
 from rolemux.providers.protocol import (
     Events,
     Failed,

@@ -5,8 +5,8 @@ from functools import partial
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
+from rolemux.providers.agent_process import Json, run_agent
 from rolemux.providers.copilot import launch, queries, stream
-from rolemux.providers.process import Json, run_agent
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 

@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
+from rolemux.process.environment import worker_env
+from rolemux.providers.agent_process import json_file
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.process import json_file, worker_env
 from rolemux.providers.protocol import Turn
 
 _ALWAYS = (

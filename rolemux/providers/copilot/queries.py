@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rolemux.providers.process import Child, Json, Stopped, json_object
+from rolemux.process.child import Child, Stopped
+from rolemux.providers.agent_process import Json, json_object
 
 # The first start unpacks a few hundred megabytes.
 _TIMEOUT_SECONDS = 120

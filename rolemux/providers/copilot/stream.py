@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_process import Json, json_file, json_lines
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
-from rolemux.providers.process import Child, Json, json_file, json_lines
 from rolemux.providers.protocol import (
     Events,
     Failed,

@@ -1,25 +1,22 @@
-"""One child process and its pipes."""
+"""A child process that leaves nothing running behind it."""
 
-import os
 import re
-import selectors
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
 from typing import Self
 
 from rolemux.credentials import redacted
-from rolemux.locks import FileLock
-from rolemux.providers.environment import worker_env
-from rolemux.providers.watchdog import Watchdog
+from rolemux.process.environment import worker_env
+from rolemux.process.locks import FileLock
+from rolemux.process.pipes import Pipes
+from rolemux.process.watchdog import Watchdog
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
-_CHUNK_BYTES = 64 * 1024
-_STOP_POLL_SECONDS = 0.05
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -51,10 +48,7 @@ class Child:
         self._lock = FileLock(scratch / "process.lock") if scratch else None
         self._stop = stop or threading.Event()
         self._timeout = timeout
-        self._unsent = bytearray()
-        self._last_input = False
         self._stderr = b""
-        self._exited = False
 
     def __enter__(self) -> Self:
         """Raises Stopped, or OSError when the program cannot be started."""
@@ -69,8 +63,7 @@ class Child:
             self._watchdog.watch(self._process.pid)
             cleanup.callback(self._watchdog.end_family)
             self._deadline = time.monotonic() + (self._timeout or float("inf"))
-            self._selector = cleanup.enter_context(selectors.PollSelector())
-            self._watch_pipes(cleanup)
+            self._pipes = cleanup.enter_context(closing(Pipes(self._process)))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -78,10 +71,8 @@ class Child:
         self._cleanup.close()
 
     def send(self, text: str, *, last: bool = False) -> None:
-        """Never blocks: what does not fit the pipe goes out while output is read. `last` closes stdin."""
-        self._unsent += text.encode(errors="replace")
-        self._last_input |= last
-        self._feed()
+        """Never blocks. `last` closes stdin."""
+        self._pipes.send(text.encode(errors="replace"), last=last)
 
     def lines(self, *, idling: bool = False) -> Iterator[bytes]:
         """Each line of stdout, with its newline, until the program exits. Raises Stopped or EventTooLarge.
@@ -106,28 +97,17 @@ class Child:
     def chunks(self) -> Iterator[bytes]:
         """Stdout as it comes, b"" in silence, until the program exits, whoever else holds the pipe."""
         # Loaded while the program starts up, so that it delays neither the start nor the end.
-        import rolemux.providers.reaper  # noqa: F401
+        import rolemux.process.reaper  # noqa: F401
 
-        while True:
-            if self._stop.is_set() or time.monotonic() > self._deadline:
-                raise Stopped
-            ready = self._selector.select(0 if self._exited else _STOP_POLL_SECONDS)
-            if not ready:
-                if self._exited:
-                    return
-                yield b""
-            for key, _ in ready:
-                if key.data == "stdin":
-                    self._feed()
-                elif not (data := os.read(key.fd, _CHUNK_BYTES)):
-                    self._selector.unregister(key.fd)
-                    if key.data == "exit":
-                        self._watchdog.end_family()
-                        self._exited = True
-                elif key.data == "stderr":
-                    self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
-                else:
-                    yield data
+        self._require_not_stopped()
+        for source, data in self._pipes.read():
+            if source == "exit":
+                self._watchdog.end_family()
+            elif source == "stderr":
+                self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
+            else:
+                yield data
+            self._require_not_stopped()
 
     def kill(self) -> None:
         """Ends the family with no grace, for a program that has nothing left to save."""
@@ -144,6 +124,10 @@ class Child:
         """The end of what has been read of it, without colours or credentials."""
         return redacted(_COLOUR.sub("", self._stderr.decode(errors="replace"))).strip()
 
+    def _require_not_stopped(self) -> None:
+        if self._stop.is_set() or time.monotonic() > self._deadline:
+            raise Stopped
+
     def _start_program(self) -> Popen[bytes]:
         return Popen(
             self._command,
@@ -155,35 +139,3 @@ class Child:
             stderr=STDOUT if self._merge_stderr else PIPE,
             start_new_session=True,
         )
-
-    def _watch_pipes(self, cleanup: ExitStack) -> None:
-        process = self._process
-        assert process.stdin
-        os.set_blocking(process.stdin.fileno(), False)
-        exit_seen, exit_told = os.pipe()
-        cleanup.callback(os.close, exit_seen)
-
-        def await_exit() -> None:
-            process.wait()
-            os.close(exit_told)
-
-        threading.Thread(target=await_exit, daemon=True).start()
-        self._selector.register(exit_seen, selectors.EVENT_READ, "exit")
-        for name, pipe in (("stdout", process.stdout), ("stderr", process.stderr)):
-            if pipe:
-                self._selector.register(pipe, selectors.EVENT_READ, name)
-
-    def _feed(self) -> None:
-        stdin = self._process.stdin
-        if not stdin or stdin.closed:
-            return
-        with suppress(KeyError):
-            self._selector.unregister(stdin)
-        try:
-            del self._unsent[: stdin.write(self._unsent) or 0]
-        except BrokenPipeError:
-            self._unsent.clear()
-        if self._unsent:
-            self._selector.register(stdin, selectors.EVENT_WRITE, "stdin")
-        elif self._last_input:
-            stdin.close()

@@ -35,7 +35,7 @@ class Watchdog:
         self._tell(f"{leader}\n")
 
     def end_family(self, *, patiently: bool = True) -> None:
-        from rolemux.providers.reaper import GRACE_SECONDS, end_family
+        from rolemux.process.reaper import GRACE_SECONDS, end_family
 
         if self._leader:
             end_family(self.marker, self._leader, self._shell.pid, GRACE_SECONDS if patiently else 0)

@@ -1,0 +1,1 @@
+"""Children, pipes, locks and daemons: the calls that depend on the platform."""
