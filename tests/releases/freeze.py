@@ -1,4 +1,4 @@
-"""Writes this version's folder. It is not collected with the tests: scripts/test tests/releases/freeze.py"""
+"""Writes this version's folders. It is not collected with the tests: scripts/test tests/releases/freeze.py"""
 
 import json
 import re
@@ -6,8 +6,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from rolemux import __version__
-from tests.releases import readings
+from tests.releases import readings, resting
 from tests.releases.interface import interface
 from tests.releases.story import tell
 
@@ -40,6 +42,13 @@ def test_freeze(repository, tmp_path, home):
     }
     (folder / "readings.json").write_text(json.dumps(read, sort_keys=True) + "\n")
     (folder / "interface.json").write_text(json.dumps(interface(results), indent=1) + "\n")
+
+
+@pytest.mark.parametrize("state", resting.STATES)
+def test_freeze_resting(state, project):
+    folder = HERE / f"{__version__}-resting"
+    assert not (folder / f"{state.__name__}.json").exists(), f"{__version__} is frozen already"
+    resting.store(state, project, folder)
 
 
 def _trusted(repository, folder, home):

@@ -1,0 +1,252 @@
+"""Tasks that an earlier release left unfinished are looked at, carried on and committed by today's code."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.releases import resting
+from tests.releases.resting import API, CLI, YES
+from tests.releases.test_promises import lost
+from tests.support.project import Project
+from tests.support.scripted import approve, done, plan, unit, write
+
+FOLDERS = sorted(Path(__file__).parent.glob("*-resting"))
+STORED = [(folder, file.stem) for folder in FOLDERS for file in sorted(folder.glob("*.bundle"))]
+
+
+class Stored(Project):
+    """A restored repository. `was` is what its release's `status` said of each task."""
+
+    def __init__(self, root, provider, folder, state):
+        root.mkdir()
+        super().__init__(root, provider)
+        self.was = resting.restore(state, self, folder)
+
+    def resume(self):
+        return self.rolemux("run", "--resume", "job")
+
+    def decide_stored_gate(self, decision="approve", *feedback):
+        gate = ("--gate", self.was["job"]["approval_id"], "--decision", decision, *feedback)
+        return self.rolemux("approval", "respond", "job", *gate, YES)
+
+    def resumed(self, role, task="job"):
+        """Whether the role's first turn since the upgrade went on in its stored session."""
+        sessions = self.was[task]["sessions"].values()
+        first = self.provider.actor(role).requests[0].turn.session
+        return first in [each["id"] for each in sessions if each["id"].startswith(f"stored-{role}")]
+
+    def will_fix(self):
+        self.implementer.will(write("a.py", "a = 2\n"), done())
+        self.reviewer.will(approve("F1"))
+
+    def will_build(self, *units):
+        for name in units:
+            self.implementer.will(write(f"{name}.py", f"{name} = 1\n"), done())
+        self.reviewer.will(*[approve()] * (len(units) + 1))
+
+    def finish(self, gate):
+        assert gate.status == "approval_required", gate
+        assert self.decide(gate).phase == "completed"
+
+
+def planners_question(project):
+    project.planner.will(plan(API, CLI))
+    project.reviewer.will(approve())
+    project.decide(project.follow(project.rolemux("plan", "answer", "job", "--answer", "CSV")))
+    project.will_build("api", "cli")
+    project.finish(project.resume())
+    assert project.resumed("planner")
+
+
+def plan_gate(project):
+    assert project.decide_stored_gate().next_action == "advance"
+    project.will_build("api", "cli")
+    project.finish(project.resume())
+    assert project.planner.requests == []
+
+
+def half_done_plan(project):
+    project.will_build("cli")
+    project.finish(project.resume())
+    assert project.resumed("implementer", "job--api") and len(project.implementer.requests) == 1
+
+
+def question(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    project.finish(project.follow(project.rolemux("implement", "answer", "job", "--answer", "Two")))
+    assert project.resumed("implementer") and "Two" in project.implementer.last_request.prompt
+
+
+def stopped_in_a_fix(project):
+    project.will_fix()
+    project.finish(project.resume())
+    assert project.resumed("implementer") and project.resumed("reviewer")
+    assert "not three" in project.implementer.last_request.prompt
+    assert "-a = 3\n+a = 2" in project.reviewer.last_request.prompt
+
+
+def half_voted(project):
+    project.provider.actor("member").will(approve())
+    project.finish(project.rolemux("retry", "job"))
+    assert project.resumed("member") and project.provider.request_count == 1
+
+
+def last_gate(project):
+    assert project.decide_stored_gate().phase == "completed"
+    assert project.provider.request_count == 0
+
+
+def completed(project):
+    assert project.rolemux("undo", "job").exit_code == 0 and project.read("a.py") == "a = 1\n"
+    assert project.rolemux("apply", "job").exit_code == 0
+
+
+def rejected_review(project):
+    project.write("a.py", "a = 2\n")
+    project.reviewer.will(approve("F1"))
+    project.finish(project.rolemux("review", "--id", "job"))
+    assert project.resumed("reviewer") and "-a = 3\n+a = 2" in project.reviewer.last_request.prompt
+
+
+def pulled(project):
+    assert project.rolemux("apply", "job").exit_code == 0 and project.read("a.py") == "a = 3\n"
+    project.will_fix()
+    project.finish(project.resume())
+    assert "not three" in project.implementer.last_request.prompt
+
+
+def pulled_plan(project):
+    assert project.rolemux("apply", "job").exit_code == 0
+    project.will_build("cli")
+    project.finish(project.resume())
+
+
+DOUBLED = {"a.py": "a = 2\n"}
+BUILT = {"api.py": "api = 1\n", "cli.py": "cli = 1\n"}
+WAYS_ON = {
+    "planners_question": (planners_question, BUILT),
+    "plan_gate": (plan_gate, BUILT),
+    "half_done_plan": (half_done_plan, BUILT),
+    "integration_gate": (last_gate, BUILT),
+    "question": (question, DOUBLED),
+    "killed": (stopped_in_a_fix, DOUBLED),
+    "halted": (stopped_in_a_fix, DOUBLED),
+    "half_voted": (half_voted, DOUBLED),
+    "code_gate": (last_gate, DOUBLED),
+    "completed": (completed, DOUBLED),
+    "rejected_review": (rejected_review, DOUBLED),
+    "pulled": (pulled, DOUBLED),
+    "pulled_plan": (pulled_plan, BUILT),
+}
+
+
+def stored_as(*states):
+    cases = [(folder, state) for folder, state in STORED if state in states]
+    assert {state for _, state in cases} == set(states)
+    ids = [f"{folder.name}-{state}" for folder, state in cases]
+    return pytest.mark.parametrize(("folder", "state"), cases, ids=ids)
+
+
+@pytest.fixture
+def stored(folder, state, tmp_path, provider):
+    return Stored(tmp_path / "checkout", provider, folder, state)
+
+
+def tips(project):
+    listed = project.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/rolemux/tasks")
+    return dict(line.split() for line in listed.splitlines())
+
+
+def test_each_stored_state_has_a_way_on():
+    assert {state for _, state in STORED} == {state.__name__ for state in resting.STATES} == set(WAYS_ON)
+
+
+@stored_as(*WAYS_ON)
+def test_looking_shows_the_same_and_rewrites_nothing(stored):
+    before = stored.stored_state()
+
+    assert lost(lasting(stored.was), resting.shown(stored)) == []
+    for task, was in stored.was.items():
+        for command in ("diff", "log", "usage"):
+            assert stored.rolemux(command, task).exit_code == 0
+        if "approval_id" in was:
+            assert stored.rolemux("approval", "show", task).approval_id == was["approval_id"]
+    assert stored.rolemux("trust").trusted is None and stored.rolemux("trust", "job").trusted is None
+
+    assert stored.stored_state() == before
+
+
+def lasting(statuses):
+    """Wording may change, and so may the command that does the next action."""
+    fields = ("status", "next_action", "review_round", "approval_id", "changed_files", "question", "findings")
+    return {task: {name: was[name] for name in fields if name in was} for task, was in statuses.items()}
+
+
+@stored_as(*WAYS_ON)
+def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, state, tmp_path):
+    carry_on, files = WAYS_ON[state]
+    clone, old = resting.with_origin(stored, tmp_path), tips(stored)
+
+    carry_on(stored)
+    assert stored.rolemux("commit", "job").exit_code == 0
+
+    changed = stored.git("show", "--format=", "--name-only").split()
+    assert {path: stored.git("show", f"HEAD:{path}") for path in changed} == files
+    assert stored.rolemux("verify", "HEAD").exit_code == 0
+
+    stored.git("push", "-q")
+    assert stored.rolemux("push", "job", YES).exit_code == 0
+    clone.git("pull", "-q")
+    assert clone.rolemux("pull").exit_code == 0
+
+    assert clone.rolemux("status", "job").phase == "completed"
+    assert clone.rolemux("verify", "HEAD").exit_code == 0
+    assert tips(clone) == tips(stored)
+    assert [ref for ref, tip in old.items() if tip not in clone.git("rev-list", ref)] == []
+
+
+@stored_as("plan_gate")
+def test_after_a_revision_the_reviewer_is_not_sent_the_units_that_it_had_seen(stored):
+    stored.planner.will(plan(API, CLI, unit("docs")))
+    stored.reviewer.will(approve("F1"))
+
+    stored.decide_stored_gate("request_changes", "--feedback", "Add docs")
+    gate = stored.resume()
+
+    assert gate.approval_kind == "plan" and gate.approval_id != stored.was["job"]["approval_id"]
+    assert stored.resumed("planner") and stored.resumed("reviewer")
+    delta = stored.reviewer.last_request.prompt
+    assert [name for name in ("api", "cli", "docs") if f"Instructions for {name}" in delta] == ["docs"]
+
+
+@stored_as("code_gate")
+def test_a_stored_gate_takes_a_request_for_changes(stored):
+    stored.implementer.will(write("a.py", "a = 4\n"), done())
+    stored.reviewer.will(approve("F1"))
+
+    gate = stored.follow(stored.decide_stored_gate("request_changes", "--feedback", "Twice more"))
+
+    assert stored.resumed("implementer") and stored.resumed("reviewer")
+    assert stored.decide_stored_gate().code == "STALE_GATE"
+    stored.finish(gate)
+
+
+@stored_as("code_gate")
+def test_a_stored_gate_does_not_pass_a_later_edit(stored):
+    stored.write("a.py", "a = 'unseen'\n")
+
+    assert stored.decide_stored_gate().status == "review_needed"
+
+
+@stored_as("half_done_plan")
+def test_a_clone_that_holds_the_old_state_is_only_behind(stored, tmp_path):
+    clone = resting.with_origin(stored, tmp_path)
+    stored.git("push", "-q", "origin", "refs/rolemux/*:refs/rolemux/*")
+    assert clone.rolemux("pull").exit_code == 0 and tips(clone) == tips(stored)
+
+    half_done_plan(stored)
+    stored.rolemux("push", YES)
+
+    assert [task["state"] for task in clone.rolemux("pull").tasks] == ["updated"]
+    assert clone.rolemux("status", "job").phase == "completed"
