@@ -35,8 +35,10 @@ install_node() {
 }
 
 install_project() {
+  install_node tests/vendor_clis &
+  local node_install=$!
   install_python .venv pyproject.toml --editable '.[dev]'
-  install_node tests/vendor_clis
+  wait "$node_install"
   export PATH="$PWD/.venv/bin:$PATH"
 }
 
