@@ -1,7 +1,11 @@
+import gc
 import os
+import shutil
 
+import certifi
 import pygit2
 import pytest
+from pytest_git import GitRepo
 
 pytest.register_assert_rewrite("tests.support", "tests.providers.conformance", "tests.providers.harness")
 
@@ -10,11 +14,20 @@ from tests.support.scripted import ScriptedProvider  # noqa: E402
 
 _INHERITED = ("PATH", "CI", "TERM", "PYTEST_", "HYPOTHESIS_")
 
+# As the `rolemux` command does. The default has the collector walk every imported SDK again and again.
+gc.set_threshold(200_000)
+
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch, _one_root_certificate):
     """Every test has an empty HOME, a git identity, and none of the machine's variables or logins."""
     folder = tmp_path_factory.mktemp("home")
+    _move_in(folder, monkeypatch)
+    monkeypatch.setenv("SSL_CERT_FILE", str(_one_root_certificate))
+    return folder
+
+
+def _move_in(folder, monkeypatch):
     for name in list(os.environ):
         if not name.startswith(_INHERITED):
             monkeypatch.delenv(name)
@@ -33,7 +46,15 @@ def home(tmp_path_factory, monkeypatch):
         pygit2.enums.ConfigLevel.SYSTEM,
     ):
         pygit2.settings.search_path[level] = str(folder)
-    return folder
+
+
+@pytest.fixture(scope="session")
+def _one_root_certificate(tmp_path_factory):
+    """No test uses TLS, yet each HTTP client would parse every root. Copilot refuses to start with none."""
+    file = tmp_path_factory.mktemp("tls") / "root.pem"
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
+    file.write_text(first + end)
+    return file
 
 
 @pytest.fixture
@@ -43,11 +64,25 @@ def provider(monkeypatch):
     return scripted
 
 
+@pytest.fixture(scope="session")
+def _first_commit(tmp_path_factory):
+    """The folder that each test's checkout is copied from."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _move_in(tmp_path_factory.mktemp("home"), monkeypatch)
+        original = GitRepo()
+        Project(original.workspace).commit({"a.py": "a = 1\n", "notes.txt": "notes\n", "src/b.py": "b = 1\n"})
+    for sample in original.workspace.glob(".git/hooks/*.sample"):
+        sample.unlink()
+    with original:
+        yield original.workspace
+
+
 @pytest.fixture
-def repository(home, git_repo):
+def repository(home, _first_commit, tmp_path_factory):
     """A checkout with one commit, and no configuration."""
-    checkout = Project(git_repo.workspace)
-    checkout.commit({"a.py": "a = 1\n", "notes.txt": "notes\n", "src/b.py": "b = 1\n"})
+    checkout = Project(tmp_path_factory.mktemp("checkout"))
+    shutil.copytree(_first_commit, checkout.root, dirs_exist_ok=True)
+    checkout.git("update-index", "--refresh")  # The index knows each file by its inode.
     return checkout
 
 

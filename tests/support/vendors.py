@@ -29,6 +29,8 @@ def vendor_env(server, home, *programs):
         "PATH": os.pathsep.join([str(VENDOR_BIN), env["PATH"]]),
         # Otherwise Copilot unpacks 235 MB into each test's HOME.
         "COPILOT_PKG_CACHE_HOME": str(VENDOR_BIN.parent / ".cache/copilot"),
+        # And it compiles 8 MB of JavaScript again for each test's TMPDIR.
+        "NODE_COMPILE_CACHE": str(VENDOR_BIN.parent / ".cache/node"),
     }
 
 
