@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pygit2
 from msgspec.structs import replace
+from rolemux.gitstore.local_record import read_local, update_local
 
 from benchmarks.figures import Row, in_turns
 from benchmarks.overhead import one_write, seconds
 from benchmarks.stage import APPROVED, DONE, Run, Stage
-from rolemux.gitstore.residence import read_residence, update_residence
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import Write
 
 
@@ -26,9 +26,9 @@ def _with_tasks(stage: Stage, count: int) -> Path:
         stage.rolemux(root, "code", "review", "gated")
         workspace = Workspace(root)
         pygit2.settings.enable_fsync_gitdir(False)
-        task, residence = workspace.tasks.load("gated"), read_residence(workspace.repo, "gated")
+        task, local = workspace.tasks.load("gated"), read_local(workspace.repo, "gated")
         for name in (f"copy-{number}" for number in range(count - 2)):
-            update_residence(workspace.repo, name, lambda _: residence)
+            update_local(workspace.repo, name, lambda _: local)
             workspace.tasks.create(replace(task, id=name), "Copy")
     return root
 

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import structs
+import msgspec
 
 from rolemux.credentials import redactor
 from rolemux.outcome import Json, Outcome
 
 
-def envelope(outcome: Outcome, command: str) -> Json:
+def envelope(outcome: Outcome[object], command: str) -> Json:
     whole = {
         "ok": outcome.exit_code == 0,
         "command": command,
         "task": outcome.task,
         "result": outcome.result,
         "error": outcome.error,
-        "advisories": [structs.asdict(advisory) for advisory in outcome.advisories],
+        "advisories": outcome.advisories,
     }
-    tidied: Json = _tidied(whole, redactor())
+    tidied: Json = _tidied(msgspec.to_builtins(whole), redactor())
     return tidied
 
 

@@ -1,7 +1,5 @@
 """The one exception that reaches a user as a message instead of a traceback."""
 
-from typing import Any
-
 EXIT_USAGE = 2
 EXIT_FAILED = 5
 
@@ -16,13 +14,11 @@ class RoleMuxError(Exception):
         *,
         exit_code: int = EXIT_USAGE,
         retryable: bool = False,
-        task: dict[str, Any] | None = None,
-        result: dict[str, Any] | None = None,
+        result: object = None,
     ) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
         self.exit_code = exit_code
         self.retryable = retryable
-        self.task = task or {}
-        self.result = result or {}
+        self.result = result

@@ -1,14 +1,17 @@
 """What a command answers, whoever asked: a terminal, a script or an MCP client."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct, structs
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
 Json = dict[str, Any]
-# The exit codes of a task that waits for a person or for another process, which is no trouble.
-_AWAITING = (3, 6)
+# Is told what a command would do, and raises unless a person agrees.
+Confirm = Callable[[str], None]
+Result = TypeVar("Result", covariant=True)
+Other = TypeVar("Other")
 
 
 class Advisory(Struct, frozen=True):
@@ -16,33 +19,79 @@ class Advisory(Struct, frozen=True):
     message: str
 
 
-class Outcome(Struct, frozen=True):
-    result: Json = {}
-    task: Json = {}
+class About(Struct, frozen=True):
+    id: str
+    phase: str
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+    retryable: bool = False
+    retry_at: str | None = None
+
+
+class Paths(Struct, frozen=True):
+    """The result of a refusal that is about certain files."""
+
+    paths: list[str]
+
+
+class RetryAt(Struct, frozen=True):
+    """The result of a failure that may lift by itself."""
+
+    retry_at: str | None
+
+
+class Outcome(Struct, Generic[Result], frozen=True):
+    """The fields of `result` are the keys that `envelope` prints."""
+
+    result: Result
+    task: About | None = None
     exit_code: int = 0
-    error: Json = {}
+    error: Problem | None = None
     advisories: tuple[Advisory, ...] = ()
 
-    @classmethod
-    def of_error(cls, error: Exception) -> Self:
-        if not isinstance(error, RoleMuxError):
-            error = _unexpected(error)
-        problem = {"code": error.code, "message": error.message, "retryable": error.retryable}
-        return cls(error.result, error.task, error.exit_code, problem)
+    @property
+    def about(self) -> About:
+        """`task`, for a command that always has one."""
+        assert self.task
+        return self.task
 
     def advising(self, *advisories: Advisory) -> Self:
-        return structs.replace(self, advisories=(*self.advisories, *advisories))
+        return structs.replace(self, advisories=tuple(dict.fromkeys((*self.advisories, *advisories))))
 
-    def adding(self, **fields: object) -> Self:
-        return structs.replace(self, result={**self.result, **fields})
+    def with_result(self, result: Other) -> "Outcome[Other]":
+        return Outcome(result, self.task, self.exit_code, self.error, self.advisories)
 
-    def succeeded(self) -> Self:
-        """For a command that did its job whatever the task's status: the task's trouble is only reported."""
-        trouble = None if self.exit_code in _AWAITING else self.error
-        return structs.replace(self.adding(failure=trouble), exit_code=0, error={})
+    def with_fields(self, **fields: object) -> Self:
+        assert isinstance(self.result, Struct)
+        return structs.replace(self, result=structs.replace(self.result, **fields))
+
+    def failing(self, error: Exception) -> Self:
+        failure = failure_of(error)
+        return structs.replace(self, exit_code=failure.exit_code, error=failure.error)
 
 
-def _unexpected(error: Exception) -> RoleMuxError:
+class Refused(RoleMuxError):
+    """Ends a command early, with a whole outcome that says why."""
+
+    def __init__(self, outcome: Outcome[object]) -> None:
+        assert outcome.error
+        super().__init__(outcome.error.code, outcome.error.message, exit_code=outcome.exit_code)
+        self.outcome = outcome
+
+
+def failure_of(error: Exception) -> Outcome[object]:
+    if isinstance(error, Refused):
+        return error.outcome
+    known = explained(error)
+    return Outcome(known.result, None, known.exit_code, Problem(known.code, known.message, known.retryable))
+
+
+def explained(error: Exception) -> RoleMuxError:
+    if isinstance(error, RoleMuxError):
+        return error
     if isinstance(error, OSError):
         advice = "Check the path, its permissions and the free disk space, then run the command again."
         return RoleMuxError("IO_ERROR", f"{error}. {advice}", exit_code=EXIT_FAILED, retryable=True)

@@ -17,7 +17,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.providers.protocol import Provider
 from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, create_provider, open_provider
-from rolemux.tasks.roles import Budget, Profile, spelt
+from rolemux.tasks.roles import Budget, Profile, dashed
 from rolemux.text import nearest
 
 ChatRole = Literal["reasoner", "executor", "tool_caller"]
@@ -58,7 +58,7 @@ class Setup(Struct, frozen=True):
     def seat(self, role: ChatRole) -> Seat:
         if role not in self.seats:
             in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
-            remedy = f"{''.join(in_mrx)}run `rolemux configure --role {spelt(role)}`"
+            remedy = f"{''.join(in_mrx)}run `rolemux configure --role {dashed(role)}`"
             raise RoleMuxError("BAD_CONFIG", f"No model is set for the {role}: {remedy}.")
         return self.seats[role]
 

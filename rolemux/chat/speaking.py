@@ -1,17 +1,22 @@
 """One role's turn in a conversation: a provider's events in, the conversation's events out."""
 
 import re
-import threading
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Generator
+from contextlib import closing
 from datetime import datetime
 
 from rolemux.chat.messages import ChatEvent, Message, Request
 from rolemux.chat.setup import ChatRole, Seat
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.outcome import RetryAt
+from rolemux.process.ticking import ticking
 from rolemux.providers import protocol
 from rolemux.providers.protocol import TextDelta, ToolCall, Turn
+from rolemux.tasks.budgets import exceeded
+from rolemux.tasks.roles import Budget
+from rolemux.tasks.turns import Tally
 
 # The end of a chunk that could be the start of a credential, or half of a CRLF.
 _UNFINISHED = re.compile(r"[\w./+=-]{0,256}\r?\Z", re.ASCII)
@@ -46,9 +51,15 @@ def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None,
     """Ends with the role's `Message`, or raises RoleMuxError."""
     text, thoughts = CleanStream(reasoning=False), CleanStream(reasoning=True)
     calls: list[ToolCall] = []
-    reply, size = "", 0
-    provider, budget = seat.open(), seat.budget
-    with _time_limit(budget.timeout_seconds, turn.stop) as expired, closing(provider.run(turn)) as events:
+    reply, used = "", Tally()
+    provider, began = seat.open(), time.monotonic()
+
+    def stop_when_late() -> None:
+        used.seconds = time.monotonic() - began
+        if exceeded(seat.budget, used):
+            turn.stop.set()
+
+    with ticking(stop_when_late), closing(provider.run(turn)) as events:
         for event in events:
             match event:
                 case TextDelta(piece, reasoning=True):
@@ -56,14 +67,14 @@ def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None,
                 case TextDelta(piece):
                     yield from thoughts.flush() + text.add(piece)
                 case ToolCall():
-                    if len(calls) >= budget.max_tool_calls > 0:
-                        raise _over_budget(request, "max_tool_calls", budget.max_tool_calls)
+                    used.tool_calls += 1
+                    _require_room(request, seat.budget, used)
                     calls.append(event)
                     yield from thoughts.flush() + text.flush()
                     yield event
                 case protocol.Output():
-                    if (size := size + event.size) > budget.max_output_bytes > 0:
-                        raise _over_budget(request, "max_output_bytes", budget.max_output_bytes)
+                    used.output_bytes += event.size
+                    _require_room(request, seat.budget, used)
                 case protocol.Reply():
                     reply = redacted(event.text).strip()
                 case protocol.Failed():
@@ -73,8 +84,7 @@ def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None,
     yield from thoughts.flush() + text.flush()
     thought = "".join(thoughts.pieces).strip()
     if turn.stop.is_set() and not reply:
-        if expired.is_set():
-            raise _over_budget(request, "timeout_seconds", budget.timeout_seconds)
+        _require_room(request, seat.budget, used)
         raise cancelled()
     if request.is_reasoning and not reply:
         # A thinking model may leave all of its reasoning there, and a step may be all tool calls.
@@ -93,36 +103,20 @@ def cancelled() -> RoleMuxError:
     return RoleMuxError("INTERRUPTED", "Cancelled.", exit_code=EXIT_FAILED, retryable=True)
 
 
-@contextmanager
-def _time_limit(seconds: int, stop: threading.Event) -> Iterator[threading.Event]:
-    expired = threading.Event()
-
-    def expire() -> None:
-        expired.set()
-        stop.set()
-
-    timer = threading.Timer(seconds, expire)
-    timer.daemon = True
-    if seconds:
-        timer.start()
-    try:
-        yield expired
-    finally:
-        timer.cancel()
-
-
-def _over_budget(request: Request, limit: str, value: int) -> RoleMuxError:
+def _require_room(request: Request, budget: Budget, used: Tally) -> None:
+    if (overrun := exceeded(budget, used)) is None:
+        return
     message = (
-        f"The {request.role} was stopped at its limit, {limit} = {value}. "
+        f"The {request.role} was stopped at its limit, {overrun.limit} = {overrun.allowed}. "
         f"Ask for less, or raise it under [budgets.{request.role}] in RoleMux's configuration."
     )
-    return RoleMuxError("BUDGET_EXHAUSTED", message, exit_code=EXIT_FAILED)
+    raise RoleMuxError("BUDGET_EXHAUSTED", message, exit_code=EXIT_FAILED)
 
 
 def error_of(failed: protocol.Failed, role: ChatRole, seat: Seat) -> RoleMuxError:
-    message, result = f"The {role} failed. {seat.explained(failed.message)}", {}
+    message, result = f"The {role} failed. {seat.explained(failed.message)}", None
     if failed.retry_at:
         when = datetime.fromtimestamp(failed.retry_at).astimezone().isoformat(timespec="seconds")
-        message, result = f"{message} The limit lifts at {when}.", {"retry_at": when}
+        message, result = f"{message} The limit lifts at {when}.", RetryAt(when)
     retryable = failed.code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE")
     return RoleMuxError(failed.code, message, exit_code=EXIT_FAILED, retryable=retryable, result=result)

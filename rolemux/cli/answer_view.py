@@ -4,15 +4,26 @@ import threading
 from contextlib import closing
 
 import click
+from msgspec import Struct, structs
 
 from rolemux.chat.conversation import Conversation
 from rolemux.chat.messages import ChatEvent, Message, Started
 from rolemux.chat.speaking import cancelled
-from rolemux.cli.output import say, styled
+from rolemux.cli.printing import say, styled
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Advisory, Outcome
+from rolemux.outcome import Advisory, Outcome, RetryAt
 from rolemux.providers.protocol import Notice, TextDelta, ToolCall
 from rolemux.tasks.usage import Usage
+
+
+class Answer(Struct, frozen=True):
+    answer: str
+    reasoning: str
+    mode: str
+    session: str | None
+    usage: dict[str, float]
+    """Only the counts that are not 0."""
+    retry_at: str | None
 
 
 class _Channel:
@@ -47,29 +58,32 @@ class AnswerView:
         self._advisories: list[Advisory] = []
         self._thought_aloud = False
 
-    def follow(self, conversation: Conversation, prompt: str) -> Outcome:
-        outcome = Outcome()
+    def follow(self, conversation: Conversation, prompt: str) -> Outcome[Answer]:
+        failure: RoleMuxError | None = None
         try:
             with closing(conversation.send(prompt, threading.Event())) as events:
                 for event in events:
                     self._show(event)
         except RoleMuxError as error:
-            outcome = Outcome.of_error(error)
+            failure = error
         except KeyboardInterrupt:
-            outcome = Outcome.of_error(cancelled())
+            failure = cancelled()
         finally:
             for channel in (self._thoughts, self._reasoning, self._answer):
                 channel.finish()
         said = [message for message in conversation.messages if message.role == "assistant"]
         notes = [text for each in said for text in (each.thoughts, each.content if each.is_reasoning else "")]
-        counts = Usage(tokens=conversation.tokens).to_json()
-        return outcome.adding(
+        counts = structs.asdict(Usage(tokens=conversation.tokens).counts())
+        answer = Answer(
             answer=next((message.content for message in said if not message.is_reasoning), ""),
             reasoning="\n\n".join(filter(None, notes)),
             mode=conversation.mode,
             session=conversation.id if conversation.stored else None,
             usage={key: count for key, count in counts.items() if count},
-        ).advising(*dict.fromkeys(self._advisories))
+            retry_at=failure.result.retry_at if failure and isinstance(failure.result, RetryAt) else None,
+        )
+        outcome = Outcome(answer).advising(*self._advisories)
+        return outcome.failing(failure) if failure else outcome
 
     def _show(self, event: ChatEvent) -> None:
         match event:

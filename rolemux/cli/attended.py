@@ -10,34 +10,36 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from rolemux.cli.output import say
-from rolemux.cli.tables import show_diff
-from rolemux.cli.task_view import show_report
+from rolemux.cli.diff import show_diff
+from rolemux.cli.printing import say, say_lines
 from rolemux.cli.working import working
+from rolemux.commands import approval
+from rolemux.commands.answer import answer_question
+from rolemux.commands.diff import diff
+from rolemux.commands.run import resume
+from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
 from rolemux.tasks.ids import unit_name
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.text import duration, one_line
-from rolemux.workflow import deciding, looking, scheduler, steps
-from rolemux.workflow.results import live_progress
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.standing import live_progress
+from rolemux.workspace.workspace import Workspace
 
-Action = Callable[[Workspace], Outcome]
+Action = Callable[[Workspace], Outcome[Standing]]
 _DECISIONS: dict[str, Decision] = {"a": "approve", "r": "request_changes", "d": "discuss"}
 
 
-def attend(begin: Action) -> Outcome:
+def attend(begin: Action) -> Outcome[Standing]:
     """No claim is held while a person thinks, so the task can also be decided from elsewhere."""
     outcome = _with_progress(begin)
-    task_id = outcome.task["id"]
-    while outcome.result["status"] in ("needs_input", "approval_required"):
-        for advisory in outcome.advisories if outcome.result["status"] == "needs_input" else ():
+    task_id = outcome.about.id
+    while outcome.result.status in ("needs_input", "approval_required"):
+        for advisory in outcome.advisories if outcome.result.status == "needs_input" else ():
             say(f"note: {advisory.message}", fg="yellow", err=True)
         outcome = replace(outcome, advisories=())
         try:
-            reply = (
-                _ask_question(outcome) if outcome.result["status"] == "needs_input" else _ask_gate(task_id)
-            )
+            reply = _ask_question(outcome) if outcome.result.status == "needs_input" else _ask_gate(task_id)
         except click.Abort:
             say()
             break
@@ -45,11 +47,11 @@ def attend(begin: Action) -> Outcome:
             break
         outcome = _with_progress(reply)
         if outcome.exit_code == 0:
-            outcome = _with_progress(lambda workspace: scheduler.resume(workspace, task_id))
+            outcome = _with_progress(lambda workspace: resume(workspace, task_id))
     return outcome
 
 
-def _with_progress(action: Action) -> Outcome:
+def _with_progress(action: Action) -> Outcome[Standing]:
     with working() as workspace:
         seen: list[str] = []
         spinner, console = Spinner("dots"), Console(highlight=False)
@@ -60,9 +62,9 @@ def _with_progress(action: Action) -> Outcome:
                 table.add_column(no_wrap=True, overflow="ellipsis")
             family = workspace.family(seen[0]) if seen else None
             for row in live_progress(workspace, family, family.root.id) if family else []:
-                who = f"{unit_name(row['task_id'])} {row['role'].replace('_', '-')}".strip()
-                model, elapsed = one_line(row["model"] or "", 28), duration(row["elapsed_seconds"])
-                doing = one_line(row["last_activity"], max(console.width - len(who + model) - 20, 10))
+                who = f"{unit_name(row.task_id)} {row.role.replace('_', '-')}".strip()
+                model, elapsed = one_line(row.model or "", 28), duration(row.elapsed_seconds)
+                doing = one_line(row.last_activity, max(console.width - len(who + model) - 20, 10))
                 table.add_row(
                     spinner, Text(who, "bold"), Text(model, "cyan"), Text(elapsed), Text(doing, "dim")
                 )
@@ -79,33 +81,35 @@ def _with_progress(action: Action) -> Outcome:
             return action(workspace)
 
 
-def _ask_question(outcome: Outcome) -> Action | None:
+def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     result = outcome.result
-    task_id = result.get("task_id") or outcome.task["id"]
-    say(f"\nThe {result['source']} of {task_id} asks:", bold=True)
-    say(result["question"])
+    task_id = result.task_id or outcome.about.id
+    say(f"\nThe {result.source} of {task_id} asks:", bold=True)
+    say(result.question)
     answer = click.prompt("Answer (empty to leave it for later)", default="", show_default=False).strip()
-    of_plan = result["source"] == "planner"
-    return (lambda workspace: steps.answer(workspace, task_id, answer, of_plan=of_plan)) if answer else None
+    of_plan = result.source == "planner"
+    return (
+        (lambda workspace: answer_question(workspace, task_id, answer, of_plan=of_plan)) if answer else None
+    )
 
 
 def _ask_gate(task_id: str) -> Action | None:
     workspace = Workspace.here()
-    gate = looking.approval(workspace, task_id).result
-    if "approval_id" not in gate:
-        return lambda workspace: scheduler.resume(workspace, task_id)
+    gate = approval.show(workspace, task_id).result
+    if not (gate_id := gate.approval_id):
+        return lambda workspace: resume(workspace, task_id)
     say()
-    show_report(gate["report"])
-    can_view = gate["approval_kind"] == "code"
+    say_lines(report_lines(gate.report))
+    can_view = gate.approval_kind == "code"
     prompt = "\n[a]pprove, [r]equest changes, [d]iscuss later" + (", [v]iew the diff" if can_view else "")
     choices = click.Choice([*_DECISIONS, *("v" if can_view else "")], case_sensitive=False)
     while (key := click.prompt(prompt, type=choices, show_choices=False)) == "v":
-        show_diff(looking.diff(workspace, task_id))
+        show_diff(diff(workspace, task_id))
     if key == "d":
         return None
     feedback = ""
     while key == "r" and not feedback:
         feedback = click.prompt("What should change").strip()
-    return lambda workspace: deciding.respond(
-        workspace, task_id, gate["approval_id"], _DECISIONS[key], feedback, lambda _: None
+    return lambda workspace: approval.respond(
+        workspace, task_id, gate_id, _DECISIONS[key], feedback, lambda _: None
     )

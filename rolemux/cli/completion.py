@@ -1,15 +1,22 @@
 """`completion`."""
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
+from msgspec import Struct
 
-from rolemux.cli.output import reports, say
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say
 from rolemux.outcome import Outcome
+
+
+class Completion(Struct, frozen=True):
+    script: str
 
 
 @click.command("completion")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@reports(lambda outcome: say(outcome.result["script"]))
-def completion_command(shell: str) -> Outcome:
+@reports(lambda outcome: say(outcome.result.script), read_only=True)
+def completion_command(shell: str) -> Outcome[Completion]:
     """Print the script that completes commands and task ids.
 
     \b
@@ -17,8 +24,6 @@ def completion_command(shell: str) -> Outcome:
     zsh, in ~/.zshrc:    eval "$(rolemux completion zsh)"
     fish, once:          rolemux completion fish > ~/.config/fish/completions/rolemux.fish
     """
-    from click.shell_completion import BashComplete, FishComplete, ZshComplete
-
     dialect = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     root = click.get_current_context().find_root().command
-    return Outcome({"script": dialect(root, {}, "rolemux", "_ROLEMUX_COMPLETE").source()})
+    return Outcome(Completion(dialect(root, {}, "rolemux", "_ROLEMUX_COMPLETE").source()))

@@ -4,29 +4,44 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from msgspec import structs
+from msgspec import Struct
 
 from rolemux.cli.options import complete_path, complete_provider, completing, on_a_terminal, read_input
-from rolemux.cli.output import reports, say, say_next, say_table
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next, say_table
 from rolemux.config import files
 from rolemux.config.disk import shortened
-from rolemux.config.schema import CONFIG_ROLES, Config, ConfigRole
-from rolemux.config.trust import guarded_values, refuse_in_worker
+from rolemux.config.edit import file_to_edit, merge_into, preview
+from rolemux.config.schema import CONFIG_ROLES, Config, ConfigRole, ProfileTable
+from rolemux.config.trust import guarded_values
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Outcome
-from rolemux.tasks.roles import REVIEWERS, ROLES, Profile, spelt
+from rolemux.providers.registry import check_provider
+from rolemux.tasks.roles import REVIEWERS, ROLES, Profile, dashed
 from rolemux.text import nearest
 
-_ROLE_NAMES = [spelt(role) for role in CONFIG_ROLES]
+_ROLE_NAMES = [dashed(role) for role in CONFIG_ROLES]
 _FLAGS = (
     "Give --role R --runner P --model M [--effort E] [--speed S], --review-max-rounds N, or --from PATH. "
     f"R is one of {', '.join(_ROLE_NAMES)}; `rolemux models` lists P and M."
 )
 
 
+class Configured(Struct, frozen=True):
+    path: str
+    changed: bool
+    profiles: dict[ConfigRole, ProfileTable]
+    review_max_rounds: int
+    missing_roles: list[ConfigRole]
+
+
+class Cancelled(Struct, frozen=True):
+    cancelled: bool = True
+
+
 def _role(ctx: click.Context, parameter: click.Parameter, typed: str | None) -> str | None:
-    if typed is not None and spelt(typed.lower()) not in _ROLE_NAMES:
+    if typed is not None and dashed(typed.lower()) not in _ROLE_NAMES:
         choices = ", ".join(_ROLE_NAMES)
         raise click.UsageError(
             f"{typed!r} is not a role.{nearest(typed, _ROLE_NAMES)} Choose from {choices}.", ctx
@@ -34,17 +49,20 @@ def _role(ctx: click.Context, parameter: click.Parameter, typed: str | None) -> 
     return typed and typed.lower().replace("-", "_")
 
 
-def _show(outcome: Outcome) -> None:
+def _show(outcome: Outcome[Configured | Cancelled]) -> None:
     result = outcome.result
-    if result.get("cancelled"):
+    if isinstance(result, Cancelled):
         return say("Cancelled. Nothing was written.")
-    say(f"{'Saved' if result['changed'] else 'No change to'} {shortened(Path(result['path']))}")
+    say(f"{'Saved' if result.changed else 'No change to'} {shortened(Path(result.path))}")
     columns = ("provider", "model", "effort", "speed")
-    rows = [(spelt(role), *(each[key] or "" for key in columns)) for role, each in result["profiles"].items()]
+    rows = [
+        (dashed(role), *(getattr(each, key) or "" for key in columns))
+        for role, each in result.profiles.items()
+    ]
     if rows:
         say_table(("ROLE", *map(str.upper, columns)), rows)
-    missing = result["missing_roles"]
-    say_next(f"rolemux configure --role {spelt(missing[0])}" if missing else "rolemux doctor")
+    missing = result.missing_roles
+    say_next(f"rolemux configure --role {dashed(missing[0])}" if missing else "rolemux doctor")
 
 
 @click.command("configure")
@@ -69,14 +87,11 @@ def configure_command(
     rounds: int | None,
     source: str | None,
     **profile: str | None,
-) -> Outcome:
+) -> Outcome[Configured | Cancelled]:
     """Choose each role's model.
 
     On a terminal, without --model, --review-max-rounds or --from, it opens a picker.
     """
-    from rolemux.config.edit import file_to_edit, merge_into, preview
-
-    refuse_in_worker()
     if for_user and project:
         raise click.UsageError("Give --global or --project, not both.")
     folder = Path.cwd()
@@ -86,19 +101,14 @@ def configure_command(
         from rolemux.tui.picker import pick
 
         if (changes := pick(file, folder, role, profile["provider"])) is None:
-            return Outcome({"cancelled": True})
+            return Outcome(Cancelled())
     else:
         changes = _changes(role, profile, rounds, source)
     changed = merge_into(file, changes, folder, lambda config: _check_providers(changes, config))
     config = preview(file, {}, folder)
     unfilled = {"reviewer" if each in REVIEWERS else each for each in ROLES if not config.profile(each)}
-    result = {
-        "path": str(file),
-        "changed": changed,
-        "profiles": {name: structs.asdict(each) for name, each in config.values.profiles.items()},
-        "review_max_rounds": config.values.review_max_rounds,
-        "missing_roles": [each for each in CONFIG_ROLES if each in unfilled],
-    }
+    missing = [each for each in CONFIG_ROLES if each in unfilled]
+    result = Configured(str(file), changed, config.values.profiles, config.values.review_max_rounds, missing)
     return Outcome(result).advising(*_not_in_force(file, changes, folder))
 
 
@@ -129,8 +139,6 @@ def _changes(
 
 def _check_providers(changes: files.Table, config: Config) -> None:
     """Only those that this edit names, so that several bad ones can be mended one by one."""
-    from rolemux.providers.registry import check_provider
-
     for name in changes.get("providers", {}):
         check_provider(name, config)
     for profile in (*changes.get("profiles", {}).values(), *changes.get("panel", ())):
@@ -153,7 +161,7 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
         yield Advisory(
             "OVERRIDDEN", f"Here {strongest.name} overrides {', '.join(overridden)}. Use --project."
         )
-    apart = [spelt(role) for role in REVIEWERS if role in config.values.profiles]
+    apart = [dashed(role) for role in REVIEWERS if role in config.values.profiles]
     if "reviewer" in roles and (apart := [role for role in apart if role.replace("-", "_") not in roles]):
         yield Advisory("SET_APART", f"Set apart from reviewer, and so not changed: {', '.join(apart)}.")
     if strongest == file and (shared := sorted(config.untrusted & guarded_values(changes).keys())):

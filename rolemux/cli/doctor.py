@@ -6,40 +6,40 @@ from pathlib import Path
 
 import click
 
-from rolemux.cli.output import reports, say, styled
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, styled
+from rolemux.hosts.doctor import Checkup, check_up
 from rolemux.outcome import Outcome
 from rolemux.text import counted
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-def _show(outcome: Outcome) -> None:
-    checks = outcome.result["checks"]
-    width = max(len(check["name"]) for check in checks)
+def _show(outcome: Outcome[Checkup]) -> None:
+    checks = outcome.result.checks
+    width = max(len(check.name) for check in checks)
     indent = " " * (width + 11)
     for check in checks:
-        status = styled(f"{check['status']:<7}", fg=_COLOURS[check["status"]])
-        click.echo(f"{status}  {styled(check['name'].ljust(width), bold=True)}  {styled(check['detail'])}")
-        if check["caveat"]:
+        status = styled(f"{check.status:<7}", fg=_COLOURS[check.status])
+        click.echo(f"{status}  {styled(check.name.ljust(width), bold=True)}  {styled(check.detail)}")
+        if check.caveat:
             columns = shutil.get_terminal_size().columns
             say(
-                textwrap.fill(check["caveat"], columns, initial_indent=indent, subsequent_indent=indent),
+                textwrap.fill(check.caveat, columns, initial_indent=indent, subsequent_indent=indent),
                 dim=True,
             )
-        if check["remedy"]:
+        if check.remedy:
             # Not wrapped, so that its command can be pasted.
-            say(indent + check["remedy"], fg="cyan")
-    failures = sum(not check["ok"] for check in checks)
+            say(indent + check.remedy, fg="cyan")
+    failures = sum(not check.ok for check in checks)
     say(f"\nNot ready: {counted(failures, 'check')} failed." if failures else "\nReady.", bold=True)
 
 
 @click.command("doctor")
-@reports(_show)
-def doctor_command() -> Outcome:
+@reports(_show, read_only=True)
+def doctor_command() -> Outcome[Checkup]:
     """Check git, the configuration, logins and skills.
 
     It calls no model, and exits 0 whatever it finds.
     """
-    from rolemux.hosts.checkup import check_up
-
     return check_up(Path.cwd())

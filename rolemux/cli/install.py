@@ -5,8 +5,10 @@ from pathlib import Path
 import click
 
 from rolemux.cli.options import completing
-from rolemux.cli.output import reports, say, say_table
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_table
 from rolemux.config.disk import shortened
+from rolemux.hosts.install import Installed, install
 from rolemux.hosts.skill import HOSTS
 from rolemux.outcome import Outcome
 from rolemux.text import nearest
@@ -23,11 +25,11 @@ def _hosts_named(values: tuple[str, ...]) -> set[str]:
     return set(HOSTS if "all" in names else names)
 
 
-def _show(outcome: Outcome) -> None:
-    files = outcome.result["files"]
-    rows = [(", ".join(file["hosts"]), file["action"], shortened(Path(file["path"]))) for file in files]
+def _show(outcome: Outcome[Installed]) -> None:
+    files = outcome.result.files
+    rows = [(", ".join(file.hosts), file.action, shortened(Path(file.path))) for file in files]
     say_table(("HOST", "ACTION", "FILE"), rows)
-    if files[0]["action"] not in ("removed", "absent"):
+    if files[0].action not in ("removed", "absent"):
         say('Start a new session of your agent and say "Have RoleMux …".')
 
 
@@ -47,10 +49,8 @@ def _show(outcome: Outcome) -> None:
 @reports(_show)
 def install_command(
     for_user: bool, project: bool, hosts: tuple[str, ...], force: bool, remove: bool, allow_codex: bool
-) -> Outcome:
+) -> Outcome[Installed]:
     """Teach your coding agent to use RoleMux."""
-    from rolemux.hosts.installing import install
-
     if for_user == project:
         raise click.UsageError("Give either --global or --project, as in `install --global --hosts all`.")
     chosen = _hosts_named(hosts)

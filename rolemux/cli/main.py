@@ -11,55 +11,41 @@ from typing import NoReturn
 import click
 
 from rolemux import __version__
-from rolemux.cli.output import Invocation, emit
+from rolemux.cli.output import CommandLine, emit
+from rolemux.cli.version import Version
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.outcome import Outcome
+from rolemux.outcome import Outcome, failure_of
 from rolemux.text import nearest
 
-# Section: {command: module}. A module defines each of its commands as `NAME_command`.
+# Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
 SECTIONS = {
-    "Whole loop": {"run": "run", "review": "review"},
-    "Steps": {"quick": "steps", "plan": "steps", "work": "steps", "implement": "steps", "code": "steps"},
-    "Gates": {"approval": "approval"},
-    "Look": {
-        **dict.fromkeys(["status", "list", "log", "diff", "usage"], "look"),
-        "stats": "stats",
-        "watch": "watch",
-    },
-    "Recovery": {
-        **dict.fromkeys(["retry", "wait", "cancel", "abandon", "budget", "scope", "amend"], "recovery"),
-        "undo": "deliver",
-    },
-    "Share": {
-        **dict.fromkeys(["push", "pull", "prune"], "share"),
-        **dict.fromkeys(["apply", "commit", "verify"], "deliver"),
-    },
-    "Converse": dict.fromkeys(["ask", "chat", "sessions", "check"], "converse"),
-    "Set-up": {
-        **{name: name for name in ["configure", "install", "doctor", "models", "trust", "mcp", "completion"]},
-        **dict.fromkeys(["help", "version"], "about"),
-    },
+    "Whole loop": ["run", "review"],
+    "Steps": ["quick", "plan", "work", "implement", "code"],
+    "Gates": ["approval"],
+    "Look": ["status", "list", "log", "diff", "usage", "stats", "watch"],
+    "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
+    "Share": ["push", "pull", "prune", "apply", "commit", "verify"],
+    "Converse": ["ask", "chat", "sessions", "check"],
+    "Set-up": ["configure", "install", "doctor", "models", "trust", "mcp", "completion", "help", "version"],
 }
-MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+COMMANDS = [name for section in SECTIONS.values() for name in section]
 
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
+        if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            import_module(f"rolemux.cli.{MODULES[cmd_name]}"), f"{cmd_name}_command"
-        )
+        command: click.Command = getattr(import_module(f"rolemux.cli.{cmd_name}"), f"{cmd_name}_command")
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULES and not ctx.resilient_parsing:
-            raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], MODULES)}", ctx)
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], COMMANDS)}", ctx)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -74,7 +60,7 @@ class LazyGroup(click.Group):
 def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
     if asked and not ctx.resilient_parsing:
         ctx.obj.command = "version"
-        ctx.exit(emit(ctx.obj, Outcome({"version": __version__}), lambda _: print(f"rolemux {__version__}")))
+        ctx.exit(emit(ctx.obj, Outcome(Version(__version__)), lambda _: print(f"rolemux {__version__}")))
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -97,23 +83,23 @@ def root() -> None:
 def invoke(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit code."""
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    invocation = Invocation(as_json="--json" in options)
+    line = CommandLine(as_json="--json" in options)
     # After another option, `-h` may be that option's text.
     loose = {word for before, word in pairwise(["", *options]) if before[:2] != "--" or before == "--json"}
-    if invocation.as_json and loose & {"-h", "--help"}:
+    if line.as_json and loose & {"-h", "--help"}:
         arguments = ["help", *_command_words(options), "--json"]
     try:
-        code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=invocation)
+        code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=line)
         return int(code or 0)
     except click.UsageError as error:
-        return emit(invocation, Outcome.of_error(_usage_error(error, invocation)))
+        return emit(line, failure_of(_usage_error(error, line)))
     except click.Abort:
         stopped = RoleMuxError("INTERRUPTED", "Interrupted.", exit_code=EXIT_FAILED, retryable=True)
-        return emit(invocation, Outcome.of_error(stopped))
+        return emit(line, failure_of(stopped))
     except Exception as error:
         if os.environ.get("ROLEMUX_DEBUG") and not isinstance(error, RoleMuxError):
             raise
-        return emit(invocation, Outcome.of_error(error))
+        return emit(line, failure_of(error))
 
 
 def _command_words(arguments: Sequence[str]) -> Iterator[str]:
@@ -123,14 +109,14 @@ def _command_words(arguments: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _usage_error(error: click.UsageError, invocation: Invocation) -> RoleMuxError:
+def _usage_error(error: click.UsageError, line: CommandLine) -> RoleMuxError:
     if error.ctx:
-        invocation.name_after(error.ctx)
+        line.name_after(error.ctx)
     is_early_flag = isinstance(error, click.NoSuchOption) and error.option_name == "--json"
     is_group = error.ctx is not None and isinstance(error.ctx.command, click.Group)
     needs_subcommand = is_group and (is_early_flag or isinstance(error, click.exceptions.NoArgsIsHelpError))
     cause = "A subcommand must come next." if needs_subcommand else error.format_message()
-    words = invocation.command.replace("-", " ") if invocation.command != "rolemux" else ""
+    words = line.command.replace("-", " ") if line.command != "rolemux" else ""
     return RoleMuxError("USAGE", f"{cause} See `{f'rolemux help {words}'.strip()}`.")
 
 

@@ -8,9 +8,12 @@ from typing import Any
 
 import click
 
-from rolemux.cli.output import say, wants_json
+from rolemux.cli.output import wants_json
+from rolemux.cli.printing import say
 from rolemux.config.disk import read_text
 from rolemux.errors import RoleMuxError
+from rolemux.outcome import Confirm
+from rolemux.tasks.roles import ROLES, dashed
 
 Command = Callable[..., Any]
 
@@ -19,6 +22,7 @@ def completing(words: Sequence[str]) -> Callable[[click.Context, click.Parameter
     return lambda ctx, parameter, typed: [word for word in words if word.startswith(typed)]
 
 
+complete_role = completing([dashed(role) for role in ROLES])
 complete_path = click.Path().shell_complete
 
 
@@ -29,7 +33,9 @@ def complete_provider(ctx: click.Context, parameter: click.Parameter, typed: str
 
 
 def complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from rolemux.workflow.workspace import Workspace
+
+    # `ask` shares this module, and should not wait for pygit2 to load.
+    from rolemux.workspace.workspace import Workspace
 
     try:
         return [task_id for task_id in Workspace.here().tasks.ids() if task_id.startswith(typed)]
@@ -97,7 +103,7 @@ def on_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)) and not wants_json()
 
 
-def confirmation(human_confirmed: bool) -> Callable[[str], None]:
+def confirmation(human_confirmed: bool) -> Confirm:
     """A function that is given what a command is about to do, and returns only if a person agrees."""
 
     def confirm(what: str) -> None:
@@ -111,3 +117,11 @@ def confirmation(human_confirmed: bool) -> Callable[[str], None]:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "Not confirmed, so nothing was changed.")
 
     return confirm
+
+
+task_ids_argument = task_argument("task_ids", "[ID]...", nargs=-1)
+remote_option = click.option("--remote", metavar="R", help="The remote; by default origin, or the only one.")
+
+config_option = click.option(
+    "-c", "--config", metavar="PATH", shell_complete=complete_path, help="An mrx YAML file, or a TOML file."
+)

@@ -5,7 +5,9 @@ import click
 from rolemux.cli.options import complete_task_id, detach_option
 from rolemux.cli.output import reports
 from rolemux.cli.working import working
+from rolemux.commands.review import review
 from rolemux.outcome import Outcome
+from rolemux.tasks.standing import Standing
 
 
 @click.command("review")
@@ -20,12 +22,10 @@ from rolemux.outcome import Outcome
 )
 @detach_option
 @reports()
-def review_command(base: str | None, fix: bool, task_id: str | None, detach: bool) -> Outcome:
+def review_command(base: str | None, fix: bool, task_id: str | None, detach: bool) -> Outcome[Standing]:
     """Have your own uncommitted changes reviewed.
 
     Exits 0 on approval, and 5 with the findings on a rejection.
     """
-    from rolemux.workflow.own_change import review_own_change
-
     with working() as workspace:
-        return review_own_change(workspace, base, task_id, fix=fix, detach=detach)
+        return review(workspace, base, task_id, fix=fix, detach=detach)

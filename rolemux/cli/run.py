@@ -1,7 +1,5 @@
 """`run`: the whole loop. On a terminal it also asks at questions and gates."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from rolemux.cli.options import (
@@ -14,10 +12,10 @@ from rolemux.cli.options import (
 )
 from rolemux.cli.output import reports
 from rolemux.cli.working import working
+from rolemux.commands import run as loop
 from rolemux.outcome import Outcome
-
-if TYPE_CHECKING:
-    from rolemux.workflow.workspace import Workspace
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.workspace import Workspace
 
 
 @click.command("run")
@@ -40,13 +38,11 @@ def run_command(
     new_id: str | None,
     resume: str | None,
     detach: bool,
-) -> Outcome:
+) -> Outcome[Standing]:
     """Take a change from a sentence to its approval.
 
     It stops at every gate, question and failure. On a terminal it asks you there and goes on.
     """
-    from rolemux.workflow import scheduler
-
     if [text, task, resume].count(None) != 2:
         raise click.UsageError("Give either the task's text or --resume ID.")
     if resume is not None and (scope or check or generate or new_id):
@@ -54,10 +50,10 @@ def run_command(
             "--resume takes no --scope, --check, --generate or --id; the task has its own."
         )
 
-    def begin(workspace: "Workspace") -> Outcome:
+    def begin(workspace: Workspace) -> Outcome[Standing]:
         if resume is not None:
-            return scheduler.resume(workspace, resume, detach=detach)
-        return scheduler.run_new(
+            return loop.resume(workspace, resume, detach=detach)
+        return loop.run(
             workspace,
             text or task or "",
             scope=scope,

@@ -5,50 +5,52 @@ from itertools import groupby
 
 import click
 
-from rolemux.cli.output import reports, say, say_next, say_table
-from rolemux.outcome import Advisory, Json, Outcome
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next, say_table
+from rolemux.commands.stats import Stats, stats
+from rolemux.outcome import Outcome
+from rolemux.tasks.stats import ModelStats, Rate
 from rolemux.text import counted, duration, one_line
+from rolemux.workspace.workspace import Workspace
 
 _LEGEND = """\
 FIRST PASS: approved in the first review. SENT BACK: a person requested changes
 at the gate. "of N" is the sample size."""
 
 
-def _outcomes(profile: Json) -> dict[str, object]:
-    def rate(share: Json) -> str:
-        return f"{share['rate']:.0%} of {share['sample']}" if share["sample"] else "-"
+def _outcomes(profile: ModelStats) -> dict[str, object]:
+    def rate(share: Rate) -> str:
+        return f"{share.rate:.0%} of {share.sample}" if share.sample else "-"
 
-    rounds = profile["rounds"]
+    rounds = profile.rounds
     return {
-        "TASKS": profile["tasks"],
-        "FIRST PASS": rate(profile["first_pass"]),
-        "ROUNDS": f"{rounds['mean']:.1f} of {rounds['sample']}" if rounds["sample"] else "-",
-        "SENT BACK": rate(profile["gate_changes"]),
+        "TASKS": profile.tasks,
+        "FIRST PASS": rate(profile.first_pass),
+        "ROUNDS": f"{rounds.mean:.1f} of {rounds.sample}" if rounds.sample else "-",
+        "SENT BACK": rate(profile.gate_changes),
     }
 
 
-def _costs(profile: Json) -> dict[str, object]:
-    tasks, cost = max(profile["tasks"], 1), profile["cost_usd"]
+def _costs(profile: ModelStats) -> dict[str, object]:
+    tasks, cost = max(profile.tasks, 1), profile.cost_usd
     return {
-        "TIME/TASK": duration(profile["seconds"] / tasks),
-        "TOKENS/TASK": round(profile["total_tokens"] / tasks),
+        "TIME/TASK": duration(profile.seconds / tasks),
+        "TOKENS/TASK": round(profile.total_tokens / tasks),
         "COST/TASK": "-" if cost is None else f"${cost / tasks:.2f}",
     }
 
 
-def _say_by_role(profiles: list[Json], columns: Callable[[Json], dict[str, object]]) -> None:
+def _say_by_role(profiles: list[ModelStats], columns: Callable[[ModelStats], dict[str, object]]) -> None:
     header = list(columns(profiles[0]))
     rows: list[list[object]] = []
-    for role, holders in groupby(profiles, lambda profile: profile["role"]):
+    for role, holders in groupby(profiles, lambda profile: profile.role):
         rows.append([role.replace("_", "-"), *[""] * len(header)])
-        rows += [
-            [f"  {each['provider']}/{one_line(each['model'])}", *columns(each).values()] for each in holders
-        ]
+        rows += [[f"  {each.provider}/{one_line(each.model)}", *columns(each).values()] for each in holders]
     say_table(["ROLE, MODEL", *header], rows)
 
 
-def _show(outcome: Outcome) -> None:
-    profiles = outcome.result["profiles"]
+def _show(outcome: Outcome[Stats]) -> None:
+    profiles = outcome.result.profiles
     if not profiles:
         say("No model has worked in this repository yet.")
         say_next('rolemux run "what to change"')
@@ -56,18 +58,12 @@ def _show(outcome: Outcome) -> None:
     _say_by_role(profiles, _outcomes)
     say(f"{_LEGEND}\n", dim=True)
     _say_by_role(profiles, _costs)
-    if unreported := sum(profile["unreported_requests"] for profile in profiles):
+    if unreported := sum(profile.unreported_requests for profile in profiles):
         say(f"Tokens and cost leave out {counted(unreported, 'request')} that reported no usage.", dim=True)
 
 
 @click.command("stats")
-@reports(_show)
-def stats_command() -> Outcome:
+@reports(_show, read_only=True)
+def stats_command() -> Outcome[Stats]:
     """Compare how each model has done in each role here."""
-    from rolemux.tasks.stats import profiles
-    from rolemux.workflow.looking import families
-    from rolemux.workflow.workspace import Workspace
-
-    unreadable: list[Advisory] = []
-    found = profiles(families(Workspace.here(), unreadable))
-    return Outcome({"profiles": found}).advising(*dict.fromkeys(unreadable))
+    return stats(Workspace.here())

@@ -5,28 +5,26 @@ from pathlib import Path
 import click
 
 from rolemux.cli.options import confirmation, confirmed_option, task_argument
-from rolemux.cli.output import reports, say, say_next
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next
+from rolemux.commands.trust import Trusted, trust_files, trust_task
 from rolemux.outcome import Outcome
+from rolemux.workspace.workspace import Workspace
 
 
-def _show(outcome: Outcome) -> None:
-    say(f"Trusted:\n{outcome.result['shown']}" if outcome.result["trusted"] else "Nothing here needs trust.")
-    if outcome.task and outcome.result["trusted"]:
-        say_next(f"rolemux apply {outcome.task['id']}")
+def _show(outcome: Outcome[Trusted]) -> None:
+    say(f"Trusted:\n{outcome.result.shown}" if outcome.result.trusted else "Nothing here needs trust.")
+    if outcome.task and outcome.result.trusted:
+        say_next(f"rolemux apply {outcome.about.id}")
 
 
 @click.command("trust")
 @task_argument(metavar="[ID]", required=False)
 @confirmed_option
 @reports(_show)
-def trust_command(task_id: str | None, human_confirmed: bool) -> Outcome:
+def trust_command(task_id: str | None, human_confirmed: bool) -> Outcome[Trusted]:
     """Accept the commands in a repository's file or a pulled task."""
-    from rolemux.workflow.trusting import trust_files, trust_task
-    from rolemux.workflow.workspace import Workspace
-
     confirm = confirmation(human_confirmed)
-    return (
-        trust_files(Path.cwd(), confirm)
-        if task_id is None
-        else trust_task(Workspace.here(), task_id, confirm)
-    )
+    if task_id is None:
+        return trust_files(Path.cwd(), confirm)
+    return trust_task(Workspace.here(), task_id, confirm)

@@ -2,26 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
-from rolemux.cli.output import say
+from rolemux.cli.printing import say
+from rolemux.process.signals import stopping_on_signals
 from rolemux.text import one_line
-
-if TYPE_CHECKING:
-    from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 
 @contextmanager
-def working() -> Iterator["Workspace"]:
+def working() -> Iterator[Workspace]:
     """Progress goes to stderr, and a signal stops the operation in good order."""
-    from rolemux.config.trust import refuse_in_worker
-    from rolemux.workflow.signals import stopping_on_signals
-    from rolemux.workflow.workspace import Workspace
-
-    refuse_in_worker()
     workspace = Workspace.here()
     workspace.announce = _announce
-    with stopping_on_signals(workspace):
+    with stopping_on_signals(workspace.interrupted):
         yield workspace
 
 

@@ -13,7 +13,7 @@ from rolemux.config import files
 from rolemux.config.disk import editing, project_root, read_text, replace_text, require_inside
 from rolemux.config.schema import Config, ConfigFile
 from rolemux.config.toml_text import patched, rewritten
-from rolemux.config.trust import guarded_values, record_trust, refuse_in_worker, untrusted_keys
+from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 
@@ -43,7 +43,6 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
     A profile that names a provider and another model replaces the stored one. None removes a key.
     Returns whether the file changed.
     """
-    refuse_in_worker()
     with editing("config"):
         before = _stored(file)
         after = _changed(before, changes, file)

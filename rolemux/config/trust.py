@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,6 @@ import msgspec
 
 from rolemux.config.disk import editing, home_folder, read_text, replace_text
 from rolemux.errors import RoleMuxError
-
-WORKER_VARIABLE = "ROLEMUX_WORKER"
-
-
-def refuse_in_worker() -> None:
-    if os.environ.get(WORKER_VARIABLE):
-        raise RoleMuxError(
-            "WORKER",
-            f"{WORKER_VARIABLE} is set, so this is one of RoleMux's own workers, which may not change "
-            "tasks or grant trust. Do the assigned work directly and reply.",
-        )
 
 
 def guarded_values(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,7 +32,6 @@ def untrusted_keys(file: Path, values: Mapping[str, Any]) -> frozenset[str]:
 
 
 def record_trust(file: Path, values: Mapping[str, Any]) -> None:
-    refuse_in_worker()
     if not values:
         return
     with editing("trust"):

@@ -16,6 +16,7 @@ from github import Auth, Github, GithubException, RateLimitExceededException
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import Target, Token
+from rolemux.outcome import RetryAt
 from rolemux.text import one_line
 
 T = TypeVar("T")
@@ -28,8 +29,7 @@ _PAGE_SIZE = 100
 class GitHubError(RoleMuxError):
     def __init__(self, code: str, message: str, status: int = 0, retry_at: str | None = None) -> None:
         retryable = code in ("GITHUB_UNAVAILABLE", "RATE_LIMITED")
-        result = {"retry_at": retry_at}
-        super().__init__(code, message, exit_code=EXIT_FAILED, retryable=retryable, result=result)
+        super().__init__(code, message, exit_code=EXIT_FAILED, retryable=retryable, result=RetryAt(retry_at))
         self.status = status
 
 

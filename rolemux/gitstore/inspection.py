@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import pygit2
 from pygit2.enums import ObjectType
 
-from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.task_format import read_task
+from rolemux.gitstore.task_format import BadRecord, read_task
 from rolemux.gitstore.trees import FOLDER, SUBMODULE, Entry, children, write_tree
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Snapshot, Task
@@ -54,8 +53,7 @@ def inspected_states(repo: Repository, task_id: str, tip: str, since: str | None
         return [inspection.state(commit) for commit in _commits(repo, tip, since)]
     except (Unfit, KeyError, ValueError, pygit2.GitError) as error:
         problem = "an object is missing" if isinstance(error, KeyError) else str(error)
-        message = f"The record of {task_id} is not valid: {problem[:300]}."
-        raise RoleMuxError("BAD_STATE", message) from None
+        raise BadRecord(task_id, problem) from None
 
 
 def _commits(repo: Repository, tip: str, since: str | None) -> Iterator[str]:

@@ -9,10 +9,18 @@ import pygit2
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import FOLDER, Entry, children, read_blob, write_blob, write_tree
+from rolemux.tasks.migrations import migrated
 from rolemux.tasks.soundness import unsoundness
 from rolemux.tasks.task import FORMAT, Task
 
 _OWN_FILE = ("plan", "sessions", "verdicts", "gates")
+
+
+class BadRecord(RoleMuxError):
+    def __init__(self, task_id: str, problem: str) -> None:
+        self.cause = f"The record of {task_id} is not valid: {problem[:300]}."
+        earlier = f"Its earlier states are in `git log refs/rolemux/tasks/{task_id}`."
+        super().__init__("BAD_STATE", f"{self.cause} {earlier}")
 
 
 def json_blob(repo: Repository, value: object) -> Entry:
@@ -51,14 +59,10 @@ def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
         for name in _OWN_FILE:
             if entry := files.get(f"{name}.json"):
                 fields[name] = json.loads(read_blob(repo, entry.id))
-        task = msgspec.convert(fields, Task)
+        task = msgspec.convert(migrated(fields), Task)
         problem = unsoundness(task, task_id)
     except (KeyError, TypeError, ValueError, RecursionError, pygit2.GitError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
     if problem:
-        raise RoleMuxError(
-            "BAD_STATE",
-            f"The record of {task_id} is not valid: {problem[:300]}. Its earlier states are in "
-            f"`git log refs/rolemux/tasks/{task_id}`.",
-        )
+        raise BadRecord(task_id, problem)
     return task

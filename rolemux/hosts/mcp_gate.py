@@ -7,13 +7,13 @@ from mcp.server.mcpserver import Elicit, Resolve
 from mcp_types import CallToolResult
 from pydantic import BaseModel, Field
 
-from rolemux.config.trust import refuse_in_worker
+from rolemux.commands import approval
 from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import Call, tool_result
+from rolemux.outcome import Refused
 from rolemux.tasks.task import Decision
-from rolemux.workflow import deciding, looking
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 
 class Choice(BaseModel):
@@ -28,14 +28,13 @@ def _has_forms(ctx: Call) -> bool:
 
 
 def _form(ctx: Call, id: str, gate: str) -> Elicit[Choice] | None:
-    refuse_in_worker()
     if not _has_forms(ctx):
         return None
-    shown = looking.approval(Workspace.here(), id)
-    if shown.result.get("approval_id") != gate:
+    shown = approval.show(Workspace.here(), id)
+    if shown.result.approval_id != gate:
         message = f"{gate[:80]!r} is not an open gate of {id}. The result says where the task stands."
-        raise RoleMuxError("STALE_GATE", message, task=shown.task, result=shown.result)
-    return Elicit(redacted(shown.result["report"]), Choice)
+        raise Refused(shown.failing(RoleMuxError("STALE_GATE", message)))
+    return Elicit(redacted(shown.result.report), Choice)
 
 
 def decide(
@@ -58,5 +57,5 @@ def decide(
         message = "A person must decide this. Once they have, pass their `decision` with `human_confirmed`."
         raise RoleMuxError("CONFIRMATION_REQUIRED", message)
     # It does not wait for a fix: the person's reading may have used up the host's patience.
-    decided = deciding.respond(Workspace.here(), id, gate, decision, feedback, lambda _: None, detach=True)
+    decided = approval.respond(Workspace.here(), id, gate, decision, feedback, lambda _: None, detach=True)
     return tool_result("decide", decided)

@@ -12,7 +12,8 @@ from rolemux import __version__
 from rolemux.errors import RoleMuxError
 from rolemux.hosts import mcp_gate, mcp_tools
 from rolemux.hosts.mcp_tools import tool_result
-from rolemux.outcome import Outcome
+from rolemux.outcome import failure_of
+from rolemux.process.worker import refuse_in_worker
 from rolemux.text import nearest
 
 INSTRUCTIONS = """\
@@ -47,14 +48,16 @@ class WorkflowServer(MCPServer[None]):
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         try:
-            await self._refuse_unknown_arguments(name, arguments)
+            await self._admit(name, arguments)
             return await super().call_tool(name, arguments, context)
         except (RoleMuxError, ToolError) as error:
-            return tool_result(name, Outcome.of_error(_cause(error)))
+            return tool_result(name, failure_of(_cause(error)))
 
-    async def _refuse_unknown_arguments(self, name: str, arguments: dict[str, Any]) -> None:
-        """The SDK drops them in silence, so a misspelt `checks` would give a task with none."""
+    async def _admit(self, name: str, arguments: dict[str, Any]) -> None:
         for tool in (tool for tool in await self.list_tools() if tool.name == name):
+            if not (tool.annotations and tool.annotations.read_only_hint):
+                refuse_in_worker()
+            # The SDK drops unknown arguments in silence, so a misspelt `checks` would give a task with none.
             known = tool.input_schema["properties"]
             for word in arguments.keys() - known.keys():
                 raise RoleMuxError("USAGE", f"{name} has no argument {word!r}.{nearest(word, known)}")

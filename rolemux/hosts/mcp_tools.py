@@ -10,18 +10,29 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult, TextContent
 from pydantic import Field
 
-from rolemux.config.trust import refuse_in_worker
+from rolemux.commands import approval
+from rolemux.commands import run as loop
+from rolemux.commands.abandon import abandon as abandon_task
+from rolemux.commands.answer import answer_question
+from rolemux.commands.cancel import cancel as cancel_task
+from rolemux.commands.diff import Diff
+from rolemux.commands.diff import diff as task_diff
+from rolemux.commands.graph import graph
+from rolemux.commands.list import list_tasks
+from rolemux.commands.retry import retry
+from rolemux.commands.status import status
+from rolemux.commands.usage import usage
+from rolemux.commands.wait import wait
 from rolemux.credentials import redacted
 from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.outcome import Outcome
-from rolemux.tasks.control import EXIT_CODES
-from rolemux.tasks.roles import spelt
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.text import one_line
-from rolemux.workflow import looking, recovery, scheduler, steps
-from rolemux.workflow.results import live_progress
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.standing import live_progress
+from rolemux.workspace.workspace import Workspace
 
 Call = Context[Any, Any]
 _NO_ERRORS = (0, EXIT_CODES["approval_required"], EXIT_CODES["in_flight"])
@@ -29,16 +40,19 @@ _PROGRESS_SECONDS = 1
 _CANCEL_SECONDS = 20
 # Hosts cut or refuse a long tool result.
 DIFF_PAGE = 40_000
-_VIEWS: dict[str, Callable[[Workspace, str], Outcome]] = {
-    "status": looking.status,
-    "report": looking.approval,
-    "plan": lambda workspace, task_id: looking.graph(workspace, task_id, full=True),
-    "diff": looking.diff,
-    "usage": looking.usage,
+_VIEWS: dict[str, Callable[[Workspace, str], Outcome[object]]] = {
+    "status": status,
+    "report": approval.show,
+    "plan": lambda workspace, task_id: graph(workspace, task_id, full=True),
+    "usage": usage,
 }
 
 
-def tool_result(tool: str, outcome: Outcome) -> CallToolResult:
+class DiffPage(Diff, frozen=True):
+    next_offset: int | None
+
+
+def tool_result(tool: str, outcome: Outcome[object]) -> CallToolResult:
     text = json.dumps(envelope(explaining_sandbox(outcome), tool), separators=(",", ":"), ensure_ascii=False)
     # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
     text = text.encode(errors="replace").decode()
@@ -72,10 +86,10 @@ class ModelWork:
         if (task is None) == (resume is None) or (resume is not None and (scope or checks or generate or id)):
             raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
 
-        def begin(workspace: Workspace) -> Outcome:
+        def begin(workspace: Workspace) -> Outcome[Standing]:
             if resume is not None:
-                return scheduler.resume(workspace, resume, detach=True)
-            return scheduler.run_new(
+                return loop.resume(workspace, resume, detach=True)
+            return loop.run(
                 workspace, task or "", scope=scope, checks=checks, generate=generate, task_id=id, detach=True
             )
 
@@ -84,9 +98,9 @@ class ModelWork:
     def answer(self, ctx: Call, id: str, answer: str) -> CallToolResult:
         """Pass on the person's answer to the planner's or the implementer's question."""
 
-        def begin(workspace: Workspace) -> Outcome:
-            of_plan = steps.acting_task(workspace, id).is_plan
-            return steps.answer(workspace, id, answer, of_plan=of_plan, detach=True)
+        def begin(workspace: Workspace) -> Outcome[Standing]:
+            of_plan = workspace.acting_task(id).is_plan
+            return answer_question(workspace, id, answer, of_plan=of_plan, detach=True)
 
         return tool_result("answer", self._detached(ctx, begin))
 
@@ -95,8 +109,8 @@ class ModelWork:
     ) -> CallToolResult:
         """Finish the operation that failed or was interrupted. `feedback` guides the role."""
 
-        def begin(workspace: Workspace) -> Outcome:
-            return steps.retry(workspace, id, fresh_session=fresh_session, feedback=feedback, detach=True)
+        def begin(workspace: Workspace) -> Outcome[Standing]:
+            return retry(workspace, id, fresh_session=fresh_session, feedback=feedback, detach=True)
 
         return tool_result("retry", self._detached(ctx, begin))
 
@@ -104,16 +118,15 @@ class ModelWork:
         """Wait a while for a task's running operation. If the status is still in_flight, call again."""
         return tool_result("wait", self._join(ctx, Workspace.here(), id, time.monotonic()))
 
-    def _detached(self, ctx: Call, begin: Callable[[Workspace], Outcome]) -> Outcome:
-        refuse_in_worker()
+    def _detached(self, ctx: Call, begin: Callable[[Workspace], Outcome[Standing]]) -> Outcome[Standing]:
         called, workspace = time.monotonic(), Workspace.here()
         begun = begin(workspace)
         if begun.exit_code:
             return begun
-        ended = self._join(ctx, workspace, begun.task["id"], called)
-        return ended.advising(*(each for each in begun.advisories if each not in ended.advisories))
+        ended = self._join(ctx, workspace, begun.about.id, called)
+        return ended.advising(*begun.advisories)
 
-    def _join(self, ctx: Call, workspace: Workspace, task_id: str, called: float) -> Outcome:
+    def _join(self, ctx: Call, workspace: Workspace, task_id: str, called: float) -> Outcome[Standing]:
         due = 0.0
 
         def tick() -> None:
@@ -123,12 +136,12 @@ class ModelWork:
                 due = waited + _PROGRESS_SECONDS
                 from_thread.run(ctx.report_progress, round(waited, 1), None, _doing(workspace, task_id))
 
-        return recovery.wait(workspace, task_id, called + self._wait_seconds - time.monotonic(), tick)
+        return wait(workspace, task_id, called + self._wait_seconds - time.monotonic(), tick)
 
 
 def _doing(workspace: Workspace, task_id: str) -> str:
     rows = live_progress(workspace, workspace.family(task_id), task_id)
-    doing = "; ".join(f"{row['task_id']} {spelt(row['role'])}: {row['last_activity']}" for row in rows)
+    doing = "; ".join(f"{row.task_id} {dashed(row.role)}: {row.last_activity}" for row in rows)
     return one_line(redacted(doing), 200) or f"{task_id} is under way"
 
 
@@ -137,8 +150,8 @@ def cancel(id: str, abandon: bool = False) -> CallToolResult:
     Its record and its files stay either way.
     """
     workspace = Workspace.here()
-    stopped = recovery.cancel(workspace, id, _CANCEL_SECONDS)
-    return tool_result("cancel", recovery.abandon(workspace, id) if abandon else stopped)
+    stopped = cancel_task(workspace, id, _CANCEL_SECONDS)
+    return tool_result("cancel", abandon_task(workspace, id) if abandon else stopped)
 
 
 def show(
@@ -152,8 +165,11 @@ def show(
     if id is None and view != "status":
         raise RoleMuxError("USAGE", f"The {view} view needs an `id`. Call show with none to list the tasks.")
     workspace = Workspace.here()
-    outcome = looking.listing(workspace) if id is None else _VIEWS[view](workspace, id)
-    if view == "diff":
-        patch, end = redacted(outcome.result["diff"]), offset + DIFF_PAGE
-        outcome = outcome.adding(diff=patch[offset:end], next_offset=end if end < len(patch) else None)
-    return tool_result("show", outcome)
+    if id is None:
+        return tool_result("show", list_tasks(workspace))
+    if view != "diff":
+        return tool_result("show", _VIEWS[view](workspace, id))
+    whole = task_diff(workspace, id)
+    patch, end = redacted(whole.result.diff), offset + DIFF_PAGE
+    page = DiffPage(whole.result.changed_files, patch[offset:end], end if end < len(patch) else None)
+    return tool_result("show", whole.with_result(page))

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from rolemux.config.disk import home_folder
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.repository import Repository
 from rolemux.hosts.skill import ALLOW_CODEX
-from rolemux.outcome import Outcome
+from rolemux.outcome import Outcome, Problem
 
 REMEDY = (
     f"Run RoleMux outside the sandbox. For Codex, run `{ALLOW_CODEX}` once in your own terminal and restart "
@@ -24,8 +25,6 @@ _PROVIDER_FAILURES = ("PROVIDER_UNAVAILABLE", "AUTH_REQUIRED")
 
 def forbidden_folders() -> list[Path]:
     """Of the git folder and RoleMux's home, those that refuse a write which their permissions allow."""
-    from rolemux.gitstore.repository import Repository
-
     folders = [home_folder() if os.path.isdir(home_folder()) else Path.home()]
     with suppress(RoleMuxError, OSError):
         folders.insert(0, Repository(Path.cwd()).common_dir)
@@ -36,17 +35,18 @@ def described(folders: list[Path]) -> str:
     return f"A sandbox, or a read-only mount, forbids writing to {' and '.join(map(str, folders))}."
 
 
-def explaining_sandbox(outcome: Outcome) -> Outcome:
+def explaining_sandbox(outcome: Outcome[object]) -> Outcome[object]:
     """`outcome`, and if a sandbox may be what made it fail, that and the way out."""
-    code, message = outcome.error.get("code"), outcome.error.get("message", "")
-    if code not in _WRITE_FAILURES + _PROVIDER_FAILURES or not (folders := forbidden_folders()):
+    error = outcome.error
+    if error is None or error.code not in _WRITE_FAILURES + _PROVIDER_FAILURES:
+        return outcome
+    if not (folders := forbidden_folders()):
         return outcome
     explanation = f"{described(folders)} {REMEDY}"
-    was_refused = any(os.strerror(each) in message for each in (errno.EROFS, errno.EACCES, errno.EPERM))
-    if code in _WRITE_FAILURES and was_refused:
-        return replace(outcome, error={"code": "SANDBOXED", "message": explanation, "retryable": False})
+    if error.code in _WRITE_FAILURES:
+        return replace(outcome, error=Problem("SANDBOXED", f"{explanation} What failed: {error.message}"))
     return replace(
-        outcome, error=outcome.error | {"message": f"{message} Another possible cause: {explanation}"}
+        outcome, error=replace(error, message=f"{error.message} Another possible cause: {explanation}")
     )
 
 

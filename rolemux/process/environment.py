@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from rolemux.process.worker import WORKER_VARIABLE
+
 # What a git hook or alias exports would point the worker's git at another repository or index.
 _GIT_LOCATION = (
     "GIT_DIR",
@@ -54,7 +56,7 @@ def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
         "GIT_CONFIG_COUNT": str(slot + 1),
         f"GIT_CONFIG_KEY_{slot}": "diff.autoRefreshIndex",
         f"GIT_CONFIG_VALUE_{slot}": "false",
-        "ROLEMUX_WORKER": "1",
+        WORKER_VARIABLE: "1",
     }
 
 

@@ -63,8 +63,8 @@ def approved_task(family: Family) -> Task | None:
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
     """It holds no prose, since notes travel whether or not their tasks do."""
     models: dict[str, list[str]] = {}
-    for seat, model in family.usage_by_seat():
-        models.setdefault(seat, []).append(model)
+    for role, model in family.usage_by_role():
+        models.setdefault(role, []).append(model)
     gate = task.gates[-1]
     return Approval(
         format=NOTE_FORMAT,

@@ -4,9 +4,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.tasks.reviewing import CHANGES_REQUESTED
-from rolemux.tasks.roles import Budget, Role, spelt
-from rolemux.tasks.task import Halt, Limit, Task, role_of
-from rolemux.tasks.turns import Tally
+from rolemux.tasks.roles import Budget, Role, dashed
+from rolemux.tasks.task import Halt, Limit, Task, base_role
+from rolemux.tasks.turns import Tally, halted, without_halt
 
 FLAG_OF_LIMIT: dict[Limit, str] = {
     "max_turns": "--turns",
@@ -23,26 +23,39 @@ class Extension(Struct, frozen=True):
     review_rounds: int = 0
 
 
-def spent_before_turn(task: Task, seat: str, tokens: int, token_cap: int) -> Halt | None:
-    """The limit that leaves no room for even one more model turn."""
-    return spent_during_turn(task, seat, Tally(agent_turns=1), tokens + 1, token_cap)
+class Overrun(Struct, frozen=True):
+    limit: Limit
+    allowed: int
 
 
-def spent_during_turn(task: Task, seat: str, tally: Tally, tokens: int, token_cap: int) -> Halt | None:
-    """`tokens` and `token_cap` are those of the whole plan, when the task belongs to one."""
-    budget = task.settings.budget(role_of(seat))
+def exceeded(budget: Budget, used: Tally) -> Overrun | None:
+    """The one reading of a budget, for a task's role and for a conversation's."""
     readings: list[tuple[Limit, float, int]] = [
-        ("task_max_tokens", tokens, token_cap),
-        ("max_turns", task.usage(seat).agent_turns + tally.agent_turns, budget.max_turns),
-        ("max_tool_calls", tally.tool_calls, budget.max_tool_calls),
-        ("timeout_seconds", tally.seconds, budget.timeout_seconds),
-        ("max_output_bytes", tally.output_bytes, budget.max_output_bytes),
+        ("max_turns", used.agent_turns, budget.max_turns),
+        ("max_tool_calls", used.tool_calls, budget.max_tool_calls),
+        ("timeout_seconds", used.seconds, budget.timeout_seconds),
+        ("max_output_bytes", used.output_bytes, budget.max_output_bytes),
     ]
-    for limit, used, allowed in readings:
-        if allowed and used > allowed:
-            message = f"The {spelt(seat)} reached its limit: {limit} = {allowed}."
-            return Halt("budget_exhausted", "BUDGET_EXHAUSTED", message, seat=seat, limit=limit)
-    return None
+    return next(
+        (Overrun(limit, allowed) for limit, amount, allowed in readings if 0 < allowed < amount), None
+    )
+
+
+def spent_before_turn(task: Task, role: str, tokens: int, token_cap: int) -> Halt | None:
+    """The limit that leaves no room for even one more model turn."""
+    return spent_during_turn(task, role, Tally(agent_turns=1), tokens + 1, token_cap)
+
+
+def spent_during_turn(task: Task, role: str, tally: Tally, tokens: int, token_cap: int) -> Halt | None:
+    """`tokens` and `token_cap` are those of the whole plan, when the task belongs to one."""
+    over_the_task = replace(tally, agent_turns=task.usage(role).agent_turns + tally.agent_turns)
+    overrun = exceeded(task.settings.budget(base_role(role)), over_the_task)
+    if token_cap and tokens > token_cap:
+        overrun = Overrun("task_max_tokens", token_cap)
+    if overrun is None:
+        return None
+    message = f"The {dashed(role)} reached its limit: {overrun.limit} = {overrun.allowed}."
+    return Halt("budget_exhausted", "BUDGET_EXHAUSTED", message, role=role, limit=overrun.limit)
 
 
 def extended(task: Task, extension: Extension) -> Task:
@@ -59,7 +72,8 @@ def extended(task: Task, extension: Extension) -> Task:
     if not _lifts(extension, task.halt):
         return task
     awaits_its_owner = not task.may_fix and task.halt is not None and task.halt.status == "exhausted"
-    return replace(task, halt=CHANGES_REQUESTED if awaits_its_owner else None, check_failures=0)
+    task = replace(task, check_failures=0)
+    return halted(task, CHANGES_REQUESTED) if awaits_its_owner else without_halt(task)
 
 
 def _lifts(extension: Extension, halt: Halt | None) -> bool:
@@ -67,7 +81,7 @@ def _lifts(extension: Extension, halt: Halt | None) -> bool:
         return halt is not None and extension.review_rounds > 0
     if halt.limit not in extension.amounts:
         return False
-    return halt.limit == "task_max_tokens" or role_of(halt.seat or "") in extension.roles
+    return halt.limit == "task_max_tokens" or base_role(halt.role or "") in extension.roles
 
 
 def _raised(budget: Budget, extension: Extension) -> Budget:

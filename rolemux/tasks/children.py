@@ -10,7 +10,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, unit_name
 from rolemux.tasks.plan import ancestors, ordered
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import FORMAT, Brief, Session, Task
+from rolemux.tasks.task import FORMAT, Due, Session, Task
 
 T = TypeVar("T")
 
@@ -41,8 +41,8 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         checks=unit.checks,
         generate=unit.generate,
         unit=unit,
-        directions=tuple(each for each in root.directions if each.kind == "answer"),
-        brief=Brief("start"),
+        guidance=tuple(each for each in root.guidance if each.kind == "answer"),
+        due=Due("start"),
         sessions=_implementer_session(family, lane[-1]) if lane else {},
     )
 
@@ -67,8 +67,8 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         checks=_union([*(unit.checks for unit in units), root.checks]),
         generate=_union([*(unit.generate for unit in units), root.generate]),
         plan=plan,
-        directions=tuple(
-            each for each in _union(task.directions for task in (root, *units)) if each.kind != "note"
+        guidance=tuple(
+            each for each in _union(task.guidance for task in (root, *units)) if each.kind != "note"
         ),
         summary=units[0].summary if alone else plan.summary,
         baseline_fixed=True,
@@ -115,7 +115,7 @@ def _implementer_session(family: Family, unit_id: str) -> dict[str, Session]:
     profile = family.root.profile("implementer")
     if session is None or (session.provider, session.model) != (profile.provider, profile.model):
         return {}
-    return {"implementer": replace(session, briefed=False, cut_short=False, directions_heard=0)}
+    return {"implementer": replace(session, briefed=False, cut_short=False, guidance_sent=0)}
 
 
 def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -49,11 +49,11 @@ class Family(Struct, frozen=True):
             return replace(self, root=task)
         return replace(self, children={**self.children, unit_name(task.id): task})
 
-    def usage_by_seat(self) -> dict[tuple[str, str], Usage]:
-        """Over all members, for each seat and model."""
+    def usage_by_role(self) -> dict[tuple[str, str], Usage]:
+        """Over all members, for each role and model."""
         sums: dict[tuple[str, str], Usage] = {}
         for row in (row for task in self.members for row in task.spending):
-            key = (row.seat, f"{row.provider}/{row.model}")
+            key = (row.role, f"{row.provider}/{row.model}")
             sums[key] = sums.get(key, Usage()) + row.usage
         return sums
 

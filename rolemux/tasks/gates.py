@@ -1,13 +1,15 @@
 """The two human gates. Each is bound to the exact plan or change that it shows."""
 
-from typing import Any
+from typing import Any, Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.tasks.authoring import directed, rework_due
-from rolemux.tasks.plan import digest
-from rolemux.tasks.task import PERSON, Decision, Direction, Finding, Gate, Halt, Task
+from rolemux.tasks.authoring import rework_due, with_guidance
+from rolemux.tasks.digests import digest
+from rolemux.tasks.task import PERSON, AtGate, Decision, Finding, Gate, Guidance, Halt, Task
+from rolemux.tasks.turns import closed, without_halt
 
 FILES_CHANGED = Halt(
     "review_needed",
@@ -16,13 +18,20 @@ FILES_CHANGED = Halt(
 )
 
 
+class Response(Struct, frozen=True):
+    """What a person said at a gate."""
+
+    decision: Decision
+    feedback: str
+    by: str
+
+
 def gate_opened(task: Task, now: str) -> Task:
-    kind: Any = "plan" if task.is_plan else "code"
+    kind: Literal["plan", "code"] = "plan" if task.is_plan else "code"
     gate_id = f"{kind}-{len(task.gates) + 1}-{digest([task.id, task.subject])[:8]}"
     gate = Gate(gate_id, kind, task.subject, now, "open")
-    return replace(
-        task, phase="plan_approval" if task.is_plan else "code_approval", gates=(*task.gates, gate)
-    )
+    phase = "plan_approval" if task.is_plan else "code_approval"
+    return replace(task, phase=phase, state=AtGate(), gates=(*task.gates, gate))
 
 
 def gate_voided(task: Task, halt: Halt = FILES_CHANGED) -> Task:
@@ -30,7 +39,7 @@ def gate_voided(task: Task, halt: Halt = FILES_CHANGED) -> Task:
     if not task.open_gate:
         return task
     task = with_a_round_left(_with_gate(task, state="void"))
-    return replace(task, phase=task.review_phase, halt=halt, unfinished=True)
+    return replace(task, phase=task.review_phase, state=halt)
 
 
 def is_repeat(task: Task, gate_id: str, decision: Decision, feedback: str) -> bool:
@@ -49,19 +58,26 @@ def is_repeat(task: Task, gate_id: str, decision: Decision, feedback: str) -> bo
     raise RoleMuxError("STALE_GATE", f"Gate {gate_id} {why}. {look}")
 
 
-def decided(task: Task, decision: Decision, feedback: str, by: str, now: str) -> Task:
-    if decision == "discuss":
-        return _with_gate(task, discussion=(*task.gates[-1].discussion, feedback))
-    task = _with_gate(task, state=decision, feedback=feedback, decided_by=by, decided_at=now)
-    if decision == "approve":
-        return replace(task, phase="working" if task.is_plan else "completed")
-    return changes_requested(task, feedback)
+def decided(task: Task, gate_id: str, response: Response, now: str, *, edited: bool) -> Task:
+    """The one guard of every decision. `edited` says that the files are not those that the gate shows."""
+    if is_repeat(task, gate_id, response.decision, response.feedback):
+        return task
+    if response.decision == "discuss":
+        return _with_gate(task, discussion=(*task.gates[-1].discussion, response.feedback))
+    if response.decision == "approve" and edited:
+        return gate_voided(task)
+    task = _with_gate(
+        task, state=response.decision, feedback=response.feedback, decided_by=response.by, decided_at=now
+    )
+    if response.decision == "approve":
+        return replace(closed(task), phase="working" if task.is_plan else "completed")
+    return changes_requested(closed(task), response.feedback)
 
 
 def changes_requested(task: Task, feedback: str) -> Task:
-    task = replace(with_a_round_left(task), halt=None)
+    task = without_halt(with_a_round_left(task))
     if task.is_plan:
-        return rework_due(directed(task, Direction("feedback", feedback)), "feedback")
+        return rework_due(with_guidance(task, Guidance("feedback", feedback)), "feedback")
     finding = Finding("major", feedback, id=f"F{len(task.findings) + 1}", reviewer=PERSON)
     return rework_due(replace(task, findings=(*task.findings, finding)), "findings")
 

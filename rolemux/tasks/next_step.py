@@ -1,13 +1,19 @@
 """One task's status and its next step."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from rolemux.tasks.budgets import FLAG_OF_LIMIT
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.roles import spelt
-from rolemux.tasks.task import Halt, Task, role_of
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.task import Halt, Task, base_role
 
 _WORTH_RETRYING = ("RATE_LIMITED", "PROVIDER_UNAVAILABLE", "BAD_REPLY", "INTERRUPTED", "REVIEW_NEEDED")
+
+
+# The operations that need no person, by their commands.
+Step = Literal["implement", "code review", "plan review", "work integrate", "retry"]
 
 
 class NextStep(Struct, frozen=True):
@@ -16,6 +22,8 @@ class NextStep(Struct, frozen=True):
     """Safe to run as it stands. Made of fixed words and validated ids only, since a host runs it."""
     hint: str | None = None
     """What a person could do, when the next move is theirs."""
+    step: Step | None = None
+    """The operation that `run` takes by itself."""
 
 
 def status_of(task: Task) -> str:
@@ -48,15 +56,14 @@ def next_step(task: Task) -> NextStep:
     if task.phase in ("completed", "abandoned", "approved", "working"):
         return NextStep("stop")
     if task.is_plan:
-        first_draft_due = task.plan is None
-        return NextStep("retry", f"retry {task.id}") if first_draft_due else _step("plan review", task.id)
+        return _step("plan review" if task.plan else "retry", task.id)
     if task.kind == "integration":
         return _step("work integrate", root_id(task.id))
     return _step("implement" if task.phase == "implementing" else "code review", task.id)
 
 
-def _step(words: str, task_id: str) -> NextStep:
-    return NextStep(words.replace(" ", "_"), f"{words} {task_id}")
+def _step(step: Step, task_id: str) -> NextStep:
+    return NextStep(step.replace(" ", "_"), f"{step} {task_id}", step=step)
 
 
 def _after_halt(task: Task, halt: Halt) -> NextStep:
@@ -66,12 +73,12 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     if halt.code == "SESSION_LOST":
         return NextStep("retry", f"retry {task.id} --fresh-session")
     if halt.limit:
-        role = "" if halt.limit == "task_max_tokens" else f" --role {spelt(role_of(halt.seat or ''))}"
+        role = "" if halt.limit == "task_max_tokens" else f" --role {dashed(base_role(halt.role or ''))}"
         extend = f"rolemux budget extend {task.id}{role} {FLAG_OF_LIMIT[halt.limit]} N"
         return NextStep("budget_extend", hint=extend)
     if halt.status == "exhausted":
         return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
-    amend = f"rolemux amend {task.id} --role {spelt(halt.seat or task.author)} --runner P --model M"
+    amend = f"rolemux amend {task.id} --role {dashed(halt.role or task.author)} --runner P --model M"
     otherwise = "keep the plan" if task.is_plan else "edit the files"
     hints = {
         "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",

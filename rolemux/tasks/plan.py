@@ -1,12 +1,10 @@
 """A plan's graph of units: what makes one valid, and in which order it runs."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from rolemux.tasks.ids import INTEGRATION, UnitId
@@ -42,10 +40,6 @@ class Plan(Struct, frozen=True):
     @property
     def needs_no_integration_review(self) -> bool:
         return len(self.units) == 1 and self.complexity in ("trivial", "small")
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(ascii(msgspec.to_builtins(value, order="sorted")).encode()).hexdigest()
 
 
 def ordered(plan: Plan) -> list[Unit]:

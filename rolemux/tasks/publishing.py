@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from rolemux.tasks import gates
-from rolemux.tasks.plan import digest
+from rolemux.tasks.digests import digest
 from rolemux.tasks.pull_request import Comment
 from rolemux.tasks.task import FINAL, Task
 
@@ -34,7 +34,7 @@ def closing_is_due(task: Task) -> bool:
 
 def reason_to_wait(task: Task) -> str | None:
     """Why the author cannot be given feedback now."""
-    if task.running_since:
+    if task.is_running:
         return "the task is running in another checkout"
     if task.question:
         return f"the {task.author}'s question needs an answer first"
@@ -56,4 +56,5 @@ def comments_imported(task: Task, comments: Sequence[Comment], feedback: str, no
     if not task.open_gate:
         return gates.changes_requested(task, feedback)
     authors = ", ".join(dict.fromkeys(comment.author for comment in comments))
-    return gates.decided(task, "request_changes", feedback, authors, now)
+    response = gates.Response("request_changes", feedback, authors)
+    return gates.decided(task, task.open_gate.id, response, now, edited=False)

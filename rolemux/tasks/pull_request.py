@@ -6,8 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from rolemux.tasks.digests import digest
 from rolemux.tasks.limits import TEXT_BYTES, size_of
-from rolemux.tasks.plan import digest
 from rolemux.text import one_line, printable
 
 RepositoryName = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", max_length=200)]

@@ -22,9 +22,10 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.ids import is_slug
 from rolemux.tasks.limits import REPLY_BYTES, size_of
 from rolemux.tasks.plan import Complexity, Plan, Unit, plan_problems
-from rolemux.tasks.reviewing import ballot_problem
+from rolemux.tasks.reviewing import review_problem
 from rolemux.tasks.roles import Role
-from rolemux.tasks.task import Ballot, Judgement, Severity, Task
+from rolemux.tasks.task import Judgement, Review, Severity, Task
+from rolemux.tasks.turns import BadReply
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 # Is given a text and whether it is a shell command, and returns what may be stored of it.
@@ -33,10 +34,6 @@ CleanScope = Callable[[list[str]], tuple[str, ...]]
 _ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
 # pydantic builds a validator on first use, which two threads must not do at once.
 _building = threading.Lock()
-
-
-class BadReply(Exception):
-    """Says what is wrong, in words meant for the model that replied."""
 
 
 class _Reply(BaseModel):
@@ -147,11 +144,11 @@ def read_implementer(text: str | None, scrub: Scrub) -> ImplementerReply | str:
     return _question(reply) if reply.status == "needs_input" else reply
 
 
-def read_ballot(text: str | None, scrub: Scrub, task: Task, seat: str) -> Ballot:
-    ballot = msgspec.convert(_parsed(text, ReviewerReply, scrub).model_dump(), Ballot)
-    if problem := ballot_problem(task, seat, ballot):
+def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review:
+    review = msgspec.convert(_parsed(text, ReviewerReply, scrub).model_dump(), Review)
+    if problem := review_problem(task, role, review):
         raise BadReply(problem)
-    return ballot
+    return review
 
 
 def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope) -> Plan | str:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import asdict, replace
 
 from rolemux.tasks.authoring import rework_due
+from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.gates import gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
-from rolemux.tasks.plan import digest
-from rolemux.tasks.task import PERSON, Ballot, CheckRun, Finding, Halt, Task, Verdict
-from rolemux.tasks.turns import closed, halted, heard, with_session
+from rolemux.tasks.task import PERSON, CheckRun, Finding, Halt, Review, Task, Verdict
+from rolemux.tasks.turns import caught_up, closed, halted, with_session
 from rolemux.text import counted, one_line
 
 VOID_REVIEW = Halt(
@@ -18,50 +18,52 @@ VOID_REVIEW = Halt(
 CHANGES_REQUESTED = Halt("failed", "CHANGES_REQUESTED", "The review asks for changes.")
 
 
-def findings_of(task: Task, seat: str) -> list[Finding]:
-    """The open findings that `seat` alone may resolve. A person's fall to the main reviewer."""
-    owners = (seat, PERSON) if seat == task.reviewer else (seat,)
+def findings_of(task: Task, role: str) -> list[Finding]:
+    """The open findings that `role` alone may resolve. A person's fall to the main reviewer."""
+    owners = (role, PERSON) if role == task.reviewer else (role,)
     return [finding for finding in task.open_findings if finding.reviewer in owners]
 
 
-def ballot_problem(task: Task, seat: str, ballot: Ballot) -> str | None:
-    staying = [each.id for each in findings_of(task, seat) if each.blocks and each.id not in ballot.resolved]
-    raises_blocker = any(remark.severity != "minor" for remark in ballot.findings)
-    if ballot.verdict == "approved" and raises_blocker:
+def review_problem(task: Task, role: str, review: Review) -> str | None:
+    staying = [each.id for each in findings_of(task, role) if each.blocks and each.id not in review.resolved]
+    raises_blocker = any(remark.severity != "minor" for remark in review.findings)
+    if review.verdict == "approved" and raises_blocker:
         return "The verdict is approved, but `findings` holds a blocker or major finding."
-    if ballot.verdict == "approved" and staying:
+    if review.verdict == "approved" and staying:
         return (
             f"The verdict is approved, but {', '.join(staying)} would stay open. List each finding that no "
             "longer applies in `resolved`, or request changes."
         )
-    if ballot.verdict == "changes_requested" and not (staying or raises_blocker):
+    if review.verdict == "changes_requested" and not (staying or raises_blocker):
         return (
             "The verdict is changes_requested, but no blocker or major finding is open. Name one, or approve."
         )
     return None
 
 
-def ballot_cast(task: Task, seat: str, ballot: Ballot) -> Task:
-    return replace(task, ballots={**task.ballots, seat: ballot})
+def review_received(task: Task, role: str, review: Review) -> Task:
+    return replace(task, pending_reviews={**task.pending_reviews, role: review})
 
 
-def seats_to_ask(task: Task) -> list[str]:
-    return [seat for seat in task.reviewers if seat not in task.ballots]
+def reviewers_to_ask(task: Task) -> list[str]:
+    return [role for role in task.reviewers if role not in task.pending_reviews]
 
 
-def review_voided(task: Task, voters: Iterable[str]) -> Task:
-    for seat in voters:
-        task = with_session(heard(task, seat), seat, cut_short=True)
-    return halted(replace(task, ballots={}), VOID_REVIEW)
+def review_voided(task: Task, reviewers: Iterable[str]) -> Task:
+    for role in reviewers:
+        task = with_session(caught_up(task, role), role, cut_short=True)
+    return halted(replace(task, pending_reviews={}), VOID_REVIEW)
 
 
 def round_settled(task: Task, now: str) -> Task:
-    """Turns a complete set of ballots into one round. The operation stays open only if a fix is due."""
+    """Turns a complete set of reviews into one round. The operation stays open only if a fix is due."""
     task = replace(task, rounds=task.rounds + 1)
-    for seat in task.reviewers:
-        task = _with_verdict(heard(task, seat), seat, task.ballots[seat], now)
-    units = {unit.id: digest(unit) for unit in task.plan.units} if task.is_plan and task.plan else {}
-    task = replace(task, ballots={}, reviewed=task.snapshot, reviewed_units=units)
+    for role in task.reviewers:
+        task = _with_verdict(caught_up(task, role), role, task.pending_reviews[role], now)
+    units = (
+        {unit.id: digest(unit_terms(unit)) for unit in task.plan.units} if task.is_plan and task.plan else {}
+    )
+    task = replace(task, pending_reviews={}, reviewed=task.snapshot, reviewed_units=units)
     if not any(finding.blocks for finding in task.findings):
         return passed(task, now)
     task = rework_due(task, "findings")
@@ -72,7 +74,9 @@ def round_settled(task: Task, now: str) -> Task:
 
 
 def passed(task: Task, now: str) -> Task:
-    return closed(replace(task, phase="approved") if task.kind == "unit" else gate_opened(task, now))
+    if task.kind == "unit":
+        return closed(replace(task, phase="approved"))
+    return gate_opened(task, now)
 
 
 def already_passed(task: Task) -> bool:
@@ -81,31 +85,36 @@ def already_passed(task: Task) -> bool:
     return untouched and task.reviewed is not None and task.reviewed == task.snapshot
 
 
-def _with_verdict(task: Task, seat: str, ballot: Ballot, now: str) -> Task:
-    profile = task.profile(seat)
-    own = {finding.id for finding in findings_of(task, seat)}
+def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
+    profile = task.profile(role)
+    own = {finding.id for finding in findings_of(task, role)}
     kept = [
-        replace(each, resolved=each.id in ballot.resolved, dispute="") if each.id in own else each
+        replace(each, resolved=each.id in review.resolved, dispute="") if each.id in own else each
         for each in task.findings
     ]
     raised = [
-        Finding(**asdict(remark), id=f"F{number}", reviewer=seat, model=profile.label)
-        for number, remark in enumerate(ballot.findings, len(kept) + 1)
+        Finding(**asdict(remark), id=f"F{number}", reviewer=role, model=profile.label)
+        for number, remark in enumerate(review.findings, len(kept) + 1)
     ]
     verdict = Verdict(
         task.rounds,
-        seat,
+        role,
         profile.provider,
         profile.model,
-        ballot.verdict,
-        ballot.summary,
+        review.verdict,
+        review.summary,
         task.subject,
         now,
         raised=tuple(finding.id for finding in raised),
-        resolved=tuple(each for each in ballot.resolved if each in own),
+        resolved=tuple(each for each in review.resolved if each in own),
         written_by=task.written_by,
     )
     return replace(task, findings=(*kept, *raised), verdicts=(*task.verdicts, verdict))
+
+
+def needs_checks(task: Task) -> bool:
+    # Reviews from before an interruption are still here only if the files are those that passed the checks.
+    return task.phase == "code_review" and bool(task.commands) and not task.pending_reviews
 
 
 def checked(task: Task, runs: Sequence[CheckRun]) -> Task:

@@ -55,6 +55,6 @@ class Settings(Struct, frozen=True):
         return self.budgets.get(role, Budget())
 
 
-def spelt(role: str) -> str:
+def dashed(role: str) -> str:
     """A role as the command line spells it."""
     return role.replace("_", "-")

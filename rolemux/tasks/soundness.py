@@ -2,31 +2,52 @@
 
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.plan import plan_problems
-from rolemux.tasks.roles import ROLES
+from rolemux.tasks.roles import ROLES, Role
 from rolemux.tasks.scope import WHOLE_REPOSITORY, clean_scope
-from rolemux.tasks.task import AUTHORING, Task
+from rolemux.tasks.task import AUTHORING, FORMAT, AtGate, Task
 
 _PLAN_ONLY = ("planning", "plan_review", "plan_approval", "working")
 _CODE_ONLY = ("implementing", "code_review", "code_approval", "approved")
 
 
 def unsoundness(task: Task, stored_as: str) -> str | None:
-    at_gate = task.phase in ("plan_approval", "code_approval")
-    needed = ROLES if task.is_plan else ("code_reviewer",) if task.kind == "review" else ROLES[2:]
     rules = {
         "it names another id": task.id == stored_as,
+        "its format is unknown": task.format == FORMAT,
         "its id does not fit its kind": ("--" in task.id) == (task.kind in ("unit", "integration")),
         "its phase does not fit its kind": task.phase not in (_CODE_ONLY if task.is_plan else _PLAN_ONLY),
-        "a role has no profile": all(role in task.settings.profiles for role in needed),
+        "a role has no profile": all(role in task.settings.profiles for role in _needed_roles(task)),
         "its plan is missing": bool(task.plan) or task.phase not in _PLAN_ONLY[1:],
         "its unit is missing": bool(task.unit) or task.kind != "unit",
-        "its brief is missing": bool(task.brief) or task.phase not in AUTHORING,
-        "its gate does not fit its phase": at_gate == (task.open_gate is not None),
-        "its gate is about something else": not task.open_gate or task.open_gate.subject == task.subject,
+        "it does not say why its author is due": bool(task.due) or task.phase not in AUTHORING,
+        "its question does not fit its phase": not task.question or task.phase in AUTHORING,
         "its plan cannot run": not task.plan or not plan_problems(task.plan),
         "a scope is not allowed": all(map(_is_allowed, _scopes(task))),
     }
-    return next((problem for problem, holds in rules.items() if not holds), None)
+    return next((problem for problem, holds in rules.items() if not holds), None) or _gate_problem(task)
+
+
+def _needed_roles(task: Task) -> tuple[Role, ...]:
+    if task.is_plan:
+        return ROLES
+    return ("code_reviewer",) if task.kind == "review" else ("implementer", "code_reviewer")
+
+
+def _gate_problem(task: Task) -> str | None:
+    at_gate = isinstance(task.state, AtGate)
+    if at_gate != (task.phase in ("plan_approval", "code_approval")):
+        return "its gate does not fit its phase"
+    if [gate for gate in task.gates if gate.state == "open"] != list(task.gates[-1:] if at_gate else ()):
+        return "its gates do not fit its state"
+    if not at_gate:
+        return None
+    if not task.gates or task.gates[-1].subject != task.subject:
+        return "its gate is about something else"
+    if any(finding.blocks for finding in (*task.findings, *task.unit_findings)):
+        return "its gate is open although a finding blocks it"
+    if not all(run.passed for run in task.check_runs):
+        return "its gate is open although a check failed"
+    return None
 
 
 def _scopes(task: Task) -> list[tuple[str, ...]]:

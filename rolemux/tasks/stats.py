@@ -4,17 +4,38 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from rolemux.outcome import Json
 from rolemux.tasks.family import Family
 from rolemux.tasks.roles import ROLES, Role
-from rolemux.tasks.task import Task, Verdict, role_of
-from rolemux.tasks.usage import Usage
+from rolemux.tasks.task import Task, Verdict, base_role
+from rolemux.tasks.usage import Counts, Usage
 
 # A role, and the provider/model that filled it.
 Holder = tuple[Role, str]
 Round = list[Verdict]
+
+
+class Rate(Struct, frozen=True):
+    count: int
+    sample: int
+    rate: float | None
+
+
+class Mean(Struct, frozen=True):
+    count: int
+    sample: int
+    mean: float | None
+
+
+class ModelStats(Counts, frozen=True, kw_only=True):
+    role: Role
+    provider: str
+    model: str
+    tasks: int
+    first_pass: Rate
+    rounds: Mean
+    gate_changes: Rate
 
 
 class Record(Struct):
@@ -26,7 +47,7 @@ class Record(Struct):
     usage: Usage = Usage()
 
 
-def profiles(families: Iterable[Family]) -> list[Json]:
+def profiles(families: Iterable[Family]) -> list[ModelStats]:
     """By role, and within a role the most used model first."""
     records: dict[Holder, Record] = defaultdict(Record)
     for family in families:
@@ -35,12 +56,12 @@ def profiles(families: Iterable[Family]) -> list[Json]:
             _count_rounds(records, task)
             _count_gates(records, family, task)
     order = sorted(records, key=lambda each: (ROLES.index(each[0]), -len(records[each].tasks), each[1]))
-    return [_as_json(holder, records[holder]) for holder in order]
+    return [_summed_up(holder, records[holder]) for holder in order]
 
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
     for row in task.spending:
-        record = records[role_of(row.seat), f"{row.provider}/{row.model}"]
+        record = records[base_role(row.role), f"{row.provider}/{row.model}"]
         record.tasks.add(task.id)
         record.usage += row.usage
 
@@ -90,19 +111,20 @@ def _outcomes(task: Task, verdicts: Round) -> dict[Holder, bool]:
     return outcomes
 
 
-def _as_json(holder: Holder, record: Record) -> Json:
+def _summed_up(holder: Holder, record: Record) -> ModelStats:
     provider, _, model = holder[1].partition("/")
-    return {
-        "role": holder[0],
-        "provider": provider,
-        "model": model,
-        "tasks": len(record.tasks),
-        "first_pass": _share(record.first_passes, "rate"),
-        "rounds": _share(list(record.rounds.values()), "mean"),
-        "gate_changes": _share(record.sent_back, "rate"),
-    } | record.usage.to_json()
+    return ModelStats(
+        **structs.asdict(record.usage.counts()),
+        role=holder[0],
+        provider=provider,
+        model=model,
+        tasks=len(record.tasks),
+        first_pass=Rate(*_share(record.first_passes)),
+        rounds=Mean(*_share(list(record.rounds.values()))),
+        gate_changes=Rate(*_share(record.sent_back)),
+    )
 
 
-def _share(samples: list[bool] | list[int], name: str) -> Json:
+def _share(samples: list[bool] | list[int]) -> tuple[int, int, float | None]:
     count, size = sum(samples), len(samples)
-    return {"count": count, "sample": size, name: round(count / size, 3) if size else None}
+    return count, size, round(count / size, 3) if size else None

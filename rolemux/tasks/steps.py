@@ -1,19 +1,12 @@
 """Which command a task accepts in which state, and how it is prepared for that command's operation."""
 
-from collections.abc import Callable
-
-from msgspec.structs import replace
-
 from rolemux.errors import RoleMuxError
-from rolemux.tasks.authoring import answered, directed, review_due, rework_due
+from rolemux.tasks.authoring import answered, review_due, rework_due, with_guidance
 from rolemux.tasks.gates import changes_requested, gate_voided
-from rolemux.tasks.next_step import next_step, status_of
-from rolemux.tasks.reviewing import CHANGES_REQUESTED, seats_to_ask
-from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Brief, Direction, Task
-from rolemux.tasks.turns import without_sessions
-
-# Whether the scoped files differ from the task's last snapshot. It asks git, so it is called only if needed.
-Edited = Callable[[], bool]
+from rolemux.tasks.next_step import Step, next_step, status_of
+from rolemux.tasks.reviewing import CHANGES_REQUESTED, reviewers_to_ask
+from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Task
+from rolemux.tasks.turns import halted, without_halt, without_sessions
 
 
 def refusal(task: Task, command: str, why: str = "") -> RoleMuxError:
@@ -40,6 +33,21 @@ def can_resume(task: Task) -> bool:
     return task.halt.code not in ("SCOPE_VIOLATION", CHANGES_REQUESTED.code)
 
 
+def depends_on_edits(task: Task) -> bool:
+    """Whether a person's edits since the last snapshot decide what a step does. Finding out asks git."""
+    is_fix_due = task.phase == "implementing" and task.due is not None and task.due.kind != "start"
+    return is_fix_due or task.phase == "code_approval"
+
+
+def for_step(task: Task, step: Step, edited: bool) -> Task:
+    """For the step that `next_step` names."""
+    if step == "retry":
+        return for_retry(task, edited)
+    if step == "implement":
+        return for_implement(task)
+    return for_review(task, step, edited)
+
+
 def for_first_draft(task: Task) -> Task:
     if task.phase != "planning" or task.plan or task.question:
         raise refusal(task, "plan start")
@@ -47,7 +55,9 @@ def for_first_draft(task: Task) -> Task:
 
 
 def still_rejected(task: Task) -> Task:
-    return replace(task, halt=task.halt or CHANGES_REQUESTED) if task.phase == "implementing" else task
+    if task.phase != "implementing" or task.halt:
+        return task
+    return halted(task, CHANGES_REQUESTED)
 
 
 def for_implement(task: Task) -> Task:
@@ -63,21 +73,21 @@ def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
     return answered(task, answer)
 
 
-def for_review(task: Task, command: str, edited: Edited) -> Task:
+def for_review(task: Task, command: str, edited: bool) -> Task:
     """Reviews what is there. If a fix is due and nobody has touched the files, the fix comes first."""
     if task.is_plan != (command == "plan review") or task.question:
         raise refusal(task, command)
     if task.phase in REVIEWING:
         return task
-    if task.phase == "code_approval" and edited():
+    if task.phase == "code_approval" and edited:
         return gate_voided(task)
-    if task.phase not in AUTHORING or task.brief is None or task.brief.kind == "start":
+    if task.phase not in AUTHORING or task.due is None or task.due.kind == "start":
         raise refusal(task, command)
     if task.halt and task.halt.status == "no_progress":
         return _after_no_progress(task, command, edited)
-    if not task.is_plan and edited():
+    if not task.is_plan and edited:
         return review_due(task)
-    if task.brief.kind == "check" and not task.may_fix:
+    if task.due.kind == "check" and not task.may_fix:
         return review_due(task)
     if not task.may_fix:
         raise refusal(task, command, "nothing has changed since the last review")
@@ -90,43 +100,43 @@ def for_revise(task: Task, feedback: str) -> Task:
     return changes_requested(gate_voided(task), feedback)
 
 
-def for_retry(task: Task, edited: Edited, *, fresh_session: bool, feedback: str | None) -> Task:
-    if task.phase == "code_approval" and edited():
+def for_retry(task: Task, edited: bool, *, fresh_session: bool = False, feedback: str | None = None) -> Task:
+    if task.phase == "code_approval" and edited:
         task = gate_voided(task)
-    is_unstarted = task.phase == "implementing" and task.brief == Brief("start")
+    is_unstarted = task.phase == "implementing" and task.due == Due("start")
     is_due = task.phase in AUTHORING and not is_unstarted
-    if task.phase not in (*AUTHORING, *REVIEWING) or task.question or not (task.unfinished or is_due):
+    if task.phase not in (*AUTHORING, *REVIEWING) or task.question or not (task.is_unfinished or is_due):
         raise refusal(task, "retry", "there is nothing to retry")
     halt = task.halt
-    if halt == CHANGES_REQUESTED:
+    if halt and halt.code == CHANGES_REQUESTED.code:
         raise refusal(task, "retry", "its review ended normally")
-    if halt and halt.code == "SCOPE_VIOLATION" and halt.seat == "implementer":
-        stray = ", ".join(halt.paths)
-        task = directed(
-            task, Direction("note", f"These paths are outside the scope and not to be changed: {stray}")
+    if halt and halt.code == "SCOPE_VIOLATION" and halt.role == "implementer":
+        outside = ", ".join(halt.paths)
+        task = with_guidance(
+            task, Guidance("note", f"These paths are outside the scope and not to be changed: {outside}")
         )
     if feedback:
-        task = directed(task, Direction("feedback", feedback))
+        task = with_guidance(task, Guidance("feedback", feedback))
     elif halt and halt.status == "no_progress" and not fresh_session:
         task = _after_no_progress(task, "retry", edited)
     if feedback and task.phase == "plan_review":
         task = rework_due(task, "feedback")
     if fresh_session:
-        due = [task.author] if task.phase in AUTHORING else seats_to_ask(task)
-        task = without_sessions(task, *([halt.seat] if halt and halt.seat in due else due))
+        due = [task.author] if task.phase in AUTHORING else reviewers_to_ask(task)
+        task = without_sessions(task, *([halt.role] if halt and halt.role in due else due))
     return task
 
 
-def _after_no_progress(task: Task, command: str, edited: Edited) -> Task:
+def _after_no_progress(task: Task, command: str, edited: bool) -> Task:
     # A plan may be right as it stands, and a failed check may have been mended by installing something.
-    if task.is_plan or (task.brief and task.brief.kind == "check") or edited():
+    if task.is_plan or (task.due and task.due.kind == "check") or edited:
         return review_due(task)
     raise refusal(task, command, "nothing has changed since the last review")
 
 
 def for_adopt(task: Task) -> Task:
-    stuck_in_review = task.phase == "code_review" and task.unfinished
+    stuck_in_review = task.phase == "code_review" and task.is_unfinished
     exhausted = task.halt is not None and task.halt.status == "exhausted"
     if exhausted or not (task.phase == "implementing" or stuck_in_review):
         raise refusal(task, "work adopt")
-    return replace(task, halt=None)
+    return without_halt(task)

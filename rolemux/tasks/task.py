@@ -2,15 +2,16 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
-from rolemux.tasks.plan import Plan, Unit, digest
+from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.pull_request import PullRequest
 from rolemux.tasks.roles import Count, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
-FORMAT = 1
+FORMAT = 2
 PERSON = "person"
 
 Kind = Literal["quick", "plan", "unit", "integration", "review"]
@@ -35,8 +36,10 @@ Decision = Literal["approve", "request_changes", "discuss"]
 Limit = Literal["max_turns", "max_tool_calls", "timeout_seconds", "max_output_bytes", "task_max_tokens"]
 
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
-# A seat is one session's place in a task: a role, or a member of the panel.
-Seat = Annotated[str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|panel_[1-9]\d*)\Z")]
+# One of the four roles, or a member of the panel. Each has a session of its own.
+RoleName = Annotated[
+    str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|panel_[1-9]\d*)\Z")
+]
 
 
 class Snapshot(Struct, frozen=True):
@@ -54,21 +57,21 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The provider has saved it, so losing it is news."""
     briefed: bool = False
     """It has answered this task's packet."""
-    directions_heard: Count = 0
+    guidance_sent: Count = field(default=0, name="directions_heard")
     cut_short: bool = False
     """RoleMux has not accepted the result of its last turn."""
     spent: Tokens = Tokens()
     """The last running total that the provider reported."""
 
 
-class Spending(Struct, frozen=True):
-    seat: Seat
+class Spending(Struct, frozen=True, rename={"role": "seat"}):
+    role: RoleName
     provider: str
     model: str
     usage: Usage
 
 
-class Direction(Struct, frozen=True, omit_defaults=True):
+class Guidance(Struct, frozen=True, omit_defaults=True):
     """Something said after the task began, which every role has to hear."""
 
     kind: Literal["answer", "feedback", "note"]
@@ -76,7 +79,7 @@ class Direction(Struct, frozen=True, omit_defaults=True):
     question: str = ""
 
 
-class Brief(Struct, frozen=True, omit_defaults=True):
+class Due(Struct, frozen=True, omit_defaults=True):
     """Why the planner or implementer is due."""
 
     kind: Literal["start", "findings", "check", "feedback"]
@@ -109,7 +112,7 @@ class Finding(Remark, frozen=True, omit_defaults=True, kw_only=True):
         return not self.resolved and self.severity != "minor"
 
 
-class Ballot(Struct, frozen=True):
+class Review(Struct, frozen=True):
     """One reviewer's valid reply. It becomes a verdict once the round is complete and the work unchanged."""
 
     verdict: Judgement
@@ -120,7 +123,7 @@ class Ballot(Struct, frozen=True):
 
 class Verdict(Struct, frozen=True):
     round: int
-    reviewer: Seat
+    reviewer: RoleName
     provider: str
     model: str
     verdict: Judgement
@@ -155,16 +158,43 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
         return self.exit_code == 0 and not self.timed_out
 
 
-class Halt(Struct, frozen=True, omit_defaults=True):
+class _State(Struct, frozen=True, omit_defaults=True, tag_field="is"):
+    pass
+
+
+class Idle(_State, frozen=True, tag="idle"):
+    unfinished: bool = False
+    """The latest operation stopped before its end, so `retry` has something to do."""
+
+
+class Running(_State, frozen=True, tag="running"):
+    """If nobody holds the task's lock, it was interrupted."""
+
+    since: str
+    open_turns: tuple[RoleName, ...] = ()
+
+
+class Asking(_State, frozen=True, tag="asking"):
+    question: str
+
+
+class AtGate(_State, frozen=True, tag="at_gate"):
+    """The last of the task's gates is open."""
+
+
+class Halt(_State, frozen=True, tag="halted", rename={"role": "seat"}):
     """Why the task cannot simply take its next step."""
 
     status: Literal["failed", "review_needed", "budget_exhausted", "no_progress", "exhausted"]
     code: Word
     message: str
     retry_at: str | None = None
-    seat: Seat | None = None
+    role: RoleName | None = None
     limit: Limit | None = None
     paths: tuple[str, ...] = ()
+
+
+State = Idle | Running | Asking | AtGate | Halt
 
 
 class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -185,17 +215,14 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Units of earlier drafts of the plan; an abandoned one still has a task."""
     unit: Unit | None = None
     may_fix: bool = True
-    directions: tuple[Direction, ...] = ()
+    base: str | None = None
+    """What a review was asked to compare with, as it was typed."""
+    guidance: tuple[Guidance, ...] = field(default=(), name="directions")
 
     command: str = ""
     """The command of the latest operation."""
-    running_since: str | None = None
-    open_turns: tuple[Seat, ...] = ()
-    unfinished: bool = False
-    """The latest operation stopped before its end, so `retry` has something to do."""
-    halt: Halt | None = None
-    question: str = ""
-    brief: Brief | None = None
+    state: State = Idle()
+    due: Due | None = field(default=None, name="brief")
     summary: str = ""
     reworked: bool = False
     written_by: str = ""
@@ -219,12 +246,13 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     rounds: Count = 0
     reviewed: Snapshot | None = None
     reviewed_units: dict[str, str] = {}
-    ballots: dict[Seat, Ballot] = {}
+    pending_reviews: dict[RoleName, Review] = field(default={}, name="ballots")
+    """The replies of a round that is not complete."""
     findings: tuple[Finding, ...] = ()
     unit_findings: tuple[Finding, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
     gates: tuple[Gate, ...] = ()
-    sessions: dict[Seat, Session] = {}
+    sessions: dict[RoleName, Session] = {}
     spending: tuple[Spending, ...] = ()
     pull_request: PullRequest | None = None
 
@@ -256,11 +284,33 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def subject(self) -> str:
         """Names the exact plan or change that a verdict or a gate is about."""
-        return digest(self.plan if self.is_plan else self.snapshot)
+        if self.is_plan:
+            return digest(plan_terms(self.plan))
+        return digest(self.snapshot and {"before": self.snapshot.before, "after": self.snapshot.after})
 
     @property
     def open_gate(self) -> Gate | None:
-        return self.gates[-1] if self.gates and self.gates[-1].state == "open" else None
+        return self.gates[-1] if isinstance(self.state, AtGate) else None
+
+    @property
+    def halt(self) -> Halt | None:
+        return self.state if isinstance(self.state, Halt) else None
+
+    @property
+    def question(self) -> str:
+        return self.state.question if isinstance(self.state, Asking) else ""
+
+    @property
+    def is_running(self) -> bool:
+        return isinstance(self.state, Running)
+
+    @property
+    def open_turns(self) -> tuple[str, ...]:
+        return self.state.open_turns if isinstance(self.state, Running) else ()
+
+    @property
+    def is_unfinished(self) -> bool:
+        return isinstance(self.state, Running | Halt) or self.state == Idle(unfinished=True)
 
     @property
     def open_findings(self) -> list[Finding]:
@@ -281,26 +331,26 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             self.text,
             self.scope,
             self.commands,
-            self.plan,
-            self.unit,
-            self.settings.profiles,
-            self.settings.panel,
+            plan_terms(self.plan),
+            self.unit and unit_terms(self.unit),
+            {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
+            tuple(map(profile_terms, self.settings.panel)),
         )
 
-    def has_profile(self, seat: str) -> bool:
-        return seat in self.settings.profiles or seat in self.reviewers[1:]
+    def has_profile(self, role: str) -> bool:
+        return role in self.settings.profiles or role in self.reviewers[1:]
 
-    def profile(self, seat: str) -> Profile:
-        if seat.startswith("panel_"):
-            return self.settings.panel[int(seat.removeprefix("panel_")) - 1]
-        return self.settings.profiles[role_of(seat)]
+    def profile(self, role: str) -> Profile:
+        if role.startswith("panel_"):
+            return self.settings.panel[int(role.removeprefix("panel_")) - 1]
+        return self.settings.profiles[base_role(role)]
 
-    def usage(self, seat: str | None = None) -> Usage:
-        return total(each.usage for each in self.spending if seat in (None, each.seat))
+    def usage(self, role: str | None = None) -> Usage:
+        return total(each.usage for each in self.spending if role in (None, each.role))
 
 
-def role_of(seat: str) -> Role:
-    match seat:
+def base_role(role: str) -> Role:
+    match role:
         case "planner" | "plan_reviewer" | "implementer":
-            return seat
+            return role
     return "code_reviewer"

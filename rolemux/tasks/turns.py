@@ -1,14 +1,19 @@
 """How an operation, and each provider turn within it, shows in the task."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.tasks.task import Halt, Session, Spending, Task
+from rolemux.tasks.task import Halt, Idle, Running, Session, Spending, Task
 from rolemux.tasks.usage import Tokens, Usage
 
 INTERRUPTED = Halt("failed", "INTERRUPTED", "The operation was interrupted. Its files and session are kept.")
+
+
+class BadReply(Exception):
+    """Says what is wrong, in words meant for the model that replied."""
 
 
 class Tally(Struct):
@@ -23,71 +28,82 @@ class Tally(Struct):
 
 
 def opened(task: Task, command: str, now: str) -> Task:
-    return replace(task, command=command, running_since=now, unfinished=True, halt=None)
+    return replace(task, command=command, state=Running(now))
 
 
 def closed(task: Task) -> Task:
-    return replace(task, running_since=None, open_turns=(), unfinished=False)
+    return replace(task, state=Idle())
 
 
 def halted(task: Task, halt: Halt) -> Task:
-    return replace(closed(task), halt=halt, unfinished=True)
+    return replace(task, state=halt)
 
 
-def turn_began(task: Task, seat: str, prompt_bytes: int) -> Task:
+def without_halt(task: Task) -> Task:
+    """What stopped the task is gone, and `retry` can finish what it stopped."""
+    return replace(task, state=Idle(unfinished=True)) if task.halt else task
+
+
+def with_open_turns(task: Task, roles: Iterable[str]) -> Task:
+    if not isinstance(task.state, Running):
+        return task
+    return replace(task, state=replace(task.state, open_turns=tuple(roles)))
+
+
+def turn_began(task: Task, role: str, prompt_bytes: int) -> Task:
     """Counts the request before it is made, so that no kill can hide it."""
-    counted = _spent(task, seat, Usage(requests=1, prompt_bytes=prompt_bytes, unreported_requests=1))
-    return replace(with_session(counted, seat, cut_short=True), open_turns=(*task.open_turns, seat))
+    counted = _spent(task, role, Usage(requests=1, prompt_bytes=prompt_bytes, unreported_requests=1))
+    return with_open_turns(with_session(counted, role, cut_short=True), [*task.open_turns, role])
 
 
-def session_known(task: Task, seat: str, session_id: str) -> Task:
-    profile = task.profile(seat)
+def session_known(task: Task, role: str, session_id: str) -> Task:
+    profile = task.profile(role)
     session = Session(session_id, profile.provider, profile.model, cut_short=True)
-    return replace(task, sessions={**task.sessions, seat: session})
+    return replace(task, sessions={**task.sessions, role: session})
 
 
-def turn_tokens(task: Task, seat: str, tally: Tally) -> Tokens:
+def turn_tokens(task: Task, role: str, tally: Tally) -> Tokens:
     if tally.reported is None:
         return Tokens()
-    session = task.sessions.get(seat)
+    session = task.sessions.get(role)
     return tally.reported.since(session.spent) if tally.cumulative and session else tally.reported
 
 
-def turn_ended(task: Task, seat: str, tally: Tally, *, answered: bool = False) -> Task:
+def turn_ended(task: Task, role: str, tally: Tally, *, answered: bool = False) -> Task:
     usage = Usage(
         agent_turns=tally.agent_turns,
         tool_calls=tally.tool_calls,
         seconds=round(tally.seconds, 2),
         unreported_requests=0 if tally.reported is None else -1,
-        tokens=turn_tokens(task, seat, tally),
+        tokens=turn_tokens(task, role, tally),
     )
-    task = _spent(task, seat, usage)
+    task = _spent(task, role, usage)
     if tally.reported and tally.cumulative:
-        task = with_session(task, seat, spent=tally.reported)
+        task = with_session(task, role, spent=tally.reported)
     # A provider saves a session a moment after its first answer, so one model turn does not prove it.
     if answered or tally.agent_turns > 1:
-        task = with_session(task, seat, established=True)
-    return replace(task, open_turns=tuple(each for each in task.open_turns if each != seat))
+        task = with_session(task, role, established=True)
+    return with_open_turns(task, (each for each in task.open_turns if each != role))
 
 
-def heard(task: Task, seat: str) -> Task:
+def caught_up(task: Task, role: str) -> Task:
     """The session has answered everything that it was sent."""
-    return with_session(task, seat, briefed=True, cut_short=False, directions_heard=len(task.directions))
+    return with_session(task, role, briefed=True, cut_short=False, guidance_sent=len(task.guidance))
 
 
-def with_session(task: Task, seat: str, **changes: Any) -> Task:
-    if seat not in task.sessions:
+def with_session(task: Task, role: str, **changes: Any) -> Task:
+    if role not in task.sessions:
         return task
-    return replace(task, sessions={**task.sessions, seat: replace(task.sessions[seat], **changes)})
+    return replace(task, sessions={**task.sessions, role: replace(task.sessions[role], **changes)})
 
 
-def without_sessions(task: Task, *seats: str) -> Task:
-    return replace(task, sessions={seat: each for seat, each in task.sessions.items() if seat not in seats})
+def without_sessions(task: Task, *roles: str) -> Task:
+    return replace(task, sessions={role: each for role, each in task.sessions.items() if role not in roles})
 
 
-def _spent(task: Task, seat: str, usage: Usage) -> Task:
-    profile = task.profile(seat)
-    rows = {(row.seat, row.provider, row.model): row.usage for row in task.spending}
-    key = (seat, profile.provider, profile.model)
+def _spent(task: Task, role: str, usage: Usage) -> Task:
+    profile = task.profile(role)
+    rows = {(row.role, row.provider, row.model): row.usage for row in task.spending}
+    key = (role, profile.provider, profile.model)
     rows[key] = rows.get(key, Usage()) + usage
     return replace(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))

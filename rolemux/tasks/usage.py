@@ -46,15 +46,41 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
         return type(self)(*(mine + theirs for mine, theirs in pairs))
 
-    def to_json(self) -> dict[str, Any]:
-        counts = structs.asdict(self) | structs.asdict(self.tokens)
-        del counts["tokens"]
-        cost = self.tokens.cost_usd
-        return counts | {
-            "total_tokens": self.tokens.total_tokens,
-            "seconds": round(self.seconds, 1),
-            "cost_usd": None if cost is None else round(cost, 6),
-        }
+    def counts(self) -> "Counts":
+        tokens, cost = self.tokens, self.tokens.cost_usd
+        return Counts(
+            requests=self.requests,
+            agent_turns=self.agent_turns,
+            tool_calls=self.tool_calls,
+            prompt_bytes=self.prompt_bytes,
+            unreported_requests=self.unreported_requests,
+            seconds=round(self.seconds, 1),
+            input_tokens=tokens.input_tokens,
+            cached_input_tokens=tokens.cached_input_tokens,
+            cache_write_tokens=tokens.cache_write_tokens,
+            output_tokens=tokens.output_tokens,
+            reasoning_tokens=tokens.reasoning_tokens,
+            total_tokens=tokens.total_tokens,
+            cost_usd=None if cost is None else round(cost, 6),
+        )
+
+
+class Counts(Struct, frozen=True, kw_only=True):
+    """Usage as a result gives it."""
+
+    requests: int
+    agent_turns: int
+    tool_calls: int
+    prompt_bytes: int
+    unreported_requests: int
+    seconds: float
+    input_tokens: int
+    cached_input_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    total_tokens: int
+    cost_usd: float | None
 
 
 def total(usages: Iterable[Usage]) -> Usage:

@@ -16,7 +16,7 @@ from textual.widgets import Footer, Static
 from rolemux.chat.conversation import Conversation
 from rolemux.chat.messages import ChatEvent, Message, Started
 from rolemux.chat.modes import MODES
-from rolemux.outcome import Outcome
+from rolemux.outcome import explained
 from rolemux.providers.protocol import Notice, TextDelta, ToolCall
 from rolemux.tui.chat_widgets import Prompt, Speech, plain
 
@@ -111,7 +111,7 @@ class ChatApp(App[None]):
                 for event in events:
                     self._heard.append(event)
         except Exception as failure:
-            error = Outcome.of_error(failure).error["message"]
+            error = explained(failure).message
         self._heard.append(Ended(error, text if len(self.conversation.messages) == before else ""))
 
     async def _catch_up(self) -> None:

@@ -9,14 +9,14 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable, Footer, Static
 
-from rolemux.outcome import Outcome
+from rolemux.commands import run as loop
+from rolemux.outcome import explained
 from rolemux.text import one_line
 from rolemux.tui.watch_board import Board, Row
 from rolemux.tui.watch_gate import GateScreen, read_gate
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_views import VIEWS, cells, page
-from rolemux.workflow import scheduler
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 _REFRESH_SECONDS = 0.5
 _COLUMNS = {"PHASE": 13, "ROLE OR STATUS": 17, "ELAPSED".rjust(8): 8, "TOKENS".rjust(9): 9}
@@ -104,7 +104,7 @@ class BoardScreen(PagedScreen):
     async def action_carry_on(self) -> None:
         if row := self._table.selected:
             try:
-                await asyncio.to_thread(scheduler.resume, self._workspace, row.task.id, detach=True)
+                await asyncio.to_thread(loop.resume, self._workspace, row.task.id, detach=True)
             except Exception as error:
                 self.complain(_message(error))
 
@@ -128,14 +128,14 @@ class BoardScreen(PagedScreen):
         if row is None:
             return self.pages.show(Text(_NO_TASKS), None)
         # A diff asks git, so it is redrawn only after a transition or a role's next move.
-        due = (row.task.id, view, row.revision, [each["last_activity"] for each in row.running])
+        due = (row.task.id, view, row.revision, [each.last_activity for each in row.running])
         if due != self._drawn or view == "Status":
             self.pages.show(await asyncio.to_thread(VIEWS[view], self._workspace, row), due[:2])
             self._drawn = due
 
 
 def _message(error: Exception) -> str:
-    return str(Outcome.of_error(error).error["message"])
+    return explained(error).message
 
 
 class WatchApp(App[None]):

@@ -7,15 +7,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from rolemux.outcome import Advisory, Json, Outcome
-from rolemux.tasks.control import control
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.standing import Progress, Standing, standing_of
 from rolemux.tasks.task import FINAL, Task
-from rolemux.workflow.activity import with_open_turns_counted
-from rolemux.workflow.looking import families
-from rolemux.workflow.results import live_progress
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.activity import with_open_turns_counted
+from rolemux.workspace.standing import live_progress
+from rolemux.workspace.workspace import Workspace
 
 Revision = tuple[tuple[str | None, bool], ...]
 
@@ -24,8 +23,8 @@ class Row(Struct, frozen=True):
     task: Task
     family: Family
     revision: Revision
-    outcome: Outcome
-    running: list[Json]
+    outcome: Outcome[Standing]
+    running: list[Progress]
     elapsed: int
     tokens: int
 
@@ -68,7 +67,7 @@ class Board:
         reading = self._readings.get(root)
         if reading is None or reading.revision != revision:
             unreadable: list[Advisory] = []
-            found = list(families(self._workspace, unreadable, *ids))
+            found = list(self._workspace.families(unreadable, *ids))
             moved_at = {
                 task.id: max(step.time for step in tasks.history(task.id))
                 for family in found
@@ -93,7 +92,7 @@ class Board:
                     task,
                     family,
                     reading.revision,
-                    control(family, task.id),
+                    standing_of(family, task.id),
                     live_progress(self._workspace, family, task.id),
                     round(until - _seconds(task.created_at, until)),
                     sum(each.usage().tokens.total_tokens for each in counted),

@@ -8,15 +8,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Footer, Static
 
+from rolemux.commands import approval
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
-from rolemux.outcome import Outcome
+from rolemux.outcome import Refused, explained
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_views import diff, page
-from rolemux.workflow import deciding, looking
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 _QUESTIONS: dict[Decision, str] = {
     "approve": "Approve this? A note is optional.",
@@ -32,16 +33,16 @@ _DONE: dict[Decision, str] = {
 
 def read_gate(workspace: Workspace, task_id: str) -> tuple[str, dict[str, Text]]:
     """The id comes first: if the gate is replaced while its diff is read, deciding it is refused."""
-    gate = looking.approval(workspace, task_id).result
-    if gate["status"] == "review_needed":
+    gate = approval.show(workspace, task_id).result
+    if gate.status == "review_needed":
         message = f"Scoped files changed after the review. Press c to have {task_id} reviewed again."
         raise RoleMuxError("REVIEW_NEEDED", message)
-    if "approval_id" not in gate:
+    if not gate.approval_id:
         raise RoleMuxError("STALE_GATE", f"{task_id} has no open gate.")
-    texts = {"Report": page(report_lines(gate["report"]))}
-    if gate["approval_kind"] == "code":
-        texts["Diff"] = diff(workspace, gate["approval_task_id"])
-    return gate["approval_id"], texts
+    texts = {"Report": page(report_lines(gate.report))}
+    if gate.approval_kind == "code":
+        texts["Diff"] = diff(workspace, gate.approval_task_id or task_id)
+    return gate.approval_id, texts
 
 
 class GateScreen(PagedScreen):
@@ -98,20 +99,21 @@ class GateScreen(PagedScreen):
         decision = self._decision
         if decision is None or (decision == "request_changes" and not sent.text):
             return
-        outcome = await asyncio.to_thread(self._respond, decision, sent.text)
-        if outcome.error and outcome.result.get("status") != "approval_required":
+        try:
+            standing = await asyncio.to_thread(self._respond, decision, sent.text)
+        except Exception as error:
             self.query_one(Prompt).give_back(sent.text)
-            self.complain(outcome.error["message"])
+            self.complain(explained(error).message)
             return
         self._decision = None
-        carry_on = " Press c to carry on." if outcome.result["next_action"] == "advance" else ""
+        carry_on = " Press c to carry on." if standing.next_action == "advance" else ""
         self.app.notify(f"{_DONE[decision]} {self._gate_id}.{carry_on}", markup=False)
         self.dismiss()
 
-    def _respond(self, decision: Decision, said: str) -> Outcome:
-        try:
-            return deciding.respond(
-                self._workspace, self._task_id, self._gate_id, decision, said, lambda _: None, detach=True
-            )
-        except Exception as error:
-            return Outcome.of_error(error)
+    def _respond(self, decision: Decision, said: str) -> Standing:
+        outcome = approval.respond(
+            self._workspace, self._task_id, self._gate_id, decision, said, lambda _: None, detach=True
+        )
+        if outcome.error and not outcome.result.approval_id:
+            raise Refused(outcome)
+        return outcome.result

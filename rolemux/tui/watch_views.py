@@ -5,16 +5,17 @@ from itertools import islice
 
 from rich.text import Text
 
+from rolemux.commands.diff import diff as task_diff
+from rolemux.commands.graph import graph
 from rolemux.credentials import redacted
+from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
-from rolemux.tasks.control import EXIT_CODES
 from rolemux.tasks.ids import unit_name
-from rolemux.tasks.roles import spelt
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import EXIT_CODES
 from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
-from rolemux.workflow import looking
-from rolemux.workflow.detaching import saved_ending
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 MOST_LINES = 3000
 _COLOUR_OF_EXIT = {3: "yellow", 4: "yellow", 5: "red", 6: "cyan", 7: "red"}
@@ -35,9 +36,9 @@ def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
 
 def state(row: Row) -> tuple[str, str]:
     """The role at work, or else the task's status."""
-    if roles := [spelt(each["role"]) for each in row.running]:
+    if roles := [dashed(each.role) for each in row.running]:
         return roles[0] if len(roles) == 1 else f"{len(roles)} at work", "cyan"
-    status = row.outcome.result["status"]
+    status = row.outcome.result.status
     if status == "abandoned":
         return status, "dim"
     return status.replace("_", " "), _COLOUR_OF_EXIT.get(EXIT_CODES.get(status, 0), "green")
@@ -51,7 +52,7 @@ def cells(row: Row, name_width: int) -> list[Text]:
     label.truncate(name_width - len(mark), overflow="ellipsis")
     return [
         label.append(mark),
-        Text(row.outcome.task["phase"].replace("_", " ")),
+        Text(row.outcome.about.phase.replace("_", " ")),
         Text.assemble(state(row)),
         Text(duration(row.elapsed), justify="right"),
         Text(f"{row.tokens:,}" if row.tokens < 10**7 else f"{row.tokens / 10**6:.1f}M", justify="right"),
@@ -63,14 +64,14 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     yield task.id, "bold"
     yield one_line(task.unit.objective if task.unit else task.text, 300), ""
     for each in row.running:
-        who = f"{unit_name(each['task_id'])} {spelt(each['role'])} {each['model'] or ''}".strip()
-        yield f"{who}, {duration(each['elapsed_seconds'])}: {one_line(each['last_activity'], 200)}", "cyan"
-    if "approval_id" in result:
-        yield f"The {result['approval_kind']} awaits your decision. Press Enter to open the gate.", "yellow"
-    elif result.get("question"):
-        yield f"The {result['source']} asks: {result['question']}", "yellow"
-    elif row.outcome.error and result["status"] != "in_flight":
-        yield row.outcome.error["message"], "red"
+        who = f"{unit_name(each.task_id)} {dashed(each.role)} {each.model or ''}".strip()
+        yield f"{who}, {duration(each.elapsed_seconds)}: {one_line(each.last_activity, 200)}", "cyan"
+    if result.approval_id:
+        yield f"The {result.approval_kind} awaits your decision. Press Enter to open the gate.", "yellow"
+    elif result.question:
+        yield f"The {result.source} asks: {result.question}", "yellow"
+    elif row.outcome.error and result.status != "in_flight":
+        yield row.outcome.error.message, "red"
     if refusal := _refusal(workspace, row):
         yield refusal, "red"
     yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
@@ -79,7 +80,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         "Summary": task.summary,
         "Changed": listed(task.changed_files),
         "Out of scope": listed(task.out_of_scope),
-        "Next": (result["next_command"] or result["hint"] or "").removesuffix(" --json"),
+        "Next": (result.next_command or result.hint or "").removesuffix(" --json"),
     }
     yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
 
@@ -87,23 +88,23 @@ def _status(workspace: Workspace, row: Row) -> Lines:
 def _refusal(workspace: Workspace, row: Row) -> str:
     """What stopped detached work before it could record anything, such as a broken configuration."""
     ending = None if row.family.running else saved_ending(workspace, row.family.root.id)
-    return ending.error.get("message", "") if ending and "status" not in ending.result else ""
+    return ending.error.message if ending and ending.error and ending.result is None else ""
 
 
 def _plan(workspace: Workspace, row: Row) -> Lines:
     if row.family.root.plan is None:
         yield "This task has no plan.", "dim"
         return
-    graph = looking.graph(workspace, row.task.id).result
-    units, critical = {unit["id"]: unit for unit in graph["units"]}, graph["critical_path"]
+    shape = graph(workspace, row.task.id).result
+    units, critical = {unit.id: unit for unit in shape.units}, shape.critical_path
     width = max(map(len, units))
     yield f"◆ Critical path: {' → '.join(critical)}", "bold"
-    for number, wave in enumerate(graph["waves"], 1):
+    for number, wave in enumerate(shape.waves, 1):
         for name in wave:
             unit = units[name]
             start = f"Wave {number}" if name == wave[0] else ""
-            status, minutes = unit["status"].replace("_", " "), f"{unit['estimated_minutes']:g} min"
-            after = f"  ← {', '.join(unit['depends_on'])}" if unit["depends_on"] else ""
+            status, minutes = unit.status.replace("_", " "), f"{unit.estimated_minutes:g} min"
+            after = f"  ← {', '.join(unit.depends_on)}" if unit.depends_on else ""
             mark, style = ("◆", "bold") if name in critical else ("○", "")
             yield f"{start:<8}{mark} {name:<{width}}  {status:<16}{minutes:>7}{after}", style
 
@@ -124,7 +125,7 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
 
 
 def diff(workspace: Workspace, task_id: str) -> Text:
-    patch = looking.diff(workspace, task_id).result["diff"]
+    patch = task_diff(workspace, task_id).result.diff
     return page(diff_lines(patch) if patch else [("No file has changed.", "dim")], f"rolemux diff {task_id}")
 
 

@@ -6,14 +6,14 @@ import sys
 import pytest
 
 from rolemux import __version__
-from rolemux.cli.main import MODULES
+from rolemux.cli.main import COMMANDS
 from tests.support.scripted import ask, done, reject, write
 
 
 def test_help_lists_every_command_and_version_is_the_packages(repository):
     listed = repository.printed("help")[1]
 
-    assert all(f"\n  {name} " in listed for name in MODULES)
+    assert all(f"\n  {name} " in listed for name in COMMANDS)
     assert "--scope" in repository.rolemux("help", "quick", "start").help
     assert "--scope" in repository.rolemux("quick", "start", "--help").help
     assert repository.printed("--version")[1] == f"rolemux {__version__}\n"

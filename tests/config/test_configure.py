@@ -10,7 +10,7 @@ import pytest
 from rolemux.config.edit import merge_into
 from rolemux.config.files import global_file, load_config
 from rolemux.config.schema import CONFIG_ROLES
-from rolemux.tasks.roles import Profile, spelt
+from rolemux.tasks.roles import Profile, dashed
 from tests.config.test_files import PLANNER, write_global
 
 CLAUDE = ("--role", "planner", "--runner", "claude", "--model", "opus")
@@ -27,7 +27,7 @@ def merge(repository, tmp_path):
 
 def test_every_role_can_be_set_and_the_users_file_is_the_default(repository):
     for role in CONFIG_ROLES:
-        result = repository.rolemux("configure", "--role", spelt(role), "--runner", "codex", "--model", role)
+        result = repository.rolemux("configure", "--role", dashed(role), "--runner", "codex", "--model", role)
 
     assert (result.path, result.missing_roles) == (str(global_file()), None)
     assert [load_config(repository.root).profile(role).model for role in CONFIG_ROLES] == list(CONFIG_ROLES)

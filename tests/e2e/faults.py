@@ -21,13 +21,20 @@ from importlib import import_module
 from pathlib import Path
 
 from rolemux.cli.main import invoke
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.e2e.driving import Installed, StandIns
 from tests.support.project import Result
 from tests.support.waiting import PATIENCE_SECONDS
 
-_PRELOADED = ("cli.run", "cli.steps", "cli.recovery", "cli.approval", "cli.look", "config.files")
-_PRELOADED += ("tasks.replies", "providers.claude", "process.reaper", "workflow.gate_report")
+_PRELOADED = ("cli.run", "cli.quick", "cli.plan", "cli.work", "cli.implement", "cli.code", "cli.retry")
+_PRELOADED += (
+    "cli.approval",
+    "cli.status",
+    "config.files",
+    "tasks.replies",
+    "providers.claude",
+    "process.reaper",
+)
 _OPERATIONS = {"subprocess.Popen", "fcntl.flock", "os.rename", "os.remove"}
 # A review with its fix takes up to 100 of them, so a kill can land anywhere in the longest step.
 _MOST_OPERATIONS_BEFORE_A_KILL = 110
@@ -147,12 +154,16 @@ class Trial:
         if any((self.project.root / ".git/refs").rglob("*.lock")):
             return "a ref's lock"
         running = [task for task in self._tasks() if task.running_since]
-        turns = [seat for task in running for seat in task.open_turns]
+        turns = [role for task in running for role in task.open_turns]
         between = "an operation, outside its turns" if running else "no operation"
         return f"a turn of the {turns[0].replace('_', ' ')}" if turns else between
 
     def _check_nothing_is_lost(self):
-        stored = [each.summary for task in self._tasks() for each in (*task.verdicts, *task.ballots.values())]
+        stored = [
+            each.summary
+            for task in self._tasks()
+            for each in (*task.verdicts, *task.pending_reviews.values())
+        ]
         asked = [entry["subject"] for entry in self.agents.logged("asked")]
         self.recorded = dict.fromkeys(stored, len(asked)) | self.recorded
         assert sorted(stored) == sorted(self.recorded), f"a verdict was lost: {self.recorded}, {stored}"

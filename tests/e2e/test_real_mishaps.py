@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rolemux.workflow.workspace import timestamp
+from rolemux.workspace.workspace import timestamp
 from tests.e2e.team import TOKENS_PER_REQUEST
 from tests.support.model_server import After, Fail, Shell
 from tests.support.scripted import approve, done, reject

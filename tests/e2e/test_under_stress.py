@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.e2e.driving import ROLEMUX
 
 CHECKOUT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.support.github_server import TOKEN
 
 

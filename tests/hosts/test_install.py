@@ -9,7 +9,7 @@ import pytest
 
 from rolemux.cli.main import root
 from rolemux.hosts import skill
-from rolemux.tasks.control import EXIT_CODES
+from rolemux.tasks.standing import EXIT_CODES
 
 EVERYWHERE = ("install", "--global", "--hosts", "all")
 

@@ -9,7 +9,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import tool_result
 from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.hosts.skill import ALLOW_CODEX
-from rolemux.outcome import Outcome
+from rolemux.outcome import failure_of
 
 REFUSED = OSError(errno.EROFS, os.strerror(errno.EROFS))
 
@@ -27,22 +27,22 @@ def test_codexs_variables_alone_prove_nothing(repository, monkeypatch):
     monkeypatch.chdir(repository.root)
     monkeypatch.setenv("CODEX_SANDBOX_NETWORK_DISABLED", "1")
 
-    assert explaining_sandbox(Outcome.of_error(REFUSED)).error["code"] == "IO_ERROR"
+    assert explaining_sandbox(failure_of(REFUSED)).error.code == "IO_ERROR"
 
 
 def test_a_refused_write_names_the_folders_and_the_way_out(read_only, repository, home):
-    error = explaining_sandbox(Outcome.of_error(REFUSED)).error
+    error = explaining_sandbox(failure_of(REFUSED)).error
 
-    assert (error["code"], error["retryable"]) == ("SANDBOXED", False)
-    assert f"{repository.root / '.git'} and {home}" in error["message"] and ALLOW_CODEX in error["message"]
+    assert (error.code, error.retryable) == ("SANDBOXED", False)
+    assert f"{repository.root / '.git'} and {home}" in error.message and ALLOW_CODEX in error.message
 
 
 def test_a_providers_failure_keeps_its_code_and_its_words(read_only):
-    error = explaining_sandbox(Outcome.of_error(RoleMuxError("PROVIDER_UNAVAILABLE", "No answer."))).error
+    error = explaining_sandbox(failure_of(RoleMuxError("PROVIDER_UNAVAILABLE", "No answer."))).error
 
-    assert error["code"] == "PROVIDER_UNAVAILABLE"
-    assert error["message"].startswith("No answer.") and ALLOW_CODEX in error["message"]
+    assert error.code == "PROVIDER_UNAVAILABLE"
+    assert error.message.startswith("No answer.") and ALLOW_CODEX in error.message
 
 
 def test_an_mcp_host_hears_the_same(read_only):
-    assert tool_result("run", Outcome.of_error(REFUSED)).structured_content["error"]["code"] == "SANDBOXED"
+    assert tool_result("run", failure_of(REFUSED)).structured_content["error"]["code"] == "SANDBOXED"

@@ -5,12 +5,13 @@ import click
 import msgspec
 from msgspec import inspect
 
+from rolemux.cli.implement import implement_task
 from rolemux.cli.main import root
-from rolemux.cli.steps import implement_task
 from rolemux.config.schema import ConfigFile
-from rolemux.gitstore.residence import Residence
+from rolemux.gitstore.local_record import LocalRecord
 from rolemux.hosts.mcp_server import WorkflowServer
 from rolemux.tasks.approval import Approval
+from rolemux.tasks.migrations import Format1Flags
 from rolemux.tasks.task import Task
 
 
@@ -61,10 +62,10 @@ def mcp_tools():
 
 def stored_fields():
     """A field at its default is not stored, so no fixture holds them all, and defaults are promises too."""
-    records = {"task": Task, "local": Residence, "note": Approval}
-    return sorted(
-        {line for key, kind in records.items() for line in _of_stored(inspect.type_info(kind), key)}
-    )
+    records = {"task": Task, "local": LocalRecord, "note": Approval}
+    # What format 2 replaced is still read, by its migration.
+    readers = [*records.items(), ("task", Format1Flags)]
+    return sorted({line for key, kind in readers for line in _of_stored(inspect.type_info(kind), key)})
 
 
 def _of_stored(kind, key):

@@ -7,7 +7,7 @@ from rolemux.config.files import read_table
 from rolemux.config.schema import ConfigFile
 from rolemux.gitstore.notes import read_notes
 from rolemux.tasks.approval import approvals_in
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 
 _LASTING = ("status", "next_action", "review_round", "findings", "changed_files", "approval_id", "verdicts")
 

@@ -27,6 +27,22 @@ def lost(frozen, today, place=""):
     return [] if frozen == today else [f"{place}: {frozen!r} became {today!r}"]
 
 
+def in_format_2(record):
+    """Where each of format 1's flags is now, worked out apart from the product's migration."""
+    if record["format"] > 1:
+        return record
+    flags = {name: record.pop(name) for name in ("halt", "question", "unfinished") if name in record}
+    if "halt" in flags:
+        record["state"] = {"is": "halted", **flags["halt"]}
+    elif "question" in flags:
+        record["state"] = {"is": "asking", "question": flags["question"]}
+    elif record["phase"].endswith("_approval"):
+        record["state"] = {"is": "at_gate"}
+    elif flags:
+        record["state"] = {"is": "idle", **flags}
+    return record | {"format": 2}
+
+
 def frozen_readings(release, part):
     return json.loads((release / "readings.json").read_text())[part]
 
@@ -53,7 +69,11 @@ def restored(release, tmp_path, provider):
 
 @each_release
 def test_stored_tasks_and_notes_open_whole(release, restored):
-    assert lost(frozen_readings(release, "repository"), readings.of_repository(restored)) == []
+    frozen = frozen_readings(release, "repository")
+    for task in frozen["tasks"].values():
+        task["record"] = in_format_2(task["record"])
+
+    assert lost(frozen, readings.of_repository(restored)) == []
 
 
 @each_release

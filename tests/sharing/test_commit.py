@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from rolemux.workflow.sharing import committing
+from rolemux.commands import commit as committing
 from tests.sharing.conftest import completed, edited
 from tests.support.scripted import approve, done, write
 

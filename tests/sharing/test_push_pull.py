@@ -1,7 +1,7 @@
 import pytest
 
 from rolemux.gitstore import inspection
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.sharing.conftest import LINES, completed, edited
 from tests.support.scripted import approve, done, unit, write
 

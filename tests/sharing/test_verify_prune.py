@@ -1,6 +1,6 @@
 import time
 
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.sharing.conftest import LINES, completed, edited
 from tests.support.scripted import meanwhile, unit
 

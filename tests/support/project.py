@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rolemux.cli.main import invoke
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.workspace import Workspace
 from tests.support.scripted import approve, done, plan, write
 
 PROFILES = """

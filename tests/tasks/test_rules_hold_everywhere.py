@@ -8,23 +8,23 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.tasks import amendments, authoring, gates, reviewing, steps, turns
+from rolemux.tasks import amendments, authoring, children, gates, reviewing, steps, turns
 from rolemux.tasks.budgets import Extension, extended
-from rolemux.tasks.control import control
 from rolemux.tasks.family import Family
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.roles import ROLES, Profile, Settings
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.soundness import unsoundness
+from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import (
     AUTHORING,
     FORMAT,
     REVIEWING,
-    Ballot,
-    Brief,
     CheckRun,
+    Due,
     Halt,
     Remark,
+    Review,
     Snapshot,
     Task,
 )
@@ -33,12 +33,37 @@ NOW = "2026-01-01T00:00:00Z"
 MODEL = Profile("claude", "model")
 HALTS = [
     turns.INTERRUPTED,
-    Halt("failed", "SESSION_LOST", "lost", seat="implementer"),
+    Halt("failed", "SESSION_LOST", "lost", role="implementer"),
     Halt("failed", "AUTH_REQUIRED", "signed out"),
     Halt("budget_exhausted", "BUDGET_EXHAUSTED", "spent", limit="task_max_tokens"),
     authoring.scope_violation("implementer", ["other.py"]),
 ]
 COMMANDS = ["implement", "review", "retry", "retry with feedback", "fresh session", "answer", "revise"]
+
+
+KINDS = ["quick", "plan", "unit", "integration", "review", "review --fix"]
+DONE = ("completed", "working", "approved")
+UNITS = tuple(Unit(name, "Build it", (f"{name}.py",), name) for name in "ab")
+
+
+def new_task(kind, limits):
+    terms = {"format": FORMAT, "text": "Change a", "created_at": NOW, "home": "here", "settings": limits}
+    if kind == "quick":
+        return Task(id="task", kind=kind, phase="implementing", scope=("a.py",), due=Due("start"), **terms)
+    if kind.startswith("review"):
+        may_fix = kind.endswith("--fix")
+        return Task(id="task", kind="review", phase="code_review", scope=("**",), may_fix=may_fix, **terms)
+    plan = Task(id="task", kind="plan", phase="planning", due=Due("start"), **terms)
+    if kind == "plan":
+        return plan
+    family = Family(replace(plan, phase="working", due=None, plan=Plan("Both", "small", UNITS)))
+    if kind == "unit":
+        return children.unit_task(family, "a", "here", NOW)
+    for unit in UNITS:
+        family = family.with_member(
+            replace(children.unit_task(family, unit.id, "here", NOW), phase="approved")
+        )
+    return children.integration_task(family, "here", NOW)
 
 
 class World:
@@ -64,13 +89,13 @@ class World:
         prepare = {
             "implement": lambda: steps.for_implement(task),
             "review": lambda: steps.for_review(
-                task, "plan review" if task.is_plan else "code review", self.edited
+                task, "plan review" if task.is_plan else "code review", self.edited()
             ),
-            "retry": lambda: steps.for_retry(task, self.edited, fresh_session=False, feedback=None),
+            "retry": lambda: steps.for_retry(task, self.edited(), fresh_session=False, feedback=None),
             "retry with feedback": lambda: steps.for_retry(
-                task, self.edited, fresh_session=False, feedback="Try"
+                task, self.edited(), fresh_session=False, feedback="Try"
             ),
-            "fresh session": lambda: steps.for_retry(task, self.edited, fresh_session=True, feedback=None),
+            "fresh session": lambda: steps.for_retry(task, self.edited(), fresh_session=True, feedback=None),
             "answer": lambda: steps.for_answer(task, "Yes", of_plan=task.is_plan),
             "revise": lambda: steps.for_revise(task, "Differently"),
         }
@@ -87,57 +112,62 @@ class World:
             reasons = {finding.id: "No" for finding in self.task.findings if disputes}
             self.task = authoring.implemented(self.task, "Done", reasons)
 
-    def vote(self, verdict, resolves, severity):
-        seat = reviewing.seats_to_ask(self.task)[0]
+    def review(self, verdict, resolves, severity):
+        role = reviewing.reviewers_to_ask(self.task)[0]
         resolved = tuple(finding.id for finding in self.task.findings if resolves)
-        ballot = Ballot(verdict, "", resolved, (Remark(severity, "Wrong"),) if severity else ())
-        if reviewing.ballot_problem(self.task, seat, ballot) is None:
+        review = Review(verdict, "", resolved, (Remark(severity, "Wrong"),) if severity else ())
+        if reviewing.review_problem(self.task, role, review) is None:
             shown = self.content if self.task.is_plan else int(self.task.snapshot.after, 16)
             self.passed = (
-                (self.passed | {(seat, shown)}) if verdict == "approved" else self.passed - {(seat, shown)}
+                (self.passed | {(role, shown)}) if verdict == "approved" else self.passed - {(role, shown)}
             )
-            self.task = reviewing.ballot_cast(self.task, seat, ballot)
+            self.task = reviewing.review_received(self.task, role, review)
 
     def settle(self):
-        subject, ballots = self.task.subject, self.task.ballots
+        subject, pending_reviews = self.task.subject, self.task.pending_reviews
         self.look()
         is_void = self.task.subject != subject
         self.task = (
-            reviewing.review_voided(self.task, ballots)
+            reviewing.review_voided(self.task, pending_reviews)
             if is_void
             else reviewing.round_settled(self.task, NOW)
         )
 
     def decide(self, gate_id, decision):
-        if gates.is_repeat(self.task, gate_id, decision, "Because"):
-            return
-        if decision == "approve" and self.edited():
-            self.task = gates.gate_voided(self.task)
-            return
-        self.decided = self.content if decision == "approve" else None
-        self.task = gates.decided(self.task, decision, "Because", "Test", NOW)
+        response = gates.Response(decision, "Because", "Test")
+        was_open = self.task.open_gate
+        self.task = gates.decided(self.task, gate_id, response, NOW, edited=self.edited())
+        if was_open and self.task.gates[-1].state == "approve":
+            self.decided = self.content
 
     def extend(self):
         self.task = extended(self.task, Extension(ROLES, {"task_max_tokens": 1}, 1))
 
     def take_the_offered_step(self):
         """What a host does with the control result, given cooperative models and an agreeable person."""
-        if self.task.running_since:
+        if self.task.is_running:
             if self.task.phase in AUTHORING:
                 return self.author(1, disputes=False)
-            return self.vote("approved", True, None) if reviewing.seats_to_ask(self.task) else self.settle()
-        result = control(Family(self.task), self.task.id).result
-        action = result["next_action"]
+            return (
+                self.review("approved", True, None)
+                if reviewing.reviewers_to_ask(self.task)
+                else self.settle()
+            )
+        if self.task.halt and self.task.halt.code == "CHANGES_REQUESTED":
+            self.content += 1  # A review without --fix waits for its owner's own edit.
+            return self.begin("review")
+        result = standing_of(Family(self.task), self.task.id).result
+        action = result.next_action
         if action == "approval_respond":
-            return self.decide(result["approval_id"], "approve")
+            return self.decide(result.approval_id, "approve")
         if action in ("budget_extend", "stop"):
             return self.extend()
-        offered = {"inspect": "retry with feedback", "implement": "implement", "retry": "retry"}
+        offered = {"inspect": "retry with feedback", "work_integrate": "review"}
         return self.begin(offered.get(action) or action.rpartition("_")[2])
 
 
 def idle(machine):
-    return not machine.world.task.running_since
+    return not machine.world.task.is_running
 
 
 def in_phase(*phases):
@@ -146,27 +176,19 @@ def in_phase(*phases):
 
 class OneTask(RuleBasedStateMachine):
     @initialize(
-        is_plan=st.booleans(), rounds=st.sampled_from([0, 1, 2]), panel=st.booleans(), ahead=st.integers(0, 6)
+        kind=st.sampled_from(KINDS),
+        rounds=st.sampled_from([0, 1, 2]),
+        panel=st.booleans(),
+        ahead=st.integers(0, 6),
     )
-    def start(self, is_plan, rounds, panel, ahead):
-        task = Task(
-            format=FORMAT,
-            id="task",
-            kind="plan" if is_plan else "quick",
-            phase="planning" if is_plan else "implementing",
-            text="Change a",
-            created_at=NOW,
-            home="here",
-            settings=Settings(dict.fromkeys(ROLES, MODEL), (MODEL,) * panel, review_max_rounds=rounds),
-            scope=() if is_plan else ("a.py",),
-            brief=Brief("start"),
-        )
-        self.world = World(task)
+    def start(self, kind, rounds, panel, ahead):
+        limits = Settings(dict.fromkeys(ROLES, MODEL), (MODEL,) * panel, review_max_rounds=rounds)
+        self.world = World(new_task(kind, limits))
         for _ in range(ahead):
             self.the_host_follows_the_result()
 
     def is_done(self):
-        return self.world.task.phase in ("completed", "working")
+        return self.world.task.phase in DONE
 
     @rule()
     def the_host_follows_the_result(self):
@@ -199,8 +221,8 @@ class OneTask(RuleBasedStateMachine):
         severity=st.sampled_from([None, "minor", "blocker"]),
     )
     def a_reviewer_replies(self, verdict, resolves, severity):
-        if reviewing.seats_to_ask(self.world.task):
-            self.world.vote(verdict, resolves, severity)
+        if reviewing.reviewers_to_ask(self.world.task):
+            self.world.review(verdict, resolves, severity)
 
     @precondition(in_phase("code_review"))
     @rule(earlier=st.sampled_from([0, 4]))
@@ -223,6 +245,8 @@ class OneTask(RuleBasedStateMachine):
     @rule(change=st.sampled_from(["scope", "checks", "model", "adopt"]))
     def a_person_changes_the_terms(self, change):
         task = self.world.task
+        if change == "scope" and task.kind == "review":
+            return  # It covers the whole repository already.
         with suppress(RoleMuxError):
             self.world.task = {
                 "scope": lambda: amendments.scope_extended(task, Scope(("other.py",)), ()),
@@ -235,8 +259,9 @@ class OneTask(RuleBasedStateMachine):
     def nothing_completes_without_every_approval_of_that_exact_content(self):
         world = self.world
         if self.is_done():
-            assert world.decided == world.content
-            assert all((seat, world.content) in world.passed for seat in world.task.reviewers)
+            # A unit has no gate: the person decides on its plan's integration.
+            assert world.task.kind == "unit" or world.decided == world.content
+            assert all((role, world.content) in world.passed for role in world.task.reviewers)
             assert not any(finding.blocks for finding in world.task.findings)
 
     @invariant()
@@ -249,7 +274,7 @@ class OneTask(RuleBasedStateMachine):
     def no_state_is_a_dead_end(self):
         world = World(**vars(self.world))
         for _ in range(30):
-            if world.task.phase in ("completed", "working"):
+            if world.task.phase in DONE:
                 return
             world.take_the_offered_step()
         raise AssertionError(f"no way on from {self.world.task}")
@@ -257,5 +282,5 @@ class OneTask(RuleBasedStateMachine):
 
 TestOneTask = OneTask.TestCase
 TestOneTask.settings = settings(
-    derandomize=True, max_examples=150, stateful_step_count=30, deadline=None, database=None
+    derandomize=True, max_examples=200, stateful_step_count=30, deadline=None, database=None
 )

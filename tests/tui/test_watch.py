@@ -8,13 +8,13 @@ import time
 import pytest
 from textual import events
 
+from rolemux.commands.implement import implement
 from rolemux.gitstore import task_store
 from rolemux.tui.watch import WatchApp
 from rolemux.tui.watch_board import Board
 from rolemux.tui.watch_views import MOST_LINES
-from rolemux.workflow import steps
-from rolemux.workflow.results import result
-from rolemux.workflow.workspace import Workspace
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace
 from tests.support.project import Project
 from tests.support.scripted import approve, done, meanwhile, reject, unit, write
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
@@ -58,10 +58,10 @@ def detached(monkeypatch):
 
     def note(workspace, task_id, job):
         jobs.append((task_id, job))
-        return result(workspace, task_id).succeeded()
+        return reported(workspace, task_id)
 
-    for module in ("driver", "scheduler"):
-        monkeypatch.setattr(f"rolemux.workflow.{module}.detach_operation", note)
+    for module in ("engine.driver", "commands.run"):
+        monkeypatch.setattr(f"rolemux.{module}.detach_operation", note)
     return jobs
 
 
@@ -79,7 +79,7 @@ def test_it_follows_work_done_elsewhere(project):
     async def _(viewer):
         await viewer.press("down", "enter", "c", then="No tasks yet")
         task = project.started("Change a", "--id", "live")
-        work = asyncio.create_task(asyncio.to_thread(steps.implement, Workspace(project.root), task))
+        work = asyncio.create_task(asyncio.to_thread(implement, Workspace(project.root), task))
         await viewer.sees("live implementing implementer", "claude/implementer")
         seen.set()
         await work

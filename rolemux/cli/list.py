@@ -1,0 +1,30 @@
+"""`list`."""
+
+import click
+
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next, say_table
+from rolemux.commands.list import Listing, list_tasks
+from rolemux.outcome import Outcome
+from rolemux.text import one_line
+from rolemux.workspace.workspace import Workspace
+
+
+def _show(outcome: Outcome[Listing]) -> None:
+    tasks = outcome.result.tasks
+    if not tasks:
+        say("No tasks yet.")
+        say_next('rolemux run "what to change"')
+        return
+    rows = [[task.id, task.status, task.phase, one_line(task.title, 40)] for task in tasks]
+    say_table(["TASK", "STATUS", "PHASE", "TITLE"], rows)
+    unfinished = (task for task in tasks if task.phase not in ("completed", "abandoned", "approved"))
+    if task := next(unfinished, None):
+        say_next(f"rolemux status {task.id}")
+
+
+@click.command("list")
+@reports(_show, read_only=True)
+def list_command() -> Outcome[Listing]:
+    """List the tasks, the newest first."""
+    return list_tasks(Workspace.here())

@@ -1,0 +1,99 @@
+"""`plan`."""
+
+import click
+
+from rolemux.cli.options import detach_option, id_option, task_argument, text_option
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next, say_table, styled
+from rolemux.cli.working import working
+from rolemux.commands import plan
+from rolemux.commands.answer import answer_question
+from rolemux.commands.graph import Graph, graph
+from rolemux.outcome import Outcome
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.workspace import Workspace
+
+
+def _show_graph(outcome: Outcome[Graph]) -> None:
+    result, plan_id = outcome.result, outcome.about.id
+    click.echo(f"{styled(plan_id, bold=True)}  {result.complexity}")
+    units = {unit.id: unit for unit in result.units}
+    rows = [
+        [
+            number,
+            name,
+            unit.status,
+            f"{unit.estimated_minutes:g}",
+            ", ".join(unit.depends_on),
+            ", ".join(unit.scope),
+        ]
+        for number, wave in enumerate(result.waves, 1)
+        for name, unit in ((name, units[name]) for name in wave)
+    ]
+    say_table(["WAVE", "UNIT", "STATUS", "MIN", "AFTER", "SCOPE"], rows)
+    say(f"Critical path: {' → '.join(result.critical_path)}")
+    for unit in units.values() if result.summary is not None else ():
+        say(f"\n{unit.id}: {unit.objective}", bold=True)
+        say(unit.instructions)
+        for name in ("context_files", "symbols", "acceptance", "generate", "checks"):
+            if getattr(unit, name):
+                say(f"  {name.replace('_', ' ')}: {'; '.join(getattr(unit, name))}")
+    ready = result.ready
+    say_next(f"rolemux work start {plan_id} {ready[0]}" if ready else f"rolemux status {plan_id}")
+
+
+@click.group("plan")
+def plan_command() -> None:
+    """Have a change planned, and the plan reviewed."""
+
+
+@plan_command.command("start")
+@text_option("task", "What to change.")
+@id_option
+@detach_option
+@reports()
+def plan_start(task: str, new_id: str | None, detach: bool) -> Outcome[Standing]:
+    """Ask the planner for a plan."""
+    with working() as workspace:
+        return plan.plan_start(workspace, task, new_id, detach=detach)
+
+
+@plan_command.command("answer")
+@task_argument()
+@text_option("answer", "The answer to the planner's question.")
+@detach_option
+@reports()
+def plan_answer(task_id: str, answer: str, detach: bool) -> Outcome[Standing]:
+    """Answer the planner's question."""
+    with working() as workspace:
+        return answer_question(workspace, task_id, answer, of_plan=True, detach=detach)
+
+
+@plan_command.command("review")
+@task_argument()
+@detach_option
+@reports()
+def plan_review(task_id: str, detach: bool) -> Outcome[Standing]:
+    """Review the plan once; a rejection gets one revision."""
+    with working() as workspace:
+        return plan.plan_review(workspace, task_id, detach=detach)
+
+
+@plan_command.command("revise")
+@task_argument()
+@text_option("feedback", "What should change in the plan.")
+@detach_option
+@reports()
+def plan_revise(task_id: str, feedback: str, detach: bool) -> Outcome[Standing]:
+    """Reopen the plan for the units that have not started."""
+    with working() as workspace:
+        return plan.plan_revise(workspace, task_id, feedback, detach=detach)
+
+
+@plan_command.command("graph")
+@task_argument()
+@click.option("--full", is_flag=True, help="Include each unit's packet.")
+@reports(_show_graph, read_only=True)
+def plan_graph(task_id: str, full: bool) -> Outcome[Graph]:
+    """Show the units, their order and which are ready."""
+    return graph(Workspace.here(), task_id, full=full)

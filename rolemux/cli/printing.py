@@ -1,0 +1,47 @@
+"""Writes lines and tables for a person, as text that cannot drive the terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from rolemux.credentials import redacted, redactor
+from rolemux.text import printable
+
+
+def styled(text: object, **style: Any) -> str:
+    """Colour around text that can no longer drive the terminal itself."""
+    safe = printable(redacted(str(text)))
+    return click.style(safe, **style) if style else safe
+
+
+def say(text: object = "", *, err: bool = False, **style: Any) -> None:
+    click.echo(styled(text, **style), err=err)
+
+
+def say_lines(lines: Iterable[tuple[str, str]]) -> None:
+    for line, style in lines:
+        say(line, bold=style == "bold", fg=None if style in ("", "bold") else style)
+
+
+def say_next(command: str) -> None:
+    click.echo(f"{styled('Next:', bold=True)} {styled(command, fg='cyan')}")
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns. Whole numbers go to the right, with separators."""
+    redact = redactor()
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else printable(redact(str(cell))) for cell in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    numeric = [any(isinstance(row[at], int) for row in rows) for at in range(len(header))]
+
+    def line(row: Sequence[str]) -> str:
+        columns = zip(row, widths, numeric, strict=True)
+        return "  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in columns)
+
+    say(line(header).rstrip(), bold=True)
+    if cells:
+        click.echo("\n".join(line(row).rstrip() for row in cells))

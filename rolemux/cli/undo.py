@@ -1,0 +1,35 @@
+"""`undo`."""
+
+import click
+
+from rolemux.cli.options import task_argument
+from rolemux.cli.output import reports
+from rolemux.cli.printing import say, say_next
+from rolemux.commands.undo import Undone, undo
+from rolemux.outcome import Outcome
+from rolemux.text import listed
+from rolemux.workspace.workspace import Workspace
+
+
+def _show_undo(outcome: Outcome[Undone]) -> None:
+    restored, task_id = outcome.result.restored, outcome.about.id
+    if not restored:
+        say("No file needed putting back.")
+        say_next(f"rolemux status {task_id}")
+        return
+    say(f"Put back {listed(restored, 12)}.")
+    say("Ignored files and the effects of commands are not restored.")
+    is_open = outcome.about.phase not in ("completed", "abandoned", "approved")
+    drop = f", or rolemux abandon {task_id}" if is_open else ""
+    say_next(f"rolemux apply {task_id} to get the change back{drop}")
+
+
+@click.command("undo")
+@task_argument()
+@reports(_show_undo)
+def undo_command(task_id: str) -> Outcome[Undone]:
+    """Put a task's changed files back as they were before it.
+
+    `apply` brings the change back. Ignored files and the effects of commands cannot be restored.
+    """
+    return undo(Workspace.here(), task_id)

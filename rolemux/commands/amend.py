@@ -1,0 +1,82 @@
+"""`amend`: changes a started task's commands or models."""
+
+from collections.abc import Sequence
+
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.outcome import Confirm, Outcome
+from rolemux.providers.registry import check_provider
+from rolemux.tasks import amendments
+from rolemux.tasks.roles import REVIEWERS, ROLES, Profile
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import refusal
+from rolemux.tasks.task import FINAL, Task
+from rolemux.workspace.privacy import shell_commands
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace
+
+
+def open_tasks(workspace: Workspace, task_id: str, command: str) -> list[Task]:
+    """The task and, for a plan, its units that are under way."""
+    if (task := workspace.acting_task(task_id)).phase in FINAL:
+        raise refusal(task, command, "it is finished")
+    return [task for task in workspace.with_its_children(task_id) if task.phase not in FINAL]
+
+
+def roles_named(task: Task, typed: str) -> list[str]:
+    """The roles that a role on the command line names in this task."""
+    known = [
+        *(ROLES if task.is_plan else ROLES[2:]),
+        *(f"panel_{n + 1}" for n in range(len(task.settings.panel))),
+    ]
+    named = REVIEWERS if typed == "reviewer" else (typed.replace("-", "_"),)
+    return [role for role in known if role in named]
+
+
+def require_role(task: Task, typed: str) -> None:
+    if not roles_named(task, typed):
+        roles = "planner, implementer, reviewer, plan-reviewer" if task.is_plan else "implementer, reviewer"
+        panel = ", panel-1 and so on" if task.settings.panel else ""
+        raise RoleMuxError(
+            "USAGE", f"{task.id} has no role {typed!r}. Choose from {roles}, code-reviewer{panel}."
+        )
+
+
+def amend(
+    workspace: Workspace,
+    task_id: str,
+    checks: Sequence[str],
+    generate: Sequence[str],
+    new_model: tuple[str, Profile] | None,
+    confirm: Confirm,
+) -> Outcome[Standing]:
+    """Commands, if given, replace the task's own. `new_model` is a role and the profile that it moves to."""
+    tasks, checked = open_tasks(workspace, task_id, "amend"), workspace.acting_task(task_id)
+    checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
+    replacements = (("checks", checked.checks, checks), ("generators", checked.generate, generate))
+    effects = [
+        f"Replace the {what} of {checked.id}, {list(old)}, with {list(new)}."
+        for what, old, new in replacements
+        if new
+    ]
+    if new_model:
+        require_role(tasks[0], new_model[0])
+        check_provider(new_model[1].provider, workspace.config)
+        effects.append(f"Move the {new_model[0]} of {task_id} to {new_model[1].label}.")
+    confirm("\n".join(effects))
+
+    def amended(task: Task) -> Task:
+        task = recovered(workspace, task)
+        if task.id == checked.id:
+            task = amendments.commands_amended(
+                task, tuple(checks) or task.checks, tuple(generate) or task.generate
+            )
+        if new_model:
+            for role in roles_named(task, new_model[0]):
+                task = amendments.profile_amended(task, role, new_model[1])
+        return task
+
+    with workspace.claiming(tasks):
+        for task in tasks:
+            workspace.record(task.id, " ".join(effects), amended)
+        return reported(workspace, task_id)

@@ -1,0 +1,172 @@
+"""`apply`: brings a task's stored change into this working tree, and the task with it."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
+
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import Change, Layer, read_change
+from rolemux.gitstore.checkout import Files, look_at, write_files
+from rolemux.gitstore.local_record import read_local, update_local
+from rolemux.gitstore.patches import Versions, patched
+from rolemux.gitstore.trees import Entry
+from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.tasks.family import Family
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.task import FINAL, Task
+from rolemux.text import listed
+from rolemux.workspace.files import (
+    baseline_now,
+    checked_scope,
+    commits_since_baseline,
+    remember_undone,
+    set_baseline,
+    stored_change,
+)
+from rolemux.workspace.standing import reported
+from rolemux.workspace.stored import (
+    Landing,
+    Recorded,
+    authors,
+    holding_family,
+    landing,
+    recorded_versions,
+    scope_of,
+    users_own,
+)
+from rolemux.workspace.tree_watch import forget_first_look
+from rolemux.workspace.workspace import Workspace, new_mark
+
+
+class Applied(Standing, frozen=True, kw_only=True):
+    written: list[str]
+
+
+def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
+    """Files first and the task last, so that running it again finishes one that was cut short."""
+    with holding_family(workspace, task_id) as family:
+        for task in family.members:
+            workspace.require_trusted(task)
+            if (
+                task.id in family.elsewhere
+                and task.kind not in ("plan", "review")
+                and task.phase not in FINAL
+            ):
+                checked_scope(workspace, task.scope)
+        named = family.member(task_id)
+        # A unit that a revised plan has dropped is no part of the plan's change, so it is applied alone.
+        if named.kind == "unit" and named not in family.started_units:
+            family = Family(named, elsewhere=family.elsewhere)
+        family = _with_undone_changes(workspace, family)
+        recorded = recorded_versions(workspace, authors(family))
+        change = stored_change(workspace, family, family.root)
+        now = look_at(workspace.repo, scope_of(workspace, authors(family)), recorded)
+        plan = landing(workspace, change, recorded, now)
+        wanted = _left_from_earlier(recorded, {*change, *users_own(authors(family))}, now) | plan.files
+        steps = {path: (now.on_disk[path], new) for path, new in wanted.items() if now.on_disk[path] != new}
+        _require_nothing_lost(family.root.id, steps, recorded, now, plan)
+        write_files(workspace.repo, steps)
+        is_away = any(task.id in family.elsewhere for task in family.members)
+        if is_away or (steps and commits_since_baseline(workspace, authors(family))):
+            _settle(workspace, family, change, plan.bases)
+        for task in authors(family):
+            remember_undone(workspace, task, None)
+        stands = reported(workspace, task_id, recheck=True)
+    outcome = stands.with_result(Applied(**asdict(stands.result), written=sorted(steps)))
+    if merged := [path for path, (_, after) in change.items() if plan.files[path] != after]:
+        message = f"HEAD differs from what the task began with, so its change was merged: {listed(merged)}"
+        return outcome.advising(Advisory("MERGED", message))
+    return outcome
+
+
+def _with_undone_changes(workspace: Workspace, family: Family) -> Family:
+    """A step after `undo` records that nothing has changed, and must not cost the user the change."""
+    for task in authors(family):
+        is_emptied = task.id not in family.elsewhere and not task.changed_files
+        if is_emptied and (undone := read_local(workspace.repo, task.id).undone):
+            family = family.with_member(replace(task, snapshot=undone))
+    return family
+
+
+def _left_from_earlier(recorded: Recorded, spared: set[str], now: Files) -> dict[str, Entry | None]:
+    """Files that hold what the task wrote here once, and has since put back somewhere else."""
+    return {
+        path: versions[0]
+        for path, versions in recorded.items()
+        if path not in spared and now.on_disk[path] in versions and now.on_disk[path] != now.committed[path]
+    }
+
+
+def _require_nothing_lost(name: str, steps: Change, recorded: Recorded, now: Files, plan: Landing) -> None:
+    touched = sorted({*steps, *plan.conflicts})
+    if unwatched := [path for path in touched if path in now.unwatched]:
+        message = (
+            f"git does not watch {listed(unwatched)} in this checkout, so nothing was changed. Widen the "
+            "sparse checkout, or clear skip-worktree and assume-unchanged with `git update-index`."
+        )
+        raise RoleMuxError("LOCAL_EDITS", message)
+    if edited := [
+        path for path in touched if now.on_disk[path] not in (*recorded[path], now.committed[path])
+    ]:
+        message = (
+            f"Applying {name} would overwrite your own edits, so nothing was changed: {listed(edited, 50)}. "
+            "Commit or stash them, then apply again."
+        )
+        raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
+    if plan.conflicts:
+        message = (
+            f"HEAD differs from what {name} began with, and its change does not merge, so no file changed: "
+            f"{listed(plan.conflicts, 50)}. Switch to the commit that it began on, then apply again."
+        )
+        raise RoleMuxError("CONFLICT", message, result=Paths(plan.conflicts))
+
+
+def _settle(workspace: Workspace, family: Family, change: Change, bases: Versions) -> None:
+    baselines = _baselines(workspace, authors(family), change, bases)
+    for task in family.members:
+        baseline = (baselines[task.id],) if task.id in baselines else ()
+        if task.id in family.elsewhere:
+            # A finished task's record stays as it is, so that applying it in two clones is no divergence.
+            _move_in(workspace, task, task.home if family.root.phase in FINAL else new_mark(), baseline)
+        elif baseline:
+            set_baseline(workspace, task, *baseline)
+
+
+def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer, ...]) -> None:
+    checkout = workspace.repo.checkout_name
+    forget_first_look(workspace, task.id)
+    update_local(
+        workspace.repo, task.id, lambda old: replace(old, home=home, checkout=checkout, baseline=baseline)
+    )
+    workspace.record(
+        task.id, "Apply in another checkout", lambda task: replace(recovered(workspace, task), home=home)
+    )
+
+
+def _baselines(
+    workspace: Workspace, tasks: Sequence[Task], change: Change, bases: Versions
+) -> dict[str, Layer]:
+    """Each task's is the tree as it is now, less that task's change and the changes of those after it."""
+    layers: dict[str, Layer] = {}
+    earlier: dict[str, Entry | None] = {}
+    now = time.time()
+    for age, task in enumerate(reversed(tasks)):
+        if task.kind == "unit":
+            earlier |= _starts(workspace, task, change, bases)
+        scope, layer = workspace.scope(task), baseline_now(workspace, task)
+        starts = earlier if task.kind == "unit" else bases
+        dirty = layer.state.dirty | {path: entry for path, entry in starts.items() if scope.covers(path)}
+        # Integration compares each path with the oldest layer that covers it.
+        layers[task.id] = replace(layer, state=replace(layer.state, dirty=dirty), taken_at=now - age / 1000)
+    return layers
+
+
+def _starts(workspace: Workspace, unit: Task, change: Change, bases: Versions) -> dict[str, Entry | None]:
+    """What the unit began with, carried onto the bases here."""
+    starts = {path: before for path, (before, _) in read_change(workspace.repo, unit.snapshot).items()}
+    moved = {path: (change[path][0], start) for path, start in starts.items() if path in change}
+    untouched = {path: bases[path] for path, (first, start) in moved.items() if first == start}
+    written = {path: sides for path, sides in moved.items() if path not in untouched}
+    return starts | untouched | patched(workspace.repo, written, bases).files

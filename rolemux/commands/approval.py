@@ -1,0 +1,79 @@
+"""`approval show` and `approval respond`: reading a gate, and deciding it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
+
+from rolemux.engine.driver import operate
+from rolemux.engine.finishing import complete_the_plan, finish_pull_requests
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.local_record import lives_here
+from rolemux.outcome import Confirm, Outcome
+from rolemux.tasks import gates
+from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.task import Decision
+from rolemux.workspace.files import gate_is_stale
+from rolemux.workspace.gate_report import diff_commands, gate_report, gate_warnings
+from rolemux.workspace.privacy import persons_text
+from rolemux.workspace.standing import reported, standing
+from rolemux.workspace.workspace import Workspace, timestamp
+
+_EFFECTS = {"approve": "approves", "request_changes": "requests changes at", "discuss": "leaves open"}
+
+
+class ShownGate(Standing, frozen=True, kw_only=True):
+    """These are empty when no gate is open."""
+
+    summary: str = ""
+    diff_commands: Sequence[str] = ()
+    report: str = ""
+
+
+def show(workspace: Workspace, task_id: str) -> Outcome[ShownGate]:
+    outcome = reported(workspace, task_id, recheck=True)
+    shown = ShownGate(**asdict(outcome.result))
+    if not shown.approval_id:
+        return outcome.with_result(shown)
+    family = workspace.family(task_id)
+    task = focus(family, family.member(task_id))
+    report = gate_report(workspace, family, task, list(gate_warnings(workspace, task)))
+    return outcome.with_result(
+        replace(shown, summary=task.summary, diff_commands=diff_commands(task), report=report)
+    )
+
+
+def respond(
+    workspace: Workspace,
+    task_id: str,
+    gate_id: str,
+    decision: Decision,
+    feedback: str | None,
+    confirm: Confirm,
+    *,
+    detach: bool = False,
+) -> Outcome[Standing]:
+    said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
+    task = workspace.gate_owner(task_id)
+    if decision == "request_changes" and not said:
+        raise RoleMuxError("USAGE", "request_changes needs to say what should change. Add --feedback TEXT.")
+    gates.is_repeat(task, gate_id, decision, said)
+    confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
+    with workspace.claim(task.id):
+        task = workspace.tasks.load(task.id)
+        edited = decision == "approve" and gate_is_stale(workspace, task)
+        response = gates.Response(decision, said, workspace.repo.user_name)
+        decided = gates.decided(task, gate_id, response, timestamp(), edited=edited)
+        if decided != task and decision == "request_changes" and lives_here(workspace.repo, task):
+            workspace.require_trusted(task)
+            subject = f"Request changes at {gate_id}: {said}"
+            return operate(workspace, task, decided, "approval respond", detach=detach, subject=subject)
+        subject = f"Void {gate_id}: files changed" if edited else _subject(gate_id, response)
+        workspace.record_over(task, decided, subject)
+        complete_the_plan(workspace, task.id)
+        left_open = finish_pull_requests(workspace, task.id)
+        return standing(workspace, task_id).advising(*left_open)
+
+
+def _subject(gate_id: str, response: gates.Response) -> str:
+    subject = f"{response.decision.replace('_', ' ').capitalize()} {gate_id}"
+    return f"{subject}: {response.feedback}" if response.feedback else subject

@@ -1,0 +1,85 @@
+"""`budget show` and `budget extend`."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from rolemux.commands.amend import open_tasks, require_role, roles_named
+from rolemux.engine.recovery import recovered
+from rolemux.outcome import Confirm, Outcome
+from rolemux.tasks.budgets import Extension, extended
+from rolemux.tasks.roles import Budget, dashed
+from rolemux.tasks.standing import Standing, about, focus
+from rolemux.tasks.task import FINAL, Task, base_role
+from rolemux.tasks.usage import total
+from rolemux.workspace.activity import with_live_usage
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace
+
+
+class RoleBudget(Budget, frozen=True, kw_only=True):
+    used_turns: int
+
+
+class Budgets(Struct, frozen=True):
+    task_id: str | None
+    roles: dict[str, RoleBudget]
+    task_max_tokens: int
+    used_tokens: int
+    review_round: int
+    max_rounds: int
+
+
+def show_budget(workspace: Workspace, task_id: str) -> Outcome[Budgets]:
+    family = with_live_usage(workspace, workspace.family(task_id))
+    named = family.member(task_id)
+    task = focus(family, named)
+    # Each unit has the limits to itself, so a plan shows the one that is nearest to them.
+    counted = family.members if task.is_plan else [task]
+    roles: dict[str, RoleBudget] = {}
+    for role in task.settings.profiles:
+        if task.is_plan or role in (task.author, task.reviewer):
+            used = max(each.usage(role).agent_turns for each in counted)
+            roles[role] = RoleBudget(**asdict(task.settings.budget(role)), used_turns=used)
+    limits = Budgets(
+        task_id=task.id if task.id != task_id else None,
+        roles=roles,
+        task_max_tokens=family.root.settings.task_max_tokens,
+        used_tokens=total(family.usage_by_role().values()).tokens.total_tokens,
+        review_round=task.rounds,
+        max_rounds=task.settings.review_max_rounds,
+    )
+    return Outcome(limits, about(named))
+
+
+def extend_budget(
+    workspace: Workspace, task_id: str, typed: str | None, extension: Extension, confirm: Confirm
+) -> Outcome[Standing]:
+    """Without a role, it raises the limits of the one that ran out, or else of all."""
+    tasks, stuck = open_tasks(workspace, task_id, "budget extend"), workspace.acting_task(task_id)
+    if typed:
+        require_role(tasks[0], typed)
+    ran_out = [stuck.halt.role] if stuck.halt and stuck.halt.limit and stuck.halt.role else []
+    roles = roles_named(tasks[0], typed) if typed else ran_out or list(tasks[0].settings.profiles)
+    extension = replace(extension, roles=tuple(dict.fromkeys(map(base_role, roles))))
+    sums = [f"{limit} by {more}" for limit, more in extension.amounts.items()]
+    sums += [f"review rounds by {extension.review_rounds}"] if extension.review_rounds else []
+    per_role = extension.amounts.keys() - {"task_max_tokens"}
+    whose = f" ({', '.join(map(dashed, extension.roles))})" if per_role else ""
+    effect = f"Raise {', '.join(sums)} for {task_id}{whose}."
+    confirm(effect)
+    with workspace.claiming(tasks):
+        for task in tasks:
+            workspace.record(task.id, effect, lambda task: extended(recovered(workspace, task), extension))
+        if tokens := extension.amounts.get("task_max_tokens"):
+            _share_tokens(workspace, tasks, tokens, effect)
+        return reported(workspace, task_id)
+
+
+def _share_tokens(workspace: Workspace, done: Sequence[Task], tokens: int, subject: str) -> None:
+    """The token cap is one for a whole plan, whichever of its tasks was named."""
+    more = Extension(amounts={"task_max_tokens": tokens})
+    for task in workspace.family(done[0].id).members:
+        if task.phase not in FINAL and all(task.id != each.id for each in done):
+            workspace.record(task.id, subject, lambda task: extended(task, more))

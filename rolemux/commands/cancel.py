@@ -1,0 +1,22 @@
+"""`cancel`: stops a running operation."""
+
+from rolemux.commands.wait import went_idle
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace
+
+_CANCEL_PATIENCE_SECONDS = 60
+
+
+def cancel(
+    workspace: Workspace, task_id: str, patience: float = _CANCEL_PATIENCE_SECONDS
+) -> Outcome[Standing]:
+    if not any(workspace.claims.is_running(task.id) for task in workspace.with_its_children(task_id)):
+        return reported(workspace, task_id).advising(Advisory("IDLE", "Nothing was running here."))
+    with workspace.claims.cancelling(task_id):
+        if not went_idle(workspace, task_id, patience, lambda: None):
+            message = f"{task_id} has not stopped. If its process is suspended, continue it or end it."
+            raise RoleMuxError("NOT_STOPPED", message, exit_code=EXIT_FAILED, retryable=True)
+    return reported(workspace, task_id)

@@ -1,0 +1,30 @@
+"""`diff`: a task's change."""
+
+from msgspec import Struct
+
+from rolemux.gitstore.changes import write_snapshot
+from rolemux.gitstore.diffs import file_diffs
+from rolemux.gitstore.local_record import lives_here
+from rolemux.outcome import Outcome
+from rolemux.tasks.standing import about
+from rolemux.workspace.files import current_change, stored_change
+from rolemux.workspace.workspace import Workspace
+
+
+class Diff(Struct, frozen=True):
+    changed_files: list[str]
+    diff: str
+
+
+def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> Outcome[Diff]:
+    """The files as they are while work goes on here; otherwise as they were last recorded."""
+    family = workspace.family(task_id)
+    task = family.member(task_id)
+    under_way = task.phase in ("implementing", "code_review") and task.baseline_fixed
+    if under_way and lives_here(workspace.repo, task):
+        change = current_change(workspace, task)
+    else:
+        change = stored_change(workspace, family, task)
+    diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change), with_binaries=with_binaries)
+    patch = b"".join(each.patch for each in diffs)
+    return Outcome(Diff(list(change), patch.decode(errors="surrogateescape")), about(task))

@@ -1,0 +1,110 @@
+"""`prune`."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from msgspec import Struct
+
+from rolemux.config.disk import replace_text
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.exchange import fetched_refs
+from rolemux.gitstore.notes import read_notes
+from rolemux.gitstore.task_format import read_task
+from rolemux.outcome import About, Advisory, Outcome
+from rolemux.tasks.approval import approvals_in, approved_task
+from rolemux.tasks.publishing import closing_is_due
+from rolemux.tasks.standing import about
+from rolemux.tasks.task import FINAL
+from rolemux.workspace.claims import Busy
+from rolemux.workspace.remotes import by_family, tombstone
+from rolemux.workspace.workspace import Workspace
+
+_DAY = 24 * 3600
+
+
+class Pruned(Struct, frozen=True):
+    pruned: list[About]
+    kept: int
+
+
+def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
+    """A plan goes with all its units, and only once the plan itself is finished."""
+    families = by_family(workspace.tasks.ids())
+    noted = {each.task for lines in read_notes(workspace.repo).values() for each in approvals_in(lines)}
+    rows: list[About] = []
+    advisories: list[Advisory] = []
+    finished = []
+    for root, members in families.items():
+        try:
+            if _is_finished(workspace, root, members, older_than_days):
+                finished.append(root)
+        except RoleMuxError as error:
+            advisories.append(Advisory(error.code, error.message))
+    staying = [task_id for root, members in families.items() if root not in finished for task_id in members]
+    in_use = _sessions(workspace, staying) if finished else set()
+    for root in finished:
+        with ExitStack() as held, suppress(Busy):
+            for task_id in families[root]:
+                held.enter_context(workspace.claims.hold(task_id))
+            held.enter_context(refs.writing(workspace.repo))
+            if _is_finished(workspace, root, families[root], older_than_days):
+                rows.append(about(workspace.tasks.load(root)))
+                if root not in noted:
+                    advisories += _never_committed(workspace, root)
+                _remove(workspace, families[root], in_use)
+    return Outcome(Pruned(rows, len(families) - len(rows))).advising(*advisories)
+
+
+def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
+    if not workspace.tasks.tip(root) or any(
+        workspace.tasks.load(each).phase not in FINAL for each in members
+    ):
+        return False
+    if left_open := [each for each in members if closing_is_due(workspace.tasks.load(each))]:
+        message = f"{root} is kept until `rolemux approval sync {left_open[0]}` has closed its pull request."
+        raise RoleMuxError("PULL_REQUEST_OPEN", message)
+    times = (state.time for each in members for state in workspace.tasks.history(each))
+    return not days or max(times) <= time.time() - days * _DAY
+
+
+def _never_committed(workspace: Workspace, root: str) -> list[Advisory]:
+    family = workspace.family(root)
+    task = approved_task(family)
+    if task is None or not task.changed_files:
+        return []
+    restore = " && ".join(
+        f"git update-ref {refs.TASKS}{each.id} {(workspace.tasks.tip(each.id) or '')[:12]}"
+        for each in family.members
+    )
+    message = f"{root} was approved, but no note records its commit. Until git collects it: {restore}"
+    return [Advisory("NEVER_COMMITTED", message)]
+
+
+def _sessions(workspace: Workspace, task_ids: Sequence[str], *, ever: bool = False) -> set[str]:
+    """With `ever`, also those that a fresh session has replaced."""
+    found: set[str] = set()
+    for task_id in task_ids:
+        history = [state.commit for state in workspace.tasks.history(task_id)] if ever else []
+        for commit in history or [workspace.tasks.tip(task_id) or ""]:
+            with suppress(RoleMuxError):
+                found.update(each.id for each in read_task(workspace.repo, task_id, commit).sessions.values())
+    return found
+
+
+def _remove(workspace: Workspace, members: Sequence[str], sessions_in_use: set[str]) -> None:
+    """The root's ref goes last, so that a prune that was cut short is finished by the next."""
+    repo = workspace.repo
+    for session in _sessions(workspace, members, ever=True) - sessions_in_use:
+        (repo.local_dir / "transcripts" / f"{session}.json").unlink(missing_ok=True)
+    for task_id in reversed(members):
+        seen = "".join(f"{state.commit}\n" for state in workspace.tasks.history(task_id))
+        replace_text(tombstone(workspace, task_id), seen, durable=False)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(workspace.folder(task_id))
+        for name in (*fetched_refs(repo, [task_id]), refs.LOCAL + task_id, refs.TASKS + task_id):
+            if tip := refs.target(repo, name):
+                refs.swap(repo, name, tip, None)
+        workspace.claims.forget(task_id)

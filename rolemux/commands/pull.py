@@ -1,0 +1,106 @@
+"""`pull`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Literal
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.exchange import Tips, fetch_state
+from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.remotes import chosen_remote
+from rolemux.gitstore.task_format import BadRecord
+from rolemux.outcome import Outcome
+from rolemux.tasks.ids import is_task_id, root_id
+from rolemux.tasks.standing import EXIT_CODES
+from rolemux.text import nearest
+from rolemux.workspace.claims import Busy
+from rolemux.workspace.remotes import (
+    Exchange,
+    Fate,
+    Pair,
+    answer,
+    diverged,
+    pairs,
+    was_pruned,
+    with_their_notes,
+)
+from rolemux.workspace.workspace import Workspace
+
+Side = Literal["ours", "theirs"]
+
+
+def pull(
+    workspace: Workspace, task_ids: Sequence[str], remote: str | None, prefer: Side | None
+) -> Outcome[Exchange]:
+    remote = chosen_remote(workspace.repo, remote)
+    named = {root_id(task_id) for task_id in task_ids if is_task_id(task_id)}
+    theirs = fetch_state(workspace.repo, remote, remote, named)
+    for task_id in task_ids:
+        if task_id not in theirs.tasks and not (is_task_id(task_id) and workspace.tasks.tip(task_id)):
+            close = nearest(task_id, theirs.tasks)
+            message = f"{remote} has no task {task_id[:100]!r}.{close} Run `rolemux pull` to get all it has."
+            raise RoleMuxError("UNKNOWN_TASK", message)
+    fates = [
+        _pulled(workspace, pair, remote, prefer, named=bool(named))
+        for pair in pairs(workspace, theirs.tasks, named or map(root_id, theirs.tasks))
+    ]
+    notes, advisories = with_their_notes(workspace, theirs.notes)
+    return answer(remote, fates, named=bool(named), notes=notes).advising(*advisories)
+
+
+def _pulled(workspace: Workspace, pair: Pair, remote: str, prefer: Side | None, *, named: bool) -> Fate:
+    news = pair.standing("behind", "diverged", "unrelated")
+    if not news:
+        return Fate(pair.root, "ahead" if pair.standing("ahead") else "up_to_date")
+    is_new = not any(tips.ours for tips in pair.tips.values())
+    pruned = [was_pruned(workspace, task_id, tips.theirs) for task_id, tips in news.items() if is_new]
+    if is_new and not named and all(pruned):
+        return Fate(pair.root, "pruned_here")
+    try:
+        for task_id, tips in news.items():
+            inspected_states(workspace.repo, task_id, tips.theirs or "", tips.ours)
+    except RoleMuxError as error:
+        cause = error.cause if isinstance(error, BadRecord) else error.message
+        return Fate(pair.root, "refused", RoleMuxError(error.code, f"Not taken from {remote}. {cause}"))
+    if pair.has_diverged and (prefer is None or pair.is_unrelated):
+        return diverged(pair, remote)
+    side = prefer if pair.has_diverged else None
+    try:
+        _take(workspace, pair, remote, side)
+    except Busy:
+        message = f"{pair.root} is being worked on here. Run `rolemux wait {pair.root}`, then pull again."
+        busy = RoleMuxError("IN_FLIGHT", message, exit_code=EXIT_CODES["in_flight"], retryable=True)
+        return Fate(pair.root, "busy", busy)
+    if is_new:
+        return Fate(pair.root, "back" if was_pruned(workspace, pair.root) else "new")
+    return Fate(pair.root, f"kept_{side}" if side else "updated")
+
+
+def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> None:
+    with ExitStack() as held:
+        for task_id in pair.tips:
+            held.enter_context(workspace.claims.hold(task_id))
+        held.enter_context(refs.writing(workspace.repo))
+        if any(workspace.tasks.tip(task_id) != tips.ours for task_id, tips in pair.tips.items()):
+            raise Busy
+        # The diverged ones go last, so that after a crash the choice is still seen to be due.
+        for task_id, tips in (
+            pair.standing("ahead", "behind") | pair.standing("diverged", "unrelated")
+        ).items():
+            new = _new_tip(workspace, tips, remote, side)
+            if not refs.swap(workspace.repo, refs.TASKS + task_id, tips.ours, new):
+                raise Busy
+
+
+def _new_tip(workspace: Workspace, tips: Tips, remote: str, side: Side | None) -> str | None:
+    """A choice holds for the whole family, also for a member that only the other side has moved."""
+    if not tips.ours or not tips.theirs:
+        return tips.ours or tips.theirs
+    if tips.standing == "ahead" and side != "theirs":
+        return tips.ours
+    if tips.standing == "behind" and side != "ours":
+        return tips.theirs
+    tree = workspace.repo.tree_id(tips.ours if side == "ours" else tips.theirs)
+    subject = f"Join with {remote}, keeping {side}"
+    return refs.write_commit(workspace.repo, tree, subject, [tips.ours, tips.theirs])

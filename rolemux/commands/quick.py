@@ -1,0 +1,23 @@
+"""`quick start`: records a task whose files are known. No model is called."""
+
+from collections.abc import Sequence
+
+from rolemux.engine import starting
+from rolemux.outcome import Outcome
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace
+
+
+def quick_start(
+    workspace: Workspace,
+    text: str,
+    scope: str,
+    checks: Sequence[str] = (),
+    generate: Sequence[str] = (),
+    task_id: str | None = None,
+) -> Outcome[Standing]:
+    task = starting.start_task(
+        workspace, text, scope=scope, checks=checks, generate=generate, task_id=task_id
+    )
+    return standing(workspace, task.id).advising(*starting.project_profiles(workspace.config, task))

@@ -1,0 +1,35 @@
+"""`run`: the whole loop, as far as it goes without a person."""
+
+from collections.abc import Sequence
+
+from rolemux.engine import scheduler, starting
+from rolemux.engine.detaching import detach_operation
+from rolemux.outcome import Outcome
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.workspace import Workspace
+
+
+def run(
+    workspace: Workspace,
+    text: str,
+    *,
+    scope: str | None = None,
+    checks: Sequence[str] = (),
+    generate: Sequence[str] = (),
+    task_id: str | None = None,
+    detach: bool = False,
+) -> Outcome[Standing]:
+    task = starting.start_task(
+        workspace, text, scope=scope, checks=checks, generate=generate, task_id=task_id
+    )
+    outcome = resume(workspace, task.id, detach=detach)
+    return outcome.advising(*starting.project_profiles(workspace.config, task))
+
+
+def resume(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
+    root = workspace.family(task_id).root
+    with workspace.claim(root.id):
+        if not detach:
+            return scheduler.run_to_a_stop(workspace, root.id)
+        workspace.require_here(root)
+        return detach_operation(workspace, root.id, "run")

@@ -1,0 +1,76 @@
+"""`scope extend`."""
+
+import time
+from collections.abc import Sequence
+
+from rolemux.commands.amend import open_tasks
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import Layer
+from rolemux.gitstore.worktree import TreeState
+from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.tasks import amendments
+from rolemux.tasks.plan import concurrent_pairs
+from rolemux.tasks.scope import Scope, overlap, split_scope
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import refusal
+from rolemux.tasks.task import FINAL, Task
+from rolemux.text import listed
+from rolemux.workspace.files import baseline_of, checked_scope, set_baseline
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace
+
+
+def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confirm) -> Outcome[Standing]:
+    open_tasks(workspace, task_id, "scope extend")
+    task = workspace.acting_task(task_id)
+    if task.is_plan:
+        raise refusal(task, "scope extend", "a plan has no scope of its own, so name one of its units")
+    if task.kind == "review":
+        raise refusal(task, "scope extend", "a review covers the whole repository already")
+    entries = checked_scope(workspace, split_scope(scope))
+    _require_no_overlap(workspace, task, entries)
+    workspace.require_here(task)
+    effect = f"Let {task.id} also change {', '.join(entries)}."
+    confirm(effect)
+    with workspace.claim(task.id):
+        task = workspace.tasks.load(task.id)
+        added = Scope(
+            tuple(entry for entry in entries if entry not in task.scope), workspace.repo.ignores_case
+        )
+        if not added.entries:
+            return reported(workspace, task.id)
+        baseline = baseline_of(workspace, task)
+        first, old_scope = baseline[0].state, workspace.scope(task)
+        modified = tuple(path for path in first.outside if added.covers(path) and not old_scope.covers(path))
+        modified = modified if task.baseline_fixed else ()
+        set_baseline(
+            workspace, task, *baseline, Layer(added.entries, TreeState(first.head, first.tree), time.time())
+        )
+        workspace.record(
+            task.id,
+            effect,
+            lambda task: amendments.scope_extended(recovered(workspace, task), added, modified),
+        )
+        outcome = reported(workspace, task.id)
+    warning = (
+        f"Already modified at the baseline, so those edits join the diff and `undo` skips: {listed(modified)}"
+    )
+    return outcome.advising(Advisory("ALREADY_MODIFIED", warning)) if modified else outcome
+
+
+def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]) -> None:
+    family = workspace.family(task.id)
+    if task.unit is None or not family.root.is_plan:
+        return
+    pairs = [pair for pair in concurrent_pairs(family.plan) if task.unit.id in (pair[0].id, pair[1].id)]
+    for other in (unit for pair in pairs for unit in pair if unit.id != task.unit.id):
+        started = family.children.get(other.id)
+        if not (started and started.phase in FINAL) and (
+            shared := overlap(entries, (started or other).scope)
+        ):
+            raise RoleMuxError(
+                "BAD_SCOPE",
+                f"{shared[0]} overlaps the scope of unit {other.id}, which may run at the same time. "
+                "Extend the scope once that unit is approved.",
+            )

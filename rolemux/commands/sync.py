@@ -1,0 +1,120 @@
+"""`approval sync`: a pull request's new comments become one Request changes."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+from msgspec import field
+from msgspec.structs import asdict
+
+from rolemux.engine.driver import operate
+from rolemux.engine.finishing import finish_pull_requests
+from rolemux.engine.pull_request import pointing_to_local_review, pulls_of
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.github.comments import may_write, read_comments
+from rolemux.github.pulls import Pull, Pulls
+from rolemux.gitstore.local_record import lives_here
+from rolemux.gitstore.side_worktree import remove_leftover_worktree
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.publishing import branches_of, comments_imported, is_decided, reason_to_wait
+from rolemux.tasks.pull_request import Comment, Skip, Sorting, as_feedback, sorted_out
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.task import Task
+from rolemux.text import counted
+from rolemux.workspace.privacy import portable
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace, timestamp
+
+_SKIPPED: dict[Skip, str] = {
+    "resolved": "in resolved threads",
+    "thread_unknown": "in threads that GitHub's GraphQL API did not report as open or resolved",
+    "pending": "in pending reviews",
+    "dismissed": "in dismissed reviews",
+    "bot": "by bots",
+    "own": "by RoleMux",
+    "no_write_permission": "by people without write permission",
+}
+
+
+class Synced(Standing, frozen=True, kw_only=True):
+    imported: int = 0
+    waiting: int | None = None
+    skipped: dict[Skip, int] = field(default_factory=dict)
+
+
+def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Synced]:
+    remove_leftover_worktree(workspace.repo)
+    owner_id = workspace.gate_owner(task_id).id
+    with workspace.claim(owner_id):
+        advisories = finish_pull_requests(workspace, task_id)
+        task = workspace.tasks.load(owner_id)
+        if is_decided(task) and any(each.pull_request for each in workspace.family(task_id).members):
+            outcome = standing(workspace, task_id).advising(*advisories)
+            return outcome.with_result(Synced(**asdict(outcome.result)))
+        if task.pull_request is None or task.pull_request.closed:
+            raise _not_published(task_id)
+        if is_here := lives_here(workspace.repo, task):
+            workspace.require_trusted(task)
+        with pointing_to_local_review(task_id):
+            pulls = pulls_of(workspace, task)
+            if (pull := pulls.find(branches_of(task))) is None:
+                raise _not_published(task_id)
+            comments = read_comments(pulls, pull)
+            sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))
+        wait = reason_to_wait(recovered(workspace, task) if is_here else task)
+        sent = _import(workspace, task, sorting.eligible) if sorting.eligible and not wait else ()
+        advisories += _acknowledge(pulls, pull, task, len(sent)) if sent else []
+        if sent and is_here:
+            task = workspace.tasks.load(task.id)
+            outcome = operate(workspace, task, task, "approval sync", detach=detach)
+        else:
+            outcome = standing(workspace, task_id, recheck=True)
+        return _with_account(outcome, sorting, len(sent), wait).advising(*advisories)
+
+
+def _not_published(task_id: str) -> RoleMuxError:
+    return RoleMuxError(
+        "NOT_PUBLISHED",
+        f"{task_id} has no pull request. At a gate, run `rolemux approval publish {task_id}`.",
+    )
+
+
+def _import(workspace: Workspace, task: Task, comments: Sequence[Comment]) -> Sequence[Comment]:
+    """Recorded before the fix begins, because this also lifts `exhausted`, which would refuse the fix."""
+    assert task.pull_request
+    feedback, sent = as_feedback(task.pull_request, comments)
+    feedback = portable(workspace, feedback)
+    workspace.record(
+        task.id,
+        f"Request changes: {counted(len(sent), 'comment')} from the pull request",
+        lambda task: comments_imported(recovered(workspace, task), sent, feedback, timestamp()),
+    )
+    return sent
+
+
+def _acknowledge(pulls: Pulls, pull: Pull, task: Task, count: int) -> list[Advisory]:
+    try:
+        pulls.say(pull, f"RoleMux took {counted(count, 'comment')} as a request for changes to `{task.id}`.")
+    except RoleMuxError as error:
+        return [Advisory("NOT_ACKNOWLEDGED", f"The pull request may lack a note of this import. {error}")]
+    return []
+
+
+def _with_account(
+    outcome: Outcome[Standing], sorting: Sorting, sent: int, wait: str | None
+) -> Outcome[Synced]:
+    waiting = len(sorting.eligible) - sent
+    skipped = ", ".join(f"{count:,} {_SKIPPED[reason]}" for reason, count in sorting.skipped.items())
+    why = wait or "one request holds no more"
+    notes = {
+        "COMMENTS_IMPORTED": sent and f"Imported {counted(sent, 'comment')} as Request changes.",
+        "NO_NEW_COMMENTS": not sorting.eligible and "There are no new comments to act on.",
+        "COMMENTS_WAITING": waiting and f"Left {counted(waiting, 'comment')} for the next sync: {why}.",
+        "COMMENTS_SKIPPED": skipped and f"Skipped comments: {skipped}.",
+    }
+    synced = Synced(
+        **asdict(outcome.result), imported=sent, waiting=waiting or None, skipped=dict(sorting.skipped)
+    )
+    return outcome.with_result(synced).advising(
+        *(Advisory(code, note) for code, note in notes.items() if note)
+    )

@@ -1,0 +1,77 @@
+"""`trust`: shows a person what somebody else's input would do, and records exactly that."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from rolemux.config import files
+from rolemux.config.mrx import guarded_mrx_files
+from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
+from rolemux.credentials import without_url_passwords
+from rolemux.outcome import Confirm, Outcome
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import about
+from rolemux.tasks.task import Task
+from rolemux.workspace.workspace import Workspace
+
+
+class Trusted(Struct, frozen=True):
+    trusted: list[str]
+    shown: str
+
+
+def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
+    """Works outside a repository too, where a chat configuration may lie."""
+    foreign = [file for file in files.config_files(folder) if files.needs_trust(file, folder)]
+    guarded = {file: guarded_values(files.read_table(file)) for file in foreign} | guarded_mrx_files(folder)
+    pending = {file: values for file, values in guarded.items() if untrusted_keys(file, values)}
+    lines = [
+        line
+        for file, values in pending.items()
+        for line in (f"{file}:", *(f"  {key} = {json.dumps(value)}" for key, value in values.items()))
+    ]
+    shown = without_url_passwords("\n".join(lines))
+    if pending:
+        confirm(
+            f"These values may run commands, redirect requests and keys, or choose files to write:\n{shown}"
+        )
+    for file, values in pending.items():
+        record_trust(file, values)
+    return Outcome(Trusted([key for values in pending.values() for key in values], shown))
+
+
+def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Trusted]:
+    """A plan is trusted with its units."""
+    family = workspace.family(task_id)
+    pending = [task for task in family.members if not workspace.is_trusted(task)]
+    shown = "\n".join(line for task in pending for line in _described(task))
+    if pending:
+        confirm(f"These instructions will reach your models, and these commands will run as you:\n{shown}")
+    for task in pending:
+        workspace.trust(task)
+    return Outcome(Trusted([task.id for task in pending], shown), about(family.member(task_id)))
+
+
+def _described(task: Task) -> Iterator[str]:
+    """Each value as JSON, so that no line break in it can pose as another entry."""
+    units = [task.unit] if task.unit else list(task.plan.units if task.plan else ())
+    profiles = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
+    values: dict[str, object] = {
+        "task": task.text,
+        "directions": [each.text for each in task.guidance],
+        "open findings": [each.message for each in task.open_findings],
+        "scope": task.scope,
+        "commands": task.commands,
+        "profiles": profiles,
+        "panel": [member.label for member in task.settings.panel],
+    }
+    for unit in units:
+        values[f"unit {unit.id}"] = [unit.objective, unit.instructions, *unit.acceptance, *unit.context_files]
+        values[f"unit {unit.id} scope"] = unit.scope
+        values[f"unit {unit.id} commands"] = (*unit.generate, *unit.checks)
+    yield f"{task.id}:"
+    yield from (
+        f"  {name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items() if value
+    )

@@ -1,0 +1,40 @@
+"""`wait`: joins a running operation."""
+
+import time
+from collections.abc import Callable
+
+from rolemux.engine.detaching import saved_ending
+from rolemux.engine.driver import operation_standing
+from rolemux.outcome import Outcome, Refused
+from rolemux.tasks.standing import Standing
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace
+
+_POLL_SECONDS = 0.05
+
+
+def went_idle(workspace: Workspace, task_id: str, timeout: float | None, tick: Callable[[], None]) -> bool:
+    deadline = None if timeout is None else time.monotonic() + timeout
+    while busy := [
+        task.id for task in workspace.with_its_children(task_id) if workspace.claims.is_running(task.id)
+    ]:
+        while any(map(workspace.claims.is_running, busy)):
+            if deadline is not None and time.monotonic() >= deadline:
+                return False
+            tick()
+            time.sleep(_POLL_SECONDS)
+    return True
+
+
+def wait(
+    workspace: Workspace, task_id: str, timeout: float | None = None, tick: Callable[[], None] = lambda: None
+) -> Outcome[Standing]:
+    """`tick` is called for as long as the task is busy."""
+    if not went_idle(workspace, task_id, timeout, tick):
+        return standing(workspace, task_id, waiting=True)
+    ending = saved_ending(workspace, task_id)
+    if ending is None:
+        return operation_standing(workspace, task_id)
+    if ending.result is None:
+        raise Refused(ending)
+    return ending.with_result(ending.result)

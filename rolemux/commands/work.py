@@ -1,0 +1,56 @@
+"""`work start`, `work integrate` and `work adopt`."""
+
+from rolemux.engine import starting
+from rolemux.engine.driver import take_step
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import no_longer_ignored, write_snapshot
+from rolemux.outcome import Outcome
+from rolemux.tasks import amendments
+from rolemux.tasks.authoring import with_change
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import for_adopt
+from rolemux.tasks.task import Task
+from rolemux.workspace.files import baseline_of, current_change, waits_at_its_gate
+from rolemux.workspace.privacy import persons_text
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace
+
+
+def work_start(workspace: Workspace, plan_id: str, unit_id: str) -> Outcome[Standing]:
+    return standing(workspace, starting.start_unit(workspace, _plan_id(workspace, plan_id), unit_id).id)
+
+
+def work_integrate(workspace: Workspace, plan_id: str, *, detach: bool = False) -> Outcome[Standing]:
+    task = starting.start_integration(workspace, _plan_id(workspace, plan_id))
+    if task.phase == "completed" or waits_at_its_gate(workspace, task):
+        return standing(workspace, task.id)
+    return take_step(workspace, task.id, "work integrate", detach=detach)
+
+
+def _plan_id(workspace: Workspace, task_id: str) -> str:
+    workspace.tasks.load(task_id)
+    return root_id(task_id)
+
+
+def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
+    note = persons_text(workspace, note, "note")
+    task = workspace.acting_task(task_id)
+    with workspace.claim(task.id):
+        workspace.require_here(task)
+        for_adopt(recovered(workspace, workspace.tasks.load(task.id)))
+        change = current_change(workspace, task)
+        if not change:
+            message = f"Nothing in the scope of {task.id} has changed. Edit the files, then adopt them."
+            raise RoleMuxError("WRONG_PHASE", message)
+        snapshot = write_snapshot(workspace.repo, change)
+        yours = no_longer_ignored(baseline_of(workspace, task), change)
+
+        def adopted(task: Task) -> Task:
+            return amendments.adopted(
+                with_change(for_adopt(recovered(workspace, task)), snapshot, change, yours), note
+            )
+
+        workspace.record(task.id, f"Adopt the files: {note}", adopted)
+        return standing(workspace, task.id)

@@ -1,0 +1,56 @@
+"""Gets one valid reply from a role: one turn, and at most one request to repair its reply."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.turn import Ending, take_turn
+from rolemux.prompts.packets import packet
+from rolemux.prompts.texts import fragment
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.task import Halt
+from rolemux.tasks.turns import BadReply, without_sessions
+
+Reply = TypeVar("Reply")
+
+
+def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
+    """Raises Halted, or returns what `read` made of the reply.
+
+    The caller records the ending's usage together with the reply, so that no kill can part them.
+    """
+    ending = _first_turn(operation, role)
+    try:
+        return _accepted(operation, ending, read), ending
+    except BadReply as problem:
+        repair = fragment("repair", problem=problem)
+    # A provider that never named its session has nothing to resume, so it needs the whole prompt again.
+    if role not in operation.task.sessions:
+        repair = f"{packet(operation.workspace, operation.task, role)}\n\n{repair}"
+    ending = take_turn(operation, role, repair)
+    try:
+        return _accepted(operation, ending, read), ending
+    except BadReply as problem:
+        message = f"The {dashed(role)} gave no valid reply, even when asked to repair it. {problem}"
+        raise Halted(Halt("failed", "BAD_REPLY", message, role=role)) from None
+
+
+def _first_turn(operation: Operation, role: str) -> Ending:
+    ending = take_turn(operation, role, packet(operation.workspace, operation.task, role))
+    session = operation.task.sessions.get(role)
+    if ending.halt and ending.halt.code == "SESSION_LOST" and session and not session.established:
+        subject = f"Start the {dashed(role)} again: its first turn died unsaved"
+        operation.record(subject, ending.counted, lambda task: without_sessions(task, role))
+        return take_turn(operation, role, packet(operation.workspace, operation.task, role))
+    return ending
+
+
+def _accepted(operation: Operation, ending: Ending, read: Callable[[str | None], Reply]) -> Reply:
+    if ending.halt:
+        operation.record(f"End the {dashed(ending.role)}'s turn: {ending.halt.code}", ending.counted)
+        raise Halted(ending.halt)
+    try:
+        return read(ending.reply)
+    except BadReply:
+        operation.record(f"Refuse the {dashed(ending.role)}'s reply", ending.counted)
+        raise

@@ -1,0 +1,87 @@
+"""Runs a task's generators and checks before its review."""
+
+import time
+
+from msgspec.structs import replace
+
+from rolemux.config.disk import replace_text
+from rolemux.engine.operation import Operation
+from rolemux.gitstore.changes import Change, delta
+from rolemux.process.child import Stopped
+from rolemux.process.shell import run_shell
+from rolemux.tasks.reviewing import checked
+from rolemux.tasks.task import CheckRun, Task
+from rolemux.text import counted, one_line
+from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
+from rolemux.workspace.files import current_change, failure_log
+from rolemux.workspace.privacy import without_credentials
+
+
+def run_checks(operation: Operation) -> None:
+    """Records the results, with a snapshot taken after the last command."""
+    neighbours = operation.neighbours
+    operation.record("Run the checks", lambda task: replace(task, check_runs=()), quietly=True)
+    try:
+        _show(operation, "waiting for another task's checks")
+        with neighbours.only_checker():
+            last_writer = neighbours.last_writer()
+            runs = _run_until_failure(operation)
+        if not runs[-1].passed and neighbours.wrote_since(last_writer):
+            _show(operation, "waiting for another task to finish writing")
+            with neighbours.nobody_writing(), neighbours.only_checker():
+                runs = _run_until_failure(operation)
+    finally:
+        clear_activity(operation.workspace, operation.task.id, CHECKS)
+    last = runs[-1]
+    subject = f"Pass {counted(len(runs), 'check')}" if last.passed else f"Fail the check: {last.command}"
+    operation.look()
+    operation.record(subject, lambda task: checked(task, runs))
+
+
+def _run_until_failure(operation: Operation) -> list[CheckRun]:
+    workspace, task = operation.workspace, operation.task
+    runs: list[CheckRun] = []
+    if task.generate:
+        by_hand = current_change(workspace, task)
+        runs = _run_each(operation, task.generate)
+        generated = _generated(task, by_hand, current_change(workspace, task))
+        operation.record(
+            "Note the generated files", lambda task: replace(task, generated=generated), quietly=True
+        )
+    return runs + _run_each(operation, task.checks) if all(run.passed for run in runs) else runs
+
+
+def _run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
+    runs = []
+    for command in commands:
+        runs.append(_run(operation, command))
+        if not runs[-1].passed:
+            break
+    return runs
+
+
+def _generated(task: Task, before: Change, after: Change) -> dict[str, str]:
+    """Only files that nobody else changed, or a formatter would hide hand-written code from the reviewer."""
+    known = {path: new.id for path, (_, new) in before.items() if new and task.generated.get(path) == new.id}
+    written = {path: new.id for path, (_, new) in delta(before, after).items() if new}
+    return known | {path: blob for path, blob in written.items() if path in known or path not in before}
+
+
+def _run(operation: Operation, command: str) -> CheckRun:
+    workspace, task = operation.workspace, operation.task
+    _show(operation, one_line(command))
+    workspace.announce(task.id, f"$ {command}")
+    scratch = workspace.folder(task.id) / CHECKS
+    scratch.mkdir(exist_ok=True)
+    began, timeout = time.monotonic(), task.settings.check_timeout_seconds
+    done = run_shell(command, cwd=workspace.repo.root, timeout=timeout, stop=operation.stop, scratch=scratch)
+    run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out)
+    if operation.is_stopped():
+        raise Stopped
+    if not run.passed:
+        replace_text(failure_log(workspace, task), without_credentials(workspace, done.output))
+    return run
+
+
+def _show(operation: Operation, doing: str) -> None:
+    save_activity(operation.workspace, operation.task.id, Activity(CHECKS, doing))

@@ -1,0 +1,131 @@
+"""One operation from start to end: take the task, check, review, fix, and record how that ended."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from rolemux.engine import author
+from rolemux.engine.checks import run_checks
+from rolemux.engine.detaching import detach_operation
+from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.recovery import recovered
+from rolemux.engine.review import review
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.outcome import Advisory, Outcome, Problem, Refused
+from rolemux.process.child import Stopped
+from rolemux.process.ticking import ticking
+from rolemux.providers.registry import check_provider
+from rolemux.tasks import turns
+from rolemux.tasks.authoring import with_out_of_scope
+from rolemux.tasks.next_step import Step
+from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import Standing, succeeded
+from rolemux.tasks.steps import for_step, needs_a_person_first
+from rolemux.tasks.task import AUTHORING, REVIEWING, Halt, Task
+from rolemux.workspace.files import is_edited_for_a_step
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace, timestamp
+
+
+def take_step(workspace: Workspace, task_id: str, step: Step, *, detach: bool = False) -> Outcome[Standing]:
+    with taking(workspace, task_id) as task:
+        ready = for_step(task, step, is_edited_for_a_step(workspace, task))
+        if step != "retry":
+            return operate(workspace, task, ready, step, detach=detach)
+        subject = "Retry" if task.command else "Begin planning"
+        return operate(workspace, task, ready, task.command or step, detach=detach, subject=subject)
+
+
+@contextmanager
+def taking(workspace: Workspace, task_id: str) -> Iterator[Task]:
+    """Claims a task for an operation, or refuses. An operation that was killed is closed first."""
+    workspace.tasks.load(task_id)
+    with workspace.claim(task_id):
+        task = workspace.tasks.load(task_id)
+        workspace.require_here(task)
+        if needs_a_person_first(task):
+            refused = Advisory("NOT_RUN", "Nothing was run or recorded. Raise the limit, then give it again.")
+            raise Refused(standing(workspace, task_id).advising(refused))
+        if task.is_running:
+            task = workspace.record_over(task, recovered(workspace, task), "Close the interrupted operation")
+        yield task
+
+
+def operate(
+    workspace: Workspace, taken: Task, ready: Task, command: str, *, detach: bool = False, subject: str = ""
+) -> Outcome[Standing]:
+    """`ready` is what the command has made of the task that `taking` gave it."""
+    require_providers(workspace, ready)
+    opened = turns.opened(ready, command, timestamp())
+    task = workspace.record_over(taken, opened, subject or f"Begin {command}")
+    if detach:
+        return detach_operation(workspace, task.id, "drive")
+    return drive(workspace, task)
+
+
+def drive(workspace: Workspace, task: Task) -> Outcome[Standing]:
+    """Carries an opened operation to its end, whatever stops it."""
+    operation = Operation(workspace, task)
+    with ticking(operation.is_stopped), operation.neighbours.present(task):
+        try:
+            _check_review_and_fix(operation)
+        except Halted as stopped:
+            _halt(operation, stopped.halt)
+        except Stopped:
+            _halt(operation, turns.INTERRUPTED)
+        except RoleMuxError:
+            # Ctrl+C reaches the whole process group, so a git command may have died of it.
+            if not operation.is_stopped():
+                raise
+            _halt(operation, turns.INTERRUPTED)
+    operation.tree.finish()
+    return operation_standing(workspace, task.id).advising(*operation.advisories)
+
+
+def _check_review_and_fix(operation: Operation) -> None:
+    """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
+    operation.look()
+    if needs_checks(operation.task):
+        run_checks(operation)
+    if operation.task.phase in REVIEWING:
+        review(operation)
+    if not operation.task.is_running:
+        return
+    if operation.task.is_plan:
+        author.plan(operation)
+    else:
+        author.implement(operation)
+
+
+def _halt(operation: Operation, halt: Halt) -> None:
+    operation.look()
+    # A reviewer has no scope, so the gate names what it wrote even inside the task's.
+    written = [path for path in halt.paths if not path.startswith("../")]
+    operation.record(
+        f"Stop: {halt.message}", lambda task: turns.halted(with_out_of_scope(task, written), halt)
+    )
+
+
+def require_providers(workspace: Workspace, task: Task) -> None:
+    """Refuses before anything changes, if a role's provider is unknown or redirected without trust."""
+    authors = [task.author] if task.phase in AUTHORING or task.may_fix else []
+    for role in [*authors, *task.reviewers]:
+        if not task.has_profile(role):
+            amend = f"rolemux amend {task.id} --role {dashed(role)} --runner P --model M"
+            raise RoleMuxError("BAD_CONFIG", f"{task.id} has no {dashed(role)}. Give it one with `{amend}`.")
+        check_provider(task.profile(role).provider, workspace.config)
+
+
+def operation_standing(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+    """`review` serves hooks and CI, so its exit code says only whether the reviewer approved."""
+    outcome = standing(workspace, task_id)
+    if workspace.tasks.load(task_id).command != "review":
+        return outcome
+    if outcome.result.status == "approval_required":
+        return succeeded(outcome)
+    if outcome.result.status == "fixed":
+        message = f"{CHANGES_REQUESTED.message} A fix was made, and nobody has reviewed it yet."
+        return replace(outcome, exit_code=EXIT_FAILED, error=Problem(CHANGES_REQUESTED.code, message))
+    return outcome

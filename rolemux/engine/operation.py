@@ -1,0 +1,69 @@
+"""What the parts of one running operation share."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from rolemux.gitstore import refs
+from rolemux.outcome import Advisory
+from rolemux.tasks.authoring import Look, with_look
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.task import Halt, Task
+from rolemux.workspace.neighbours import Neighbours
+from rolemux.workspace.tree_watch import TreeWatch
+from rolemux.workspace.workspace import Subject, Workspace
+
+Transition = Callable[[Task], Task]
+
+
+class Halted(Exception):
+    """The operation cannot go on."""
+
+    def __init__(self, halt: Halt) -> None:
+        self.halt = halt
+
+
+class Operation:
+    def __init__(self, workspace: Workspace, task: Task) -> None:
+        self.workspace = workspace
+        self.task = task
+        self.stop = threading.Event()
+        self.neighbours = Neighbours(workspace, self.stop)
+        self.tree = TreeWatch(workspace, task, self.neighbours)
+        self.advisories: list[Advisory] = []
+        self._unrecorded: list[Look] = []
+
+    def look(self) -> None:
+        """Takes the files as they are now. The next record stores that, which saves a durable write."""
+        look = self.tree.look()
+        self._unrecorded.append(look)
+        self.task = with_look(self.task, look)
+
+    def record(self, subject: Subject, *changes: Transition, quietly: bool = False) -> None:
+        def all_changes(task: Task) -> Task:
+            for look in self._unrecorded:
+                task = with_look(task, look)
+            for change in changes:
+                task = change(task)
+            return task
+
+        with refs.writing(self.workspace.repo):
+            self.task = task = self.workspace.record(self.task.id, subject, all_changes)
+            self._unrecorded = []
+        if not quietly:
+            self.workspace.announce(task.id, subject(task) if callable(subject) else subject)
+
+    def is_stopped(self) -> bool:
+        claims = self.workspace.claims
+        task_ids = {self.task.id, root_id(self.task.id)}
+        if self.workspace.interrupted.is_set() or any(map(claims.is_cancelled, task_ids)):
+            self.stop.set()
+        return self.stop.is_set()
+
+
+def thread_pool(size: int) -> ThreadPoolExecutor:
+    """For roles that work at the same time."""
+    if size > 1:
+        # pydantic's modules import each other, and two threads that load them at once can see half of one.
+        import rolemux.tasks.replies  # noqa: F401
+    return ThreadPoolExecutor(max(size, 1))

@@ -1,0 +1,57 @@
+"""One review round, whether of a plan, a unit, an integration or a person's own change."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from rolemux.engine.ask import ask
+from rolemux.engine.operation import Operation, thread_pool
+from rolemux.engine.reading import read_review
+from rolemux.prompts.diff import unshown_paths
+from rolemux.tasks import reviewing
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.task import Task
+from rolemux.text import counted
+from rolemux.workspace.workspace import timestamp
+
+
+def review(operation: Operation) -> None:
+    """Leaves the operation open only if a fix is due."""
+    if reviewing.already_passed(operation.task):
+        subject = "Open the gate on the unit's review"
+        operation.record(subject, lambda task: reviewing.passed(task, timestamp()))
+        return
+    shown = operation.task.subject
+    _ask_all(operation, reviewing.reviewers_to_ask(operation.task))
+    answered = list(operation.task.pending_reviews)
+    operation.look()
+    if operation.task.subject != shown:
+        operation.record(
+            "Void the review: files changed", lambda task: reviewing.review_voided(task, answered)
+        )
+        return
+    unshown = unshown_paths(operation.workspace, operation.task)
+    operation.record(
+        _subject, lambda task: reviewing.round_settled(replace(task, unshown=unshown), timestamp())
+    )
+
+
+def _ask_all(operation: Operation, roles: list[str]) -> None:
+    """A panel's members work at the same time, and one that fails does not stop the others."""
+    with thread_pool(len(roles)) as pool:
+        asked = [pool.submit(_ask_one, operation, role) for role in roles]
+    for each in asked:
+        each.result()
+
+
+def _ask_one(operation: Operation, role: str) -> None:
+    reply, ending = ask(operation, role, partial(read_review, operation.workspace, operation.task, role))
+    subject = f"The {dashed(role)} says: {reply.summary or reply.verdict}"
+    operation.record(subject, ending.counted, lambda task: reviewing.review_received(task, role, reply))
+
+
+def _subject(task: Task) -> str:
+    blocking = sum(finding.blocks for finding in task.findings)
+    if blocking:
+        return f"Round {task.rounds}: {counted(blocking, 'finding')} to fix"
+    return f"Round {task.rounds}: approved"

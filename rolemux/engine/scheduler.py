@@ -1,0 +1,78 @@
+"""Chains the steps, and stops at every gate, question and failure."""
+
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from rolemux.engine import starting
+from rolemux.engine.driver import take_step
+from rolemux.engine.operation import thread_pool
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import child_id, root_id
+from rolemux.tasks.next_step import Step, next_step
+from rolemux.tasks.standing import Standing, as_it_stands
+from rolemux.tasks.steps import can_resume
+from rolemux.tasks.task import FINAL, Task
+from rolemux.workspace.files import gate_is_stale, is_edited
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace
+
+
+def run_to_a_stop(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+    """For the holder of the task's claim. What had failed before this run is retried once."""
+    advisories = _chain(workspace, task_id)
+    family = workspace.family(task_id)
+    if family.root.phase == "working":
+        if not family.integration:
+            advisories += _run_units(workspace, family)
+        family = workspace.family(task_id)
+        if all(family.is_approved(unit.id) for unit in family.plan.units):
+            advisories += _chain(workspace, starting.start_integration(workspace, root_id(task_id)).id)
+    return standing(workspace, task_id).advising(*advisories)
+
+
+def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
+    """Takes one task from step to step for as long as no person is needed."""
+    advisories: list[Advisory] = []
+    with workspace.claim(task_id):
+        task = as_it_stands(workspace.family(task_id), workspace.tasks.load(task_id))
+        step: Step | None = "retry" if _needs_a_retry(workspace, task) else next_step(task).step
+        while step:
+            advisories += take_step(workspace, task_id, step).advisories
+            step = next_step(workspace.tasks.load(task_id)).step
+    return advisories
+
+
+def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
+    stalled = task.halt is not None and task.halt.status == "no_progress"
+    return can_resume(task) or gate_is_stale(workspace, task) or (stalled and is_edited(workspace, task))
+
+
+def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
+    """Once one unit needs a person, those under way run to their own stop and no further one starts."""
+    plan_id, most = family.root.id, workspace.config.values.max_parallel
+    advisories: list[Advisory] = []
+    working: dict[Future[list[Advisory]], str] = {}
+    tried: set[str] = set()
+    with thread_pool(most) as pool:
+        while True:
+            family = workspace.family(plan_id)
+            is_stuck = any(not family.is_approved(name) for name in tried - set(working.values()))
+            for name in [] if is_stuck else _runnable(family, tried)[: most - len(working)]:
+                tried.add(name)
+                working[pool.submit(_run_unit, workspace, plan_id, name)] = name
+            if not working:
+                return advisories
+            for finished in wait(working, return_when=FIRST_COMPLETED).done:
+                del working[finished]
+                advisories += finished.result()
+
+
+def _runnable(family: Family, tried: set[str]) -> list[str]:
+    begun = {name for name, task in family.children.items() if task.phase not in FINAL}
+    ready = {unit.id for unit in family.ready_units()}
+    return [unit.id for unit in family.by_priority() if unit.id in (begun | ready) - tried]
+
+
+def _run_unit(workspace: Workspace, plan_id: str, unit_id: str) -> list[Advisory]:
+    starting.start_unit(workspace, plan_id, unit_id)
+    return _chain(workspace, child_id(plan_id, unit_id))

@@ -1,0 +1,185 @@
+"""Creates tasks, each with its own copy of the settings. Nothing here calls a model."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from rolemux.config.schema import Config
+from rolemux.engine.driver import require_providers
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.changes import Layer, change_since
+from rolemux.gitstore.local_record import LocalRecord, update_local
+from rolemux.gitstore.trees import EMPTY_TREE
+from rolemux.gitstore.worktree import TreeState, observe
+from rolemux.outcome import Advisory
+from rolemux.providers.registry import check_provider, installed_clis
+from rolemux.tasks.children import integration_task, unit_task
+from rolemux.tasks.digests import digest
+from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
+from rolemux.tasks.roles import ROLES, Role, Settings, dashed
+from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
+from rolemux.tasks.task import FORMAT, Due, Kind, Task
+from rolemux.workspace.files import baseline_now, baseline_of, checked_scope
+from rolemux.workspace.privacy import persons_text, shell_commands
+from rolemux.workspace.workspace import Workspace, new_mark, timestamp
+
+_USUAL_MODELS = {"claude": "opus", "codex": "gpt-5.6-sol"}
+
+
+def start_task(
+    workspace: Workspace,
+    text: str,
+    *,
+    scope: str | None,
+    checks: Sequence[str] = (),
+    generate: Sequence[str] = (),
+    task_id: str | None = None,
+) -> Task:
+    """A quick task if there is a scope, else a plan."""
+    is_plan = scope is None
+    text = persons_text(workspace, text, "task")
+    entries = () if scope is None else checked_scope(workspace, split_scope(scope))
+    workspace.config.require("checks")
+    task = replace(
+        _new_task(workspace, "plan" if is_plan else "quick", text, task_id, ROLES if is_plan else ROLES[2:]),
+        phase="planning" if is_plan else "implementing",
+        scope=entries,
+        checks=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
+        generate=shell_commands(workspace, generate),
+        due=Due("start"),
+    )
+    # Only until the implementer starts, so that work finished by hand can be adopted.
+    return _settle_in(workspace, task, [] if is_plan else [baseline_now(workspace, task)])
+
+
+def start_review(workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool) -> Task:
+    repo = workspace.repo
+    commit = head = repo.commit_id("HEAD")
+    if base is not None:
+        if (commit := repo.commit_id(base)) is None:
+            raise RoleMuxError(
+                "USAGE", f"--base {base!r} names no commit. Give a branch, a tag or a commit id."
+            )
+        commit = (head and repo.merge_base(commit, head)) or commit
+    what = f"everything since {base}" if base else "the uncommitted changes"
+    needed: list[Role] = ["implementer", "code_reviewer"] if fix else ["code_reviewer"]
+    text = f"Review {what}. No task was given, so judge the change by its evident purpose."
+    task = _new_task(workspace, "review", text, task_id, needed, name="review")
+    task = replace(task, scope=WHOLE_REPOSITORY, baseline_fixed=True, may_fix=fix, base=base)
+    baseline = [
+        Layer(task.scope, TreeState(commit, repo.tree_id(commit) if commit else EMPTY_TREE), time.time())
+    ]
+    if not change_since(repo, baseline, observe(repo, workspace.scope(task))):
+        message = (
+            f"There is nothing to review in {what}. Make a change, or name an earlier commit with --base."
+        )
+        raise RoleMuxError("NOTHING_TO_REVIEW", message)
+    return _settle_in(workspace, task, baseline)
+
+
+def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
+    """Starting a unit again changes nothing."""
+    family = workspace.family(plan_id)
+    workspace.require_here(family.root)
+    if unit_id != INTEGRATION and unit_id in family.children:
+        return family.children[unit_id]
+    task = unit_task(family, unit_id, new_mark(), timestamp())
+    checked_scope(workspace, task.scope)
+    baseline = baseline_now(workspace, task)
+    with refs.writing(workspace.repo):
+        # The plan may have been reopened, or the unit started, while git was looking at the files.
+        if workspace.tasks.load(plan_id) != family.root or workspace.tasks.tip(task.id):
+            return start_unit(workspace, plan_id, unit_id)
+        return _settle_in(workspace, task, [baseline])
+
+
+def start_integration(workspace: Workspace, plan_id: str) -> Task:
+    with refs.writing(workspace.repo):
+        if started := workspace.tasks.find(child_id(plan_id, INTEGRATION)):
+            return started
+        family = workspace.family(plan_id)
+        task = integration_task(family, new_mark(), timestamp())
+        for member in (family.root, *family.started_units):
+            workspace.require_here(member)
+        require_providers(workspace, task)
+        layers = (layer for unit in family.started_units for layer in baseline_of(workspace, unit))
+        return _settle_in(workspace, task, sorted(layers, key=lambda layer: layer.taken_at))
+
+
+def project_profiles(config: Config, task: Task) -> list[Advisory]:
+    """Profiles need no trust, but a person should know when a repository chose the models."""
+    keys = {dashed(role): f"profiles.{config.configured_role(role)}" for role in task.settings.profiles}
+    labels = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
+    keys["panel"], labels["panel"] = "panel", " + ".join(member.label for member in task.settings.panel)
+    file = config.project_file
+    chosen = [
+        f"{name} {labels[name]}" for name, key in keys.items() if file and config.origins.get(key) == file
+    ]
+    return (
+        [Advisory("PROJECT_PROFILES", f"From {file.name}: {', '.join(chosen)}.")] if file and chosen else []
+    )
+
+
+def _new_task(
+    workspace: Workspace, kind: Kind, text: str, task_id: str | None, needed: Sequence[Role], name: str = ""
+) -> Task:
+    return Task(
+        format=FORMAT,
+        id=f"{name or slug_of(text)}-{os.urandom(3).hex()}" if task_id is None else chosen_id(task_id),
+        kind=kind,
+        phase="code_review",
+        text=text,
+        created_at=timestamp(),
+        home=new_mark(),
+        settings=_settings(workspace.config, needed),
+    )
+
+
+def _settings(config: Config, needed: Sequence[Role]) -> Settings:
+    roles = [role for role in ROLES if role in needed or role == "implementer"]
+    profiles = {role: profile for role in roles if (profile := config.profile(role))}
+    if missing := [role for role in needed if role not in profiles]:
+        raise _no_profile(missing)
+    keyed = [(f"profiles.{config.configured_role(role)}", profile) for role, profile in profiles.items()]
+    for key, profile in [*keyed, *(("panel", member) for member in config.values.panel)]:
+        check_provider(profile.provider, config, where=f"{config.origins[key]}: in {key}, ")
+    return Settings(
+        profiles=profiles,
+        panel=config.values.panel,
+        budgets={role: config.budget(role) for role in roles},
+        review_max_rounds=config.values.review_max_rounds,
+        task_max_tokens=config.values.task_max_tokens,
+        check_timeout_seconds=config.values.check_timeout_seconds,
+    )
+
+
+def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
+    roles = list(dict.fromkeys("reviewer" if role.endswith("reviewer") else role for role in missing))
+    found = installed_clis()
+    runners = found or list(_USUAL_MODELS)
+    lines = []
+    for role in roles:
+        runner = runners[min(role == "reviewer", len(runners) - 1)]
+        model = _USUAL_MODELS.get(runner, "MODEL")
+        lines.append(f"  rolemux configure --global --role {role} --runner {runner} --model {model}")
+    where = f"Found on PATH: {', '.join(found)}." if found else "No agent CLI is on PATH; install one first."
+    message = f"No model is configured for: {', '.join(roles)}. {where} Run `rolemux configure`, or:"
+    return RoleMuxError("BAD_CONFIG", "\n".join([message, *lines]))
+
+
+def _settle_in(workspace: Workspace, task: Task, baseline: Sequence[Layer]) -> Task:
+    """The local record comes first: without a task it is harmless, while a task without it is a stranger."""
+    local = LocalRecord(
+        task.home, workspace.repo.checkout_name, tuple(baseline), (digest(task.instructions),)
+    )
+    with refs.writing(workspace.repo):
+        if workspace.tasks.tip(task.id):
+            raise workspace.tasks.id_taken(task.id)
+        update_local(workspace.repo, task.id, lambda _: local)
+        workspace.tasks.create(
+            task, f"Start the {task.kind} task: {task.unit.objective if task.unit else task.text}"
+        )
+    return task

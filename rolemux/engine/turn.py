@@ -1,0 +1,193 @@
+"""One turn of a role: its events become progress, usage and a reply, within the task's budgets."""
+
+import threading
+import time
+from contextlib import closing
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.reading import load_validator
+from rolemux.outcome import Advisory
+from rolemux.process.ticking import ticking
+from rolemux.prompts.packets import instructions
+from rolemux.prompts.texts import reply_schema
+from rolemux.providers import protocol as events
+from rolemux.providers.registry import open_provider
+from rolemux.tasks import turns
+from rolemux.tasks.authoring import scope_violation
+from rolemux.tasks.budgets import spent_before_turn, spent_during_turn
+from rolemux.tasks.ids import is_session_id
+from rolemux.tasks.limits import size_of
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.task import Halt, Task, base_role
+from rolemux.text import one_line
+from rolemux.workspace.activity import Activity, save_activity, with_open_turns_counted
+from rolemux.workspace.privacy import portable, portable_message
+from rolemux.workspace.workspace import timestamp
+
+
+class Ending(Struct, frozen=True):
+    role: str
+    tally: turns.Tally
+    reply: str | None
+    halt: Halt | None
+
+    def counted(self, task: Task) -> Task:
+        return turns.turn_ended(task, self.role, self.tally, answered=self.reply is not None)
+
+
+def take_turn(operation: Operation, role: str, prompt: str) -> Ending:
+    """Raises Halted if the turn may not even begin. The caller records the ending."""
+    return _Turn(operation, role).run(prompt)
+
+
+class _Turn:
+    def __init__(self, operation: Operation, role: str) -> None:
+        self._operation = operation
+        self._workspace = operation.workspace
+        self._role = role
+        self._activity = Activity(role)
+        self._tally = self._activity.tally
+        self._stop = threading.Event()
+        self._began = time.monotonic()
+        self._reply: str | None = None
+        self._halt: Halt | None = None
+        self._violations: set[str] = set()
+        self._tokens, self._token_cap = self._family_tokens()
+        self._scope = self._workspace.scope(operation.task) if role == "implementer" else None
+
+    def run(self, prompt: str) -> Ending:
+        operation, role = self._operation, self._role
+        if operation.is_stopped():
+            raise Halted(turns.INTERRUPTED)
+        if halt := spent_before_turn(operation.task, role, self._tokens, self._token_cap):
+            raise Halted(halt)
+        turn = self._turn(prompt)
+        save_activity(self._workspace, operation.task.id, self._activity)
+        asking = f"Ask the {dashed(role)} ({turn.profile.label})"
+        operation.record(asking, lambda task: turns.turn_began(task, role, size_of(prompt)))
+        with ticking(self._enforce), closing(self._events(turn)) as stream:
+            for number, event in enumerate(stream):
+                self._take(event, turn)
+                if number == 0:
+                    load_validator(role)  # While the provider is at work, instead of before it or after it.
+                self._enforce()
+                self._keep_reply()
+        self._tally.seconds = time.monotonic() - self._began
+        if self._halt and self._halt.code == "PROVIDER_UNAVAILABLE" and operation.is_stopped():
+            self._halt = replace(turns.INTERRUPTED, role=role)  # The same signal ended the provider.
+        halt = scope_violation(role, self._violations) if self._violations else self._halt
+        return Ending(role, self._tally, None if halt else self._reply, halt)
+
+    def _turn(self, prompt: str) -> events.Turn:
+        task, base = self._operation.task, base_role(self._role)
+        scratch = self._workspace.folder(task.id) / self._role
+        scratch.mkdir(parents=True, exist_ok=True)
+        session = task.sessions.get(self._role)
+        return events.Turn(
+            profile=task.profile(self._role),
+            instructions=instructions(base, self._workspace.repo.root),
+            prompt=prompt.encode(errors="replace").decode(),
+            root=self._workspace.repo.root,
+            scratch=scratch,
+            transcripts=self._workspace.repo.local_dir / "transcripts",
+            schema=reply_schema(base),
+            session=session.id if session else None,
+            write_scope=self._scope,
+            commands=task.commands if self._scope else (),
+            stop=self._stop,
+        )
+
+    def _events(self, turn: events.Turn) -> events.Events:
+        config, name = self._workspace.config, turn.profile.provider
+        provider = open_provider(name, config)
+        if not config.values.pxpipe:
+            return provider.run(turn)
+        from rolemux.providers.pxpipe import through_pxpipe
+
+        return through_pxpipe(provider, name, config.provider(name), turn)
+
+    def _take(self, event: events.Event, turn: events.Turn) -> None:
+        match event:
+            case events.SessionKnown(session_id):
+                self._take_session(session_id, turn)
+            case events.ModelTurn():
+                self._tally.agent_turns += 1
+                self._show("thinking")
+            case events.ToolCall(name, detail):
+                self._tally.tool_calls += 1
+                self._show(one_line(portable(self._workspace, f"{name} {detail[:400]}")))
+            case events.FileWritten(path):
+                landed = self._operation.tree.report_write(path)
+                if self._scope is None or not self._scope.covers(landed):
+                    self._violations.add(landed)
+            case events.Output(size):
+                self._tally.output_bytes += size
+            case events.UsageReport(tokens, cumulative):
+                self._tally.reported, self._tally.cumulative = tokens, cumulative
+                self._tokens, self._token_cap = self._family_tokens()
+                self._show(self._activity.doing)
+            case events.Notice(code, message):
+                self._operation.advisories.append(Advisory(code, f"{dashed(self._role)}: {message}"))
+            case events.Reply(text):
+                self._reply = text
+            case events.Failed(code, message, retry_at):
+                self._fail(code, message, retry_at)
+
+    def _take_session(self, session_id: str, turn: events.Turn) -> None:
+        known = self._operation.task.sessions.get(self._role)
+        if turn.session and session_id != turn.session:
+            self._fail("SESSION_LOST", "It started a new session instead of resuming the stored one.")
+            self._stop.set()
+        elif not is_session_id(session_id):
+            self._fail(
+                "PROVIDER_UNAVAILABLE", f"It named its session {session_id[:80]!r}, which is not usable."
+            )
+            self._stop.set()
+        elif known is None or known.id != session_id:
+            subject = f"Open a session for the {dashed(self._role)}"
+            self._operation.record(
+                subject, lambda task: turns.session_known(task, self._role, session_id), quietly=True
+            )
+
+    def _fail(self, code: str, message: str, retry_at: float | None = None) -> None:
+        who = f"{dashed(self._role)} ({self._operation.task.profile(self._role).label})"
+        said = portable_message(self._workspace, f"{who}: {message}")
+        when = timestamp(retry_at) if retry_at and 0 < retry_at < 2**35 else None
+        self._halt = self._halt or Halt("failed", code, said, when, self._role)
+
+    def _keep_reply(self) -> None:
+        usable = None if self._halt or self._violations else self._reply
+        if usable != self._activity.reply:
+            self._activity.reply = usable
+            self._show("finishing")
+
+    def _show(self, doing: str) -> None:
+        self._activity.doing, self._activity.updated = doing, time.time()
+        save_activity(self._workspace, self._operation.task.id, self._activity)
+
+    def _enforce(self) -> None:
+        """Once the reply is in, it is paid for: stopping would only throw it away."""
+        task = self._operation.task
+        self._tally.seconds = time.monotonic() - self._began
+        tokens = self._tokens + turns.turn_tokens(task, self._role, self._tally).total_tokens
+        halt = spent_during_turn(task, self._role, self._tally, tokens, self._token_cap)
+        if self._operation.stop.is_set():
+            halt = replace(turns.INTERRUPTED, role=self._role)
+        if halt and self._reply is None:
+            self._halt = self._halt or halt
+            self._stop.set()
+        elif halt and (halt.code == "INTERRUPTED" or halt.limit == "timeout_seconds"):
+            self._stop.set()
+
+    def _family_tokens(self) -> tuple[int, int]:
+        """What the whole plan has spent, other running turns included and this one left out, and its cap."""
+        task = self._operation.task
+        if not task.settings.task_max_tokens:
+            return 0, 0
+        others = tuple(role for role in task.open_turns if role != self._role)
+        family = self._workspace.family(task.id).with_member(turns.with_open_turns(task, others))
+        usages = (with_open_turns_counted(self._workspace, member).usage() for member in family.members)
+        return sum(usage.tokens.total_tokens for usage in usages), family.root.settings.task_max_tokens

@@ -1,0 +1,174 @@
+"""`doctor`: looks at everything that a task depends on. It calls no model and changes nothing."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from rolemux.config import files
+from rolemux.config.disk import checkout_root, shortened
+from rolemux.config.schema import CONFIG_ROLES, Config
+from rolemux.errors import RoleMuxError
+from rolemux.github.access import github_status
+from rolemux.gitstore.git import git
+from rolemux.gitstore.repository import Repository
+from rolemux.hosts import sandbox
+from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
+from rolemux.outcome import Outcome
+from rolemux.providers.catalog import is_api, providers_in_roles
+from rolemux.providers.registry import installed_clis, open_provider
+from rolemux.tasks.roles import ROLES, dashed
+
+Status = Literal["ok", "warning", "failed"]
+_OLDEST_GIT = (2, 39)
+_BILLING = {"subscription": "bills a subscription", "api_key": "bills an API key", "local": "local, no bill"}
+_STATES = {"signed_out": "signed out", "missing": "not installed", "unreachable": "does not answer"}
+
+
+class Check(Struct, frozen=True):
+    name: str
+    status: Status
+    """Only a failure keeps a task from running."""
+    detail: str
+    remedy: str = ""
+    version: str = ""
+    billing: str = ""
+    caveat: str = ""
+
+
+class Checked(Check, frozen=True, kw_only=True):
+    ok: bool
+
+
+class Checkup(Struct, frozen=True):
+    ready: bool
+    checks: list[Checked]
+
+
+def check_up(folder: Path) -> Outcome[Checkup]:
+    try:
+        config = files.load_config(folder)
+        settings = [_files(folder), _trust(config), *_roles(config)]
+    except RoleMuxError as error:
+        config = Config()
+        settings = [Check("config", "failed", "cannot be used", error.message)]
+    in_roles = providers_in_roles(config)
+    # An API is asked only if it fills a role, and nothing is asked while the settings are unknown.
+    others = [name for name in (*installed_clis(), *config.provider_names) if not is_api(name, config)]
+    names = [] if settings[0].status == "failed" else list(dict.fromkeys([*in_roles, *others]))
+    with ThreadPoolExecutor(len(names) + 1) as pool:
+        providers = [pool.submit(_provider, name, config, name in in_roles) for name in names]
+        github = pool.submit(_github, folder, config)
+        local = [_git(folder), _repository(folder), *_sandbox(), *settings]
+        checks = [*local, *(each.result() for each in providers), *_skills(folder), github.result()]
+    checks.append(_pxpipe(config))
+    rows = [Checked(**structs.asdict(check), ok=check.status != "failed") for check in checks]
+    return Outcome(Checkup(all(row.ok for row in rows), rows))
+
+
+def _git(folder: Path) -> Check:
+    try:
+        version = git(folder, "--version").decode(errors="replace").strip().removeprefix("git version ")
+    except RoleMuxError as error:
+        return Check("git", "failed", "cannot be run", error.message)
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        remedy = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or newer."
+        return Check("git", "failed", f"{version} is too old", remedy, version)
+    return Check("git", "ok", version, version=version)
+
+
+def _repository(folder: Path) -> Check:
+    try:
+        return Check("repository", "ok", str(Repository(folder).root))
+    except RoleMuxError as error:
+        return Check("repository", "failed", "none that RoleMux can use", error.message)
+
+
+def _sandbox() -> Iterator[Check]:
+    if folders := sandbox.forbidden_folders():
+        yield Check("sandbox", "failed", sandbox.described(folders), sandbox.REMEDY)
+
+
+def _files(folder: Path) -> Check:
+    if (named := files.named_file()) and not named.exists():
+        remedy = "Correct or unset ROLEMUX_CONFIG, or create the file with `rolemux configure`."
+        return Check("config", "warning", f"{named} does not exist", remedy)
+    found = [shortened(file) for file in files.config_files(folder) if file.exists()]
+    return Check("config", "ok", ", ".join(found) or "no file yet")
+
+
+def _trust(config: Config) -> Check:
+    if config.untrusted:
+        detail = f"{config.project_file} sets {', '.join(sorted(config.untrusted))}"
+        return Check("trust", "failed", detail, "Run `rolemux trust` to see the values and confirm them.")
+    return Check("trust", "ok", "nothing waits for trust")
+
+
+def _roles(config: Config) -> Iterator[Check]:
+    for role in CONFIG_ROLES:
+        name, profile = dashed(role), config.profile(role)
+        if profile and (role in ROLES or (role != "reviewer" and role in config.values.profiles)):
+            yield Check(name, "ok", " ".join(filter(None, (profile.label, profile.effort, profile.speed))))
+        elif role in ROLES:
+            remedy = f"Run `rolemux configure --role {'reviewer' if 'reviewer' in role else name}`."
+            if role in ("planner", "plan_reviewer"):
+                yield Check(name, "warning", "no model, so every task needs --scope", remedy)
+            else:
+                yield Check(name, "failed", "no model", remedy)
+
+
+def _provider(name: str, config: Config, fills_a_role: bool) -> Check:
+    trouble: Status = "failed" if fills_a_role else "warning"
+    try:
+        auth = open_provider(name, config).auth()
+    except RoleMuxError as error:
+        return Check(name, trouble, "not asked", error.message)
+    ready = auth.state == "ready"
+    state = _BILLING.get(auth.billing, "ready, billing unknown") if ready else _STATES[auth.state]
+    detail = ", ".join(filter(None, (auth.version, state, "" if fills_a_role else "fills no role")))
+    billing = auth.billing if ready else ""
+    return Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, auth.caveat)
+
+
+def _skills(folder: Path) -> Iterator[Check]:
+    root = checkout_root(folder)
+    places = {"--global": skill_files(None), "--project": skill_files(root) if root else []}
+    found = [(flag, file) for flag, every in places.items() for file in every if file.state() != "missing"]
+    for flag, file in found:
+        name, where = f"skill for {', '.join(file.hosts)}", shortened(file.path)
+        install = f"rolemux install {flag} --hosts {','.join(file.hosts)}"
+        yield {
+            "current": Check(name, "ok", where),
+            "stale": Check(name, "warning", f"stale: {where}", f"Run `{install}`."),
+            "edited": Check(name, "warning", f"edited: {where}", f"To replace it: `{install} --force`."),
+        }[file.state()]
+    if not found:
+        remedy = "To use RoleMux from a coding agent, run `rolemux install --global --hosts all`."
+        yield Check("skill", "warning", "not installed", remedy)
+    has_codex = "codex" in installed_clis() and any("codex" in file.hosts for _, file in found)
+    if has_codex and codex_rule().state() == "missing":
+        yield Check("codex rule", "warning", "Codex's sandbox would stop RoleMux", f"Run `{ALLOW_CODEX}`.")
+
+
+def _github(folder: Path, config: Config) -> Check:
+    """Only `approval publish` and `approval sync` need it."""
+    try:
+        status = github_status(Repository(folder), config)
+    except RoleMuxError:
+        return Check("github", "warning", "not checked", "Mend the failures above.")
+    if status.remedy:
+        return Check("github", "warning", "not set up; only draft pull requests need it", status.remedy)
+    return Check(
+        "github", "ok", f"{status.host}/{status.repository}, with a token from {status.token_source}"
+    )
+
+
+def _pxpipe(config: Config) -> Check:
+    if not (program := shutil.which("pxpipe")):
+        return Check("pxpipe", "ok", "not installed, so turns go direct")
+    use = "may turn bulky text into images" if config.values.pxpipe else "is turned off"
+    return Check("pxpipe", "ok", f"{program} {use}")

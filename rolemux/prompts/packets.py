@@ -1,0 +1,183 @@
+"""Composes each turn's prompt: a whole packet for a session that has none, else only what is new."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from rolemux.prompts.conventions import conventions, folder_conventions
+from rolemux.prompts.diff import change_to_review, diff_for_prompt
+from rolemux.prompts.texts import fragment, role_text
+from rolemux.tasks.digests import digest, unit_terms
+from rolemux.tasks.plan import Plan, Unit
+from rolemux.tasks.reviewing import findings_of
+from rolemux.tasks.roles import REVIEWERS, Role
+from rolemux.tasks.task import PERSON, Finding, Session, Task
+from rolemux.text import fenced
+from rolemux.workspace.files import failure_log
+from rolemux.workspace.workspace import Workspace
+
+_NO_SESSION = Session("", "", "")
+_MOST_FILES = 200
+
+
+def packet(workspace: Workspace, task: Task, role: str) -> str:
+    if role == "planner":
+        return _for_planner(workspace, task)
+    if role == "implementer":
+        return _for_implementer(workspace, task)
+    return _for_reviewer(workspace, role, task)
+
+
+def _for_planner(workspace: Workspace, task: Task) -> str:
+    session = task.sessions.get("planner", _NO_SESSION)
+    parts = [fragment("cut-short")] if session.cut_short else []
+    if not session.briefed:
+        parts += [
+            fragment("task", text=task.text),
+            _section("final-checks", commands=_commands(task.commands)),
+        ]
+        parts += [fragment("current-plan", plan=_plan_json(task.plan))] if task.plan else []
+    parts += _guidance(task, session)
+    if _due_is_news(task, session):
+        parts += [
+            _section("revise-findings", findings=_findings(task.open_findings)),
+            *_started(workspace, task),
+        ]
+    return _joined(parts)
+
+
+def _for_implementer(workspace: Workspace, task: Task) -> str:
+    session = task.sessions.get("implementer", _NO_SESSION)
+    parts = [fragment("cut-short")] if session.cut_short else []
+    if not session.briefed:
+        # A session that comes from an earlier unit knows the request already.
+        continues_a_lane = session.established and not session.cut_short
+        parts += [fragment("next-unit")] if continues_a_lane and task.unit else []
+        parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
+        parts.append(_section("commands", commands=_commands(task.commands)))
+        parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
+    parts += _guidance(task, session)
+    if _due_is_news(task, session):
+        is_a_check = task.due is not None and task.due.kind == "check"
+        parts += [_failed_check(workspace, task)] if is_a_check else []
+        if not (is_a_check and session.briefed) and any(finding.blocks for finding in task.findings):
+            parts.append(fragment("fix-findings", findings=_findings(task.open_findings)))
+    return _joined(parts)
+
+
+def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
+    session = task.sessions.get(role, _NO_SESSION)
+    knows_last_round = session.briefed and task.rounds > 0
+    parts = [fragment("review-again")] if session.cut_short else []
+    if not session.briefed:
+        parts += _assignment(workspace, task, "integration-reviewer", with_request=True)
+    parts += _guidance(task, session)
+    parts.append(_section("open-findings", findings=_findings(findings_of(task, role))))
+    if task.is_plan:
+        return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
+    passed = _commands(run.command for run in task.check_runs)
+    no_checks = "" if session.briefed else fragment("no-checks")
+    diff = diff_for_prompt(
+        workspace, task, role, change_to_review(workspace, task, whole=not knows_last_round)
+    )
+    parts += [
+        _section("author-says", summary=task.summary),
+        _section("checks-passed", commands=passed) or no_checks,
+        fragment("delta-diff" if knows_last_round else "whole-diff", diff=diff),
+        _section("unseen", files=_bullets(task.unseen)),
+    ]
+    return _joined(parts)
+
+
+def _assignment(workspace: Workspace, task: Task, integration: str, *, with_request: bool) -> Iterator[str]:
+    if with_request:
+        yield fragment("request-behind-unit" if task.unit else "task", text=task.text)
+    if task.unit:
+        yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))
+    if task.kind == "integration" and task.plan:
+        units = (f"{unit.id}: {unit.objective} {'; '.join(unit.acceptance)}" for unit in task.plan.units)
+        yield fragment(integration, units=_bullets(units))
+    yield _section("scope", scope=_bullets(task.scope))
+    yield from folder_conventions(workspace.repo.root, workspace.scope(task).roots)
+
+
+def _unit_details(unit: Unit) -> str:
+    lists = {"Read first": unit.context_files, "Symbols": unit.symbols, "Acceptance": unit.acceptance}
+    listed = (f"{title}:\n{_bullets(items)}" for title, items in lists.items() if items)
+    return _joined([unit.objective, unit.instructions, *listed])
+
+
+def _plan_to_review(task: Task, *, whole: bool) -> Iterator[str]:
+    assert task.plan
+    if whole:
+        yield fragment("plan", plan=_plan_json(task.plan))
+        yield _section("final-checks", commands=_commands(task.commands))
+        return
+    changed = tuple(
+        unit for unit in task.plan.units if task.reviewed_units.get(unit.id) != digest(unit_terms(unit))
+    )
+    ids = ", ".join(unit.id for unit in task.plan.units)
+    yield fragment("revised-plan", ids=ids, plan=_plan_json(replace(task.plan, units=changed)))
+
+
+def _started(workspace: Workspace, task: Task) -> Iterator[str]:
+    units = workspace.family(task.id).children
+    abandoned = [name for name, unit in units.items() if unit.phase == "abandoned"]
+    yield _section("started-units", units=", ".join(name for name in units if name not in abandoned))
+    yield _section("abandoned-units", units=", ".join(abandoned))
+
+
+def _failed_check(workspace: Workspace, task: Task) -> str:
+    run, log = task.check_runs[-1], failure_log(workspace, task)
+    ending = f"timed out after {run.seconds:.0f} seconds" if run.timed_out else f"exited with {run.exit_code}"
+    output = fenced(log.read_text(encoding="utf-8")) if log.exists() else fragment("check-output-gone")
+    return fragment("fix-check", ending=ending, command=fenced(run.command, "sh"), output=output)
+
+
+def _due_is_news(task: Task, session: Session) -> bool:
+    return task.due is not None and not (task.due.delivered and session.briefed)
+
+
+def _guidance(task: Task, session: Session) -> list[str]:
+    unsent = task.guidance[session.guidance_sent :]
+    return [fragment(each.kind, text=each.text, question=each.question) for each in unsent]
+
+
+def _findings(findings: Sequence[Finding]) -> str:
+    def line(finding: Finding) -> str:
+        source = ", from a person" if finding.reviewer == PERSON else ""
+        objection = f"\n  The author disputes this: {finding.dispute}" if finding.dispute else ""
+        head = f"{finding.id} ({finding.severity}{source}) {finding.place}".rstrip()
+        return f"{head}: {finding.message}{objection}"
+
+    return _bullets(map(line, findings))
+
+
+def _plan_json(plan: Plan) -> str:
+    return fenced(json.dumps(msgspec.to_builtins(plan), ensure_ascii=False), "json")
+
+
+def _commands(commands: Iterable[str]) -> str:
+    lines = "\n".join(commands)
+    return lines and fenced(lines, "sh")
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _section(name: str, **values: str) -> str:
+    """A fragment, or nothing if it would have nothing to say."""
+    return fragment(name, **values) if all(values.values()) else ""
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts)) or fragment("carry-on")
+
+
+def instructions(role: Role, root: Path) -> str:
+    verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
+    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *conventions(root, [""])])

@@ -1,0 +1,32 @@
+"""The words that roles are given. Each lies in a text file beside this module."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from rolemux.tasks.roles import REVIEWERS, Role
+
+_FOLDER = Path(__file__).parent
+
+
+def role_text(name: str) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8").strip()
+
+
+@cache
+def _fragments() -> dict[str, Template]:
+    _, *parts = re.split(r"^=== (\S+)$", role_text("turns.txt"), flags=re.MULTILINE)
+    return {name: Template(body.strip()) for name, body in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def fragment(name: str, /, **values: object) -> str:
+    return _fragments()[name].substitute(values)
+
+
+def reply_schema(role: Role) -> dict[str, Any]:
+    """Stored, not derived, because a provider needs it before pydantic has loaded."""
+    schema: dict[str, Any] = json.loads(role_text(f"{'reviewer' if role in REVIEWERS else role}.schema.json"))
+    return schema

@@ -1,1 +1,0 @@
-"""Runs operations: lock, snapshot, call a role, run checks, record."""

@@ -1,1 +1,0 @@
-"""Reviewing a gate on a draft pull request: publish, sync and close."""

@@ -1,0 +1,67 @@
+"""Live progress. It lies beside the refs, so another process can show it and a kill does not lose usage."""
+
+import json
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from rolemux.config.disk import replace_text
+from rolemux.tasks.family import Family
+from rolemux.tasks.task import Task
+from rolemux.tasks.turns import Tally, turn_ended
+from rolemux.workspace.workspace import Workspace
+
+CHECKS = "checks"
+
+
+class Activity(Struct, rename={"role": "seat"}):
+    role: str
+    """A role, or CHECKS."""
+    doing: str = "waiting for the model"
+    started: float = field(default_factory=time.time)
+    updated: float = field(default_factory=time.time)
+    tally: Tally = field(default_factory=Tally)
+    reply: str | None = None
+    """Kept from the moment that it arrives, since the provider takes a while to exit after it."""
+
+
+def _file(workspace: Workspace, task_id: str, role: str) -> Path:
+    return workspace.folder(task_id) / f"activity-{role}.json"
+
+
+def save_activity(workspace: Workspace, task_id: str, activity: Activity) -> None:
+    replace_text(
+        _file(workspace, task_id, activity.role), json.dumps(msgspec.to_builtins(activity)), durable=False
+    )
+
+
+def clear_activity(workspace: Workspace, task_id: str, role: str) -> None:
+    _file(workspace, task_id, role).unlink(missing_ok=True)
+
+
+def activities(workspace: Workspace, task: Task) -> list[Activity]:
+    """What the task's open operation is doing, or was doing when it was killed."""
+    if not task.is_running:
+        return []
+    found = []
+    for role in task.open_turns or [CHECKS]:
+        try:
+            found.append(msgspec.convert(json.loads(_file(workspace, task.id, role).read_bytes()), Activity))
+        except (FileNotFoundError, ValueError):
+            continue  # Not written yet, or torn by a power cut.
+    return found
+
+
+def with_live_usage(workspace: Workspace, family: Family) -> Family:
+    for member in family.members:
+        family = family.with_member(with_open_turns_counted(workspace, member))
+    return family
+
+
+def with_open_turns_counted(workspace: Workspace, task: Task) -> Task:
+    for activity in activities(workspace, task):
+        if activity.role != CHECKS:
+            task = turn_ended(task, activity.role, activity.tally)
+    return task

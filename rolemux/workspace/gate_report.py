@@ -1,0 +1,162 @@
+"""The Markdown report that a person reads before deciding a gate."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from rolemux.config.disk import replace_text
+from rolemux.gitstore.diffs import commits_over, file_diffs
+from rolemux.gitstore.local_record import lives_here
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.family import Family
+from rolemux.tasks.gates import gate_voided
+from rolemux.tasks.plan import Plan, critical_path, waves
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import Standing, focus, standing_of
+from rolemux.tasks.task import Task
+from rolemux.text import counted, fenced, listed, printable
+from rolemux.workspace.files import baseline_of, gate_is_stale
+from rolemux.workspace.workspace import Workspace
+
+_MOST_DIFF_COMMANDS = 20
+
+
+def standing_at_gate(
+    workspace: Workspace, family: Family, task_id: str, *, full: bool, recheck: bool
+) -> Outcome[Standing]:
+    task = focus(family, family.member(task_id))
+    if recheck and gate_is_stale(workspace, task):
+        family = family.with_member(gate_voided(task))
+    outcome = standing_of(family, task_id, full=full)
+    if not outcome.result.approval_id:
+        return outcome
+    warnings = list(gate_warnings(workspace, task))
+    file = workspace.folder(task.id) / f"{task.gates[-1].id}.md"
+    try:
+        replace_text(file, gate_report(workspace, family, task, warnings), durable=False)
+    except OSError as error:
+        # A host's sandbox may let it look at a task while .git is read-only.
+        return outcome.advising(*warnings, Advisory("NO_REPORT", f"The report could not be saved: {error}."))
+    return outcome.with_fields(artifact_path=str(file)).advising(*warnings)
+
+
+def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
+    here = not task.is_plan and lives_here(workspace.repo, task)
+    baseline = baseline_of(workspace, task) if here and task.kind != "review" else ()
+    commits = commits_over(workspace.repo, baseline[0].state.head, workspace.scope(task)) if baseline else []
+    warnings = {
+        "OUT_OF_SCOPE": ("Changed outside the scope while the task ran, and not reviewed", task.out_of_scope),
+        "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
+        "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.unshown),
+        "ALREADY_MODIFIED": (
+            "Held your edits or were ignored before the task, which the diff includes",
+            task.already_modified,
+        ),
+        "HEAD_MOVED": ("Committed over scoped files since the baseline, and part of the change", commits),
+    }
+    for code, (what, names) in warnings.items():
+        if names:
+            yield Advisory(code, f"{what}: {listed(names, 50)}")
+
+
+def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:
+    gate = task.gates[-1]
+    plan = task.plan if task.is_plan else None
+    sections = {
+        "Task": _quoted(task.text),
+        "Summary": _quoted(task.summary),
+        "Take note": _bullets(warning.message for warning in warnings),
+        "Review": _bullets(verdict_lines(family, task)),
+        "Findings": _bullets(finding_lines(task)) or "None.",
+        "Plan": plan_markdown(plan) if plan else "",
+        "Checks": _checks(task),
+        "Files": "" if plan else _files(workspace, task),
+        "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
+        "Usage": _bullets(_usage(family)),
+    }
+    body = "".join(f"\n## {title}\n{text}\n" for title, text in sections.items() if text)
+    return printable(f"# Approve the {gate.kind} of {task.id}?\nGate {gate.id}\n{body}")
+
+
+def diff_commands(task: Task) -> list[str]:
+    """For the whole change, then for each file. They work from any folder of the checkout."""
+    if task.snapshot is None or not task.changed_files:
+        return []
+    whole = f"git diff {task.snapshot.before[:12]} {task.snapshot.after[:12]}"
+    paths = [path for path in task.changed_files[:_MOST_DIFF_COMMANDS] if path.isprintable()]
+    magic = (f":/{path}" if re.fullmatch(r"\w[\w./-]*", path) else f":(top,literal){path}" for path in paths)
+    return [whole, *(f"{whole} -- {shlex.quote(pathspec)}" for pathspec in magic)]
+
+
+def verdict_lines(family: Family, task: Task) -> Iterator[str]:
+    # A one-unit plan's last gate rests on the review of that unit.
+    judged = task if task.verdicts or not family.started_units else family.started_units[0]
+    for verdict in judged.verdicts:
+        who = f"{dashed(verdict.reviewer)} ({verdict.provider}/{verdict.model})"
+        yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
+
+
+def finding_lines(task: Task) -> Iterator[str]:
+    for finding in sorted((*task.findings, *task.unit_findings), key=lambda finding: finding.resolved):
+        name = f"{finding.unit} {finding.id}".strip()
+        state = "resolved" if finding.resolved else "open"
+        head = f"{name} ({finding.severity}, {state}, {finding.model or finding.reviewer}) {finding.place}"
+        yield f"{head.rstrip()}: {finding.message}"
+
+
+def plan_markdown(plan: Plan) -> str:
+    order = " → ".join(" + ".join(wave) for wave in waves(plan))
+    parts = [f"{plan.complexity.capitalize()}, {counted(len(plan.units), 'unit')}: {order}"]
+    parts[0] += f"\nCritical path: {' → '.join(critical_path(plan))}" if len(plan.units) > 1 else ""
+    for unit in plan.units:
+        facts = [f"Scope: {', '.join(unit.scope)}", *(f"Accepted when: {each}" for each in unit.acceptance)]
+        facts += [f"After: {', '.join(unit.depends_on)}"] if unit.depends_on else []
+        commands = "\n".join((*unit.generate, *unit.checks))
+        parts.append(
+            f"### {unit.id} (about {unit.estimated_minutes:g} min)\n"
+            f"{_quoted(f'{unit.objective}{chr(10)}{unit.instructions}')}\n\n{_bullets(facts)}"
+            + (f"\n\nApproving lets these commands run:\n{fenced(commands, 'sh')}" if commands else "")
+        )
+    return "\n\n".join(parts)
+
+
+def _checks(task: Task) -> str:
+    if task.is_plan:
+        return "At integration:\n" + fenced("\n".join(task.commands), "sh") if task.commands else ""
+    lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.check_runs)
+    return fenced(lines) if lines else "None were run."
+
+
+def _files(workspace: Workspace, task: Task) -> str:
+    diffs = file_diffs(workspace.repo, task.snapshot) if task.snapshot else []
+    if not diffs:
+        return "No file changed."
+    names = [f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path for diff in diffs]
+    names = [printable(name).replace("\n", "\\n") for name in names]
+    width = max(map(len, names))
+    sizes = ["binary" if diff.binary else f"+{diff.added} -{diff.removed}" for diff in diffs]
+    rows = (f"{d.status}  {name:<{width}}  {size}" for d, name, size in zip(diffs, names, sizes, strict=True))
+    return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
+
+
+def _usage(family: Family) -> Iterator[str]:
+    for (role, model), usage in family.usage_by_role().items():
+        cost = f", ${usage.tokens.cost_usd:.2f}" if usage.tokens.cost_usd is not None else ""
+        unreported = (
+            f", {usage.unreported_requests} without reported usage" if usage.unreported_requests else ""
+        )
+        tokens = counted(usage.tokens.total_tokens, "token")
+        yield f"{dashed(role)} ({model}): {counted(usage.requests, 'request')}{unreported}, {tokens}{cost}"
+
+
+def _inert(text: str) -> str:
+    """Markdown in which a model's words cannot hide text or load an image."""
+    return re.sub(r"<(?=[A-Za-z!/?])|!(?=\[)", r"\\\g<0>", text)
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in _inert(text).strip().splitlines())
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join("- " + "\n  ".join(_inert(item).strip().splitlines()) for item in items)

@@ -1,0 +1,87 @@
+"""How tasks that share one checkout keep out of each other's way."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rolemux.config.disk import replace_text
+from rolemux.process.child import Stopped
+from rolemux.process.locks import FileLock
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import Task
+from rolemux.workspace.workspace import Workspace, new_mark
+
+_FORGOTTEN_AFTER_SECONDS = 24 * 3600
+
+
+class Neighbours:
+    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
+        self._workspace = workspace
+        self._stop = stop
+        self._folder = workspace.repo.git_dir / "rolemux" / "checkout"
+
+    @contextmanager
+    def present(self, task: Task) -> Iterator[None]:
+        """Tells the others that changes within this task's scope are accounted for."""
+        file = self._folder / "scopes" / task.id
+        scope = task.scope if task.may_fix else ()
+        replace_text(file, json.dumps([scope, None]), durable=False)
+        try:
+            yield
+        finally:
+            replace_text(file, json.dumps([scope, time.time()]), durable=False)
+
+    def scope_of_others(self, task: Task, since: float, *, after_a_kill: bool) -> Scope:
+        """The scopes of the other tasks that have had an operation open since then."""
+        entries: list[str] = []
+        for file in (self._folder / "scopes").glob("[!.]*"):
+            try:
+                scope, ended = json.loads(file.read_bytes())
+            except (FileNotFoundError, ValueError):
+                continue
+            is_open = ended is None and (after_a_kill or self._workspace.claims.is_running(file.name))
+            if file.name != task.id and (is_open or (ended or 0) >= since):
+                entries += scope
+            elif ended and ended < since - _FORGOTTEN_AFTER_SECONDS:
+                file.unlink(missing_ok=True)
+        return Scope(tuple(entries), self._workspace.repo.ignores_case)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Around an implementer's turn. Many may write at once."""
+        with self._holding(FileLock(self._folder / "writers.lock", shared=True)):
+            try:
+                yield
+            finally:
+                replace_text(self._folder / "last-writer", new_mark(), durable=False)
+
+    def last_writer(self) -> bytes:
+        file = self._folder / "last-writer"
+        return file.read_bytes() if file.exists() else b""
+
+    def wrote_since(self, last_writer: bytes) -> bool:
+        lock = FileLock(self._folder / "writers.lock")
+        nobody_writes_now = lock.try_acquire()
+        lock.release()
+        return not nobody_writes_now or self.last_writer() != last_writer
+
+    @contextmanager
+    def nobody_writing(self) -> Iterator[None]:
+        with self._holding(FileLock(self._folder / "writers.lock")):
+            yield
+
+    @contextmanager
+    def only_checker(self) -> Iterator[None]:
+        with self._holding(FileLock(self._folder / "checks.lock")):
+            yield
+
+    @contextmanager
+    def _holding(self, lock: FileLock) -> Iterator[None]:
+        if not lock.acquire_unless(self._stop):
+            raise Stopped
+        try:
+            yield
+        finally:
+            lock.release()

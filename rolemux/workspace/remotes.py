@@ -1,0 +1,116 @@
+"""What `push` and `pull` share: families compared with a remote's, and the answer made of their fates."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore.exchange import Tips, compared
+from rolemux.gitstore.notes import merge_notes
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.ids import root_id
+from rolemux.workspace.workspace import Workspace
+
+
+class Pair(Struct, frozen=True):
+    """A plan with its units, or a task alone, here and on the remote."""
+
+    root: str
+    tips: dict[str, Tips]
+
+    def standing(self, *kinds: str) -> dict[str, Tips]:
+        return {task_id: tips for task_id, tips in self.tips.items() if tips.standing in kinds}
+
+    @property
+    def has_diverged(self) -> bool:
+        """Units may move on apart, but not under a plan that the other side revised, moved or abandoned."""
+        ahead, behind = self.standing("ahead"), self.standing("behind")
+        crossed = ahead and behind and self.root in ahead | behind
+        return bool(crossed or self.standing("diverged", "unrelated"))
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Two clones may each start the same unit of one plan, so only the root can tell."""
+        return self.root in self.standing("unrelated")
+
+
+class Fate(Struct, frozen=True):
+    id: str
+    state: str
+    problem: RoleMuxError | None = None
+
+
+class Exchanged(Struct, frozen=True):
+    id: str
+    state: str
+
+
+class Exchange(Struct, frozen=True):
+    remote: str
+    tasks: list[Exchanged]
+    notes: bool
+
+
+def by_family(task_ids: Iterable[str]) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = {}
+    for task_id in sorted(task_ids):
+        families.setdefault(root_id(task_id), []).append(task_id)
+    return families
+
+
+def pairs(workspace: Workspace, theirs: Mapping[str, str], roots: Iterable[str]) -> list[Pair]:
+    families = by_family({*workspace.tasks.ids(), *theirs})
+
+    def tips(task_id: str) -> Tips:
+        return compared(workspace.repo, workspace.tasks.tip(task_id), theirs.get(task_id))
+
+    return [Pair(root, {each: tips(each) for each in families[root]}) for root in sorted(set(roots))]
+
+
+def command_for(remote: str, words: str) -> str:
+    return f"rolemux {words}" + ("" if remote == "origin" else f" --remote {shlex.quote(remote)}")
+
+
+def diverged(pair: Pair, remote: str) -> Fate:
+    pull = command_for(remote, f"pull {pair.root}")
+    message = (
+        f"{pair.root} here and {pair.root} on {remote} are two unrelated tasks of one name, so neither was "
+        f"changed. To take theirs, finish or abandon yours, run `rolemux prune`, then `{pull}`."
+        if pair.is_unrelated
+        else f"{pair.root} has moved on both here and on {remote}, so neither was changed. Choose with "
+        f"`{pull} --prefer ours` or `--prefer theirs`; the other side stays in its history."
+    )
+    return Fate(pair.root, "diverged", RoleMuxError("DIVERGED", message, exit_code=EXIT_FAILED))
+
+
+def with_their_notes(workspace: Workspace, theirs: str | None) -> tuple[bool, list[Advisory]]:
+    """Whether they brought anything new. Notes that are unfit do not stop the tasks."""
+    try:
+        return theirs is not None and merge_notes(workspace.repo, theirs), []
+    except RoleMuxError as error:
+        if error.code != "BAD_NOTES":
+            raise
+        return False, [Advisory(error.code, error.message)]
+
+
+def answer(remote: str, fates: Sequence[Fate], *, named: bool, notes: bool) -> Outcome[Exchange]:
+    """A refused task that nobody named is an advisory, so that one bad record cannot fail every pull."""
+    outcome = Outcome(Exchange(remote, [Exchanged(each.id, each.state) for each in fates], notes))
+    troubled = sorted((each for each in fates if each.problem), key=lambda each: each.state != "diverged")
+    failing = next((each for each in troubled if named or each.state != "refused"), None)
+    if failing and failing.problem:
+        outcome = outcome.failing(failing.problem)
+    others = (each.problem for each in troubled if each is not failing)
+    return outcome.advising(*(Advisory(each.code, each.message) for each in others if each))
+
+
+def was_pruned(workspace: Workspace, task_id: str, state: str | None = None) -> bool:
+    """With `state`, whether this clone had seen that very state when it pruned the task."""
+    file = tombstone(workspace, task_id)
+    return file.exists() and (state or "") in file.read_text()
+
+
+def tombstone(workspace: Workspace, task_id: str) -> Path:
+    return workspace.repo.local_dir / "pruned" / task_id

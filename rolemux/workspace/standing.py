@@ -1,0 +1,69 @@
+"""A task's standing, with what only this machine can add: live progress and the gate's report."""
+
+import time
+
+from msgspec.structs import replace
+
+from rolemux.outcome import Outcome
+from rolemux.tasks.family import Family
+from rolemux.tasks.standing import Progress, Standing, focus, standing_of, succeeded
+from rolemux.workspace.activity import activities
+from rolemux.workspace.workspace import Workspace
+
+
+def standing(
+    workspace: Workspace, task_id: str, *, full: bool = False, recheck: bool = False, waiting: bool = False
+) -> Outcome[Standing]:
+    """With `recheck`, a gate whose files have changed reads as review_needed, though nothing is recorded.
+
+    With `waiting`, a plan is in flight for as long as any of its units is.
+    """
+    family = workspace.family(task_id)
+    if waiting and family.running and task_id == family.root.id:
+        family = replace(family, running=family.running | {task_id})
+    if focus(family, family.member(task_id)).open_gate:
+        # Only a gate needs the working tree and diffs, which `status` is otherwise quicker without.
+        from rolemux.workspace.gate_report import standing_at_gate
+
+        outcome = standing_at_gate(workspace, family, task_id, full=full, recheck=recheck)
+    else:
+        outcome = standing_of(family, task_id, full=full)
+    return _with_progress(outcome, live_progress(workspace, family, task_id))
+
+
+def reported(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Outcome[Standing]:
+    """For a command that did its job, whatever the task's status."""
+    return succeeded(standing(workspace, task_id, recheck=recheck))
+
+
+def live_progress(workspace: Workspace, family: Family, task_id: str) -> list[Progress]:
+    """One row for each role or check that is at work on the task or, for a plan, on any of its units."""
+    tasks = family.members if task_id == family.root.id else [family.member(task_id)]
+    now = time.time()
+    return [
+        Progress(
+            task_id=task.id,
+            role=activity.role,
+            model=task.profile(activity.role).label if task.has_profile(activity.role) else None,
+            elapsed_seconds=round(now - activity.started),
+            last_activity=activity.doing,
+            idle_seconds=round(now - activity.updated),
+        )
+        for task in tasks
+        if task.id in family.running
+        for activity in activities(workspace, task)
+    ]
+
+
+def _with_progress(outcome: Outcome[Standing], running: list[Progress]) -> Outcome[Standing]:
+    if not running or outcome.result.approval_id:
+        return outcome
+    first = running[0]
+    return outcome.with_fields(
+        role=first.role,
+        model=first.model,
+        elapsed_seconds=first.elapsed_seconds,
+        last_activity=first.last_activity,
+        idle_seconds=first.idle_seconds,
+        running=tuple(running) if len(running) > 1 else (),
+    )

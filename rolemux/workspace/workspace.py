@@ -1,0 +1,185 @@
+"""One checkout: its tasks, who is working on them, and its configuration."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import replace
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.local_record import lives_here, read_local, update_local
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_store import TaskStore
+from rolemux.outcome import Advisory, Refused
+from rolemux.tasks.digests import digest
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import INTEGRATION, child_id, root_id
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.standing import focus, standing_of
+from rolemux.tasks.task import Task
+from rolemux.workspace.claims import Busy, Claims
+
+if TYPE_CHECKING:
+    from rolemux.config.schema import Config
+
+Subject = str | Callable[[Task], str]
+
+
+def timestamp(seconds: float | None = None) -> str:
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def new_mark() -> str:
+    return os.urandom(8).hex()
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.repo = Repository(folder)
+        self.tasks = TaskStore(self.repo)
+        self.claims = Claims(self.repo.local_dir / "locks")
+        self.interrupted = threading.Event()
+        """Set it to stop every operation that this workspace runs."""
+        self.announce: Callable[[str, str], None] = lambda task_id, line: None
+        """Hears a line of progress whenever an operation reaches a milestone."""
+
+    @classmethod
+    def here(cls) -> Self:
+        return cls(Path.cwd())
+
+    @cached_property
+    def config(self) -> "Config":
+        from rolemux.config.files import load_config
+
+        return load_config(self.repo.root)
+
+    def folder(self, task_id: str) -> Path:
+        """For a task's logs, live progress and reports. Deleting it loses no task."""
+        return self.repo.local_dir / "tasks" / task_id
+
+    def scope(self, task: Task) -> Scope:
+        return Scope(task.scope, self.repo.ignores_case)
+
+    def family(self, task_id: str) -> Family:
+        while True:
+            family = self._stored_family(task_id)
+            running = frozenset(task.id for task in family.members if self.claims.is_running(task.id))
+            # An operation may have ended between the reading of its record and of its lock.
+            suspects = [task for task in family.members if task.is_running and task.id not in running]
+            if all(self.tasks.find(task.id) == task for task in suspects):
+                elsewhere = frozenset(task.id for task in family.members if not lives_here(self.repo, task))
+                return replace(family, running=running, elsewhere=elsewhere)
+
+    def families(self, unreadable: list[Advisory], *only: str) -> Iterator[Family]:
+        """Every task, or `only` these, each once. One that cannot be read is noted and hides no other."""
+        covered: set[str] = set()
+        for task_id in only or self.tasks.ids():
+            try:
+                if task_id not in covered:
+                    family = self.family(task_id)
+                    covered.update(task.id for task in family.children.values())
+                    yield family
+            except RoleMuxError as error:
+                unreadable.append(Advisory(error.code, error.message))
+
+    def acting_task(self, task_id: str) -> Task:
+        """An approved plan's id stands for its integration, or for the unit that is stuck."""
+        family = self.family(task_id)
+        return focus(family, family.member(task_id))
+
+    def gate_owner(self, task_id: str) -> Task:
+        """A plan's id serves for the latest of its two gates."""
+        family = self.family(task_id)
+        task, integration = family.member(task_id), family.integration
+        if task.is_plan and integration and integration.gates:
+            return integration
+        return task
+
+    def with_its_children(self, task_id: str) -> list[Task]:
+        family = self.family(task_id)
+        return family.members if family.root.id == task_id else [family.member(task_id)]
+
+    def _stored_family(self, task_id: str) -> Family:
+        task = self.tasks.load(task_id)
+        root = task if task.id == root_id(task_id) else self.tasks.find(root_id(task_id))
+        if root is None or not root.is_plan or root.plan is None:
+            return Family(task)
+        names = [*(unit.id for unit in root.plan.units), *root.former_units, INTEGRATION]
+        found = {name: self.tasks.find(child_id(root.id, name)) for name in names}
+        return Family(root, {name: child for name, child in found.items() if child}).with_member(task)
+
+    @contextmanager
+    def claim(self, task_id: str) -> Iterator[None]:
+        """The sole right to change a task, or else the in_flight standing as an error."""
+        try:
+            with self.claims.hold(task_id):
+                yield
+        except Busy:
+            raise self._in_flight(task_id) from None
+
+    @contextmanager
+    def claiming(self, tasks: Iterable[Task]) -> Iterator[None]:
+        with ExitStack() as claims:
+            for task in tasks:
+                claims.enter_context(self.claim(task.id))
+            yield
+
+    def _in_flight(self, task_id: str) -> RoleMuxError:
+        if not self.tasks.tip(task_id):
+            return self.tasks.id_taken(task_id)
+        family = self.family(task_id)
+        return Refused(standing_of(replace(family, running=family.running | {task_id}), task_id))
+
+    def record_over(self, old: Task, new: Task, subject: str) -> Task:
+        """Records a transition that was decided on `old`, unless a fetch has replaced that meanwhile."""
+
+        def unless_moved(stored: Task) -> Task:
+            if stored != old:
+                message = f"{old.id} changed meanwhile, so nothing was done. Run the command again."
+                raise RoleMuxError("STALE_GATE" if old.open_gate else "WRONG_PHASE", message, retryable=True)
+            return new
+
+        return self.record(old.id, subject, unless_moved)
+
+    def record(self, task_id: str, subject: Subject, change: Callable[[Task], Task]) -> Task:
+        """One transition. What a trusted task becomes in this checkout is trusted too."""
+
+        def keeping_trust(old: Task) -> Task:
+            new = change(old)
+            if new.instructions != old.instructions and self.is_trusted(old):
+                self.trust(new)
+            return new
+
+        return self.tasks.update(task_id, subject, keeping_trust)
+
+    def is_trusted(self, task: Task) -> bool:
+        return digest(task.instructions) in read_local(self.repo, task.id).trusted
+
+    def trust(self, task: Task) -> None:
+        mark = digest(task.instructions)
+        update_local(
+            self.repo, task.id, lambda old: replace(old, trusted=tuple(sorted({*old.trusted, mark})))
+        )
+
+    def require_trusted(self, task: Task) -> None:
+        if not self.is_trusted(task):
+            root = root_id(task.id)
+            then = "" if lives_here(self.repo, task) else f", then `rolemux apply {root}`"
+            raise RoleMuxError(
+                "UNTRUSTED",
+                f"{task.id} came from a remote, and nobody here has trusted its instructions and commands. "
+                f"Run `rolemux trust {root}`{then}.",
+            )
+
+    def require_here(self, task: Task) -> None:
+        """A step that calls a model or runs a command needs the task's files in this working tree."""
+        self.require_trusted(task)
+        if not lives_here(self.repo, task):
+            apply = f"Run `rolemux apply {root_id(task.id)}` to bring its change into this one."
+            raise RoleMuxError("NOT_APPLIED", f"{task.id} lives in another checkout. {apply}")

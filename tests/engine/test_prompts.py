@@ -1,0 +1,42 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from rolemux.prompts import packets, texts
+from rolemux.tasks import replies
+from rolemux.tasks.plan import MOST_UNITS
+
+
+def shape(schema, definitions):
+    """The names, required names and choices of a JSON Schema, however it is spelt."""
+    if "$ref" in schema:
+        return shape(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in schema:
+        return shape(schema["anyOf"][0], definitions)
+    if "properties" in schema:
+        fields = {name: shape(each, definitions) for name, each in schema["properties"].items()}
+        return fields, sorted(schema["required"])
+    return shape(schema["items"], definitions) if "items" in schema else schema.get("enum")
+
+
+@pytest.mark.parametrize(
+    ("role", "model"),
+    [
+        ("planner", replies.PlannerReply),
+        ("implementer", replies.ImplementerReply),
+        ("code_reviewer", replies.ReviewerReply),
+    ],
+)
+def test_the_schema_that_a_model_is_given_is_the_one_that_its_reply_is_held_to(role, model):
+    derived = model.model_json_schema()
+
+    assert shape(texts.reply_schema(role), {}) == shape(derived, derived["$defs"])
+
+
+def test_the_planner_is_told_the_limits_that_are_enforced():
+    rows = re.findall(
+        r"^\| (\w+) \| .* \| (\d+) \|$", packets.instructions("planner", Path("/nowhere")), re.MULTILINE
+    )
+
+    assert {name: int(most) for name, most in rows} == MOST_UNITS
