@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pygit2
 from msgspec.structs import replace
-from rolemux.gitstore.local_record import read_local, update_local
 
 from benchmarks.figures import Row, in_turns
 from benchmarks.overhead import one_write, seconds
 from benchmarks.stage import APPROVED, DONE, Run, Stage
+from rolemux.gitstore.local_record import read_local, update_local
 from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import Write
 
