@@ -12,6 +12,17 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def marked(data: bytes) -> str:
+    """`data` as UTF-8, with a mark such as ⟦E9⟧ for each byte that is not. No source code has such marks."""
+    text = data.decode(errors="surrogateescape")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"⟦{ord(byte[0]) & 0xFF:02X}⟧", text)
+
+
+def unmarked(text: str) -> bytes:
+    text = re.sub("⟦([89A-Fa-f][0-9A-Fa-f])⟧", lambda mark: chr(0xDC00 + int(mark[1], 16)), text)
+    return text.encode(errors="surrogateescape")
+
+
 def one_line(text: str, width: int = 80) -> str:
     line = printable(" ".join(text.split()))
     return line if len(line) <= width else line[: width - 1] + "…"

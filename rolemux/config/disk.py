@@ -51,15 +51,19 @@ def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
 
 
 def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
-    """Writes all of `text` or nothing, through a symlink, keeping the file's permissions."""
+    replace_bytes(path, text.encode(errors="backslashreplace"), durable=durable)
+
+
+def replace_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Writes all of `data` or nothing, through a symlink, keeping the file's permissions."""
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with draft.open("wb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            file.write(text)
+            file.write(data)
             file.flush()
             if durable:
                 os.fsync(file.fileno())

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 
 import pytest
 
+from rolemux.providers.api.files import Files
 from rolemux.providers.protocol import FileWritten, ToolCall
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE
@@ -83,6 +85,43 @@ class TestTools(ApiHarness):
 
         assert file.read_bytes() == b"\xef\xbb\xbfx = 1\r\nx = 3\r\ny = 4\r\n"
         assert self.reported() == ["src/a.py"]
+
+    @pytest.mark.parametrize("encoding", ["latin-1", "cp1251", "shift_jis", "utf-8", "utf-8-sig"])
+    @pytest.mark.parametrize("ends", ["\n\n\n", "\r\n\r\n\r\n", "\r\r\r", "\r\n\n\r\n"], ids=repr)
+    def test_only_the_bytes_that_were_meant_change(self, encoding, ends):
+        word = {"cp1251": "привет", "shift_jis": "表示"}.get(encoding, "café")
+        one, two, three = re.findall("\r\n|\r|\n", ends)
+        file, tools = self.root / "src/a.py", Files(self.root, veto_write=lambda _: None)
+
+        def holding(number):
+            return f"# {word}{one}x = {number}  # {word} \\xe9{two}y = 0{three}".encode(encoding)
+
+        file.write_bytes(holding(1))
+        shown = "\n".join(tools.read_file("src/a.py").splitlines()) + "\n"
+        tools.write_file("src/a.py", shown.replace("x = 1", "x = 2"))
+        assert "\ufffd" not in shown and file.read_bytes() == holding(2)
+
+        tools.edit_file("src/a.py", shown.replace("x = 1", "x = 2"), shown.replace("x = 1", "x = 3"))
+        assert file.read_bytes() == holding(3)
+
+    def test_a_new_line_gets_the_files_usual_end(self):
+        (file := self.root / "src/a.py").write_bytes(b"a\r\nb\nc\r\n")
+
+        self.call("write_file", path="src/a.py", content="new\na\nb\nc\n")
+        self.call("edit_file", path="src/a.py", old_text="c", new_text="c\nd")
+
+        assert file.read_bytes() == b"new\r\na\r\nb\nc\r\nd\r\n"
+
+    @pytest.mark.parametrize(
+        ("data", "text"),
+        [(b"caf\xe9\n", "caf\ufffd\n"), (b"caf\xe9\n", "café\n"), ("c\n".encode("utf-16"), "d")],
+    )
+    def test_text_that_would_damage_a_file_is_refused(self, data, text):
+        (file := self.root / "src/a.py").write_bytes(data)
+
+        assert "cannot be" in self.call("write_file", path="src/a.py", content=text)
+        assert "cannot be" in self.call("edit_file", path="src/a.py", old_text="c", new_text=text)
+        assert file.read_bytes() == data and self.reported() == []
 
     def test_a_move_needs_both_ends_in_scope_and_overwrites_nothing(self):
         (self.root / "src/b.py").write_text("b = 1\n")

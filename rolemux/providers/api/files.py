@@ -5,7 +5,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from rolemux.config.disk import replace_text
+from rolemux.config.disk import replace_bytes
+from rolemux.providers.api import edits
+from rolemux.text import marked
 
 READ_BYTES = 100_000
 _MOST_ENTRIES = 1000
@@ -63,16 +65,20 @@ class Files:
         return real
 
     def read_file(self, path: str, start_line: int = 1) -> str:
-        """Read a text file, 100 KB at most. `start_line` reads on in a longer one."""
+        """Read a text file, 100 KB at most. `start_line` reads on in a longer one.
+
+        A byte that is not UTF-8 shows as a mark such as ⟦E9⟧. Copy it as it is when you edit.
+        """
         with self.existing(path).open("rb") as file:
             for _ in range(start_line - 1):
                 if not file.readline():
                     raise ToolError(f"{path} has fewer than {start_line} lines.")
             data = file.read(READ_BYTES + len(codecs.BOM_UTF8) + 1)
         if b"\0" in data:
-            raise ToolError(f"{path} is not UTF-8 text.")
-        next_line = max(start_line, 1) + max(data.count(b"\n", 0, READ_BYTES), 1)
-        return cut(data.decode("utf-8-sig", "replace"), READ_BYTES, f"; go on with start_line={next_line}")
+            raise ToolError(f"{path} is binary or UTF-16, and not UTF-8 text.")
+        text = marked(data.removeprefix(codecs.BOM_UTF8))
+        next_line = max(start_line, 1) + max(text.encode().count(b"\n", 0, READ_BYTES), 1)
+        return cut(text, READ_BYTES, f"; go on with start_line={next_line}")
 
     def list_directory(self, path: str = ".") -> str:
         """List a folder. The names of folders end in a slash."""
@@ -85,27 +91,33 @@ class Files:
         return "\n".join(names[:_MOST_ENTRIES] + note) or "The folder is empty."
 
     def write_file(self, path: str, content: str) -> str:
-        """Create or overwrite a file with `content`. Missing folders are created."""
+        """Create or overwrite a file. Missing folders are created, and a file keeps its line ends."""
         real = self.locate(path, writing=True)
         if real.exists() and not real.is_file():
             raise ToolError(f"{path} is not a file.")
-        replace_text(real, content)
-        self.written.append(self.relative(real))
-        return f"Wrote {self.relative(real)}."
+        old = real.read_bytes() if real.exists() else b""
+        new = edits.rewritten(old, content)
+        if old and new == old:
+            return f"{path} is unchanged. To change its line ends or its encoding, delete it first."
+        return self._store(real, new)
 
     def edit_file(self, path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
         """Replace `old_text` in a file. It must match exactly, and only once unless `replace_all`."""
-        text = self.existing(path, writing=True).read_bytes().decode()
-        if "\r\n" in text and text.count("\r\n") == text.count("\n"):
-            old_text, new_text = (
-                each.replace("\r\n", "\n").replace("\n", "\r\n") for each in (old_text, new_text)
-            )
-        count = text.count(old_text) if old_text else 0
-        if not count:
+        real = self.existing(path, writing=True)
+        data = real.read_bytes()
+        places = edits.occurrences(data, old_text)
+        if not places:
             raise ToolError(f"old_text is not in {path}. Read the file and copy the text exactly.")
-        if count > 1 and not replace_all:
-            raise ToolError(f"old_text is in {path} {count} times. Give more of it, or set replace_all.")
-        return self.write_file(path, text.replace(old_text, new_text))
+        if len(places) > 1 and not replace_all:
+            raise ToolError(
+                f"old_text is in {path} {len(places)} times. Give more of it, or set replace_all."
+            )
+        return self._store(real, edits.replaced(data, places, new_text))
+
+    def _store(self, real: Path, data: bytes) -> str:
+        replace_bytes(real, data)
+        self.written.append(self.relative(real))
+        return f"Wrote {self.relative(real)}."
 
     def move_file(self, source: str, destination: str) -> str:
         """Move or rename one file. The destination must not exist."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rolemux.providers.api.files import Files, ToolError
 from rolemux.providers.protocol import Turn
+from rolemux.text import marked
 
 _MOST_MATCHES = 200
 _LONGEST_LINE = 300
@@ -54,7 +55,7 @@ class Repository(Files):
                 data = file.read_bytes() if file.stat().st_size <= _LARGEST_SEARCHED_BYTES else b""
             except OSError:
                 continue
-            content = "" if b"\0" in data else data.decode(errors="replace")
+            content = "" if b"\0" in data else marked(data)
             for number, line in enumerate(content.split("\n") if text in content.casefold() else (), 1):
                 if text in line.casefold():
                     yield f"{self.relative(file)}:{number}: {line.strip()[:_LONGEST_LINE]}"
