@@ -3,7 +3,6 @@
 import http.client
 import ipaddress
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from contextlib import closing
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from rolemux import __version__
+from rolemux.network import certificates
 from rolemux.providers.api.files import ToolError, cut
 
 TEXT_BYTES = 50_000
@@ -98,7 +98,7 @@ class Web:
         connection.default_port = 443 if secure else 80
         connection.sock = self._first_to_answer(addresses, port)
         if secure:
-            connection.sock = ssl.create_default_context().wrap_socket(connection.sock, server_hostname=host)
+            connection.sock = certificates().wrap_socket(connection.sock, server_hostname=host)
         return connection
 
     def _first_to_answer(self, addresses: list[str], port: int) -> socket.socket:

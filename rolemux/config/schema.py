@@ -68,6 +68,8 @@ class ProviderSettings(Struct, frozen=True):
     command: tuple[Text, ...] = ()
     base_url: Url | None = None
     api_key_env: Variable | None = None
+    aliases: dict[str, ModelName] = {}
+    """The model that is expected to answer, by the name of a deployment or an alias."""
 
 
 class GitHubSettings(Struct, frozen=True):

@@ -11,11 +11,14 @@ from functools import partial
 from time import sleep, time
 from typing import Any, TypeVar
 
+import httpx2
 import msgspec
 from github import Auth, Github, GithubException, RateLimitExceededException
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import Target, Token
+from rolemux.github.connection import connect_to
+from rolemux.network import obstacle
 from rolemux.outcome import RetryAt
 from rolemux.text import one_line
 
@@ -35,7 +38,8 @@ class GitHubError(RoleMuxError):
 
 class Api:
     def __init__(self, target: Target, token: Token) -> None:
-        self.host, self._token = target.host, token
+        self.host, self._url, self._token = target.host, target.api_url, token
+        connect_to(target.api_url)
         self._requester = Github(
             auth=Auth.Token(token.value),
             base_url=target.api_url,
@@ -81,8 +85,9 @@ class Api:
             except GithubException as refusal:
                 wait = _seconds_to_wait(refusal)
                 error = self._rate_limited(wait) if wait else self._refused(refusal)
-            except OSError as trouble:
-                message = f"{self.host} cannot be reached ({type(trouble).__name__}). Check the network."
+            except (OSError, httpx2.RequestError) as trouble:
+                remedy = obstacle(self._url, trouble) or "Check the network."
+                message = f"{self.host} cannot be reached ({type(trouble).__name__}). {remedy}"
                 error = GitHubError("GITHUB_UNAVAILABLE", message)
             except (ValueError, RuntimeError, TypeError) as oddity:
                 message = f"{self.host} does not answer as GitHub does ({self._quoted(oddity)})."

@@ -2,22 +2,28 @@
 
 import re
 
-_SNAPSHOT = re.compile(
-    r"\d{4}-\d\d-\d\d|(?<=[-@])(?:\d\d-\d\d(?:\d\d)?|\d{3,8})\b|:(?:latest|free|nitro|floor)$"
-)
+_SNAPSHOT = re.compile(r"\d{4}-\d\d-\d\d|(?<=[-@])(?:\d\d-\d\d(?:\d\d)?|\d{3,8})\b")
+# OpenRouter's ways to run the same model.
+_ROUTING = re.compile(r"@preset/.*|(:(free|nitro|floor|online|exacto|extended|thinking))+$")
 # What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
 _DECORATION = re.compile(r"^([\w-]+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
 _FILLER = {"latest", "preview", "exp", "0"}
 _TIERS = {"mini", "nano", "lite", "pro", "flash"}
+# A deployment is often named after its model, with its owner before that and its purpose after.
+_FAMILY = re.compile(
+    r"claude|opus|sonnet|haiku|fable|gpt|o\d|gemini|gemma\d*|llama\d*|qwen\d*|deepseek|mistral|grok|kimi|glm"
+)
+_PURPOSES = {"prod", "production", "staging", "dev", "test", "deployment", "default", "global", "eu", "us"}
 
 
 def is_same_model(asked: str, served: str) -> bool:
     """An alias may grow a date, a maker or a variant. It may not change its words, version or tier."""
     routes = asked.startswith(("~", "@", "openrouter/")) or asked == "auto"
     # A server with one model file answers to any name, and reports the file's.
-    if not served or routes or served.endswith(".gguf"):
+    if not served or routes or "gguf" in served.lower():
         return True
-    wanted, extra = _words(asked), _words(served)
+    asked, served = _bare(asked), _bare(served)
+    wanted, extra = _without_deployment(_words(asked)), _words(served)
     for word in wanted:
         if word not in extra:
             return False
@@ -30,11 +36,21 @@ def is_same_model(asked: str, served: str) -> bool:
 
 def is_same_claude(asked: str, answered: str) -> bool:
     """A Bedrock inference profile does not say which model it stands for."""
-    return asked.startswith("arn:") or is_same_model(
-        *(_DECORATION.sub("", name) for name in (asked, answered))
-    )
+    return asked.startswith("arn:") or is_same_model(_DECORATION.sub("", asked), answered)
+
+
+def _bare(name: str) -> str:
+    name = _ROUTING.sub("", name).rsplit("/", 1)[-1]
+    return _DECORATION.sub("", name) if "claude" in name else name
 
 
 def _words(name: str) -> list[str]:
-    bare = _SNAPSHOT.sub("", name.lower().rsplit("/", 1)[-1])
-    return [word for word in re.findall(r"[a-z0-9]+", bare) if word not in _FILLER]
+    bare = _SNAPSHOT.sub("", name.lower())
+    return [word for word in re.findall(r"gpt(?=\d)|[a-z0-9]+", bare) if word not in _FILLER]
+
+
+def _without_deployment(words: list[str]) -> list[str]:
+    for start, word in enumerate(words):
+        if _FAMILY.fullmatch(word):
+            return [word for word in words[start:] if word not in _PURPOSES]
+    return words

@@ -50,6 +50,13 @@ class SessionKnown(Struct, frozen=True):
 class ModelTurn(Struct, frozen=True):
     """The model answered one request."""
 
+    model: str = ""
+    """The name of the model that answered, if the provider gives it."""
+
+
+class NextRequest(Struct, frozen=True):
+    """The provider is about to ask the model again, and will not if `stop` is set in answer to this."""
+
 
 class ToolCall(Struct, frozen=True):
     name: str
@@ -110,6 +117,7 @@ class Failed(Struct, frozen=True):
 Event = (
     SessionKnown
     | ModelTurn
+    | NextRequest
     | ToolCall
     | FileWritten
     | Output

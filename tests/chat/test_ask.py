@@ -96,7 +96,7 @@ def test_reasoning_goes_to_stderr_when_asked_for(desk, rolemux, stream):
 
 def test_json_has_the_answer_and_keeps_the_reasoning_of_a_failure(desk, rolemux):
     desk.will("thinker", "Let me see.", "Again.")
-    desk.will("writer", "Four.", Fail(429, headers={"retry-after": "60"}))
+    desk.will("writer", "Four.", Fail(429, headers={"retry-after": "3600"}))
 
     result, failed = rolemux("ask", "--json", "2+2?").json["result"], rolemux("ask", "--json", "2+2?")
 

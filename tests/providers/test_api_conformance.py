@@ -3,13 +3,16 @@
 import json
 import time
 
+from tenacity import wait_none
+
 from rolemux.config.schema import ProviderSettings
-from rolemux.providers.protocol import Notice
+from rolemux.providers.api import retries
+from rolemux.providers.protocol import ModelTurn, Notice
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import Conformance
 from tests.providers.harness import DONE
 from tests.support.model_apis import ApiHarness, key_of
-from tests.support.model_server import Reply, Say
+from tests.support.model_server import Fail, Reply, Say
 
 
 class ApiConformance(ApiHarness, Conformance):
@@ -65,12 +68,23 @@ class ApiConformance(ApiHarness, Conformance):
         assert whole.all(Notice) == [] and (broken.failure or broken.last(Notice).code == "OUTPUT_CUT")
 
     def test_a_rate_limit_says_when_to_retry(self):
-        self.script(*self.failing("RATE_LIMITED"))
+        self.script(Fail(429, headers={"retry-after": "3600"}), Reply(DONE))
         before = time.time()
 
         failure = self.run().failure
 
-        assert before + 3600 <= failure.retry_at <= time.time() + 3600
+        assert before + 3600 <= failure.retry_at <= time.time() + 3600 and len(self.requests()) == 1
+
+    def test_a_short_limit_and_an_overload_are_waited_out(self, monkeypatch):
+        monkeypatch.setattr(retries, "BACKOFF", wait_none())
+        self.script(
+            Fail(429, headers={"retry-after-ms": "100"}), Fail(529), Fail(503), Fail(502), Reply(DONE)
+        )
+
+        events = self.run()
+
+        assert json.loads(events.reply) == DONE and events.all(ModelTurn) == [ModelTurn(self.model)]
+        assert self.server.requests[1].at - self.server.requests[0].at >= 0.1
 
     def test_it_lists_models_without_calling_one(self):
         self.script(Reply(DONE))
@@ -98,6 +112,11 @@ class TestAnthropic(ApiConformance):
 class TestGoogle(ApiConformance):
     name = "google"
     on_the_wire = ('"LOW"', '"temperature":0.3', '"maxOutputTokens":77')
+
+    def test_it_asks_the_version_that_has_the_preview_models(self):
+        self.script(Reply(DONE))
+
+        assert self.run().reply and self.server.requests[0].path.startswith("/v1beta/")
 
 
 class TestOllama(ApiConformance):

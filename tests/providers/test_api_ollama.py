@@ -39,12 +39,13 @@ class TestOllama(ApiHarness):
 
         assert failure.code == "TOO_LARGE" and "4,096" in failure.message and self.requests() == []
 
-    def test_a_tool_result_that_overflows_the_modelfiles_context_ends_the_turn(self):
+    def test_a_tool_result_that_overflows_the_modelfiles_context_is_cut_until_it_fits(self):
         self.serve(parameters="stop  x\nnum_ctx   2048")
         (self.root / "long.txt").write_text(LONG)
         self.script(Call("read_file", {"path": "long.txt"}), Reply(DONE))
 
-        assert self.run().failure.code == "TOO_LARGE" and len(self.requests()) == 1
+        assert json.loads(self.run().reply) == DONE
+        assert 0 < self.requests()[1].count("quick brown fox") < 200
 
     def test_a_prompt_that_fits_is_sent_whatever_usage_is_reported(self):
         self.serve(loaded=8192)

@@ -9,14 +9,14 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.api.endpoint import find_endpoint
 from rolemux.providers.naming import is_same_model
+from rolemux.providers.protocol import ModelTurn, ToolCall
 from rolemux.providers.protocol import Reply as Replied
-from rolemux.providers.protocol import ToolCall
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, Heard
 from tests.support.model_apis import ApiHarness, key_of
-from tests.support.model_server import Call, Fail, Reply, Say, Write
+from tests.support.model_server import Call, Fail, Reply, Rerouted, Say, Write
 
 
 class TestSessions(ApiHarness):
@@ -79,6 +79,19 @@ class TestSessions(ApiHarness):
 
         assert self.run().failure.code == "TOO_LARGE"
 
+    def test_a_deployment_of_any_name_works_once_its_model_is_named(self):
+        self.script(
+            *(Rerouted(model, Reply(DONE)) for model in ("gpt-4o-2024-08-06",) * 2 + ("gpt-4o-mini",))
+        )
+        named = ProviderSettings(base_url=self.server.url, aliases={self.model: "gpt-4o"})
+
+        unnamed = self.run()
+        expected, other = (Heard(create_provider("openai", named).run(self.turn())) for _ in range(2))
+
+        assert f'aliases = {{ "{self.model}" = "gpt-4o-2024-08-06" }}' in unnamed.failure.message
+        assert expected.reply and expected.all(ModelTurn) == [ModelTurn("gpt-4o-2024-08-06")]
+        assert other.failure.code == "MODEL_MISMATCH"
+
     def test_fast_is_the_priority_tier(self):
         self.script(Reply(DONE))
 
@@ -118,6 +131,18 @@ class TestSessions(ApiHarness):
         ("qwen/qwen3-14b:free", "qwen/qwen3-14b", True),
         ("openrouter/auto", "openai/gpt-4o", True),
         ("local", "/models/smol.gguf", True),
+        ("local", "ggml-org/gemma-3-1b-it-GGUF:Q4_K_M", True),
+        ("openai/gpt-4o:online", "openai/gpt-4o", True),
+        ("anthropic/claude-3.7-sonnet:thinking:online", "anthropic/claude-3.7-sonnet", True),
+        ("openai/gpt-4o@preset/reviews", "openai/gpt-4o", True),
+        ("prod-sonnet", "claude-sonnet-4-5-20250929", True),
+        ("acme-gpt4o-eu", "gpt-4o-2024-08-06", True),
+        ("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5-20250929", True),
+        ("prod-sonnet", "claude-haiku-4-5", False),
+        ("acme-gpt4o-eu", "gpt-4o-mini", False),
+        ("gpt-5.6-sol", "gpt-5.6-luna", False),
+        ("fable", "claude-opus-5", False),
+        ("coder-v1", "coder-v2", False),
         ("gpt-4o", "gpt-4o-mini-2024-07-18", False),
         ("claude-opus-4", "claude-opus-4-1-20250805", False),
         ("claude-opus-4-5", "claude-opus-5-4", False),

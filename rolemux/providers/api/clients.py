@@ -4,6 +4,7 @@ import os
 import threading
 from typing import Any, cast
 
+from httpx2 import AsyncClient
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
@@ -20,10 +21,10 @@ _SERVICE_TIERS = {"standard": "default", "fast": "priority"}
 Settings = dict[str, Any]
 
 
-def open_model(endpoint: Endpoint, profile: Profile) -> tuple[Model, ModelSettings]:
+def open_model(endpoint: Endpoint, profile: Profile, http: AsyncClient) -> tuple[Model, ModelSettings]:
     if profile.speed not in (None, "standard", *VENDORS[endpoint.vendor].speeds):
         raise _unavailable(profile, "speed", VENDORS[endpoint.vendor].speeds)
-    # A failure returns control to whoever asked, who knows the budget and whether to wait.
+    # The clients' own retries wait for hours, or ignore the server's advice. retries.py does it for all.
     settings: Settings = {"max_retries": 0}
     if profile.max_tokens:
         settings["max_tokens"] = profile.max_tokens
@@ -33,7 +34,7 @@ def open_model(endpoint: Endpoint, profile: Profile) -> tuple[Model, ModelSettin
         settings |= sampling if endpoint.vendor == "google" else {"extra_body": sampling}
     build = {"anthropic": _anthropic, "google": _google, "openai": _openai}.get(endpoint.vendor, _compatible)
     with _IMPORTING:
-        return build(endpoint, profile, settings), cast(ModelSettings, settings)
+        return build(endpoint, profile, settings, http), cast(ModelSettings, settings)
 
 
 def _unavailable(profile: Profile, setting: str, choices: tuple[str, ...] = ()) -> Refusal:
@@ -47,11 +48,11 @@ def _set_tier(profile: Profile, settings: Settings) -> None:
         settings["service_tier"] = _SERVICE_TIERS.get(profile.speed, profile.speed)
 
 
-def _anthropic(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+def _anthropic(endpoint: Endpoint, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
-    provider = AnthropicProvider(base_url=endpoint.url, api_key=endpoint.key)
+    provider = AnthropicProvider(base_url=endpoint.url, api_key=endpoint.key, http_client=http)
     model = AnthropicModel(profile.model, provider=provider)
     settings["cache"] = True
     if profile.effort:
@@ -69,7 +70,9 @@ def _anthropic(endpoint: Endpoint, profile: Profile, settings: Settings) -> Mode
     return model
 
 
-def _google(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
+def _google(endpoint: Endpoint, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
+    from google.genai import Client
+    from google.genai.types import HttpOptions
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
@@ -78,14 +81,25 @@ def _google(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
             raise _unavailable(profile, "effort", VENDORS["google"].efforts)
         settings["google_thinking_config"] = {"thinking_level": profile.effort, "include_thoughts": True}
     _set_tier(profile, settings)
-    return GoogleModel(profile.model, provider=GoogleProvider(base_url=endpoint.url, api_key=endpoint.key))
+    # The client also makes a blocking twin, which is never used, but fails on a proxy that it does not know.
+    options = HttpOptions(
+        base_url=endpoint.url,
+        api_version=os.environ.get("GOOGLE_GENAI_API_VERSION") or "v1beta",
+        httpx_async_client=http,
+        client_args={"trust_env": False},
+        timeout=int((http.timeout.read or 0) * 1000),
+    )
+    client = Client(vertexai=False, api_key=endpoint.key, http_options=options)
+    return GoogleModel(profile.model, provider=GoogleProvider(client=client))
 
 
-def _openai(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+def _openai(endpoint: Endpoint, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
+    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    provider = OpenAIProvider(base_url=endpoint.url, api_key=endpoint.key)
+    from rolemux.providers.api.chat_stream import RUNNING_TOTALS, ChatModel
+
+    provider = OpenAIProvider(base_url=endpoint.url, api_key=endpoint.key, http_client=http)
     if profile.effort:
         settings["openai_reasoning_effort"] = profile.effort
     _set_tier(profile, settings)
@@ -96,30 +110,33 @@ def _openai(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
     ):
         settings["openai_store"] = False
         return OpenAIResponsesModel(profile.model, provider=provider)
-    return OpenAIChatModel(profile.model, provider=provider)
+    return ChatModel(profile.model, provider=provider, profile=RUNNING_TOTALS)
 
 
-def _compatible(endpoint: Endpoint, profile: Profile, settings: Settings) -> Model:
-    from pydantic_ai.models.openai import OpenAIChatModel
+def _compatible(endpoint: Endpoint, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    from rolemux.providers.api.chat_stream import RUNNING_TOTALS, ChatModel, OllamaChatModel
 
     # Given no key, the client would look for one in the environment.
     url, key = endpoint.url, endpoint.key or _NO_KEY
     settings["extra_headers"] = _without_openai_headers(key)
     if endpoint.vendor == "openrouter":
-        return _openrouter(url, key, profile, settings)
+        return _openrouter(url, key, profile, settings, http)
     if profile.effort:
         settings["openai_reasoning_effort"] = profile.effort
     if endpoint.vendor == "ollama":
-        from pydantic_ai.models.ollama import OllamaModel
         from pydantic_ai.providers.ollama import OllamaProvider
 
-        return OllamaModel(profile.model, provider=OllamaProvider(base_url=url, api_key=key))
+        ollama = OllamaProvider(base_url=url, api_key=key, http_client=http)
+        return OllamaChatModel(profile.model, provider=ollama, profile=RUNNING_TOTALS)
     # Local servers obey max_tokens, and some ignore its newer name.
     traits = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
-    provider = OpenAICompatibleProvider(endpoint.name, base_url=url, api_key=key, profile=traits)
-    return OpenAIChatModel(profile.model, provider=provider)
+    provider = OpenAICompatibleProvider(
+        endpoint.name, base_url=url, api_key=key, http_client=http, profile=traits
+    )
+    return ChatModel(profile.model, provider=provider, profile=RUNNING_TOTALS)
 
 
 def _without_openai_headers(key: str) -> dict[str, object]:
@@ -134,9 +151,11 @@ def _without_openai_headers(key: str) -> dict[str, object]:
     return {**dropped, "Authorization": f"Bearer {key}"}
 
 
-def _openrouter(url: str, key: str, profile: Profile, settings: Settings) -> Model:
+def _openrouter(url: str, key: str, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    from rolemux.providers.api.chat_stream import RUNNING_TOTALS
 
     class AnyName(OpenRouterProvider):
         """The library refuses a name without its maker, such as a gateway's alias."""
@@ -148,4 +167,5 @@ def _openrouter(url: str, key: str, profile: Profile, settings: Settings) -> Mod
     settings |= {"cache": True, "openrouter_usage": {"include": True}}
     if profile.effort:
         settings["openrouter_reasoning"] = {"effort": profile.effort}
-    return OpenRouterModel(profile.model, provider=AnyName(base_url=url, api_key=key))
+    provider = AnyName(base_url=url, api_key=key, http_client=http)
+    return OpenRouterModel(profile.model, provider=provider, profile=RUNNING_TOTALS)

@@ -1,14 +1,13 @@
-"""Asks an API about itself. It uses urllib, which loads in a twentieth of the time of a vendor's client."""
+"""Asks an API about itself, without the vendor's client, which takes seconds to load."""
 
-import json
-from http.client import HTTPException
 from typing import Any
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+
+import httpx2
 
 from rolemux import __version__
 from rolemux.config.mrx import is_loopback
 from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.network import client_options, obstacle
 from rolemux.providers.api.endpoint import COMPATIBLE, VENDORS, Endpoint
 from rolemux.providers.protocol import Auth, Model
 
@@ -18,17 +17,10 @@ _NOT_FOR_TEXT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe"
 
 
 def fetch_json(endpoint: Endpoint, url: str, body: object = None, timeout: float = _PATIENCE_SECONDS) -> Any:
-    """Raises HTTPError for a refusal, another OSError for no answer, and ValueError for a strange one."""
-    data = None if body is None else json.dumps(body).encode()
-    headers = {"User-Agent": f"rolemux/{__version__}", "Content-Type": "application/json"}
-    request = Request(url, data, headers)
-    for name, value in _credentials(endpoint).items():
-        request.add_unredirected_header(name, value)
-    try:
-        with urlopen(request, timeout=timeout) as response:
-            return json.load(response)
-    except HTTPException as error:
-        raise ConnectionError(error) from None
+    """Raises HTTPStatusError for a refusal, RequestError for no answer, and ValueError for a strange one."""
+    headers = {"User-Agent": f"rolemux/{__version__}", **_credentials(endpoint)}
+    with httpx2.Client(headers=headers, timeout=timeout, **client_options(url)) as client:
+        return client.request("GET" if body is None else "POST", url, json=body).raise_for_status().json()
 
 
 def _credentials(endpoint: Endpoint) -> dict[str, str]:
@@ -53,11 +45,13 @@ def probe(endpoint: Endpoint) -> Auth:
         return ready
     try:
         _listing(endpoint)
-    except HTTPError as error:
-        if error.code in (401, 403):
-            return Auth("signed_out", endpoint.refused_key(f"HTTP {error.code}"), billing=ready.billing)
-    except OSError:
-        return Auth("unreachable", endpoint.unreachable(), billing=ready.billing)
+    except httpx2.HTTPStatusError as error:
+        if (status := error.response.status_code) in (401, 403):
+            return Auth("signed_out", endpoint.refused_key(f"HTTP {status}"), billing=ready.billing)
+    except httpx2.RequestError as error:
+        return Auth("unreachable", endpoint.unreachable(obstacle(endpoint.url, error)), billing=ready.billing)
+    except RoleMuxError as error:
+        return Auth("unreachable", error.message, billing=ready.billing)
     except ValueError:
         pass  # It answers, and a server need not list its models.
     return ready
@@ -71,12 +65,13 @@ def list_models(endpoint: Endpoint) -> list[Model]:
         listing = _listing(endpoint)
         entries = listing["data" if "data" in listing else "models"] or []
         return [_model(endpoint, entry) for entry in entries if _writes_text(endpoint, entry)]
-    except HTTPError as error:
-        problem += f" (HTTP {error.code}). Check its base URL, or name the model yourself."
-        if error.code in (401, 403):
-            code, problem = "AUTH_REQUIRED", endpoint.refused_key(f"HTTP {error.code}")
-    except OSError:
-        problem = endpoint.unreachable()
+    except httpx2.HTTPStatusError as error:
+        status = error.response.status_code
+        problem += f" (HTTP {status}). Check its base URL, or name the model yourself."
+        if status in (401, 403):
+            code, problem = "AUTH_REQUIRED", endpoint.refused_key(f"HTTP {status}")
+    except httpx2.RequestError as error:
+        problem = endpoint.unreachable(obstacle(endpoint.url, error))
     except (ValueError, LookupError, TypeError, AttributeError):
         problem += " in a known form. Check its base URL, or name the model yourself."
     raise RoleMuxError(code, problem, exit_code=EXIT_FAILED, retryable=True)

@@ -64,6 +64,7 @@ class Endpoint(Struct, frozen=True):
     url: str
     """As the vendor's client wants it: with /v1 for the OpenAI family, without a version for the others."""
     key_variables: tuple[str, ...]
+    aliases: dict[str, str]
 
     @property
     def key(self) -> str:
@@ -85,9 +86,9 @@ class Endpoint(Struct, frozen=True):
         fix = f"Check the key in {self.key_variables[0]}" if self.key_variables else "Set its api_key_env"
         return self.scrubbed(f"{self.name} refused the request: {detail}. {fix}.")
 
-    def unreachable(self) -> str:
-        start = VENDORS[self.vendor].start
-        return self.scrubbed(f"Cannot reach {self.name} at {self.url}. {start}, or correct the base URL.")
+    def unreachable(self, remedy: str) -> str:
+        remedy = remedy or f"{VENDORS[self.vendor].start}, or correct the base URL."
+        return self.scrubbed(f"Cannot reach {self.name} at {self.url}. {remedy}")
 
     def scrubbed(self, text: str) -> str:
         """Servers echo keys in their errors."""
@@ -103,7 +104,7 @@ def find_endpoint(name: str, settings: ProviderSettings, env: Mapping[str, str])
         message = f'[providers.{name}] has no base_url. Add one, such as "http://localhost:8080/v1".'
         raise RoleMuxError("BAD_CONFIG", message)
     keys = (settings.api_key_env,) if settings.api_key_env else known.key_variables
-    return Endpoint(name, vendor, client_url(name, vendor, url), keys)
+    return Endpoint(name, vendor, client_url(name, vendor, url), keys, settings.aliases)
 
 
 def client_url(name: str, vendor: str, url: str) -> str:

@@ -1,13 +1,24 @@
 """Types what went wrong with a request, from the API's status and error code."""
 
+import re
 import time
 from typing import Any
 
 from pydantic_ai import exceptions as errors
 
+from rolemux.errors import RoleMuxError
+from rolemux.network import obstacle
 from rolemux.providers.api.endpoint import Endpoint
 from rolemux.providers.protocol import Failed, FailureCode
 from rolemux.text import one_line
+
+# LM Studio, vLLM and older llama.cpp servers give an overflow no code, only words.
+_OVERFLOW = re.compile(
+    r"exceeds? (the )?(available |model's )?(maximum )?context|context (size|length) has been exceeded"
+    r"|loaded with (a )?context length|n_keep\b.*\bn_ctx|greater than the context length|maximum model length"
+    r"|context length is only",
+    re.IGNORECASE,
+)
 
 
 class Refusal(Exception):
@@ -18,9 +29,23 @@ class Refusal(Exception):
         self.failed = Failed(code, message)
 
 
+def is_overflow(error: BaseException) -> bool:
+    """Whether the request did not fit the model's context."""
+    if isinstance(error, Refusal):
+        return error.failed.code == "TOO_LARGE"
+    return isinstance(error, errors.ModelAPIError) and (
+        isinstance(error, errors.ModelContextWindowExceededError)
+        or getattr(error, "status_code", None) == 413
+        or error.provider_error_type == "exceed_context_size_error"
+        or bool(_OVERFLOW.search(_message_in(error.body) or str(error)))
+    )
+
+
 def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
     if isinstance(error, Refusal):
         return error.failed
+    if isinstance(error, RoleMuxError):
+        return Failed("PROVIDER_UNAVAILABLE", error.message)
     status = getattr(error, "status_code", None)
     # Scrubbed before it is cut, or half a key would stay.
     said = endpoint.scrubbed(_message_in(getattr(error, "body", None)) or str(error))
@@ -36,11 +61,11 @@ def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
         return Failed("RATE_LIMITED", f"{who} is rate limited: {detail}. Wait, then try again.", retry_at)
     if isinstance(error, errors.ModelAuthenticationError) or status == 401:
         return Failed("AUTH_REQUIRED", endpoint.refused_key(detail))
-    if isinstance(error, errors.ModelContextWindowExceededError) or status == 413:
-        remedy = "Send less, start a fresh session, or choose a model with a larger context"
+    if is_overflow(error):
+        remedy = "Send less, start a fresh session, or give the role a larger context"
         return Failed("TOO_LARGE", f"The prompt is too large for {who}: {detail}. {remedy}.")
     if isinstance(error, errors.ModelConnectionError) and error.phase == "connect":
-        return Failed("PROVIDER_UNAVAILABLE", endpoint.unreachable())
+        return Failed("PROVIDER_UNAVAILABLE", endpoint.unreachable(obstacle(endpoint.url, error)))
     remedy = "Try again"
     if isinstance(error, errors.ModelNotFoundError) or status == 404:
         lister = f"Check the name with `rolemux models --runner {endpoint.name}`, and the base URL"

@@ -5,18 +5,24 @@ from collections import deque
 from collections.abc import Coroutine, Generator
 from typing import Any, TypeVar
 
+import httpx2
 from pydantic_ai import messages as parts
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import ModelRequestParameters
 
+from rolemux.network import client_options
+from rolemux.providers.api import habits
 from rolemux.providers.api.clients import open_model
 from rolemux.providers.api.endpoint import Endpoint
 from rolemux.providers.api.failures import Refusal
+from rolemux.providers.api.retries import retrying
 from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import Event, Output, TextDelta, Turn
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.02
+# A model may think for long before its first word.
+_TIMEOUT = httpx2.Timeout(1200, connect=10)
 
 
 class Stopped(Exception):
@@ -28,14 +34,19 @@ class Link:
 
     def __init__(self, endpoint: Endpoint, turn: Turn) -> None:
         self._turn = turn
-        self._model, self._settings = open_model(endpoint, turn.profile)
+        self._expected = endpoint.aliases.get(turn.profile.model, turn.profile.model)
+        self._http = httpx2.AsyncClient(timeout=_TIMEOUT, **client_options(endpoint.url))
+        self._model, self._settings = open_model(endpoint, turn.profile, self._http)
+        # These two serve only their own models, whose text is just text.
+        self._has_habits = endpoint.vendor not in ("anthropic", "google")
+        self._text = habits.TextStream(turn.profile.model)
+        self._has_spoken = False
         self._events: deque[Event] = deque()
         self._loop = asyncio.new_event_loop()
-        self._loop.run_until_complete(self._model.__aenter__())
 
     def close(self) -> None:
         try:
-            self._loop.run_until_complete(self._model.__aexit__(None, None, None))
+            self._loop.run_until_complete(self._http.aclose())
             self._loop.run_until_complete(self._loop.shutdown_asyncgens())
         finally:
             self._loop.close()
@@ -47,6 +58,7 @@ class Link:
                 if self._turn.stop.is_set():
                     raise Stopped
                 self._loop.run_until_complete(asyncio.wait([task], timeout=_POLL_SECONDS))
+                self._events += self._text.take()
                 while self._events:
                     yield self._events.popleft()
             return task.result()
@@ -55,6 +67,19 @@ class Link:
             self._loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
 
     async def request(
+        self, messages: list[parts.ModelMessage], offer: ModelRequestParameters
+    ) -> parts.ModelResponse:
+        self._text, self._has_spoken = habits.TextStream(self._turn.profile.model), False
+        # Text that was shown would be shown twice.
+        response: parts.ModelResponse = await retrying(lambda: not self._has_spoken)(
+            self._stream, messages, offer
+        )
+        self._events += self._text.take(last=True)
+        if self._has_habits:
+            response.parts = habits.as_meant(response, offer.tool_defs)
+        return response
+
+    async def _stream(
         self, messages: list[parts.ModelMessage], offer: ModelRequestParameters
     ) -> parts.ModelResponse:
         async with model_request_stream(
@@ -66,14 +91,17 @@ class Link:
                     self._note(event.part)
                 elif isinstance(event, parts.PartDeltaEvent):
                     self._note(event.delta)
+            # Azure names the model only from the second chunk on.
+            self._check_model(stream.model_name)
             return stream.get()
 
     def _check_model(self, served: str) -> None:
         profile = self._turn.profile
-        if not is_same_model(profile.model, served):
+        if not (served == profile.model or is_same_model(self._expected, served)):
             message = (
-                f"{profile.provider} answered with {served} when asked for {profile.model}. "
-                "Make that model available, or name the other in the profile."
+                f"{profile.provider} answered with {served} when asked for {profile.model}. Make that model "
+                f'available or, if this is meant, add aliases = {{ "{profile.model}" = "{served}" }} '
+                f"to [providers.{profile.provider}]."
             )
             raise Refusal("MODEL_MISMATCH", message)
 
@@ -83,6 +111,11 @@ class Link:
             return
         self._events.append(Output(len(str(content).encode(errors="replace"))))
         if isinstance(piece, parts.ThinkingPart | parts.ThinkingPartDelta):
+            self._text.follows_reasoning()
             self._events.append(TextDelta(content, reasoning=True))
         elif isinstance(piece, parts.TextPart | parts.TextPartDelta) and self._turn.schema is None:
-            self._events.append(TextDelta(content))
+            self._has_spoken = True
+            if self._has_habits:
+                self._text.add(content)
+            else:
+                self._events.append(TextDelta(content))

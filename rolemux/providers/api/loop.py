@@ -13,11 +13,12 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from rolemux.providers import protocol as events
-from rolemux.providers.api import ollama
+from rolemux.providers.api import habits, ollama
 from rolemux.providers.api.endpoint import Endpoint, client_url
-from rolemux.providers.api.failures import Refusal, failure_of
+from rolemux.providers.api.failures import Refusal, failure_of, is_overflow
 from rolemux.providers.api.link import Link, Stopped
 from rolemux.providers.api.repository import Repository
+from rolemux.providers.api.shortening import shorten
 from rolemux.providers.api.toolbox import Toolbox, detail_of, encodable
 from rolemux.providers.api.transcript import Transcript
 from rolemux.providers.protocol import Event, Events, Turn
@@ -55,19 +56,18 @@ class _Loop:
         self._repository = Repository(turn)
         self._toolbox = Toolbox(self._repository.tools() if turn.tools is None else turn.tools)
         self._spent: Tokens | None = None
+        self._told_of_shortening = False
 
     def run(self) -> Events:
         abilities = yield from self._abilities()
         offer = self._offer(abilities.calls_tools)
         while True:
-            self._check_fit(abilities.context, offer)
-            response = yield from self._link.wait(self._link.request(self._transcript.messages, offer))
+            response = yield from self._request(abilities.context, offer)
             self._transcript.add_response(response)
             yield from self._account(response)
             calls = response.tool_calls
             if not calls:
-                if text := response.text:
-                    yield events.Reply(text)
+                yield from self._reply(response.text or "")
                 return
             if offer.output_tools and [call.tool_name for call in calls] == [RESULT_TOOL]:
                 self._transcript.add_result(calls[0], "Received.")
@@ -76,6 +76,40 @@ class _Loop:
                 return
             for call in calls:
                 yield from self._call(call)
+            yield events.NextRequest()
+
+    def _request(
+        self, context: int | None, offer: ModelRequestParameters
+    ) -> Generator[Event, None, ModelResponse]:
+        """Shortens the history for as long as it does not fit and can be shortened."""
+        is_shortened = False
+        while True:
+            try:
+                self._check_fit(context, offer)
+                response = yield from self._link.wait(self._link.request(self._transcript.messages, offer))
+                break
+            except Exception as error:
+                if not (is_overflow(error) and shorten(self._transcript.messages, keep=RESULT_TOOL)):
+                    raise
+                is_shortened = True
+        if is_shortened and not self._told_of_shortening:
+            self._told_of_shortening = True
+            yield events.Notice(
+                "CONTEXT_FULL",
+                f"The context of {self._turn.profile.label} filled up, so tool results were cut from its "
+                "history. It still has every prompt, and the files keep its work.",
+            )
+        return response
+
+    def _reply(self, text: str) -> Events:
+        if self._turn.schema and habits.resembles_a_call(text):
+            yield events.Notice(
+                "TOOL_CALL_AS_TEXT",
+                f"{self._turn.profile.label} seems to have written a tool call as text, in a form that is "
+                "not run. Turn on the server's tool-call parser for this model, or choose another model.",
+            )
+        if text:
+            yield events.Reply(text)
 
     def _abilities(self) -> Generator[Event, None, ollama.Abilities]:
         turn = self._turn
@@ -144,10 +178,10 @@ class _Loop:
             self._spent = self._spent + tokens if self._spent else tokens
             # Before the turn is counted: a budget may end the stream there, and these tokens are spent.
             yield events.UsageReport(self._spent)
-        yield events.ModelTurn()
+        yield events.ModelTurn(response.model_name or "")
         label = self._turn.profile.label
         if response.finish_reason == "length":
-            yield events.Notice("OUTPUT_CUT", f"{label} stopped at its output limit. Raise max_tokens.")
+            yield events.Notice("OUTPUT_CUT", f"{label} ran out of room. Raise max_tokens, or its context.")
         elif response.finish_reason == "content_filter":
             yield events.Notice("OUTPUT_CUT", f"{label} was stopped by the provider's content filter.")
         elif response.text and not (response.provider_details or {}).get("finish_reason"):

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import httpx2
 from msgspec import Struct
 
 from rolemux.providers.api.discovery import fetch_json
@@ -52,6 +53,6 @@ def _ask(endpoint: Endpoint, what: str, body: object = None) -> dict[str, Any]:
     """{} for no answer: the request itself then reports a server that is down or a model that is missing."""
     try:
         answer = fetch_json(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/{what}", body, _LOAD_SECONDS)
-    except (OSError, ValueError):
+    except (httpx2.HTTPError, ValueError):
         return {}
     return answer if isinstance(answer, dict) else {}
