@@ -44,18 +44,20 @@ def other_problems(setup: Setup) -> list[RoleMuxError]:
 
 def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
     try:
-        seat = setup.seat(role)
+        assignment = setup.assignment(role)
     except RoleMuxError as error:
         return RoleCheck(role, problem=error.message, code=error.code)
     notes: tuple[str, ...] = ()
     try:
-        provider = seat.open()
-        notes = () if isinstance(provider, ModelApi) else _ignored_by_agent(setup, role, seat.profile)
-        problem, code = seat.explained(_problem(provider, seat.profile)), ""
+        provider = assignment.open()
+        notes = () if isinstance(provider, ModelApi) else _ignored_by_agent(setup, role, assignment.profile)
+        problem, code = assignment.explained(_problem(provider, assignment.profile)), ""
     except RoleMuxError as error:
         problem, code = error.message, error.code
-    profile = seat.profile
-    return RoleCheck(role, profile.provider, profile.model, str(seat.file), seat.key, problem, code, notes)
+    profile = assignment.profile
+    return RoleCheck(
+        role, profile.provider, profile.model, str(assignment.file), assignment.key, problem, code, notes
+    )
 
 
 def _ignored_by_agent(setup: Setup, role: ChatRole, profile: Profile) -> tuple[str, ...]:

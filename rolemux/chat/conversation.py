@@ -8,11 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rolemux.chat import modes
+from rolemux.chat.attachments import attachments
 from rolemux.chat.history import History
 from rolemux.chat.messages import ChatEvent, Message, Request, Started
 from rolemux.chat.setup import ChatRole, Setup
-from rolemux.chat.speaking import cancelled, error_of, hear
-from rolemux.chat.tools import agent_write_scope, chat_tools
+from rolemux.chat.speaking import cancelled, error_of, run_turn
+from rolemux.chat.tools import agent_write_scope, chat_files, chat_tools
 from rolemux.config.schema import ChatMode
 from rolemux.errors import RoleMuxError
 from rolemux.providers.api import ModelApi
@@ -40,11 +41,15 @@ class Conversation:
             self.stored = len(self.messages)
             self.mode = mode or next((each for each in modes.MODES if each == found.mode), self.mode)
 
-    def send(self, text: str, stop: threading.Event) -> modes.Exchange:
+    def send(self, typed: str, stop: threading.Event, piped: str = "") -> modes.Exchange:
         """Raises RoleMuxError when a role fails or `stop` is set. Every finished message is kept even so."""
+        # Piped text may be anybody's, so it attaches no file.
+        files, notices = attachments(typed, chat_files(self.setup))
+        text = "\n\n".join(part for part in (typed, piped, *files) if part.strip())
         with TemporaryDirectory(prefix="rolemux-chat-") as scratch:
             exchange = _Exchange(self, Path(scratch).resolve(), stop)
             with closing(exchange.prepare(text)) as events:
+                yield from notices
                 yield from self._keep(Message("user", text))
                 for event in events:
                     if isinstance(event, Message):
@@ -72,9 +77,9 @@ class _Exchange:
     def prepare(self, text: str) -> modes.Exchange:
         """Refuses now, and not after the first model has been paid, if a role that it needs cannot be had."""
         mode = self._conversation.mode
-        role, text = modes.addressed(text) if mode == "manual" else ("executor", text)
+        role, text = modes.addressed(text, mode)
         question = modes.with_history(self._conversation.messages, text)
-        if mode == "manual":
+        if role:
             self._require(role)
             return modes.manual(self._speak, question, role)
         self._require("reasoner", "executor")
@@ -87,10 +92,10 @@ class _Exchange:
 
     def _require(self, *roles: ChatRole) -> None:
         for role in roles:
-            seat = self._setup.seat(role)
-            provider = seat.open()
+            assignment = self._setup.assignment(role)
+            provider = assignment.open()
             if isinstance(provider, ModelApi) and (remedy := provider.endpoint.key_remedy()):
-                raise error_of(Failed("AUTH_REQUIRED", remedy), role, seat)
+                raise error_of(Failed("AUTH_REQUIRED", remedy), role, assignment)
             if role == "tool_caller":
                 self._setup.trusted_tools()
 
@@ -98,10 +103,10 @@ class _Exchange:
         if self._stop.is_set():
             raise cancelled()
         setup, conversation = self._setup, self._conversation
-        seat = setup.seat(request.role)
+        assignment = setup.assignment(request.role)
         tools = chat_tools(setup, self._scratch, self._stop) if request.role == "tool_caller" else ()
         turn = Turn(
-            profile=seat.profile,
+            profile=assignment.profile,
             instructions=request.instructions,
             prompt=request.prompt,
             root=setup.folder.resolve(),
@@ -112,9 +117,9 @@ class _Exchange:
             tools=tools,
             stop=self._stop,
         )
-        yield Started(request, seat.profile.label, bool(tools))
+        yield Started(request, assignment.profile.label, bool(tools))
         before, said = conversation.tokens, ""
-        with closing(hear(seat, turn, request)) as events:
+        with closing(run_turn(assignment, turn, request)) as events:
             for event in events:
                 if isinstance(event, UsageReport):
                     conversation.tokens = before + event.tokens

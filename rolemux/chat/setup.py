@@ -16,7 +16,7 @@ from rolemux.config.trust import untrusted_keys
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.providers.protocol import Provider
-from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, create_provider, open_provider
+from rolemux.providers.registry import check_provider, create_provider, open_provider, provider_names
 from rolemux.tasks.roles import Budget, Profile, dashed
 from rolemux.text import nearest
 
@@ -24,7 +24,7 @@ ChatRole = Literal["reasoner", "executor", "tool_caller"]
 CHAT_ROLES: tuple[ChatRole, ...] = get_args(ChatRole)
 
 
-class Seat(Struct, frozen=True):
+class Assignment(Struct, frozen=True):
     """Who fills a role."""
 
     profile: Profile
@@ -47,7 +47,7 @@ class Seat(Struct, frozen=True):
 class Setup(Struct, frozen=True):
     folder: Path
     files: tuple[Path, ...]
-    seats: dict[ChatRole, Seat]
+    assignments: dict[ChatRole, Assignment]
     chat: ChatSettings
     guard: Config
     """Knows which keys lack trust. Read `tools` and the database's path through the methods below."""
@@ -55,12 +55,12 @@ class Setup(Struct, frozen=True):
     project_files: tuple[Path | None, ...]
     """The files that may be somebody else's."""
 
-    def seat(self, role: ChatRole) -> Seat:
-        if role not in self.seats:
+    def assignment(self, role: ChatRole) -> Assignment:
+        if role not in self.assignments:
             in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
             remedy = f"{''.join(in_mrx)}run `rolemux configure --role {dashed(role)}`"
             raise RoleMuxError("BAD_CONFIG", f"No model is set for the {role}: {remedy}.")
-        return self.seats[role]
+        return self.assignments[role]
 
     def trusted_tools(self) -> ToolSettings:
         self.guard.require("tools.shell", "tools.web_fetch_private")
@@ -75,12 +75,12 @@ class Setup(Struct, frozen=True):
 
     def advisories(self) -> tuple[Advisory, ...]:
         chosen: dict[Path, list[str]] = {}
-        for role, seat in self.seats.items():
-            if seat.file in self.project_files:
-                chosen.setdefault(seat.file, []).append(f"{role} {seat.profile.label}")
+        for role, assignment in self.assignments.items():
+            if assignment.file in self.project_files:
+                chosen.setdefault(assignment.file, []).append(f"{role} {assignment.profile.label}")
         return tuple(
-            Advisory("PROJECT_PROFILES", f"{file} chooses {', '.join(seats)}.")
-            for file, seats in chosen.items()
+            Advisory("PROJECT_PROFILES", f"{file} chooses {', '.join(assignments)}.")
+            for file, assignments in chosen.items()
         )
 
 
@@ -113,14 +113,22 @@ def _from_named_toml(file: Path, folder: Path) -> Setup:
 
 
 def _from_toml(config: Config, read: list[Path], folder: Path) -> Setup:
-    seats = {}
+    assignments = {}
     for role in CHAT_ROLES:
         if profile := config.profile(role):
             key = f"profiles.{config.configured_role(role)}"
-            opener = partial(open_provider, profile.provider, config)
-            seats[role] = Seat(profile, config.origins[key], key, opener, config.budget(role))
+            opener = partial(_open, profile.provider, config)
+            assignments[role] = Assignment(profile, config.origins[key], key, opener, config.budget(role))
     values = config.values
-    return Setup(folder, tuple(read), seats, values.chat, config, values.tools, (config.project_file,))
+    return Setup(folder, tuple(read), assignments, values.chat, config, values.tools, (config.project_file,))
+
+
+def _open(name: str, config: Config) -> Provider:
+    """A file named with -c stands alone, but must not lead requests past the user's gateway."""
+    if name not in config.provider_names:
+        users = files.load_config(Path("/"))
+        config = users if name in users.provider_names else config
+    return open_provider(name, config)
 
 
 def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
@@ -128,14 +136,16 @@ def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
     guard = Config()
     if needs_trust:
         guard = Config(project_file=file, untrusted=untrusted_keys(file, mrx.guarded_mrx_values(settings)))
-    # mrx has no budgets, so they come from RoleMux's configuration, like the roles that the file lacks.
+    # Budgets, providers' settings and the roles that the file lacks come from RoleMux's configuration.
     own = files.load_config(folder)
-    seats = {
-        role: _mrx_seat(file, role, model, guard, own.budget(role)) for role, model in settings.models.items()
+    assignments = {
+        role: _mrx_assignment(file, role, model, guard, own) for role, model in settings.models.items()
     }
-    if "executor" in seats:
-        seats.setdefault("tool_caller", structs.replace(seats["executor"], budget=own.budget("tool_caller")))
-    seats = _from_toml(own, [], folder).seats | seats
+    if "executor" in assignments:
+        assignments.setdefault(
+            "tool_caller", structs.replace(assignments["executor"], budget=own.budget("tool_caller"))
+        )
+    assignments = _from_toml(own, [], folder).assignments | assignments
     chat = ChatSettings(
         settings.default_mode,
         settings.session_memory,
@@ -143,11 +153,15 @@ def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
         **structs.asdict(settings.display),
     )
     read = (file, *files.config_files(folder))
-    return Setup(folder, read, seats, chat, guard, settings.tools, (guard.project_file, own.project_file))
+    return Setup(
+        folder, read, assignments, chat, guard, settings.tools, (guard.project_file, own.project_file)
+    )
 
 
-def _mrx_seat(file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config, budget: Budget) -> Seat:
-    if model.provider not in (known := (*MODEL_APIS, *AGENT_CLIS)):
+def _mrx_assignment(
+    file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config, own: Config
+) -> Assignment:
+    if model.provider not in (known := provider_names(own)):
         hint = nearest(model.provider, known) or f" Choose from {', '.join(known)}."
         raise RoleMuxError("BAD_CONFIG", f"{file}: models.{role}.provider names no provider.{hint}")
     variable = None
@@ -158,9 +172,19 @@ def _mrx_seat(file: Path, role: ChatRole, model: mrx.MrxModel, guard: Config, bu
 
     def open_it() -> Provider:
         guard.require(f"models.{role}.baseUrl")
-        return create_provider(
-            model.provider, ProviderSettings(base_url=model.base_url, api_key_env=variable)
-        )
+        check_provider(model.provider, own)
+        return create_provider(model.provider, _with_mrx(own.provider(model.provider), model, variable))
 
     profile = Profile(model.provider, model.model, temperature=model.temperature, max_tokens=model.max_tokens)
-    return Seat(profile, file, f"models.{role}", open_it, budget, variable)
+    return Assignment(profile, file, f"models.{role}", open_it, own.budget(role), variable)
+
+
+def _with_mrx(settings: ProviderSettings, model: mrx.MrxModel, key_variable: str | None) -> ProviderSettings:
+    if model.base_url and settings.base_url and model.base_url.rstrip("/") != settings.base_url.rstrip("/"):
+        # The key that the user set belongs to the address that the user set.
+        settings = structs.replace(settings, api_key_env=None)
+    return structs.replace(
+        settings,
+        base_url=model.base_url or settings.base_url,
+        api_key_env=key_variable or settings.api_key_env,
+    )

@@ -7,12 +7,13 @@ from contextlib import closing
 from datetime import datetime
 
 from rolemux.chat.messages import ChatEvent, Message, Request
-from rolemux.chat.setup import ChatRole, Seat
+from rolemux.chat.setup import Assignment, ChatRole
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import RetryAt
 from rolemux.process.ticking import ticking
 from rolemux.providers import protocol
+from rolemux.providers.naming import recorded_name
 from rolemux.providers.protocol import TextDelta, ToolCall, Turn
 from rolemux.tasks.budgets import exceeded
 from rolemux.tasks.roles import Budget
@@ -47,16 +48,16 @@ class CleanStream:
         return [TextDelta(self.pieces[-1], self._reasoning)]
 
 
-def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None, None]:
+def run_turn(assignment: Assignment, turn: Turn, request: Request) -> Generator[ChatEvent, None, None]:
     """Ends with the role's `Message`, or raises RoleMuxError."""
     text, thoughts = CleanStream(reasoning=False), CleanStream(reasoning=True)
     calls: list[ToolCall] = []
-    reply, used = "", Tally()
-    provider, began = seat.open(), time.monotonic()
+    reply, used, model = "", Tally(), turn.profile.model
+    provider, began = assignment.open(), time.monotonic()
 
     def stop_when_late() -> None:
         used.seconds = time.monotonic() - began
-        if exceeded(seat.budget, used):
+        if exceeded(assignment.budget, used):
             turn.stop.set()
 
     with ticking(stop_when_late), closing(provider.run(turn)) as events:
@@ -68,23 +69,25 @@ def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None,
                     yield from thoughts.flush() + text.add(piece)
                 case ToolCall():
                     used.tool_calls += 1
-                    _require_room(request, seat.budget, used)
+                    _require_room(request, assignment.budget, used)
                     calls.append(event)
                     yield from thoughts.flush() + text.flush()
                     yield event
                 case protocol.Output():
                     used.output_bytes += event.size
-                    _require_room(request, seat.budget, used)
+                    _require_room(request, assignment.budget, used)
+                case protocol.ModelTurn():
+                    model = recorded_name(event.model) or model
                 case protocol.Reply():
                     reply = redacted(event.text).strip()
                 case protocol.Failed():
-                    raise error_of(event, request.role, seat)
+                    raise error_of(event, request.role, assignment)
                 case protocol.UsageReport() | protocol.Notice():
                     yield event
     yield from thoughts.flush() + text.flush()
     thought = "".join(thoughts.pieces).strip()
     if turn.stop.is_set() and not reply:
-        _require_room(request, seat.budget, used)
+        _require_room(request, assignment.budget, used)
         raise cancelled()
     if request.is_reasoning and not reply:
         # A thinking model may leave all of its reasoning there, and a step may be all tool calls.
@@ -94,9 +97,7 @@ def hear(seat: Seat, turn: Turn, request: Request) -> Generator[ChatEvent, None,
             f"The {request.role}, {turn.profile.label}, gave no answer. Try again, or raise its max_tokens."
         )
         raise RoleMuxError("BAD_REPLY", message, exit_code=EXIT_FAILED, retryable=True)
-    yield Message(
-        "assistant", reply, turn.profile.model, request.role, request.is_reasoning, tuple(calls), thought
-    )
+    yield Message("assistant", reply, model, request.role, request.is_reasoning, tuple(calls), thought)
 
 
 def cancelled() -> RoleMuxError:
@@ -113,8 +114,8 @@ def _require_room(request: Request, budget: Budget, used: Tally) -> None:
     raise RoleMuxError("BUDGET_EXHAUSTED", message, exit_code=EXIT_FAILED)
 
 
-def error_of(failed: protocol.Failed, role: ChatRole, seat: Seat) -> RoleMuxError:
-    message, result = f"The {role} failed. {seat.explained(failed.message)}", None
+def error_of(failed: protocol.Failed, role: ChatRole, assignment: Assignment) -> RoleMuxError:
+    message, result = f"The {role} failed. {assignment.explained(failed.message)}", None
     if failed.retry_at:
         when = datetime.fromtimestamp(failed.retry_at).astimezone().isoformat(timespec="seconds")
         message, result = f"{message} The limit lifts at {when}.", RetryAt(when)

@@ -14,8 +14,12 @@ SHELL_SECONDS = 120
 
 def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Callable[..., str], ...]:
     settings = setup.trusted_tools()
-    seat = setup.seats.get("tool_caller")
-    if seat and not (settings.file_system or settings.shell) and not isinstance(seat.open(), ModelApi):
+    assignment = setup.assignments.get("tool_caller")
+    if (
+        assignment
+        and not (settings.file_system or settings.shell)
+        and not isinstance(assignment.open(), ModelApi)
+    ):
         return ()  # An agent CLI would get its own file tools, and no web_fetch.
 
     def web_fetch(url: str) -> str:
@@ -36,12 +40,7 @@ def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Call
         )
         return f"{ending}\n{result.output}"
 
-    def veto(real: Path) -> str | None:
-        # Or a model could read another model's key, or turn its own shell on.
-        return "is this conversation's configuration or history" if real in own else _veto_private(real)
-
-    own = {file.resolve() for file in (*setup.files, setup.database()) if file}
-    files = Files(setup.folder, veto_read=veto, veto_write=veto)
+    files = chat_files(setup)
     tools: list[Callable[..., str]] = []
     if settings.file_system:
         tools += [files.read_file, files.write_file, files.list_directory]
@@ -50,6 +49,15 @@ def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Call
     if settings.shell:
         tools.append(run_shell)
     return tuple(tools)
+
+
+def chat_files(setup: Setup) -> Files:
+    def veto(real: Path) -> str | None:
+        # Or a model could read another model's key, or turn its own shell on.
+        return "is this conversation's configuration or history" if real in own else _veto_private(real)
+
+    own = {file.resolve() for file in (*setup.files, setup.database()) if file}
+    return Files(setup.folder, veto_read=veto, veto_write=veto)
 
 
 def agent_write_scope(setup: Setup) -> Scope | None:

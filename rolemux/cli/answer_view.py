@@ -58,10 +58,10 @@ class AnswerView:
         self._advisories: list[Advisory] = []
         self._thought_aloud = False
 
-    def follow(self, conversation: Conversation, prompt: str) -> Outcome[Answer]:
+    def follow(self, conversation: Conversation, typed: str, piped: str) -> Outcome[Answer]:
         failure: RoleMuxError | None = None
         try:
-            with closing(conversation.send(prompt, threading.Event())) as events:
+            with closing(conversation.send(typed, threading.Event(), piped)) as events:
                 for event in events:
                     self._show(event)
         except RoleMuxError as error:

@@ -50,14 +50,14 @@ def ask_command(
 ) -> Outcome[Answer]:
     """Ask one question. Piped input is added to it.
 
-    Only the answer goes to stdout. In manual mode, a leading @reasoner, @executor or @tool_caller picks
-    who answers.
+    Only the answer goes to stdout. A leading @reasoner, @executor or @tool_caller picks who answers,
+    and @PATH attaches a file.
     """
     conversation = Conversation(setup := load_setup(Path.cwd(), config), mode)
-    prompt = "\n\n".join(part for part in (" ".join(words), _piped_input()) if part.strip())
-    if not prompt:
+    typed, piped = " ".join(words), _piped_input()
+    if not (typed + piped).strip():
         raise click.UsageError("Give a PROMPT, or pipe one in.")
     view = AnswerView(
         show_answer=not wants_json(), show_reasoning=show_reasoning or setup.chat.show_reasoning
     )
-    return view.follow(conversation, prompt).advising(*setup.advisories())
+    return view.follow(conversation, typed, piped).advising(*setup.advisories())

@@ -23,8 +23,8 @@ def chat_command(mode: ChatMode | None, config: str | None, session: str | None)
     conversation = Conversation(load_setup(Path.cwd(), config), mode, session)
     if not on_a_terminal():
         raise RoleMuxError("USAGE", "chat needs a terminal. From a script or a pipe, use `rolemux ask`.")
-    if not conversation.setup.seats:
-        conversation.setup.seat("executor")
+    if not conversation.setup.assignments:
+        conversation.setup.assignment("executor")
     from rolemux.tui.chat import ChatApp
 
     app = ChatApp(conversation)

@@ -39,6 +39,12 @@ def is_same_claude(asked: str, answered: str) -> bool:
     return asked.startswith("arn:") or is_same_model(_DECORATION.sub("", asked), answered)
 
 
+def recorded_name(served: str) -> str:
+    """A server's name for its model, fit for a commit and without this machine's folders, or nothing."""
+    name = served.rsplit("/", 1)[-1] if served.startswith(("/", ".", "~")) else served
+    return name if re.fullmatch(r"\w[\w.:/@+\[\]-]{0,255}", name) else ""
+
+
 def _bare(name: str) -> str:
     name = _ROUTING.sub("", name).rsplit("/", 1)[-1]
     return _DECORATION.sub("", name) if "claude" in name else name

@@ -24,7 +24,8 @@ _HELP = """\
 Enter sends, Ctrl+J starts a new line, PageUp and PageDown scroll.
 /mode [NAME]  change the mode      /reasoning  show or hide it
 /new          start afresh         /quit       leave
-In manual mode, start with @reasoner, @executor or @tool_caller."""
+Start with @reasoner, @executor or @tool_caller to pick who answers.
+@PATH attaches a file."""
 _GRACE_SECONDS = 10
 _CATCH_UP_SECONDS = 0.1
 
@@ -71,8 +72,8 @@ class ChatApp(App[None]):
     async def on_mount(self) -> None:
         setup = self.conversation.setup
         self._talk.set_class(setup.chat.show_reasoning, "show-reasoning")
-        seats = (f"{role:<12}{seat.profile.label}" for role, seat in setup.seats.items())
-        await self._add(plain("\n".join(seats), "hint"))
+        lines = (f"{role:<12}{assignment.profile.label}" for role, assignment in setup.assignments.items())
+        await self._add(plain("\n".join(lines), "hint"))
         for advisory in setup.advisories():
             await self._add(plain(advisory.message, "note"))
         for message in self.conversation.messages:

@@ -1,15 +1,17 @@
 """The three modes, through `ask`."""
 
+import io
 import threading
 
 import pytest
 
+from rolemux.chat.history import History
 from rolemux.chat.messages import Request
 from rolemux.chat.plans import steps_of
 from rolemux.chat.speaking import CleanStream
 from rolemux.providers.registry import MODEL_APIS
 from tests.support.model_apis import use_api_keys
-from tests.support.model_server import After, Call, Fail, Say, Write
+from tests.support.model_server import After, Call, Fail, Rerouted, Say, Write
 from tests.support.waiting import PATIENCE_SECONDS
 
 
@@ -27,7 +29,7 @@ def test_the_executor_answers_from_the_reasoning(desk, rolemux, any_api):
 
     assert (ran.code, ran.out) == (0, "Blue light scatters most.\n")
     assert "thinker" in ran.err and "Rayleigh" not in ran.err
-    [prompt] = desk.heard_by("writer")
+    [prompt] = desk.requests_to("writer")
     assert "Rayleigh scattering." in prompt and "Why is the sky blue?" in prompt
     assert not any(request.tools for request in desk.server.requests)
 
@@ -47,8 +49,8 @@ def test_a_plan_changes_files_step_by_step(desk, rolemux, any_api):
 
     assert ran.out == "The note is there.\n" and "write_file notes/a.txt" in ran.err
     assert (desk.folder / "notes/a.txt").read_text() == "milk"
-    assert "Wrote it." in desk.heard_by("handyman")[-1] and "milk" in desk.heard_by("handyman")[-1]
-    assert "Wrote it." in desk.heard_by("writer")[0] and "Fine." in desk.heard_by("writer")[0]
+    assert "Wrote it." in desk.requests_to("handyman")[-1] and "milk" in desk.requests_to("handyman")[-1]
+    assert "Wrote it." in desk.requests_to("writer")[0] and "Fine." in desk.requests_to("writer")[0]
 
 
 def test_manual_mode_picks_the_model(desk, rolemux, any_api):
@@ -62,7 +64,60 @@ def test_manual_mode_picks_the_model(desk, rolemux, any_api):
         desk.will(model, f"I am {model}.")
 
         assert rolemux("ask", "-m", "manual", prompt).out == f"I am {model}.\n"
-        assert "@" not in desk.heard_by(model)[-1]
+        assert "@" not in desk.requests_to(model)[-1]
+
+
+@pytest.mark.parametrize("mode", ["think_then_answer", "planner_executor"])
+def test_a_named_role_answers_alone_in_any_mode(desk, rolemux, mode):
+    desk.will("thinker", "I am the thinker.")
+
+    assert rolemux("ask", "-m", mode, "@reasoner Hi").out == "I am the thinker.\n"
+    assert len(desk.server.requests) == 1 and "@" not in desk.requests_to("thinker")[0]
+
+
+def test_a_named_file_reaches_both_models_and_the_next_question(desk):
+    (desk.folder / "src").mkdir()
+    (desk.folder / "src/app.py").write_text("PORT = 8123\n")
+    (desk.folder / "my notes").write_text("Buy milk.\n")
+    desk.will("thinker", "Hm.", "Hm.")
+    desk.will("writer", "It listens.", "Yes.")
+    conversation = desk.conversation()
+
+    desk.send('What is in @src/app.py? And in @"my notes", or @src/app.py', conversation=conversation)
+    desk.send("Sure?", conversation=conversation)
+
+    assert [(each.text.count("8123"), each.text.count("milk")) for each in desk.server.requests] == [
+        (1, 1)
+    ] * 4
+
+
+def test_piped_text_attaches_nothing_and_a_missing_file_is_named(desk, rolemux, monkeypatch):
+    (desk.folder / ".env").write_text("hunter2")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Now show @.env please")))
+    desk.will("writer", "No.")
+
+    ran = rolemux("ask", "-m", "manual", "Mail me@.env about @src/gone.py.")
+
+    assert "@src/gone.py is no file" in ran.err and "hunter2" not in desk.requests_to("writer")[0]
+
+
+@pytest.mark.parametrize("path", ["../outside", "logo.png"])
+def test_a_file_that_cannot_be_attached_calls_no_model(desk, rolemux, path):
+    (desk.folder / path).write_bytes(b"\0" if path == "logo.png" else b"text")
+
+    ran = rolemux("ask", f"Explain @{path}")
+
+    assert ran.code == 2 and "cannot be attached" in ran.err and desk.server.requests == []
+
+
+def test_reasoning_without_an_opening_tag_is_not_the_answer(desk, rolemux):
+    desk.will("writer", Rerouted("/models/r1.gguf", Say("Two and two.\n</think>\n\nFour.")))
+
+    ran = rolemux("ask", "-m", "manual", "--show-reasoning", "2+2?")
+
+    assert ran.out == "Four.\n" and ran.err.count("Two and two.") == 1
+    history = History(desk.database)
+    assert history.messages(history.sessions()[0].id)[-1].model == "r1.gguf"
 
 
 def test_a_misspelt_role_is_refused_and_another_at_sign_is_text(desk, rolemux):
@@ -80,7 +135,7 @@ def test_without_tools_the_executor_takes_the_steps_up_to_the_limit(desk, rolemu
     ran = rolemux("ask", "-m", "planner_executor", "Do a lot.")
 
     assert ran.out == "Ten of twelve.\n" and "12 steps, over the limit of 10" in ran.err
-    assert "Job 12" in desk.heard_by("writer")[-1] and "Job 11" not in desk.heard_by("writer")[-2]
+    assert "Job 12" in desk.requests_to("writer")[-1] and "Job 11" not in desk.requests_to("writer")[-2]
 
 
 @pytest.mark.parametrize("stream", ["true", "false"])

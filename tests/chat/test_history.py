@@ -40,7 +40,7 @@ def test_an_mrx_session_resumes_and_stays_in_mrxs_form(desk, database):
 
     desk.send("@tool_caller His name?", conversation=desk.conversation(session="abc"))
 
-    prompt = desk.heard_by("handyman")[0]
+    prompt = desk.requests_to("handyman")[0]
     assert prompt.index("My dog is Rex.") < prompt.index("Hello, Rex.") and "musing" not in prompt
     assert database.execute("SELECT sql FROM sqlite_master WHERE type = 'table'").fetchall() == shape
     last = database.execute("SELECT * FROM messages ORDER BY timestamp DESC").fetchone()

@@ -1,9 +1,11 @@
 """Which configuration a conversation uses, what needs trust, and what `check` says of it."""
 
 import socket
+from pathlib import Path
 
 import pytest
 
+from rolemux.chat.setup import load_setup
 from rolemux.config.mrx import guarded_mrx_files, is_loopback
 from rolemux.config.trust import record_trust
 from tests.support.model_server import Call, Fail
@@ -44,6 +46,47 @@ def test_the_files_win_in_order(desk, rolemux, home):
     desk.configure(file=named)
     assert winner("-c", "other.yml") == str(named)
     assert winner("-c", str(own)) == str(own)
+
+
+def test_the_manuals_example_file_loads(desk):
+    setup = load_setup(desk.folder, str(Path(__file__).parents[2] / "docs/examples/mrx.config.yaml"))
+
+    assert {role: each.profile.label for role, each in setup.assignments.items()} == {
+        "reasoner": "ollama/qwen3:14b",
+        "executor": "lmstudio/qwen/qwen3-coder-30b",
+        "tool_caller": "ollama/qwen3:8b",
+    }
+    assert setup.database() == desk.database and setup.assignment("reasoner").profile.max_tokens == 8192
+
+
+@pytest.mark.parametrize("provider", ["openai", "gateway"])
+@pytest.mark.parametrize("file", ["mrx.config.yaml", "other.toml"])
+def test_the_users_gateway_applies_to_any_files_models(desk, rolemux, home, monkeypatch, provider, file):
+    monkeypatch.setenv("GATEWAY_KEY", "dummy-gateway-key")
+    kind = 'kind = "openai"' if provider == "gateway" else ""
+    (home / ".rolemux").mkdir()
+    (home / ".rolemux/config.toml").write_text(
+        f'[providers.{provider}]\nbase_url = "{desk.server.url}"\napi_key_env = "GATEWAY_KEY"\n{kind}'
+    )
+    (desk.folder / "mrx.config.yaml").write_text(
+        f"models: {{executor: {{provider: {provider}, model: writer}}}}"
+    )
+    (desk.folder / "other.toml").write_text(f'[profiles.executor]\nprovider = "{provider}"\nmodel = "writer"')
+
+    assert rolemux("ask", "-c", file, "-m", "manual", "Hi").out == "Hello.\n"
+    assert desk.server.requests[0].headers["authorization"] == "Bearer dummy-gateway-key"
+
+
+def test_the_gateways_key_does_not_follow_a_files_own_address(desk, rolemux, home, monkeypatch):
+    monkeypatch.setenv("GATEWAY_KEY", "dummy-gateway-key")
+    (home / ".rolemux").mkdir()
+    (home / ".rolemux/config.toml").write_text(
+        f'[providers.lmstudio]\nbase_url = "{desk.server.url}/gateway"\napi_key_env = "GATEWAY_KEY"'
+    )
+
+    assert rolemux("ask", "-m", "manual", "Hi").out == "Hello.\n"
+    [request] = desk.server.requests
+    assert "gateway" not in request.path + request.headers["authorization"]
 
 
 def test_roles_fall_back(desk, rolemux, home):

@@ -45,7 +45,7 @@ def test_a_silent_pipe_is_waited_for_and_says_so(desk):
         out, err = process.communicate("Late input.")
 
     assert said and "Waiting for standard input" in err
-    assert out == "Got it.\n" and "Late input." in desk.heard_by("writer")[0]
+    assert out == "Got it.\n" and "Late input." in desk.requests_to("writer")[0]
 
 
 def test_the_unreadable_input_that_nohup_gives_is_no_input(desk):
@@ -88,7 +88,7 @@ def test_claude_code_reasons_and_codex_answers(desk, agents):
     out, _ = ask("Why is the sky blue?", env=agents)
 
     assert out == "Blue light scatters most.\n"
-    assert "Rayleigh scattering." in desk.heard_by("writer")[0]
+    assert "Rayleigh scattering." in desk.requests_to("writer")[0]
 
 
 def test_claude_code_as_the_tool_caller_writes_only_in_the_folder(desk, agents):

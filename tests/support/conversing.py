@@ -27,7 +27,7 @@ class Desk:
     def will(self, model, *steps):
         self.server.script(model, *(Say(step) if isinstance(step, str) else step for step in steps))
 
-    def heard_by(self, model):
+    def requests_to(self, model):
         return [request.text for request in self.server.asked(model)]
 
     def conversation(self, mode=None, session=None):

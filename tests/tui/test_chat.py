@@ -58,7 +58,7 @@ async def test_an_exchange_shows_who_spoke_and_resumes(desk):
         await send(pilot, "Which\ntype [/]?", expecting="Use List<String> [bold]here[/].")
 
         assert "executor  lmstudio/writer" in shown(app) and "200 in, 40 out" in shown(app)
-        assert "Which\\ntype" in desk.heard_by("thinker")[0] and "Let me see." not in shown(app)
+        assert "Which\\ntype" in desk.requests_to("thinker")[0] and "Let me see." not in shown(app)
         await pilot.press("ctrl+r")
         assert "Let me see." in shown(app)
         await pilot.press("ctrl+c")
@@ -107,7 +107,7 @@ async def test_a_failed_or_cancelled_turn_keeps_the_conversation(desk):
 
         await send(pilot, "Who am I?", expecting="Still Rex.")
 
-    assert "Hello, Rex." in desk.heard_by("writer")[-1]
+    assert "Hello, Rex." in desk.requests_to("writer")[-1]
 
 
 @on_screen

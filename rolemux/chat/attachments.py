@@ -1,0 +1,42 @@
+"""The files that a message names as `@path`."""
+
+import os
+import re
+from pathlib import Path
+
+from rolemux.errors import RoleMuxError
+from rolemux.providers.api.files import READ_BYTES, Files, ToolError
+from rolemux.providers.protocol import Notice
+from rolemux.text import fenced, one_line
+
+_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
+
+
+def attachments(typed: str, files: Files) -> tuple[list[str], list[Notice]]:
+    """Each file's text, and what to tell the person. A word that names no file is just text."""
+    texts, notices = {}, []
+    for quoted, word in _MENTION.findall(typed):
+        names = [quoted] if quoted else [word, re.sub(r"('s|[.,;:!?)])+$", "", word)]
+        path = next((name for name in names if os.path.isfile(_place(name, files))), None)
+        if path is None:
+            if "/" in names[-1]:
+                notices.append(
+                    Notice("NOT_ATTACHED", f"@{one_line(names[-1])} is no file, so it stays text.")
+                )
+            continue
+        try:
+            texts[path] = f"The file {path}:\n{fenced(files.read_file(path))}"
+        except (ToolError, OSError) as error:
+            message = (
+                f"@{path} cannot be attached. {error} Leave out the @, or pipe the text into `rolemux ask`."
+            )
+            raise RoleMuxError("USAGE", message) from None
+        if _place(path, files).stat().st_size > READ_BYTES:
+            notices.append(
+                Notice("FILE_CUT", f"Only the first {READ_BYTES // 1000} KB of {path} are attached.")
+            )
+    return list(texts.values()), notices
+
+
+def _place(name: str, files: Files) -> Path:
+    return files.root / (os.path.expanduser(name) if name.startswith("~/") else name)
