@@ -21,7 +21,6 @@ _MATCHES = {
 def _show_verify(outcome: Outcome[Verified]) -> None:
     commits = outcome.result.commits
     if not commits:
-        say(f"There are no commits in {outcome.result.range}.")
         return
     rows = [
         [

@@ -18,13 +18,18 @@ class Commit(NamedTuple):
     id: str
     subject: str
     parents: list[str]
+    author_email: str
+    time: int
 
 
 def read_commit(repo: Repository, commit_id: str) -> Commit:
     """From the raw object, which still names the parents that a shallow clone lacks."""
-    header, _, message = repo.lib[commit_id].peel(pygit2.Commit).read_raw().partition(b"\n\n")
+    stored = repo.lib[commit_id].peel(pygit2.Commit)
+    header, _, message = stored.read_raw().partition(b"\n\n")
     parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
-    return Commit(commit_id, message.partition(b"\n")[0].decode(errors="replace"), parents)
+    subject = message.partition(b"\n")[0].decode(errors="replace")
+    email = stored.author.raw_email.decode(errors="replace")
+    return Commit(commit_id, subject, parents, email, stored.commit_time)
 
 
 def is_ancestor(repo: Repository, commit_id: str, of: str | None) -> bool:

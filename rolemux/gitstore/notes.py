@@ -1,7 +1,7 @@
 """refs/notes/rolemux: on a commit, one JSON record a line. Writers take the lock, or they lose notes."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import pygit2
 
@@ -10,7 +10,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.inspection import RECORD_BYTES, TASK_BYTES, Unfit, blob_size, bounded_files
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import FILE, Entry, read_blob, read_tree, write_blob, write_tree
+from rolemux.gitstore.trees import FILE, Entry, TreeReader, read_blob, read_tree, write_blob, write_tree
 
 NOTES = "refs/notes/rolemux"
 
@@ -20,6 +20,24 @@ def read_notes(repo: Repository) -> dict[str, list[bytes]]:
     notes = _entries(repo, refs.target(repo, NOTES))
     fetch_missing(repo, list(notes.values()))
     return {commit: _lines(repo, entry) for commit, entry in notes.items()}
+
+
+def note_reader(repo: Repository) -> Callable[[str], list[bytes]]:
+    """Gives the lines of one commit's note, without reading the others."""
+    tip, reader = refs.target(repo, NOTES), TreeReader(repo)
+
+    def lines_on(commit: str) -> list[bytes]:
+        # git spreads notes over more levels of folders as their number grows.
+        paths = (re.sub("(..)", r"\1/", commit[:cut]) + commit[cut:] for cut in (2, 0, 4))
+        found = [entry for path in paths if tip and (entry := reader.file(tip, path)) and entry.mode == FILE]
+        fetch_missing(repo, found)
+        return [line for entry in found for line in _lines(repo, entry)]
+
+    return lines_on
+
+
+def has_notes(repo: Repository) -> bool:
+    return refs.target(repo, NOTES) is not None
 
 
 def add_notes(repo: Repository, lines: Mapping[str, Iterable[bytes]]) -> None:

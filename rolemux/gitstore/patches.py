@@ -1,6 +1,5 @@
-"""A change as a patch: carried onto other versions of its files, or reduced to a digest."""
+"""A change as a patch: carried onto other versions of its files."""
 
-import hashlib
 import tempfile
 from collections.abc import Mapping
 from io import BytesIO
@@ -24,7 +23,7 @@ class Patched(NamedTuple):
     conflicts: list[str]
 
 
-class _Edit(NamedTuple):
+class Edit(NamedTuple):
     start: int
     end: int
     lines: list[bytes]
@@ -60,7 +59,7 @@ def _merged(
     repo: Repository, base: Entry | None, ours: Entry | None, theirs: Entry | None, adjoining: bool
 ) -> Entry | None:
     """None is a conflict."""
-    if not (base and ours and theirs and _are_plain(base, ours, theirs)):
+    if not (base and ours and theirs and are_plain(base, ours, theirs)):
         return None
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
     if base.id in (ours.id, theirs.id) or ours.id == theirs.id:
@@ -80,7 +79,7 @@ def _merged(
 def _interleaved(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     if any(b"\0" in text for text in (base, ours, theirs)):
         return None
-    our_edits, their_edits = _edits(base, ours), _edits(base, theirs)
+    our_edits, their_edits = edits_between(base, ours), edits_between(base, theirs)
     our_lines = {line for edit in our_edits for line in edit.lines}
     # Ours may hold such an insertion already, and would get it twice.
     if any(edit.start == edit.end and our_lines.issuperset(edit.lines) for edit in their_edits):
@@ -94,33 +93,14 @@ def _interleaved(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return b"".join(lines) if all(line.endswith(b"\n") for line in lines[:-1]) else None
 
 
-def _edits(old: bytes, new: bytes) -> list[_Edit]:
+def edits_between(old: bytes, new: bytes) -> list[Edit]:
     edits = []
     for hunk in pygit2.Patch.create_from(old, new, context_lines=0).hunks:
         start = hunk.old_start - bool(hunk.old_lines)
         added = [line.raw_content for line in hunk.lines if line.origin == "+"]
-        edits.append(_Edit(start, start + hunk.old_lines, added))
+        edits.append(Edit(start, start + hunk.old_lines, added))
     return edits
 
 
-def patch_digest(repo: Repository, before: Entry | None, after: Entry | None) -> str:
-    """Of a file's removed lines, added lines and change of mode, wherever in the file the lines are."""
-    present = [entry for entry in (before, after) if entry]
-    fetch_missing(repo, present)
-    modes = [entry.mode if entry else 0 for entry in (before, after)]
-    digest = hashlib.sha256(b"" if modes[0] == modes[1] else b"mode %o %o\n" % tuple(modes))
-    old, new = (read_blob(repo, each.id) if each and _are_plain(each) else b"" for each in (before, after))
-    patch = pygit2.Patch.create_from(old, new, context_lines=0)
-    if patch.delta.is_binary or not _are_plain(*present):
-        digest.update(" ".join(entry.id if entry else "0" for entry in (before, after)).encode())
-        return digest.hexdigest()
-    lines = [(line.origin, line.raw_content) for hunk in patch.hunks for line in hunk.lines]
-    for sign in "-+":
-        for content in (content for origin, content in lines if origin == sign):
-            # With its length, so that a line without a final newline cannot run into the next.
-            digest.update(b"%s%d:%s" % (sign.encode(), len(content), content))
-    return digest.hexdigest()
-
-
-def _are_plain(*entries: Entry) -> bool:
+def are_plain(*entries: Entry) -> bool:
     return all(entry.mode in (FILE, EXECUTABLE) for entry in entries)

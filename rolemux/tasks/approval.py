@@ -1,4 +1,4 @@
-"""The record that a note holds, and when a commit's file counts as approved. See docs/sharing.md."""
+"""The record that a note holds. See docs/sharing.md."""
 
 import json
 from collections.abc import Iterable
@@ -24,6 +24,28 @@ class FileProof(Struct, frozen=True, omit_defaults=True):
     """`MODE:BLOB`, or empty where there is no file."""
     after: str = ""
     old_path: str = ""
+    sha256: str = ""
+    """Of its content afterwards. The notes of 0.1.0 have neither this nor `places`."""
+    places: tuple[str, ...] = ()
+    """The digest of each run of changed lines, with its context."""
+
+    @property
+    def modes(self) -> tuple[str, str]:
+        return self.before.partition(":")[0], self.after.partition(":")[0]
+
+    @property
+    def changes_mode(self) -> bool:
+        return self.modes[0] != self.modes[1]
+
+    @property
+    def base_blob(self) -> str:
+        return self.before.partition(":")[2]
+
+    def gives(self, found: "FileProof") -> bool:
+        """Whether both end in the same file."""
+        if self.sha256:
+            return (self.modes[1], self.sha256) == (found.modes[1], found.sha256)
+        return self.after == found.after
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +58,14 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     files: tuple[FileProof, ...]
     committed: tuple[FileProof, ...] = ()
     """The files that `commit` carried onto another base, as it committed them."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every note and signature that records one gate's approval."""
+        return self.task, self.gate.get("id", "")
+
+    def decided_at(self) -> str:
+        return self.gate.get("decided_at", "")
 
     def line(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self), separators=(",", ":")).encode()
@@ -87,12 +117,29 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
     )
 
 
-def match(approval: Approval, found: FileProof) -> Match | None:
-    """On a base that the record knows, only its very bytes pass; on any other, the same lines do."""
-    place = (found.path, found.old_path)
-    approved = [each for each in approval.files if (each.path, each.old_path) == place]
-    proofs = approved + [each for each in approval.committed if (each.path, each.old_path) == place]
-    results = {each.after for each in proofs if each.before == found.before}
-    if not (found.after in results if results else any(each.patch == found.patch for each in proofs)):
-        return None
-    return "exact" if any(each.after == found.after for each in approved) else "same_patch"
+def keys_of(approval: Approval) -> set[str]:
+    """What an approval is filed under, so that a commit finds its own without reading the others."""
+    proofs = (*approval.files, *approval.committed)
+    return {key for proof in proofs for key in (by_path(proof.path), *keys_of_change(proof))}
+
+
+def keys_of_change(proof: FileProof) -> list[str]:
+    """The most telling first."""
+    first_place = [by_place(proof.path, place) for place in proof.places[:1]]
+    return [by_base(proof.path, proof.before), *first_place, f"patch {proof.patch} {proof.path}"]
+
+
+def by_path(path: str) -> str:
+    return f"path - {path}"
+
+
+def path_in(key: str) -> str:
+    return key.split(" ", 2)[2]
+
+
+def by_base(path: str, before: str) -> str:
+    return f"base {before} {path}"
+
+
+def by_place(path: str, place: str) -> str:
+    return f"place {place} {path}"
