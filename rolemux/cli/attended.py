@@ -14,11 +14,12 @@ from rolemux.cli.diff import show_diff
 from rolemux.cli.printing import say, say_lines
 from rolemux.cli.working import working
 from rolemux.commands import approval
-from rolemux.commands.answer import answer_question
+from rolemux.commands.answer import YES, answer_question, is_yes
 from rolemux.commands.diff import diff
 from rolemux.commands.run import resume
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
+from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import unit_name
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
@@ -86,11 +87,19 @@ def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     task_id = result.task_id or outcome.about.id
     say(f"\nThe {result.source} of {task_id} asks:", bold=True)
     say(result.question)
-    answer = click.prompt("Answer (empty to leave it for later)", default="", show_default=False).strip()
-    of_plan = result.source == "planner"
-    return (
-        (lambda workspace: answer_question(workspace, task_id, answer, of_plan=of_plan)) if answer else None
-    )
+    prompt = "Answer (empty to leave it for later)"
+    if result.needs:
+        say("A yes grants this:", bold=True)
+        say("\n".join(f"  {line}" for line in needs_lines(result.needs)))
+        prompt = "[y]es, or another answer (empty to leave it for later)"
+    answer = click.prompt(prompt, default="", show_default=False).strip()
+    if not answer:
+        return None
+    grant = result.needs if is_yes(answer) else None
+    text, of_plan = YES if grant else answer, result.source == "planner"
+    if result.needs and not grant and click.confirm("Grant it as well?"):
+        grant = result.needs
+    return lambda workspace: answer_question(workspace, task_id, text, of_plan=of_plan, grant=grant)
 
 
 def _ask_gate(task_id: str) -> Action | None:

@@ -3,24 +3,13 @@
 import click
 from click.shell_completion import CompletionItem
 
-from rolemux.cli.options import detach_option, task_argument, text_option
+from rolemux.cli.answering import answer_command
+from rolemux.cli.options import detach_option, task_argument
 from rolemux.cli.output import reports
 from rolemux.cli.working import working
-from rolemux.commands.answer import answer_question
 from rolemux.commands.implement import implement
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
-
-
-@click.command("answer")
-@task_argument()
-@text_option("answer", "The answer to the implementer's question.")
-@detach_option
-@reports()
-def implement_answer(task_id: str, answer: str, detach: bool) -> Outcome[Standing]:
-    """Answer the implementer's question."""
-    with working() as workspace:
-        return answer_question(workspace, task_id, answer, of_plan=False, detach=detach)
 
 
 class ImplementCommand(click.Group):
@@ -61,7 +50,7 @@ def implement_task(task_id: str, detach: bool) -> Outcome[Standing]:
 @click.group(
     "implement",
     cls=ImplementCommand,
-    commands=[implement_answer],
+    commands=[answer_command("implementer")],
     options_metavar="",
     subcommand_metavar="ID [--detach] [--json] | answer ID ...",
 )

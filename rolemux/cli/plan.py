@@ -2,12 +2,12 @@
 
 import click
 
+from rolemux.cli.answering import answer_command
 from rolemux.cli.options import detach_option, id_option, task_argument, text_option
 from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next, say_table, styled
 from rolemux.cli.working import working
 from rolemux.commands import plan
-from rolemux.commands.answer import answer_question
 from rolemux.commands.graph import Graph, graph
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
@@ -42,7 +42,7 @@ def _show_graph(outcome: Outcome[Graph]) -> None:
     say_next(f"rolemux work start {plan_id} {ready[0]}" if ready else f"rolemux status {plan_id}")
 
 
-@click.group("plan")
+@click.group("plan", commands=[answer_command("planner")])
 def plan_command() -> None:
     """Have a change planned, and the plan reviewed."""
 
@@ -56,17 +56,6 @@ def plan_start(task: str, new_id: str | None, detach: bool) -> Outcome[Standing]
     """Ask the planner for a plan."""
     with working() as workspace:
         return plan.plan_start(workspace, task, new_id, detach=detach)
-
-
-@plan_command.command("answer")
-@task_argument()
-@text_option("answer", "The answer to the planner's question.")
-@detach_option
-@reports()
-def plan_answer(task_id: str, answer: str, detach: bool) -> Outcome[Standing]:
-    """Answer the planner's question."""
-    with working() as workspace:
-        return answer_question(workspace, task_id, answer, of_plan=True, detach=detach)
 
 
 @plan_command.command("review")

@@ -6,6 +6,7 @@ import click
 
 from rolemux.cli.printing import say_next, styled
 from rolemux.outcome import Outcome
+from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import root_id, unit_name
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing
@@ -43,6 +44,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
         "problem": problem.message if problem and not is_plain else None,
         "retry after": result.retry_at,
         "question": result.question,
+        "needs": "\n".join(needs_lines(result.needs)) if result.needs else None,
         "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),
         "changed": listed(result.changed_files, 12) or _count(result.changed_count, "file"),
         "out of scope": None if result.approval_id else listed(result.out_of_scope),
@@ -60,7 +62,8 @@ def _terms(full: FullStanding) -> dict[str, str]:
     models = (f"{role}: {profile.label}" for role, profile in full.settings.profiles.items())
     return {
         "task": full.text,
-        "summary": full.summary,
+        "summary": f"{full.title}\n{full.description}".strip(),
+        "not verified": "\n".join(caveat.line for caveat in full.caveats),
         "models": "\n".join(models),
         "checks": "\n".join(full.checks),
     }

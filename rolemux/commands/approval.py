@@ -11,6 +11,7 @@ from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks import gates
 from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision
 from rolemux.workspace.files import gate_is_stale
 from rolemux.workspace.gate_report import diff_commands, gate_report, gate_warnings
@@ -24,7 +25,10 @@ _EFFECTS = {"approve": "approves", "request_changes": "requests changes at", "di
 class ShownGate(Standing, frozen=True, kw_only=True):
     """These are empty when no gate is open."""
 
+    title: str = ""
     summary: str = ""
+    """The description of the whole change, or a plan's summary."""
+    caveats: Sequence[Caveat] = ()
     diff_commands: Sequence[str] = ()
     report: str = ""
 
@@ -37,9 +41,9 @@ def show(workspace: Workspace, task_id: str) -> Outcome[ShownGate]:
     family = workspace.family(task_id)
     task = focus(family, family.member(task_id))
     report = gate_report(workspace, family, task, list(gate_warnings(workspace, task)))
-    return outcome.with_result(
-        replace(shown, summary=task.summary, diff_commands=diff_commands(task), report=report)
-    )
+    story = story_of(family, task)
+    shown = replace(shown, title=story.title, summary=story.description, caveats=story.caveats)
+    return outcome.with_result(replace(shown, diff_commands=diff_commands(task), report=report))
 
 
 def respond(

@@ -28,8 +28,7 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
         raise refusal(task, "scope extend", "a plan has no scope of its own, so name one of its units")
     if task.kind == "review":
         raise refusal(task, "scope extend", "a review covers the whole repository already")
-    entries = checked_scope(workspace, split_scope(scope))
-    _require_no_overlap(workspace, task, entries)
+    entries = addable(workspace, task, split_scope(scope))
     workspace.require_here(task)
     effect = f"Let {task.id} also change {', '.join(entries)}."
     confirm(effect)
@@ -40,23 +39,36 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
         )
         if not added.entries:
             return reported(workspace, task.id)
-        baseline = baseline_of(workspace, task)
-        first, old_scope = baseline[0].state, workspace.scope(task)
-        modified = tuple(path for path in first.outside if added.covers(path) and not old_scope.covers(path))
-        modified = modified if task.baseline_fixed else ()
-        set_baseline(
-            workspace, task, *baseline, Layer(added.entries, TreeState(first.head, first.tree), time.time())
-        )
+        modified = extend_baseline(workspace, task, added)
         workspace.record(
             task.id,
             effect,
             lambda task: amendments.scope_extended(recovered(workspace, task), added, modified),
         )
-        outcome = reported(workspace, task.id)
+        return reported(workspace, task.id).advising(*modified_warning(modified))
+
+
+def addable(workspace: Workspace, task: Task, entries: Sequence[str]) -> tuple[str, ...]:
+    checked = checked_scope(workspace, entries)
+    _require_no_overlap(workspace, task, checked)
+    return checked
+
+
+def extend_baseline(workspace: Workspace, task: Task, added: Scope) -> tuple[str, ...]:
+    """Returns the added files that the user had modified before the task."""
+    baseline = baseline_of(workspace, task)
+    first, old_scope = baseline[0].state, workspace.scope(task)
+    modified = tuple(path for path in first.outside if added.covers(path) and not old_scope.covers(path))
+    layer = Layer(added.entries, TreeState(first.head, first.tree), time.time())
+    set_baseline(workspace, task, *baseline, layer)
+    return modified if task.baseline_fixed else ()
+
+
+def modified_warning(modified: Sequence[str]) -> list[Advisory]:
     warning = (
         f"Already modified at the baseline, so those edits join the diff and `undo` skips: {listed(modified)}"
     )
-    return outcome.advising(Advisory("ALREADY_MODIFIED", warning)) if modified else outcome
+    return [Advisory("ALREADY_MODIFIED", warning)] if modified else []
 
 
 def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]) -> None:

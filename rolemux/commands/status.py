@@ -3,7 +3,8 @@
 from msgspec.structs import asdict
 
 from rolemux.outcome import Outcome
-from rolemux.tasks.standing import FullStanding, Standing, succeeded
+from rolemux.tasks.standing import FullStanding, Standing, focus, succeeded
+from rolemux.tasks.story import story_of
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
@@ -12,12 +13,17 @@ def status(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome
     outcome = succeeded(standing(workspace, task_id, full=full, recheck=True))
     if not full:
         return outcome
-    task = workspace.tasks.load(task_id)
+    family = workspace.family(task_id)
+    task = family.member(task_id)
+    story = story_of(family, focus(family, task))
     whole = FullStanding(
         **asdict(outcome.result),
         kind=task.kind,
         text=task.text,
         summary=task.summary,
+        title=story.title,
+        description=story.description,
+        caveats=story.caveats,
         checks=task.checks,
         generate=task.generate,
         settings=task.settings,

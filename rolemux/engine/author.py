@@ -7,29 +7,28 @@ from rolemux.engine.operation import Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.tasks import authoring
 from rolemux.tasks.next_step import status_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Asking, Task
 
 
 def plan(operation: Operation) -> None:
     reply, ending = ask(operation, "planner", partial(read_plan, operation.workspace, operation.task))
     operation.look()
-    if isinstance(reply, str):
-        operation.record(_subject, ending.counted, lambda task: authoring.asked(task, reply))
+    if isinstance(reply, Asking):
+        taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
     else:
-        operation.record(_subject, ending.counted, lambda task: authoring.planned(task, reply))
+        taken = partial(authoring.planned, plan=reply.plan, title=reply.title)
+    operation.record(_subject, ending.counted, taken)
 
 
 def implement(operation: Operation) -> None:
     with operation.neighbours.writing():
-        reply, ending = ask(operation, "implementer", partial(read_work, operation.workspace))
+        reply, ending = ask(operation, "implementer", partial(read_work, operation.workspace, operation.task))
         operation.look()
-        if isinstance(reply, str):
-            operation.record(_subject, ending.counted, lambda task: authoring.asked(task, reply))
-            return
-        disputes = {dispute.id: dispute.reason for dispute in reply.disputed}
-        operation.record(
-            _subject, ending.counted, lambda task: authoring.implemented(task, reply.summary, disputes)
-        )
+        if isinstance(reply, Asking):
+            taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
+        else:
+            taken = partial(authoring.implemented, report=reply, used_tools=ending.tally.tool_calls > 0)
+        operation.record(_subject, ending.counted, taken)
 
 
 def _subject(task: Task) -> str:

@@ -29,9 +29,11 @@ from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
-def take_step(workspace: Workspace, task_id: str, step: Step, *, detach: bool = False) -> Outcome[Standing]:
+def take_step(
+    workspace: Workspace, task_id: str, step: Step, *, detach: bool = False, driven: bool = False
+) -> Outcome[Standing]:
     with taking(workspace, task_id) as task:
-        ready = for_step(task, step, is_edited_for_a_step(workspace, task))
+        ready = replace(for_step(task, step, is_edited_for_a_step(workspace, task)), driven=driven)
         if step != "retry":
             return operate(workspace, task, ready, step, detach=detach)
         subject = "Retry" if task.command else "Begin planning"

@@ -5,13 +5,14 @@ import textwrap
 from collections.abc import Iterable
 
 from rolemux.tasks.family import Family
+from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, one_line, printable
 from rolemux.workspace.gate_report import finding_lines, plan_markdown, verdict_lines
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace
 
-# Five of these and their fences stay under GitHub's 65,536 characters for a description.
+# Six of these and their fences stay under GitHub's 65,536 characters for a description.
 _SECTION_CHARACTERS = 10_000
 _WIDTH = 100
 
@@ -21,12 +22,13 @@ def title_of(task: Task) -> str:
 
 
 def body_of(workspace: Workspace, family: Family, task: Task) -> str:
-    gate = task.gates[-1]
+    gate, story = task.gates[-1], story_of(family, task)
     sections = {
         "Task": task.text,
-        "Summary": task.summary,
+        "Summary": f"{story.title}\n\n{story.description}".strip(),
+        "Not verified": _short_lines(caveat.line for caveat in story.caveats),
         "Review": _short_lines(verdict_lines(family, task)),
-        "Findings": _short_lines(finding_lines(task)),
+        "Findings": _short_lines(finding_lines(family, task)),
         "Checks that passed": "\n".join(run.command for run in task.check_runs),
     }
     parts = [

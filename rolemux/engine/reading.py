@@ -1,16 +1,12 @@
 """Reads each role's reply. pydantic is slow to load, so it loads here, once a provider is at work."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from rolemux.tasks.plan import Plan
-from rolemux.tasks.task import Review, Task, base_role
+from rolemux.tasks.authoring import Draft, Report
+from rolemux.tasks.task import Asking, Review, Task, base_role
 from rolemux.workspace.files import checked_scope
 from rolemux.workspace.privacy import scrubber
 from rolemux.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from rolemux.tasks.replies import ImplementerReply
 
 
 def load_validator(role: str) -> None:
@@ -19,19 +15,17 @@ def load_validator(role: str) -> None:
     replies.build_validator(base_role(role))
 
 
-def read_plan(workspace: Workspace, task: Task, text: str | None) -> Plan | str:
-    """A plan, or a question."""
+def read_plan(workspace: Workspace, task: Task, text: str | None) -> Draft | Asking:
     from rolemux.tasks import replies
 
     family = workspace.family(task.id)
     return replies.read_plan(text, scrubber(workspace), family, partial(checked_scope, workspace))
 
 
-def read_work(workspace: Workspace, text: str | None) -> "ImplementerReply | str":
-    """The implementer's reply, or its question."""
+def read_work(workspace: Workspace, task: Task, text: str | None) -> Report | Asking:
     from rolemux.tasks import replies
 
-    return replies.read_implementer(text, scrubber(workspace))
+    return replies.read_implementer(text, scrubber(workspace), task, partial(checked_scope, workspace))
 
 
 def read_review(workspace: Workspace, task: Task, role: str, text: str | None) -> Review:

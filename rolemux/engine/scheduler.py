@@ -37,7 +37,7 @@ def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
         task = as_it_stands(workspace.family(task_id), workspace.tasks.load(task_id))
         step: Step | None = "retry" if _needs_a_retry(workspace, task) else next_step(task).step
         while step:
-            advisories += take_step(workspace, task_id, step).advisories
+            advisories += take_step(workspace, task_id, step, driven=True).advisories
             step = next_step(workspace.tasks.load(task_id)).step
     return advisories
 

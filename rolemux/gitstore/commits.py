@@ -32,6 +32,17 @@ def read_commit(repo: Repository, commit_id: str) -> Commit:
     return Commit(commit_id, subject, parents, email, stored.commit_time)
 
 
+def recent_subjects(repo: Repository, most: int) -> list[str]:
+    """Those of the latest commits behind HEAD, without the merges."""
+    subjects: list[str] = []
+    commit_id = repo.commit_id("HEAD")
+    while commit_id and commit_id in repo.lib and len(subjects) < most:
+        commit = read_commit(repo, commit_id)
+        subjects += [commit.subject] if len(commit.parents) < 2 else []
+        commit_id = commit.parents[-1] if commit.parents else None
+    return subjects
+
+
 def is_ancestor(repo: Repository, commit_id: str, of: str | None) -> bool:
     return of is not None and commit_id in repo.lib and repo.merge_base(commit_id, of) == commit_id
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from rolemux.gitstore.changes import Change
+from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import conventions, folder_conventions
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.texts import fragment, role_text
@@ -14,13 +16,15 @@ from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Role
+from rolemux.tasks.story import story_mark, story_of
 from rolemux.tasks.task import PERSON, Finding, Session, Task
-from rolemux.text import fenced
+from rolemux.text import fenced, one_line
 from rolemux.workspace.files import failure_log
 from rolemux.workspace.workspace import Workspace
 
 _NO_SESSION = Session("", "", "")
 _MOST_FILES = 200
+_SUBJECTS = 6
 
 
 def packet(workspace: Workspace, task: Task, role: str) -> str:
@@ -38,6 +42,7 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
         parts += [
             fragment("task", text=task.text),
             _section("final-checks", commands=_commands(task.commands)),
+            _recent_subjects(workspace),
         ]
         parts += [fragment("current-plan", plan=_plan_json(task.plan))] if task.plan else []
     parts += _guidance(task, session)
@@ -58,6 +63,8 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         parts += [fragment("next-unit")] if continues_a_lane and task.unit else []
         parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
         parts.append(_section("commands", commands=_commands(task.commands)))
+        parts += [] if continues_a_lane else [_recent_subjects(workspace)]
+        parts += _story(workspace, task, "story-so-far") if task.kind == "integration" else []
         parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
     parts += _guidance(task, session)
     if _due_is_news(task, session):
@@ -80,16 +87,42 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
     passed = _commands(run.command for run in task.check_runs)
     no_checks = "" if session.briefed else fragment("no-checks")
-    diff = diff_for_prompt(
-        workspace, task, role, change_to_review(workspace, task, whole=not knows_last_round)
-    )
+    change = change_to_review(workspace, task, whole=not knows_last_round)
+    diff = diff_for_prompt(workspace, task, role, change)
+    if not (knows_last_round and task.reviewed_story == story_mark(task)):
+        parts += _story(workspace, task, "story")
+    if not session.briefed:
+        parts.append(_section("unit-findings", findings=_findings(task.unit_findings)))
+    is_news = task.summary != task.description or knows_last_round
     parts += [
-        _section("author-says", summary=task.summary),
+        _section("author-says", summary=task.summary if is_news else ""),
         _section("checks-passed", commands=passed) or no_checks,
-        fragment("delta-diff" if knows_last_round else "whole-diff", diff=diff),
+        _delta(change, diff) if knows_last_round else fragment("whole-diff", diff=diff),
         _section("unseen", files=_bullets(task.unseen)),
     ]
     return _joined(parts)
+
+
+def _delta(change: Change, diff: str) -> str:
+    return fragment("delta-diff", diff=diff) if change else fragment("no-new-diff")
+
+
+def _story(workspace: Workspace, task: Task, heading: str) -> Iterator[str]:
+    story = story_of(workspace.family(task.id), task)
+    yield _section(heading, text=f"{story.title}\n\n{story.description}".strip())
+    yield _section("caveats", caveats=_bullets(caveat.line for caveat in story.caveats))
+
+
+def _recent_subjects(workspace: Workspace) -> str:
+    subjects = (one_line(each, 100) for each in recent_subjects(workspace.repo, _SUBJECTS))
+    return _section("recent-subjects", subjects=_bullets(subjects))
+
+
+def _about_the_plan(root: Task, unit: Task) -> Iterator[str]:
+    """What was said of the plan without finding its way into the unit's packet."""
+    yield _section("plan-findings", findings=_bullets(each.message for each in root.open_findings))
+    feedback = (each.text for each in root.guidance if each.kind == "feedback" and each not in unit.guidance)
+    yield _section("plan-feedback", remarks=_bullets(feedback))
 
 
 def _assignment(workspace: Workspace, task: Task, integration: str, *, with_request: bool) -> Iterator[str]:
@@ -97,6 +130,8 @@ def _assignment(workspace: Workspace, task: Task, integration: str, *, with_requ
         yield fragment("request-behind-unit" if task.unit else "task", text=task.text)
     if task.unit:
         yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))
+    if task.unit and with_request:
+        yield from _about_the_plan(workspace.family(task.id).root, task)
     if task.kind == "integration" and task.plan:
         units = (f"{unit.id}: {unit.objective} {'; '.join(unit.acceptance)}" for unit in task.plan.units)
         yield fragment(integration, units=_bullets(units))
@@ -150,7 +185,7 @@ def _findings(findings: Sequence[Finding]) -> str:
     def line(finding: Finding) -> str:
         source = ", from a person" if finding.reviewer == PERSON else ""
         objection = f"\n  The author disputes this: {finding.dispute}" if finding.dispute else ""
-        head = f"{finding.id} ({finding.severity}{source}) {finding.place}".rstrip()
+        head = f"{finding.unit} {finding.id} ({finding.severity}{source}) {finding.place}".strip()
         return f"{head}: {finding.message}{objection}"
 
     return _bullets(map(line, findings))

@@ -6,8 +6,9 @@ from rolemux.tasks.authoring import review_due, with_guidance
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import Guidance, Halt, Idle, Task, base_role
+from rolemux.tasks.task import Guidance, Halt, Idle, Needs, Task, base_role
 from rolemux.tasks.turns import closed, without_halt, without_sessions
+from rolemux.text import printable
 
 
 def _under_review_again(task: Task, why: str) -> Task:
@@ -43,6 +44,33 @@ def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, .
     return _under_review_again(task, "The checks changed")
 
 
+def needs_lines(needs: Needs) -> list[str]:
+    """What a yes grants, for the person who gives it. No line break in a command can pose as an entry."""
+    lines = [f"Change {path}" for path in needs.paths]
+    lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
+    return [printable(line).replace("\n", "\\n") for line in lines]
+
+
+def granted(task: Task, needs: Needs, already_modified: tuple[str, ...]) -> Task:
+    """A plan has no scope of its own, so its planner only hears of the paths."""
+    if needs.paths and task.is_plan:
+        task = with_guidance(task, Guidance("note", f"The units may change: {', '.join(needs.paths)}."))
+    elif paths := tuple(path for path in needs.paths if path not in task.scope):
+        task = scope_extended(task, Scope(paths), already_modified)
+    if commands := tuple(each for each in needs.commands if each not in task.commands):
+        named = "; ".join(f"`{each}`" for each in commands)
+        note = Guidance("note", f"These commands are now generators, which run before the checks: {named}")
+        task = replace(with_guidance(task, note), generate=(*task.generate, *commands))
+    return task
+
+
+def lacking(task: Task) -> list[str]:
+    """What the open question asks for, and no grant, `scope extend` or `amend` has given yet."""
+    needs, scope = task.needs or Needs(), Scope(task.scope)
+    paths = [] if task.is_plan else [path for path in needs.paths if not scope.covers(path)]
+    return [*paths, *(f"`{each}`" for each in needs.commands if each not in task.commands)]
+
+
 def profile_amended(task: Task, role: str, profile: Profile) -> Task:
     settings = task.settings
     same_model = task.has_profile(role) and task.profile(role).label == profile.label
@@ -62,6 +90,8 @@ def profile_amended(task: Task, role: str, profile: Profile) -> Task:
 
 def adopted(task: Task, note: str) -> Task:
     task = with_guidance(task, Guidance("note", f"A person finished these files by hand: {note}"))
+    if task.kind != "integration" or task.description:
+        task = replace(task, description=f"{task.description}\n\n{note}".strip())
     return closed(replace(review_due(task), summary=note, written_by="", baseline_fixed=True))
 
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.tasks.plan import Plan
-from rolemux.tasks.task import Asking, Due, Guidance, Halt, Snapshot, Task
+from rolemux.tasks.story import story_mark
+from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Needs, Snapshot, Task
 from rolemux.tasks.turns import caught_up, closed, halted, without_halt
 from rolemux.text import listed
 
@@ -21,6 +22,23 @@ class Look(Struct, frozen=True):
     users_own: tuple[str, ...] = ()
     out_of_scope: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
+
+
+class Draft(Struct, frozen=True):
+    """A planner's finished turn."""
+
+    plan: Plan
+    title: str = ""
+
+
+class Report(Struct, frozen=True):
+    """An implementer's finished turn. What it leaves empty stays as it was."""
+
+    summary: str
+    disputes: Mapping[str, str] = {}
+    title: str = ""
+    description: str = ""
+    caveats: tuple[str, ...] | None = None
 
 
 def rework_due(task: Task, kind: Literal["findings", "check", "feedback"]) -> Task:
@@ -37,36 +55,68 @@ def with_guidance(task: Task, guidance: Guidance) -> Task:
     return replace(task, guidance=(*task.guidance, guidance), pending_reviews={})
 
 
-def asked(task: Task, question: str) -> Task:
+def asked(task: Task, question: str, needs: Needs | None = None) -> Task:
     due = replace(task.due, delivered=True) if task.due else None
-    return replace(caught_up(task, task.author), state=Asking(question), due=due)
+    return replace(caught_up(task, task.author), state=Asking(question, needs), due=due)
 
 
 def answered(task: Task, answer: str) -> Task:
     return closed(with_guidance(task, Guidance("answer", answer, task.question)))
 
 
-def planned(task: Task, plan: Plan) -> Task:
+def planned(task: Task, plan: Plan, title: str = "") -> Task:
     ever = {*task.former_units, *(unit.id for unit in (task.plan.units if task.plan else ()))}
     former = tuple(sorted(ever - {unit.id for unit in plan.units}))
-    return _authored(replace(task, plan=plan, former_units=former, summary=plan.summary), disputed=False)
+    task = replace(task, plan=plan, former_units=former, summary=plan.summary, title=title or task.title)
+    return _authored(task, has_an_answer=False)
 
 
-def implemented(task: Task, summary: str, disputes: Mapping[str, str]) -> Task:
+def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task:
     """Takes the implementer's reply, once `with_look` has recorded its files."""
+    disputes, told = report.disputes, _described(task, report)
     blocking = {finding.id for finding in task.findings if finding.blocks}
     findings = tuple(
         replace(finding, dispute=disputes[finding.id]) if finding.id in disputes else finding
         for finding in task.findings
     )
     answers_findings = task.due is not None and task.due.kind == "findings"
-    disputed = answers_findings and bool(blocking & disputes.keys())
-    return _authored(replace(task, summary=summary, findings=findings), disputed)
+    is_disputed = bool(blocking & disputes.keys())
+    is_evidence = bool(report.summary.strip()) and _is_evidence(task, told, used_tools)
+    return _authored(replace(told, findings=findings), answers_findings and (is_disputed or is_evidence))
 
 
-def _authored(task: Task, disputed: bool) -> Task:
+def _described(task: Task, report: Report) -> Task:
+    """Until there is a description, the summary of the first turn that changed something stands for it."""
+    first_summary = (task.summary if task.written_by else "") or report.summary
+    stand_in = first_summary if task.changed_files and task.kind != "integration" else ""
+    return replace(
+        task,
+        summary=report.summary,
+        title=report.title or task.title,
+        description=report.description or task.description or stand_in,
+        caveats=task.caveats if report.caveats is None else report.caveats,
+    )
+
+
+def _is_evidence(task: Task, told: Task, used_tools: bool) -> bool:
+    """Whether a turn that changed no file still gives the reviewer something new to weigh.
+
+    A person always gets their answer weighed. A reviewer weighs one, and after that the files must change.
+    """
+    on_these_files = (each for each in task.verdicts if each.subject == task.subject)
+    rejections = len({each.round for each in on_these_files if each.verdict == "changes_requested"})
+    session = task.sessions.get("implementer")
+    unanswered = task.guidance[session.guidance_sent :] if session else ()
+    if any(each.kind != "note" for each in unanswered):
+        return True
+    if not rejections and any(each.blocks and each.reviewer == PERSON for each in task.findings):
+        return True
+    return rejections < 2 and (used_tools or story_mark(told) != story_mark(task))
+
+
+def _authored(task: Task, has_an_answer: bool) -> Task:
     task = caught_up(task, task.author)
-    if task.due and task.due.subject == task.subject and not disputed:
+    if task.due and task.due.subject == task.subject and not has_an_answer:
         said = f' It said: "{task.summary[:300]}"' if task.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))

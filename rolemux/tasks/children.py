@@ -70,7 +70,8 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         guidance=tuple(
             each for each in _union(task.guidance for task in (root, *units)) if each.kind != "note"
         ),
-        summary=units[0].summary if alone else plan.summary,
+        summary=units[0].summary if alone else "",
+        caveats=units[0].caveats if alone else (),
         baseline_fixed=True,
         generated={path: blob for unit in units for path, blob in unit.generated.items()},
         out_of_scope=_union(_unreviewed(family)),

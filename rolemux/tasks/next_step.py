@@ -50,7 +50,9 @@ def next_step(task: Task) -> NextStep:
         return _after_halt(task, task.halt)
     if task.question:
         verb = "plan" if task.is_plan else "implement"
-        return NextStep(f"{verb}_answer", hint=f"rolemux {verb} answer {task.id} --answer TEXT")
+        answer = f"rolemux {verb} answer {task.id}"
+        hint = f"{answer} --grant, or {answer} --answer TEXT" if task.needs else f"{answer} --answer TEXT"
+        return NextStep(f"{verb}_answer", hint=hint)
     if task.open_gate:
         return NextStep("approval_respond")
     if task.phase in ("completed", "abandoned", "approved", "working"):

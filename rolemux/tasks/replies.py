@@ -18,19 +18,22 @@ from pydantic import (
 )
 
 from rolemux.errors import RoleMuxError
+from rolemux.tasks.authoring import Draft, Report
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import is_slug
 from rolemux.tasks.limits import REPLY_BYTES, size_of
 from rolemux.tasks.plan import Complexity, Plan, Unit, plan_problems
 from rolemux.tasks.reviewing import review_problem
 from rolemux.tasks.roles import Role
-from rolemux.tasks.task import Judgement, Review, Severity, Task
+from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
+from rolemux.tasks.task import Asking, Judgement, Needs, Review, Severity, Task
 from rolemux.tasks.turns import BadReply
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 # Is given a text and whether it is a shell command, and returns what may be stored of it.
 Scrub = Callable[[str, bool], str]
 CleanScope = Callable[[list[str]], tuple[str, ...]]
+_COMMANDS = ("checks", "generate", "commands")
 _ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
 # pydantic builds a validator on first use, which two threads must not do at once.
 _building = threading.Lock()
@@ -50,14 +53,21 @@ class _Reply(BaseModel):
         def clean(key: str, value: Any) -> Any:
             if isinstance(value, list):
                 return [clean(key, item) for item in value]
-            return scrub(value, key in ("checks", "generate")) if isinstance(value, str) else value
+            return scrub(value, key in _COMMANDS) if isinstance(value, str) else value
 
         return {key: clean(key, value) for key, value in data.items() if value is not None}
 
 
+class Needed(_Reply):
+    paths: list[str] = []
+    commands: list[Words] = []
+
+
 class _AuthorReply(_Reply):
     question: str = ""
+    needs: Needed | None = None
     summary: str = ""
+    title: str = ""
 
 
 class PlannedUnit(_Reply):
@@ -88,6 +98,8 @@ class Dispute(_Reply):
 
 class ImplementerReply(_AuthorReply):
     status: Literal["done", "needs_input"]
+    description: str = ""
+    caveats: list[str] | None = None
     disputed: list[Dispute] = []
 
 
@@ -132,16 +144,34 @@ def _parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:
         raise BadReply(" ".join(said)) from None
 
 
-def _question(reply: _AuthorReply) -> str:
+def _question(reply: _AuthorReply, task: Task, clean_scope: CleanScope) -> Asking:
+    """Its `needs` hold only what the task lacks."""
     if not reply.question.strip():
         raise BadReply("The status is needs_input, but `question` is empty.")
-    return reply.question.strip()
+    needed, scope = reply.needs or Needed(), Scope(task.scope)
+    try:
+        paths = clean_scope(needed.paths) if needed.paths else ()
+    except RoleMuxError as error:
+        raise BadReply(f"needs.paths: {error.message}") from None
+    needs = Needs(
+        tuple(path for path in paths if not scope.covers(path) or _is_wider(path, task)),
+        tuple(dict.fromkeys(each for each in needed.commands if each not in task.commands)),
+    )
+    return Asking(reply.question.strip(), None if needs == Needs() else needs)
 
 
-def read_implementer(text: str | None, scrub: Scrub) -> ImplementerReply | str:
-    """The finished work's reply, or a question."""
+def _is_wider(entry: str, task: Task) -> bool:
+    """`src/*` covers the text of `src/**`, but not its files."""
+    return "**" in entry and entry not in task.scope and task.scope != WHOLE_REPOSITORY
+
+
+def read_implementer(text: str | None, scrub: Scrub, task: Task, clean_scope: CleanScope) -> Report | Asking:
     reply = _parsed(text, ImplementerReply, scrub)
-    return _question(reply) if reply.status == "needs_input" else reply
+    if reply.status == "needs_input":
+        return _question(reply, task, clean_scope)
+    caveats = None if reply.caveats is None else tuple(filter(None, map(str.strip, reply.caveats)))
+    disputes = {dispute.id: dispute.reason for dispute in reply.disputed}
+    return Report(reply.summary, disputes, reply.title.strip(), reply.description.strip(), caveats)
 
 
 def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review:
@@ -151,11 +181,11 @@ def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review
     return review
 
 
-def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope) -> Plan | str:
+def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope) -> Draft | Asking:
     """A valid plan that keeps every started unit, or a question."""
     reply = _parsed(text, PlannerReply, scrub)
     if reply.status == "needs_input":
-        return _question(reply)
+        return _question(reply, family.root, clean_scope)
     if reply.complexity is None:
         raise BadReply("A ready plan needs a `complexity`.")
     units = [_unit(unit, clean_scope) for unit in reply.units]
@@ -164,7 +194,7 @@ def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: Clean
     plan = Plan(reply.summary, reply.complexity, (*left_out, *units))
     if problems := [*_started_unit_problems(units, family)] or plan_problems(plan):
         raise BadReply(" ".join(problems[:8]))
-    return plan
+    return Draft(plan, reply.title.strip())
 
 
 def _unit(planned: PlannedUnit, clean_scope: CleanScope) -> Unit:

@@ -8,6 +8,7 @@ from rolemux.tasks.authoring import rework_due
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.gates import gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
+from rolemux.tasks.story import story_mark
 from rolemux.tasks.task import PERSON, CheckRun, Finding, Halt, Review, Task, Verdict
 from rolemux.tasks.turns import caught_up, closed, halted, with_session
 from rolemux.text import counted, one_line
@@ -64,6 +65,7 @@ def round_settled(task: Task, now: str) -> Task:
         {unit.id: digest(unit_terms(unit)) for unit in task.plan.units} if task.is_plan and task.plan else {}
     )
     task = replace(task, pending_reviews={}, reviewed=task.snapshot, reviewed_units=units)
+    task = replace(task, reviewed_story=story_mark(task))
     if not any(finding.blocks for finding in task.findings):
         return passed(task, now)
     task = rework_due(task, "findings")

@@ -9,7 +9,20 @@ from rolemux.outcome import About, Advisory, Outcome, Problem
 from rolemux.tasks.family import Family
 from rolemux.tasks.next_step import NextStep, next_step, status_of
 from rolemux.tasks.roles import Settings
-from rolemux.tasks.task import FINAL, Asking, AtGate, CheckRun, Finding, Gate, Halt, Session, Task, Verdict
+from rolemux.tasks.story import Caveat
+from rolemux.tasks.task import (
+    FINAL,
+    Asking,
+    AtGate,
+    CheckRun,
+    Finding,
+    Gate,
+    Halt,
+    Needs,
+    Session,
+    Task,
+    Verdict,
+)
 from rolemux.tasks.turns import INTERRUPTED, halted
 
 EXIT_CODES = {
@@ -68,6 +81,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     failure: Problem | None = None
 
     question: str = ""
+    needs: Needs | None = None
     source: str | None = None
     findings: tuple[OpenFinding, ...] = ()
     scope: tuple[str, ...] = ()
@@ -134,6 +148,8 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
     named = family.member(task_id)
     task = as_it_stands(family, focus(family, named))
     status, step = _status_and_step(family, task)
+    if task.driven and step.command and (step.step or step.action == "advance"):
+        step = replace(step, command=f"run --resume {family.root.id}")
     standing = Standing(
         status=status,
         task_id=task.id if task.id != task_id else None,
@@ -208,8 +224,8 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
     if task.pull_request and not task.pull_request.closed:
         standing = replace(standing, pull_request_url=task.pull_request.url)
     match task.state:
-        case Asking(question):
-            return replace(standing, question=question, source=task.author)
+        case Asking(question, needs):
+            return replace(standing, question=question, needs=needs, source=task.author)
         case Halt() as halt:
             return replace(standing, role=halt.role, limit=halt.limit, retry_at=halt.retry_at)
         case AtGate():
@@ -259,6 +275,9 @@ class FullStanding(Standing, frozen=True, kw_only=True):
     kind: str
     text: str
     summary: str
+    title: str
+    description: str
+    caveats: tuple[Caveat, ...]
     checks: tuple[str, ...]
     generate: tuple[str, ...]
     settings: Settings

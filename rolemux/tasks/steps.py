@@ -1,6 +1,7 @@
 """Which command a task accepts in which state, and how it is prepared for that command's operation."""
 
 from rolemux.errors import RoleMuxError
+from rolemux.tasks.amendments import lacking
 from rolemux.tasks.authoring import answered, review_due, rework_due, with_guidance
 from rolemux.tasks.gates import changes_requested, gate_voided
 from rolemux.tasks.next_step import Step, next_step, status_of
@@ -67,9 +68,16 @@ def for_implement(task: Task) -> Task:
     return task
 
 
-def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
+def require_question(task: Task, *, of_plan: bool) -> None:
     if not task.question or task.is_plan != of_plan:
         raise refusal(task, "plan answer" if of_plan else "implement answer")
+
+
+def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
+    require_question(task, of_plan=of_plan)
+    # Or the role would take a mere "yes" for the grant.
+    if withheld := ", ".join(lacking(task)):
+        task = with_guidance(task, Guidance("note", f"Not granted, whatever the answer says: {withheld}."))
     return answered(task, answer)
 
 

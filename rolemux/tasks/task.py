@@ -174,8 +174,18 @@ class Running(_State, frozen=True, tag="running"):
     open_turns: tuple[RoleName, ...] = ()
 
 
+class Needs(Struct, frozen=True, omit_defaults=True):
+    """What one yes to a question grants."""
+
+    paths: tuple[str, ...] = ()
+    """For the scope."""
+    commands: tuple[str, ...] = ()
+    """For the generators."""
+
+
 class Asking(_State, frozen=True, tag="asking"):
     question: str
+    needs: Needs | None = None
 
 
 class AtGate(_State, frozen=True, tag="at_gate"):
@@ -221,9 +231,15 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     command: str = ""
     """The command of the latest operation."""
+    driven: bool = False
+    """`run` took the latest step, so it is the way on too."""
     state: State = Idle()
     due: Due | None = field(default=None, name="brief")
     summary: str = ""
+    """About the author's last turn. tasks/story.py tells of the whole change."""
+    title: str = ""
+    description: str = ""
+    caveats: tuple[str, ...] = ()
     reworked: bool = False
     written_by: str = ""
     """The provider/model that last finished the work, which `amend` does not change. Empty for a person."""
@@ -246,6 +262,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     rounds: Count = 0
     reviewed: Snapshot | None = None
     reviewed_units: dict[str, str] = {}
+    reviewed_story: str = ""
     pending_reviews: dict[RoleName, Review] = field(default={}, name="ballots")
     """The replies of a round that is not complete."""
     findings: tuple[Finding, ...] = ()
@@ -299,6 +316,10 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def question(self) -> str:
         return self.state.question if isinstance(self.state, Asking) else ""
+
+    @property
+    def needs(self) -> Needs | None:
+        return self.state.needs if isinstance(self.state, Asking) else None
 
     @property
     def is_running(self) -> bool:

@@ -15,6 +15,7 @@ from rolemux.text import one_line
 from rolemux.tui.watch_board import Board, Row
 from rolemux.tui.watch_gate import GateScreen, read_gate
 from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_question import QuestionScreen
 from rolemux.tui.watch_views import VIEWS, cells, page
 from rolemux.workspace.workspace import Workspace
 
@@ -61,7 +62,7 @@ class BoardScreen(PagedScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", "Task", key_display="↑↓"),
         Binding("up,k", "move(-1)", show=False),
-        Binding("enter", "open_gate", "Gate", key_display="enter"),
+        Binding("enter", "open", "Gate or question", key_display="enter"),
         Binding("c", "carry_on", "Carry on"),
         Binding("q", "app.quit", "Quit"),
     ]
@@ -93,13 +94,18 @@ class BoardScreen(PagedScreen):
         super().action_turn(step)
         self._looked_elsewhere.set()
 
-    async def action_open_gate(self) -> None:
-        if (row := self._table.selected) and self.is_active:
-            try:
-                gate_id, texts = await asyncio.to_thread(read_gate, self._workspace, row.task.id)
-            except Exception as error:
-                return self.complain(_message(error))
-            await self.app.push_screen(GateScreen(self._workspace, row.task.id, gate_id, texts))
+    async def action_open(self) -> None:
+        row = self._table.selected
+        if row is None or not self.is_active:
+            return None
+        if row.outcome.result.question:
+            await self.app.push_screen(QuestionScreen(self._workspace, row.task.id, row.outcome.result))
+            return None
+        try:
+            gate_id, texts = await asyncio.to_thread(read_gate, self._workspace, row.task.id)
+        except Exception as error:
+            return self.complain(_message(error))
+        await self.app.push_screen(GateScreen(self._workspace, row.task.id, gate_id, texts))
 
     async def action_carry_on(self) -> None:
         if row := self._table.selected:

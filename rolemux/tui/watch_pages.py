@@ -67,5 +67,8 @@ class PagedScreen(Screen[None]):
     def action_scroll_page(self, step: int) -> None:
         self.action_scroll_lines(step * max(self.query_one(VerticalScroll).size.height - 1, 1))
 
+    def tell(self, message: str) -> None:
+        self.app.notify(printable(redacted(message)), markup=False)
+
     def complain(self, message: str) -> None:
         self.app.notify(printable(redacted(message)), severity="error", markup=False, timeout=10)

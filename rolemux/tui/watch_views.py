@@ -12,7 +12,8 @@ from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
 from rolemux.tasks.ids import unit_name
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import EXIT_CODES
+from rolemux.tasks.standing import EXIT_CODES, focus
+from rolemux.tasks.story import story_of
 from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
 from rolemux.workspace.workspace import Workspace
@@ -70,14 +71,17 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         yield f"The {result.approval_kind} awaits your decision. Press Enter to open the gate.", "yellow"
     elif result.question:
         yield f"The {result.source} asks: {result.question}", "yellow"
+        yield "Press Enter to answer.", "yellow"
     elif row.outcome.error and result.status != "in_flight":
         yield row.outcome.error.message, "red"
     if refusal := _refusal(workspace, row):
         yield refusal, "red"
     yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
+    story = story_of(row.family, focus(row.family, task))
     facts = {
         "Review round": task.rounds and f"{task.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
-        "Summary": task.summary,
+        "Summary": f"{story.title}\n{story.description}".strip(),
+        "Not verified": "; ".join(caveat.line for caveat in story.caveats),
         "Changed": listed(task.changed_files),
         "Out of scope": listed(task.out_of_scope),
         "Next": (result.next_command or result.hint or "").removesuffix(" --json"),

@@ -13,6 +13,7 @@ from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.plan import Plan, critical_path, waves
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
+from rolemux.tasks.story import findings_in, story_of
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, listed, printable
 from rolemux.workspace.files import baseline_of, gate_is_stale
@@ -62,12 +63,14 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
 def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:
     gate = task.gates[-1]
     plan = task.plan if task.is_plan else None
+    story = story_of(family, task)
     sections = {
         "Task": _quoted(task.text),
-        "Summary": _quoted(task.summary),
+        "Summary": _quoted(f"{story.title}\n\n{story.description}"),
+        "Not verified": _bullets(caveat.line for caveat in story.caveats),
         "Take note": _bullets(warning.message for warning in warnings),
         "Review": _bullets(verdict_lines(family, task)),
-        "Findings": _bullets(finding_lines(task)) or "None.",
+        "Findings": _bullets(finding_lines(family, task)) or "None.",
         "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
         "Files": "" if plan else _files(workspace, task),
@@ -96,8 +99,8 @@ def verdict_lines(family: Family, task: Task) -> Iterator[str]:
         yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
 
 
-def finding_lines(task: Task) -> Iterator[str]:
-    for finding in sorted((*task.findings, *task.unit_findings), key=lambda finding: finding.resolved):
+def finding_lines(family: Family, task: Task) -> Iterator[str]:
+    for finding in findings_in(family, task):
         name = f"{finding.unit} {finding.id}".strip()
         state = "resolved" if finding.resolved else "open"
         head = f"{name} ({finding.severity}, {state}, {finding.model or finding.reviewer}) {finding.place}"

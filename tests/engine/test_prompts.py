@@ -16,7 +16,7 @@ def shape(schema, definitions):
         return shape(schema["anyOf"][0], definitions)
     if "properties" in schema:
         fields = {name: shape(each, definitions) for name, each in schema["properties"].items()}
-        return fields, sorted(schema["required"])
+        return fields, sorted(schema.get("required", []))
     return shape(schema["items"], definitions) if "items" in schema else schema.get("enum")
 
 

@@ -37,7 +37,7 @@ def test_rejection_in_the_last_round_is_exhausted_until_a_person_adds_rounds(pro
     assert project.provider.request_count == 2
     reopened = project.rolemux("budget", "extend", spent.id, "--review-rounds", "1", "--human-confirmed")
 
-    assert project.follow(project.follow(reopened)).status == "approval_required"
+    assert project.follow(reopened).status == "approval_required"
     assert "wrong" in project.implementer.last_request.prompt
 
 

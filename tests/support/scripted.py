@@ -27,13 +27,14 @@ def fail(code, message="scripted failure", retry_at=None):
     return events.Failed(code, message, retry_at)
 
 
-def done(summary="Done.", disputed=None):
+def done(summary="Done.", disputed=None, **story):
     disputes = [{"id": name, "reason": reason} for name, reason in (disputed or {}).items()]
-    return reply({"status": "done", "question": None, "summary": summary, "disputed": disputes})
+    return reply({"status": "done", "question": None, "summary": summary, "disputed": disputes, **story})
 
 
-def ask(question):
-    return reply({"status": "needs_input", "question": question, "summary": ""})
+def ask(question, **needs):
+    fields = {"status": "needs_input", "question": question, "summary": ""}
+    return reply(fields | {"needs": needs} if needs else fields)
 
 
 def finding(message, severity="major", path="a.py", line=1):
@@ -57,8 +58,8 @@ def unit(name, scope=None, after=(), **packet):
     return {"id": name, "scope": [scope or f"{name}.py"], "depends_on": after, **described, **packet}
 
 
-def plan(*units, complexity="medium", summary="The plan."):
-    return reply({"status": "ready", "summary": summary, "complexity": complexity, "units": units})
+def plan(*units, complexity="medium", summary="The plan.", **more):
+    return reply({"status": "ready", "summary": summary, "complexity": complexity, "units": units, **more})
 
 
 def write(path, text, *, reported=True):

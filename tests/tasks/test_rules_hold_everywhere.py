@@ -110,7 +110,7 @@ class World:
             self.task = authoring.planned(self.task, plan)
         else:
             reasons = {finding.id: "No" for finding in self.task.findings if disputes}
-            self.task = authoring.implemented(self.task, "Done", reasons)
+            self.task = authoring.implemented(self.task, authoring.Report("Done", reasons))
 
     def review(self, verdict, resolves, severity):
         role = reviewing.reviewers_to_ask(self.task)[0]

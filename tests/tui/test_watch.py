@@ -16,7 +16,7 @@ from rolemux.tui.watch_views import MOST_LINES
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 from tests.support.project import Project
-from tests.support.scripted import approve, done, meanwhile, reject, unit, write
+from tests.support.scripted import approve, ask, done, meanwhile, reject, unit, write
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 
@@ -132,6 +132,21 @@ def test_request_changes_and_carry_on_are_detached(project, detached):
 
     assert detached == [(gate.id, "drive"), (gate.id, "run")]
     assert [each["message"] for each in project.rolemux("status", gate.id).findings] == ["add"]
+
+
+def test_one_yes_grants_what_a_question_shows_and_carries_on(project, detached):
+    project.implementer.will(ask("May I [b]note[/b] it?", paths=["notes.txt"], commands=["make\nlock"]))
+    project.rolemux("run", "Change a", "--scope", "a.py", "--id", "job")
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("Press Enter to answer")
+        await viewer.press("enter", then=["May I [b]note[/b] it?", "Change notes.txt", r"make\nlock"])
+        await viewer.press("y", "enter", then="Granted")
+        await asyncio.to_thread(wait_until, lambda: detached == [("job", "run")])
+
+    status = project.rolemux("status", "job", "--full")
+    assert (status.status, status.scope, status.generate) == ("ready", ["a.py", "notes.txt"], ["make\nlock"])
 
 
 def test_a_decision_is_about_the_gate_that_was_shown(project):

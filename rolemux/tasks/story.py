@@ -1,0 +1,63 @@
+"""What a change is, in its authors' words: for a reviewer, the gate, the commit and a pull request."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rolemux.tasks.digests import digest
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import unit_name
+from rolemux.tasks.task import Finding, Task
+
+
+class Caveat(Struct, frozen=True, omit_defaults=True):
+    """Something that an implementer could not run or verify."""
+
+    text: str
+    unit: str = ""
+
+    @property
+    def line(self) -> str:
+        return f"{self.unit}: {self.text}" if self.unit else self.text
+
+
+class Story(Struct, frozen=True):
+    title: str
+    description: str
+    caveats: tuple[Caveat, ...]
+
+
+def story_of(family: Family, task: Task) -> Story:
+    """An integration is described by what its units built, until its own implementer describes the whole."""
+    own = tuple(map(Caveat, task.caveats))
+    units = family.started_units if task.kind == "integration" else []
+    if not units:
+        return Story(task.title, task.description or task.summary, own)
+    built = "\n\n".join(filter(None, (unit.description or unit.summary for unit in units)))
+    only_title = units[0].title if len(units) == 1 else ""
+    return Story(
+        task.title or only_title or family.root.title,
+        task.description or built,
+        (*_caveats_of_units(family), *own),
+    )
+
+
+def _caveats_of_units(family: Family) -> Iterator[Caveat]:
+    # The implementer of a plan's only unit carries on in the integration, and its caveats with it.
+    for unit in [] if family.plan.needs_no_integration_review else family.started_units:
+        yield from (Caveat(text, unit_name(unit.id)) for text in unit.caveats)
+
+
+def findings_in(family: Family, task: Task) -> list[Finding]:
+    """A task's own findings and, for an integration, those of its units. The open ones come first."""
+    units = family.started_units if task.kind == "integration" else []
+    settled = (
+        replace(each, unit=unit_name(unit.id)) for unit in units for each in unit.findings if each.resolved
+    )
+    return sorted((*task.findings, *task.unit_findings, *settled), key=lambda finding: finding.resolved)
+
+
+def story_mark(task: Task) -> str:
+    """Changes whenever the task's own implementer tells the story differently."""
+    return digest([task.title, task.description, task.caveats])

@@ -1,0 +1,68 @@
+"""One question in `watch`. The screen never refreshes, so a yes grants exactly what it shows."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from rolemux.commands import run as loop
+from rolemux.commands.answer import YES, is_yes, record_answer
+from rolemux.highlighting import Lines
+from rolemux.outcome import explained
+from rolemux.tasks.amendments import needs_lines
+from rolemux.tasks.standing import Standing
+from rolemux.tui.chat_widgets import Prompt
+from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_views import page
+from rolemux.workspace.workspace import Workspace
+
+
+class QuestionScreen(PagedScreen):
+    AUTO_FOCUS = "Prompt"
+    DEFAULT_CLASSES = "asking"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", priority=True),
+        Binding("pagedown", "scroll_page(1)", priority=True),
+        Binding("pageup", "scroll_page(-1)", priority=True),
+    ]
+
+    def __init__(self, workspace: Workspace, task_id: str, asking: Standing) -> None:
+        super().__init__()
+        self._workspace, self._task_id, self._asking = workspace, asking.task_id or task_id, asking
+
+    def compose(self) -> ComposeResult:
+        wanted = "Type y to grant this, or another answer." if self._asking.needs else "Your answer?"
+        yield Pages(["Question"])
+        yield Static(Text.assemble((wanted, "bold"), ("  Enter sends, Esc goes back.", "dim")), id="question")
+        yield Prompt()
+
+    def on_mount(self) -> None:
+        self.pages.show(page(self._lines()), None)
+
+    def _lines(self) -> Lines:
+        yield f"The {self._asking.source} of {self._task_id} asks:", "bold"
+        yield self._asking.question, ""
+        if self._asking.needs:
+            yield "\nA yes grants this:", "bold"
+            yield from ((f"  {line}", "yellow") for line in needs_lines(self._asking.needs))
+
+    async def on_prompt_sent(self, sent: Prompt.Sent) -> None:
+        if not sent.text:
+            return None
+        grant = self._asking.needs if is_yes(sent.text) else None
+        try:
+            advisories = await asyncio.to_thread(
+                record_answer, self._workspace, self._task_id, YES if grant else sent.text, grant
+            )
+        except Exception as error:
+            self.query_one(Prompt).give_back(sent.text)
+            return self.complain(explained(error).message)
+        self.tell(" ".join(["Granted." if grant else "Answered.", *(each.message for each in advisories)]))
+        try:
+            await asyncio.to_thread(loop.resume, self._workspace, self._task_id, detach=True)
+        except Exception as error:
+            self.complain(f"{explained(error).message} The answer is kept: press c to carry on.")
+        self.dismiss()
