@@ -2,7 +2,7 @@
 
 import click
 
-from rolemux.cli.options import task_argument
+from rolemux.cli.options import confirmation, confirmed_option, task_argument
 from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next
 from rolemux.commands.undo import Undone, undo
@@ -17,7 +17,13 @@ def _show_undo(outcome: Outcome[Undone]) -> None:
         say("No file needed putting back.")
         say_next(f"rolemux status {task_id}")
         return
-    say(f"Put back {listed(restored, 12)}.")
+    removed = outcome.result.removed
+    if put_back := [path for path in restored if path not in removed]:
+        say(f"Put back {listed(put_back, 50)}.")
+    if removed:
+        say(f"Removed {listed(removed, 50)}.")
+    if saved_as := outcome.result.saved_as:
+        say(f"What they held is saved: git show {saved_as}:PATH")
     say("Ignored files and the effects of commands are not restored.")
     is_open = outcome.about.phase not in ("completed", "abandoned", "approved")
     drop = f", or rolemux abandon {task_id}" if is_open else ""
@@ -26,10 +32,11 @@ def _show_undo(outcome: Outcome[Undone]) -> None:
 
 @click.command("undo")
 @task_argument()
+@confirmed_option
 @reports(_show_undo)
-def undo_command(task_id: str) -> Outcome[Undone]:
+def undo_command(task_id: str, human_confirmed: bool) -> Outcome[Undone]:
     """Put a task's changed files back as they were before it.
 
     `apply` brings the change back. Ignored files and the effects of commands cannot be restored.
     """
-    return undo(Workspace.here(), task_id)
+    return undo(Workspace.here(), task_id, confirmation(human_confirmed))

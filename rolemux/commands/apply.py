@@ -16,6 +16,7 @@ from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.family import Family
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.turns import moved
 from rolemux.text import listed
 from rolemux.workspace.files import (
     baseline_now,
@@ -69,14 +70,20 @@ def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
         _require_nothing_lost(family.root.id, steps, recorded, now, plan)
         write_files(workspace.repo, steps)
         is_away = any(task.id in family.elsewhere for task in family.members)
-        if is_away or (steps and commits_since_baseline(workspace, authors(family))):
+        has_other_bases = any(plan.bases[path] != before for path, (before, _) in change.items())
+        if is_away or (steps and (has_other_bases or commits_since_baseline(workspace, authors(family)))):
             _settle(workspace, family, change, plan.bases)
         for task in authors(family):
             remember_undone(workspace, task, None)
         stands = reported(workspace, task_id, recheck=True)
     outcome = stands.with_result(Applied(**asdict(stands.result), written=sorted(steps)))
+    if is_away and family.root.phase not in FINAL and any(task.sessions for task in family.members):
+        afresh = "A role whose session this machine lacks starts afresh, briefed from the record."
+        outcome = outcome.advising(Advisory("FRESH_SESSIONS", afresh))
     if merged := [path for path, (_, after) in change.items() if plan.files[path] != after]:
-        message = f"HEAD differs from what the task began with, so its change was merged: {listed(merged)}"
+        message = (
+            f"The files differ from what the task began with, so its change was merged: {listed(merged)}"
+        )
         return outcome.advising(Advisory("MERGED", message))
     return outcome
 
@@ -140,9 +147,10 @@ def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer,
     update_local(
         workspace.repo, task.id, lambda old: replace(old, home=home, checkout=checkout, baseline=baseline)
     )
-    workspace.record(
-        task.id, "Apply in another checkout", lambda task: replace(recovered(workspace, task), home=home)
-    )
+    if home != task.home or task.is_running:
+        workspace.record(
+            task.id, "Apply in another checkout", lambda task: moved(recovered(workspace, task), home)
+        )
 
 
 def _baselines(

@@ -8,13 +8,14 @@ from rolemux.engine.driver import operate
 from rolemux.engine.finishing import complete_the_plan, finish_pull_requests
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import lives_here
-from rolemux.outcome import Confirm, Outcome
+from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.story import Caveat, story_of
-from rolemux.tasks.task import Decision
+from rolemux.tasks.task import Decision, Task
 from rolemux.workspace.files import gate_is_stale
-from rolemux.workspace.gate_report import diff_commands, gate_report, gate_warnings
+from rolemux.workspace.gate_report import diff_commands, edited_report, gate_report, gate_warnings
+from rolemux.workspace.missing import missing_files
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.standing import reported, standing
 from rolemux.workspace.workspace import Workspace, timestamp
@@ -61,10 +62,14 @@ def respond(
     if decision == "request_changes" and not said:
         raise RoleMuxError("USAGE", "request_changes needs to say what should change. Add --feedback TEXT.")
     gates.is_repeat(task, gate_id, decision, said)
+    if decision == "approve" and task.open_gate:
+        _require_unedited_report(workspace, task)
     confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
     with workspace.claim(task.id):
         task = workspace.tasks.load(task.id)
         edited = decision == "approve" and gate_is_stale(workspace, task)
+        if edited and task.gates[-1].id == gate_id and missing_files(workspace, task):
+            return standing(workspace, task_id, recheck=True)  # The gate holds again after `apply`.
         response = gates.Response(decision, said, workspace.repo.user_name)
         decided = gates.decided(task, gate_id, response, timestamp(), edited=edited)
         if decided != task and decision == "request_changes" and lives_here(workspace.repo, task):
@@ -75,7 +80,26 @@ def respond(
         workspace.record_over(task, decided, subject)
         complete_the_plan(workspace, task.id)
         left_open = finish_pull_requests(workspace, task.id)
-        return standing(workspace, task_id).advising(*left_open)
+        return standing(workspace, task_id).advising(*left_open, *_undelivered(task, response, edited))
+
+
+def _require_unedited_report(workspace: Workspace, task: Task) -> None:
+    if report := edited_report(workspace, task):
+        message = (
+            f"{report} was edited, but it is only a report: no model reads it, and it changes nothing. "
+            "Send your edits with `--decision request_changes --feedback-file PATH`, or move that file "
+            "away to approve without them."
+        )
+        raise RoleMuxError("REPORT_EDITED", message)
+
+
+def _undelivered(task: Task, response: gates.Response, edited: bool) -> list[Advisory]:
+    is_delivered = response.decision == "request_changes" or (response.decision == "approve" and task.is_plan)
+    if is_delivered or not response.feedback:
+        return []
+    kept = "was not recorded" if edited else "is in the record"
+    message = f"Your feedback {kept}, and no model will get it. Only a request for changes reaches one."
+    return [Advisory("NOT_DELIVERED", message)]
 
 
 def _subject(gate_id: str, response: gates.Response) -> str:

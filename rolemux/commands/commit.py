@@ -5,18 +5,20 @@ from msgspec.structs import replace
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import Change, read_change
-from rolemux.gitstore.checkout import Files, look_at
-from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
+from rolemux.gitstore.checkout import look_at
+from rolemux.gitstore.commits import own_change, read_commit
 from rolemux.gitstore.committing import commit_change, require_git_at_rest, stage, staged
-from rolemux.gitstore.notes import add_notes, read_notes
+from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.patches import Patched, patched
 from rolemux.outcome import About, Advisory, Outcome, Paths
-from rolemux.tasks.approval import Approval, approvals_in, approved_task
+from rolemux.tasks.approval import Approval, approved_task
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
 from rolemux.text import listed, one_line, printable
+from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
+from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
 from rolemux.workspace.workspace import Workspace
@@ -73,17 +75,22 @@ class _Delivery:
     def run(self, recorded: Recorded, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
         now = look_at(self._repo, self._workspace.scope(self._task), self._approved)
-        files, conflicts = self._on_head(recorded, now)
+        patch = ApprovedPatch(self._workspace, self._task, recorded, now.committed)
+        files, conflicts = patch.applied()
         change = {
             path: (now.committed[path], new) for path, new in files.items() if now.committed[path] != new
         }
         here = landing(self._workspace, self._approved, recorded, now)
         edited = [path for path in files if now.on_disk[path] != here.files[path] or path in here.conflicts]
-        if (edited or conflicts or not change) and (earlier := self._noted_commit(now.head)):
+        if (edited or conflicts or not change) and (
+            earlier := noted_commit(self._repo, self._approval, now.head)
+        ):
             return earlier, False
         if not change and not conflicts:
             return self._finish_earlier(recorded, now.head), False
-        self._refuse(edited, conflicts, self._index_after(change, recorded).conflicts)
+        self._refuse(
+            edited, conflicts or patch.beyond_approval(change), self._index_after(change, recorded).conflicts
+        )
         commit_change(self._repo, now.head, change, message)
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
@@ -93,19 +100,6 @@ class _Delivery:
         carried = [proof for proof in proofs(self._repo, change) if proof not in self._approval.files]
         add_notes(self._repo, {made.id: [replace(self._approval, committed=tuple(carried)).line()]})
         return made.id, True
-
-    def _on_head(self, recorded: Recorded, now: Files) -> Patched:
-        """A version that the change itself has passed through is simply followed by the last one."""
-
-        def is_superseded(path: str) -> bool:
-            is_users_own = self._task.kind == "review" and now.on_disk[path] == self._approved[path][1]
-            return is_users_own or now.committed[path] in recorded[path]
-
-        onto = {
-            path: before if is_superseded(path) else now.committed[path]
-            for path, (before, _) in self._approved.items()
-        }
-        return patched(self._repo, self._approved, onto, adjoining=True)
 
     def _index_after(self, change: Change, recorded: Recorded) -> Patched:
         """What the user staged stays staged, on top of the new commit."""
@@ -128,13 +122,6 @@ class _Delivery:
     def _update_index(self, change: Change, recorded: Recorded) -> None:
         stage(self._repo, self._index_after(change, recorded).files)
 
-    def _noted_commit(self, head: str | None) -> str | None:
-        for commit_id, lines in read_notes(self._repo).items():
-            gates = [(each.task, each.gate) for each in approvals_in(lines)]
-            if (self._name, self._approval.gate) in gates and is_ancestor(self._repo, commit_id, head):
-                return commit_id
-        return None
-
     def _finish_earlier(self, recorded: Recorded, head: str | None) -> str:
         change = own_change(self._repo, read_commit(self._repo, head)) if head and self._approved else {}
         if head and change and not evidence(self._repo, change, [self._approval]).unapproved:
@@ -145,18 +132,20 @@ class _Delivery:
             f"HEAD already holds the change of {self._name}. To note commits that were made by hand, run "
             "`rolemux verify RANGE --annotate`."
             if self._approved
-            else f"{self._name} changed no file. Run `rolemux prune` to remove it."
+            else f"{self._name} changed no file. See `rolemux log {self._name}` for what became of its work."
         )
         raise RoleMuxError("NOTHING_TO_COMMIT", message)
 
     def _refuse(self, edited: list[str], conflicts: list[str], staged_conflicts: list[str]) -> None:
         name = self._name
+        way_on = f"To have them reviewed as they are now, run `rolemux retry {name}`."
+        if edited and set(edited) <= set(missing_files(self._workspace, self._task)):
+            way_on = f"Bring the change back with `rolemux apply {name}`."
         reasons = [
             (
                 edited,
                 "LOCAL_EDITS",
-                f"These files are not as they were approved: {{}}. Set your later edits aside, and bring the "
-                f"change in with `rolemux apply {name}` if it is missing.",
+                f"These files are not as they were approved: {{}}. {way_on}",
             ),
             (
                 conflicts,

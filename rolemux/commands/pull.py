@@ -1,7 +1,7 @@
 """`pull`."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Literal
 
 from rolemux.errors import RoleMuxError
@@ -84,6 +84,7 @@ def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> N
         held.enter_context(refs.writing(workspace.repo))
         if any(workspace.tasks.tip(task_id) != tips.ours for task_id, tips in pair.tips.items()):
             raise Busy
+        _pin_trust(workspace, pair)
         # The diverged ones go last, so that after a crash the choice is still seen to be due.
         for task_id, tips in (
             pair.standing("ahead", "behind") | pair.standing("diverged", "unrelated")
@@ -91,6 +92,14 @@ def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> N
             new = _new_tip(workspace, tips, remote, side)
             if not refs.swap(workspace.repo, refs.TASKS + task_id, tips.ours, new):
                 raise Busy
+
+
+def _pin_trust(workspace: Workspace, pair: Pair) -> None:
+    """Format 1's trust did not say which feedback it covered. It covers what is here before the pull."""
+    for task_id in pair.tips:
+        with suppress(RoleMuxError):
+            if (task := workspace.tasks.find(task_id)) and workspace.is_trusted(task):
+                workspace.trust(task)
 
 
 def _new_tip(workspace: Workspace, tips: Tips, remote: str, side: Side | None) -> str | None:

@@ -1,11 +1,17 @@
-"""`retry`: finishes the operation that failed or was interrupted."""
+"""`retry`: finishes the operation that failed or was interrupted, or has edited files reviewed again."""
+
+from msgspec.structs import replace
 
 from rolemux.engine.driver import operate, taking
 from rolemux.outcome import Outcome
-from rolemux.tasks import steps
+from rolemux.tasks import gates, steps
 from rolemux.tasks.standing import Standing
-from rolemux.workspace.files import is_edited_for_a_step
+from rolemux.tasks.task import Task
+from rolemux.workspace.approved_patch import noted_commit
+from rolemux.workspace.files import is_edited, is_edited_for_a_step
+from rolemux.workspace.missing import is_all_missing
 from rolemux.workspace.privacy import persons_text
+from rolemux.workspace.proofs import approval_record
 from rolemux.workspace.workspace import Workspace
 
 
@@ -20,7 +26,25 @@ def retry(
     if feedback is not None:
         feedback = persons_text(workspace, feedback, "feedback")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
+        if _is_edited_since_its_approval(workspace, task):
+            task = _reopen(workspace, task)
         edited = is_edited_for_a_step(workspace, task)
         ready = steps.for_retry(task, edited, fresh_session=fresh_session, feedback=feedback)
         subject = "Retry in a fresh session" if fresh_session else "Retry"
         return operate(workspace, task, ready, task.command or "retry", detach=detach, subject=subject)
+
+
+def _is_edited_since_its_approval(workspace: Workspace, task: Task) -> bool:
+    """As by a hook that reformats the files and refuses the commit."""
+    if task.phase != "completed" or not is_edited(workspace, task) or is_all_missing(workspace, task):
+        return False
+    approval = approval_record(workspace, workspace.family(task.id), task)
+    return noted_commit(workspace.repo, approval, workspace.repo.commit_id("HEAD")) is None
+
+
+def _reopen(workspace: Workspace, task: Task) -> Task:
+    # The plan first: `working` beside a completed integration reads as completed, should a kill come between.
+    root = workspace.family(task.id).root
+    if root.is_plan:
+        workspace.record(root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))
+    return workspace.record_over(task, gates.reopened(task), "Reopen: files changed after the approval")

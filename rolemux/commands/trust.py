@@ -60,7 +60,7 @@ def _described(task: Task) -> Iterator[str]:
     profiles = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
     values: dict[str, object] = {
         "task": task.text,
-        "directions": [each.text for each in task.guidance],
+        "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
         "open findings": [each.message for each in task.open_findings],
         "scope": task.scope,
         "commands": task.commands,

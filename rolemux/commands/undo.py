@@ -2,20 +2,27 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.checkout import look_at, write_files
 from rolemux.gitstore.patches import patched
+from rolemux.gitstore.saved_files import SAVED, save_files
 from rolemux.gitstore.trees import Entry, TreeReader
-from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.outcome import Advisory, Confirm, Outcome, Paths
+from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.workspace.files import baseline_of, commits_since_baseline, remember_undone, stored_change
+from rolemux.workspace.files import (
+    commits_since_baseline,
+    files_now,
+    remember_undone,
+    stored_change,
+)
 from rolemux.workspace.standing import reported
 from rolemux.workspace.stored import authors, holding_family, recorded_versions, scope_of, users_own
 from rolemux.workspace.workspace import Workspace
@@ -23,40 +30,59 @@ from rolemux.workspace.workspace import Workspace
 
 class Undone(Standing, frozen=True, kw_only=True):
     restored: list[str]
+    removed: list[str]
+    """Those of `restored` that were new, and so are gone now."""
+    saved_as: str | None
 
 
-def undo(workspace: Workspace, task_id: str) -> Outcome[Undone]:
+def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone]:
     with holding_family(workspace, task_id) as family:
         task = family.member(task_id)
-        if task.kind == "review":
-            raise refusal(task, "undo", "its change is your own work, which undoing would take out")
-        workspace.require_here(task)
         tasks = authors(family) if task.is_plan else [task]
-        if commits := commits_since_baseline(workspace, tasks):
-            message = (
-                f"Files in the scope of {task_id} were committed after it began, so nothing was changed: "
-                f"{listed(commits)}. To take a commit back, use `git revert`."
-            )
-            raise RoleMuxError("HEAD_MOVED", message)
-        yours = users_own(tasks)
+        _require_undoable(workspace, task, tasks)
         whole = stored_change(workspace, family, task)
-        change = {path: sides for path, sides in whole.items() if path not in yours}
-        steps = _steps(workspace, task_id, tasks, change)
+        edited = edited_between_turns(tasks)
+        yours = {path for path in whole if edited.get(path) == "all"} | (users_own(tasks) & whole.keys())
+        steps = _steps(workspace, task_id, tasks, {path: whole[path] for path in whole if path not in yours})
+        if mixed := [path for path in steps if path in edited]:
+            confirm(
+                "These files were also changed outside the implementer's turns, perhaps by you. Undoing "
+                f"takes those edits out too, and saves them in {SAVED}{task_id}:\n  "
+                + "\n  ".join(mixed)
+            )
+            # The person may have gone on editing while they thought.
+            steps = _steps(workspace, task_id, tasks, {path: whole[path] for path in steps})
+        lost = {path: found for path, (found, _) in steps.items() if found}
+        saved_as = save_files(workspace.repo, task_id, lost, "The files before undo") if lost else None
         for each in tasks:
             if each.changed_files:
                 remember_undone(workspace, each, each.snapshot)
         write_files(workspace.repo, steps)
-        stands = reported(workspace, task_id, recheck=True)
-    outcome = stands.with_result(Undone(**asdict(stands.result), restored=sorted(steps)))
+        outcome = reported(workspace, task_id, recheck=True)
+    removed = sorted(path for path, (_, old) in steps.items() if old is None)
+    undone = Undone(**asdict(outcome.result), restored=sorted(steps), removed=removed, saved_as=saved_as)
     if steps:
         # The task's next step would go on without the change, and only a person knows whether that is meant.
-        outcome = outcome.with_fields(next_action="stop", next_command=None)
+        undone = replace(undone, next_action="stop", next_command=None)
+    return outcome.with_result(undone).advising(*_left_alone(tasks, yours))
+
+
+def _require_undoable(workspace: Workspace, task: Task, tasks: Sequence[Task]) -> None:
+    if task.kind == "review":
+        raise refusal(task, "undo", "its change is your own work, which undoing would take out")
+    workspace.require_here(task)
+    if commits := commits_since_baseline(workspace, tasks):
+        message = (
+            f"Files in the scope of {task.id} were committed after it began, so nothing was changed: "
+            f"{listed(commits)}. To take a commit back, use `git revert`."
+        )
+        raise RoleMuxError("HEAD_MOVED", message)
+
+
+def _left_alone(tasks: Sequence[Task], yours: set[str]) -> list[Advisory]:
     warnings = {
-        "ALREADY_MODIFIED": ("Left alone, since they hold work of your own", yours & whole.keys()),
-        "OUT_OF_SCOPE": (
-            "Left alone, outside the scope",
-            {path for each in tasks for path in each.out_of_scope},
-        ),
+        "ALREADY_MODIFIED": ("Left alone, since they hold work of your own", yours),
+        "OUT_OF_SCOPE": ("Left alone, outside the scope", {p for each in tasks for p in each.out_of_scope}),
         "UNSEEN_CHANGE": (
             "Not restored, since git does not see them",
             {p for each in tasks for p in each.unseen},
@@ -66,13 +92,11 @@ def undo(workspace: Workspace, task_id: str) -> Outcome[Undone]:
             {each.id for each in tasks if each.is_running},
         ),
     }
-    return outcome.advising(
-        *(
-            Advisory(code, f"{what}: {listed(sorted(names), 50)}")
-            for code, (what, names) in warnings.items()
-            if names
-        )
-    )
+    return [
+        Advisory(code, f"{what}: {listed(sorted(names), 50)}")
+        for code, (what, names) in warnings.items()
+        if names
+    ]
 
 
 def _steps(workspace: Workspace, task_id: str, tasks: Sequence[Task], change: Change) -> Change:
@@ -101,9 +125,8 @@ def _at_baseline(workspace: Workspace, tasks: Sequence[Task], change: Change) ->
     """Each path as the first task that changed it found it."""
     reader, found = TreeReader(workspace.repo), {}
     for task in sorted(tasks, key=lambda task: task.kind != "integration"):
-        layers = [
-            (Scope(each.scope, workspace.repo.ignores_case), each) for each in baseline_of(workspace, task)
-        ]
+        baseline, _ = files_now(workspace, task)
+        layers = [(Scope(each.scope, workspace.repo.ignores_case), each) for each in baseline]
         for path in task.changed_files:
             layer = next((layer for scope, layer in layers if scope.covers(path)), None)
             if layer and path in change and path not in found:

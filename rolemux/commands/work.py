@@ -4,15 +4,15 @@ from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.recovery import recovered
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import no_longer_ignored, write_snapshot
+from rolemux.gitstore.changes import delta, no_longer_ignored, write_snapshot
 from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
-from rolemux.tasks.authoring import with_change
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import for_adopt
 from rolemux.tasks.task import Task
-from rolemux.workspace.files import baseline_of, current_change, waits_at_its_gate
+from rolemux.workspace.files import baseline_of, current_change, recorded_change, waits_at_its_gate
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
@@ -44,13 +44,16 @@ def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
         if not change:
             message = f"Nothing in the scope of {task.id} has changed. Edit the files, then adopt them."
             raise RoleMuxError("WRONG_PHASE", message)
-        snapshot = write_snapshot(workspace.repo, change)
-        yours = no_longer_ignored(baseline_of(workspace, task), change)
+        look = Look(
+            snapshot=write_snapshot(workspace.repo, change),
+            changed_files=tuple(change),
+            touched=tuple(delta(recorded_change(workspace, task), change)),
+            writer="either",
+            users_own=tuple(no_longer_ignored(baseline_of(workspace, task), change)),
+        )
 
         def adopted(task: Task) -> Task:
-            return amendments.adopted(
-                with_change(for_adopt(recovered(workspace, task)), snapshot, change, yours), note
-            )
+            return amendments.adopted(with_look(for_adopt(recovered(workspace, task)), look), note)
 
         workspace.record(task.id, f"Adopt the files: {note}", adopted)
         return standing(workspace, task.id)

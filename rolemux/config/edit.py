@@ -59,6 +59,17 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
         return text != original
 
 
+def review_choices(table: files.Table) -> files.Table:
+    """The values that need no trust, yet decide who reviews and for how long, by their dotted keys."""
+    plain = ("panel", "review_max_rounds", "task_max_tokens", "provider_turn_timeout_seconds", "pxpipe")
+    by_role = {
+        f"{key}.{role}": value
+        for key in ("profiles", "budgets")
+        for role, value in table.get(key, {}).items()
+    }
+    return {key: table[key] for key in plain if key in table} | by_role
+
+
 def _judged(tables: dict[Path, files.Table]) -> Config:
     try:
         return files.overlaid(tables, None)
@@ -101,7 +112,8 @@ def _own_values(file: Path, before: files.Table, changes: files.Table, after: fi
     # A malformed table that the edit corrected vouches for nothing.
     tables = {key: value for key, value in before.items() if isinstance(value, dict)}
     foreign = untrusted_keys(file, guarded_values(tables))
-    return {
+    chosen = {key: value for key, value in review_choices(after).items() if key in review_choices(changes)}
+    return chosen | {
         key: stored[key]
         for key in given
         if key in stored and (key not in foreign or given[key] == stored[key])

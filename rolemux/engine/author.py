@@ -3,7 +3,7 @@
 from functools import partial
 
 from rolemux.engine.ask import ask
-from rolemux.engine.operation import Operation
+from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.tasks import authoring
 from rolemux.tasks.next_step import status_of
@@ -22,13 +22,16 @@ def plan(operation: Operation) -> None:
 
 def implement(operation: Operation) -> None:
     with operation.neighbours.writing():
+        operation.tree.expect("task")
         reply, ending = ask(operation, "implementer", partial(read_work, operation.workspace, operation.task))
-        operation.look()
+        halt = operation.look()
         if isinstance(reply, Asking):
             taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
         else:
             taken = partial(authoring.implemented, report=reply, used_tools=ending.tally.tool_calls > 0)
         operation.record(_subject, ending.counted, taken)
+    if halt and not operation.task.question:
+        raise Halted(halt)
 
 
 def _subject(task: Task) -> str:

@@ -1,24 +1,29 @@
 """Runs a task's generators and checks before its review."""
 
+import os
 import time
+from collections.abc import Iterable
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
-from rolemux.engine.operation import Operation
-from rolemux.gitstore.changes import Change, delta
+from rolemux.engine.operation import Halted, Operation
+from rolemux.gitstore.changes import Change, delta, read_change
 from rolemux.process.child import Stopped
 from rolemux.process.shell import run_shell
 from rolemux.tasks.reviewing import checked
-from rolemux.tasks.task import CheckRun, Task
-from rolemux.text import counted, one_line
+from rolemux.tasks.task import CheckRun, Halt, Task
+from rolemux.text import counted, listed, one_line
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
-from rolemux.workspace.files import current_change, failure_log
+from rolemux.workspace.files import failure_log
 from rolemux.workspace.privacy import without_credentials
+
+_MOST_ATTEMPTS = 3
 
 
 def run_checks(operation: Operation) -> None:
-    """Records the results, with a snapshot taken after the last command."""
+    """Records the results, which hold for exactly the snapshot that is recorded with them."""
     neighbours = operation.neighbours
     operation.record("Run the checks", lambda task: replace(task, check_runs=()), quietly=True)
     try:
@@ -34,21 +39,57 @@ def run_checks(operation: Operation) -> None:
         clear_activity(operation.workspace, operation.task.id, CHECKS)
     last = runs[-1]
     subject = f"Pass {counted(len(runs), 'check')}" if last.passed else f"Fail the check: {last.command}"
-    operation.look()
     operation.record(subject, lambda task: checked(task, runs))
 
 
 def _run_until_failure(operation: Operation) -> list[CheckRun]:
-    workspace, task = operation.workspace, operation.task
-    runs: list[CheckRun] = []
-    if task.generate:
-        by_hand = current_change(workspace, task)
-        runs = _run_each(operation, task.generate)
-        generated = _generated(task, by_hand, current_change(workspace, task))
-        operation.record(
-            "Note the generated files", lambda task: replace(task, generated=generated), quietly=True
+    runs = _generate(operation) if operation.task.generate else []
+    if not all(run.passed for run in runs) or not operation.task.checks:
+        return runs
+    return runs + _check_steady_files(operation)
+
+
+def _generate(operation: Operation) -> list[CheckRun]:
+    repo = operation.workspace.repo
+    operation.require_files()
+    task = operation.task
+    operation.tree.expect("task")
+    runs = _run_each(operation, task.generate)
+    operation.require_files()
+    generated = _generated(task, read_change(repo, task.snapshot), read_change(repo, operation.task.snapshot))
+    operation.record(
+        "Note the generated files", lambda task: replace(task, generated=generated), quietly=True
+    )
+    return runs
+
+
+def _check_steady_files(operation: Operation) -> list[CheckRun]:
+    """Runs the checks again if files changed under them, even if those changed back."""
+    repo = operation.workspace.repo
+    rewritten: set[str] = set()
+    for _ in range(_MOST_ATTEMPTS):
+        before = operation.task
+        stamps = _stamps(repo.root, before.changed_files)
+        operation.tree.expect("either")
+        runs = _run_each(operation, before.checks)
+        operation.require_files()
+        changed = delta(read_change(repo, before.snapshot), read_change(repo, operation.task.snapshot))
+        earlier, rewritten = (
+            rewritten,
+            {path for path, _ in stamps ^ _stamps(repo.root, before.changed_files)},
         )
-    return runs + _run_each(operation, task.checks) if all(run.passed for run in runs) else runs
+        # A formatter writes the same bytes to the same files on every run.
+        if not changed and rewritten <= earlier:
+            return runs
+    message = (
+        f"{listed(sorted({*changed, *rewritten}))} changed during each of {_MOST_ATTEMPTS} runs of the "
+        "checks, so no result holds for the files as they are."
+    )
+    raise Halted(Halt("failed", "FILES_KEEP_CHANGING", message))
+
+
+def _stamps(root: Path, paths: Iterable[str]) -> set[tuple[str, int]]:
+    return {(path, os.lstat(root / path).st_ctime_ns) for path in paths if os.path.lexists(root / path)}
 
 
 def _run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:

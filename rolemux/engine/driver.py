@@ -17,7 +17,7 @@ from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
-from rolemux.tasks.authoring import with_out_of_scope
+from rolemux.tasks.looks import with_out_of_scope
 from rolemux.tasks.next_step import Step
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
 from rolemux.tasks.roles import dashed
@@ -25,6 +25,8 @@ from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import for_step, needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Halt, Task
 from rolemux.workspace.files import is_edited_for_a_step
+from rolemux.workspace.missing import is_all_missing
+from rolemux.workspace.neighbours import Neighbours
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -50,6 +52,8 @@ def taking(workspace: Workspace, task_id: str) -> Iterator[Task]:
         if needs_a_person_first(task):
             refused = Advisory("NOT_RUN", "Nothing was run or recorded. Raise the limit, then give it again.")
             raise Refused(standing(workspace, task_id).advising(refused))
+        if task.open_gate and is_all_missing(workspace, task):
+            raise Refused(standing(workspace, task_id, recheck=True))  # The gate holds again after `apply`.
         if task.is_running:
             task = workspace.record_over(task, recovered(workspace, task), "Close the interrupted operation")
         yield task
@@ -60,6 +64,7 @@ def operate(
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
     require_providers(workspace, ready)
+    Neighbours(workspace, workspace.interrupted).reserve(ready)
     opened = turns.opened(ready, command, timestamp())
     task = workspace.record_over(taken, opened, subject or f"Begin {command}")
     if detach:
@@ -88,7 +93,7 @@ def drive(workspace: Workspace, task: Task) -> Outcome[Standing]:
 
 def _check_review_and_fix(operation: Operation) -> None:
     """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
-    operation.look()
+    operation.require_files()
     if needs_checks(operation.task):
         run_checks(operation)
     if operation.task.phase in REVIEWING:

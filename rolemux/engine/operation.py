@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
-from rolemux.tasks.authoring import Look, with_look
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.task import Halt, Task
 from rolemux.workspace.neighbours import Neighbours
 from rolemux.workspace.tree_watch import TreeWatch
@@ -33,11 +33,19 @@ class Operation:
         self.advisories: list[Advisory] = []
         self._unrecorded: list[Look] = []
 
-    def look(self) -> None:
-        """Takes the files as they are now. The next record stores that, which saves a durable write."""
+    def look(self) -> Halt | None:
+        """Takes the files as they are now, and returns why the operation cannot go on with them, if so.
+
+        The next record stores the look, which saves a durable write.
+        """
         look = self.tree.look()
         self._unrecorded.append(look)
         self.task = with_look(self.task, look)
+        return look.halt
+
+    def require_files(self) -> None:
+        if halt := self.look():
+            raise Halted(halt)
 
     def record(self, subject: Subject, *changes: Transition, quietly: bool = False) -> None:
         def all_changes(task: Task) -> Task:

@@ -9,6 +9,7 @@ from rolemux.engine.operation import Operation, thread_pool
 from rolemux.engine.reading import read_review
 from rolemux.prompts.diff import unshown_paths
 from rolemux.tasks import reviewing
+from rolemux.tasks.authoring import nothing_changed
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Task
 from rolemux.text import counted
@@ -17,6 +18,9 @@ from rolemux.workspace.workspace import timestamp
 
 def review(operation: Operation) -> None:
     """Leaves the operation open only if a fix is due."""
+    if not operation.task.changed_files and operation.task.kind not in ("plan", "review"):
+        operation.record("Stop: nothing has changed", nothing_changed)
+        return
     if reviewing.already_passed(operation.task):
         subject = "Open the gate on the unit's review"
         operation.record(subject, lambda task: reviewing.passed(task, timestamp()))
@@ -24,10 +28,10 @@ def review(operation: Operation) -> None:
     shown = operation.task.subject
     _ask_all(operation, reviewing.reviewers_to_ask(operation.task))
     answered = list(operation.task.pending_reviews)
-    operation.look()
-    if operation.task.subject != shown:
+    halt = operation.look()
+    if halt or operation.task.subject != shown:
         operation.record(
-            "Void the review: files changed", lambda task: reviewing.review_voided(task, answered)
+            "Void the review: files changed", lambda task: reviewing.review_voided(task, answered, halt)
         )
         return
     unshown = unshown_paths(operation.workspace, operation.task)

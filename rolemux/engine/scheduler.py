@@ -13,6 +13,7 @@ from rolemux.tasks.standing import Standing, as_it_stands
 from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workspace.files import gate_is_stale, is_edited
+from rolemux.workspace.missing import missing_files
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
@@ -27,7 +28,7 @@ def run_to_a_stop(workspace: Workspace, task_id: str) -> Outcome[Standing]:
         family = workspace.family(task_id)
         if all(family.is_approved(unit.id) for unit in family.plan.units):
             advisories += _chain(workspace, starting.start_integration(workspace, root_id(task_id)).id)
-    return standing(workspace, task_id).advising(*advisories)
+    return standing(workspace, task_id, recheck=True).advising(*advisories)
 
 
 def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
@@ -44,6 +45,9 @@ def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
 
 def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
     stalled = task.halt is not None and task.halt.status == "no_progress"
+    awaits_review = task.open_gate or (task.halt and task.halt.status == "review_needed")
+    if awaits_review and missing_files(workspace, task):
+        return False
     return can_resume(task) or gate_is_stale(workspace, task) or (stalled and is_edited(workspace, task))
 
 

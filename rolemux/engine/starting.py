@@ -12,6 +12,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Layer, change_since
 from rolemux.gitstore.local_record import LocalRecord, update_local
+from rolemux.gitstore.submodules import edited_submodules
 from rolemux.gitstore.trees import EMPTY_TREE
 from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.outcome import Advisory
@@ -22,8 +23,10 @@ from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
 from rolemux.tasks.roles import ROLES, Role, Settings, dashed
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import FORMAT, Due, Kind, Task
+from rolemux.text import listed
 from rolemux.workspace.files import baseline_now, baseline_of, checked_scope
 from rolemux.workspace.privacy import persons_text, shell_commands
+from rolemux.workspace.review_config import config_for_review
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 
 _USUAL_MODELS = {"claude": "opus", "codex": "gpt-5.6-sol"}
@@ -64,6 +67,8 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
                 "USAGE", f"--base {base!r} names no commit. Give a branch, a tag or a commit id."
             )
         commit = (head and repo.merge_base(commit, head)) or commit
+    if commit != head:
+        workspace.config = config_for_review(repo, commit)
     what = f"everything since {base}" if base else "the uncommitted changes"
     needed: list[Role] = ["implementer", "code_reviewer"] if fix else ["code_reviewer"]
     text = f"Review {what}. No task was given, so judge the change by its evident purpose."
@@ -76,8 +81,10 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
         message = (
             f"There is nothing to review in {what}. Make a change, or name an earlier commit with --base."
         )
+        if submodules := edited_submodules(repo, workspace.scope(task)):
+            message = f"Only the submodule {listed(submodules)} has edits. Run `rolemux review` inside it."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)
-    return _settle_in(workspace, task, baseline)
+    return _settle_in(workspace, task, baseline, reviewed_head=head)
 
 
 def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
@@ -170,10 +177,17 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
     return RoleMuxError("BAD_CONFIG", "\n".join([message, *lines]))
 
 
-def _settle_in(workspace: Workspace, task: Task, baseline: Sequence[Layer]) -> Task:
+def _settle_in(
+    workspace: Workspace, task: Task, baseline: Sequence[Layer], reviewed_head: str | None = None
+) -> Task:
     """The local record comes first: without a task it is harmless, while a task without it is a stranger."""
     local = LocalRecord(
-        task.home, workspace.repo.checkout_name, tuple(baseline), (digest(task.instructions),)
+        task.home,
+        workspace.repo.checkout_name,
+        tuple(baseline),
+        (digest(task.instructions),),
+        tuple(sorted(task.words)),
+        reviewed_head=reviewed_head,
     )
     with refs.writing(workspace.repo):
         if workspace.tasks.tip(task.id):

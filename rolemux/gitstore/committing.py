@@ -74,5 +74,8 @@ def commit_change(repo: Repository, head: str | None, change: Change, message: s
         )
     if done.returncode:
         said = (done.stdout + done.stderr).decode(errors="replace").strip()[-4000:]
-        message = f"git commit failed:\n{said or 'A hook refused it.'}\nMend that and run the command again."
+        message = (
+            f"git commit failed:\n{said or 'A hook refused it.'}\nMend that and run the command again. "
+            "If a hook wants another message, give one with -m."
+        )
         raise RoleMuxError("COMMIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)

@@ -1,13 +1,12 @@
 """Diffs from libgit2, and the few things that only git can say about them."""
 
 import os
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import pygit2
 from pygit2.enums import DiffFind, DiffOption
 
-from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.git import run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
 from rolemux.tasks.scope import Scope
@@ -60,16 +59,8 @@ def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
     )
 
 
-def marked_generated(repo: Repository, paths: Iterable[str]) -> set[str]:
-    """The paths that .gitattributes calls linguist-generated."""
-    asked = nul_joined(paths)
-    fields = nul_split(git(repo.root, "check-attr", "-z", "--stdin", "linguist-generated", stdin=asked))
-    return {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in ("set", "true")}
-
-
-def commits_over(repo: Repository, since: str | None, scope: Scope) -> list[str]:
-    """Short id and subject of each commit made after `since` that touches the scope."""
-    head = repo.commit_id("HEAD")
+def commits_over(repo: Repository, since: str | None, scope: Scope, head: str | None) -> list[str]:
+    """Short id and subject of each commit after `since` and up to `head` that touches the scope."""
     if head is None or head == since:
         return []
     pathspecs = [f":(literal){root}" for root in scope.roots] if "" not in scope.roots else []

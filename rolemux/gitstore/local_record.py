@@ -22,8 +22,12 @@ class LocalRecord(Struct, frozen=True):
     baseline: tuple[Layer, ...] = ()
     trusted: tuple[str, ...] = ()
     """Digests of the task's instructions, as they were made here or shown by `trust`."""
+    trusted_words: tuple[str, ...] | None = None
+    """The same, for each later answer, feedback and finding. None in a record of format 1."""
     undone: Snapshot | None = None
     """The change that `undo` last took out. The task's history holds its trees."""
+    reviewed_head: str | None = None
+    """For a review, HEAD when it began: the commits up to there are part of its change."""
 
 
 def read_local(repo: Repository, task_id: str) -> LocalRecord:

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
+from rolemux.gitstore.attributes import marked_generated
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
-from rolemux.gitstore.diffs import FileDiff, file_diffs, marked_generated
+from rolemux.gitstore.diffs import FileDiff, file_diffs
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
+from rolemux.workspace.files import baseline_of
 from rolemux.workspace.workspace import Workspace
 
 _LOCK_FILES = {
@@ -30,11 +32,8 @@ class Selection(NamedTuple):
 
 def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
-    # A change must not be able to hide its own files by declaring them generated.
-    edits_attributes = any(
-        path.endswith(".gitattributes") for path in (*task.changed_files, *task.out_of_scope)
-    )
-    generated = set() if edits_attributes or not change else marked_generated(workspace.repo, change)
+    baseline = baseline_of(workspace, task)
+    generated = marked_generated(workspace.repo, baseline[0].state.tree, change) if baseline else set()
     generated |= {path for path, (_, new) in change.items() if new and task.generated.get(path) == new.id}
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
@@ -51,17 +50,38 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     return Selection([diff for diff in diffs if diff.path not in reasons], named)
 
 
-def change_to_review(workspace: Workspace, task: Task, *, whole: bool) -> Change:
+def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
+    """For a reviewer who knows the last round, only what that round did not show them."""
     current = read_change(workspace.repo, task.snapshot)
-    return current if whole else delta(read_change(workspace.repo, task.reviewed), current)
+    if not knows_last_round(task, role):
+        return current
+    reviewed = read_change(workspace.repo, task.reviewed)
+    steps = dict(delta(reviewed, current))
+    unshown = set(task.unshown)
+    for path, (before, _) in reviewed.items():
+        # The reviewer never saw that version of the file, or saw it as a change to another one.
+        has_moved = path in current and current[path][0] != before
+        if has_moved or (path in steps and path in unshown):
+            steps[path] = current.get(path, (before, before))
+    return {path: sides for path, sides in sorted(steps.items()) if sides[0] != sides[1]}
+
+
+def knows_last_round(task: Task, role: str) -> bool:
+    session = task.sessions.get(role)
+    return session is not None and session.briefed and task.rounds > 0
 
 
 def unshown_paths(workspace: Workspace, task: Task) -> tuple[str, ...]:
-    """For the gate: the changed files whose diff some round only named."""
+    """For the gate: the changed files of which some reviewer was given only the name."""
     if task.is_plan:
         return ()
-    named = _selection(workspace, task, change_to_review(workspace, task, whole=not task.rounds)).named
-    return tuple(sorted({*task.unshown, *(diff.path for diff, _ in named)}.intersection(task.changed_files)))
+    unshown: set[str] = set()
+    for role in {knows_last_round(task, role): role for role in task.reviewers}.values():
+        change = change_to_review(workspace, task, role)
+        named = _selection(workspace, task, change).named
+        unshown |= set(task.unshown) - change.keys()
+        unshown |= {path for diff, _ in named for path in (diff.path, diff.old_path)}
+    return tuple(sorted(unshown.intersection(task.changed_files)))
 
 
 def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change) -> str:

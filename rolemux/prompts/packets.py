@@ -87,7 +87,7 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
     passed = _commands(run.command for run in task.check_runs)
     no_checks = "" if session.briefed else fragment("no-checks")
-    change = change_to_review(workspace, task, whole=not knows_last_round)
+    change = change_to_review(workspace, task, role)
     diff = diff_for_prompt(workspace, task, role, change)
     if not (knows_last_round and task.reviewed_story == story_mark(task)):
         parts += _story(workspace, task, "story")

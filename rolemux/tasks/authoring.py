@@ -8,20 +8,9 @@ from msgspec.structs import replace
 
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.story import story_mark
-from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Needs, Snapshot, Task
+from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Needs, Task
 from rolemux.tasks.turns import caught_up, closed, halted, without_halt
 from rolemux.text import listed
-
-
-class Look(Struct, frozen=True):
-    """What one look at the working tree found."""
-
-    snapshot: Snapshot | None = None
-    """None for a plan, which has no change."""
-    changed_files: tuple[str, ...] = ()
-    users_own: tuple[str, ...] = ()
-    out_of_scope: tuple[str, ...] = ()
-    unseen: tuple[str, ...] = ()
 
 
 class Draft(Struct, frozen=True):
@@ -120,30 +109,20 @@ def _authored(task: Task, has_an_answer: bool) -> Task:
         said = f' It said: "{task.summary[:300]}"' if task.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))
+    if not task.is_plan and not task.changed_files and not task.generate:
+        return nothing_changed(task)
     return closed(review_due(replace(task, written_by=task.profile(task.author).label)))
 
 
-def with_look(task: Task, look: Look) -> Task:
-    if look.snapshot:
-        task = with_change(task, look.snapshot, look.changed_files, look.users_own)
-    return with_out_of_scope(task, look.out_of_scope, look.unseen)
-
-
-def with_change(task: Task, snapshot: Snapshot, paths: Iterable[str], users_own: Iterable[str] = ()) -> Task:
-    pending_reviews = task.pending_reviews if snapshot == task.snapshot else {}
-    files = tuple(sorted(paths))
-    task = replace(task, already_modified=tuple(dict.fromkeys((*task.already_modified, *users_own))))
-    return replace(
-        task, baseline_fixed=True, snapshot=snapshot, changed_files=files, pending_reviews=pending_reviews
+def nothing_changed(task: Task) -> Task:
+    """No reviewer is called, and no gate opens, for a change that is empty."""
+    said = f' The implementer said: "{task.summary[:300]}"' if task.summary else ""
+    halt = Halt(
+        "no_progress",
+        "NO_PROGRESS",
+        f"Nothing in the scope has changed, so there is nothing to review.{said}",
     )
-
-
-def with_out_of_scope(task: Task, out_of_scope: Iterable[str], unseen: Iterable[str] = ()) -> Task:
-    return replace(
-        task,
-        out_of_scope=tuple(sorted({*task.out_of_scope, *out_of_scope})),
-        unseen=tuple(sorted({*task.unseen, *unseen})),
-    )
+    return halted(task if task.due else rework_due(task, "feedback"), halt)
 
 
 def scope_violation(role: str, paths: Iterable[str]) -> Halt:

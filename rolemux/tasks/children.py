@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, unit_name
+from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.plan import ancestors, ordered
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import FORMAT, Due, Session, Task
@@ -41,7 +42,7 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         checks=unit.checks,
         generate=unit.generate,
         unit=unit,
-        guidance=tuple(each for each in root.guidance if each.kind == "answer"),
+        guidance=tuple(each for each in root.guidance if each.kind != "note"),
         due=Due("start"),
         sessions=_implementer_session(family, lane[-1]) if lane else {},
     )
@@ -76,6 +77,7 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         generated={path: blob for unit in units for path, blob in unit.generated.items()},
         out_of_scope=_union(_unreviewed(family)),
         already_modified=_union(_not_of_earlier_units(family, unit, unit.already_modified) for unit in units),
+        edited_between_turns=edited_between_turns(units),
         unseen=_union(unit.unseen for unit in units),
         unshown=units[0].unshown if is_reviewed else (),
         reviewed=units[0].reviewed if is_reviewed else None,

@@ -42,6 +42,11 @@ def gate_voided(task: Task, halt: Halt = FILES_CHANGED) -> Task:
     return replace(task, phase=task.review_phase, state=halt)
 
 
+def reopened(task: Task, halt: Halt = FILES_CHANGED) -> Task:
+    """Sends a change that was approved, and is not committed, back to review. Its approval stays history."""
+    return replace(with_a_round_left(task), phase="code_review", state=halt)
+
+
 def is_repeat(task: Task, gate_id: str, decision: Decision, feedback: str) -> bool:
     """Whether this decision was already recorded. Refuses an unknown, old or conflicting gate."""
     latest = task.gates[-1] if task.gates else None
@@ -69,6 +74,8 @@ def decided(task: Task, gate_id: str, response: Response, now: str, *, edited: b
     task = _with_gate(
         task, state=response.decision, feedback=response.feedback, decided_by=response.by, decided_at=now
     )
+    if response.decision == "approve" and task.is_plan and response.feedback:
+        task = with_guidance(task, Guidance("feedback", response.feedback))
     if response.decision == "approve":
         return replace(closed(task), phase="working" if task.is_plan else "completed")
     return changes_requested(closed(task), response.feedback)

@@ -86,6 +86,8 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",
         "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
         "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
+        "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
+        "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

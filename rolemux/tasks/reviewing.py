@@ -50,10 +50,10 @@ def reviewers_to_ask(task: Task) -> list[str]:
     return [role for role in task.reviewers if role not in task.pending_reviews]
 
 
-def review_voided(task: Task, reviewers: Iterable[str]) -> Task:
+def review_voided(task: Task, reviewers: Iterable[str], halt: Halt | None = None) -> Task:
     for role in reviewers:
         task = with_session(caught_up(task, role), role, cut_short=True)
-    return halted(replace(task, pending_reviews={}), VOID_REVIEW)
+    return halted(replace(task, pending_reviews={}), halt or VOID_REVIEW)
 
 
 def round_settled(task: Task, now: str) -> Task:

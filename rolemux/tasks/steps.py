@@ -37,7 +37,8 @@ def can_resume(task: Task) -> bool:
 def depends_on_edits(task: Task) -> bool:
     """Whether a person's edits since the last snapshot decide what a step does. Finding out asks git."""
     is_fix_due = task.phase == "implementing" and task.due is not None and task.due.kind != "start"
-    return is_fix_due or task.phase == "code_approval"
+    is_stalled = task.halt is not None and task.halt.status == "no_progress"
+    return is_fix_due or is_stalled or task.phase == "code_approval"
 
 
 def for_step(task: Task, step: Step, edited: bool) -> Task:
@@ -139,7 +140,8 @@ def _after_no_progress(task: Task, command: str, edited: bool) -> Task:
     # A plan may be right as it stands, and a failed check may have been mended by installing something.
     if task.is_plan or (task.due and task.due.kind == "check") or edited:
         return review_due(task)
-    raise refusal(task, command, "nothing has changed since the last review")
+    since = "since the last review" if task.rounds else "in its scope"
+    raise refusal(task, command, f"nothing has changed {since}")
 
 
 def for_adopt(task: Task) -> Task:

@@ -33,6 +33,8 @@ FINAL: tuple[Phase, ...] = ("approved", "completed", "abandoned")
 Severity = Literal["blocker", "major", "minor"]
 Judgement = Literal["approved", "changes_requested"]
 Decision = Literal["approve", "request_changes", "discuss"]
+# How much of a file's change is not the task's own work.
+Share = Literal["all", "part"]
 Limit = Literal["max_turns", "max_tool_calls", "timeout_seconds", "max_output_bytes", "task_max_tokens"]
 
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
@@ -254,6 +256,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Paths that a provider reported writing and that no snapshot can see."""
     already_modified: tuple[str, ...] = ()
     """The user's own at the baseline, yet not in it: edited before `scope extend` added them, or ignored."""
+    edited_between_turns: dict[str, Share] = {}
+    """Paths that something other than the implementer or a generator has changed."""
     unshown: tuple[str, ...] = ()
     """Changed paths whose diff was not in a reviewer's prompt."""
     check_runs: tuple[CheckRun, ...] = ()
@@ -357,6 +361,12 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
             tuple(map(profile_terms, self.settings.panel)),
         )
+
+    @property
+    def words(self) -> set[str]:
+        """A digest of each later answer, feedback and finding that will reach a model, and so needs trust."""
+        said = [(each.text, each.question) for each in self.guidance]
+        return set(map(digest, [*said, *(each.message for each in self.open_findings)]))
 
     def has_profile(self, role: str) -> bool:
         return role in self.settings.profiles or role in self.reviewers[1:]

@@ -97,6 +97,12 @@ def with_session(task: Task, role: str, **changes: Any) -> Task:
     return replace(task, sessions={**task.sessions, role: replace(task.sessions[role], **changes)})
 
 
+def moved(task: Task, home: str) -> Task:
+    """Another machine's provider may lack the sessions, and that is no news."""
+    sessions = {role: replace(session, established=False) for role, session in task.sessions.items()}
+    return replace(task, home=home, sessions=sessions)
+
+
 def without_sessions(task: Task, *roles: str) -> Task:
     return replace(task, sessions={role: each for role, each in task.sessions.items() if role not in roles})
 

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, read_change
 from rolemux.gitstore.diffs import commits_over
+from rolemux.gitstore.head_moves import following_head, moves
 from rolemux.gitstore.local_record import lives_here, read_local, update_local
 from rolemux.gitstore.trees import Entry
-from rolemux.gitstore.worktree import observe
+from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.tasks.family import Family
 from rolemux.tasks.scope import clean_scope, root_of
 from rolemux.tasks.steps import depends_on_edits
@@ -50,10 +51,30 @@ def set_baseline(workspace: Workspace, task: Task, *layers: Layer) -> None:
     update_local(workspace.repo, task.id, lambda old: replace(old, baseline=layers))
 
 
-def current_change(workspace: Workspace, task: Task) -> Change:
+def files_now(workspace: Workspace, task: Task) -> tuple[tuple[Layer, ...], TreeState]:
+    """The baseline on today's HEAD, and the scope's files."""
     baseline = baseline_of(workspace, task)
     now = observe(workspace.repo, workspace.scope(task), also=baseline_paths(baseline))
-    return change_since(workspace.repo, baseline, now)
+    return baseline_on_head(workspace, task, baseline, now), now
+
+
+def baseline_on_head(
+    workspace: Workspace, task: Task, baseline: Sequence[Layer], now: TreeState
+) -> tuple[Layer, ...]:
+    # A review is of everything since its base, however that arrived.
+    return tuple(baseline) if task.kind == "review" else following_head(workspace.repo, baseline, now)
+
+
+def current_change(workspace: Workspace, task: Task) -> Change:
+    return change_since(workspace.repo, *files_now(workspace, task))
+
+
+def recorded_change(workspace: Workspace, task: Task) -> Change:
+    """What the working tree should hold. Until an integration has looked, that is its units' work."""
+    if task.kind == "integration" and task.snapshot is None:
+        family = workspace.family(task.id)
+        return stored_change(workspace, family, family.root)
+    return read_change(workspace.repo, task.snapshot)
 
 
 def is_edited(workspace: Workspace, task: Task) -> bool:
@@ -94,13 +115,15 @@ def remember_undone(workspace: Workspace, task: Task, snapshot: Snapshot | None)
 
 
 def commits_since_baseline(workspace: Workspace, tasks: Sequence[Task]) -> list[str]:
-    started = [(task, baseline_of(workspace, task)) for task in tasks if task.snapshot]
-    found = (
-        commits_over(workspace.repo, baseline[0].state.head, workspace.scope(task))
-        for task, baseline in started
-        if baseline
-    )
-    return list(dict.fromkeys(commit for commits in found for commit in commits))
+    """Those that a person made over the tasks' scopes, and that HEAD still has."""
+    repo, head = workspace.repo, workspace.repo.commit_id("HEAD")
+    found = []
+    for task in tasks:
+        baseline = baseline_of(workspace, task) if task.snapshot else ()
+        since = baseline[0].state.head if baseline else head
+        if any(move.is_commit for move in moves(repo, since, head)):
+            found += commits_over(repo, since, workspace.scope(task), head)
+    return list(dict.fromkeys(found))
 
 
 def failure_log(workspace: Workspace, task: Task) -> Path:

@@ -3,9 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.diffs import commits_over, file_diffs
+from rolemux.gitstore.head_moves import moved_files, moves
 from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
@@ -17,12 +19,13 @@ from rolemux.tasks.story import findings_in, story_of
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, listed, printable
 from rolemux.workspace.files import baseline_of, gate_is_stale
+from rolemux.workspace.missing import advising_apply
 from rolemux.workspace.workspace import Workspace
 
 _MOST_DIFF_COMMANDS = 20
 
 
-def standing_at_gate(
+def standing_with_files(
     workspace: Workspace, family: Family, task_id: str, *, full: bool, recheck: bool
 ) -> Outcome[Standing]:
     task = focus(family, family.member(task_id))
@@ -30,21 +33,38 @@ def standing_at_gate(
         family = family.with_member(gate_voided(task))
     outcome = standing_of(family, task_id, full=full)
     if not outcome.result.approval_id:
-        return outcome
+        return advising_apply(workspace, task, outcome)
     warnings = list(gate_warnings(workspace, task))
-    file = workspace.folder(task.id) / f"{task.gates[-1].id}.md"
+    file = _report_file(workspace, task)
     try:
-        replace_text(file, gate_report(workspace, family, task, warnings), durable=False)
+        if not edited_report(workspace, task):
+            report = gate_report(workspace, family, task, warnings)
+            file.with_suffix(".written").unlink(missing_ok=True)
+            for each in (file, file.with_suffix(".written")):
+                replace_text(each, report, durable=False)
     except OSError as error:
         # A host's sandbox may let it look at a task while .git is read-only.
         return outcome.advising(*warnings, Advisory("NO_REPORT", f"The report could not be saved: {error}."))
     return outcome.with_fields(artifact_path=str(file)).advising(*warnings)
 
 
+def _report_file(workspace: Workspace, task: Task) -> Path:
+    return workspace.folder(task.id) / f"{task.gates[-1].id}.md"
+
+
+def edited_report(workspace: Workspace, task: Task) -> Path | None:
+    """The open gate's report, if somebody has written into it. No model reads it, and it must not be lost."""
+    file = _report_file(workspace, task)
+    try:
+        return file if file.read_bytes() != file.with_suffix(".written").read_bytes() else None
+    except FileNotFoundError:
+        return None
+
+
 def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
     here = not task.is_plan and lives_here(workspace.repo, task)
     baseline = baseline_of(workspace, task) if here and task.kind != "review" else ()
-    commits = commits_over(workspace.repo, baseline[0].state.head, workspace.scope(task)) if baseline else []
+    commits = _moves_over_the_scope(workspace, task, baseline[0].state.head) if baseline else []
     warnings = {
         "OUT_OF_SCOPE": ("Changed outside the scope while the task ran, and not reviewed", task.out_of_scope),
         "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
@@ -53,11 +73,27 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
             "Held your edits or were ignored before the task, which the diff includes",
             task.already_modified,
         ),
-        "HEAD_MOVED": ("Committed over scoped files since the baseline, and part of the change", commits),
+        "EDITED_BETWEEN_TURNS": (
+            "Changed outside the implementer's finished turns, by you, another task, a check or git",
+            sorted(task.edited_between_turns),
+        ),
+        "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", commits),
     }
     for code, (what, names) in warnings.items():
         if names:
             yield Advisory(code, f"{what}: {listed(names, 50)}")
+
+
+def _moves_over_the_scope(workspace: Workspace, task: Task, since: str | None) -> list[str]:
+    repo, scope, found = workspace.repo, workspace.scope(task), []
+    for move in moves(repo, since, repo.commit_id("HEAD")):
+        if move.is_commit:
+            found += [
+                f"{title} (part of the change)" for title in commits_over(repo, move.old, scope, move.new)
+            ]
+        elif moved_files(repo, move, scope):
+            found.append(f"from {move.old!s:.12} to {move.new!s:.12} (not part of the change)")
+    return found
 
 
 def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:
@@ -138,7 +174,11 @@ def _files(workspace: Workspace, task: Task) -> str:
     names = [printable(name).replace("\n", "\\n") for name in names]
     width = max(map(len, names))
     sizes = ["binary" if diff.binary else f"+{diff.added} -{diff.removed}" for diff in diffs]
-    rows = (f"{d.status}  {name:<{width}}  {size}" for d, name, size in zip(diffs, names, sizes, strict=True))
+    unshown = set(task.unshown)
+    rows = (
+        f"{diff.status}  {name:<{width}}  {size}{'  not shown to a reviewer' if diff.path in unshown else ''}"
+        for diff, name, size in zip(diffs, names, sizes, strict=True)
+    )
     return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
 
 

@@ -7,13 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rolemux.config.disk import replace_text
+from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.locks import FileLock
-from rolemux.tasks.scope import Scope
+from rolemux.tasks.scope import Scope, overlap
+from rolemux.tasks.standing import EXIT_CODES
 from rolemux.tasks.task import Task
 from rolemux.workspace.workspace import Workspace, new_mark
 
 _FORGOTTEN_AFTER_SECONDS = 24 * 3600
+
+
+def _writable(task: Task) -> tuple[str, ...]:
+    return task.scope if task.may_fix else ()
 
 
 class Neighbours:
@@ -25,27 +31,50 @@ class Neighbours:
     @contextmanager
     def present(self, task: Task) -> Iterator[None]:
         """Tells the others that changes within this task's scope are accounted for."""
-        file = self._folder / "scopes" / task.id
-        scope = task.scope if task.may_fix else ()
-        replace_text(file, json.dumps([scope, None]), durable=False)
+        self._announce(task, None)
         try:
             yield
         finally:
-            replace_text(file, json.dumps([scope, time.time()]), durable=False)
+            self._announce(task, time.time())
 
-    def scope_of_others(self, task: Task, since: float, *, after_a_kill: bool) -> Scope:
-        """The scopes of the other tasks that have had an operation open since then."""
-        entries: list[str] = []
+    def reserve(self, task: Task) -> None:
+        """Refuses while another task that may write any of the same files is at work in this checkout."""
+        if not _writable(task):
+            return
+        with FileLock(self._folder / "scopes.lock"):
+            for other, scope, _ in self._others(task):
+                if self._workspace.claims.is_running(other) and (shared := overlap(task.scope, scope)):
+                    message = (
+                        f"{other} is at work on {shared[1]}, which {task.id} may change too, and each would "
+                        f"take the other's edits for its own. Run `rolemux wait {other}`, then try again."
+                    )
+                    raise RoleMuxError(
+                        "FILES_IN_USE", message, exit_code=EXIT_CODES["in_flight"], retryable=True
+                    )
+            self._announce(task, None)
+
+    def _announce(self, task: Task, ended: float | None) -> None:
+        replace_text(self._folder / "scopes" / task.id, json.dumps([_writable(task), ended]), durable=False)
+
+    def _others(self, task: Task) -> Iterator[tuple[str, list[str], float | None]]:
+        """Each other task that has worked here, with its scope and when it last stopped."""
         for file in (self._folder / "scopes").glob("[!.]*"):
             try:
                 scope, ended = json.loads(file.read_bytes())
             except (FileNotFoundError, ValueError):
                 continue
-            is_open = ended is None and (after_a_kill or self._workspace.claims.is_running(file.name))
-            if file.name != task.id and (is_open or (ended or 0) >= since):
+            if file.name != task.id:
+                yield file.name, scope, ended
+
+    def scope_of_others(self, task: Task, since: float, *, after_a_kill: bool) -> Scope:
+        """The scopes of the other tasks that have had an operation open since then."""
+        entries: list[str] = []
+        for other, scope, ended in self._others(task):
+            is_open = ended is None and (after_a_kill or self._workspace.claims.is_running(other))
+            if is_open or (ended or 0) >= since:
                 entries += scope
             elif ended and ended < since - _FORGOTTEN_AFTER_SECONDS:
-                file.unlink(missing_ok=True)
+                (self._folder / "scopes" / other).unlink(missing_ok=True)
         return Scope(tuple(entries), self._workspace.repo.ignores_case)
 
     @contextmanager

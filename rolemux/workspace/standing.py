@@ -4,9 +4,11 @@ import time
 
 from msgspec.structs import replace
 
+from rolemux.gitstore.local_record import read_local
 from rolemux.outcome import Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.standing import Progress, Standing, focus, standing_of, succeeded
+from rolemux.tasks.task import Task
 from rolemux.workspace.activity import activities
 from rolemux.workspace.workspace import Workspace
 
@@ -21,11 +23,11 @@ def standing(
     family = workspace.family(task_id)
     if waiting and family.running and task_id == family.root.id:
         family = replace(family, running=family.running | {task_id})
-    if focus(family, family.member(task_id)).open_gate:
-        # Only a gate needs the working tree and diffs, which `status` is otherwise quicker without.
-        from rolemux.workspace.gate_report import standing_at_gate
+    if _depends_on_the_files(workspace, family, focus(family, family.member(task_id))):
+        # This loads the working tree's readers and diffs, which `status` is otherwise quicker without.
+        from rolemux.workspace.gate_report import standing_with_files
 
-        outcome = standing_at_gate(workspace, family, task_id, full=full, recheck=recheck)
+        outcome = standing_with_files(workspace, family, task_id, full=full, recheck=recheck)
     else:
         outcome = standing_of(family, task_id, full=full)
     return _with_progress(outcome, live_progress(workspace, family, task_id))
@@ -53,6 +55,14 @@ def live_progress(workspace: Workspace, family: Family, task_id: str) -> list[Pr
         if task.id in family.running
         for activity in activities(workspace, task)
     ]
+
+
+def _depends_on_the_files(workspace: Workspace, family: Family, task: Task) -> bool:
+    if task.id in family.running or task.phase == "abandoned":
+        return False
+    if task.open_gate or (task.halt and task.halt.status == "review_needed"):
+        return True
+    return read_local(workspace.repo, task.id).undone is not None
 
 
 def _with_progress(outcome: Outcome[Standing], running: list[Progress]) -> Outcome[Standing]:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -12,13 +13,24 @@ from rolemux.gitstore.changes import (
     Layer,
     baseline_paths,
     change_since,
+    delta,
     no_longer_ignored,
     write_snapshot,
 )
-from rolemux.gitstore.worktree import changed_outside, invisible, observe
-from rolemux.tasks.authoring import Look
-from rolemux.tasks.task import Task
-from rolemux.workspace.files import baseline_of, set_baseline
+from rolemux.gitstore.head_moves import brought_in
+from rolemux.gitstore.local_record import read_local
+from rolemux.gitstore.submodules import edited_submodules
+from rolemux.gitstore.worktree import TreeState, changed_outside, invisible, observe
+from rolemux.tasks.looks import WORK_MISSING, Look, Writer, head_moved, with_look
+from rolemux.tasks.task import Halt, Task
+from rolemux.workspace.files import (
+    baseline_of,
+    baseline_on_head,
+    recorded_change,
+    remember_undone,
+    set_baseline,
+)
+from rolemux.workspace.missing import missing_from, tasks_own
 from rolemux.workspace.neighbours import Neighbours
 from rolemux.workspace.workspace import Workspace
 
@@ -42,6 +54,9 @@ class TreeWatch:
         self._first_look_file = workspace.folder(task.id) / _FIRST_LOOK
         self._last = self._left_by_a_kill()
         self._after_a_kill = self._last is not None
+        self._change = recorded_change(workspace, task)
+        self._writer: Writer = "either" if self._after_a_kill else "others"
+        self._has_looked = False
 
     def _left_by_a_kill(self) -> Layer | None:
         try:
@@ -55,6 +70,10 @@ class TreeWatch:
         landed = os.path.relpath(os.path.realpath(root / path.replace("\0", "")), root)
         self._reported.add(landed)
         return landed
+
+    def expect(self, writer: Writer) -> None:
+        """Says who may change scoped files before the next look. Otherwise it is not the task."""
+        self._writer = writer
 
     def look(self) -> Look:
         """The task's change now, and what else changed since the last look."""
@@ -75,10 +94,50 @@ class TreeWatch:
             set_baseline(self._workspace, self._task, *self._baseline)
             self._task = replace(self._task, baseline_fixed=True)
         unseen = invisible(repo, state, filter(self._scope.covers, reported))
-        change = change_since(repo, self._baseline, state)
+        unseen.update(edited_submodules(repo, self._scope))
+        look = self._at_the_change(state)
+        is_first, self._has_looked = not self._has_looked, True
+        if before and not is_first and self._task.kind != "review":
+            look = replace(look, halt=self._moved_head(before.state, state) or look.halt)
+        return replace(look, out_of_scope=tuple(outside), unseen=tuple(unseen))
+
+    def _at_the_change(self, now: TreeState) -> Look:
+        workspace, repo = self._workspace, self._workspace.repo
+        writer, self._writer = self._writer, "others"
+        baseline = baseline_on_head(workspace, self._task, self._baseline, now)
+        if writer != "task" and self._is_missing(baseline, now):
+            return Look(halt=WORK_MISSING)
+        change = change_since(repo, baseline, now)
         snapshot = write_snapshot(repo, change)
-        yours = no_longer_ignored(self._baseline, change)
-        return Look(snapshot, tuple(change), tuple(yours), tuple(outside), tuple(unseen))
+        if self._change and not change:
+            remember_undone(workspace, self._task, write_snapshot(repo, self._change))
+        elif change and not self._change:
+            remember_undone(workspace, self._task, None)
+        earlier, self._change = self._change, change
+        yours = tuple(no_longer_ignored(baseline, change))
+        look = Look(
+            snapshot=snapshot,
+            changed_files=tuple(change),
+            touched=tuple(delta(earlier, change)),
+            changed_before=frozenset(earlier),
+            writer=writer,
+            users_own=yours,
+        )
+        self._task = with_look(self._task, look)
+        return look
+
+    def _is_missing(self, baseline: Sequence[Layer], now: TreeState) -> bool:
+        """After `undo`, an implementer that is due starts again."""
+        work = tasks_own(self._task, self._change)
+        if not work or len(missing_from(self._workspace, self._task, work, baseline, now)) < len(work):
+            return False
+        starts_again = self._task.phase == "implementing" and not self._has_looked
+        return not (starts_again and read_local(self._workspace.repo, self._task.id).undone)
+
+    def _moved_head(self, before: TreeState, now: TreeState) -> Halt | None:
+        changes = brought_in(self._workspace.repo, self._scope, before.head, now)
+        paths = {path for change in changes for path in change}
+        return head_moved(before.head, now.head, paths) if paths else None
 
     def _changed_outside(self, before: Layer, after: Layer) -> set[str]:
         changed = changed_outside(self._workspace.repo, self._scope, before.state, after.state)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import lives_here, read_local, update_local
+from rolemux.gitstore.local_record import LocalRecord, lives_here, read_local, update_local
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_store import TaskStore
 from rolemux.outcome import Advisory, Refused
@@ -134,7 +134,9 @@ class Workspace:
         if not self.tasks.tip(task_id):
             return self.tasks.id_taken(task_id)
         family = self.family(task_id)
-        return Refused(standing_of(replace(family, running=family.running | {task_id}), task_id))
+        busy = standing_of(replace(family, running=family.running | {task_id}), task_id)
+        dropped = "Nothing was run or recorded, so any text that you gave must be given again."
+        return Refused(busy.advising(Advisory("NOT_RUN", dropped)))
 
     def record_over(self, old: Task, new: Task, subject: str) -> Task:
         """Records a transition that was decided on `old`, unless a fetch has replaced that meanwhile."""
@@ -152,20 +154,26 @@ class Workspace:
 
         def keeping_trust(old: Task) -> Task:
             new = change(old)
-            if new.instructions != old.instructions and self.is_trusted(old):
+            has_news = new.instructions != old.instructions or not new.words <= old.words
+            if has_news and self.is_trusted(old):
+                self.trust(old)
                 self.trust(new)
             return new
 
         return self.tasks.update(task_id, subject, keeping_trust)
 
     def is_trusted(self, task: Task) -> bool:
-        return digest(task.instructions) in read_local(self.repo, task.id).trusted
+        local = read_local(self.repo, task.id)
+        words_are_known = local.trusted_words is None or task.words.issubset(local.trusted_words)
+        return words_are_known and digest(task.instructions) in local.trusted
 
     def trust(self, task: Task) -> None:
-        mark = digest(task.instructions)
-        update_local(
-            self.repo, task.id, lambda old: replace(old, trusted=tuple(sorted({*old.trusted, mark})))
-        )
+        def trusting(old: LocalRecord) -> LocalRecord:
+            trusted = sorted({*old.trusted, digest(task.instructions)})
+            words = sorted({*(old.trusted_words or ()), *task.words})
+            return replace(old, trusted=tuple(trusted), trusted_words=tuple(words))
+
+        update_local(self.repo, task.id, trusting)
 
     def require_trusted(self, task: Task) -> None:
         if not self.is_trusted(task):
@@ -173,7 +181,7 @@ class Workspace:
             then = "" if lives_here(self.repo, task) else f", then `rolemux apply {root}`"
             raise RoleMuxError(
                 "UNTRUSTED",
-                f"{task.id} came from a remote, and nobody here has trusted its instructions and commands. "
+                f"{task.id} has instructions, commands or feedback that nobody here has trusted. "
                 f"Run `rolemux trust {root}`{then}.",
             )
 

@@ -153,7 +153,7 @@ class Trial:
     def _what_was_open(self):
         if any((self.project.root / ".git/refs").rglob("*.lock")):
             return "a ref's lock"
-        running = [task for task in self._tasks() if task.running_since]
+        running = [task for task in self._tasks() if task.is_running]
         turns = [role for task in running for role in task.open_turns]
         between = "an operation, outside its turns" if running else "no operation"
         return f"a turn of the {turns[0].replace('_', ' ')}" if turns else between

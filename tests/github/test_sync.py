@@ -189,6 +189,7 @@ def test_in_another_checkout_sync_only_records(hub, project, github):
     assert (project.provider.request_count, other.read("a.py")) == (requests, "a = 1\n")
     project.git("fetch", "-q", str(other.root), "refs/rolemux/*:refs/rolemux/*")
     hub.will_fix()
+    assert "Make it three." in project.rolemux("trust", task, "--human-confirmed").shown
     assert project.follow(hub.sync(task)).status == "fixed"
     assert "Make it three." in project.implementer.last_request.prompt
 

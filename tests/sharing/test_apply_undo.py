@@ -59,6 +59,7 @@ def test_a_pulled_task_is_trusted_applied_and_carried_on_and_then_goes_home(alic
     bob.rolemux("push")
 
     alice.rolemux("pull")
+    assert "Three" in alice.rolemux("trust", "fix", "--human-confirmed").shown
     assert alice.rolemux("code", "review", "fix").code == "NOT_APPLIED"
     assert alice.rolemux("apply", "fix").status == "fixed"
     assert alice.read("a.py") == "a = 3\n" and not (alice.root / "src/extra.py").exists()
@@ -273,10 +274,9 @@ def test_a_step_after_undo_does_not_cost_the_change(alice):
     alice.at_gate("Change a", "--id", "fix")
     undone = alice.rolemux("undo", "fix")
     assert (undone.next_action, undone.next_command) == ("stop", None)
-    alice.reviewer.will(approve())
-    assert alice.rolemux("retry", "fix").changed_files is None
+    assert alice.rolemux("retry", "fix").status == "review_needed"
 
-    assert alice.rolemux("apply", "fix").status == "review_needed"
+    assert alice.rolemux("apply", "fix").status == "approval_required"
 
     assert alice.read("a.py") == "a = 2\n"
 

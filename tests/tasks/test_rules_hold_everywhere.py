@@ -11,6 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks import amendments, authoring, children, gates, reviewing, steps, turns
 from rolemux.tasks.budgets import Extension, extended
 from rolemux.tasks.family import Family
+from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.roles import ROLES, Profile, Settings
 from rolemux.tasks.scope import Scope
@@ -80,7 +81,7 @@ class World:
 
     def look(self):
         if not self.task.is_plan:
-            self.task = authoring.with_change(self.task, self._snapshot(), ["a.py"])
+            self.task = with_look(self.task, Look(snapshot=self._snapshot(), changed_files=("a.py",)))
 
     def begin(self, command):
         task = self.task
