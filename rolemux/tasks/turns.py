@@ -100,7 +100,7 @@ def with_session(task: Task, role: str, **changes: Any) -> Task:
 def moved(task: Task, home: str) -> Task:
     """Another machine's provider may lack the sessions, and that is no news."""
     sessions = {role: replace(session, established=False) for role, session in task.sessions.items()}
-    return replace(task, home=home, sessions=sessions)
+    return replace(task, home=home, sessions=sessions, driven=False)
 
 
 def without_sessions(task: Task, *roles: str) -> Task:
