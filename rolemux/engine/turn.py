@@ -88,7 +88,7 @@ class _Turn:
         session = task.sessions.get(self._role)
         return events.Turn(
             profile=task.profile(self._role),
-            instructions=instructions(base, self._workspace.repo.root),
+            instructions=instructions(self._workspace, task, base),
             prompt=prompt.encode(errors="replace").decode(),
             root=self._workspace.repo.root,
             scratch=scratch,

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.commits import recent_subjects
-from rolemux.prompts.conventions import conventions, folder_conventions
+from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
@@ -45,7 +44,7 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
             _recent_subjects(workspace),
         ]
         parts += [fragment("current-plan", plan=_plan_json(task.plan))] if task.plan else []
-    parts += _guidance(task, session)
+    parts += [*local_rules(workspace, task, "planner"), *_guidance(task, session)]
     if _due_is_news(task, session):
         parts += [
             _section("revise-findings", findings=_findings(task.open_findings)),
@@ -66,7 +65,7 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         parts += [] if continues_a_lane else [_recent_subjects(workspace)]
         parts += _story(workspace, task, "story-so-far") if task.kind == "integration" else []
         parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
-    parts += _guidance(task, session)
+    parts += [*local_rules(workspace, task, "implementer"), *_guidance(task, session)]
     if _due_is_news(task, session):
         is_a_check = task.due is not None and task.due.kind == "check"
         parts += [_failed_check(workspace, task)] if is_a_check else []
@@ -81,7 +80,7 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     parts = [fragment("review-again")] if session.cut_short else []
     if not session.briefed:
         parts += _assignment(workspace, task, "integration-reviewer", with_request=True)
-    parts += _guidance(task, session)
+    parts += [*local_rules(workspace, task, role), *_guidance(task, session)]
     parts.append(_section("open-findings", findings=_findings(findings_of(task, role))))
     if task.is_plan:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
@@ -136,7 +135,6 @@ def _assignment(workspace: Workspace, task: Task, integration: str, *, with_requ
         units = (f"{unit.id}: {unit.objective} {'; '.join(unit.acceptance)}" for unit in task.plan.units)
         yield fragment(integration, units=_bullets(units))
     yield _section("scope", scope=_bullets(task.scope))
-    yield from folder_conventions(workspace.repo.root, workspace.scope(task).roots)
 
 
 def _unit_details(unit: Unit) -> str:
@@ -213,6 +211,6 @@ def _joined(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts)) or fragment("carry-on")
 
 
-def instructions(role: Role, root: Path) -> str:
+def instructions(workspace: Workspace, task: Task, role: Role) -> str:
     verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
-    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *conventions(root, [""])])
+    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *general_rules(workspace, task, role)])

@@ -1,9 +1,8 @@
 import re
-from pathlib import Path
 
 import pytest
 
-from rolemux.prompts import packets, texts
+from rolemux.prompts import texts
 from rolemux.tasks import replies
 from rolemux.tasks.plan import MOST_UNITS
 
@@ -35,8 +34,6 @@ def test_the_schema_that_a_model_is_given_is_the_one_that_its_reply_is_held_to(r
 
 
 def test_the_planner_is_told_the_limits_that_are_enforced():
-    rows = re.findall(
-        r"^\| (\w+) \| .* \| (\d+) \|$", packets.instructions("planner", Path("/nowhere")), re.MULTILINE
-    )
+    rows = re.findall(r"^\| (\w+) \| .* \| (\d+) \|$", texts.role_text("planner.md"), re.MULTILINE)
 
     assert {name: int(most) for name, most in rows} == MOST_UNITS

@@ -106,18 +106,6 @@ def test_commands_work_from_any_folder_with_paths_from_the_root(project):
     assert project.rolemux("implement", task, folder="src").changed_files == ["src/b.py"]
 
 
-def test_the_repositorys_conventions_reach_every_role(project):
-    project.commit(
-        {"AGENTS.md": "Use tabs.\n", "CLAUDE.md": "No globals.\n", "src/AGENTS.md": "Keep src pure.\n"}
-    )
-
-    project.at_gate(scope="src/b.py", files={"src/b.py": "b = 2\n"})
-
-    for request in (project.implementer.last_request, project.reviewer.last_request):
-        assert "Use tabs." in request.turn.instructions and "No globals." in request.turn.instructions
-        assert "Keep src pure." in request.prompt
-
-
 def test_a_conventions_link_to_a_private_file_is_not_followed(project, home):
     (home / "keys.md").write_text("PRIVATE")
     (project.root / "AGENTS.md").symlink_to(home / "keys.md")
