@@ -21,7 +21,7 @@ def _show_commit(outcome: Outcome[Committed]) -> None:
 
 @click.command("commit")
 @task_argument()
-@click.option("-m", "--message", metavar="TEXT", help="The message; by default the task's text and summary.")
+@click.option("-m", "--message", metavar="TEXT", help="The message; by default the change's own description.")
 @reports(_show_commit)
 def commit_command(task_id: str, message: str | None) -> Outcome[Committed]:
     """Commit an approved change, with a note of who approved it.

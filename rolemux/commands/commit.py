@@ -12,18 +12,17 @@ from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.patches import Patched, patched
 from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.tasks.approval import Approval, approved_task
+from rolemux.tasks.commit_message import commit_message
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
-from rolemux.text import listed, one_line, printable
+from rolemux.text import listed
 from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
 from rolemux.workspace.workspace import Workspace
-
-_SUBJECT_WIDTH = 72
 
 
 class Committed(Struct, frozen=True):
@@ -50,7 +49,8 @@ def commit(workspace: Workspace, task_id: str, message: str | None = None) -> Ou
         workspace.require_trusted(task)
         require_git_at_rest(workspace.repo)
         delivery = _Delivery(workspace, task, approval_record(workspace, family, task))
-        made, is_new = delivery.run(recorded_versions(workspace, authors(family)), message or _message(task))
+        message = message or commit_message(family, task)
+        made, is_new = delivery.run(recorded_versions(workspace, authors(family)), message)
     subject = read_commit(workspace.repo, made).subject
     result = Committed(made, subject, None if is_new else True, task.changed_files, task.out_of_scope)
     left = {
@@ -172,10 +172,3 @@ def _altered(commit_id: str, meant: Change, made: Change) -> RoleMuxError:
         "so it got no note. To have it reviewed as it is, run `rolemux review --base HEAD~1`."
     )
     return RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Altered(commit_id, paths))
-
-
-def _message(task: Task) -> str:
-    """The task's first line, then what its author said of the result."""
-    first = f"Change {listed(task.changed_files, 3)}" if task.kind == "review" else task.text.strip()
-    subject = one_line(first.partition("\n")[0].lstrip("# "), _SUBJECT_WIDTH)
-    return f"{subject or task.id}\n\n{printable(task.summary)}"

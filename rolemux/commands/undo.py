@@ -47,8 +47,7 @@ def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone
         if mixed := [path for path in steps if path in edited]:
             confirm(
                 "These files were also changed outside the implementer's turns, perhaps by you. Undoing "
-                f"takes those edits out too, and saves them in {SAVED}{task_id}:\n  "
-                + "\n  ".join(mixed)
+                f"takes those edits out too, and saves them in {SAVED}{task_id}:\n  " + "\n  ".join(mixed)
             )
             # The person may have gone on editing while they thought.
             steps = _steps(workspace, task_id, tasks, {path: whole[path] for path in steps})

@@ -117,20 +117,14 @@ def _recent_subjects(workspace: Workspace) -> str:
     return _section("recent-subjects", subjects=_bullets(subjects))
 
 
-def _about_the_plan(root: Task, unit: Task) -> Iterator[str]:
-    """What was said of the plan without finding its way into the unit's packet."""
-    yield _section("plan-findings", findings=_bullets(each.message for each in root.open_findings))
-    feedback = (each.text for each in root.guidance if each.kind == "feedback" and each not in unit.guidance)
-    yield _section("plan-feedback", remarks=_bullets(feedback))
-
-
 def _assignment(workspace: Workspace, task: Task, integration: str, *, with_request: bool) -> Iterator[str]:
     if with_request:
         yield fragment("request-behind-unit" if task.unit else "task", text=task.text)
     if task.unit:
         yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))
     if task.unit and with_request:
-        yield from _about_the_plan(workspace.family(task.id).root, task)
+        noted = workspace.family(task.id).root.open_findings
+        yield _section("plan-findings", findings=_bullets(finding.message for finding in noted))
     if task.kind == "integration" and task.plan:
         units = (f"{unit.id}: {unit.objective} {'; '.join(unit.acceptance)}" for unit in task.plan.units)
         yield fragment(integration, units=_bullets(units))

@@ -1,0 +1,78 @@
+"""A commit's message, made from a task's story. Nothing that a model wrote may act on git or on a forge."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from rolemux.tasks.family import Family
+from rolemux.tasks.story import story_of
+from rolemux.tasks.task import Task
+from rolemux.text import listed, one_line, printable
+
+WIDTH = 72
+_LONGEST_TITLE = 100
+_BULLET = re.compile(r"(?:[-*•]|\d+[.)]) +")
+# At the start of a line, git takes these for a trailer or for the beginning of a patch.
+_ACTS = re.compile(r"[A-Za-z0-9-]+[ \t]*:|---|diff -|\(cherry picked from")
+_SKIPS_CI = re.compile(r"\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]", re.IGNORECASE)
+_SQUASHES = re.compile(r"^(?:(?:fixup|squash|amend)! +)+")
+_GLUE = "\0"
+
+
+def commit_subject(family: Family, task: Task) -> str:
+    """The implementer's title, or else the task's first line."""
+    if title := _SQUASHES.sub("", one_line(story_of(family, task).title, _LONGEST_TITLE)):
+        return _SKIPS_CI.sub(r"(\1)", title)
+    first = f"Change {listed(task.changed_files, 3)}" if task.kind == "review" else task.text.strip()
+    return one_line(first.partition("\n")[0].lstrip("# "), WIDTH) or task.id
+
+
+def commit_message(family: Family, task: Task) -> str:
+    story = story_of(family, task)
+    caveats = dict.fromkeys(" ".join(caveat.text.split()) for caveat in story.caveats)
+    unverified = "\n".join(["Not verified:", *(f"- {each}" for each in caveats)]) if caveats else ""
+    body = _SKIPS_CI.sub(r"(\1)", printable(f"{story.description.strip()}\n\n{unverified}").strip())
+    lines = (line for passage in _passages(body) for line in _as_text(_wrapped(passage)))
+    return "\n".join([commit_subject(family, task), "", *lines]).strip() + "\n"
+
+
+def _passages(body: str) -> Iterator[list[str]]:
+    """The lines of each paragraph or bullet. A blank line stands alone, as does code, indented."""
+    passage: list[str] = []
+    in_code = False
+    for line in map(str.rstrip, body.split("\n")):
+        is_fence = line.startswith("```")
+        continues_a_bullet = bool(passage and _BULLET.match(passage[0])) and not _BULLET.match(line.lstrip())
+        stands_alone = in_code or is_fence or not line or (line[0].isspace() and not continues_a_bullet)
+        if passage and (stands_alone or _BULLET.match(line)):
+            yield passage
+            passage = []
+        if is_fence:
+            in_code = not in_code
+        elif stands_alone:
+            yield [f"    {line}".rstrip() if in_code else line]
+        else:
+            passage.append(line)
+    yield passage
+
+
+def _wrapped(passage: list[str]) -> list[str]:
+    if all(len(line) <= WIDTH for line in passage) or passage[0][0].isspace():
+        return passage
+    first, *words = " ".join(passage).split()
+    # A word that would act at the start of a line stays with the word before it.
+    text = first + "".join((_GLUE if _ACTS.match(word) else " ") + word for word in words)
+    bullet = _BULLET.match(passage[0])
+    lines = textwrap.wrap(
+        text,
+        WIDTH - 2 * bool(_ACTS.match(text)),
+        subsequent_indent=" " * len(bullet[0]) if bullet else "",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace(_GLUE, " ") for line in lines]
+
+
+def _as_text(lines: list[str]) -> list[str]:
+    """Indented, no line is a trailer."""
+    return [f"  {line}" for line in lines] if any(map(_ACTS.match, lines)) else lines
