@@ -1,7 +1,5 @@
 """`run` with a person at the terminal: live progress, and prompts at questions and gates."""
 
-from collections.abc import Callable
-
 import click
 from msgspec.structs import replace
 from rich.console import Console
@@ -12,7 +10,7 @@ from rich.text import Text
 
 from rolemux.cli.diff import show_diff
 from rolemux.cli.printing import say, say_lines
-from rolemux.cli.working import working
+from rolemux.cli.working import Action, working
 from rolemux.commands import approval
 from rolemux.commands.answer import YES, answer_question, is_yes
 from rolemux.commands.diff import diff
@@ -27,7 +25,6 @@ from rolemux.text import duration, one_line
 from rolemux.workspace.standing import live_progress
 from rolemux.workspace.workspace import Workspace
 
-Action = Callable[[Workspace], Outcome[Standing]]
 _DECISIONS: dict[str, Decision] = {"a": "approve", "r": "request_changes", "d": "discuss"}
 
 

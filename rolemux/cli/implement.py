@@ -52,7 +52,7 @@ def implement_task(task_id: str, detach: bool) -> Outcome[Standing]:
     cls=ImplementCommand,
     commands=[answer_command("implementer")],
     options_metavar="",
-    subcommand_metavar="ID [--detach] [--json] | answer ID ...",
+    subcommand_metavar="[ID] [--detach] [--json] | answer [ID] ...",
 )
 def implement_command() -> None:
     """Have the implementer make the change, or answer its question."""

@@ -13,7 +13,7 @@ from rolemux.workspace.workspace import Workspace
 def _show(outcome: Outcome[Listing]) -> None:
     tasks = outcome.result.tasks
     if not tasks:
-        say("No tasks yet.")
+        say("No task is open." if click.get_current_context().params["only_open"] else "No tasks yet.")
         say_next('rolemux run "what to change"')
         return
     rows = [[task.id, task.status, task.phase, one_line(task.title, 40)] for task in tasks]
@@ -24,7 +24,8 @@ def _show(outcome: Outcome[Listing]) -> None:
 
 
 @click.command("list")
+@click.option("--open", "only_open", is_flag=True, help="Leave out those that are completed or abandoned.")
 @reports(_show, read_only=True)
-def list_command() -> Outcome[Listing]:
+def list_command(only_open: bool) -> Outcome[Listing]:
     """List the tasks, the newest first."""
-    return list_tasks(Workspace.here())
+    return list_tasks(Workspace.here(), only_open=only_open)

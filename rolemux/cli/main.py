@@ -19,7 +19,7 @@ from rolemux.text import nearest
 
 # Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
 SECTIONS = {
-    "Whole loop": ["run", "review"],
+    "Whole loop": ["run", "resume", "review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval"],
     "Look": ["status", "list", "log", "diff", "usage", "stats", "watch"],

@@ -33,7 +33,6 @@ def complete_provider(ctx: click.Context, parameter: click.Parameter, typed: str
 
 
 def complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-
     # `ask` shares this module, and should not wait for pygit2 to load.
     from rolemux.workspace.workspace import Workspace
 
@@ -43,10 +42,40 @@ def complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str)
         return []
 
 
-def task_argument(
-    name: str = "task_id", metavar: str = "ID", **settings: Any
-) -> Callable[[Command], Command]:
-    return click.argument(name, metavar=metavar, shell_complete=complete_task_id, **settings)
+def task_meant(typed: str | None) -> str:
+    """An empty id, as from a script's unset variable, is a wrong id and not a missing one."""
+    if typed is not None:
+        return typed
+    from rolemux.workspace.current import current_task
+    from rolemux.workspace.workspace import Workspace
+
+    return current_task(Workspace.here())
+
+
+def task_argument(*, before_another: bool = False) -> Callable[[Command], Command]:
+    """`[ID]`, which reaches the command as `task_id` even if it is left out."""
+
+    def decorate(command: Command) -> Command:
+        @click.argument(
+            "task_id",
+            metavar="[ID]",
+            required=False,
+            nargs=-1 if before_another else 1,
+            shell_complete=complete_task_id,
+        )
+        @functools.wraps(command)
+        def run(task_id: str | tuple[str, ...] | None, **arguments: Any) -> Any:
+            ctx = click.get_current_context()
+            ctx.obj.name_after(ctx)
+            if isinstance(task_id, tuple):
+                if task_id[1:]:
+                    raise click.UsageError(f"Got unexpected extra argument ({task_id[1]}).")
+                task_id = task_id[0] if task_id else None
+            return command(task_id=task_meant(task_id), **arguments)
+
+        return run
+
+    return decorate
 
 
 detach_option = click.option("--detach", is_flag=True, help="Return at once; `rolemux wait` joins the work.")
@@ -119,7 +148,7 @@ def confirmation(human_confirmed: bool) -> Confirm:
     return confirm
 
 
-task_ids_argument = task_argument("task_ids", "[ID]...", nargs=-1)
+task_ids_argument = click.argument("task_ids", metavar="[ID]...", nargs=-1, shell_complete=complete_task_id)
 remote_option = click.option("--remote", metavar="R", help="The remote; by default origin, or the only one.")
 
 config_option = click.option(

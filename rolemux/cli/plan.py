@@ -6,6 +6,7 @@ from rolemux.cli.answering import answer_command
 from rolemux.cli.options import detach_option, id_option, task_argument, text_option
 from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next, say_table, styled
+from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import working
 from rolemux.commands import plan
 from rolemux.commands.graph import Graph, graph
@@ -49,12 +50,14 @@ def plan_command() -> None:
 
 @plan_command.command("start")
 @text_option("task", "What to change.")
+@role_options("planner", "implementer", "reviewer")
 @id_option
 @detach_option
 @reports()
-def plan_start(task: str, new_id: str | None, detach: bool) -> Outcome[Standing]:
+def plan_start(task: str, models: Models, new_id: str | None, detach: bool) -> Outcome[Standing]:
     """Ask the planner for a plan."""
     with working() as workspace:
+        use_models(workspace, models)
         return plan.plan_start(workspace, task, new_id, detach=detach)
 
 

@@ -7,11 +7,11 @@ from rolemux.cli.options import (
     complete_task_id,
     detach_option,
     id_option,
-    on_a_terminal,
     text_option,
 )
 from rolemux.cli.output import reports
-from rolemux.cli.working import working
+from rolemux.cli.role_flags import Models, role_options, use_models
+from rolemux.cli.working import going_on
 from rolemux.commands import run as loop
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
@@ -20,11 +20,13 @@ from rolemux.workspace.workspace import Workspace
 
 @click.command("run")
 @click.argument("text", required=False)
+@click.option("--quick", is_flag=True, help="Make no plan. Any file may change, unless --scope is given.")
 @click.option("--scope", help="Comma-separated paths, folders and globs. With it there is no planning.")
+@role_options("planner", "implementer", "reviewer")
 @check_options
 @id_option
 @click.option(
-    "--resume", metavar="ID", shell_complete=complete_task_id, help="Carry on with an earlier task."
+    "--resume", metavar="ID", shell_complete=complete_task_id, help="The same as `rolemux resume ID`."
 )
 @text_option("task", "The same as TEXT.", required=False)
 @detach_option
@@ -32,7 +34,9 @@ from rolemux.workspace.workspace import Workspace
 def run_command(
     text: str | None,
     task: str | None,
+    quick: bool,
     scope: str | None,
+    models: Models,
     check: tuple[str, ...],
     generate: tuple[str, ...],
     new_id: str | None,
@@ -45,27 +49,24 @@ def run_command(
     """
     if [text, task, resume].count(None) != 2:
         raise click.UsageError("Give either the task's text or --resume ID.")
-    if resume is not None and (scope or check or generate or new_id):
-        raise click.UsageError(
-            "--resume takes no --scope, --check, --generate or --id; the task has its own."
-        )
+    if resume is not None and (quick or scope or models or check or generate or new_id):
+        raise click.UsageError("--resume takes no scope, models, commands or id; the task has its own.")
+    if "planner" in models and (quick or scope is not None):
+        raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
 
     def begin(workspace: Workspace) -> Outcome[Standing]:
         if resume is not None:
             return loop.resume(workspace, resume, detach=detach)
+        use_models(workspace, models)
         return loop.run(
             workspace,
             text or task or "",
             scope=scope,
+            quick=quick,
             checks=check,
             generate=generate,
             task_id=new_id,
             detach=detach,
         )
 
-    if on_a_terminal() and not detach:
-        from rolemux.cli.attended import attend
-
-        return attend(begin)
-    with working() as workspace:
-        return begin(workspace)
+    return going_on(begin, detach=detach)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from rolemux.cli.options import confirmation, confirmed_option, task_argument
+from rolemux.cli.options import complete_task_id, confirmation, confirmed_option
 from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next
 from rolemux.commands.trust import Trusted, trust_files, trust_task
@@ -19,7 +19,7 @@ def _show(outcome: Outcome[Trusted]) -> None:
 
 
 @click.command("trust")
-@task_argument(metavar="[ID]", required=False)
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task_id)
 @confirmed_option
 @reports(_show)
 def trust_command(task_id: str | None, human_confirmed: bool) -> Outcome[Trusted]:

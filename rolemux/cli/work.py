@@ -16,7 +16,7 @@ def work_command() -> None:
 
 
 @work_command.command("start")
-@task_argument()
+@task_argument(before_another=True)
 @click.argument("unit")
 @reports()
 def work_start(task_id: str, unit: str) -> Outcome[Standing]:

@@ -1,12 +1,17 @@
 """The workspace of a command that runs operations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from rolemux.cli.options import on_a_terminal
 from rolemux.cli.printing import say
+from rolemux.outcome import Outcome
 from rolemux.process.signals import stopping_on_signals
+from rolemux.tasks.standing import Standing
 from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
+
+Action = Callable[[Workspace], Outcome[Standing]]
 
 
 @contextmanager
@@ -16,6 +21,16 @@ def working() -> Iterator[Workspace]:
     workspace.announce = _announce
     with stopping_on_signals(workspace.interrupted):
         yield workspace
+
+
+def going_on(action: Action, *, detach: bool) -> Outcome[Standing]:
+    """For a command that runs the whole loop. A person at a terminal is asked wherever it stops for one."""
+    if on_a_terminal() and not detach:
+        from rolemux.cli.attended import attend
+
+        return attend(action)
+    with working() as workspace:
+        return action(workspace)
 
 
 def _announce(task_id: str, line: str) -> None:

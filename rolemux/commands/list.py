@@ -7,6 +7,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import Task
 from rolemux.text import one_line
+from rolemux.workspace.current import open_families
 from rolemux.workspace.workspace import Workspace
 
 
@@ -25,9 +26,10 @@ class Listing(Struct, frozen=True):
     tasks: list[Listed]
 
 
-def list_tasks(workspace: Workspace) -> Outcome[Listing]:
+def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Listing]:
     unreadable: list[Advisory] = []
-    groups = [[_listed(family, task) for task in family.members] for family in workspace.families(unreadable)]
+    families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
+    groups = [[_listed(family, task) for task in family.members] for family in families]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
     return Outcome(Listing([row for members in groups for row in members])).advising(*unreadable)
 

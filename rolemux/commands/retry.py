@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from rolemux.engine.driver import operate, taking
+from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Outcome
 from rolemux.tasks import gates, steps
 from rolemux.tasks.standing import Standing
@@ -26,12 +27,18 @@ def retry(
     if feedback is not None:
         feedback = persons_text(workspace, feedback, "feedback")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
-        if _is_edited_since_its_approval(workspace, task):
-            task = _reopen(workspace, task)
+        task = reopened_if_edited(workspace, task)
         edited = is_edited_for_a_step(workspace, task)
         ready = steps.for_retry(task, edited, fresh_session=fresh_session, feedback=feedback)
         subject = "Retry in a fresh session" if fresh_session else "Retry"
         return operate(workspace, task, ready, task.command or "retry", detach=detach, subject=subject)
+
+
+def reopened_if_edited(workspace: Workspace, task: Task) -> Task:
+    if not (lives_here(workspace.repo, task) and _is_edited_since_its_approval(workspace, task)):
+        return task
+    with workspace.claim(task.id):
+        return _reopen(workspace, task)
 
 
 def _is_edited_since_its_approval(workspace: Workspace, task: Task) -> bool:

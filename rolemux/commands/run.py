@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from rolemux.commands.retry import reopened_if_edited
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
+from rolemux.workspace.files import commits_since_baseline
 from rolemux.workspace.workspace import Workspace
 
 
@@ -14,13 +16,14 @@ def run(
     text: str,
     *,
     scope: str | None = None,
+    quick: bool = False,
     checks: Sequence[str] = (),
     generate: Sequence[str] = (),
     task_id: str | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
     task = starting.start_task(
-        workspace, text, scope=scope, checks=checks, generate=generate, task_id=task_id
+        workspace, text, scope=scope, quick=quick, checks=checks, generate=generate, task_id=task_id
     )
     outcome = resume(workspace, task.id, detach=detach)
     return outcome.advising(*starting.project_profiles(workspace.config, task))
@@ -29,6 +32,10 @@ def run(
 def resume(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
     root = workspace.family(task_id).root
     with workspace.claim(root.id):
+        last = workspace.acting_task(root.id)
+        # A change that the person has committed by hand is done with, whatever became of its files since.
+        if last.phase == "completed" and not commits_since_baseline(workspace, [last]):
+            reopened_if_edited(workspace, last)
         if not detach:
             return scheduler.run_to_a_stop(workspace, root.id)
         workspace.require_here(root)

@@ -37,19 +37,20 @@ def start_task(
     text: str,
     *,
     scope: str | None,
+    quick: bool = False,
     checks: Sequence[str] = (),
     generate: Sequence[str] = (),
     task_id: str | None = None,
 ) -> Task:
-    """A quick task if there is a scope, else a plan."""
-    is_plan = scope is None
+    """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
+    is_plan = scope is None and not quick
     text = persons_text(workspace, text, "task")
     entries = () if scope is None else checked_scope(workspace, split_scope(scope))
     workspace.config.require("checks")
     task = replace(
         _new_task(workspace, "plan" if is_plan else "quick", text, task_id, ROLES if is_plan else ROLES[2:]),
         phase="planning" if is_plan else "implementing",
-        scope=entries,
+        scope=entries if entries or is_plan else WHOLE_REPOSITORY,
         checks=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
         generate=shell_commands(workspace, generate),
         due=Due("start"),

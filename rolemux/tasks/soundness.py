@@ -51,7 +51,8 @@ def _gate_problem(task: Task) -> str | None:
 
 
 def _scopes(task: Task) -> list[tuple[str, ...]]:
-    own = [] if task.is_plan or (task.kind, task.scope) == ("review", WHOLE_REPOSITORY) else [task.scope]
+    is_whole = task.kind in ("quick", "review") and task.scope == WHOLE_REPOSITORY
+    own = [] if task.is_plan or is_whole else [task.scope]
     return own + [unit.scope for unit in (task.plan.units if task.plan else ())]
 
 

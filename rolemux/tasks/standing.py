@@ -149,7 +149,7 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
     task = as_it_stands(family, focus(family, named))
     status, step = _status_and_step(family, task)
     if task.driven and step.command and (step.step or step.action == "advance"):
-        step = replace(step, command=f"run --resume {family.root.id}")
+        step = replace(step, command=f"resume {family.root.id}")
     standing = Standing(
         status=status,
         task_id=task.id if task.id != task_id else None,

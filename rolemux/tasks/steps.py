@@ -28,7 +28,7 @@ def needs_a_person_first(task: Task) -> bool:
 
 
 def can_resume(task: Task) -> bool:
-    """Whether `run --resume` retries what stopped the task, or leaves it to a person."""
+    """Whether `resume` retries what stopped the task, or leaves it to a person."""
     if task.halt is None or task.halt.status not in ("failed", "review_needed"):
         return False
     return task.halt.code not in ("SCOPE_VIOLATION", CHANGES_REQUESTED.code)

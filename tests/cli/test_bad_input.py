@@ -16,9 +16,9 @@ def test_bad_input_exits_2_with_one_object_that_says_why_and_changes_nothing(pro
 
     for command, said in [
         (("statuss",), "Did you mean 'status'"),
-        (("status",), "Missing argument"),
+        (("status",), "2 tasks are open"),
         (("plan",), "subcommand"),
-        (("implement",), "Missing argument"),
+        (("implement",), "2 tasks are open"),
         (("status", "built", "--bogus"), "rolemux help status"),
         (("status", "biult"), "Did you mean 'built'"),
         (("status", "../../HEAD"), "rolemux list"),

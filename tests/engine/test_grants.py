@@ -30,7 +30,7 @@ def test_one_yes_grants_the_paths_and_the_commands_and_goes_on(project, asking):
     answered = project.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
 
     assert project.implementer.last_request.turn.commands == (LOCK,)
-    assert (answered.next_action, answered.next_command) == ("code_review", "rolemux run --resume job --json")
+    assert (answered.next_action, answered.next_command) == ("code_review", "rolemux resume job --json")
     assert project.follow(answered).changed_files == ["a.lock", "a.py", "notes.txt"]
 
 
@@ -90,7 +90,7 @@ def test_a_planner_is_granted_a_generator(project):
 
 @pytest.mark.parametrize(("typed", "scope"), [("y\n", 3), ("Keep it short\ny\n", 3), ("Leave them\n\n", 1)])
 def test_on_a_terminal_the_person_sees_what_a_yes_grants(project, asking, monkeypatch, typed, scope):
-    monkeypatch.setattr("rolemux.cli.run.on_a_terminal", lambda: True)
+    monkeypatch.setattr("rolemux.cli.working.on_a_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{typed}d\n"))
     project.implementer.will(done())
     project.reviewer.will(approve())
@@ -107,6 +107,6 @@ def test_run_is_advised_only_to_those_who_use_it(project):
     project.reviewer.will(approve())
     project.rolemux("run", "Change a", "--scope", "a.py", "--id", "job")
 
-    assert project.rolemux("retry", "job").next_command == "rolemux run --resume job --json"
+    assert project.rolemux("retry", "job").next_command == "rolemux resume job --json"
     by_steps = project.decide(project.rolemux("code", "review", "job"), "request_changes", "Three.")
     assert by_steps.next_command == "rolemux code review job --json"

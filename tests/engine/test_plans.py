@@ -216,7 +216,7 @@ def test_an_abandoned_unit_can_be_planned_anew(project):
 
     approved = project.decide(project.follow(project.rolemux("plan", "revise", job, "--feedback", "Again")))
 
-    assert approved.next_command == "rolemux run --resume job --json"
+    assert approved.next_command == "rolemux resume job --json"
     assert project.rolemux("plan", "graph", job).ready == ["shell"]
     assert "job--cli" in [task["id"] for task in project.rolemux("list").tasks]
 

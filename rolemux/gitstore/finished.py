@@ -1,0 +1,107 @@
+"""Tells the finished tasks from the rest without reading each one again.
+
+The memo is disposable, and speaks only of a ref that is exactly as it was when its task was read. So neither
+a plain `git fetch` nor a kill can make it wrong.
+"""
+
+import os
+import re
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_format import read_task
+from rolemux.tasks.ids import is_task_id
+from rolemux.tasks.task import FINAL
+
+# A packed ref's commit id, or a loose ref's time and inode, which cost less to learn than its content.
+Stamp = str | tuple[int, int]
+# For each finished task, its ref's stamp and the time of its last transition.
+Memo = dict[str, tuple[Stamp, int]]
+# Within one tick of the disk's clock, a ref could move and keep its stamp.
+_SETTLED_NANOSECONDS = 2 * 10**9
+_PACKED = re.compile(rf"^(\w+) {refs.TASKS}(\S+)$", re.MULTILINE)
+
+
+class Survey(NamedTuple):
+    unfinished: list[str]
+    """With those that cannot be read."""
+    changed_last: str | None
+
+
+def survey(repo: Repository) -> Survey:
+    settled = time.time_ns() - _SETTLED_NANOSECONDS
+    stamps, remembered = _stamps(repo), _read_memo(repo)
+    memo = {name: entry for name, entry in remembered.items() if stamps.get(name) == entry[0]}
+    times = {name: changed for name, (_, changed) in memo.items()}
+    unfinished = []
+    for name in sorted(filter(is_task_id, stamps.keys() - memo.keys())):
+        is_finished, times[name] = _look_at(repo, name)
+        if not is_finished:
+            unfinished.append(name)
+        elif _written_at(stamps[name]) < settled:
+            memo[name] = (stamps[name], times[name])
+    if memo != remembered:
+        _write_memo(repo, memo)
+    latest = max(times.values(), default=0)
+    # A commit's time is in whole seconds.
+    in_that_second = (name for name, changed in times.items() if changed == latest)
+    return Survey(unfinished, max(in_that_second, key=lambda name: _written_at(stamps[name]), default=None))
+
+
+def _written_at(stamp: Stamp) -> int:
+    return 0 if isinstance(stamp, str) else stamp[0]
+
+
+def _look_at(repo: Repository, task_id: str) -> tuple[bool, int]:
+    with suppress(RoleMuxError):
+        if tip := refs.target(repo, refs.TASKS + task_id):
+            return read_task(repo, task_id, tip).phase in FINAL, getattr(repo.lib[tip], "commit_time", 0)
+    return False, 0
+
+
+def _stamps(repo: Repository) -> dict[str, Stamp]:
+    """The loose refs first, as git reads them: `git pack-refs` packs a ref before it deletes its file."""
+    loose = _loose_stamps(repo)
+    try:
+        packed = (repo.common_dir / "packed-refs").read_text(encoding="ascii", errors="replace")
+    except FileNotFoundError:
+        return loose
+    return {name: tip for tip, name in _PACKED.findall(packed)} | loose
+
+
+def _loose_stamps(repo: Repository) -> dict[str, Stamp]:
+    try:
+        folder = os.open(repo.common_dir / refs.TASKS, os.O_RDONLY)
+    except FileNotFoundError:
+        return {}
+    stamps: dict[str, Stamp] = {}
+    try:
+        for name in os.listdir(folder):
+            try:
+                status = os.stat(name, dir_fd=folder)
+            except FileNotFoundError:
+                continue
+            stamps[name] = (status.st_ctime_ns, status.st_ino)
+    finally:
+        os.close(folder)
+    return stamps
+
+
+def _read_memo(repo: Repository) -> Memo:
+    try:
+        return msgspec.json.decode((repo.local_dir / "finished.json").read_bytes(), type=Memo)
+    except (OSError, ValueError):
+        return {}
+
+
+def _write_memo(repo: Repository, memo: Memo) -> None:
+    # Half a file does not parse, and a reader may lack the right to write. Either only costs time.
+    with suppress(OSError):
+        repo.local_dir.mkdir(exist_ok=True)
+        (repo.local_dir / "finished.json").write_bytes(msgspec.json.encode(memo))

@@ -1,0 +1,52 @@
+"""Which tasks are open, and which one a command means when it is given no id."""
+
+from msgspec import Struct
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.finished import Survey, survey
+from rolemux.outcome import Advisory
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.standing import focus
+from rolemux.tasks.task import FINAL
+from rolemux.text import one_line
+from rolemux.workspace.workspace import Workspace
+
+_MOST_SHOWN = 20
+
+
+class Candidates(Struct, frozen=True):
+    """The result when a missing id could mean several tasks."""
+
+    tasks: list[str]
+
+
+def open_families(workspace: Workspace, unreadable: list[Advisory]) -> list[Family]:
+    return _open_among(workspace, survey(workspace.repo), unreadable)
+
+
+def current_task(workspace: Workspace) -> str:
+    """The one open task, not counting reviews, or else the task changed last."""
+    found = survey(workspace.repo)
+    tasks = [family.root for family in _open_among(workspace, found, []) if family.root.kind != "review"]
+    if len(tasks) == 1:
+        return tasks[0].id
+    if tasks:
+        tasks.sort(key=lambda task: task.created_at, reverse=True)
+        lines = [f"  {task.id}  {one_line(task.text, 60)}" for task in tasks[:_MOST_SHOWN]]
+        rest = ["  and more: see `rolemux list --open`"] if tasks[_MOST_SHOWN:] else []
+        message = "\n".join([f"{len(tasks)} tasks are open, so give the id of one:", *lines, *rest])
+        raise RoleMuxError("AMBIGUOUS_TASK", message, result=Candidates([task.id for task in tasks]))
+    if found.changed_last is None:
+        raise RoleMuxError("UNKNOWN_TASK", 'There is no task yet. Start one: rolemux run "what to change"')
+    root = root_id(found.changed_last)
+    return root if workspace.tasks.tip(root) else found.changed_last
+
+
+def _open_among(workspace: Workspace, found: Survey, unreadable: list[Advisory]) -> list[Family]:
+    families = workspace.families(unreadable, *found.unfinished) if found.unfinished else ()
+    return [family for family in families if _is_open(family)]
+
+
+def _is_open(family: Family) -> bool:
+    return family.root.phase not in FINAL and focus(family, family.root).phase not in FINAL

@@ -1,0 +1,94 @@
+"""A command that is given no id."""
+
+import pytest
+
+from rolemux.gitstore import finished
+from tests.support.scripted import approve, unit
+
+
+@pytest.fixture(autouse=True)
+def every_ref_has_settled(monkeypatch):
+    monkeypatch.setattr(finished, "_SETTLED_NANOSECONDS", 0)
+
+
+def open_tasks(project):
+    return [task["id"] for task in project.rolemux("list", "--open").tasks or []]
+
+
+def test_the_one_open_task_is_meant_and_else_the_one_changed_last(project):
+    project.started("First", "--id", "first")
+    project.started("Second", "--id", "second", scope="b.py")
+    project.rolemux("abandon", "second")
+
+    assert project.rolemux("status").id == "first"
+    assert project.rolemux("status").next_command == "rolemux implement first --json"
+    assert project.rolemux("abandon").id == "first"
+    assert project.rolemux("log").id == "first"
+    assert open_tasks(project) == []
+
+
+def test_several_open_tasks_are_listed_and_none_is_touched(project):
+    project.started("First", "--id", "first")
+    project.started("Second", "--id", "second", scope="b.py")
+    before = project.stored_state()
+
+    refused = project.rolemux("abandon")
+
+    assert (refused.exit_code, refused.code, refused.json["command"]) == (2, "AMBIGUOUS_TASK", "abandon")
+    assert sorted(refused.tasks) == ["first", "second"]
+    assert "first  First" in refused.error["message"]
+    assert project.stored_state() == before
+
+
+def test_no_task_and_an_empty_id_are_errors(project):
+    assert "rolemux run" in project.rolemux("diff").error["message"]
+    project.started()
+
+    assert project.rolemux("abandon", "").code == "UNKNOWN_TASK"
+
+
+def test_an_open_review_does_not_count(project):
+    project.write("b.py", "b = 2\n")
+    project.reviewer.will(approve())
+    review = project.rolemux("review").id
+    assert project.rolemux("status").id == review
+
+    task = project.started()
+
+    assert project.rolemux("status").id == task
+    assert set(open_tasks(project)) == {review, task}
+
+
+def test_a_plan_is_one_task_with_its_units(project):
+    job = project.approved_plan(unit("one"), unit("two"))
+
+    assert project.rolemux("work", "start", "one").id == "job--one"
+    assert project.rolemux("status").id == job
+    assert project.rolemux("work", "start", job, "two", "three").code == "USAGE"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_finished_task_that_git_moves_is_seen_to_be_open_again(project, packed):
+    task = project.started()
+    ref = f"refs/rolemux/tasks/{task}"
+    earlier = project.git("rev-parse", ref).strip()
+    project.rolemux("abandon")
+    pack = ["pack-refs", "--all"] if packed else ["status"]
+    project.git(*pack)
+    assert open_tasks(project) == []
+    assert task in project.read(".git/rolemux/finished.json")
+
+    project.git("update-ref", ref, earlier)
+    project.git(*pack)
+
+    assert open_tasks(project) == [task]
+
+
+def test_a_damaged_memo_and_an_unreadable_task_hide_nothing(project):
+    project.started("Bad", "--id", "bad", scope="b.py")
+    project.rewrite_record("bad", lambda record: record.update(phase="lost"))
+    task = project.started()
+    project.write(".git/rolemux/finished.json", f'{{"{task}": [')
+
+    assert project.rolemux("status").id == task
+    assert "BAD_STATE" in project.rolemux("list", "--open").advisories
