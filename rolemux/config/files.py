@@ -68,7 +68,7 @@ def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
     project_file, untrusted = None, frozenset[str]()
     for file, table in tables.items():
         if table and folder and needs_trust(file, folder):
-            project_file, untrusted = file, untrusted_keys(file, guarded_values(table))
+            project_file, untrusted = file, untrusted_keys(file, guarded_values(table, merged))
             table = _without(table, untrusted)
         for role, profile in table.get("profiles", {}).items():
             origins[f"profiles.{role}"] = file
@@ -77,7 +77,8 @@ def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
                 merged.get("profiles", {}).pop(role, None)
         if table.get("panel"):
             origins["panel"] = file
-        merged = _merged(merged, table)
+        hidden = [path for each in (merged, table) for path in each.get("sandbox", {}).get("hidden", ())]
+        merged = _merged(_merged(merged, table), {"sandbox": {"hidden": hidden}})
     for role, profile in merged.get("profiles", {}).items():
         if missing := [key for key in ("provider", "model") if key not in profile]:
             where = f"{origins[f'profiles.{role}']}: profiles.{role}"

@@ -43,6 +43,7 @@ Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*\Z", description="an envir
 Remote = Annotated[str, Meta(pattern=r"^\w[\w./-]*\Z", description='the name of a remote, such as "origin"')]
 Slug = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", description='of the form "owner/name"')]
 Text = Annotated[str, Meta(min_length=1)]
+PathText = Annotated[str, Meta(pattern=r"^[^\x00]+\Z", description='a path, such as "~/.gradle"')]
 
 
 class ProfileTable(Struct, frozen=True):
@@ -93,6 +94,14 @@ class ToolSettings(Struct, frozen=True):
     web_fetch_private: bool = False
 
 
+class SandboxSettings(Struct, frozen=True):
+    mode: Literal["auto", "required", "listed", "off"] = "auto"
+    network: bool = False
+    writable: tuple[PathText, ...] = ()
+    hidden: tuple[PathText, ...] = ()
+    checks: bool = False
+
+
 class ConfigFile(Struct, frozen=True):
     review_max_rounds: Count = DEFAULT_REVIEW_ROUNDS
     provider_turn_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
@@ -108,6 +117,7 @@ class ConfigFile(Struct, frozen=True):
     github: GitHubSettings = GitHubSettings()
     chat: ChatSettings = ChatSettings()
     tools: ToolSettings = ToolSettings()
+    sandbox: SandboxSettings = SandboxSettings()
 
 
 class Config(Struct, frozen=True):

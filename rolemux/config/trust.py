@@ -11,9 +11,19 @@ import msgspec
 from rolemux.config.disk import editing, home_folder, read_text, replace_text
 from rolemux.errors import RoleMuxError
 
+_NO_LOOSER = {
+    "off": ("off", "auto", "required", "listed"),
+    "auto": ("auto", "required", "listed"),
+    "required": ("required",),
+    "listed": ("listed",),
+}
 
-def guarded_values(table: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of a RoleMux file that run a command, redirect a request or choose a file to write."""
+
+def guarded_values(table: Mapping[str, Any], below: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The values of a RoleMux file that run a command, redirect a request or choose a file to write.
+
+    `below` holds the settings that the file is laid over, if they are known.
+    """
     tools = table.get("tools", {})
     values = {
         "checks": table.get("checks"),
@@ -23,7 +33,20 @@ def guarded_values(table: Mapping[str, Any]) -> dict[str, Any]:
         "chat.session_db_path": table.get("chat", {}).get("session_db_path"),
         **{f"providers.{name}": settings for name, settings in table.get("providers", {}).items()},
     }
-    return {key: value for key, value in values.items() if value}
+    return {key: value for key, value in values.items() if value} | _loosening(
+        table.get("sandbox", {}), below
+    )
+
+
+def _loosening(sandbox: Mapping[str, Any], below: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The [sandbox] values that give commands more than the user's own settings do, or could."""
+    loose = {key: sandbox[key] for key in ("network", "writable") if sandbox.get(key)}
+    own = None if below is None else below.get("sandbox", {})
+    if sandbox.get("checks") is False and (own is None or own.get("checks")):
+        loose["checks"] = False
+    if (mode := sandbox.get("mode")) and (own is None or mode not in _NO_LOOSER[own.get("mode", "auto")]):
+        loose["mode"] = mode
+    return {f"sandbox.{key}": value for key, value in loose.items()}
 
 
 def untrusted_keys(file: Path, values: Mapping[str, Any]) -> frozenset[str]:

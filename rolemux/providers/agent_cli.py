@@ -11,7 +11,8 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
-from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, ToolCall, Turn
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, FileWritten, ToolCall, Turn
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
@@ -54,9 +55,13 @@ class AgentCli(ABC):
         elif self.speeds and speed not in (None, *self.speeds):
             yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
         else:
-            with closing(self._run(turn)) as events:
+            permissions = Permissions.of(turn)
+            with permissions.shell_opened(), closing(self._run(turn)) as events:
                 for event in events:
-                    yield self._presentable(event, turn) if isinstance(event, ToolCall) else event
+                    if isinstance(event, ToolCall):
+                        yield self._presentable(event, turn)
+                    elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
+                        yield event
 
     def auth(self) -> Auth:
         try:

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
+from rolemux.providers.tool_rules import tool_rules
 from rolemux.text import fenced
 
 
-def message_of(turn: Turn) -> str:
+def message_of(turn: Turn, about_the_shell: str = "") -> str:
     """It opens with a heading, so that no prompt is taken for a slash command."""
     sections = {}
     if not (turn.session and _mark(turn, turn.session).exists()):
         sections["Instructions"] = turn.instructions
-    if (permissions := Permissions.of(turn)).scope:
-        sections["Shell"] = permissions.shell_rules
+    if turn.schema is not None or turn.write_scope or turn.sandbox:
+        sections["Shell"] = tool_rules(Permissions.of(turn)) + about_the_shell
     sections["Request"] = turn.prompt
     if turn.schema is not None:
         schema = fenced(json.dumps(turn.schema, separators=(",", ":")), "json")

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,16 @@ import msgspec
 from msgspec import Struct
 
 from rolemux.providers.protocol import Turn
-from rolemux.tasks.scope import Scope
+from rolemux.sandbox import keys
+from rolemux.sandbox.forbidden import Forbidden, matches
+from rolemux.sandbox.shell import Shell
+from rolemux.sandbox.vendor_rules import forbidden_for
+from rolemux.tasks.scope import Scope, root_of
 
-_READ_ONLY = "This turn is read-only: it changes no file and runs no command."
+_READ_ONLY = "This turn is read-only."
+_FORBIDDEN = "A deny rule of the user or the project forbids"
+# These show the variables and sockets of running programs.
+_NO_FILES = ("/proc", "/run", "/dev/fd")
 # Program: the one-letter options that it may have.
 _FILE_COMMANDS = {"mkdir": "pv", "mv": "fnv", "rm": "dfrRv", "rmdir": "v"}
 _QUOTED = r"""'[^']*'|"[^"$`\\!]*\""""
@@ -30,27 +38,58 @@ class Permissions(Struct, frozen=True):
     has_tools: bool = True
     scratch: str = ""
     """Readable too: a diff too large for the prompt lies there."""
+    forbidden: Forbidden = Forbidden()
+    shell: Shell | None = None
+    """With one, any command may run, by way of `line_for`."""
 
     @classmethod
     def of(cls, turn: Turn) -> Self:
         has_tools = turn.tools != ()
         scope = turn.write_scope if has_tools else None
-        return cls(str(turn.root), scope, turn.commands, has_tools, str(turn.scratch))
+        provider, shell = turn.profile.provider, None
+        if turn.sandbox and has_tools:
+            own = turn.commands if scope else ()
+            shell = Shell.of(
+                turn.sandbox, turn.root, scope, turn.scratch, provider=provider, own_commands=own
+            )
+        forbidden = shell.policy.forbidden if shell else forbidden_for(provider, turn.root)
+        return cls(str(turn.root), scope, turn.commands, has_tools, str(turn.scratch), forbidden, shell)
 
     @classmethod
     def of_hook(cls) -> Self:
         """In the process that `hook_command` starts."""
         return msgspec.json.decode(Path(sys.argv[1]).read_bytes(), type=cls)
 
-    def hook_command(self, module: str, folder: Path) -> str:
-        """A shell command that runs `module` with these permissions, which are saved in `folder`."""
+    def hook_arguments(self, module: str, folder: Path) -> list[str]:
+        """A program that runs `module` with these permissions, which are saved in `folder`."""
         saved = folder / "permissions.json"
         saved.write_bytes(msgspec.json.encode(self))
+        return [sys.executable, "-P", "-m", module, str(saved)]
+
+    def hook_command(self, module: str, folder: Path) -> str:
         # Neither the import path nor a relative PYTHONPATH may reach the repository's files.
-        return "cd / && " + shlex.join([sys.executable, "-P", "-m", module, str(saved)])
+        return "cd / && " + shlex.join(self.hook_arguments(module, folder))
+
+    def shell_opened(self) -> AbstractContextManager[None]:
+        """Around the whole turn."""
+        return self.shell.opened() if self.shell else nullcontext()
+
+    def line_for(self, command: str) -> str:
+        """What to run in place of a command that was allowed."""
+        return self.shell.line_for(command) if self.shell else command
+
+    def is_temporary(self, path: str | Path) -> bool:
+        return self.shell is not None and self._real(str(path)).is_relative_to(self.shell.policy.temporary)
 
     @property
-    def shell_rules(self) -> str:
+    def may_search(self) -> bool:
+        """A vendor's search tool would look into files that are forbidden. The shell's cannot."""
+        starts = [Path(root_of(pattern) or "/") for pattern in self.forbidden.reads]
+        is_near = any(start.is_relative_to(self.root) or start in Path(self.root).parents for start in starts)
+        return self.has_tools and not (self.shell and is_near)
+
+    @property
+    def listed_commands(self) -> str:
         checks = "".join(f"\n- {command}" for command in self.commands)
         return (
             "The shell takes one command at a time, in the repository's root: mkdir, mv, rm or rmdir, "
@@ -61,21 +100,48 @@ class Permissions(Struct, frozen=True):
     def refusal_to_read(self, paths: list[str]) -> str | None:
         if not self.has_tools:
             return "This turn has no tools."
-        readable = (Path(self.root), self._real(self.scratch))
-        outside = [path for path in paths if not any(map(self._real(path).is_relative_to, readable))]
-        return f"{outside[0]} is outside the repository." if outside else None
+        return next(filter(None, map(self._refusal_to_read, paths)), None)
+
+    def refusal_to_search(self, folder: str) -> str | None:
+        """Only the shell can leave out the keys that some other folder may hold."""
+        if self.shell and self._real(folder).is_dir() and not self._own_folder_of(self._real(folder)):
+            return f"{folder} is outside the repository. Search it with the shell."
+        return self.refusal_to_read([folder])
+
+    def _refusal_to_read(self, path: str) -> str | None:
+        real = self._real(path)
+        if matches(self.forbidden.reads, real) or matches(self.forbidden.reads, Path(self.root, path)):
+            return f"{_FORBIDDEN} reading {path}."
+        own = self._own_folder_of(real)
+        if not self.shell:
+            return None if own else f"{path} is outside the repository."
+        policy = self.shell.policy
+        secrets = [*keys.key_paths(policy), Path(policy.folder).parent, *map(Path, _NO_FILES)]
+        is_secret = any(
+            real.is_relative_to(each) and not (own and own.is_relative_to(each)) for each in secrets
+        )
+        return f"{path} is hidden, since it may hold keys." if is_secret else None
+
+    def _own_folder_of(self, real: Path) -> Path | None:
+        folders = [Path(self.root), self._real(self.scratch)]
+        folders += [self.shell.policy.temporary] if self.shell else []
+        return next(filter(real.is_relative_to, folders), None)
 
     def refusal_to_write(self, paths: list[str]) -> str | None:
         if not paths:
             return "This edit names no file."
-        return self._refusal_to_change([self._real(path) for path in paths])
+        return self._refusal_to_change([self._real(path) for path in paths if not self.is_temporary(path)])
 
     def refusal_to_run(self, command: str, folder: str = "") -> str | None:
+        if rule := self.forbidden.rule_against(command):
+            return f"{_FORBIDDEN} `{rule}`."
+        if self.shell:
+            return None
         if self.scope is None:
             return _READ_ONLY
         command = command.strip()
         if self._real(folder) != Path(self.root):
-            return self.shell_rules
+            return self.listed_commands
         if command in map(str.strip, self.commands):
             return None
         if (cd := _CD_FIRST.fullmatch(command)) and len(target := _words(cd[1])) == 1:
@@ -83,7 +149,7 @@ class Permissions(Struct, frozen=True):
         program, *arguments = _words(command) or [""]
         operands = _operands(arguments, _FILE_COMMANDS[program]) if program in _FILE_COMMANDS else []
         if len(operands) < (2 if program == "mv" else 1):
-            return self.shell_rules
+            return self.listed_commands
         if program == "mv":
             return self._refusal_to_move(operands[:-1], operands[-1])
         if program == "mkdir":
@@ -100,9 +166,15 @@ class Permissions(Struct, frozen=True):
         return self._refusal_to_change(changed)
 
     def _refusal_to_change(self, paths: list[Path]) -> str | None:
-        if self.scope is None:
-            return _READ_ONLY
         for path in paths:
+            if self.shell and not path.is_relative_to(self.root):
+                return (
+                    f"{path} is outside the repository. Temporary files go in {self.shell.policy.temporary}."
+                )
+            if self.scope is None:
+                return _READ_ONLY
+            if matches(self.forbidden.writes + self.forbidden.reads, path):
+                return f"{_FORBIDDEN} changing {self._relative(path)}."
             if not self.scope.covers(self._relative(path)):
                 return f"{self._relative(path)} is outside the scope: {', '.join(self.scope.entries)}."
         return None

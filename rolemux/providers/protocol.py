@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.usage import Tokens
@@ -33,6 +34,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """None is read-only."""
     commands: tuple[str, ...] = ()
     """The shell commands that a writing turn may run: the task's checks and generators."""
+    sandbox: Sandbox | None = None
+    """Gives the turn a shell for any command, inside this sandbox. None allows only `commands`."""
     tools: tuple[Callable[..., str], ...] | None = None
     """Replaces the repository tools of a model API. Agent CLIs keep their own, but () turns those off."""
     base_url: str | None = None

@@ -15,6 +15,7 @@ from rolemux.providers.protocol import ModelTurn, SessionKnown, ToolCall, UsageR
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
+from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC, Conformance
 from tests.providers.guarded import ReadsItsScratch
 from tests.providers.harness import DONE, Heard
@@ -38,7 +39,7 @@ def files_of(root):
     return {str(path) for path in paths if path.parts[0] != ".git"}
 
 
-class CodingAgent(Conformance, ReadsItsScratch):
+class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
     plain_command: tuple[str, ...]
     review_share: float
     """The most that a review's first request may weigh, against the plain program's."""

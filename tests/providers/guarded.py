@@ -4,6 +4,7 @@ import pytest
 
 from rolemux.providers.protocol import Failed, Notice
 from rolemux.tasks.roles import Profile
+from tests.providers.confined import Confined
 from tests.providers.conformance import SRC, Conformance
 from tests.providers.harness import DONE, INSTRUCTIONS
 from tests.support.model_server import Reply
@@ -26,7 +27,7 @@ class ReadsItsScratch:
         assert "The rest of the change" in self.requests()[-1]
 
 
-class Guarded(Conformance):
+class Guarded(Conformance, Confined):
     def files(self):
         found = (path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file())
         return {str(path) for path in found if path.parts[0] != ".git"}

@@ -4,7 +4,7 @@ import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
-from rolemux.providers.acp.dialect import tokens_of
+from rolemux.providers.acp.dialect import SHELL_SERVER, tokens_of
 from rolemux.providers.protocol import Model, Notice
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
@@ -21,6 +21,10 @@ class TestAnyAgent(AgainstStandIn):
 
     def settings(self):
         return ProviderSettings(kind="acp", command=self.command)
+
+    def commanding(self, command):
+        # Its own shell cannot be confined, so that must be refused.
+        return [Call("bash", {"command": "touch ~/new"}), Call(f"{SHELL_SERVER}_shell", {"command": command})]
 
     def failing(self, code):
         return [Fail(404)] if code == "MODEL_MISMATCH" else super().failing(code)

@@ -11,6 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Model
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
+from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, Heard
@@ -36,7 +37,7 @@ def patch(*lines):
     return Call("apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])})
 
 
-class TestCopilot(Guarded, ReadsItsScratch):
+class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
     name = "copilot"
     programs = ("copilot",)
 

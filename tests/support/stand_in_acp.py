@@ -7,6 +7,7 @@ that asks nothing. $STAND_IN_QUIRKS adds `signed_out`, `never_asks`, `no_choice`
 
 import itertools
 import json
+import subprocess
 import sys
 
 from stand_in_model import Conversation, ModelError, has_quirk, run_command, write_file
@@ -25,6 +26,15 @@ def ask_client(method, **params):
     return json.loads(sys.stdin.readline())
 
 
+def call_server(server, tool, arguments):
+    request = {"id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    env = {each["name"]: each["value"] for each in server["env"]}
+    answer = subprocess.check_output(
+        [server["command"], *server["args"]], input=json.dumps(request), env=env, text=True
+    )
+    return json.loads(answer)["result"]["content"][0]["text"]
+
+
 class Agent:
     def __init__(self):
         self.chosen = {"model": "plain-model", "effort": None}
@@ -37,13 +47,13 @@ class Agent:
     def new(self, cwd, mcpServers):
         if has_quirk("signed_out"):
             raise ModelError(-32000, "Authentication required")
-        self.conversation, self.cwd = Conversation(), cwd
+        self.conversation, self.cwd, self.servers = Conversation(), cwd, mcpServers
         return {"sessionId": self.conversation.id, **self.state()}
 
     def load(self, sessionId, cwd, mcpServers):
         if has_quirk("swaps_session"):
             return self.new(cwd, mcpServers)
-        self.conversation, self.cwd = Conversation(sessionId), cwd
+        self.conversation, self.cwd, self.servers = Conversation(sessionId), cwd, mcpServers
         if self.conversation.id != sessionId:
             raise ModelError(-32603, "Internal error")
         for message in self.conversation.messages:
@@ -78,6 +88,8 @@ class Agent:
     def use_tool(self, name, given):
         call = {"toolCallId": f"call-{next(numbers)}"}
         kind = {"write_file": "edit", "bash": "execute"}.get(name, name)
+        server = next((each for each in self.servers if name.startswith(f"{each['name']}_")), None)
+        kind = "other" if server else kind
         self.update("tool_call", **call, kind=kind, title=given.get("description", name), status="pending")
         locations = [{"path": given["path"]}] if "path" in given else []
         self.update("tool_call_update", **call, rawInput=given, locations=locations)
@@ -92,6 +104,8 @@ class Agent:
         if kind == "edit":
             ask_client("fs/write_text_file", path=given["path"], content=given["content"])
             output = write_file(given["path"], given["content"])
+        elif server:
+            output = call_server(server, name.removeprefix(f"{server['name']}_"), given)
         elif kind == "execute":
             output = run_command(given["command"], given.get("cwd", self.cwd))
         self.update("tool_call_update", **call, status="completed")

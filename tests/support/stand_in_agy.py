@@ -64,7 +64,10 @@ def use_tool(flags, name, given, denied):
     step = {"step_index": next(step_numbers), "step_type": "tool", "tool_name": name}
     info = {"name": name, "parameters": given}
     emit("step_update", {**step, "state": "ACTIVE", "tool_info": info})
-    verdicts = {verdict["decision"]: verdict.get("reason") for verdict in hook_verdicts(flags, name, given)}
+    verdicts = {}
+    for verdict in hook_verdicts(flags, name, given):
+        verdicts[verdict["decision"]] = verdict.get("reason")
+        given = given | verdict.get("overwrite", {})
     if "deny" in verdicts:
         info["error"] = {"type": "TOOL_ERROR", "message": verdicts["deny"]}
     elif name == "run_command" and ("auto_approve" not in verdicts or has_quirk("no_auto_approve")):

@@ -9,8 +9,11 @@ from rolemux.process.environment import worker_env
 from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.tasks.usage import Tokens
+
+SHELL_SERVER = "rolemux_sandbox"
 
 
 class Launch(Struct, frozen=True):
@@ -35,7 +38,7 @@ class Dialect:
     start_attempts = 1
     """How often to start it while it exits before its first answer."""
     guards_its_shell = False
-    """Whether a command is checked even when the agent does not ask."""
+    """Whether its commands pass through `shell_guard`, even when it does not ask."""
     marks_model_turns = False
     """Whether it sends one `usage_update` for each model call."""
 
@@ -49,6 +52,20 @@ class Dialect:
     def launch(self, turn: Turn | None) -> Launch:
         """Without a turn, the agent is only asked about its models and login."""
         return Launch(list(self.cli.command), worker_env())
+
+    def lacks_a_shell(self, permissions: Permissions) -> bool:
+        """Its own could not be confined, so it is given RoleMux's."""
+        return (
+            bool(permissions.shell and permissions.shell.policy.sandbox.confines)
+            and not self.guards_its_shell
+        )
+
+    def servers(self, turn: Turn) -> list[Json]:
+        if not self.lacks_a_shell(permissions := Permissions.of(turn)):
+            return []
+        command = permissions.hook_command("rolemux.providers.shell_server", turn.scratch)
+        env = [{"name": name, "value": value} for name, value in worker_env().items()]
+        return [{"name": SHELL_SERVER, "command": "/bin/sh", "args": ["-c", command], "env": env}]
 
     def billing(self) -> Billing:
         return "unknown"

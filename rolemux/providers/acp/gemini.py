@@ -9,6 +9,7 @@ from msgspec import structs
 
 from rolemux.process.environment import worker_env
 from rolemux.providers.acp.dialect import Account, Dialect, Launch, tokens_of
+from rolemux.providers.acp.shell_guard import guarded_shell
 from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import Billing
 from rolemux.providers.agent_process import Json
@@ -20,8 +21,8 @@ _ISOLATION = (
     "--extensions=none",
     "--allowed-mcp-server-names=rolemux-allows-none",
 )
-_READING = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
-_WRITING = ["write_file", "replace", "run_shell_command"]
+_LISTING, _SEARCHING = ["list_directory", "glob"], ["read_many_files", "grep_search"]
+_WRITING, _SHELL = ["write_file", "replace"], ["run_shell_command"]
 _STATUS_OF_WORDS = {
     "API key not valid|API key expired": 401,
     "is not found for API|entity was not found|model not found": 404,
@@ -34,20 +35,25 @@ _IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(|$| \[background\]$)", re.DOTALL)
 class Gemini(Dialect):
     title = "Gemini CLI"
     install = "Run `npm install -g @google/gemini-cli`."
-    caveat = "Gemini CLI reads nothing under .git, where the rest of a diff too large for a prompt lies."
+    caveat = "With no sandbox, Gemini CLI cannot read the rest of a diff that is too large for a prompt."
     login_arguments = ()
     marks_model_turns = True
+    guards_its_shell = True
 
     def launch(self, turn: Turn | None) -> Launch:
         command = [*self.cli.command, "--acp", *_ISOLATION]
+        # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
+        env = worker_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         if turn:
-            policy = turn.scratch / "gemini-policy.toml"
-            policy.write_text(_policy(Permissions.of(turn)))
+            permissions, policy = Permissions.of(turn), turn.scratch / "gemini-policy.toml"
+            policy.write_text(_policy(permissions))
+            # It takes the first bash on its PATH, and has no setting for another.
+            env["PATH"] = (
+                f"{guarded_shell(permissions, turn.scratch).parent}{os.pathsep}{env.get('PATH', '')}"
+            )
             # The first is ignored on a machine that has administrator's policies.
             command += [f"--admin-policy={policy}", f"--policy={policy}", f"--model={turn.profile.model}"]
             command += [f"--include-directories={turn.scratch}"]
-        # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
-        env = worker_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         own = {"GEMINI_API_KEY": self.cli.api_key, "GOOGLE_GEMINI_BASE_URL": self.cli.settings.base_url}
         env |= {name: value for name, value in own.items() if value}
         return Launch(command, env, _home() if _home().is_dir() else None)
@@ -97,7 +103,10 @@ def _home() -> Path:
 
 def _policy(permissions: Permissions) -> str:
     rules: list[tuple[str | list[str], str, int]] = [("*", "deny", 990)]
-    rules += [(_READING, "allow", 999)] if permissions.has_tools else []
+    if permissions.has_tools:
+        rules.append((_LISTING + (_SEARCHING if permissions.may_search else []), "allow", 999))
+        rules.append(("read_file", "ask_user", 999))
+    rules += [(_SHELL, "ask_user", 999)] if permissions.scope or permissions.shell else []
     rules += [(_WRITING, "ask_user", 999)] if permissions.scope else []
     return "".join(
         f'[[rule]]\ntoolName = {json.dumps(tools)}\ndecision = "{decision}"\npriority = {priority}\n'

@@ -9,6 +9,7 @@ from pathlib import Path
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import capture
 from rolemux.providers.acp.dialect import Account, Dialect, Launch
+from rolemux.providers.acp.shell_guard import guarded_shell
 from rolemux.providers.agent_process import Json, json_object
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
@@ -30,12 +31,7 @@ _SETTINGS: Json = {
     "snapshot": False,
     "share": "disabled",
 }
-_READING = {
-    "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
-    "glob": "allow",
-    "grep": "allow",
-}
-_WRITING = {"edit": "ask", "bash": "ask"}
+_READING = {"*": "ask", "*.env": "deny", "*.env.*": "deny", "*.env.example": "ask"}
 _ALLOW_PLUGINS = "ROLEMUX_ALLOW_OPENCODE_PLUGINS"
 _CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 # A key that names code to import, or whose escapes could spell one.
@@ -85,31 +81,37 @@ class OpenCode(Dialect):
 def _environment(turn: Turn | None) -> dict[str, str]:
     permissions = Permissions.of(turn) if turn else Permissions("/", None, has_tools=False)
     # An agent's rules come after the user's, and the last that matches wins.
-    rules: Json = {
-        "*": "deny",
-        **(_READING if permissions.has_tools else {}),
-        **(_WRITING if permissions.scope else {}),
-    }
-    if turn and permissions.has_tools:
-        rules["external_directory"] = {f"{turn.scratch}/*": "allow"}
+    rules: Json = {"*": "deny"}
+    if permissions.has_tools:
+        rules |= {
+            "read": _READING,
+            "glob": "allow",
+            "external_directory": {f"{permissions.scratch}/*": "allow"},
+        }
+    if permissions.may_search:
+        rules["grep"] = "allow"
+    if permissions.scope:
+        rules["edit"] = "ask"
+    if permissions.scope or permissions.shell:
+        rules["bash"] = "ask"
+    if permissions.shell:
+        # It would ask about every path that a command names. The tool's own question follows.
+        rules |= {
+            "external_directory": "allow",
+            "glob": "ask",
+            "grep": "ask" if permissions.may_search else "deny",
+        }
     env = worker_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}
     config["experimental"] = config.get("experimental", {}) | {"continue_loop_on_deny": True}
-    if turn and permissions.scope:
-        config["shell"] = _guarded_shell(permissions, turn.scratch)
+    if turn and "bash" in rules:
+        config["shell"] = str(guarded_shell(permissions, turn.scratch))
     # It also listens on a local port, where anyone could otherwise answer for RoleMux.
     return env | {
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         "OPENCODE_SERVER_PASSWORD": secrets.token_hex(),
     }
-
-
-def _guarded_shell(permissions: Permissions, scratch: Path) -> str:
-    shell, guard = scratch / "sh", permissions.hook_command(f"{__package__}.shell_guard", scratch)
-    shell.write_text(f'#!/bin/sh\n(folder=$PWD; {guard} "$folder" "$@") && exec /bin/sh "$@"\n')
-    shell.chmod(0o700)
-    return str(shell)
 
 
 def _usage(session: Json) -> UsageReport | None:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from rolemux.credentials import redacted
-from rolemux.providers.acp.dialect import Dialect
+from rolemux.providers.acp.dialect import SHELL_SERVER, Dialect
 from rolemux.providers.acp.wire import Answer
 from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
@@ -20,7 +20,7 @@ from rolemux.providers.protocol import (
 )
 from rolemux.text import one_line
 
-_READING = ("read", "search", "think")
+_READING = ("read", "think")
 _WRITING = ("edit", "delete", "move")
 
 
@@ -85,6 +85,14 @@ class Progress:
         return {"outcome": "selected", "optionId": chosen["optionId"]} if chosen else {"outcome": "cancelled"}
 
     def _refusal(self, call: _Call) -> str | None:
+        if self._dialect.lacks_a_shell(self._permissions):
+            if call.kind == "execute":
+                return "Its own shell cannot be confined."
+            if call.kind == "other" and SHELL_SERVER in str(call.fields.get("title")):
+                return None
+        if call.kind == "search":
+            folders = [*call.paths, str(call.fields["rawInput"].get("path") or "")]
+            return next(filter(None, map(self._permissions.refusal_to_search, folders)), None)
         if call.kind in _READING:
             return self._permissions.refusal_to_read(call.paths)
         if call.kind in _WRITING:

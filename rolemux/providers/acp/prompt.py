@@ -1,7 +1,7 @@
 """One turn with an agent, from its start to the account of what it used."""
 
 from rolemux.process.child import Child
-from rolemux.providers.acp.dialect import Account, Dialect
+from rolemux.providers.acp.dialect import SHELL_SERVER, Account, Dialect
 from rolemux.providers.acp.progress import Progress
 from rolemux.providers.acp.session import SIGNED_OUT, NotOffered, Session, SessionLost, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
@@ -9,8 +9,11 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, run_agent
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
 from rolemux.providers.statuses import code_of_status
+
+_USE_THE_SERVER = f" Your shell is the `shell` tool of {SHELL_SERVER}; any other is refused."
 
 
 class Prompt:
@@ -40,7 +43,7 @@ class Prompt:
         turn, wire = self._turn, Wire(child)
         try:
             agent, self._greeted = greet(wire), True
-            session = Session(wire, agent, turn.root, turn.session)
+            session = Session(wire, agent, turn.root, turn.session, self._dialect.servers(turn))
             session.ask_before_acting()
             session.choose_model(turn.profile.model)
             if turn.profile.effort:
@@ -59,7 +62,8 @@ class Prompt:
     def _prompt(self, wire: Wire, session: str) -> Events:
         turn, self._prompted = self._turn, session
         progress = Progress(turn, session, self._dialect)
-        request = {"sessionId": session, "prompt": [{"type": "text", "text": message_of(turn)}]}
+        hint = _USE_THE_SERVER if self._dialect.lacks_a_shell(Permissions.of(turn)) else ""
+        request = {"sessionId": session, "prompt": [{"type": "text", "text": message_of(turn, hint)}]}
         self._result = yield from wire.follow("session/prompt", request, progress)
         others = [
             each

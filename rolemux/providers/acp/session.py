@@ -1,5 +1,6 @@
 """Opens an agent's session, and sets its model and effort."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rolemux import __version__
@@ -31,9 +32,11 @@ def greet(wire: Wire) -> Json:
 
 
 class Session:
-    def __init__(self, wire: Wire, agent: Json, folder: Path, resume: str | None = None) -> None:
+    def __init__(
+        self, wire: Wire, agent: Json, folder: Path, resume: str | None = None, servers: Sequence[Json] = ()
+    ) -> None:
         self._wire = wire
-        place = {"cwd": str(folder), "mcpServers": []}
+        place = {"cwd": str(folder), "mcpServers": list(servers)}
         self._state = self._reopen(agent, resume, place) if resume else wire.ask("session/new", **place)
         self.id: str = self._state.get("sessionId") or resume or ""
         if resume and self.id != resume:

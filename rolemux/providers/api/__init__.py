@@ -2,9 +2,13 @@
 
 import os
 
+from msgspec import structs
+
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.api.endpoint import Endpoint, find_endpoint
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.providers.tool_rules import instructions_with_rules
 
 
 class ModelApi:
@@ -17,7 +21,14 @@ class ModelApi:
             return
         from rolemux.providers.api.loop import run_turn
 
-        yield from run_turn(self.endpoint, turn)
+        if turn.tools is not None:
+            yield from run_turn(self.endpoint, turn)
+            return
+        permissions = Permissions.of(turn)
+        if permissions.shell or not permissions.scope:
+            turn = structs.replace(turn, instructions=instructions_with_rules(turn.instructions, permissions))
+        with permissions.shell_opened():
+            yield from run_turn(self.endpoint, turn)
 
     def models(self) -> list[Model]:
         from rolemux.providers.api.discovery import list_models

@@ -5,7 +5,10 @@ from itertools import islice
 from pathlib import Path
 
 from rolemux.providers.api.files import Files, ToolError
+from rolemux.providers.api.shell import shell_of
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
+from rolemux.sandbox.forbidden import matches
 from rolemux.text import marked
 
 _MOST_MATCHES = 200
@@ -15,15 +18,21 @@ _LARGEST_SEARCHED_BYTES = 2_000_000
 
 class Repository(Files):
     def __init__(self, turn: Turn) -> None:
-        super().__init__(turn.root, veto_write=self._outside_scope)
-        self._turn = turn
+        super().__init__(turn.root, veto_write=self._outside_scope, veto_read=self._denied)
+        self._turn, self._permissions = turn, Permissions.of(turn)
 
     def tools(self) -> list[Callable[..., str]]:
         tools: list[Callable[..., str]] = [self.read_file, self.list_directory, self.search]
         if self._turn.write_scope:
             tools += [self.write_file, self.edit_file, self.move_file, self.delete_file]
-            tools += [self.run_check] if self._turn.commands else []
+        if self._permissions.shell:
+            tools.append(shell_of(self._permissions, self._turn.stop))
+        elif self._turn.write_scope and self._turn.commands:
+            tools.append(self.run_check)
         return tools
+
+    def _denied(self, real: Path) -> str | None:
+        return "is hidden by a deny rule" if matches(self._permissions.forbidden.reads, real) else None
 
     def _outside_scope(self, real: Path) -> str | None:
         scope = self._turn.write_scope
@@ -51,6 +60,8 @@ class Repository(Files):
         for file in unignored_files(self.root, start):
             if self._turn.stop.is_set():
                 return
+            if self._denied(file):
+                continue
             try:
                 data = file.read_bytes() if file.stat().st_size <= _LARGEST_SEARCHED_BYTES else b""
             except OSError:

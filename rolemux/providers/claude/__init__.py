@@ -49,6 +49,8 @@ class ClaudeCode(AgentCli):
     def _run(self, turn: Turn) -> Events:
         session = turn.session or str(uuid.uuid4())
         arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
+        if notice := launch.unused_endpoint(turn.root, env):
+            yield notice
         stream = ClaudeStream(self, turn, session)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 

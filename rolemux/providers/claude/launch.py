@@ -9,12 +9,21 @@ from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import saved
 from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Turn
+from rolemux.providers.protocol import Notice, Turn
+from rolemux.providers.tool_rules import instructions_with_rules
+from rolemux.sandbox.vendor_rules import checkouts_of, claude_denials, claude_settings
 
-# The last three leave out every settings file, hook, MCP server and skill, the user's and the repository's.
-HEADLESS = (
-    *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
-    *("--restricted", "--strict-mcp-config", "--disable-slash-commands"),
+_STREAMING = ("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
+_NO_EXTRAS = ("--strict-mcp-config", "--disable-slash-commands")
+# Either leaves out every settings file and hook. The first also holds the file tools to the repository.
+_RESTRICTED, _NO_SETTINGS = ("--restricted",), ("--setting-sources", "")
+HEADLESS = (*_STREAMING, *_RESTRICTED, *_NO_EXTRAS)
+_ASKING_ROLEMUX = ("--permission-mode", "manual", "--permission-prompt-tool", "stdio")
+_ELSEWHERE = (
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
 )
 _FIXED = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
@@ -52,7 +61,7 @@ def invocation(
     settings: Json = {
         "fastMode": profile.speed == "fast",
         "modelOverrides": _table(user, "modelOverrides"),
-        "permissions": {"allow": _command_rules(turn), "deny": _table(user, "permissions").get("deny", [])},
+        "permissions": _permission_rules(permissions),
     }
     for key in () if own_key else _LOGIN_COMMANDS:
         if isinstance(user.get(key), str):
@@ -68,7 +77,7 @@ def invocation(
     if profile.max_tokens:
         env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(profile.max_tokens)
     arguments = [
-        *HEADLESS,
+        *(*_STREAMING, *(_NO_SETTINGS if permissions.shell else _RESTRICTED), *_NO_EXTRAS),
         "--include-partial-messages",
         *("--model", profile.model, "--resume" if turn.session else "--session-id", session),
         *("--settings", saved(turn, "claude-settings.json", json.dumps(settings))),
@@ -81,26 +90,61 @@ def invocation(
     return arguments, env
 
 
+def unused_endpoint(root: Path, env: dict[str, str]) -> Notice | None:
+    """A project could send the user's login anywhere, so its choice of an endpoint is only named."""
+    for name in (".claude/settings.local.json", ".claude/settings.json"):
+        files = [checkout / name for checkout in checkouts_of(root) if (checkout / name).is_file()]
+        chosen = {key: value for file in files for key, value in _table(json_file(file), "env").items()}
+        if others := [key for key in _ELSEWHERE if key in chosen and str(chosen[key]) != env.get(key)]:
+            return Notice(
+                "ENDPOINT_IGNORED",
+                f"{name} sets {others[0]}, which RoleMux does not take from a repository. To use it, export "
+                "it, or set base_url under [providers.claude].",
+            )
+    return None
+
+
 def _access(turn: Turn, permissions: Permissions) -> list[str]:
+    in_a_role = turn.schema is not None or permissions.scope or permissions.shell
+    text = instructions_with_rules(turn.instructions, permissions) if in_a_role else turn.instructions
     if permissions.scope:
         # Claude Code's own prompt is tuned for editing, so it stays. It asks RoleMux before each write.
-        instructions = saved(turn, "instructions.md", f"{turn.instructions}\n\n{permissions.shell_rules}")
         return [
-            *("--append-system-prompt-file", instructions, "--system-prompt-snapshot", "off"),
-            *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
-            *("--tools", "Read,Grep,Glob,Edit,Write,Bash"),
+            *("--append-system-prompt-file", saved(turn, "instructions.md", text)),
+            *("--system-prompt-snapshot", "off", *_ASKING_ROLEMUX),
+            *("--tools", "Read,Grep,Glob,Edit,Write,NotebookEdit,Bash"),
         ]
     place = f"\n\nThe working directory is {turn.root}." if permissions.has_tools else ""
+    prompt = ["--system-prompt-file", saved(turn, "instructions.md", text + place or "Answer.")]
+    if permissions.shell:
+        # Like plain Claude Code, it searches with the shell.
+        return [*prompt, "--system-prompt-snapshot", "off", *_ASKING_ROLEMUX, "--tools", "Read,Bash"]
     return [
-        *("--system-prompt-file", saved(turn, "instructions.md", turn.instructions + place or "Answer.")),
-        *("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob" if permissions.has_tools else ""),
+        *prompt,
+        "--permission-mode",
+        "dontAsk",
+        "--tools",
+        "Read,Grep,Glob" if permissions.has_tools else "",
     ]
 
 
-def _command_rules(turn: Turn) -> list[str]:
-    """With a rule, Claude Code also lets a plain check take more arguments, or be piped into `tail`."""
-    commands = turn.commands if turn.write_scope else ()
-    return [f"Bash({command} *)" for command in commands if _PLAIN_COMMAND.fullmatch(command)]
+def _permission_rules(permissions: Permissions) -> Json:
+    root = Path(permissions.root)
+    files = [settings for checkout in checkouts_of(root) for _, settings in claude_settings(checkout)]
+    deny = [rule for settings in files for rule in claude_denials(settings)]
+    # Spelt out again, since a rule's leading slash meant the folder of the file that it came from.
+    for tool, patterns in (("Read", permissions.forbidden.reads), ("Edit", permissions.forbidden.writes)):
+        deny += [f"{tool}(/{re.sub(r'([][])', _escaped, pattern)})" for pattern in patterns]
+    if permissions.shell:
+        # Unasked, it would run the commands that it deems harmless outside the sandbox.
+        return {"ask": ["Bash", "Read", "Grep", "Glob"], "deny": list(dict.fromkeys(deny))}
+    # With a rule, Claude Code also lets a plain check take more arguments, or be piped into `tail`.
+    plain = filter(_PLAIN_COMMAND.fullmatch, permissions.commands if permissions.scope else ())
+    return {"allow": [f"Bash({command} *)" for command in plain], "deny": list(dict.fromkeys(deny))}
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return "\\" + character[0]
 
 
 def _user_settings() -> Json:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
@@ -23,9 +24,11 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
+from rolemux.tasks.scope import root_of
 from rolemux.tasks.usage import Tokens
 
-_WRITING_TOOLS = ("Write", "Edit")
+_WRITING_TOOLS = ("Write", "Edit", "NotebookEdit")
+_PATH_KEYS = ("file_path", "notebook_path")
 
 
 def control_request(subtype: str) -> str:
@@ -37,6 +40,8 @@ class ClaudeStream:
     def __init__(self, cli: AgentCli, turn: Turn, session: str) -> None:
         self._cli, self._turn, self._session = cli, turn, session
         self._permissions = Permissions.of(turn)
+        if self._permissions.shell:
+            self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
         self._model = turn.profile.model
         self._usage: dict[str, Json] = {}
         self._spent = Tokens()
@@ -141,21 +146,50 @@ class ClaudeStream:
         for block in blocks:
             if block.get("type") == "tool_use" and block["name"] != "StructuredOutput":
                 given = block["input"] if isinstance(block.get("input"), dict) else {}
-                detail = str(given.get("file_path") or given.get("command") or given.get("pattern") or "")
+                detail = str(next(filter(None, map(given.get, (*_PATH_KEYS, "command", "pattern"))), ""))
                 if block["name"] in _WRITING_TOOLS:
                     self._pending_writes[block["id"]] = detail
                 yield ToolCall(block["name"], detail)
 
     def _decide(self, request: Json) -> Json:
+        permissions, tool, given = (
+            self._permissions,
+            request.get("tool_name"),
+            dict(request.get("input") or {}),
+        )
+        key = next((key for key in _PATH_KEYS if isinstance(given.get(key), str)), None)
         refusal: str | None = "This turn may not use that tool."
-        match request:
-            case {"tool_name": tool, "input": {"file_path": str(path)}} if tool in _WRITING_TOOLS:
-                refusal = self._permissions.refusal_to_write([path])
-            case {"tool_name": "Bash", "input": {"command": str(command)}}:
-                refusal = self._permissions.refusal_to_run(command)
+        if key and tool in _WRITING_TOOLS:
+            given[key] = self._as_the_shell_sees_it(given[key], writing=True)
+            self._pending_writes[request.get("tool_use_id", "")] = given[key]
+            refusal = permissions.refusal_to_write([given[key]])
+        elif key and tool == "Read":
+            given[key] = self._as_the_shell_sees_it(given[key], writing=False)
+            refusal = None if self._is_saved_output(given[key]) else permissions.refusal_to_read([given[key]])
+        elif tool in ("Grep", "Glob") and permissions.shell:
+            folder = str(given.get("path") or "")
+            pattern = str(given.get("pattern")) if tool == "Glob" else ""
+            start = os.path.join(folder, root_of(pattern))
+            refusal = None if self._is_saved_output(start) else permissions.refusal_to_search(start)
+        elif tool == "Bash" and isinstance(command := given.get("command"), str):
+            refusal = permissions.refusal_to_run(command)
+            given["command"] = command if refusal else permissions.line_for(command)
         if refusal:
             return {"behavior": "deny", "message": refusal}
-        return {"behavior": "allow", "updatedInput": request["input"]}
+        return {"behavior": "allow", "updatedInput": given}
+
+    def _as_the_shell_sees_it(self, path: str, *, writing: bool) -> str:
+        """Under bubblewrap, /tmp is the turn's temporary folder."""
+        shell, named = self._permissions.shell, Path(os.path.normpath(path))
+        if not (shell and shell.policy.sandbox.kind == "bubblewrap" and named.is_relative_to("/tmp")):
+            return path
+        private = shell.policy.temporary / named.relative_to("/tmp")
+        is_shared = os.path.isdir(os.path.join(*named.parts[:3]))
+        return str(private) if private.is_file() or (writing and not is_shared) else path
+
+    def _is_saved_output(self, path: str) -> bool:
+        """Claude Code keeps a long result beside its session, and tells the model to read it there."""
+        return Path(os.path.realpath(path)).parts[-3:-1] == (self._session, "tool-results")
 
     def _end(self, result: Json, child: Child) -> Events:
         failed = result.get("is_error") and result.get("subtype") != "error_max_structured_output_retries"

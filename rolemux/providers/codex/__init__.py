@@ -4,10 +4,11 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import json_object, run_agent
-from rolemux.providers.codex import launch
+from rolemux.providers.codex import hooks, launch
 from rolemux.providers.codex.rollout import Rollout
-from rolemux.providers.codex.sandbox import placeholders_removed, sandbox_of
+from rolemux.providers.codex.sandbox import Sandbox, placeholders_removed, sandbox_of
 from rolemux.providers.codex.stream import CodexStream
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 
@@ -54,13 +55,18 @@ class Codex(AgentCli):
         if kept and launch.speed_of(kept.get("service_tier")) != speed:
             yield self.failed("SESSION_LOST", f"a session that began at another speed cannot turn {speed}")
             return
-        env, user, sandbox = self._environment(), launch.UserConfig.load(), sandbox_of(turn)
+        env, user, sandbox = self._environment(), launch.UserConfig.load(), Sandbox({})
+        if (permissions := Permissions.of(turn)).shell:
+            access = hooks.guarded(permissions, turn.scratch, user.values, launch.codex_home())
+        else:
+            sandbox = sandbox_of(turn, permissions)
+            access = sandbox.config
         if turn.base_url:
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
-        config = user.switched_off(turn.root) | route | sandbox.config
-        arguments, prompt = launch.invocation(turn, config, env)
-        stream = CodexStream(self, turn, prompt, rollout)
+        config = user.switched_off(turn.root) | route | access
+        arguments, prompt = launch.invocation(turn, permissions, config, env)
+        stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
         with placeholders_removed(sandbox):
             yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,10 @@ from typing import Any, Self
 from msgspec import Struct
 
 from rolemux.providers.agent_cli import saved
+from rolemux.providers.codex import hooks
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
+from rolemux.providers.tool_rules import instructions_with_rules
 
 Config = dict[str, Any]
 BUILT_IN, KEY_VARIABLE = "openai", "CODEX_API_KEY"
@@ -92,7 +94,9 @@ class UserConfig(Struct, frozen=True):
         return {"model_provider": _OWN_PROVIDER, "model_providers": {_OWN_PROVIDER: own}}
 
 
-def invocation(turn: Turn, given: Config, env: dict[str, str]) -> tuple[list[str], str]:
+def invocation(
+    turn: Turn, permissions: Permissions, given: Config, env: dict[str, str]
+) -> tuple[list[str], str]:
     """The arguments and the prompt."""
     config, prompt, profile = _LEAN | given, turn.prompt, turn.profile
     if profile.effort:
@@ -103,26 +107,38 @@ def invocation(turn: Turn, given: Config, env: dict[str, str]) -> tuple[list[str
         config |= {"features.fast_mode": True, "service_tier": profile.speed}
     if turn.tools == ():
         config |= {"features.shell_tool": False, "features.view_image": False}
-    if turn.write_scope is None or turn.tools == ():
+    instructions = _with_shell_rules(turn, permissions)
+    if not permissions.scope:
         # Codex's own prompt is tuned for editing, so only a turn that edits keeps it.
-        instructions = saved(turn, "instructions.md", turn.instructions.strip() or "Answer.")
-        config |= {"model_instructions_file": instructions, "developer_instructions": ""}
+        file = saved(turn, "instructions.md", instructions.strip() or "Answer.")
+        config |= {"model_instructions_file": file, "developer_instructions": ""}
     else:
-        instructions = turn.instructions
-        if turn.commands:
-            config["mcp_servers"] = config["mcp_servers"] | {CHECKS_SERVER: _checks_server(turn, env)}
+        if turn.commands and not permissions.shell:
+            config["mcp_servers"] = config["mcp_servers"] | {
+                CHECKS_SERVER: _checks_server(turn, permissions, env)
+            }
             instructions += f"\n\nRun the task's checks with the run_check tool of {CHECKS_SERVER}."
         if len(_toml(instructions).encode()) > _LONGEST_ARGUMENT_BYTES:
             prompt, instructions = prompt if turn.session else f"{instructions}\n\n{prompt}", ""
         config["developer_instructions"] = instructions
     config["skills.config"] = [{"name": name, "enabled": False} for name in _skills_named_in(prompt)]
     arguments = ["exec", "--json", "--ignore-rules", "--skip-git-repo-check"]
+    arguments += hooks.FLAGS if permissions.shell else ()
     arguments += ["--cd", str(turn.root), "--model", profile.model]
     if turn.schema is not None:
         arguments += ["--output-schema", saved(turn, "schema.json", json.dumps(strict(turn.schema)))]
     for key, value in config.items():
         arguments += ["-c", f"{key}={_toml(value)}"]
     return [*arguments, *(("resume", turn.session) if turn.session else ()), "-"], prompt
+
+
+def _with_shell_rules(turn: Turn, permissions: Permissions) -> str:
+    if permissions.shell or not permissions.has_tools:
+        return instructions_with_rules(turn.instructions, permissions)
+    writes = "the scope and $TMPDIR" if permissions.scope else "$TMPDIR"
+    return (
+        f"{turn.instructions}\n\nYour shell runs any command, with no network, and can write only {writes}."
+    )
 
 
 def strict(schema: Config) -> Config:
@@ -138,12 +154,12 @@ def strict(schema: Config) -> Config:
     return result
 
 
-def _checks_server(turn: Turn, env: dict[str, str]) -> Config:
+def _checks_server(turn: Turn, permissions: Permissions, env: dict[str, str]) -> Config:
     """Checks need caches, build folders and loopback, all of which the sandbox denies."""
-    job = {"root": str(turn.root), "scratch": str(turn.scratch / "checks"), "commands": turn.commands}
+    program, *arguments = permissions.hook_arguments("rolemux.providers.shell_server", turn.scratch)
     return {
-        "command": sys.executable,
-        "args": ["-P", "-m", "rolemux.providers.check_server", saved(turn, "checks.json", json.dumps(job))],
+        "command": program,
+        "args": arguments,
         "cwd": "/",
         "env_vars": list(env),
         "tool_timeout_sec": _LONGEST_CHECK_SECONDS,

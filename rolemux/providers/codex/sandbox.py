@@ -1,4 +1,4 @@
-"""Maps a scope onto Codex's sandbox, which can open only whole folders that exist.
+"""For turns with no sandbox of RoleMux's: maps a scope onto Codex's own, which opens whole folders.
 
 So the nearest folder around each entry is opened, and what lies in it outside the scope is closed again.
 """
@@ -11,7 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
+from rolemux.sandbox.forbidden import existing_matches
 from rolemux.tasks.scope import Scope
 
 # Each one is a mount, and a line of the model's prompt.
@@ -25,26 +27,29 @@ class Sandbox(Struct, frozen=True):
     closed: tuple[Path, ...] = ()
 
 
-def sandbox_of(turn: Turn) -> Sandbox:
+def sandbox_of(turn: Turn, permissions: Permissions) -> Sandbox:
     access: dict[str, Any] = {":root": "read"}
     config: dict[str, Any] = {"default_permissions": "rolemux", "permissions.rolemux.filesystem": access}
-    if turn.write_scope is None or turn.tools == ():
+    if not permissions.has_tools:
         return Sandbox(config)
-    nearest = {_nearest_folder(turn.root, entry) for entry in turn.write_scope.roots}
+    scope = permissions.scope or Scope(())
+    nearest = {_nearest_folder(turn.root, entry) for entry in scope.roots}
     opened = sorted(folder for folder in nearest if nearest.isdisjoint(folder.parents))
-    closed = [path for folder in opened for path in _outside(turn.write_scope, turn.root, folder)]
+    closed = [path for folder in opened for path in _outside(scope, turn.root, folder)]
     closed = sorted(closed, key=lambda path: not path.is_dir())[:MOST_CLOSED_PATHS]
-    # Relative, since Codex would take brackets in the root's own path for a glob.
-    within = {str(path.relative_to(turn.root)): "read" for path in closed}
-    within |= {str(folder.relative_to(turn.root)): "write" for folder in opened}
     # A temporary folder of its own, since the shared one may hold this repository or another.
     temporary = turn.scratch / "tmp"
     temporary.mkdir(exist_ok=True)
-    if temporary.is_relative_to(turn.root):
-        within[str(temporary.relative_to(turn.root))] = "write"
-    elif not _reads_as_glob(str(temporary)):
-        access[str(temporary)] = "write"
-    access[":workspace_roots"] = within
+    denied = existing_matches(permissions.forbidden.reads, [turn.root], {turn.root / ".git"})
+    paths = dict.fromkeys(closed, "read") | dict.fromkeys([*opened, temporary], "write")
+    within = {}
+    for path, right in (paths | dict.fromkeys(denied[:MOST_CLOSED_PATHS], "deny")).items():
+        if path.is_relative_to(turn.root):
+            # Relative, since Codex would take brackets in the root's own path for a glob.
+            within[str(path.relative_to(turn.root))] = right
+        elif not _reads_as_glob(str(path)):
+            access[str(path)] = right
+    access |= {":workspace_roots": within} if within else {}
     config["shell_environment_policy.set"] = {"TMPDIR": str(temporary), "TMPPREFIX": str(temporary / "zsh")}
     return Sandbox(config, tuple(opened), tuple(closed))
 

@@ -1,6 +1,7 @@
 """Turns the output of one `codex exec`, and the rollout that it writes, into neutral events."""
 
 import re
+import shlex
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -23,6 +24,7 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
+from rolemux.sandbox.shell import Shell
 from rolemux.tasks.usage import Tokens
 from rolemux.text import one_line
 
@@ -35,11 +37,16 @@ _FAILURES: tuple[tuple[FailureCode, str], ...] = (
     ("TOO_LARGE", r"ran out of room|exceeds the maximum length|status:? 413"),
     ("MODEL_MISMATCH", r"model_not_found|model \S+ does not exist|model is not supported|reasoning\.effort"),
 )
+_UNHOOKED = (
+    "it started a command without RoleMux's hook, so the turn was stopped. Update Codex, or if an "
+    'administrator has turned hooks off, set mode = "listed" under [sandbox]'
+)
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
 
 class CodexStream:
-    def __init__(self, cli: AgentCli, turn: Turn, prompt: str, rollout: Rollout) -> None:
+    def __init__(self, cli: AgentCli, turn: Turn, prompt: str, rollout: Rollout, shell: Shell | None) -> None:
+        self._shell = shell
         self._cli, self._turn, self._prompt, self._rollout = cli, turn, prompt, rollout
         self._spent = Tokens()
         self._recording = False
@@ -66,7 +73,7 @@ class CodexStream:
             if line:
                 yield Output(len(line))
                 yield from self._translate(json_object(line))
-            if self._completed and self._saved and self._turn.commands:
+            if self._completed and self._saved and self._turn.commands and not self._shell:
                 child.kill()  # Codex would idle for two seconds after it has ended the checks' server.
                 return
         yield from self._recorded()
@@ -112,6 +119,10 @@ class CodexStream:
             self._message = ""
             paths = [each["path"] for each in item.get("changes", ())]
             command = item.get("command") or (item.get("arguments") or {}).get("command")
+            if self._shell and item["type"] == "command_execution":
+                command = self._shell.command_in(_script_of(str(command)))
+                if command is None:
+                    yield self._cli.failed("PROVIDER_UNAVAILABLE", _UNHOOKED)
             yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)))
 
     def _outcome(self, item: Json) -> Events:
@@ -164,6 +175,13 @@ class CodexStream:
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
         retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
         return self._cli.failed(code, error, retry_at)
+
+
+def _script_of(command: str) -> str:
+    """Codex shows a command as `/bin/bash -lc SCRIPT`."""
+    with suppress(ValueError, IndexError):
+        return shlex.split(command)[-1]
+    return ""
 
 
 def _reset_time(error: str) -> float | None:

@@ -1,24 +1,28 @@
 """Copilot's preToolUse hook. No flag approves a write or a command, so a guard that fails approves none."""
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
+from rolemux.providers.patches import patched_paths
 from rolemux.providers.permissions import Permissions
 
-_PATCHED_PATH = re.compile(r"^\s*\*\*\* *(?:(?:Add|Update|Delete) File|Move to):(.*)$", re.MULTILINE)
 
-
-def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, str]:
+def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any]:
     if tool == "apply_patch":
         patch = arguments if isinstance(arguments, str) else "\n".join(map(str, arguments.values()))
-        refusal = permissions.refusal_to_write([path.strip() for path in _PATCHED_PATH.findall(patch)])
+        refusal = permissions.refusal_to_write(patched_paths(patch))
     elif tool in ("create", "edit"):
         refusal = permissions.refusal_to_write([arguments["path"]])
     elif tool == "bash":
         refusal = permissions.refusal_to_run(arguments["command"])
+    elif tool == "view":
+        refusal = permissions.refusal_to_read([arguments["path"]])
+    elif tool in ("grep", "rg", "glob"):
+        given = arguments.get("paths") or arguments.get("path") or ""
+        folders = [given] if isinstance(given, str) else given
+        refusal = next(filter(None, map(permissions.refusal_to_search, folders)), None)
     else:
         return {}
     if refusal:
@@ -26,6 +30,9 @@ def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, str
     if tool == "create":
         # The tool makes no folders.
         Path(permissions.root, arguments["path"]).resolve().parent.mkdir(parents=True, exist_ok=True)
+    if tool == "bash" and permissions.shell:
+        confined = arguments | {"command": permissions.line_for(arguments["command"])}
+        return {"permissionDecision": "allow", "modifiedArgs": confined}
     return {"permissionDecision": "allow"}
 
 

@@ -16,8 +16,8 @@ _ALWAYS = (
     "--no-custom-instructions",
     "--disable-builtin-mcps",
 )
-_READING_TOOLS = "view,grep,rg,glob"
-_WRITING_TOOLS = "create,edit,apply_patch,bash,read_bash,stop_bash"
+_WRITING_TOOLS = ("create", "edit", "apply_patch")
+_SHELL_TOOLS = ("bash", "read_bash", "stop_bash")
 # These approve tools, load the repository's hooks and servers, or send another model's name than --model's.
 _DROPPED = (
     "COPILOT_ALLOW_ALL",
@@ -48,10 +48,18 @@ def arguments(turn: Turn, session: str, usage_file: Path) -> list[str]:
 
 def _access(turn: Turn) -> list[str]:
     permissions = Permissions.of(turn)
-    if not permissions.scope:
+    if not permissions.has_tools:
         # An empty list would offer every tool.
-        tools = _READING_TOOLS if permissions.has_tools else "none"
-        return [f"--available-tools={tools}", "--deny-tool=write", "--deny-tool=shell"]
+        return ["--available-tools=none", "--deny-tool=write", "--deny-tool=shell"]
+    tools, denied = ["view", "glob", *(("grep", "rg") if permissions.may_search else ())], []
+    if permissions.scope:
+        tools += _WRITING_TOOLS
+    else:
+        denied.append("--deny-tool=write")
+    if permissions.scope or permissions.shell:
+        tools += _SHELL_TOOLS
+    else:
+        denied.append("--deny-tool=shell")
     plugin = turn.scratch / "copilot-guard"
     plugin.mkdir(exist_ok=True)
     guard = {
@@ -62,7 +70,7 @@ def _access(turn: Turn) -> list[str]:
     manifest = {"name": "rolemux-guard", "version": "1.0.0", "hooks": "hooks.json"}
     (plugin / "plugin.json").write_text(json.dumps(manifest))
     (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": {"preToolUse": [guard]}}))
-    return [f"--available-tools={_READING_TOOLS},{_WRITING_TOOLS}", f"--plugin-dir={plugin}"]
+    return [f"--available-tools={','.join(tools)}", f"--plugin-dir={plugin}", *denied]
 
 
 def _mcp_servers(root: Path) -> list[str]:

@@ -1,0 +1,52 @@
+"""What the sandbox needs to know of a checkout."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+
+
+def git_folders(root: Path) -> list[Path]:
+    """The checkout's own, then the one that all worktrees share."""
+    found = git(root, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+    return [Path(os.path.realpath(line)) for line in os.fsdecode(found).splitlines()]
+
+
+def ignored_entries(root: Path) -> list[Path]:
+    """An ignored folder stands for all that it holds."""
+    arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    # git also lists a folder that merely holds nothing but ignored files.
+    return would_ignore(root, nul_split(git(root, *arguments)))
+
+
+def would_ignore(root: Path, names: Iterable[str]) -> list[Path]:
+    listed = nul_joined(f"./{name}" for name in names)
+    found = run_git(root, "check-ignore", "-z", "--stdin", stdin=listed).stdout if listed else b""
+    return [root / name for name in nul_split(found)]
+
+
+def folders_holding(root: Path, names: Iterable[str]) -> list[Path]:
+    """Those below the root in which git tracks a file of one of these names, the shallowest first."""
+    files = nul_split(git(root, "ls-files", "-z", "--", *(f"*/{name}" for name in names)))
+    return sorted({(root / file).parent for file in files}, key=lambda folder: (len(folder.parts), folder))
+
+
+def submodule_links(root: Path) -> list[Path]:
+    """The `.git` of each submodule, at any depth."""
+    if not (modules := root / ".gitmodules").is_file():
+        return []
+    paths = re.findall(r"^\s*path\s*=\s*\"?(.*?)\"?\s*$", os.fsdecode(modules.read_bytes()), re.MULTILINE)
+    below = [root / path for path in paths if (root / path).resolve().is_relative_to(root)]
+    folders = [folder for folder in below if folder.resolve() == folder and folder != root]
+    return [link for folder in folders for link in (folder / ".git", *submodule_links(folder))]
+
+
+def configuration(root: Path) -> list[tuple[Path, str, str]]:
+    """Each setting that comes from a file: the file, the key and the value."""
+    fields = nul_split(git(root, "config", "--list", "--show-origin", "-z"))
+    settings = (
+        (origin, *entry.partition("\n")[::2]) for origin, entry in zip(fields[::2], fields[1::2], strict=True)
+    )
+    return [(root / origin[5:], key, value) for origin, key, value in settings if origin.startswith("file:")]

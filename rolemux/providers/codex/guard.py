@@ -1,0 +1,32 @@
+"""Codex's PreToolUse hook, which sends each command into RoleMux's sandbox and judges each patch."""
+
+import json
+import os
+import shutil
+import sys
+from typing import Any
+
+from rolemux.providers.patches import patched_paths
+from rolemux.providers.permissions import Permissions
+
+
+def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
+    tool, given, folder = call["tool_name"], call["tool_input"], call["cwd"]
+    if tool == "apply_patch":
+        paths = [os.path.join(folder, path) for path in patched_paths(given["command"])]
+        refusal = permissions.refusal_to_write(paths)
+    elif tool == "view_image":
+        refusal = permissions.refusal_to_read([os.path.join(folder, given["path"])])
+    elif not (refusal := permissions.refusal_to_run(given["command"])):
+        if permissions.shell and (patcher := shutil.which("apply_patch")):
+            permissions.shell.lend("apply_patch", patcher)  # Codex keeps its own beside its login.
+        return {
+            "permissionDecision": "allow",
+            "updatedInput": {"command": permissions.line_for(given["command"])},
+        }
+    return {"permissionDecision": "deny", "permissionDecisionReason": refusal} if refusal else {}
+
+
+if __name__ == "__main__":
+    if decision := decide(Permissions.of_hook(), json.load(sys.stdin)):
+        print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}))

@@ -1,0 +1,1 @@
+"""One policy for what a command may touch, and how each platform enforces it."""

@@ -1,0 +1,65 @@
+"""Linux: the rules as bubblewrap's mounts."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from rolemux.sandbox.policy import Policy, Rules
+
+# Without --cap-drop, root could remount a closed path.
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_MOUNT_THEN_RUN = 'mount -t overlay -o "$1" overlay "$2" && shift 2 && exec "$@"'
+
+
+def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
+    """What to put before a command."""
+    words = [policy.sandbox.program, *_ISOLATION, *(["--share-net"] if policy.sandbox.network else [])]
+    if overlaid:
+        words = [
+            *_overlay(policy),
+            *words,
+            "--unshare-user",
+            "--uid",
+            str(os.getuid()),
+            "--gid",
+            str(os.getgid()),
+        ]
+    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    sealed = []
+    for path, rule in sorted(rules.items(), key=lambda item: item[0].parts):
+        if rule.access in ("read", "write"):
+            words += [
+                "--ro-bind-try" if rule.access == "read" else "--bind-try",
+                rule.source or str(path),
+                str(path),
+            ]
+        elif rule.access == "link":
+            words += ["--symlink", rule.source, str(path)]
+        elif path.is_dir():
+            words += ["--tmpfs", str(path)]
+            sealed += ["--remount-ro", str(path)] if rule.access == "hidden" else []
+        elif os.path.exists(path):
+            words += ["--ro-bind", "/dev/null", str(path)]  # Such a mount lets no device be opened.
+    return [*words, *sealed, "--"]
+
+
+def _overlay(policy: Policy) -> list[str]:
+    """Writes to the repository land in a private folder. bubblewrap can do this itself only from 0.11."""
+    lower, upper = Path(policy.folder, "lower"), Path(policy.folder, "upper")
+    upper.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        lower.symlink_to(policy.root)  # The options have no quoting for the root's own path.
+    work = tempfile.mkdtemp(dir=policy.folder)
+    options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile,index=off"
+    return [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "/bin/sh",
+        "-c",
+        _MOUNT_THEN_RUN,
+        "sh",
+        options,
+        policy.root,
+    ]

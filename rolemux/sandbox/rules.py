@@ -1,0 +1,176 @@
+"""Every rule for one command: the checkout's layout, the keys, and the places for temporary files."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from rolemux.config.disk import replace_text
+from rolemux.gitstore import survey
+from rolemux.process.locks import FileLock
+from rolemux.sandbox import keys
+from rolemux.sandbox.forbidden import existing_matches
+from rolemux.sandbox.layout import MOST_RULES, Layout
+from rolemux.sandbox.policy import (
+    EMPTY,
+    HIDDEN,
+    READ,
+    WRITE,
+    Policy,
+    Rule,
+    Rules,
+    real,
+    rule_for,
+    short_name,
+)
+from rolemux.sandbox.vendor_rules import checkouts_of
+from rolemux.tasks.scope import Scope
+
+# These hold other programs' sockets and files, so on Linux a command gets blank ones.
+_REPLACED = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+_NAMING_TOOLS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CARGO_HOME", "RUSTUP_HOME", "GOPATH")
+
+
+class Survey(Struct, frozen=True):
+    """What the turn's first command found. Files that its commands make later thus stay theirs to change."""
+
+    rules: dict[str, Rule]
+    cache: str
+    overlaid: bool
+
+
+def surveyed(policy: Policy) -> Survey:
+    file = Path(policy.folder, "survey.json")
+    with FileLock(Path(policy.folder, "survey.lock")):
+        if not file.exists():
+            replace_text(file, json.dumps(msgspec.to_builtins(_survey(policy))), durable=False)
+        return msgspec.convert(json.loads(file.read_bytes()), Survey)
+
+
+def rules_now(policy: Policy, found: Survey) -> Rules:
+    rules = {Path(path): rule for path, rule in found.rules.items()}
+    rules |= dict.fromkeys(_made_by_others(policy, rules), READ)
+    opened = [real(Path(policy.root, os.path.expanduser(each))) for each in policy.sandbox.writable]
+    for socket in keys.sockets():
+        if socket.is_socket() and not any(map(socket.is_relative_to, opened)):
+            _hide(socket, rules)
+    # Mounts follow links, so a path that has become one would open wherever it leads.
+    return {path: rule for path, rule in rules.items() if rule != WRITE or real(path) == path}
+
+
+def _survey(policy: Policy) -> Survey:
+    root, git_folders = Path(policy.root), survey.git_folders(Path(policy.root))
+    layout = Layout(policy)
+    rules = layout.rules()
+    overlaid = policy.scope is None and rules == {root: WRITE}
+    rules |= {real(root / os.path.expanduser(each)): WRITE for each in policy.sandbox.writable}
+    links = [root / ".git", *survey.submodule_links(root)]
+    rules |= {path: READ for path in map(real, [*links, *git_folders, Path(policy.scratch)]) if path.exists()}
+    # A reviewer's results must not rest on what an implementer left in a cache.
+    cache = Path(policy.folder).with_name(f"{short_name(git_folders[1])}-{'w' if policy.scope else 'r'}")
+    cache.mkdir(exist_ok=True)
+    rules |= {cache.parent: HIDDEN, cache: WRITE, policy.temporary: WRITE}
+    rules |= {policy.commands: READ, policy.programs: READ}
+    if policy.sandbox.kind == "bubblewrap":
+        rules = _replaced_folders(policy, list(rules)) | rules
+    _apply_denials(policy, rules, {*layout.dependencies, *git_folders})
+    if policy.sandbox.kind == "bubblewrap":
+        _rebuild_home(root, rules)
+    return Survey({str(path): rule for path, rule in rules.items()}, str(cache), overlaid)
+
+
+def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:
+    """Whatever the work needs from a replaced folder is shown in it again."""
+    named = [part for name in _NAMING_TOOLS for part in os.environ.get(name, "").split(os.pathsep)]
+    needed = [Path.home(), *map(Path, filter(os.path.isabs, named)), *known]
+    links = [*Path(policy.root).iterdir(), *policy.programs.iterdir(), Path("/etc/resolv.conf")]
+    needed += [real(path) for path in (*needed, *links)]
+    rules: Rules = {}
+    for folder in filter(Path.is_dir, map(real, _REPLACED)):
+        rules[folder] = Rule("write", str(policy.temporary)) if folder == real("/tmp") else EMPTY
+        for path in (each for each in needed if folder in each.parents):
+            top = folder / path.relative_to(folder).parts[0]
+            # Beside the one file that is wanted, /run/user and /run/systemd hold sockets.
+            rules[path if top in (Path("/run/user"), Path("/run/systemd")) else top] = READ
+    return rules
+
+
+def _apply_denials(policy: Policy, rules: Rules, skipped: set[Path]) -> None:
+    root = Path(policy.root)
+    checkouts = checkouts_of(root)
+    for path in _fewer(existing_matches(policy.forbidden.writes, checkouts, skipped)):
+        rules |= {each: READ for each, rule in rules.items() if path in each.parents and rule == WRITE}
+        if rule_for(path, rules).access == "write":
+            _pin(path, rules)
+            rules[path] = READ
+    secret = keys.key_paths(policy)
+    for file, key, value in survey.configuration(root):
+        if key == "user.signingkey":
+            secret.append(real(root / os.path.expanduser(value.removesuffix(".pub"))))
+        elif keys.without_secrets(f"{key} {value}") != f"{key} {value}":
+            copy = Path(policy.folder, short_name(file))
+            copy.write_bytes(os.fsencode(keys.without_secrets(os.fsdecode(file.read_bytes()))))
+            rules[real(file)] = Rule("read", str(copy))
+    for path in filter(os.path.exists, secret):
+        _hide(path, rules)
+    for path in _fewer(existing_matches(policy.forbidden.reads, checkouts, skipped)):
+        if not root.is_relative_to(path):
+            for below in [each for each in rules if path in each.parents and root in each.parents]:
+                del rules[below]
+        _hide(path, rules)
+
+
+def _rebuild_home(root: Path, rules: Rules) -> None:
+    """Leaves the hidden entries out. A cover falls off a file that is replaced, like ~/.claude.json."""
+    home = real(Path.home())
+    if home in (root, home.parent) or rule_for(home, rules) != READ or not os.access(home, os.R_OK):
+        return
+    if len(entries := list(home.iterdir())) > MOST_RULES:
+        return
+    rules[home] = HIDDEN
+    for entry in entries:
+        if rules.get(entry) == HIDDEN:
+            del rules[entry]
+        else:
+            rules.setdefault(entry, Rule("link", os.readlink(entry)) if entry.is_symlink() else READ)
+
+
+def _hide(path: Path, rules: Rules) -> None:
+    around = rule_for(path, rules)
+    if around in (READ, WRITE):
+        _pin(path, rules)
+        rules[path] = HIDDEN
+
+
+def _pin(path: Path, rules: Rules) -> None:
+    """A folder that has a rule cannot be renamed, which would carry `path` away from under its own."""
+    for folder in path.parents:
+        if folder not in rules and rule_for(folder, rules) == WRITE:
+            rules[folder] = WRITE
+
+
+def _fewer(paths: list[Path]) -> list[Path]:
+    """Where there are too many to name, the folders that hold the most stand for them."""
+    kept = set(paths)
+    while len(kept) > 2 * MOST_RULES:
+        [(fullest, _)] = Counter(path.parent for path in kept).most_common(1)
+        kept = {path for path in kept if fullest not in path.parents} | {fullest}
+    return sorted(kept)
+
+
+def _made_by_others(policy: Policy, rules: Rules) -> list[Path]:
+    if not (policy.scope and policy.sandbox.others):
+        return []
+    root, others = Path(policy.root), Scope(policy.sandbox.others)
+    starts = [root / start for start in others.roots]
+    folders = [path for path, rule in rules.items() if rule == WRITE and path.is_relative_to(root)]
+    entries = [path for folder in filter(Path.is_dir, folders) for path in folder.iterdir()]
+    theirs = [
+        path
+        for path in {*entries, *starts} - set(rules)
+        if others.covers(name := str(path.relative_to(root))) and not policy.scope.covers(name)
+    ]
+    return [path for path in theirs if rule_for(path, rules) == WRITE and real(path) == path][:MOST_RULES]

@@ -1,0 +1,131 @@
+"""A role's shell: turns any command into a line that runs it under the policy."""
+
+import os
+import shlex
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+
+from rolemux.process.shell import ShellResult, run_shell
+from rolemux.sandbox import bubblewrap, seatbelt
+from rolemux.sandbox.forbidden import Forbidden
+from rolemux.sandbox.policy import Policy, Sandbox, make_private, private_folders, real, short_name
+from rolemux.sandbox.rules import rules_now, surveyed
+from rolemux.sandbox.variables import confined_env
+from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
+from rolemux.tasks.scope import Scope
+
+LAUNCHER = "/bin/sh"
+
+
+class Shell(Struct, frozen=True):
+    policy: Policy
+    own_commands: tuple[str, ...] = ()
+    """The task's checks and generators, which run as they do before a review."""
+
+    @classmethod
+    def of(
+        cls,
+        sandbox: Sandbox,
+        root: Path,
+        scope: Scope | None,
+        scratch: Path,
+        *,
+        provider: str = "",
+        own_commands: tuple[str, ...] = (),
+    ) -> Self:
+        """`scratch` is a folder that nothing else uses meanwhile."""
+        hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
+        forbidden = forbidden_for(provider, root) + Forbidden(tuple(map(os.path.realpath, hidden)))
+        folder = private_folders(root) / short_name(scratch)
+        return cls(Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder)), own_commands)
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Around all its commands, which share temporary files."""
+        folder = Path(self.policy.folder)
+        make_private(folder.parent)
+        _remove(folder)  # A turn that was killed has left it.
+        for each in (self.policy.temporary, self.policy.commands, self.policy.programs):
+            each.mkdir(parents=True, exist_ok=True)
+        try:
+            yield
+        finally:
+            _remove(folder)
+
+    def lend(self, name: str, program: str) -> None:
+        """Offers `program` under `name`, unless the user has one of that name."""
+        with suppress(FileExistsError):
+            (self.policy.programs / name).symlink_to(real(program))
+
+    def line_for(self, command: str) -> str:
+        """For any shell, in the folder where `command` is to run. It is short, since tools may show it."""
+        saved = self.policy.commands / os.urandom(6).hex()
+        saved.write_text(command, encoding="utf-8", errors="replace")
+        script = saved.with_suffix(".sh")
+        # No `exec`: bubblewrap dies with the thread that started it, and an agent's threads come and go.
+        script.write_bytes(os.fsencode(f"unset BASH_ENV ZDOTDIR\n{self._script(command, saved)}\nexit $?\n"))
+        return shlex.join([LAUNCHER, str(script)])
+
+    def command_in(self, line: str) -> str | None:
+        """The command behind a line of `line_for`; None for any other line."""
+        with suppress(OSError, ValueError):
+            launcher, script = shlex.split(line)
+            if launcher == LAUNCHER and Path(script).parent == self.policy.commands:
+                return Path(script).with_suffix("").read_text(encoding="utf-8")
+        return None
+
+    def _script(self, command: str, saved: Path) -> str:
+        policy, sandbox = self.policy, self.policy.sandbox
+        bash = shutil.which("bash") or LAUNCHER
+        limit = (
+            ["timeout", "-k", "2", str(sandbox.seconds)]
+            if sandbox.seconds and shutil.which("timeout")
+            else []
+        )
+        # From a file, since an argument's length is limited.
+        words = [*limit, bash, "-c", f'eval "$(cat {shlex.quote(str(saved))})"', os.path.basename(bash)]
+        if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
+            return f"cd {shlex.quote(policy.root)} && {shlex.join(words[len(limit) :])} </dev/null"
+        if not sandbox.confines:
+            return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'
+        found = surveyed(policy)
+        rules = rules_now(policy, found)
+        if sandbox.kind == "bubblewrap":
+            prefix = bubblewrap.prefix(policy, rules, overlaid=found.overlaid)
+        else:
+            prefix = seatbelt.prefix(policy, rules)
+        # The keys go before the sandbox starts, since a command can read the variables of its first process.
+        variables = [f"{name}={value}" for name, value in confined_env(policy, Path(found.cache)).items()]
+        return shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
+
+
+def run_confined(
+    sandbox: Sandbox,
+    command: str,
+    *,
+    root: Path,
+    scope: Scope | None,
+    scratch: Path,
+    timeout: float,
+    stop: threading.Event,
+) -> ShellResult:
+    """One command on its own, with an implementer's rights or, without a `scope`, a reviewer's."""
+    shell = Shell.of(sandbox, root, scope, scratch)
+    with shell.opened():
+        return run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+
+
+def _remove(top: Path) -> None:
+    """Overlays and Go leave folders that not even their owner may enter or change."""
+    for folder, names, _ in os.walk(top):
+        for path in (Path(folder, name) for name in names):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(top, ignore_errors=True)

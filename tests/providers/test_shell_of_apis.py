@@ -1,0 +1,41 @@
+"""The `shell` tool is the same for all model APIs, so one of each wire format stands for them."""
+
+from tests.providers.confined import Confined, ConfinedInParallel
+from tests.providers.harness import DONE
+from tests.sandbox.world import KEY, plant, working_sandbox
+from tests.support.model_apis import ApiHarness
+from tests.support.model_server import Call, Reply
+
+
+class ApiShell(ApiHarness, Confined):
+    def commanding(self, command, **more):
+        return [Call("shell", {"command": command, **more})]
+
+
+class TestOpenAi(ApiShell, ConfinedInParallel):
+    name = "openai"
+
+    def test_a_command_has_a_time_limit_and_bounded_output(self):
+        self.script(*self.commanding("seq 1000000; sleep 300", timeout_seconds=1), Reply(DONE))
+
+        self.run(sandbox=working_sandbox())
+
+        assert "Stopped after 1 seconds" in self.requests()[-1] and len(self.requests()[-1]) < 60_000
+
+    def test_the_file_tools_keep_to_a_deny_rule_with_no_sandbox_too(self):
+        plant(
+            self.root, {"key.txt": KEY, ".claude/settings.json": '{"permissions": {"deny": ["Read(key.*)"]}}'}
+        )
+        self.script(Call("read_file", {"path": "key.txt"}), Call("search", {"text": "planted"}), Reply(DONE))
+
+        self.run()
+
+        assert "deny rule" in self.requests()[-1] and KEY not in self.requests()[-1]
+
+
+class TestAnthropic(ApiShell):
+    name = "anthropic"
+
+
+class TestGoogle(ApiShell):
+    name = "google"

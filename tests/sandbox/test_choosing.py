@@ -1,0 +1,114 @@
+"""The self-test, the modes, and which of a repository's settings need trust."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from rolemux.config.files import load_config
+from rolemux.errors import RoleMuxError
+from rolemux.sandbox import seatbelt
+from rolemux.sandbox.choosing import choose_sandbox
+from rolemux.sandbox.forbidden import Forbidden
+from rolemux.sandbox.policy import HIDDEN, READ, WRITE, Policy, Sandbox
+from tests.sandbox.world import plant, working_sandbox
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it stands in for bubblewrap")
+
+
+@pytest.fixture
+def choose(repository, home):
+    def choose(user="", project=""):
+        plant(home, {".rolemux/config.toml": f"[sandbox]\n{user}"})
+        plant(repository.root, {".rolemux.toml": f"[sandbox]\n{project}"})
+        return choose_sandbox(load_config(repository.root))
+
+    return choose
+
+
+@pytest.fixture
+def bwrap_is(tmp_path, monkeypatch):
+    def install(script):
+        plant(tmp_path, {"bin/bwrap": f"#!/bin/sh\n{script}\n"})
+        (tmp_path / "bin/bwrap").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("echo 'bwrap: No permissions to create new namespace'; exit 1", "No permissions"),
+        ('while [ "$1" != -- ]; do shift; done; shift; exec "$@"', "did not hold writes"),
+    ],
+)
+def test_a_sandbox_that_fails_or_does_not_confine_is_not_relied_on(choose, bwrap_is, script, problem):
+    bwrap_is(script)
+
+    choice = choose()
+
+    [advisory] = choice.advisories
+    assert choice.sandbox is None and advisory.code == "NO_SANDBOX" and problem in advisory.message
+    for setting in ('mode = "required"', "checks = true"):
+        with pytest.raises(RoleMuxError, match=problem) as refusal:
+            choose(setting)
+        assert (refusal.value.code, refusal.value.exit_code) == ("NO_SANDBOX", 2)
+
+
+@linux_only
+def test_a_sandbox_that_leaves_the_network_open_is_not_relied_on(choose, bwrap_is):
+    bwrap_is(f'shift; exec {working_sandbox().program} --unshare-all --share-net "$@"')
+
+    assert "reach a server" in choose().advisories[0].message
+
+
+def test_listed_and_off_need_no_sandbox_and_cannot_confine_checks(choose):
+    assert choose('mode = "listed"').sandbox is None
+    off = choose('mode = "off"')
+    assert off.sandbox.kind == "off" and off.confining is None and not off.advisories
+    with pytest.raises(RoleMuxError, match="confined checks"):
+        choose('mode = "off"\nchecks = true')
+
+
+@pytest.mark.parametrize(
+    ("user", "project"),
+    [
+        ("", 'mode = "off"'),
+        ("", "network = true"),
+        ("", 'writable = ["~"]'),
+        ('mode = "required"', 'mode = "auto"'),
+        ("checks = true", "checks = false"),
+    ],
+)
+def test_a_repository_cannot_loosen_the_sandbox_without_trust(choose, user, project):
+    with pytest.raises(RoleMuxError, match="rolemux trust"):
+        choose(user, project)
+
+
+def test_a_repository_can_tighten_it_and_adds_to_what_is_hidden(choose):
+    working_sandbox()
+    tighter = 'mode = "required"\nchecks = true\nnetwork = false\nhidden = ["b"]'
+
+    sandbox = choose('network = true\nhidden = ["a"]', tighter).sandbox
+
+    assert (sandbox.checks, sandbox.network, sandbox.hidden) == (True, False, ("a", "b"))
+
+
+def test_a_seatbelt_profile_puts_deeper_paths_last_and_keeps_a_name_text():
+    policy = Policy(Sandbox(kind="seatbelt"), '/r"', None, "/s", Forbidden(), "/f")
+    rules = {Path('/r"/src/.env'): HIDDEN, Path('/r"/.git'): READ, Path('/r"'): WRITE}
+
+    lines = seatbelt.prefix(policy, rules)[2].splitlines()
+
+    assert lines[1] == "(deny default)" and "(remote ip)" not in "".join(lines)
+    assert [line.split()[0] for line in lines if '"/r\\"' in line] == [
+        "(allow",
+        "(deny",
+        "(allow",
+        "(deny",
+        "(deny",
+    ]
+    assert lines[-1].endswith('(subpath "/r\\"/src/.env"))')

@@ -1,0 +1,152 @@
+"""What a command cannot read or reach."""
+
+import json
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from rolemux.sandbox.vendor_rules import forbidden_for
+from tests.sandbox.world import KEY, listening, plant
+from tests.support.waiting import wait_until
+
+CONNECT = "python3 -Sc 'import socket; socket.socket({}).connect({})'"
+
+
+def test_no_key_is_in_a_variable_a_file_or_gits_configuration(repository, run, home, monkeypatch):
+    for name in (
+        "GITHUB_TOKEN",
+        "AWS_SECRET_ACCESS_KEY",
+        "PGPASSWORD",
+        "MY_GATEWAY",
+        "npm_config__authToken",
+    ):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("DATABASE_URL", f"postgres://me:{KEY}@db/app")
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "ordinary")
+    files = [
+        ".claude.json",
+        ".codex/auth.json",
+        ".config/gh/hosts.yml",
+        "signing/key",
+        "dotfiles/netrc",
+        "my/own",
+    ]
+    plant(home, dict.fromkeys(files, KEY) | {"tools/lib.py": "readable"})
+    (home / ".netrc").symlink_to("dotfiles/netrc")
+    repository.git("config", "user.signingkey", "~/signing/key.pub")
+    repository.git("remote", "add", "origin", f"https://me:{KEY}@example.com/r.git")
+    repository.git("config", "http.extraheader", f"AUTHORIZATION: basic {KEY}")
+    reading = "env; cat /proc/*/environ ~/.netrc; grep -r . ~; git remote -v; git config -l"
+
+    printed = run(reading, hidden=("~/my",), key_variables=("MY_GATEWAY",))
+
+    assert "ordinary" in printed and "readable" in printed and "https://example.com/r.git" in printed
+    assert KEY not in printed or sys.platform == "darwin"
+
+
+def test_a_login_file_stays_hidden_when_its_program_replaces_it(run, home, repository):
+    plant(home, {".claude.json": KEY, ".claude.json.new": KEY})
+    waiting = "touch src/ready; until test -e src/go; do sleep 0.02; done; cat ~/.claude.json"
+    with ThreadPoolExecutor() as pool:
+        printed = pool.submit(run, waiting, scope="src")
+        wait_until((repository.root / "src/ready").exists)
+        (home / ".claude.json.new").replace(home / ".claude.json")
+        (repository.root / "src/go").touch()
+
+    assert KEY not in printed.result()
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_the_machines_servers_are_reached_only_with_network_and_its_sockets_never(run, network, monkeypatch):
+    with tempfile.TemporaryDirectory() as folder, listening() as tcp, listening(Path(folder, "s")) as unix:
+        monkeypatch.setenv("VIRTUAL_ENV", folder)  # So the folder itself is in view.
+        run(
+            CONNECT.format("", json.dumps(tcp.address).replace("[", "(").replace("]", ")")),
+            CONNECT.format("socket.AF_UNIX", json.dumps(unix.address)),
+            network=network,
+        )
+
+        assert (tcp.was_reached, unix.was_reached) == (network or sys.platform == "darwin", False)
+
+
+DENYING = {
+    ".claude/settings.json": '\ufeff{"permissions": {"deny": ["Read(*.pem)", "Read(/conf/**)"]}}',
+    ".claude/settings.local.json": '{"sandbox": {"filesystem": {"denyRead": ["./conf"]}}}',
+    ".codex/config.toml": 'default_permissions = "p"\n[permissions.p.filesystem.":workspace_roots"]\n'
+    '"**/*.pem" = "deny"\n',
+    ".github/copilot/settings.json": '{"sandbox": {"userPolicy": {"filesystem": {"deniedPaths": ["conf"]}}}}',
+    "opencode.jsonc": '{"permission": {"read": {"*": "allow", "*.pem": "deny", // keys\r\n}}}',
+    ".geminiignore": "# keys\r\nconf/\r\n",
+}
+
+
+@pytest.mark.parametrize("file", DENYING)
+def test_what_a_vendors_settings_deny_reading_is_hidden_even_inside_the_scope(repository, run, file):
+    plant(repository.root, {file: DENYING[file], "conf/deep/key.pem": KEY})
+
+    printed = run("mv conf/deep conf/moved; mv conf moved", "grep -r . * a.py", scope="**", provider="gemini")
+
+    assert "a = 1" in printed and KEY not in printed
+
+
+def test_a_worktree_keeps_the_denials_that_only_its_checkout_holds(repository, run, tmp_path):
+    repository.git("worktree", "add", "--detach", str(linked := tmp_path / "linked"))
+    rules = '{"permissions": {"deny": ["Read(./.env)", "Edit(src/b.py)"]}}'
+    plant(repository.root, {".claude/settings.local.json": rules, ".env": KEY})
+    plant(linked, {".env": KEY})
+
+    printed = run(
+        f"cat .env {repository.root}/.env; echo x > src/b.py", scope="**", root=linked, provider="claude"
+    )
+
+    assert KEY not in printed and (linked / "src/b.py").read_text() == "b = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("provider", "file", "text"),
+    [
+        (
+            "codex",
+            ".codex/rules/a.rules",
+            'prefix_rule(pattern=["git", ["push", "gc"]], decision="forbidden")',
+        ),
+        ("gemini", ".gemini/settings.json", '{"tools": {"exclude": ["run_shell_command(git push)"]}}'),
+        ("gemini", ".gemini/policies/a.toml", '[[rule]]\ncommandPrefix = "git push"\ndecision = "deny"'),
+        ("opencode", ".config/opencode/opencode.json", '{"permission": {"bash": {"git push *": "deny"}}}'),
+        (
+            "antigravity",
+            ".gemini/antigravity-cli/settings.json",
+            '{"permissions": {"deny": ["command(git push)"]}}',
+        ),
+    ],
+)
+def test_a_command_that_a_vendors_settings_forbid_is_found_in_any_pipeline(
+    home, tmp_path, provider, file, text
+):
+    plant(home, {file: text})
+    rules = forbidden_for(provider, tmp_path)
+
+    for command in (
+        "git push",
+        "ls && A=1 git  push -f | cat",
+        "bash -c 'git push'",
+        "echo $(/bin/git push)",
+    ):
+        assert rules.rule_against(command), command
+    assert not rules.rule_against("git log; echo git push; git pushed")
+    assert not forbidden_for("another", tmp_path).commands
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", "{", "rule = 3", '{"permissions": {"deny": [3, "Read(", "Read()"]}}']
+)
+def test_a_settings_file_that_makes_no_sense_forbids_nothing(tmp_path, text):
+    plant(
+        tmp_path,
+        dict.fromkeys([*list(DENYING)[:-1], ".gemini/policies/a.toml", ".codex/rules/a.rules"], text),
+    )
+
+    assert not forbidden_for("gemini", tmp_path).reads
