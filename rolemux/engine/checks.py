@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
+from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.gitstore.changes import Change, delta, read_change
 from rolemux.process.child import Stopped
@@ -115,8 +116,14 @@ def _run(operation: Operation, command: str) -> CheckRun:
     scratch = workspace.folder(task.id) / CHECKS
     scratch.mkdir(exist_ok=True)
     began, timeout = time.monotonic(), task.settings.check_timeout_seconds
-    done = run_shell(command, cwd=workspace.repo.root, timeout=timeout, stop=operation.stop, scratch=scratch)
-    run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out)
+    if confined := workspace.confinement().confines_checks:
+        done = run_in_sandbox(operation, command, CHECKS, writes=task.may_fix)
+        assert done
+    else:
+        done = run_shell(
+            command, cwd=workspace.repo.root, timeout=timeout, stop=operation.stop, scratch=scratch
+        )
+    run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out, confined)
     if operation.is_stopped():
         raise Stopped
     if not run.passed:

@@ -64,12 +64,13 @@ def operate(
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
     require_providers(workspace, ready)
+    advisories = workspace.confinement().advisories
     Neighbours(workspace, workspace.interrupted).reserve(ready)
     opened = turns.opened(ready, command, timestamp())
     task = workspace.record_over(taken, opened, subject or f"Begin {command}")
     if detach:
-        return detach_operation(workspace, task.id, "drive")
-    return drive(workspace, task)
+        return detach_operation(workspace, task.id, "drive").advising(*advisories)
+    return drive(workspace, task).advising(*advisories)
 
 
 def drive(workspace: Workspace, task: Task) -> Outcome[Standing]:

@@ -134,6 +134,7 @@ def project_profiles(config: Config, task: Task) -> list[Advisory]:
 def _new_task(
     workspace: Workspace, kind: Kind, text: str, task_id: str | None, needed: Sequence[Role], name: str = ""
 ) -> Task:
+    workspace.confinement()
     return Task(
         format=FORMAT,
         id=f"{name or slug_of(text)}-{os.urandom(3).hex()}" if task_id is None else chosen_id(task_id),

@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.engine.confinement import sandbox_for
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import load_validator
 from rolemux.outcome import Advisory
@@ -97,6 +98,7 @@ class _Turn:
             session=session.id if session else None,
             write_scope=self._scope,
             commands=task.commands if self._scope else (),
+            sandbox=sandbox_for(self._operation),
             stop=self._stop,
         )
 

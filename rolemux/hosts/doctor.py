@@ -21,6 +21,7 @@ from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
 from rolemux.outcome import Outcome
 from rolemux.providers.catalog import is_api, providers_in_roles
 from rolemux.providers.registry import installed_clis, open_provider
+from rolemux.sandbox.choosing import choose_sandbox
 from rolemux.tasks.roles import ROLES, dashed
 
 Status = Literal["ok", "warning", "failed"]
@@ -63,7 +64,7 @@ def check_up(folder: Path) -> Outcome[Checkup]:
     with ThreadPoolExecutor(len(names) + 1) as pool:
         providers = [pool.submit(_provider, name, config, name in in_roles) for name in names]
         github = pool.submit(_github, folder, config)
-        local = [_git(folder), _repository(folder), *_sandbox(), *settings]
+        local = [_git(folder), _repository(folder), _sandbox(config), *settings]
         checks = [*local, *(each.result() for each in providers), *_skills(folder), github.result()]
     checks.append(_pxpipe(config))
     rows = [Checked(**structs.asdict(check), ok=check.status != "failed") for check in checks]
@@ -88,9 +89,23 @@ def _repository(folder: Path) -> Check:
         return Check("repository", "failed", "none that RoleMux can use", error.message)
 
 
-def _sandbox() -> Iterator[Check]:
+def _sandbox(config: Config) -> Check:
     if folders := sandbox.forbidden_folders():
-        yield Check("sandbox", "failed", sandbox.described(folders), sandbox.REMEDY)
+        return Check("sandbox", "failed", sandbox.described(folders), sandbox.REMEDY)
+    try:
+        choice = choose_sandbox(config, afresh=True)
+    except RoleMuxError as error:
+        return Check("sandbox", "failed", "no task can start", error.message)
+    if choice.advisories:
+        return Check("sandbox", "warning", "none", choice.advisories[0].message)
+    if choice.sandbox is None:
+        return Check("sandbox", "ok", "not used: roles run only the task's own commands")
+    if not (found := choice.confining):
+        return Check("sandbox", "warning", "off: roles run any command, with your rights")
+    network = "the network is open" if found.network else "no network"
+    checks = f"checks run {'inside' if found.checks else 'outside'} it"
+    caveat = "On macOS, commands can reach servers on this machine's loopback." * (found.kind == "seatbelt")
+    return Check("sandbox", "ok", f"{found.kind} passed its self-test; {network}; {checks}", caveat=caveat)
 
 
 def _files(folder: Path) -> Check:

@@ -10,6 +10,7 @@ from rolemux.gitstore.changes import Change
 from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
+from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.plan import Plan, Unit
@@ -207,4 +208,5 @@ def _joined(parts: Iterable[str]) -> str:
 
 def instructions(workspace: Workspace, task: Task, role: Role) -> str:
     verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
-    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *general_rules(workspace, task, role)])
+    known = [*general_rules(workspace, task, role), *skills(workspace.repo.root, described=role not in REVIEWERS)]
+    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *known])

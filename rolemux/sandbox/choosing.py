@@ -19,8 +19,12 @@ class Choice(Struct, frozen=True):
         """For what may run only inside a working sandbox."""
         return self.sandbox if self.sandbox and self.sandbox.confines else None
 
+    @property
+    def confines_checks(self) -> bool:
+        return self.confining is not None and self.confining.checks
 
-def choose_sandbox(config: Config) -> Choice:
+
+def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
     """Raises NO_SANDBOX when the configuration depends on one and there is none."""
     config.require(*(key for key in config.untrusted if key.startswith("sandbox.")))
     values, settings = config.values, config.values.sandbox
@@ -29,7 +33,7 @@ def choose_sandbox(config: Config) -> Choice:
         raise RoleMuxError("NO_SANDBOX", f'{problem} Set the mode to "auto", or checks to false.')
     if settings.mode == "listed":
         return Choice(None)
-    found = Sandbox(kind="off") if settings.mode == "off" else tested_sandbox()
+    found = Sandbox(kind="off") if settings.mode == "off" else tested_sandbox(afresh=afresh)
     if isinstance(found, Unavailable):
         if settings.mode == "required" or settings.checks:
             key = "sandbox.checks" if settings.checks else "sandbox.mode"

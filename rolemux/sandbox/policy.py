@@ -95,7 +95,7 @@ def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if found.st_uid != os.getuid() or found.st_mode & 0o077:
-        raise PermissionError(f"{folder} is not private to you. Remove it, or set TMPDIR to another folder")
+        raise PermissionError(f"{folder} is not private to you")
 
 
 def short_name(path: str | Path) -> str:

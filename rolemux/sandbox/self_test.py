@@ -56,7 +56,10 @@ def tested_sandbox(*, afresh: bool = False) -> Sandbox | Unavailable:
     untested = Sandbox(kind="seatbelt" if on_macos else "bubblewrap", program=os.path.abspath(program))
     machine = (__version__, os.uname(), untested.program, os.stat(program).st_mtime_ns, _namespaces())
     record = private_folders() / f"self-test-{short_name(repr(machine))}"
-    make_private(record.parent)
+    try:
+        make_private(record.parent)
+    except OSError as error:
+        return Unavailable(f"it has no temporary folder ({error})", "Set TMPDIR to a folder of your own.")
     if not afresh:
         with suppress(OSError, ValueError):
             return msgspec.json.decode(record.read_bytes(), type=Sandbox)

@@ -11,6 +11,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.process.shell import ShellResult, run_shell
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
@@ -42,6 +43,8 @@ class Shell(Struct, frozen=True):
         """`scratch` is a folder that nothing else uses meanwhile."""
         hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
         forbidden = forbidden_for(provider, root) + Forbidden(tuple(map(os.path.realpath, hidden)))
+        if sandbox.checks or sandbox.hidden:  # Or a role could lift these for its next turn.
+            forbidden += Forbidden(writes=(str(root / PROJECT_FILE_NAME),))
         folder = private_folders(root) / short_name(scratch)
         return cls(Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder)), own_commands)
 

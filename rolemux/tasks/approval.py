@@ -112,7 +112,14 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
             for member in family.members
             for each in member.verdicts
         ),
-        checks=tuple({"command": run.command, "exit_code": run.exit_code} for run in task.check_runs),
+        checks=tuple(
+            {
+                "command": run.command,
+                "exit_code": run.exit_code,
+                "ran": "confined" if run.confined else "unconfined",
+            }
+            for run in task.check_runs
+        ),
         files=tuple(files),
     )
 

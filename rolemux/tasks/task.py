@@ -154,6 +154,7 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     exit_code: int
     seconds: float
     timed_out: bool = False
+    confined: bool = False
 
     @property
     def passed(self) -> bool:

@@ -163,7 +163,11 @@ def _checks(task: Task) -> str:
     if task.is_plan:
         return "At integration:\n" + fenced("\n".join(task.commands), "sh") if task.commands else ""
     lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.check_runs)
-    return fenced(lines) if lines else "None were run."
+    if not lines:
+        return "None were run."
+    if all(run.confined for run in task.check_runs):
+        return f"{fenced(lines)}\nThey ran inside the sandbox."
+    return f"{fenced(lines)}\nThey ran outside the sandbox, with your rights."
 
 
 def _files(workspace: Workspace, task: Task) -> str:

@@ -26,6 +26,7 @@ from rolemux.workspace.claims import Busy, Claims
 
 if TYPE_CHECKING:
     from rolemux.config.schema import Config
+    from rolemux.sandbox.choosing import Choice
 
 Subject = str | Callable[[Task], str]
 
@@ -44,6 +45,7 @@ class Workspace:
         self.repo = Repository(folder)
         self.tasks = TaskStore(self.repo)
         self.claims = Claims(self.repo.local_dir / "locks")
+        self._confinement: Choice | None = None
         self.interrupted = threading.Event()
         """Set it to stop every operation that this workspace runs."""
         self.announce: Callable[[str, str], None] = lambda task_id, line: None
@@ -58,6 +60,13 @@ class Workspace:
         from rolemux.config.files import load_config
 
         return load_config(self.repo.root)
+
+    def confinement(self) -> "Choice":
+        """Raises NO_SANDBOX or UNTRUSTED when no task may start."""
+        from rolemux.sandbox.choosing import choose_sandbox
+
+        self._confinement = self._confinement or choose_sandbox(self.config)
+        return self._confinement
 
     def folder(self, task_id: str) -> Path:
         """For a task's logs, live progress and reports. Deleting it loses no task."""

@@ -1,0 +1,117 @@
+"""What the sandbox's settings mean for a whole task."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from rolemux.providers.protocol import Auth
+from tests.sandbox.world import KEY, plant, working_sandbox
+from tests.support.scripted import approve, done, write
+
+
+@pytest.fixture
+def no_sandbox(tmp_path, monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("it stands in for bubblewrap")
+    plant(tmp_path, {"bwrap": "#!/bin/sh\necho 'bwrap: not allowed'; exit 1\n"})
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+
+
+def row_of(project):
+    project.provider.auth = lambda: Auth("ready")
+    return next(check for check in project.rolemux("doctor").checks if check["name"] == "sandbox")
+
+
+def test_checks_run_with_the_users_rights_and_the_gate_says_so(project, home):
+    gate = project.at_gate("Change a", "--check", "touch ~/ran")
+
+    assert (home / "ran").exists()
+    assert "outside the sandbox, with your rights" in Path(gate.artifact_path).read_text()
+
+
+def test_confined_checks_can_neither_approve_their_task_nor_reach_a_key(project, home):
+    working_sandbox()
+    project.configure("[sandbox]\nchecks = true")
+    plant(home, {".ssh/id_ed25519": KEY})
+    waiting = project.at_gate("Another", scope="notes.txt", files={"notes.txt": "new\n"})
+    approving = (
+        f"approval respond {waiting.id} --gate {waiting.approval_id} --decision approve --human-confirmed"
+    )
+    attempts = f"touch ~/ran; env -u ROLEMUX_WORKER {shlex.quote(sys.executable)} -m rolemux {approving}"
+    generator = f"{{ cat ~/.ssh/id_ed25519; {attempts}; echo generated; }} > src/made.txt 2>&1"
+
+    gate = project.at_gate("Change a", "--generate", generator, "--check", "! touch .git/x", scope="a.py,src")
+    project.decide(gate)
+    project.rolemux("commit", gate.id)
+
+    made = project.read("src/made.txt")
+    assert (
+        made.endswith("generated\n") and "rolemux" in made and KEY not in made and not (home / "ran").exists()
+    )
+    assert project.rolemux("status", waiting.id).status == "approval_required"
+    assert "inside the sandbox" in Path(gate.artifact_path).read_text()
+    note = json.loads(project.git("notes", "--ref=rolemux", "show", "HEAD"))
+    assert [check["ran"] for check in note["checks"]] == ["confined", "confined"]
+
+
+def test_a_role_cannot_lift_what_the_repository_has_tightened(project):
+    working_sandbox()
+    project.commit({".rolemux.toml": "[sandbox]\nchecks = true\n"})
+
+    project.at_gate("Change a", "--generate", "echo > .rolemux.toml; true", scope="a.py,.rolemux.toml")
+
+    assert "checks = true" in project.read(".rolemux.toml")
+
+
+def test_each_role_gets_the_sandbox_and_doctor_shows_it(project):
+    working_sandbox()
+
+    gate = project.at_gate()
+
+    assert (
+        project.implementer.last_request.turn.sandbox.confines
+        and project.reviewer.last_request.turn.sandbox.confines
+    )
+    assert "NO_SANDBOX" not in gate.advisories and "passed its self-test" in row_of(project)["detail"]
+
+
+def test_with_no_sandbox_a_task_runs_on_listed_commands_and_says_why(project, no_sandbox):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("run", "Change a", "--scope", "a.py")
+
+    assert gate.status == "approval_required" and "bwrap: not allowed" in gate.advisories["NO_SANDBOX"]
+    assert project.implementer.last_request.turn.sandbox is None and row_of(project)["status"] == "warning"
+
+
+def test_a_required_sandbox_that_is_missing_starts_nothing(project, no_sandbox):
+    project.configure('[sandbox]\nmode = "required"')
+
+    refused = project.rolemux("run", "Change a", "--scope", "a.py")
+
+    assert (refused.exit_code, refused.code) == (2, "NO_SANDBOX") and project.stored_state() == ""
+    assert row_of(project)["status"] == "failed"
+
+
+def test_roles_are_told_of_the_projects_skills(project):
+    def skill(head):
+        return f"\ufeff---\r\nname: x\r\n{head}\r\n---\r\nThe body"
+
+    skills = {
+        ".claude/skills/migrate/SKILL.md": skill("description: >\r\n  Writes a\r\n  migration"),
+        ".agents/skills/deploy/SKILL.md": skill("description: Deploys\r\ndisable-model-invocation: true"),
+        ".agents/skills/rolemux/SKILL.md": skill("description: For a host"),
+    }
+    project.commit(skills)
+
+    project.at_gate()
+
+    told, reviewer = (role.last_request.turn.instructions for role in (project.implementer, project.reviewer))
+
+    assert told.endswith("first:\n- .claude/skills/migrate/SKILL.md: Writes a migration")
+    assert reviewer.endswith("first:\n- .claude/skills/migrate/SKILL.md")
