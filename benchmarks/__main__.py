@@ -16,6 +16,7 @@ MEASURES = {
         overhead.whole_run,
         scale.status,
         overhead.implement,
+        overhead.twenty_commands,
         frugality.first_review,
         frugality.second_review,
         scale.many_files,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.figures import Row, in_turns
 from benchmarks.stage import APPROVED, DONE, Run, Stage
-from tests.support.model_server import After, Reply, Say, Write
+from tests.support.model_server import After, Reply, Say, Shell, Write
 
 _TEXT = "print('hello')\n"
 _MODEL_SECONDS = 8
@@ -82,6 +82,36 @@ def implement(stage: Stage, runs: int) -> Iterator[Row]:
 
     mine, theirs = in_turns(runs * 2, lambda: one_write(stage, root), plain)
     yield Row("`implement` with one write", "s", seconds(mine), 1.8, "`claude -p`", seconds(theirs))
+
+
+def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
+    stage.configure('[sandbox]\nmode = "required"')
+    root = stage.repository()
+    lines = [*("ls part0", "git status --short", "grep -rn value part0", "cat part0/*/*.py | wc -l") * 5][:19]
+    commands = [*map(Shell, lines), Shell("echo 'print(1)' > hello.py")]
+
+    def ours() -> Run:
+        task = stage.start(root, "hello.py")
+        stage.server.script("writer", *commands, DONE)
+        return _wrote(root / "hello.py", stage.rolemux(root, "implement", task))
+
+    def plain() -> Run:
+        stage.server.script("writer", *commands, Say("Done."))
+        command = (
+            "claude",
+            "-p",
+            "--model",
+            "writer",
+            "--permission-mode",
+            "acceptEdits",
+            "--allowedTools",
+            "Bash",
+        )
+        return _wrote(root / "hello.py", stage.run(root, *command, stdin="Write hello.py"))
+
+    mine, theirs = in_turns(runs, ours, plain)
+    measure = "`implement` with 20 short commands in the sandbox"
+    yield Row(measure, "s", seconds(mine), 1.6, "`claude -p`, with none", seconds(theirs))
 
 
 def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
