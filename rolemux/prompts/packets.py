@@ -208,5 +208,8 @@ def _joined(parts: Iterable[str]) -> str:
 
 def instructions(workspace: Workspace, task: Task, role: Role) -> str:
     verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
-    known = [*general_rules(workspace, task, role), *skills(workspace.repo.root, described=role not in REVIEWERS)]
+    known = [
+        *general_rules(workspace, task, role),
+        *skills(workspace.repo.root, described=role not in REVIEWERS),
+    ]
     return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *known])
