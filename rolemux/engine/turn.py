@@ -15,6 +15,7 @@ from rolemux.process.ticking import ticking
 from rolemux.prompts.packets import instructions
 from rolemux.prompts.texts import reply_schema
 from rolemux.providers import protocol as events
+from rolemux.providers.naming import recorded_name
 from rolemux.providers.registry import open_provider
 from rolemux.tasks import turns
 from rolemux.tasks.authoring import scope_violation
@@ -115,9 +116,12 @@ class _Turn:
         match event:
             case events.SessionKnown(session_id):
                 self._take_session(session_id, turn)
-            case events.ModelTurn():
+            case events.ModelTurn(model):
                 self._tally.agent_turns += 1
+                self._tally.model = recorded_name(model) or self._tally.model
                 self._show("thinking")
+            case events.NextRequest():
+                self._enforce(requests_ahead=1)
             case events.ToolCall(name, detail):
                 self._tally.tool_calls += 1
                 self._show(one_line(portable(self._workspace, f"{name} {detail[:400]}")))
@@ -170,12 +174,13 @@ class _Turn:
         self._activity.doing, self._activity.updated = doing, time.time()
         save_activity(self._workspace, self._operation.task.id, self._activity)
 
-    def _enforce(self) -> None:
+    def _enforce(self, requests_ahead: int = 0) -> None:
         """Once the reply is in, it is paid for: stopping would only throw it away."""
         task = self._operation.task
         self._tally.seconds = time.monotonic() - self._began
         tokens = self._tokens + turns.turn_tokens(task, self._role, self._tally).total_tokens
-        halt = spent_during_turn(task, self._role, self._tally, tokens, self._token_cap)
+        tally = replace(self._tally, agent_turns=self._tally.agent_turns + requests_ahead)
+        halt = spent_during_turn(task, self._role, tally, tokens, self._token_cap)
         if self._operation.stop.is_set():
             halt = replace(turns.INTERRUPTED, role=self._role)
         if halt and self._reply is None:

@@ -1,6 +1,7 @@
 """Diffs from libgit2, and the few things that only git can say about them."""
 
 import os
+import re
 from typing import NamedTuple
 
 import pygit2
@@ -11,6 +12,10 @@ from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Snapshot
+from rolemux.text import marked
+
+# Control characters but tab and newline, spaces without width or break, and marks of direction or byte order.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 
 class FileDiff(NamedTuple):
@@ -27,7 +32,16 @@ class FileDiff(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.patch.decode(errors="replace")
+        """With a mark for each byte that a reader could not otherwise see changing."""
+        text = _INVISIBLE.sub(_marks, marked(self.patch))
+        hunks = text.partition("\n@@ ")[2]
+        # Where every line ends in CRLF, its marks would only be noise.
+        is_all_crlf = not re.search(r"\n[-+ ].*(?<!⟦0D⟧)\n", hunks)
+        return text.replace("⟦0D⟧\n", "\r\n") if is_all_crlf else text
+
+
+def _marks(found: re.Match[str]) -> str:
+    return "".join(f"⟦{byte:02X}⟧" for byte in found[0].encode())
 
 
 def file_diffs(repo: Repository, snapshot: Snapshot, *, with_binaries: bool = False) -> list[FileDiff]:

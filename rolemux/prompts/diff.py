@@ -44,7 +44,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
             reasons[diff.path] = "lock file"
         elif diff.path in generated:
             reasons[diff.path] = "generated"
-        elif (room := room - len(diff.patch)) < 0:
+        elif len(diff.patch) > room or (room := room - len(diff.text.encode())) < 0:
             reasons[diff.path] = _TOO_LARGE
     named = [(diff, reasons[diff.path]) for diff in diffs if diff.path in reasons]
     return Selection([diff for diff in diffs if diff.path not in reasons], named)
@@ -86,7 +86,10 @@ def unshown_paths(workspace: Workspace, task: Task) -> tuple[str, ...]:
 
 def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change) -> str:
     shown, named = _selection(workspace, task, change)
-    parts = [fenced("".join(diff.text for diff in shown), "diff")] if shown else []
+    text = "".join(diff.text for diff in shown)
+    parts = [fenced(text, "diff")] if shown else []
+    if "⟦" in text:
+        parts.append(fragment("byte-marks"))
     if by_name := [(diff, reason) for diff, reason in named if reason != _TOO_LARGE]:
         parts.append(fragment("named-files", files=_names(by_name)))
     if too_large := [(diff, reason) for diff, reason in named if reason == _TOO_LARGE]:

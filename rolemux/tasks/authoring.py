@@ -111,7 +111,7 @@ def _authored(task: Task, has_an_answer: bool) -> Task:
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))
     if not task.is_plan and not task.changed_files and not task.generate:
         return nothing_changed(task)
-    return closed(review_due(replace(task, written_by=task.profile(task.author).label)))
+    return closed(review_due(replace(task, written_by=task.served_profile(task.author).label)))
 
 
 def nothing_changed(task: Task) -> Task:

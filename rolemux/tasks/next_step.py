@@ -72,7 +72,9 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     retry = f"rolemux retry {task.id}"
     if halt.code in _WORTH_RETRYING:
         return NextStep("retry", f"retry {task.id}")
-    if halt.code == "SESSION_LOST":
+    session = task.sessions.get(halt.role or "")
+    is_full = halt.code == "TOO_LARGE" and session is not None and session.established
+    if halt.code == "SESSION_LOST" or is_full:
         return NextStep("retry", f"retry {task.id} --fresh-session")
     if halt.limit:
         role = "" if halt.limit == "task_max_tokens" else f" --role {dashed(base_role(halt.role or ''))}"
@@ -88,6 +90,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
         "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
         "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
+        "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

@@ -88,7 +88,7 @@ def already_passed(task: Task) -> bool:
 
 
 def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
-    profile = task.profile(role)
+    profile = task.served_profile(role)
     own = {finding.id for finding in findings_of(task, role)}
     kept = [
         replace(each, resolved=each.id in review.resolved, dispute="") if each.id in own else each

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.pull_request import PullRequest
-from rolemux.tasks.roles import Count, Profile, Role, Settings, Word
+from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
 FORMAT = 2
@@ -64,6 +64,8 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """RoleMux has not accepted the result of its last turn."""
     spent: Tokens = Tokens()
     """The last running total that the provider reported."""
+    answered_by: ModelName | None = None
+    """The model that last answered, where `model` is only an alias of it."""
 
 
 class Spending(Struct, frozen=True, rename={"role": "seat"}):
@@ -376,6 +378,13 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if role.startswith("panel_"):
             return self.settings.panel[int(role.removeprefix("panel_")) - 1]
         return self.settings.profiles[base_role(role)]
+
+    def served_profile(self, role: str) -> Profile:
+        """The role's profile as the record names it: with the model that answered."""
+        profile, session = self.profile(role), self.sessions.get(role)
+        if session is None or session.model != profile.model:
+            return profile
+        return structs.replace(profile, model=session.answered_by or profile.model)
 
     def usage(self, role: str | None = None) -> Usage:
         return total(each.usage for each in self.spending if role in (None, each.role))

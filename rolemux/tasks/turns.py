@@ -25,6 +25,8 @@ class Tally(Struct):
     seconds: float = 0
     reported: Tokens | None = None
     cumulative: bool = False
+    model: str = ""
+    """The one that answered, if the provider said."""
 
 
 def opened(task: Task, command: str, now: str) -> Task:
@@ -77,7 +79,7 @@ def turn_ended(task: Task, role: str, tally: Tally, *, answered: bool = False) -
         unreported_requests=0 if tally.reported is None else -1,
         tokens=turn_tokens(task, role, tally),
     )
-    task = _spent(task, role, usage)
+    task = _spent(_answered_by(task, role, tally.model), role, usage)
     if tally.reported and tally.cumulative:
         task = with_session(task, role, spent=tally.reported)
     # A provider saves a session a moment after its first answer, so one model turn does not prove it.
@@ -107,9 +109,24 @@ def without_sessions(task: Task, *roles: str) -> Task:
     return replace(task, sessions={role: each for role, each in task.sessions.items() if role not in roles})
 
 
-def _spent(task: Task, role: str, usage: Usage) -> Task:
+def _answered_by(task: Task, role: str, model: str) -> Task:
+    """What was counted under an alias, before any answer came, moves to the model that it stands for."""
     profile = task.profile(role)
-    rows = {(row.role, row.provider, row.model): row.usage for row in task.spending}
-    key = (role, profile.provider, profile.model)
-    rows[key] = rows.get(key, Usage()) + usage
+    if not model or role not in task.sessions:
+        return task
+    alias = (role, profile.provider, profile.model)
+    spending = tuple(
+        replace(row, model=model) if (row.role, row.provider, row.model) == alias else row
+        for row in task.spending
+    )
+    answered_by = None if model == profile.model else model
+    return with_session(replace(task, spending=spending), role, answered_by=answered_by)
+
+
+def _spent(task: Task, role: str, usage: Usage) -> Task:
+    profile = task.served_profile(role)
+    rows: dict[tuple[str, str, str], Usage] = {}
+    for row in (*task.spending, Spending(role, profile.provider, profile.model, usage)):
+        key = (row.role, row.provider, row.model)
+        rows[key] = rows.get(key, Usage()) + row.usage
     return replace(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))

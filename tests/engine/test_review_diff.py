@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tests.support.scripted import approve, done, meanwhile, write
 
 LONG = "".join(f"line_{number} = {number}\n" for number in range(50))
@@ -88,3 +90,23 @@ def test_diff_prints_a_patch_that_git_can_apply(project):
     project.write("change.patch", patch.encode(errors="surrogateescape"))
     project.git("apply", "--reverse", "change.patch")
     assert project.read("a.py") == "a = 1\n" and not (project.root / "a.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [
+        (b"caf\xe9\n", "caf\ufffd\n", "-caf⟦E9⟧\n+caf\ufffd\n"),
+        (b"caf\xe9\n", b"caf\xe8\n", "-caf⟦E9⟧\n+caf⟦E8⟧\n"),
+        ("a\r\n", "a\n", "-a⟦0D⟧\n+a\n"),
+        ("\ufeffa\n", "a\n", "-⟦EF⟧⟦BB⟧⟦BF⟧a\n+a\n"),
+        ("a b\n", "a\xa0b\n", "-a b\n+a⟦C2⟧⟦A0⟧b\n"),
+        ("é\r\n", "è\r\n", "-é\r\n+è\r\n"),
+    ],
+)
+def test_a_change_that_is_only_in_the_bytes_is_shown(project, before, after, shown):
+    project.commit({"a.py": before})
+
+    project.at_gate(files={"a.py": after})
+
+    prompt = project.reviewer.last_request.prompt
+    assert shown in prompt and ("stands for one byte" in prompt) == ("⟦" in shown)
