@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import frugality, overhead, scale
+from benchmarks import frugality, overhead, scale, verifying
 from benchmarks.figures import HEADER
 from benchmarks.stage import Stage
 from tests.support.model_server import ModelServer
@@ -22,6 +22,8 @@ MEASURES = {
         scale.many_files,
         overhead.parallel_units,
         scale.many_tasks,
+        verifying.verify,
+        verifying.verify_signed,
         overhead.ask,
         frugality.step_size,
         frugality.step_memory,

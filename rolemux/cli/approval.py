@@ -4,7 +4,14 @@ from typing import get_args
 
 import click
 
-from rolemux.cli.options import confirmation, confirmed_option, detach_option, task_argument, text_option
+from rolemux.cli.options import (
+    confirmation,
+    confirmed_option,
+    detach_option,
+    sign_option,
+    task_argument,
+    text_option,
+)
 from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_lines
 from rolemux.cli.task_view import show_task
@@ -48,16 +55,30 @@ def approval_show(task_id: str) -> Outcome[ShownGate]:
 @click.option("--gate", required=True, metavar="G", help="The gate's id, as `approval show` prints it.")
 @click.option("--decision", required=True, type=click.Choice(get_args(Decision)))
 @text_option("feedback", "What should change, or what to discuss.", required=False)
+@sign_option
 @confirmed_option
 @detach_option
 @reports()
 def approval_respond(
-    task_id: str, gate: str, decision: Decision, feedback: str | None, human_confirmed: bool, detach: bool
+    task_id: str,
+    gate: str,
+    decision: Decision,
+    feedback: str | None,
+    sign: bool,
+    human_confirmed: bool,
+    detach: bool,
 ) -> Outcome[Standing]:
     """Record a person's decision. Request changes also makes the fix."""
     with working() as workspace:
         return respond(
-            workspace, task_id, gate, decision, feedback, confirmation(human_confirmed), detach=detach
+            workspace,
+            task_id,
+            gate,
+            decision,
+            feedback,
+            confirmation(human_confirmed),
+            detach=detach,
+            sign=sign,
         )
 
 

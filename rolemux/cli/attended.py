@@ -113,8 +113,13 @@ def _ask_gate(task_id: str) -> Action | None:
         show_diff(diff(workspace, task_id))
     if key == "d":
         return None
+    if key == "a":
+        # Not under the progress display, which would draw over a key's prompt for its passphrase.
+        with working() as workspace:
+            approved = approval.respond(workspace, task_id, gate_id, "approve", None, lambda _: None)
+        return lambda workspace: approved
     feedback = ""
-    while key == "r" and not feedback:
+    while not feedback:
         feedback = click.prompt("What should change").strip()
     return lambda workspace: approval.respond(
         workspace, task_id, gate_id, _DECISIONS[key], feedback, lambda _: None

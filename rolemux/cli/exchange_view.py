@@ -23,13 +23,14 @@ def show_fates(outcome: Outcome[Exchange], nothing: str) -> dict[str, str]:
         for each in tasks
         if each.state not in _QUIET
     ]
-    if rows or outcome.result.notes:
-        notes = [["(commit notes)", "updated"]] if outcome.result.notes else []
-        say_table(["TASK", f"WITH {outcome.result.remote}"], rows + notes)
+    records = {"(commit notes)": outcome.result.notes, "(signatures)": outcome.result.signatures}
+    rows += [[name, "updated"] for name, has_moved in records.items() if has_moved]
+    if rows:
+        say_table(["TASK", f"WITH {outcome.result.remote}"], rows)
     for state, words in _QUIET.items():
         if number := sum(each.state == state for each in tasks):
             say(f"{counted(number, 'task')} {words}.")
-    if not tasks and not outcome.result.notes:
+    if not tasks and not rows:
         say(nothing)
     return {} if outcome.error else {each.state: each.id for each in reversed(tasks)}
 

@@ -21,7 +21,7 @@ from rolemux.text import nearest
 SECTIONS = {
     "Whole loop": ["run", "resume", "review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
-    "Gates": ["approval"],
+    "Gates": ["approve", "approval"],
     "Look": ["status", "list", "log", "diff", "usage", "stats", "watch"],
     "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
     "Share": ["push", "pull", "prune", "apply", "commit", "verify"],

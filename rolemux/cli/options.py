@@ -81,6 +81,7 @@ def task_argument(*, before_another: bool = False) -> Callable[[Command], Comman
 detach_option = click.option("--detach", is_flag=True, help="Return at once; `rolemux wait` joins the work.")
 id_option = click.option("--id", "new_id", metavar="ID", help="The task's id; by default made from its text.")
 confirmed_option = click.option("--human-confirmed", is_flag=True, help="A person asked for this.")
+sign_option = click.option("--sign", is_flag=True, help="Sign the approval, as `git commit -S` would.")
 
 
 def check_options(command: Command) -> Command:

@@ -50,6 +50,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
         "out of scope": None if result.approval_id else listed(result.out_of_scope),
         "failed check": result.failed_check,
         "pull request": result.pull_request_url,
+        "signature": result.signature and f"{result.signature[:12]}, which `rolemux push` shares",
     }
     yield from ((label, text) for label, text in facts.items() if text)
     for row in result.running:

@@ -10,6 +10,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates
+from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision, Task
@@ -17,6 +18,7 @@ from rolemux.workspace.files import gate_is_stale
 from rolemux.workspace.gate_report import diff_commands, edited_report, gate_report, gate_warnings
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.privacy import persons_text
+from rolemux.workspace.signatures import Signature, has_signed, keep, signed
 from rolemux.workspace.standing import reported, standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -56,11 +58,15 @@ def respond(
     confirm: Confirm,
     *,
     detach: bool = False,
+    sign: bool = False,
 ) -> Outcome[Standing]:
+    """`sign` asks for a signature whatever the settings say, also of an approval that was given earlier."""
     said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
     task = workspace.gate_owner(task_id)
     if decision == "request_changes" and not said:
         raise RoleMuxError("USAGE", "request_changes needs to say what should change. Add --feedback TEXT.")
+    if sign and decision != "approve":
+        raise RoleMuxError("USAGE", "Only an approval is signed. Leave out --sign.")
     gates.is_repeat(task, gate_id, decision, said)
     if decision == "approve" and task.open_gate:
         _require_unedited_report(workspace, task)
@@ -77,10 +83,27 @@ def respond(
             subject = f"Request changes at {gate_id}: {said}"
             return operate(workspace, task, decided, "approval respond", detach=detach, subject=subject)
         subject = f"Void {gate_id}: files changed" if edited else _subject(gate_id, response)
+        signature = _signature(workspace, decided, is_asked=sign) if decision == "approve" else None
         workspace.record_over(task, decided, subject)
+        if signature:
+            keep(workspace.repo, signature)
         complete_the_plan(workspace, task.id)
         left_open = finish_pull_requests(workspace, task.id)
-        return standing(workspace, task_id).advising(*left_open, *_undelivered(task, response, edited))
+        advisories = [*left_open, *_undelivered(task, response, edited)]
+        if sign and not signature and not edited:
+            advisories.append(Advisory("NOT_SIGNED", "Nothing was signed: only a change of files is."))
+        outcome = standing(workspace, task_id).advising(*advisories)
+        return outcome.with_fields(signature=signature.commit) if signature else outcome
+
+
+def _signature(workspace: Workspace, decided: Task, *, is_asked: bool) -> Signature | None:
+    """Made before the decision is recorded, so that the gate stays open if signing fails or is declined."""
+    family = workspace.family(decided.id).with_member(decided)
+    if approved_task(family) != decided or not decided.changed_files:
+        return None
+    if is_asked or (workspace.config.values.sign and not has_signed(workspace.repo, family, decided)):
+        return signed(workspace, family, decided)
+    return None
 
 
 def _require_unedited_report(workspace: Workspace, task: Task) -> None:

@@ -21,9 +21,9 @@ from rolemux.workspace.remotes import (
     Pair,
     answer,
     diverged,
+    merged_records,
     pairs,
     was_pruned,
-    with_their_notes,
 )
 from rolemux.workspace.workspace import Workspace
 
@@ -45,8 +45,8 @@ def pull(
         _pulled(workspace, pair, remote, prefer, named=bool(named))
         for pair in pairs(workspace, theirs.tasks, named or map(root_id, theirs.tasks))
     ]
-    notes, advisories = with_their_notes(workspace, theirs.notes)
-    return answer(remote, fates, named=bool(named), notes=notes).advising(*advisories)
+    records = merged_records(workspace, theirs)
+    return answer(remote, fates, named=bool(named), moved=records.taken).advising(*records.advisories)
 
 
 def _pulled(workspace: Workspace, pair: Pair, remote: str, prefer: Side | None, *, named: bool) -> Fate:

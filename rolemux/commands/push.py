@@ -6,7 +6,6 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import fetch_state, push_state
 from rolemux.gitstore.inspection import inspected_states
-from rolemux.gitstore.notes import NOTES
 from rolemux.gitstore.remotes import Content, chosen_remote, contents, push_addresses
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.family import Family
@@ -15,7 +14,7 @@ from rolemux.tasks.plan import ancestors
 from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.workspace.disclosure import confirm_disclosure, users_content
-from rolemux.workspace.remotes import Exchange, Fate, Pair, answer, diverged, pairs, with_their_notes
+from rolemux.workspace.remotes import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
 from rolemux.workspace.workspace import Workspace
 
 
@@ -40,14 +39,14 @@ def push(
             fate = Fate(pair.root, "refused", error)
         fates.append(fate)
     private = confirm_disclosure(repo, remote, leaving, confirm)
-    _, advisories = with_their_notes(workspace, theirs.notes)
-    if (notes := refs.target(repo, NOTES)) and notes != theirs.notes and not advisories:
-        sending[NOTES] = notes
+    records = merged_records(workspace, theirs)
+    sending |= records.unsent
+    advisories = records.advisories
     if sending:
         push_state(repo, remote, sending)
     if private:
         advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
-    return answer(remote, fates, named=bool(named), notes=NOTES in sending).advising(*advisories)
+    return answer(remote, fates, named=bool(named), moved=sending).advising(*advisories)
 
 
 def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate:

@@ -2,22 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from contextlib import ExitStack
+from functools import partial
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.commits import Commit, commits_in, default_range, is_ancestor, own_change
-from rolemux.gitstore.notes import add_notes, has_notes, note_reader, read_notes
+from rolemux.gitstore.commits import Commit, commits_in, default_range, own_change, range_base
+from rolemux.gitstore.notes import add_notes, has_notes
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import TreeReader
 from rolemux.outcome import Advisory, Outcome
-from rolemux.tasks.approval import Approval, approvals_in, approved_task, path_in
-from rolemux.tasks.family import Family
-from rolemux.tasks.task import Task
+from rolemux.tasks.approval import Approval
 from rolemux.text import counted, listed
-from rolemux.workspace.matching import Evidence, Matcher, Source, source_of
-from rolemux.workspace.proofs import approval_record
+from rolemux.workspace.known_approvals import KnownApprovals, Uses
+from rolemux.workspace.matching import Evidence, Matcher, mode_and_blob
+from rolemux.workspace.signing_policy import Demand, Policy, Shortfall, policy_at
 from rolemux.workspace.workspace import Workspace, timestamp
+
+Rule = Shortfall | Literal["not_approved", "already_used", "partial"]
+BROKEN: dict[Rule, str] = {
+    "not_approved": "no approval covers the change",
+    "already_used": "an earlier commit of the range has used the approval",
+    "partial": "approved together with files that these commits leave out",
+    "unsigned": "the approval is not signed",
+    "bad_signature": "the signature does not fit its statement",
+    "other_repository": "the approval was signed for another repository",
+    "unlisted_key": "the key that signed is not in the signers' file, or is no longer valid",
+    "own_approval": "only the commit's author signed",
+    "too_few_approvals": "too few different people signed",
+}
+
+
+class Failure(Struct, frozen=True):
+    rule: Rule
+    paths: list[str]
 
 
 class CheckedCommit(Struct, frozen=True):
@@ -26,7 +46,10 @@ class CheckedCommit(Struct, frozen=True):
     verified: bool
     match: str | None = None
     tasks: list[str] = []
+    approved_by: list[str] = []
+    signature: Literal["verified", "unchecked", "none"] | None = None
     unapproved: list[str] = []
+    failures: list[Failure] = []
 
 
 class Verified(Struct, frozen=True):
@@ -35,122 +58,165 @@ class Verified(Struct, frozen=True):
     annotated: list[str]
 
 
-class _Approvals:
-    """A rebase leaves a note behind on the old commit, so any note counts, and so does a completed task."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._note_on = note_reader(workspace.repo)
-        self._of_task: dict[str, Approval] = {}
-        self._of_path: dict[str, Source] = {}
-
-    def noted_on(self, commit: Commit) -> list[Approval]:
-        return approvals_in(self._note_on(commit.id))
-
-    def sources(self, commit: Commit) -> list[Source]:
-        """The cheapest first."""
-        return [source_of(self.noted_on(commit)), lambda key: self._all_notes(key), self._in_tasks]
-
-    @cached_property
-    def _all_notes(self) -> Source:
-        notes = read_notes(self._workspace.repo).values()
-        return source_of(approval for lines in notes for approval in approvals_in(lines))
-
-    @cached_property
-    def _completed(self) -> dict[str, list[tuple[Family, Task]]]:
-        """By each path that they change."""
-        found = defaultdict(list)
-        for family in self._workspace.families(unreadable=[]):
-            if task := approved_task(family):
-                for path in task.changed_files:
-                    found[path].append((family, task))
-        return found
-
-    def _in_tasks(self, key: str) -> Sequence[Approval]:
-        path = path_in(key)
-        if path not in self._of_path:
-            self._of_path[path] = source_of(self._record(*each) for each in self._completed.get(path, ()))
-        return self._of_path[path](key)
-
-    def _record(self, family: Family, task: Task) -> Approval:
-        if task.id not in self._of_task:
-            self._of_task[task.id] = approval_record(self._workspace, family, task)
-        return self._of_task[task.id]
+class _Finding(NamedTuple):
+    commit: Commit
+    evidence: Evidence
+    failures: list[Failure]
 
 
-class _Uses:
-    """Which commit of the range each approved file's change has passed in."""
-
-    def __init__(self, repo: Repository) -> None:
-        self._repo = repo
-        self._commits: dict[tuple[tuple[str, str], str], str] = {}
-
-    def is_free(self, commit: Commit, approval: Approval, path: str) -> bool:
-        earlier = self._commits.get((approval.key, path))
-        if earlier is None:
-            return True
-        # A merge shows once more the change that it brings in.
-        return len(commit.parents) > 1 and not is_ancestor(self._repo, earlier, commit.parents[0])
-
-    def add(self, commit: Commit, found: Evidence) -> None:
-        for path, cover in found.covers.items():
-            self._commits |= {(approval.key, path): commit.id for approval in cover.approvals}
-
-
-def verify(workspace: Workspace, revisions: str | None, *, annotate: bool = False) -> Outcome[Verified]:
-    repo, known, uses = workspace.repo, _Approvals(workspace), _Uses(workspace.repo)
+def verify(
+    workspace: Workspace, revisions: str | None, *, annotate: bool = False, demand: Demand | None = None
+) -> Outcome[Verified]:
+    repo, known = workspace.repo, KnownApprovals(workspace)
     revisions = default_range(repo) if revisions is None else revisions
-    checked: list[tuple[Commit, Evidence]] = []
-    for commit in commits_in(repo, revisions):
-        matcher = Matcher(repo, own_change(repo, commit), timestamp(commit.time))
-        found = matcher.evidence(known.sources(commit), partial(uses.is_free, commit))
-        uses.add(commit, found)
-        checked.append((commit, found))
-    if not checked:
+    commits = commits_in(repo, revisions)
+    if not commits:
         message = f"{revisions} holds no commits, so nothing was verified. A range is written OLD..NEW."
         return Outcome(Verified(revisions, [], [])).advising(Advisory("EMPTY_RANGE", message))
-    notes = {
-        commit.id: [each.line() for each in found.approvals if each not in known.noted_on(commit)]
-        for commit, found in checked
-        if annotate and not found.unapproved
-    }
-    if notes := {commit: lines for commit, lines in notes.items() if lines}:
+    with ExitStack() as stack:
+        policy = None
+        if demand:
+            base = range_base(repo, revisions)
+            policy = stack.enter_context(policy_at(repo, demand, base, commits[0], known.signatures))
+        verifier = _Verifier(repo, known, policy)
+        findings = [verifier.examine(commit) for commit in commits]
+        advisories = [*verifier.left_out(findings), *_unreadable_signers(policy)]
+        rows = [verifier.row(finding) for finding in findings]
+    outcome = Outcome(Verified(revisions, rows, _annotate(repo, known, findings) if annotate else []))
+    if failed := [row for row in rows if not row.verified]:
+        outcome = outcome.failing(_unverified(failed, _advice(repo, policy)))
+    return outcome.advising(*advisories)
+
+
+class _Verifier:
+    def __init__(self, repo: Repository, known: KnownApprovals, policy: Policy | None) -> None:
+        self._repo, self._known, self._policy = repo, known, policy
+        self._uses = Uses(repo)
+
+    def examine(self, commit: Commit) -> _Finding:
+        """Give it the oldest commit first."""
+        matcher = Matcher(self._repo, own_change(self._repo, commit), timestamp(commit.time))
+        sources = [self._known.signatures.approvals] if self._policy else self._known.sources(commit)
+        found = matcher.evidence(sources, lambda approval, path: not self._broken(commit, approval, path))
+        failures = self._failures(commit, matcher, found.unapproved) if found.unapproved else []
+        self._uses.add(commit, found)
+        return _Finding(commit, found, failures)
+
+    def _broken(self, commit: Commit, approval: Approval, path: str) -> Rule | None:
+        if not self._uses.is_free(commit, approval, path):
+            return "already_used"
+        return self._policy.shortfall(commit, approval) if self._policy else None
+
+    def _failures(self, commit: Commit, matcher: Matcher, paths: Sequence[str]) -> list[Failure]:
+        """Matches once more, by content alone, to find what is wrong with the approvals that would fit."""
+        covers = matcher.evidence(self._known.sources(commit)).covers
+        by_rule: dict[Rule, list[str]] = {}
+        for path in paths:
+            rule: Rule = "not_approved"
+            if path in covers:
+                broken = map(partial(self._broken, commit, path=path), covers[path].approvals)
+                # With none broken, the file fits only what a note adds to a signed statement.
+                rule = next(filter(None, broken), "unsigned" if self._policy else rule)
+            by_rule.setdefault(rule, []).append(path)
+        return [Failure(*each) for each in by_rule.items()]
+
+    def left_out(self, findings: Sequence[_Finding]) -> list[Advisory]:
+        """Each file was approved only together with the others, so a part of a signed change fails."""
+        passed = [each for each in findings if not each.failures]
+        last = {approval.key: (approval, each) for each in passed for approval in each.evidence.approvals}
+        failed = {path for each in findings for path in each.evidence.unapproved}
+        reached = _versions_behind(self._repo, findings[-1].commit, [each for each, _ in last.values()])
+        advisories = []
+        for approval, finding in last.values():
+            absent = {proof.path for proof in approval.files if (proof.path, proof.after) not in reached}
+            if missing := sorted(path for path in absent - failed if not self._uses.has(approval, path)):
+                message = f"Approved with {approval.task}, but not in these commits: {listed(missing)}"
+                advisories.append(Advisory("PARTIAL", message))
+                if self._policy:
+                    finding.failures.append(Failure("partial", missing))
+        return advisories
+
+    def row(self, finding: _Finding) -> CheckedCommit:
+        commit, found, failures = finding
+        if failures:
+            return CheckedCommit(
+                commit.id, commit.subject, False, unapproved=found.unapproved, failures=failures
+            )
+        if not found.covers:
+            return CheckedCommit(commit.id, commit.subject, True, "merge" if commit.parents[1:] else "empty")
+        is_exact = all(cover.match == "exact" for cover in found.covers.values())
+        names = [name for approval in found.approvals for name in self._approvers(commit, approval)]
+        return CheckedCommit(
+            commit.id,
+            commit.subject,
+            verified=True,
+            match="exact" if is_exact else "same_patch",
+            tasks=[approval.task for approval in found.approvals],
+            approved_by=list(dict.fromkeys(filter(None, names))),
+            signature=self._signature(found.approvals),
+        )
+
+    def _approvers(self, commit: Commit, approval: Approval) -> list[str]:
+        if self._policy:
+            return [person.names[0] for person in self._policy.approvers(commit, approval)]
+        signers = sorted(each.predicate.signer for each in self._known.signatures.of(approval))
+        return [approval.gate.get("decided_by", ""), *signers]
+
+    def _signature(self, approvals: Sequence[Approval]) -> Literal["verified", "unchecked", "none"]:
+        if self._policy:
+            return "verified"
+        return "unchecked" if all(map(self._known.signatures.of, approvals)) else "none"
+
+
+def _versions_behind(repo: Repository, tip: Commit, approvals: Sequence[Approval]) -> set[tuple[str, str]]:
+    """Each approved path as `tip` holds it, and the versions from which approved changes lead to that.
+
+    Such a version need not be in any commit: a squash skips it, or the base had it already.
+    """
+    earlier = defaultdict(list)
+    for proof in (proof for approval in approvals for proof in approval.files if not proof.old_path):
+        earlier[proof.path, proof.after].append((proof.path, proof.before))
+    reader = TreeReader(repo)
+    reached = list({(path, mode_and_blob(reader.file(tip.id, path))) for path, _ in earlier})
+    for version in reached:
+        reached += earlier.pop(version, ())
+    return set(reached)
+
+
+def _annotate(repo: Repository, known: KnownApprovals, findings: Sequence[_Finding]) -> list[str]:
+    notes = {}
+    for commit, found, failures in findings:
+        noted = {approval.key for approval in known.noted_on(commit)}
+        if not failures and (lines := [each.line() for each in found.approvals if each.key not in noted]):
+            notes[commit.id] = lines
+    if notes:
         add_notes(repo, notes)
-    rows = [_row(commit, found) for commit, found in checked]
-    outcome = Outcome(Verified(revisions, rows, list(notes)))
-    if failed := [row.commit[:12] for row in rows if not row.verified]:
-        outcome = outcome.failing(_unverified(failed, has_notes(repo)))
-    return outcome.advising(*_left_out(checked))
+    return list(notes)
 
 
-def _row(commit: Commit, found: Evidence) -> CheckedCommit:
-    if found.unapproved:
-        return CheckedCommit(commit.id, commit.subject, verified=False, unapproved=found.unapproved)
-    if found.covers:
-        how = "exact" if {cover.match for cover in found.covers.values()} == {"exact"} else "same_patch"
-    else:
-        how = "merge" if len(commit.parents) > 1 else "empty"
-    tasks = [each.task for each in found.approvals]
-    return CheckedCommit(commit.id, commit.subject, verified=True, match=how, tasks=tasks)
+def _unreadable_signers(policy: Policy | None) -> Iterator[Advisory]:
+    if policy and policy.unreadable_lines:
+        lines = listed(map(str, policy.unreadable_lines))
+        message = (
+            f"These lines of the signers' file are not `E-MAIL TYPE KEY`, and were passed over: {lines}."
+        )
+        yield Advisory("BAD_SIGNERS", message)
 
 
-def _unverified(commits: list[str], any_notes: bool) -> RoleMuxError:
-    advice = (
-        "Have the change reviewed with `rolemux review --base REV`, and commit exactly what is approved."
-        if any_notes
-        else "This clone has no notes. Whoever made the commits runs `rolemux push`; then run `rolemux pull`."
-    )
-    message = f"No approval covers {counted(len(commits), 'commit')}: {listed(commits)}. {advice}"
+def _unverified(failed: Sequence[CheckedCommit], advice: str) -> RoleMuxError:
+    named = (f"{row.commit[:12]} ({', '.join(each.rule for each in row.failures)})" for row in failed)
+    message = f"No approval covers {counted(len(failed), 'commit')}: {listed(named)}. {advice}"
     return RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
 
 
-def _left_out(checked: list[tuple[Commit, Evidence]]) -> Iterator[Advisory]:
-    """Each file was approved, but only together with the others."""
-    passed = [found for _, found in checked if not found.unapproved]
-    present = {path for found in passed for path in found.covers}
-    approved = {
-        each.task: {proof.path for proof in each.files} for found in passed for each in found.approvals
-    }
-    for task_id, paths in approved.items():
-        if missing := sorted(paths - present):
-            yield Advisory("PARTIAL", f"Approved with {task_id}, but not in these commits: {listed(missing)}")
+def _advice(repo: Repository, policy: Policy | None) -> str:
+    if policy:
+        return (
+            "A listed person signs with `rolemux approve ID --sign` and runs `rolemux push`; then run "
+            "`rolemux pull`. A change that has no task gets one from `rolemux review --base REV`."
+        )
+    if has_notes(repo):
+        return (
+            "Have the change reviewed with `rolemux review --base REV`, and commit exactly what is approved."
+        )
+    return "This clone has no notes. Whoever made the commits runs `rolemux push`; then run `rolemux pull`."

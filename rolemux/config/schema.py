@@ -107,6 +107,7 @@ class ConfigFile(Struct, frozen=True):
     provider_turn_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
     task_max_tokens: Count = 0
     max_parallel: Positive = 4
+    sign: bool = False
     pxpipe: bool = True
     checks: tuple[Text, ...] = ()
     check_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS

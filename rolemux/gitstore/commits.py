@@ -11,7 +11,7 @@ from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, TreeReader, differences
 
 # `git replace` could make a commit look like another one.
-_AS_STORED = {"GIT_NO_REPLACE_OBJECTS": "1"}
+AS_STORED = {"GIT_NO_REPLACE_OBJECTS": "1"}
 
 
 class Commit(NamedTuple):
@@ -61,7 +61,7 @@ def commits_in(repo: Repository, revisions: str) -> list[Commit]:
     if single := _resolved(repo, revisions):
         asked = [single, *(f"^{each}" for each in _whole(repo, read_commit(repo, single)).parents[:1])]
     walk = ("rev-list", "--topo-order", "--reverse", "--end-of-options", *asked, "--")
-    done = run_git(repo.root, *walk, env=_AS_STORED)
+    done = run_git(repo.root, *walk, env=AS_STORED)
     if done.returncode:
         if (repo.common_dir / "shallow").exists():
             raise _shallow(repr(revisions[:100]))
@@ -70,6 +70,23 @@ def commits_in(repo: Repository, revisions: str) -> list[Commit]:
         )
         raise RoleMuxError("USAGE", message)
     return [_whole(repo, read_commit(repo, each)) for each in done.stdout.decode().split()]
+
+
+def range_base(repo: Repository, revisions: str) -> str | None:
+    """The commit that a range leaves out: OLD of OLD..NEW, or the first parent of a single commit."""
+    if single := _resolved(repo, revisions):
+        return next(iter(read_commit(repo, single).parents), None)
+    named = git(repo.root, "rev-parse", "--revs-only", "--end-of-options", revisions, env=AS_STORED).decode()
+    return next((repo.commit_id(each[1:]) for each in named.split() if each.startswith("^")), None)
+
+
+def root_commit(repo: Repository, tip: str) -> str:
+    """By first parents only, so that merging in another repository's history changes nothing."""
+    walk = ("rev-list", "--first-parent", "--max-parents=0", tip, "--")
+    root = read_commit(repo, git(repo.root, *walk, env=AS_STORED).decode().strip())
+    if root.parents:
+        raise _shallow("which repository this is")
+    return root.id
 
 
 def own_change(repo: Repository, commit: Commit) -> Change:
@@ -88,8 +105,8 @@ def own_change(repo: Repository, commit: Commit) -> Change:
         "-z",
     )
     # It exits 1 on a conflict. Without any output it failed, and the second call says why.
-    output = run_git(repo.root, *merging, *commit.parents, env=_AS_STORED).stdout
-    tree, *conflicts = nul_split(output or git(repo.root, *merging, *commit.parents, env=_AS_STORED))
+    output = run_git(repo.root, *merging, *commit.parents, env=AS_STORED).stdout
+    tree, *conflicts = nul_split(output or git(repo.root, *merging, *commit.parents, env=AS_STORED))
     by_hand = {*conflicts, *(path for path, _, _ in differences(repo, tree, commit.id))}
     reader = TreeReader(repo)
     return {path: (reader.file(first, path), reader.file(commit.id, path)) for path in sorted(by_hand)}

@@ -1,4 +1,4 @@
-"""Fetches and pushes task refs and notes, and compares this clone's with a remote's."""
+"""Fetches and pushes task refs, notes and signatures, and compares this clone's with a remote's."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
@@ -7,6 +7,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.notes import NOTES
 from rolemux.gitstore.remotes import FETCH, PUSH, remote_git
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.signatures import SIGNATURES
 from rolemux.tasks.ids import is_task_id
 
 FETCHED = "refs/rolemux-remote/"
@@ -17,6 +18,7 @@ Standing = Literal["same", "ahead", "behind", "diverged", "unrelated"]
 class Fetched(NamedTuple):
     tasks: dict[str, str]
     notes: str | None
+    signatures: str | None
 
 
 class Tips(NamedTuple):
@@ -32,10 +34,11 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
     into = f"{FETCHED}{remote}/"
     # Patterns throughout, since git fails on an exact name that the remote does not have.
     specs = [f"+{refs.TASKS}{root}*:{into}tasks/{root}*" for root in list(roots) or [""]]
-    remote_git(repo, [*FETCH, "--prune"], address, *specs, f"+{NOTES}*:{into}notes/rolemux*")
+    specs += [f"+{NOTES}*:{into}notes/rolemux*", f"+{SIGNATURES}*:{into}signatures*"]
+    remote_git(repo, [*FETCH, "--prune"], address, *specs)
     names = filter(is_task_id, refs.names_under(repo, f"{into}tasks/"))
     tasks = {name: tip for name in names if (tip := refs.target(repo, f"{into}tasks/{name}"))}
-    return Fetched(tasks, refs.target(repo, f"{into}notes/rolemux"))
+    return Fetched(tasks, refs.target(repo, f"{into}notes/rolemux"), refs.target(repo, f"{into}signatures"))
 
 
 def push_state(repo: Repository, remote: str, tips: Mapping[str, str]) -> None:

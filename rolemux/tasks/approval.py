@@ -144,6 +144,10 @@ def path_in(key: str) -> str:
     return key.split(" ", 2)[2]
 
 
+def by_gate(task_id: str, gate_id: str) -> str:
+    return f"gate {gate_id} {task_id}"
+
+
 def by_base(path: str, before: str) -> str:
     return f"base {before} {path}"
 

@@ -103,6 +103,8 @@ class Standing(Struct, frozen=True, kw_only=True):
     choices: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
     artifact_path: str | None = None
+    signature: str | None = None
+    """The commit that this command signed."""
 
     model: str | None = None
     elapsed_seconds: int | None = None

@@ -100,7 +100,10 @@ class GateScreen(PagedScreen):
         if decision is None or (decision == "request_changes" and not sent.text):
             return
         try:
-            standing = await asyncio.to_thread(self._respond, decision, sent.text)
+            if decision == "approve" and self._workspace.config.values.sign and not self.app.is_headless:
+                standing = self._approve_on_the_terminal(sent.text)
+            else:
+                standing = await asyncio.to_thread(self._respond, decision, sent.text)
         except Exception as error:
             self.query_one(Prompt).give_back(sent.text)
             self.complain(explained(error).message)
@@ -109,6 +112,16 @@ class GateScreen(PagedScreen):
         carry_on = " Press c to carry on." if standing.next_action == "advance" else ""
         self.app.notify(f"{_DONE[decision]} {self._gate_id}.{carry_on}", markup=False)
         self.dismiss()
+
+    def _approve_on_the_terminal(self, said: str) -> Standing:
+        """A key may ask for its passphrase there. Nothing else runs meanwhile, so nothing draws over that."""
+        with self.app.suspend():
+            print("Signing; your key may ask for a touch or a passphrase.")
+            try:
+                return self._respond("approve", said)
+            except Exception as error:
+                failure = error  # Textual does not take the terminal back if it is raised here.
+        raise failure
 
     def _respond(self, decision: Decision, said: str) -> Standing:
         outcome = approval.respond(

@@ -54,11 +54,11 @@ def source_of(approvals: Iterable[Approval]) -> Source:
 
 
 def file_proof(comparison: Comparison, path: str, old_path: str = "") -> FileProof:
-    before, after = _mode_and_blob(comparison.before), _mode_and_blob(comparison.after)
+    before, after = mode_and_blob(comparison.before), mode_and_blob(comparison.after)
     return FileProof(path, comparison.patch, before, after, old_path, comparison.sha256, comparison.places)
 
 
-def _mode_and_blob(entry: Entry | None) -> str:
+def mode_and_blob(entry: Entry | None) -> str:
     return f"{entry.mode:o}:{entry.id}" if entry else ""
 
 

@@ -1,14 +1,16 @@
 """What `push` and `pull` share: families compared with a remote's, and the answer made of their fates."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.exchange import Tips, compared
-from rolemux.gitstore.notes import merge_notes
+from rolemux.gitstore import refs
+from rolemux.gitstore.exchange import Fetched, Tips, compared
+from rolemux.gitstore.notes import NOTES, merge_notes
+from rolemux.gitstore.signatures import SIGNATURES, merge_signatures
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.ids import root_id
 from rolemux.workspace.workspace import Workspace
@@ -51,6 +53,15 @@ class Exchange(Struct, frozen=True):
     remote: str
     tasks: list[Exchanged]
     notes: bool
+    signatures: bool
+
+
+class Records(Struct, frozen=True):
+    """How the refs of notes and of signatures stand after a merge."""
+
+    taken: list[str]
+    unsent: dict[str, str]
+    advisories: list[Advisory]
 
 
 def by_family(task_ids: Iterable[str]) -> dict[str, list[str]]:
@@ -85,19 +96,30 @@ def diverged(pair: Pair, remote: str) -> Fate:
     return Fate(pair.root, "diverged", RoleMuxError("DIVERGED", message, exit_code=EXIT_FAILED))
 
 
-def with_their_notes(workspace: Workspace, theirs: str | None) -> tuple[bool, list[Advisory]]:
-    """Whether they brought anything new. Notes that are unfit do not stop the tasks."""
-    try:
-        return theirs is not None and merge_notes(workspace.repo, theirs), []
-    except RoleMuxError as error:
-        if error.code != "BAD_NOTES":
-            raise
-        return False, [Advisory(error.code, error.message)]
+def merged_records(workspace: Workspace, theirs: Fetched) -> Records:
+    """Takes in their notes and signatures. Those that are unfit do not stop the tasks."""
+    repo, records = workspace.repo, Records([], {}, [])
+    for name, tip, merge in (
+        (NOTES, theirs.notes, merge_notes),
+        (SIGNATURES, theirs.signatures, merge_signatures),
+    ):
+        try:
+            if tip and merge(repo, tip):
+                records.taken.append(name)
+        except RoleMuxError as error:
+            if error.code not in ("BAD_NOTES", "BAD_SIGNATURES"):
+                raise
+            records.advisories.append(Advisory(error.code, error.message))
+            continue
+        if (ours := refs.target(repo, name)) and ours != tip:
+            records.unsent[name] = ours
+    return records
 
 
-def answer(remote: str, fates: Sequence[Fate], *, named: bool, notes: bool) -> Outcome[Exchange]:
+def answer(remote: str, fates: Sequence[Fate], *, named: bool, moved: Container[str]) -> Outcome[Exchange]:
     """A refused task that nobody named is an advisory, so that one bad record cannot fail every pull."""
-    outcome = Outcome(Exchange(remote, [Exchanged(each.id, each.state) for each in fates], notes))
+    tasks = [Exchanged(each.id, each.state) for each in fates]
+    outcome = Outcome(Exchange(remote, tasks, NOTES in moved, SIGNATURES in moved))
     troubled = sorted((each for each in fates if each.problem), key=lambda each: each.state != "diverged")
     failing = next((each for each in troubled if named or each.state != "refused"), None)
     if failing and failing.problem:

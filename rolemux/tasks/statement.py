@@ -1,0 +1,93 @@
+"""What a person signs: an in-toto Statement of one approval. docs/signing.md describes each field."""
+
+import json
+
+import msgspec
+from msgspec import Struct, field
+
+from rolemux.tasks.approval import NOTE_FORMAT, Approval, FileProof
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import TaskId
+from rolemux.tasks.task import Task
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:rolemux:approval:v1"
+
+
+class Subject(Struct, frozen=True):
+    name: str
+    digest: dict[str, str]
+
+
+class Predicate(Struct, frozen=True, kw_only=True):
+    root_commit: str
+    task: TaskId
+    gate: dict[str, str]
+    signer: str
+    """The name that they gave themselves. Only a signers' file says who they are."""
+    signed_at: str
+    models: dict[str, list[str]]
+    verdicts: tuple[dict[str, str | int], ...]
+    checks: tuple[dict[str, str | int], ...]
+    unreviewed_files: tuple[str, ...]
+    plan: str
+    files: tuple[FileProof, ...]
+
+    def approval(self) -> Approval:
+        return Approval(
+            NOTE_FORMAT, self.task, self.gate, self.models, self.verdicts, self.checks, self.files
+        )
+
+
+class Statement(Struct, frozen=True):
+    type: str = field(name="_type")
+    subject: tuple[Subject, ...]
+    predicate_type: str = field(name="predicateType")
+    predicate: Predicate
+
+    def text(self) -> bytes:
+        # Not msgspec's encoder, which refuses a file name that is not UTF-8.
+        return json.dumps(msgspec.to_builtins(self), indent=2).encode() + b"\n"
+
+
+def statement_of(
+    family: Family, task: Task, approval: Approval, *, root_commit: str, signer: str, now: str
+) -> Statement:
+    predicate = Predicate(
+        root_commit=root_commit,
+        task=approval.task,
+        gate=approval.gate,
+        signer=signer,
+        signed_at=now,
+        models=approval.models,
+        verdicts=approval.verdicts,
+        checks=approval.checks,
+        unreviewed_files=task.unshown,
+        plan=_who_read_the_plan(family.root),
+        files=approval.files,
+    )
+    return statement_about(predicate)
+
+
+def predicate_in(text: bytes) -> Predicate | None:
+    """None for anything but a statement of this kind whose subjects are the files that it approves."""
+    try:
+        statement = msgspec.convert(json.loads(text), Statement)
+    except (ValueError, RecursionError):
+        return None
+    predicate = statement.predicate
+    if statement != statement_about(predicate):
+        return None
+    return predicate if all(proof.sha256 for proof in predicate.files) else None
+
+
+def statement_about(predicate: Predicate) -> Statement:
+    subjects = (Subject(each.path, {"sha256": each.sha256}) for each in predicate.files if not each.old_path)
+    return Statement(STATEMENT_TYPE, tuple(subjects), PREDICATE_TYPE, predicate)
+
+
+def _who_read_the_plan(root: Task) -> str:
+    if not root.is_plan:
+        return "none"
+    is_approved = any(gate.state == "approve" and gate.subject == root.subject for gate in root.gates)
+    return "approved_by_person" if is_approved else "not_read_by_person"
