@@ -12,6 +12,13 @@ _SECRET_NAMES = {
 # Hiding a word, a number, a path, or what guides to local servers give as a key, would garble ordinary text.
 _NO_SECRET = re.compile(r"[a-z]{,15}|\d+|[/~][\w./-]*|lm-studio|not[-_](needed|required)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+:[^/\s@]+(?=@)")
+# Keys that say by their own form what they are, and so are known without being in the environment.
+_KNOWN_KEY = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+    r"|\b(?:sk-|[sr]k_live_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|AIza|npm_|pypi-|hf_)(?=[\w-]{,99}\d)[\w-]{20,}"
+    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+",
+    re.DOTALL,
+)
 
 
 def redacted(text: str, also: Iterable[str] = ()) -> str:
@@ -40,3 +47,7 @@ def _is_secret(name: str, value: str, named: set[str]) -> bool:
 
 def without_url_passwords(text: str) -> str:
     return _URL_PASSWORD.sub("***", text)
+
+
+def without_known_keys(text: str) -> str:
+    return _KNOWN_KEY.sub("[key removed]", text)

@@ -20,6 +20,8 @@ def report_lines(report: str) -> Lines:
             fence = "" if fence else "`" * line.count("`")
         elif fence:
             yield f"  {line}", "cyan" if line.startswith("git diff ") else ""
+        elif line.startswith("**"):
+            yield line.replace("**", ""), "yellow"
         elif line.startswith("#"):
             yield line.lstrip("# "), "bold"
         else:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 # Control characters but tab and newline, bidirectional overrides, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 
 
 def printable(text: str) -> str:
@@ -21,6 +22,20 @@ def marked(data: bytes) -> str:
 def unmarked(text: str) -> bytes:
     text = re.sub("⟦([89A-Fa-f][0-9A-Fa-f])⟧", lambda mark: chr(0xDC00 + int(mark[1], 16)), text)
     return text.encode(errors="surrogateescape")
+
+
+def without_escapes(output: str) -> str:
+    """A program's output as plain lines: no colours, and of a line that was redrawn only the last state."""
+    lines = _ESCAPE.sub("", output).split("\n")
+    return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+def without_middle(text: str, most: int) -> str:
+    """The end of an output says more than its beginning, so more of it is kept."""
+    if len(text) <= most:
+        return text
+    head, tail = text[: most // 4], text[-(most - most // 4) :]
+    return f"{head}\n[... {counted(len(text) - most, 'character')} cut here ...]\n{tail}"
 
 
 def one_line(text: str, width: int = 80) -> str:

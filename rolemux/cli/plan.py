@@ -33,6 +33,8 @@ def _show_graph(outcome: Outcome[Graph]) -> None:
     ]
     say_table(["WAVE", "UNIT", "STATUS", "MIN", "AFTER", "SCOPE"], rows)
     say(f"Critical path: {' → '.join(result.critical_path)}")
+    if result.final_checks:
+        say(f"Checks on the whole: {'; '.join(result.final_checks)}")
     for unit in units.values() if result.summary is not None else ():
         say(f"\n{unit.id}: {unit.objective}", bold=True)
         say(unit.instructions)

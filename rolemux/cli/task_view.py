@@ -37,7 +37,7 @@ def show_task(outcome: Outcome[Standing]) -> None:
 
 def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
     result = outcome.result
-    problem = outcome.error or result.failure
+    task_id, problem = result.task_id or outcome.about.id, outcome.error or result.failure
     is_plain = result.status in ("approval_required", "needs_input", "in_flight")
     facts = {
         **(_terms(result) if isinstance(result, FullStanding) else {}),
@@ -48,7 +48,8 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
         "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),
         "changed": listed(result.changed_files, 12) or _count(result.changed_count, "file"),
         "out of scope": None if result.approval_id else listed(result.out_of_scope),
-        "failed check": result.failed_check,
+        "failed check": result.failed_check
+        and f"{result.failed_check}\nIts output: rolemux log {task_id} --checks",
         "pull request": result.pull_request_url,
         "signature": result.signature and f"{result.signature[:12]}, which `rolemux push` shares",
     }

@@ -42,6 +42,12 @@ def require_role(task: Task, typed: str) -> None:
         )
 
 
+def _require_checks(task: Task, checks: Sequence[str], typed: Sequence[str]) -> None:
+    if unknown := [each for each in typed if each not in checks]:
+        has = f"It has: {', '.join(map(repr, checks))}." if checks else "It has none."
+        raise RoleMuxError("USAGE", f"{task.id} has no check {unknown[0][:200]!r}. {has}")
+
+
 def amend(
     workspace: Workspace,
     task_id: str,
@@ -49,16 +55,23 @@ def amend(
     generate: Sequence[str],
     new_model: tuple[str, Profile] | None,
     confirm: Confirm,
+    *,
+    added: Sequence[str] = (),
+    dropped: Sequence[str] = (),
 ) -> Outcome[Standing]:
-    """Commands, if given, replace the task's own. `new_model` is a role and the profile that it moves to."""
+    """`checks` and `generate`, if given, replace the task's own. `new_model` is a role and its profile."""
     tasks, checked = open_tasks(workspace, task_id, "amend"), workspace.acting_task(task_id)
     checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
-    replacements = (("checks", checked.checks, checks), ("generators", checked.generate, generate))
+    added, dropped = shell_commands(workspace, added), shell_commands(workspace, dropped)
+    _require_checks(checked, checks or checked.all_checks, dropped)
+    replacements = (("checks", checked.all_checks, checks), ("generators", checked.generate, generate))
     effects = [
         f"Replace the {what} of {checked.id}, {list(old)}, with {list(new)}."
         for what, old, new in replacements
         if new
     ]
+    effects += [f"Drop the check {each!r} from {checked.id}." for each in dropped]
+    effects += [f"Add the check {each!r} to {checked.id}." for each in added]
     if new_model:
         require_role(tasks[0], new_model[0])
         check_provider(new_model[1].provider, workspace.config)
@@ -68,9 +81,9 @@ def amend(
     def amended(task: Task) -> Task:
         task = recovered(workspace, task)
         if task.id == checked.id:
-            task = amendments.commands_amended(
-                task, tuple(checks) or task.checks, tuple(generate) or task.generate
-            )
+            kept = (each for each in checks or task.all_checks if each not in dropped)
+            wanted = tuple(dict.fromkeys((*kept, *added)))
+            task = amendments.commands_amended(task, wanted, tuple(generate) or task.generate)
         if new_model:
             for role in roles_named(task, new_model[0]):
                 task = amendments.profile_amended(task, role, new_model[1])

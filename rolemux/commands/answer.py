@@ -5,6 +5,7 @@ from rolemux.engine.driver import operate, require_providers, taking
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
+from rolemux.tasks.authoring import answered
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Needs, Task
@@ -69,6 +70,8 @@ def _answered(
     if grant != task.needs:
         message = f"{task.id} now asks for something else, so nothing was granted."
         raise RoleMuxError("WRONG_PHASE", f"{message} See `rolemux status {task.id}`.")
+    if grant.without_checks:
+        return amendments.without_checks(answered(task, text), grant.without_checks), []
     modified: tuple[str, ...] = ()
     if not task.is_plan and (paths := [path for path in grant.paths if path not in task.scope]):
         added = Scope(addable(workspace, task, paths), workspace.repo.ignores_case)

@@ -23,6 +23,7 @@ class Graph(Struct, frozen=True):
     ready: list[str]
     critical_path: list[str]
     units: list[GraphUnit]
+    final_checks: tuple[str, ...]
 
 
 def graph(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome[Graph]:
@@ -35,6 +36,7 @@ def graph(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome[
         ready=[unit.id for unit in family.ready_units()],
         critical_path=critical_path(plan),
         units=[_with_progress(family, unit if full else _outline(unit)) for unit in plan.units],
+        final_checks=family.root.all_checks,
     )
     return Outcome(shape, about(family.root))
 

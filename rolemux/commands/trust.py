@@ -63,7 +63,7 @@ def _described(task: Task) -> Iterator[str]:
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
         "open findings": [each.message for each in task.open_findings],
         "scope": task.scope,
-        "commands": task.commands,
+        "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),
         "profiles": profiles,
         "panel": [member.label for member in task.settings.panel],
     }

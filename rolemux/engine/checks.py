@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rolemux.config.disk import replace_text
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.gitstore.changes import Change, delta, read_change
@@ -17,8 +16,7 @@ from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task
 from rolemux.text import counted, listed, one_line
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
-from rolemux.workspace.files import failure_log
-from rolemux.workspace.privacy import without_credentials
+from rolemux.workspace.outputs import save_output
 
 _MOST_ATTEMPTS = 3
 
@@ -126,8 +124,7 @@ def _run(operation: Operation, command: str) -> CheckRun:
     run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out, confined)
     if operation.is_stopped():
         raise Stopped
-    if not run.passed:
-        replace_text(failure_log(workspace, task), without_credentials(workspace, done.output))
+    save_output(workspace, task.id, "check", command, done.output)
     return run
 
 

@@ -8,7 +8,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, one_line, printable
-from rolemux.workspace.gate_report import finding_lines, plan_markdown, verdict_lines
+from rolemux.workspace.gate_report import finding_lines, plan_markdown, unchecked, verdict_lines
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace
 
@@ -38,6 +38,7 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
         f"`rolemux approval sync {family.root.id}` sends the comments of people with write permission to the "
         f"{task.author}. Approving here does not decide the gate.",
     ]
+    parts += filter(None, [unchecked(task).strip()])
     # Only their number, since the names may be of the user's unrelated files.
     if outside := {*task.out_of_scope, *task.unseen}:
         parts.append(
@@ -50,8 +51,8 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
 def plan_file(workspace: Workspace, task: Task) -> bytes:
     assert task.plan
     parts = [f"# The plan of {task.id}", plan_markdown(task.plan)]
-    if task.commands:
-        parts.append("## At integration\n" + fenced("\n".join(task.commands), "sh"))
+    if commands := (*task.generate, *task.all_checks):
+        parts.append("## At integration\n" + fenced("\n".join(commands), "sh"))
     return printable(portable(workspace, "\n\n".join(parts) + "\n")).encode()
 
 

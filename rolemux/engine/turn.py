@@ -98,7 +98,7 @@ class _Turn:
             schema=reply_schema(base),
             session=session.id if session else None,
             write_scope=self._scope,
-            commands=task.commands if self._scope else (),
+            commands=(*task.commands, *task.final_checks) if self._scope else (),
             sandbox=sandbox_for(self._operation),
             stop=self._stop,
         )

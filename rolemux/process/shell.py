@@ -1,5 +1,7 @@
 """Runs a program to its end: for a short question to it, or as a check."""
 
+import re
+import shutil
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +13,12 @@ from rolemux.process.child import Child, Stopped
 
 SHELL_HEAD_BYTES = 8 * 1024
 SHELL_TAIL_BYTES = 24 * 1024
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+_NEEDS_BASH = re.compile(
+    r"(?:^|[;&|({\n!]|\b(?:if|then|else|do))\s*"
+    r"(?:source|shopt|pushd|declare|\[\[|set -\w*o pipefail)(?![\w./=-])"
+    r"|[<>]\(|<<<|&>|\|&"
+)
 _EXIT_TIMED_OUT, _EXIT_NOT_STARTED, _EXIT_STOPPED = 124, 127, 143
 
 
@@ -41,12 +49,17 @@ class ShellResult(Struct, frozen=True):
     timed_out: bool
 
 
+def shell_for(command: str) -> str:
+    """bash only for what `sh` cannot do, since the two read some plain commands differently."""
+    return (_NEEDS_BASH.search(_QUOTED.sub("_", command)) and shutil.which("bash")) or "/bin/sh"
+
+
 def run_shell(
     command: str, *, cwd: Path, timeout: float, stop: threading.Event, scratch: Path
 ) -> ShellResult:
-    """Runs `command` in `sh`, with nothing on stdin. A `timeout` of 0 is none."""
+    """Runs `command` in a shell, with nothing on stdin. A `timeout` of 0 is none."""
     kept, cut, timed_out = bytearray(), 0, False
-    shell = ["/bin/sh", "-c", command]
+    shell = [shell_for(command), "-c", command]
     try:
         with Child(shell, cwd=cwd, scratch=scratch, stop=stop, timeout=timeout, merge_stderr=True) as child:
             child.send("", last=True)

@@ -19,7 +19,7 @@ from rolemux.tasks.roles import REVIEWERS, Role
 from rolemux.tasks.story import story_mark, story_of
 from rolemux.tasks.task import PERSON, Finding, Session, Task
 from rolemux.text import fenced, one_line
-from rolemux.workspace.files import failure_log
+from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
 _NO_SESSION = Session("", "", "")
@@ -63,6 +63,7 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         parts += [fragment("next-unit")] if continues_a_lane and task.unit else []
         parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
         parts.append(_section("commands", commands=_commands(task.commands)))
+        parts.append(_section("later-checks", commands=_commands(task.final_checks)))
         parts += [] if continues_a_lane else [_recent_subjects(workspace)]
         parts += _story(workspace, task, "story-so-far") if task.kind == "integration" else []
         parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
@@ -159,10 +160,16 @@ def _started(workspace: Workspace, task: Task) -> Iterator[str]:
 
 
 def _failed_check(workspace: Workspace, task: Task) -> str:
-    run, log = task.check_runs[-1], failure_log(workspace, task)
+    run = task.check_runs[-1]
+    log = saved_output(workspace, task.id, "check", run.command)
+    if not run.started:
+        return fragment("fix-unstarted", command=fenced(run.command, "sh"), output=_output(log))
     ending = f"timed out after {run.seconds:.0f} seconds" if run.timed_out else f"exited with {run.exit_code}"
-    output = fenced(log.read_text(encoding="utf-8")) if log.exists() else fragment("check-output-gone")
-    return fragment("fix-check", ending=ending, command=fenced(run.command, "sh"), output=output)
+    return fragment("fix-check", ending=ending, command=fenced(run.command, "sh"), output=_output(log))
+
+
+def _output(text: str | None) -> str:
+    return fragment("check-output-gone") if text is None else fenced(text)
 
 
 def _due_is_news(task: Task, session: Session) -> bool:

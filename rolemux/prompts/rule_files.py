@@ -38,7 +38,7 @@ class RuleFile(Struct, frozen=True):
 
 def parse_rule_file(data: bytes) -> RuleFile:
     """Reads the front matter loosely, since a bare `**/*.ts`, as people write it, is not YAML."""
-    text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\0", "")
+    text = "\n".join(data.decode("utf-8-sig", errors="replace").replace("\0", "").splitlines())
     head = _FRONT_MATTER.match(text)
     if not head or not re.search(r"^[\w-]+:", head[1] or "", re.MULTILINE):
         return RuleFile(text.strip())

@@ -12,7 +12,7 @@ from typing import Self
 from msgspec import Struct
 
 from rolemux.config.files import PROJECT_FILE_NAME
-from rolemux.process.shell import ShellResult, run_shell
+from rolemux.process.shell import ShellResult, run_shell, shell_for
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.sandbox.policy import Policy, Sandbox, make_private, private_folders, real, short_name
@@ -94,7 +94,8 @@ class Shell(Struct, frozen=True):
         # From a file, since an argument's length is limited.
         words = [*limit, bash, "-c", f'eval "$(cat {shlex.quote(str(saved))})"', os.path.basename(bash)]
         if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
-            return f"cd {shlex.quote(policy.root)} && {shlex.join(words[len(limit) :])} </dev/null"
+            as_a_check = [shell_for(command), *words[len(limit) + 1 :]]
+            return f"cd {shlex.quote(policy.root)} && {shlex.join(as_a_check)} </dev/null"
         if not sandbox.confines:
             return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'
         found = surveyed(policy)

@@ -33,11 +33,22 @@ def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) 
 
 
 def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, ...]) -> Task:
-    if (checks, generate) == (task.checks, task.generate):
+    """`checks` take the place of all the task's checks, a planner's included."""
+    if (checks, generate) == (task.all_checks, task.generate):
         return task
-    task = replace(task, checks=checks, generate=generate, check_runs=(), check_failures=0)
-    note = Guidance("note", "The commands are now: " + "; ".join(f"`{each}`" for each in task.commands))
-    task = with_guidance(task, note)
+    ever = dict.fromkeys((*task.dropped_checks, *task.all_checks))
+    planners = set(task.all_checks) - set(task.checks)
+    task = replace(
+        task,
+        checks=tuple(each for each in checks if each not in planners),
+        dropped_checks=tuple(each for each in ever if each not in checks),
+        generate=generate,
+        check_runs=(),
+        check_failures=0,
+        failed_to_start="",
+    )
+    commands = "; ".join(f"`{each}`" for each in (*generate, *checks)) or "none"
+    task = with_guidance(task, Guidance("note", f"The commands are now: {commands}"))
     if task.due and task.due.kind == "check":
         # The failure that was to be fixed may have been the old check's own fault.
         return replace(review_due(task), state=Idle(unfinished=True))
@@ -48,6 +59,7 @@ def needs_lines(needs: Needs) -> list[str]:
     """What a yes grants, for the person who gives it. No line break in a command can pose as an entry."""
     lines = [f"Change {path}" for path in needs.paths]
     lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
+    lines += [f"Go on without the check: {each}" for each in needs.without_checks]
     return [printable(line).replace("\n", "\\n") for line in lines]
 
 
@@ -64,11 +76,17 @@ def granted(task: Task, needs: Needs, already_modified: tuple[str, ...]) -> Task
     return task
 
 
+def without_checks(task: Task, dropped: tuple[str, ...]) -> Task:
+    kept = tuple(each for each in task.all_checks if each not in dropped)
+    return commands_amended(task, kept, task.generate)
+
+
 def lacking(task: Task) -> list[str]:
     """What the open question asks for, and no grant, `scope extend` or `amend` has given yet."""
     needs, scope = task.needs or Needs(), Scope(task.scope)
     paths = [] if task.is_plan else [path for path in needs.paths if not scope.covers(path)]
-    return [*paths, *(f"`{each}`" for each in needs.commands if each not in task.commands)]
+    commands = [f"`{each}`" for each in needs.commands if each not in task.commands]
+    return [*paths, *commands, *(f"going on without `{each}`" for each in needs.without_checks)]
 
 
 def profile_amended(task: Task, role: str, profile: Profile) -> Task:

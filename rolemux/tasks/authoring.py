@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.tasks.failed_checks import cannot_start
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.story import story_mark
 from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Needs, Task
@@ -106,6 +107,8 @@ def _is_evidence(task: Task, told: Task, used_tools: bool) -> bool:
 def _authored(task: Task, has_an_answer: bool) -> Task:
     task = caught_up(task, task.author)
     if task.due and task.due.subject == task.subject and not has_an_answer:
+        if task.failed_check and not task.failed_check.started:
+            return halted(task, cannot_start(task, task.failed_check))
         said = f' It said: "{task.summary[:300]}"' if task.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))

@@ -41,6 +41,7 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         scope=unit.scope,
         checks=unit.checks,
         generate=unit.generate,
+        final_checks=tuple(each for each in root.all_checks if each not in unit.checks),
         unit=unit,
         guidance=tuple(each for each in root.guidance if each.kind != "note"),
         due=Due("start"),
@@ -55,6 +56,8 @@ def integration_task(family: Family, home: str, now: str) -> Task:
     alone = plan.needs_no_integration_review
     # A unit that began in a larger draft of the plan was reviewed without the panel.
     is_reviewed = alone and len(units[0].settings.panel) == len(root.settings.panel)
+    checks = _union([*(unit.checks for unit in units), root.all_checks])
+    dropped = _union(task.dropped_checks for task in (root, *units))
     return Task(
         format=FORMAT,
         id=child_id(root.id, INTEGRATION),
@@ -65,7 +68,8 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         home=home,
         settings=root.settings,
         scope=_union(unit.scope for unit in units),
-        checks=_union([*(unit.checks for unit in units), root.checks]),
+        checks=checks,
+        dropped_checks=tuple(each for each in dropped if each not in checks),
         generate=_union([*(unit.generate for unit in units), root.generate]),
         plan=plan,
         guidance=tuple(

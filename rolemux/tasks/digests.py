@@ -39,11 +39,12 @@ def unit_terms(unit: Unit) -> Terms:
 def plan_terms(plan: Plan | None) -> Terms | None:
     if plan is None:
         return None
-    return {
+    terms: Terms = {
         "summary": plan.summary,
         "complexity": plan.complexity,
         "units": tuple(map(unit_terms, plan.units)),
     }
+    return terms | {"checks": plan.checks} if plan.checks else terms
 
 
 def profile_terms(profile: Profile) -> Terms:

@@ -33,6 +33,8 @@ class Plan(Struct, frozen=True):
     summary: str
     complexity: Complexity
     units: tuple[Unit, ...]
+    checks: tuple[str, ...] = ()
+    """The project's full tests and linters, for the integration."""
 
     def unit(self, unit_id: str) -> Unit | None:
         return next((unit for unit in self.units if unit.id == unit_id), None)

@@ -89,6 +89,7 @@ class PlannerReply(_AuthorReply):
     status: Literal["ready", "needs_input"]
     complexity: Complexity | None = None
     units: list[PlannedUnit] = []
+    checks: list[Words] = []
 
 
 class Dispute(_Reply):
@@ -191,7 +192,7 @@ def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: Clean
     units = [_unit(unit, clean_scope) for unit in reply.units]
     started = [task.unit for task in family.started_units if task.unit and task.phase != "abandoned"]
     left_out = [unit for unit in started if all(unit.id != other.id for other in units)]
-    plan = Plan(reply.summary, reply.complexity, (*left_out, *units))
+    plan = Plan(reply.summary, reply.complexity, (*left_out, *units), tuple(dict.fromkeys(reply.checks)))
     if problems := [*_started_unit_problems(units, family)] or plan_problems(plan):
         raise BadReply(" ".join(problems[:8]))
     return Draft(plan, reply.title.strip())

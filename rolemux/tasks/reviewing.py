@@ -6,6 +6,7 @@ from msgspec.structs import asdict, replace
 
 from rolemux.tasks.authoring import rework_due
 from rolemux.tasks.digests import digest, unit_terms
+from rolemux.tasks.failed_checks import cannot_start, see_output
 from rolemux.tasks.gates import gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
 from rolemux.tasks.story import story_mark
@@ -121,11 +122,15 @@ def needs_checks(task: Task) -> bool:
 
 def checked(task: Task, runs: Sequence[CheckRun]) -> Task:
     task = replace(task, check_runs=tuple(runs))
-    failed = next((run for run in runs if not run.passed), None)
+    failed, had_its_fix = task.failed_check, task.failed_to_start
     if failed is None:
-        return replace(task, check_failures=0)
-    task = rework_due(replace(task, check_failures=task.check_failures + 1), "check")
+        return replace(task, check_failures=0, failed_to_start="")
+    task = rework_due(replace(task, failed_to_start="" if failed.started else failed.command), "check")
+    # It gets one fix, since the task may have to create the program.
+    if not failed.started and failed.command == had_its_fix:
+        return halted(task, cannot_start(task, failed))
+    task = replace(task, check_failures=task.check_failures + 1)
     if task.check_failures < CHECK_FAILURES_IN_A_ROW:
         return task if task.may_fix else halted(task, CHANGES_REQUESTED)
     message = f"Checks failed {task.check_failures} times in a row, last `{one_line(failed.command)}`."
-    return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", message))
+    return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", f"{message} {see_output(task)}"))

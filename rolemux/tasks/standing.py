@@ -221,7 +221,7 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
         changed_files=changed_files,
         changed_count=changed_count,
         out_of_scope=task.out_of_scope,
-        failed_check=next((run.command for run in task.check_runs if not run.passed), None),
+        failed_check=task.failed_check.command if task.failed_check else None,
     )
     if task.pull_request and not task.pull_request.closed:
         standing = replace(standing, pull_request_url=task.pull_request.url)

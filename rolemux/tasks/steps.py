@@ -3,11 +3,12 @@
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.amendments import lacking
 from rolemux.tasks.authoring import answered, review_due, rework_due, with_guidance
+from rolemux.tasks.failed_checks import asks_about_a_check
 from rolemux.tasks.gates import changes_requested, gate_voided
 from rolemux.tasks.next_step import Step, next_step, status_of
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, reviewers_to_ask
 from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Task
-from rolemux.tasks.turns import halted, without_halt, without_sessions
+from rolemux.tasks.turns import closed, halted, without_halt, without_sessions
 
 
 def refusal(task: Task, command: str, why: str = "") -> RoleMuxError:
@@ -84,6 +85,8 @@ def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
 
 def for_review(task: Task, command: str, edited: bool) -> Task:
     """Reviews what is there. If a fix is due and nobody has touched the files, the fix comes first."""
+    if asks_about_a_check(task) and command != "plan review":
+        return review_due(closed(task))
     if task.is_plan != (command == "plan review") or task.question:
         raise refusal(task, command)
     if task.phase in REVIEWING:
@@ -110,6 +113,9 @@ def for_revise(task: Task, feedback: str) -> Task:
 
 
 def for_retry(task: Task, edited: bool, *, fresh_session: bool = False, feedback: str | None = None) -> Task:
+    if asks_about_a_check(task):
+        task = answered(task, feedback) if feedback else review_due(closed(task))
+        return without_sessions(task, task.author) if fresh_session else task
     if task.phase == "code_approval" and edited:
         task = gate_voided(task)
     is_unstarted = task.phase == "implementing" and task.due == Due("start")

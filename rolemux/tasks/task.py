@@ -162,6 +162,11 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     def passed(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
 
+    @property
+    def started(self) -> bool:
+        """The shell has these two codes for a program that it cannot find or may not run."""
+        return self.exit_code not in (126, 127)
+
 
 class _State(Struct, frozen=True, omit_defaults=True, tag_field="is"):
     pass
@@ -186,6 +191,8 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     """For the scope."""
     commands: tuple[str, ...] = ()
     """For the generators."""
+    without_checks: tuple[str, ...] = ()
+    """Checks to go on without. Only RoleMux itself asks for that."""
 
 
 class Asking(_State, frozen=True, tag="asking"):
@@ -225,6 +232,9 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     generate: tuple[str, ...] = ()
+    final_checks: tuple[str, ...] = ()
+    """For a unit: those of its plan's integration, which its implementer may run too."""
+    dropped_checks: tuple[str, ...] = ()
     plan: Plan | None = None
     former_units: tuple[UnitId, ...] = ()
     """Units of earlier drafts of the plan; an abandoned one still has a task."""
@@ -265,6 +275,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Changed paths whose diff was not in a reviewer's prompt."""
     check_runs: tuple[CheckRun, ...] = ()
     check_failures: Count = 0
+    failed_to_start: str = ""
+    """The command whose last run could not even begin."""
 
     rounds: Count = 0
     reviewed: Snapshot | None = None
@@ -353,12 +365,23 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return (*self.generate, *self.checks)
 
     @property
+    def all_checks(self) -> tuple[str, ...]:
+        """For a plan, those of its planner too."""
+        planned = self.plan.checks if self.is_plan and self.plan else ()
+        kept = (each for each in planned if each not in self.dropped_checks)
+        return tuple(dict.fromkeys((*kept, *self.checks)))
+
+    @property
+    def failed_check(self) -> CheckRun | None:
+        return next((run for run in self.check_runs if not run.passed), None)
+
+    @property
     def instructions(self) -> tuple[object, ...]:
         """What a person has to trust before a task from a remote may run."""
         return (
             self.text,
             self.scope,
-            self.commands,
+            (*self.commands, *self.final_checks),
             plan_terms(self.plan),
             self.unit and unit_terms(self.unit),
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},

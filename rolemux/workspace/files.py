@@ -124,8 +124,3 @@ def commits_since_baseline(workspace: Workspace, tasks: Sequence[Task]) -> list[
         if any(move.is_commit for move in moves(repo, since, head)):
             found += commits_over(repo, since, workspace.scope(task), head)
     return list(dict.fromkeys(found))
-
-
-def failure_log(workspace: Workspace, task: Task) -> Path:
-    """The output of the last failed command. It stays out of the task's record, as it may hold anything."""
-    return workspace.folder(task.id) / "failed-check.log"

@@ -109,12 +109,25 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Findings": _bullets(finding_lines(family, task)) or "None.",
         "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
+        "Checks that a person dropped": fenced("\n".join(task.dropped_checks)) if task.dropped_checks else "",
         "Files": "" if plan else _files(workspace, task),
         "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
         "Usage": _bullets(_usage(family)),
     }
     body = "".join(f"\n## {title}\n{text}\n" for title, text in sections.items() if text)
-    return printable(f"# Approve the {gate.kind} of {task.id}?\nGate {gate.id}\n{body}")
+    return printable(f"# Approve the {gate.kind} of {task.id}?\nGate {gate.id}\n{unchecked(task)}{body}")
+
+
+def unchecked(task: Task) -> str:
+    """What a gate with no checks says before all else."""
+    if not task.is_plan:
+        is_checked = any(run.command in task.checks for run in task.check_runs)
+        return "" if is_checked else "\n**No checks were run.** RoleMux has not tested this change.\n"
+    if task.all_checks:
+        return ""
+    has_some = any(unit.checks for unit in (task.plan.units if task.plan else ()))
+    lack = "No check covers the whole project." if has_some else "This plan has no checks."
+    return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
 
 
 def diff_commands(task: Task) -> list[str]:
@@ -161,7 +174,8 @@ def plan_markdown(plan: Plan) -> str:
 
 def _checks(task: Task) -> str:
     if task.is_plan:
-        return "At integration:\n" + fenced("\n".join(task.commands), "sh") if task.commands else ""
+        commands = "\n".join((*task.generate, *task.all_checks))
+        return commands and f"Approving lets these commands run on the whole:\n{fenced(commands, 'sh')}"
     lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.check_runs)
     if not lines:
         return "None were run."

@@ -5,14 +5,21 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rolemux.credentials import redacted, without_url_passwords
+from rolemux.credentials import redacted, without_known_keys, without_url_passwords
 from rolemux.tasks.limits import bounded_text
+from rolemux.text import without_escapes
 from rolemux.workspace.workspace import Workspace
 
 
 def without_credentials(workspace: Workspace, text: str) -> str:
     providers = workspace.config.values.providers.values()
     return redacted(text, also=[each.api_key_env for each in providers if each.api_key_env])
+
+
+def harmless(workspace: Workspace, output: str) -> str:
+    """For what a command or a tool printed, which may be a file of keys or drive a terminal."""
+    text = without_credentials(workspace, without_escapes(output))
+    return without_url_passwords(without_known_keys(text))
 
 
 def portable(workspace: Workspace, text: str) -> str:
