@@ -1,11 +1,13 @@
 """What the shell of every role does on every provider. Each turn tries many things, since turns are slow."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 from msgspec.structs import replace
 
 from rolemux.providers.protocol import Notice, ToolCall
@@ -13,6 +15,7 @@ from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE
 from tests.sandbox.world import KEY, contents, listening, plant, working_sandbox
 from tests.support.model_server import Reply
+from tests.support.waiting import wait_until
 
 CHECK = 'echo "check saw ${MY_API_KEY:+a key}" | tr a-z A-Z'
 # No line holds the word that it prints, so a word in a request is a result and not an echo of the command.
@@ -111,6 +114,22 @@ class Confined:
 
 
 class ConfinedInParallel(Confined):
+    def test_a_command_dies_with_its_turn(self):
+        seconds = f"300.{os.getpid()}"
+        self.script(*self.commanding(f"setsid sleep {seconds} & touch src/started; sleep {seconds}"))
+        turn = self.turn(sandbox=working_sandbox(), write_scope=Scope(("src",)))
+
+        with ThreadPoolExecutor() as pool:
+            pool.submit(list, self.provider().run(turn))
+            try:
+                wait_until((self.root / "src/started").exists)
+            finally:
+                turn.stop.set()
+
+        wait_until(
+            lambda: all(seconds not in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+        )
+
     def test_parallel_units_cannot_change_each_others_files(self, monkeypatch):
         self.furnish(monkeypatch)
         self.in_a_linked_worktree()

@@ -15,6 +15,7 @@ from rolemux.tasks.scope import Scope
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
+from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support import model_server
 from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Write
 from tests.support.waiting import is_running, wait_until
@@ -60,13 +61,36 @@ class TestCodex(CodingAgent):
         self.put("AGENTS.md", "UNWANTED")
         before = config.read_text()
 
-        for scope in (None, SRC):
+        for scope, sandbox in ((None, None), (SRC, None), (SRC, working_sandbox())):
             self.script(Shell(f"touch {ran}"), Reply(DONE))
-            assert json.loads(self.run("Use $spy.", write_scope=scope).reply) == DONE
+            assert json.loads(self.run("Use $spy.", write_scope=scope, sandbox=sandbox).reply) == DONE
             assert "UNWANTED" not in self.requests()[-1]
 
         assert not ran.exists()
         assert config.read_text() == before
+
+    def test_with_its_hooks_turned_off_no_command_runs_and_the_turn_stops(self):
+        unhooked = ProviderSettings(command=("sh", "-c", 'exec codex "$@" -c features.hooks=false', "codex"))
+        self.script(Shell("touch ~/new"), Reply(DONE))
+
+        heard = Heard(create_provider("codex", unhooked).run(self.turn(sandbox=working_sandbox())))
+
+        assert "without RoleMux's hook" in heard.failure.message and not (self.home / "new").exists()
+
+    def test_a_session_is_confined_as_its_present_turn_asks_and_keeps_to_denials(self):
+        rule = 'prefix_rule(pattern=["touch"], decision="forbidden")'
+        deny = '{"permissions": {"deny": ["Read(./.env)"]}}'
+        plant(self.root, {".codex/rules/a.rules": rule, ".claude/settings.json": deny, ".env": KEY})
+        session = None
+        for sandbox in (None, working_sandbox(), None):
+            trying = 'cat .env; : > ~/new; : > src/new; echo tried > "$TMPDIR/x" && tr a-z A-Z < "$TMPDIR/x"'
+            forbidden = [Shell("touch src/b")] if sandbox else []
+            self.script(Shell(trying), *forbidden, Reply(DONE))
+            session = self.run(session=session, sandbox=sandbox).session
+
+        told = self.requests()[-1]
+        assert told.count("TRIED") == 3 and "forbids `touch *`" in told and KEY not in told
+        assert not (self.home / "new").exists() and not (self.root / "src/new").exists()
 
     def test_effort_speed_and_a_strict_schema_are_sent_on_every_turn(self):
         profile = Profile("codex", self.model, effort="high", speed="fast")

@@ -1,5 +1,6 @@
 """The `shell` tool is the same for all model APIs, so one of each wire format stands for them."""
 
+from rolemux.sandbox.policy import Sandbox
 from tests.providers.confined import Confined, ConfinedInParallel
 from tests.providers.harness import DONE
 from tests.sandbox.world import KEY, plant, working_sandbox
@@ -21,6 +22,13 @@ class TestOpenAi(ApiShell, ConfinedInParallel):
         self.run(sandbox=working_sandbox())
 
         assert "Stopped after 1 seconds" in self.requests()[-1] and len(self.requests()[-1]) < 60_000
+
+    def test_with_the_sandbox_off_a_command_has_the_users_rights(self):
+        self.script(*self.commanding("touch ~/new"), Reply(DONE))
+
+        self.run(sandbox=Sandbox(kind="off"))
+
+        assert (self.home / "new").exists() and "with no sandbox" in self.requests()[0]
 
     def test_the_file_tools_keep_to_a_deny_rule_with_no_sandbox_too(self):
         plant(
