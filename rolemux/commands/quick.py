@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rolemux.engine import starting
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
+from rolemux.workspace.scope_entries import meant_from_here
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
@@ -20,4 +21,5 @@ def quick_start(
     task = starting.start_task(
         workspace, text, scope=scope, checks=checks, generate=generate, task_id=task_id
     )
-    return standing(workspace, task.id).advising(*starting.project_profiles(workspace.config, task))
+    notes = [*meant_from_here(workspace, task.scope), *starting.project_profiles(workspace.config, task)]
+    return standing(workspace, task.id).advising(*notes)

@@ -8,6 +8,7 @@ from rolemux.engine.detaching import detach_operation
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.files import commits_since_baseline
+from rolemux.workspace.scope_entries import meant_from_here
 from rolemux.workspace.workspace import Workspace
 
 
@@ -25,7 +26,9 @@ def run(
     task = starting.start_task(
         workspace, text, scope=scope, quick=quick, checks=checks, generate=generate, task_id=task_id
     )
-    outcome = resume(workspace, task.id, detach=detach)
+    # Before the work begins, which may create the very folder that is missing.
+    misplaced = list(meant_from_here(workspace, task.scope))
+    outcome = resume(workspace, task.id, detach=detach).advising(*misplaced)
     return outcome.advising(*starting.project_profiles(workspace.config, task))
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from rolemux.commands.amend import open_tasks
 from rolemux.engine.recovery import recovered
@@ -17,6 +18,7 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, Task
 from rolemux.text import listed
 from rolemux.workspace.files import baseline_of, checked_scope, set_baseline
+from rolemux.workspace.scope_entries import meant_from_here, names_a_file
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 
@@ -45,7 +47,8 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
             effect,
             lambda task: amendments.scope_extended(recovered(workspace, task), added, modified),
         )
-        return reported(workspace, task.id).advising(*modified_warning(modified))
+        notes = [*meant_from_here(workspace, added.entries), *modified_warning(modified)]
+        return reported(workspace, task.id).advising(*notes)
 
 
 def addable(workspace: Workspace, task: Task, entries: Sequence[str]) -> tuple[str, ...]:
@@ -79,7 +82,7 @@ def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]
     for other in (unit for pair in pairs for unit in pair if unit.id != task.unit.id):
         started = family.children.get(other.id)
         if not (started and started.phase in FINAL) and (
-            shared := overlap(entries, (started or other).scope)
+            shared := overlap(entries, (started or other).scope, partial(names_a_file, workspace))
         ):
             raise RoleMuxError(
                 "BAD_SCOPE",

@@ -10,6 +10,7 @@ from rolemux.prompts.texts import fragment
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Halt
 from rolemux.tasks.turns import BadReply, without_sessions
+from rolemux.workspace.privacy import as_typed
 
 Reply = TypeVar("Reply")
 
@@ -26,7 +27,7 @@ def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) ->
         repair = fragment("repair", problem=problem)
     # A provider that never named its session has nothing to resume, so it needs the whole prompt again.
     if role not in operation.task.sessions:
-        repair = f"{packet(operation.workspace, operation.task, role)}\n\n{repair}"
+        repair = f"{_packet(operation, role)}\n\n{repair}"
     ending = take_turn(operation, role, repair)
     try:
         return _accepted(operation, ending, read), ending
@@ -35,13 +36,17 @@ def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) ->
         raise Halted(Halt("failed", "BAD_REPLY", message, role=role)) from None
 
 
+def _packet(operation: Operation, role: str) -> str:
+    return packet(operation.workspace, as_typed(operation.workspace, operation.task), role)
+
+
 def _first_turn(operation: Operation, role: str) -> Ending:
-    ending = take_turn(operation, role, packet(operation.workspace, operation.task, role))
+    ending = take_turn(operation, role, _packet(operation, role))
     session = operation.task.sessions.get(role)
     if ending.halt and ending.halt.code == "SESSION_LOST" and session and not session.established:
         subject = f"Start the {dashed(role)} again: its first turn died unsaved"
         operation.record(subject, ending.counted, lambda task: without_sessions(task, role))
-        return take_turn(operation, role, packet(operation.workspace, operation.task, role))
+        return take_turn(operation, role, _packet(operation, role))
     return ending
 
 

@@ -6,6 +6,7 @@ from rolemux.tasks.authoring import Draft, Report
 from rolemux.tasks.task import Asking, Review, Task, base_role
 from rolemux.workspace.files import checked_scope
 from rolemux.workspace.privacy import scrubber
+from rolemux.workspace.scope_entries import names_a_file
 from rolemux.workspace.workspace import Workspace
 
 
@@ -19,7 +20,8 @@ def read_plan(workspace: Workspace, task: Task, text: str | None) -> Draft | Ask
     from rolemux.tasks import replies
 
     family = workspace.family(task.id)
-    return replies.read_plan(text, scrubber(workspace), family, partial(checked_scope, workspace))
+    clean, is_file = partial(checked_scope, workspace), partial(names_a_file, workspace)
+    return replies.read_plan(text, scrubber(workspace), family, clean, is_file)
 
 
 def read_work(workspace: Workspace, task: Task, text: str | None) -> Report | Asking:

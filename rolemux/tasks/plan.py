@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from rolemux.tasks.ids import INTEGRATION, UnitId
-from rolemux.tasks.scope import overlap
+from rolemux.tasks.scope import IsFile, overlap
 
 Complexity = Literal["trivial", "small", "medium", "large", "system"]
 MOST_UNITS: dict[Complexity, int] = {"trivial": 1, "small": 2, "medium": 6, "large": 16, "system": 40}
@@ -90,9 +90,9 @@ def critical_path(plan: Plan) -> list[str]:
     return [unit.id for unit in slowest]
 
 
-def plan_problems(plan: Plan) -> list[str]:
+def plan_problems(plan: Plan, is_file: IsFile) -> list[str]:
     """Why the graph cannot run, in words that tell a planner what to change."""
-    return list(_shape_problems(plan)) or list(_concurrency_problems(plan))
+    return list(_shape_problems(plan)) or list(_concurrency_problems(plan, is_file))
 
 
 def _shape_problems(plan: Plan) -> Iterator[str]:
@@ -111,7 +111,7 @@ def _shape_problems(plan: Plan) -> Iterator[str]:
             yield f"Unit {unit.id!r} depends on the unknown unit {unknown!r}."
 
 
-def _concurrency_problems(plan: Plan) -> Iterator[str]:
+def _concurrency_problems(plan: Plan, is_file: IsFile) -> Iterator[str]:
     try:
         pairs = concurrent_pairs(plan)
     except CycleError as cycle:
@@ -119,7 +119,7 @@ def _concurrency_problems(plan: Plan) -> Iterator[str]:
         return
     for one, other in pairs:
         both = f"Units {one.id!r} and {other.id!r} may run at the same time"
-        if shared := overlap(one.scope, other.scope):
+        if shared := overlap(one.scope, other.scope, is_file):
             yield f"{both}, but their scopes overlap: {' and '.join(shared)}. Order, merge or narrow them."
         if one.context_group == other.context_group:
             yield f"{both}, but share the context_group {one.context_group!r}. Order them or use two groups."

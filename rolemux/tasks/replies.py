@@ -25,7 +25,7 @@ from rolemux.tasks.limits import REPLY_BYTES, size_of
 from rolemux.tasks.plan import Complexity, Plan, Unit, plan_problems
 from rolemux.tasks.reviewing import review_problem
 from rolemux.tasks.roles import Role
-from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
+from rolemux.tasks.scope import WHOLE_REPOSITORY, IsFile, Scope
 from rolemux.tasks.task import Asking, Judgement, Needs, Review, Severity, Task
 from rolemux.tasks.turns import BadReply
 
@@ -182,7 +182,9 @@ def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review
     return review
 
 
-def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope) -> Draft | Asking:
+def read_plan(
+    text: str | None, scrub: Scrub, family: Family, clean_scope: CleanScope, is_file: IsFile
+) -> Draft | Asking:
     """A valid plan that keeps every started unit, or a question."""
     reply = _parsed(text, PlannerReply, scrub)
     if reply.status == "needs_input":
@@ -193,7 +195,7 @@ def read_plan(text: str | None, scrub: Scrub, family: Family, clean_scope: Clean
     started = [task.unit for task in family.started_units if task.unit and task.phase != "abandoned"]
     left_out = [unit for unit in started if all(unit.id != other.id for other in units)]
     plan = Plan(reply.summary, reply.complexity, (*left_out, *units), tuple(dict.fromkeys(reply.checks)))
-    if problems := [*_started_unit_problems(units, family)] or plan_problems(plan):
+    if problems := [*_started_unit_problems(units, family)] or plan_problems(plan, is_file):
         raise BadReply(" ".join(problems[:8]))
     return Draft(plan, reply.title.strip())
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from msgspec import Struct
 
@@ -12,6 +12,12 @@ from rolemux.errors import RoleMuxError
 
 _EXAMPLE = 'A scope lists paths, folders and globs, such as "src/api.py,tests/**/test_api*.py".'
 _FILE_NAME_WITH_SPACES = re.compile(r"[^.]+\.\w+")
+_FILE_SUFFIX = re.compile(
+    r"[^/]\.(pyi?|[cm]?[jt]sx?|vue|svelte|s?css|html?|mdx?|rst|txt|json|ya?ml|toml|ini|cfg|xml|csv|lock|sql|sh"
+    r"|[ch](pp)?|cc|cs|csproj|go|mod|sum|rs|java|kts?|gradle|scala|swift|dart|rb|php|exs?|lua|tf|proto|svg|png)$"
+)
+# Whether a plain entry names a file, below which no glob reaches.
+IsFile = Callable[[str], bool]
 
 
 class Scope(Struct, frozen=True):
@@ -97,25 +103,48 @@ def _segments(entry: str) -> tuple[str, ...]:
 
 @cache
 def _pattern(entries: tuple[str, ...], ignore_case: bool) -> re.Pattern[str]:
-    def segment(part: str) -> str:
-        if part == "**":
-            return "(?:[^/]+/)*"
-        return re.sub(r"(\\\*)+", "[^/]*", re.escape(part)).replace(r"\?", "[^/]") + "/"
-
-    choices = ("".join(map(segment, _segments(entry))) for entry in entries)
-    return re.compile("|".join(choices), re.IGNORECASE if ignore_case else 0)
+    return re.compile("|".join(map(_entry_pattern, entries)), re.IGNORECASE if ignore_case else 0)
 
 
-def overlap(first: Iterable[str], second: Iterable[str]) -> tuple[str, str] | None:
+def _entry_pattern(entry: str) -> str:
+    runs = [""]
+    for crosses_folders, names in groupby(_segments(entry), "**".__eq__):
+        if crosses_folders:
+            runs.append("")
+        else:
+            runs[-1] = "".join(f"{_name_pattern(name)}/" for name in names)
+    return _with_gaps(runs, "(?:[^/]+/)*")
+
+
+def _name_pattern(name: str) -> str:
+    return _with_gaps([re.escape(run).replace(r"\?", "[^/]") for run in re.split(r"\*+", name)], "[^/]*")
+
+
+def _with_gaps(runs: list[str], gap: str) -> str:
+    """Each inner run takes its first match and keeps it, or every wildcard would multiply the time."""
+    if len(runs) == 1:
+        return runs[0]
+    first, *inner, last = runs
+    return first + "".join(f"(?>{gap}?{run})" for run in inner) + gap + last
+
+
+def has_a_file_suffix(entry: str) -> bool:
+    """A dot alone says little: `Shop.Api` and `conf.d` are folders."""
+    return _FILE_SUFFIX.search(entry) is not None
+
+
+def overlap(
+    first: Iterable[str], second: Iterable[str], is_file: IsFile = has_a_file_suffix
+) -> tuple[str, str] | None:
     """Two entries that can name one file. Case is ignored, since a plan may travel to a disk that does."""
-    pairs = ((one, other) for one in first for other in second)
-    return next((pair for pair in pairs if _meet(*(_file_segments(entry) for entry in pair))), None)
+    ones, others = ({entry: _file_segments(entry, is_file) for entry in each} for each in (first, second))
+    return next(((one, other) for one in ones for other in others if _meet(ones[one], others[other])), None)
 
 
-def _file_segments(entry: str) -> tuple[str, ...]:
-    # `src/a.py` is a file, so `**/*.md` is not taken to reach below it.
-    is_file = not is_glob(entry) and re.search(r"[^/]\.\w+$", entry)
-    return (*entry.casefold().split("/"), "") if is_file else _segments(entry.casefold())
+def _file_segments(entry: str, is_file: IsFile) -> tuple[str, ...]:
+    if not is_glob(entry) and is_file(entry):
+        return (*entry.casefold().split("/"), "")
+    return _segments(entry.casefold())
 
 
 @cache

@@ -21,10 +21,15 @@ def unsoundness(task: Task, stored_as: str) -> str | None:
         "its unit is missing": bool(task.unit) or task.kind != "unit",
         "it does not say why its author is due": bool(task.due) or task.phase not in AUTHORING,
         "its question does not fit its phase": not task.question or task.phase in AUTHORING,
-        "its plan cannot run": not task.plan or not plan_problems(task.plan),
+        "its plan cannot run": not task.plan or not plan_problems(task.plan, _may_be_a_file),
         "a scope is not allowed": all(map(_is_allowed, _scopes(task))),
     }
     return next((problem for problem, holds in rules.items() if not holds), None) or _gate_problem(task)
+
+
+def _may_be_a_file(entry: str) -> bool:
+    """Only the disk that a plan was made on could tell, so a stored plan gets the benefit of the doubt."""
+    return "." in entry.rpartition("/")[2]
 
 
 def _needed_roles(task: Task) -> tuple[Role, ...]:

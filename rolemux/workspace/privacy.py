@@ -1,12 +1,18 @@
 """Keeps this machine's paths and credentials out of task state, which travels."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from rolemux.config.disk import replace_text
 from rolemux.credentials import redacted, without_known_keys, without_url_passwords
+from rolemux.tasks.digests import digest
 from rolemux.tasks.limits import bounded_text
+from rolemux.tasks.task import PERSON, Task
 from rolemux.text import without_escapes
 from rolemux.workspace.workspace import Workspace
 
@@ -29,6 +35,9 @@ def portable(workspace: Workspace, text: str) -> str:
 def without_local_paths(workspace: Workspace, text: str) -> str:
     """For prose: the checkout's path becomes relative, and the home folder `~`."""
     for folder, inside, itself in ((workspace.repo.root, "", "."), (Path.home(), "~/", "~")):
+        if len(folder.parts) == 2:
+            text = _without_short_folder(text, folder, inside)
+            continue
         for spelling in {str(folder), json.dumps(str(folder))[1:-1]} - {"/"}:
             # A JSON escape such as \n may stand right before the path.
             whole = rf"(?:(?<![\w./~-])|(?<=\\[nrt])){re.escape(spelling)}"
@@ -36,12 +45,43 @@ def without_local_paths(workspace: Workspace, text: str) -> str:
     return text
 
 
+def _without_short_folder(text: str, folder: Path, inside: str) -> str:
+    """`/app` gives nothing away, and may well be a URL's path. It goes only before a file that it holds."""
+    path = rf"(?<![\w./~-]){re.escape(str(folder))}/([\w./-]*\w)"
+    return re.sub(path, lambda found: inside + found[1] if os.path.isfile(found[0]) else found[0], text)
+
+
 def portable_message(workspace: Workspace, message: str) -> str:
     return without_url_passwords(portable(workspace, message))[:4000]
 
 
 def persons_text(workspace: Workspace, text: str, what: str) -> str:
-    return portable(workspace, bounded_text(text, what))
+    """As it is stored. Where that is not what was typed, this clone keeps the original for `as_typed`."""
+    typed = without_credentials(workspace, bounded_text(text, what))
+    stored = without_local_paths(workspace, typed)
+    if stored != typed:
+        replace_text(_original(workspace, stored), typed)
+    return stored
+
+
+def as_typed(workspace: Workspace, task: Task) -> Task:
+    """For a prompt: the task with the person's own words, paths included."""
+
+    def typed(stored: str) -> str:
+        file = _original(workspace, stored)
+        return file.read_bytes().decode() if file.exists() else stored
+
+    guidance = tuple(replace(each, text=typed(each.text)) for each in task.guidance)
+    findings = tuple(
+        replace(each, message=typed(each.message)) if each.reviewer == PERSON else each
+        for each in task.findings
+    )
+    summary = task.summary if task.written_by else typed(task.summary)
+    return replace(task, text=typed(task.text), guidance=guidance, findings=findings, summary=summary)
+
+
+def _original(workspace: Workspace, stored: str) -> Path:
+    return workspace.repo.local_dir / "typed" / digest(stored)
 
 
 def scrubber(workspace: Workspace) -> Callable[[str, bool], str]:

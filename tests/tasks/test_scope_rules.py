@@ -1,3 +1,5 @@
+from fnmatch import fnmatchcase
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -85,6 +87,20 @@ def test_disjoint_entries_may_run_at_the_same_time(one, other):
     assert overlap([one], [other]) is None
 
 
+@pytest.mark.parametrize("folder", ["src/Shop.Api", "src/conf.d", "src/v1.2", "src/example.com"])
+def test_a_dot_does_not_make_a_folder_a_file(folder):
+    assert overlap([folder], ["src/**/*.cs"]) == (folder, "src/**/*.cs")
+
+
+@pytest.mark.parametrize(
+    ("entry", "path"),
+    [("*a" * 30 + "*b", "a" * 200), ("**/a/" * 30 + "b", "a/" * 90), ("**/*/" * 30 + "b", "a/" * 90)],
+)
+def test_many_wildcards_do_not_multiply_the_time(entry, path):
+    """With backtracking, these would never end."""
+    assert Scope((entry,)).covers(f"{path}b") and not Scope((entry,)).covers(f"{path}c")
+
+
 def test_entries_that_differ_only_in_case_overlap():
     assert overlap(["README.md"], ["readme.md"])
 
@@ -100,3 +116,21 @@ ENTRIES = st.lists(NAMES | st.sampled_from(["*", "**", "a*", "*b", "?"]), min_si
 def test_two_entries_that_cover_one_path_overlap(one, other, path):
     if Scope((one,)).covers(path) and Scope((other,)).covers(path):
         assert overlap([one], [other])
+
+
+def matches(globs, names):
+    if not globs:
+        return not names
+    if globs[0] == "**":
+        return any(matches(globs[1:], names[skipped:]) for skipped in range(len(names) + 1))
+    return bool(names) and fnmatchcase(names[0], globs[0]) and matches(globs[1:], names[1:])
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(
+    st.lists(st.sampled_from(["**", "**", "*", "a", "*a*b", "?*b*", "*ab*a*"]), min_size=1, max_size=5),
+    st.lists(st.sampled_from(["a", "ab", "aba", "abab"]), min_size=1, max_size=5),
+)
+def test_a_glob_covers_what_trying_every_split_would(globs, names):
+    if set(globs) != {"a"}:
+        assert Scope(("/".join(globs),)).covers("/".join(names)) == matches(globs, names)
