@@ -18,6 +18,7 @@ from rolemux.cli.output import reports, wants_json
 from rolemux.cli.printing import say
 from rolemux.config.schema import ChatMode
 from rolemux.outcome import Outcome
+from rolemux.process.arguments import from_the_locale
 
 _QUIET_SECONDS = 3.0
 _WAITING = "note: Waiting for standard input to end. If none is meant, add </dev/null."
@@ -54,7 +55,7 @@ def ask_command(
     and @PATH attaches a file.
     """
     conversation = Conversation(setup := load_setup(Path.cwd(), config), mode)
-    typed, piped = " ".join(words), _piped_input()
+    typed, piped = from_the_locale(" ".join(words)), _piped_input()
     if not (typed + piped).strip():
         raise click.UsageError("Give a PROMPT, or pipe one in.")
     view = AnswerView(

@@ -14,9 +14,11 @@ def _show(outcome: Outcome[Listing]) -> None:
     tasks = outcome.result.tasks
     if not tasks:
         say("No task is open." if click.get_current_context().params["only_open"] else "No tasks yet.")
+        if outcome.result.hint:
+            say(f"If the remote has tasks, `{outcome.result.hint}` gets them; a clone does not.")
         say_next('rolemux run "what to change"')
         return
-    rows = [[task.id, task.status, task.phase, one_line(task.title, 40)] for task in tasks]
+    rows = [[task.id, task.state, task.stage, one_line(task.title, 40)] for task in tasks]
     say_table(["TASK", "STATUS", "PHASE", "TITLE"], rows)
     unfinished = (task for task in tasks if task.phase not in ("completed", "abandoned", "approved"))
     if task := next(unfinished, None):

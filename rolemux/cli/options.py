@@ -10,7 +10,7 @@ import click
 
 from rolemux.cli.output import wants_json
 from rolemux.cli.printing import say
-from rolemux.config.disk import read_text
+from rolemux.config.disk import read_bounded, read_text
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Confirm
 from rolemux.tasks.roles import ROLES, dashed
@@ -98,7 +98,7 @@ def read_input(path: str) -> str:
     if sys.stdin is None:
         raise RoleMuxError("USAGE", "Standard input is closed. Pipe the text in, or name a file.")
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+        return read_bounded(sys.stdin.buffer, "Standard input").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise RoleMuxError("USAGE", "Standard input is not UTF-8 text. Convert it and try again.") from None
 

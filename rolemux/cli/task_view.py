@@ -10,6 +10,7 @@ from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import root_id, unit_name
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing
+from rolemux.tasks.wording import is_building, state_in_words
 from rolemux.text import counted, duration, listed
 
 STATUS_COLOURS = {
@@ -21,14 +22,13 @@ STATUS_COLOURS = {
 
 def show_task(outcome: Outcome[Standing]) -> None:
     result, task = outcome.result, outcome.about
-    status = "completed" if task.phase == "completed" else result.status
-    colour = STATUS_COLOURS.get(status, "green")
-    if outcome.error and outcome.error.code == "CHANGES_REQUESTED" and status == "failed":
-        status = "changes requested"
+    colour = "green" if task.phase == "completed" else STATUS_COLOURS.get(result.status, "green")
     rounds = f"round {result.review_round} of {result.max_rounds or 'unlimited'}"
-    about = f"  {result.review_kind} review, {rounds}" if result.review_round else ""
+    about = (
+        f"  {result.review_kind} review, {rounds}" if result.review_round and not is_building(outcome) else ""
+    )
     name = styled(result.task_id or task.id, bold=True)
-    click.echo(f"{name}  {styled(status.replace('_', ' '), fg=colour)}{about}")
+    click.echo(f"{name}  {styled(state_in_words(outcome), fg=colour)}{about}")
     for label, text in _facts(outcome):
         click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
     show_findings(result.findings)

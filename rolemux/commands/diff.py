@@ -5,6 +5,7 @@ from msgspec import Struct
 from rolemux.gitstore.changes import write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.local_record import lives_here
+from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
 from rolemux.workspace.files import current_change, stored_change
@@ -21,10 +22,13 @@ def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> 
     family = workspace.family(task_id)
     task = family.member(task_id)
     under_way = task.phase in ("implementing", "code_review") and task.baseline_fixed
-    if under_way and lives_here(workspace.repo, task):
-        change = current_change(workspace, task)
-    else:
-        change = stored_change(workspace, family, task)
-    diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change), with_binaries=with_binaries)
+    with workspace.repo.only_looking(), reading_objects(task_id):
+        if under_way and lives_here(workspace.repo, task):
+            change = current_change(workspace, task)
+        else:
+            change = stored_change(workspace, family, task)
+        diffs = file_diffs(
+            workspace.repo, write_snapshot(workspace.repo, change), with_binaries=with_binaries
+        )
     patch = b"".join(each.patch for each in diffs)
     return Outcome(Diff(list(change), patch.decode(errors="surrogateescape")), about(task))

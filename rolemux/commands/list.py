@@ -2,12 +2,14 @@
 
 from msgspec import Struct
 
+from rolemux.gitstore.git import git
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
-from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import Task
+from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import one_line
 from rolemux.workspace.current import open_families
+from rolemux.workspace.standing import at_a_glance
 from rolemux.workspace.workspace import Workspace
 
 
@@ -20,22 +22,29 @@ class Listed(Struct, frozen=True):
     elsewhere: bool | None
     title: str
     created_at: str
+    state: str
+    """With `stage`, the status and the phase in a person's words."""
+    stage: str
 
 
 class Listing(Struct, frozen=True):
     tasks: list[Listed]
+    hint: str | None = None
 
 
 def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Listing]:
     unreadable: list[Advisory] = []
     families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
-    groups = [[_listed(family, task) for task in family.members] for family in families]
+    groups = [
+        [_listed(workspace, family, task, unreadable) for task in family.members] for family in families
+    ]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
-    return Outcome(Listing([row for members in groups for row in members])).advising(*unreadable)
+    hint = "rolemux pull" if not (groups or only_open) and git(workspace.repo.root, "remote") else None
+    return Outcome(Listing([row for members in groups for row in members], hint)).advising(*unreadable)
 
 
-def _listed(family: Family, task: Task) -> Listed:
-    outcome = standing_of(family, task.id)
+def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:
+    outcome = at_a_glance(workspace, family, task.id, unreadable)
     return Listed(
         id=task.id,
         phase=outcome.about.phase,
@@ -45,4 +54,6 @@ def _listed(family: Family, task: Task) -> Listed:
         elsewhere=outcome.result.elsewhere,
         title=one_line(task.unit.objective if task.unit else task.text[:400], 60),
         created_at=task.created_at,
+        state=state_in_words(outcome),
+        stage=phase_in_words(outcome),
     )

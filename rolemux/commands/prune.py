@@ -66,7 +66,8 @@ def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: 
     if left_open := [each for each in members if closing_is_due(workspace.tasks.load(each))]:
         message = f"{root} is kept until `rolemux approval sync {left_open[0]}` has closed its pull request."
         raise RoleMuxError("PULL_REQUEST_OPEN", message)
-    times = (state.time for each in members for state in workspace.tasks.history(each))
+    # Read in any case, so that a damaged task is named before anything of it is removed.
+    times = [state.time for each in members for state in workspace.tasks.history(each)]
     return not days or max(times) <= time.time() - days * _DAY
 
 

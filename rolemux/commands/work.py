@@ -13,6 +13,7 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import for_adopt
 from rolemux.tasks.task import Task
 from rolemux.workspace.files import baseline_of, current_change, recorded_change, waits_at_its_gate
+from rolemux.workspace.oversize import within_limits
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
@@ -41,6 +42,8 @@ def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
         workspace.require_here(task)
         for_adopt(recovered(workspace, workspace.tasks.load(task.id)))
         change = current_change(workspace, task)
+        if halt := within_limits(workspace.repo, change, {}).halt:
+            raise RoleMuxError(halt.code, halt.message)
         if not change:
             message = f"Nothing in the scope of {task.id} has changed. Edit the files, then adopt them."
             raise RoleMuxError("WRONG_PHASE", message)

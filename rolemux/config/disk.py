@@ -1,12 +1,19 @@
 """Where RoleMux's own files lie, and how they are read and replaced."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from rolemux.errors import RoleMuxError
+from rolemux.process.folders import make_folder
 from rolemux.process.locks import FileLock
+from rolemux.tasks.limits import INPUT_BYTES
+
+# The file through which `replace_bytes` writes another.
+DRAFT_NAME = re.compile(r"(^|/)\.[^/]+\.[0-9a-f]{8}\.tmp$")
 
 
 def home_folder() -> Path:
@@ -43,11 +50,22 @@ def shortened(path: Path) -> str:
 
 def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            return re.sub("\r\n?", "\n", read_bounded(file, str(path)))
     except UnicodeDecodeError:
         raise RoleMuxError(code, f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from None
     except OSError as error:
         raise RoleMuxError(code, f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_bounded(stream: BinaryIO, name: str) -> str:
+    """A device or a pipe may never end."""
+    data = stream.read(INPUT_BYTES + 1)
+    if len(data) > INPUT_BYTES:
+        raise RoleMuxError(
+            "TOO_LARGE", f"{name} is over the limit of {INPUT_BYTES >> 20} MiB. Give less text."
+        )
+    return data.decode("utf-8-sig")
 
 
 def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
@@ -57,7 +75,7 @@ def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
 def replace_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Writes all of `data` or nothing, through a symlink, keeping the file's permissions."""
     target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(target.parent)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
         with draft.open("wb") as file:

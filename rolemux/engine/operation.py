@@ -38,6 +38,7 @@ class Operation:
 
         The next record stores the look, which saves a durable write.
         """
+        self.workspace.repo.require_present()
         look = self.tree.look()
         self._unrecorded.append(look)
         self.task = with_look(self.task, look)
@@ -65,6 +66,8 @@ class Operation:
         claims = self.workspace.claims
         task_ids = {self.task.id, root_id(self.task.id)}
         if self.workspace.interrupted.is_set() or any(map(claims.is_cancelled, task_ids)):
+            self.stop.set()
+        if not self.workspace.repo.is_present:
             self.stop.set()
         return self.stop.is_set()
 

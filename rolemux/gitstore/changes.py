@@ -77,5 +77,7 @@ def delta(earlier: Change, later: Change) -> Change:
 
 def fetch_missing(repo: Repository, entries: Sequence[Entry]) -> None:
     """A partial clone may lack an old blob, which git fetches on reading it."""
-    if missing := [each.id for each in entries if each.mode != SUBMODULE and each.id not in repo.lib]:
+    # `in repo.lib` would read each one whole.
+    odb = repo.lib.odb
+    if missing := [each.id for each in entries if each.mode != SUBMODULE and not odb.exists(each.id)]:
         git(repo.root, "cat-file", "--batch-check", stdin="\n".join(missing).encode())

@@ -8,10 +8,12 @@ from io import BytesIO
 
 import pygit2
 
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import fetch_missing
+from rolemux.gitstore.git import run_git
 from rolemux.gitstore.patches import Edit, are_plain, edits_between
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob
+from rolemux.gitstore.trees import SUBMODULE, Entry, is_too_large_to_diff, read_blob
 
 _MOST_PLACES = 1000
 
@@ -21,14 +23,25 @@ class Comparison:
         self._repo, self.before, self.after = repo, before, after
         present = [entry for entry in (before, after) if entry]
         fetch_missing(repo, present)
-        self._old, self._new = self._content(before), self._content(after)
+        self._is_unread = is_too_large_to_diff(repo, before, after)
+        self._old, self._new = (b"" if self._is_unread else self._content(each) for each in (before, after))
         is_binary = any(b"\0" in text[:8000] for text in (self._old, self._new))
-        self._is_text = are_plain(*present) and not is_binary
+        self._is_text = are_plain(*present) and not (is_binary or self._is_unread)
 
     @property
     def sha256(self) -> str:
         """Of the content afterwards. A removed file's is empty, and a submodule's is its commit id."""
-        return hashlib.sha256(self._new).hexdigest()
+        if not self._is_unread:
+            return hashlib.sha256(self._new).hexdigest()
+        if self.after is None or self.after.mode == SUBMODULE:
+            return hashlib.sha256(self._content(self.after)).hexdigest()
+        digest = hashlib.sha256()
+        # In small windows, or git would map a whole pack into memory.
+        windows = ("-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m")
+        reading = (*windows, "--no-replace-objects", "cat-file", "blob", self.after.id)
+        if run_git(self._repo.root, *reading, sink=digest.update).returncode:
+            raise RoleMuxError("BAD_STATE", f"git cannot read the file {self.after.id}. Run `git fsck`.")
+        return digest.hexdigest()
 
     @property
     def patch(self) -> str:

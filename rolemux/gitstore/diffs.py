@@ -10,9 +10,10 @@ from pygit2.enums import DiffFind, DiffOption
 from rolemux.gitstore.git import run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
+from rolemux.tasks import limits
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Snapshot
-from rolemux.text import marked
+from rolemux.text import marked, printable
 
 # Control characters but tab and newline, spaces without width or break, and marks of direction or byte order.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
@@ -48,13 +49,38 @@ def file_diffs(repo: Repository, snapshot: Snapshot, *, with_binaries: bool = Fa
     # A handle with objects only reads no index, which may be sparse or split, and no attributes,
     # where `-diff` would hide source code from a reviewer.
     objects = pygit2.Repository()
-    objects.set_odb(pygit2.Odb(str(repo.common_dir / "objects")))
+    objects.set_odb(repo.objects())
     if snapshot == Snapshot(EMPTY_TREE, EMPTY_TREE):
         return []
     before, after = (objects[tree].peel(pygit2.Tree) for tree in (snapshot.before, snapshot.after))
     diff = before.diff_to_tree(after, DiffOption.SHOW_BINARY if with_binaries else DiffOption.NORMAL)
-    diff.find_similar(DiffFind.FIND_RENAMES)
-    return [_file_diff(objects, patch) for patch in diff if patch]
+    # To weigh how similar two files are, libgit2 reads both whole.
+    is_costly = any(each.status_char() in "AD" and _is_large(objects, each) for each in diff.deltas)
+    diff.find_similar(DiffFind.FIND_RENAMES | (DiffFind.FIND_EXACT_MATCH_ONLY if is_costly else 0))
+    diffs = []
+    for number, delta in enumerate(diff.deltas):
+        if not with_binaries and _is_large(objects, delta):
+            diffs.append(_unread(objects, delta))
+        elif patch := diff[number]:
+            diffs.append(_file_diff(objects, patch))
+    return diffs
+
+
+def _size(objects: pygit2.Repository, side: pygit2.DiffFile) -> int:
+    return objects.odb.read_header(side.id)[1] if side.mode not in (0, SUBMODULE) else 0
+
+
+def _is_large(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> bool:
+    return max(_size(objects, delta.old_file), _size(objects, delta.new_file)) > limits.DIFFED_FILE_BYTES
+
+
+def _unread(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> FileDiff:
+    """As git does with a big file, this takes it for binary."""
+    old, new = os.fsdecode(delta.old_file.raw_path), os.fsdecode(delta.new_file.raw_path)
+    size = _size(objects, delta.old_file if delta.status_char() == "D" else delta.new_file)
+    a, b = (printable(path).replace("\n", "\\n") for path in (old, new))
+    patch = f"diff --git a/{a} b/{b}\nFiles a/{a} and b/{b} differ, and are too large to show\n"
+    return FileDiff(new, old, delta.status_char(), True, size, 0, 0, patch.encode())
 
 
 def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
@@ -66,7 +92,7 @@ def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
         old_path=os.fsdecode(delta.old_file.raw_path),
         status=delta.status_char(),
         binary=bool(delta.is_binary),
-        size=0 if side.mode == SUBMODULE else objects.odb.read_header(side.id)[1],
+        size=_size(objects, side),
         added=added,
         removed=removed,
         patch=patch.data,

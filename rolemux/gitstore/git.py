@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
 from rolemux.credentials import without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.process.folders import require_folder
 from rolemux.process.pipes import Pipes
 
 # A hook sets these, and they would point a command at another index or tree than the checkout's own.
@@ -32,7 +33,9 @@ def run_git(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     without_terminal: bool = False,
+    sink: Callable[[bytes], object] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
+    """`sink` takes the output piece by piece, so that none of it is kept."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
         # Without --no-optional-locks, even `git status` rewrites the user's index.
@@ -46,13 +49,17 @@ def run_git(
             start_new_session=without_terminal,
         )
     except FileNotFoundError:
+        require_folder(folder)
         raise RoleMuxError("GIT_MISSING", "git is not on PATH. Install git 2.39 or newer.") from None
     output: dict[str, bytearray] = defaultdict(bytearray)
     with process, closing(Pipes(process)) as pipes:
         try:
             pipes.send(stdin, last=True)
             for source, data in pipes.read():
-                output[source] += data
+                if sink and source == "stdout":
+                    sink(data)
+                else:
+                    output[source] += data
         finally:
             process.terminate()  # Ctrl+C does not reach a git that has no terminal.
     # Ctrl+C reaches the whole process group. That is neither git's answer nor a fault to mend.

@@ -8,15 +8,14 @@ from pygit2.enums import ObjectType
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import BadRecord, read_task
 from rolemux.gitstore.trees import FOLDER, SUBMODULE, Entry, children, write_tree
+from rolemux.tasks.limits import DEEPEST_PATH, FILE_BYTES
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Snapshot, Task
 
 MOST_STATES = 10_000
 MOST_ENTRIES = 200_000
 RECORD_BYTES = 8 << 20
-FILE_BYTES = 100 << 20
 TASK_BYTES = 1 << 30
-_DEEPEST_PATH = 200
 
 
 class Unfit(Exception):
@@ -37,8 +36,8 @@ def bounded_files(repo: Repository, tree_id: str) -> dict[str, Entry]:
     while pending:
         prefix, folder = pending.pop()
         for name, entry in children(repo, folder).items():
-            if (seen := seen + 1) > MOST_ENTRIES or prefix.count("/") > _DEEPEST_PATH:
-                raise Unfit(f"it has over {MOST_ENTRIES:,} paths, or one over {_DEEPEST_PATH} folders deep")
+            if (seen := seen + 1) > MOST_ENTRIES or prefix.count("/") > DEEPEST_PATH:
+                raise Unfit(f"it has over {MOST_ENTRIES:,} paths, or one over {DEEPEST_PATH} folders deep")
             if entry.mode == FOLDER:
                 pending.append((f"{prefix}{name}/", entry.id))
             else:
@@ -46,9 +45,14 @@ def bounded_files(repo: Repository, tree_id: str) -> dict[str, Entry]:
     return files
 
 
-def inspected_states(repo: Repository, task_id: str, tip: str, since: str | None = None) -> list[Task]:
-    """Each state up to `tip` that `since` does not reach, the newest first. Refuses if one is unfit."""
-    inspection = _Inspection(repo, task_id)
+def inspected_states(
+    repo: Repository, task_id: str, tip: str, since: str | None = None, *, any_size: bool = False
+) -> list[Task]:
+    """Each state up to `tip` that `since` does not reach, the newest first. Refuses if one is unfit.
+
+    `any_size` is for work that was done here: the limits on bytes guard only what travels.
+    """
+    inspection = _Inspection(repo, task_id, any_size)
     try:
         return [inspection.state(commit) for commit in _commits(repo, tip, since)]
     except (Unfit, KeyError, ValueError, pygit2.GitError) as error:
@@ -69,7 +73,8 @@ def _commits(repo: Repository, tip: str, since: str | None) -> Iterator[str]:
 
 
 class _Inspection:
-    def __init__(self, repo: Repository, task_id: str) -> None:
+    def __init__(self, repo: Repository, task_id: str, any_size: bool) -> None:
+        self._any_size = any_size
         self._repo = repo
         self._task_id = task_id
         self._sizes: dict[str, int] = {}
@@ -120,6 +125,8 @@ class _Inspection:
         return self._paths[tree_id, task.scope]
 
     def _size(self, entry: Entry) -> int:
+        if self._any_size:
+            return 0
         if entry.id not in self._sizes and entry.mode != SUBMODULE:
             self._sizes[entry.id] = blob_size(self._repo, entry.id)
             self._total += self._sizes[entry.id]

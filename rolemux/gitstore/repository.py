@@ -1,12 +1,17 @@
 """One checkout of a git repository."""
 
 import os
+import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pygit2
 
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.git import run_git
+from rolemux.process.folders import never_make, require_folder
 
 _WAYS_OUT = {
     "refstorage": "It stores refs in a reftable. Convert it with `git refs migrate --ref-format=files`.",
@@ -34,11 +39,53 @@ class Repository:
         )
         self.local_dir = self.common_dir / "rolemux"
         self.checkout_name = self.git_dir.relative_to(self.common_dir).as_posix()
+        never_make(self.root, self.git_dir, self.common_dir)
+
+    @property
+    def is_present(self) -> bool:
+        return os.path.isdir(self.root) and os.path.isdir(self.git_dir)
+
+    def require_present(self) -> None:
+        require_folder(self.root)
+        require_folder(self.git_dir)
+
+    @contextmanager
+    def only_looking(self) -> Iterator[None]:
+        """Objects that this thread makes meanwhile are thrown away, so the repository may be read-only."""
+        if self._scratch:
+            yield
+            return
+        with tempfile.TemporaryDirectory(prefix="rolemux-") as scratch:
+            usual, self._per_thread.lib, self._per_thread.scratch = self.lib, _open(self.root), scratch
+            try:
+                self.lib.set_odb(self.objects())
+                yield
+            finally:
+                self._per_thread.lib, self._per_thread.scratch = usual, None
+
+    @property
+    def _scratch(self) -> str | None:
+        return getattr(self._per_thread, "scratch", None)
+
+    def objects(self) -> pygit2.Odb:
+        odb = pygit2.Odb(self._scratch or str(self.common_dir / "objects"))
+        if self._scratch:
+            odb.add_disk_alternate(str(self.common_dir / "objects"))
+        return odb
+
+    def object_variables(self) -> dict[str, str]:
+        """Has git keep objects where `objects` does."""
+        if not self._scratch:
+            return {}
+        # In quotes, since a colon would split the path.
+        real = str(self.common_dir / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        return {"GIT_OBJECT_DIRECTORY": self._scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{real}"'}
 
     @property
     def lib(self) -> pygit2.Repository:
         """libgit2's handle, one for each thread."""
         if not hasattr(self._per_thread, "lib"):
+            self.require_present()
             self._per_thread.lib = _open(self.root)
         lib: pygit2.Repository = self._per_thread.lib
         return lib
@@ -49,8 +96,8 @@ class Repository:
 
     @property
     def user_name(self) -> str:
-        configured = self.lib.config["user.name"] if "user.name" in self.lib.config else ""  # noqa: SIM401
-        return os.environ.get("GIT_AUTHOR_NAME") or configured or ""
+        configured = run_git(self.root, "config", "user.name").stdout.strip()
+        return (os.environb.get(b"GIT_AUTHOR_NAME") or configured).decode(errors="replace")
 
     def commit_id(self, revision: str) -> str | None:
         try:

@@ -64,5 +64,6 @@ def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
     except (KeyError, TypeError, ValueError, RecursionError, pygit2.GitError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else str(error)
     if problem:
+        repo.require_present()
         raise BadRecord(task_id, problem)
     return task

@@ -1,8 +1,10 @@
 """Tasks under refs/rolemux/tasks/, one commit for each transition."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from pygit2 import GitError
 from pygit2.enums import SortMode
 
 from rolemux.errors import RoleMuxError
@@ -18,6 +20,23 @@ class Transition(NamedTuple):
     commit: str
     time: int
     subject: str
+
+
+def damaged(task_id: str, error: Exception) -> RoleMuxError:
+    message = (
+        f"{task_id} is damaged: git cannot read one of its objects ({error}). `git fsck` tells more. To give "
+        f"the task up, run `git update-ref -d {refs.TASKS}{task_id}`; `pull` can then get a pushed copy."
+    )
+    return RoleMuxError("BAD_STATE", message)
+
+
+@contextmanager
+def reading_objects(task_id: str) -> Iterator[None]:
+    """Around code that reads a task's history or snapshots."""
+    try:
+        yield
+    except (KeyError, GitError) as error:
+        raise damaged(task_id, error) from None
 
 
 class TaskStore:
@@ -55,10 +74,13 @@ class TaskStore:
 
     def history(self, task_id: str) -> Iterator[Transition]:
         """The oldest transition first."""
-        for commit in self.repo.lib.walk(
-            self._existing_tip(task_id), SortMode.TOPOLOGICAL | SortMode.REVERSE
-        ):
-            yield Transition(str(commit.id), commit.commit_time, one_line(commit.message, 200))
+        tip = self._existing_tip(task_id)
+        try:
+            for commit in self.repo.lib.walk(tip, SortMode.TOPOLOGICAL | SortMode.REVERSE):
+                subject = one_line(commit.raw_message.decode(errors="replace"), 200)
+                yield Transition(str(commit.id), commit.commit_time, subject)
+        except (KeyError, ValueError, GitError) as error:
+            raise damaged(task_id, error) from None
 
     @staticmethod
     def id_taken(task_id: str) -> RoleMuxError:
@@ -74,5 +96,6 @@ class TaskStore:
     def _existing_tip(self, task_id: str) -> str:
         if tip := self.tip(task_id):
             return tip
+        self.repo.require_present()
         message = f"There is no task {task_id[:100]!r}.{nearest(task_id, self.ids())} See `rolemux list`."
         raise RoleMuxError("UNKNOWN_TASK", message)

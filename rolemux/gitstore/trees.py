@@ -9,6 +9,7 @@ import pygit2
 from pygit2.enums import ObjectType
 
 from rolemux.gitstore.repository import Repository
+from rolemux.tasks import limits
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -38,6 +39,15 @@ def write_blob(repo: Repository, data: bytes) -> Entry:
 
 def read_blob(repo: Repository, blob_id: str) -> bytes:
     return repo.lib[blob_id].read_raw()
+
+
+def size_of_file(repo: Repository, entry: Entry | None) -> int:
+    """Without reading it."""
+    return repo.lib.odb.read_header(entry.id)[1] if entry and entry.mode != SUBMODULE else 0
+
+
+def is_too_large_to_diff(repo: Repository, *entries: Entry | None) -> bool:
+    return any(size_of_file(repo, entry) > limits.DIFFED_FILE_BYTES for entry in entries)
 
 
 def write_tree(repo: Repository, files: Files) -> Entry:

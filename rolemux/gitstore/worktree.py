@@ -5,12 +5,14 @@ git does the looking and the hashing, because libgit2 disagrees with it on filte
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
 
+from rolemux.config.disk import DRAFT_NAME
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
@@ -26,6 +28,7 @@ _PRIVATE_INDEX = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
 )
+_DRAFT_SECONDS = 2
 _DURABLE_OBJECTS = ("core.fsync=loose-object", "core.fsyncMethod=batch")
 
 
@@ -109,6 +112,7 @@ def private_index(repo: Repository, entries: Mapping[str, Entry | None]) -> Iter
                 ]
             ).strip(),
         }
+        env |= repo.object_variables()
         if present := {path: entry for path, entry in entries.items() if entry}:
             git(repo.root, *SET_ENTRIES, stdin=index_lines(present), env=env)
         yield env
@@ -168,7 +172,17 @@ def changed_outside(repo: Repository, scope: Scope, before: TreeState, after: Tr
     committed = {path for path, _, _ in differences(repo, before.tree, after.tree)}
     newly_dirty = (committed | after.outside.keys()) - before.outside.keys()
     touched = {path for path, stamp in before.outside.items() if _stamp(repo.root / path) != stamp}
-    return {path for path in newly_dirty | touched if not scope.covers(path)}
+    changed = {path for path in newly_dirty | touched if not scope.covers(path)}
+    return changed - _passing_drafts(repo, changed)
+
+
+def _passing_drafts(repo: Repository, paths: set[str]) -> set[str]:
+    """Files through which another RoleMux process was just writing. One that stays is named."""
+    drafts = {path for path in paths if DRAFT_NAME.search(path)}
+    deadline = time.monotonic() + _DRAFT_SECONDS
+    while (staying := {path for path in drafts if _stamp(repo.root / path)}) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return drafts - staying
 
 
 def invisible(repo: Repository, state: TreeState, paths: Iterable[str]) -> set[str]:

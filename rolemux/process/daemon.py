@@ -11,7 +11,7 @@ def start_daemon(
 ) -> None:
     """It holds none of the caller's pipes, and of its descriptors only those in `inheriting`."""
     # -P keeps the current folder's modules off the import path.
-    daemon = [sys.executable, "-P", "-m", module, *arguments]
+    daemon = [sys.executable, "-P", "-X", "utf8", "-m", module, *arguments]
     # The shell leaves at once, so the daemon is nobody's child: a host that kills its tree misses it.
     run(
         ["/bin/sh", "-c", '"$@" &', "sh", *daemon],

@@ -6,6 +6,8 @@ import threading
 from pathlib import Path
 from typing import Self
 
+from rolemux.process.folders import make_folder
+
 _POLL_SECONDS = 0.02
 
 
@@ -49,7 +51,7 @@ class FileLock:
         self.release()
 
     def _take(self, mode: int) -> bool:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self.path.parent)
         descriptor = os.open(self.path, os.O_RDONLY | os.O_CREAT, 0o666)
         try:
             fcntl.flock(descriptor, mode)

@@ -7,7 +7,7 @@ from rolemux.gitstore.attributes import marked_generated
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import FileDiff, file_diffs
 from rolemux.prompts.texts import fragment
-from rolemux.tasks.limits import PROMPT_DIFF_BYTES
+from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
 from rolemux.workspace.files import baseline_of
@@ -39,7 +39,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.binary:
-            reasons[diff.path] = "binary"
+            reasons[diff.path] = "binary" if diff.size <= DIFFED_FILE_BYTES else "binary or very large"
         elif diff.path.rpartition("/")[2] in _LOCK_FILES:
             reasons[diff.path] = "lock file"
         elif diff.path in generated:

@@ -1,11 +1,14 @@
 """What a look at the working tree changes in a task."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.tasks import limits
 from rolemux.tasks.task import Halt, Share, Snapshot, Task
 from rolemux.text import listed
 
@@ -48,9 +51,23 @@ def with_look(task: Task, look: Look) -> Task:
 def with_out_of_scope(task: Task, out_of_scope: Iterable[str], unseen: Iterable[str] = ()) -> Task:
     return replace(
         task,
-        out_of_scope=tuple(sorted({*task.out_of_scope, *out_of_scope})),
+        out_of_scope=_few({*task.out_of_scope, *out_of_scope}),
         unseen=tuple(sorted({*task.unseen, *unseen})),
     )
+
+
+def _few(paths: set[str]) -> tuple[str, ...]:
+    """Beyond the limit, the most crowded folder stands for all that is in it, until the list is short."""
+    folders = tuple(path[:-2] for path in paths if path.endswith("/**"))
+    paths = {path for path in paths if path.endswith("/**") or not path.startswith(folders)}
+    while len(paths) > limits.OUT_OF_SCOPE_PATHS:
+        crowds = Counter(path[: at.end()] for path in paths for at in re.finditer("/", path))
+        most = max(crowds.values(), default=0)
+        if most < 2 or most * limits.OUT_OF_SCOPE_PATHS < len(paths):  # Too scattered for that to help.
+            return (*sorted(paths - {"**"})[: limits.OUT_OF_SCOPE_PATHS - 1], "**")
+        folder = max((name for name, size in crowds.items() if size > max(most * 0.9, 1)), key=len)
+        paths = {path for path in paths if not path.startswith(folder)} | {f"{folder}**"}
+    return tuple(sorted(paths))
 
 
 def edited_between_turns(tasks: Sequence[Task]) -> dict[str, Share]:

@@ -13,9 +13,10 @@ from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import Progress, Standing, standing_of
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workspace.activity import with_open_turns_counted
-from rolemux.workspace.standing import live_progress
+from rolemux.workspace.standing import at_a_glance, live_progress
 from rolemux.workspace.workspace import Workspace
 
+_GATE_SECONDS = 5
 Revision = tuple[tuple[str | None, bool], ...]
 
 
@@ -40,6 +41,7 @@ class _Reading(Struct):
     unreadable: list[Advisory]
     moved_at: dict[str, int]
     rows: list[Row] = []
+    looked_at: float = 0
 
 
 class Board:
@@ -77,9 +79,18 @@ class Board:
             running = {each for family in found for each in family.running}
             read_at = tuple((tip, each in running) for each, (tip, _) in zip(ids, revision, strict=True))
             reading = _Reading(read_at, found, unreadable, moved_at)
-        if not reading.rows or any(family.running for family in reading.families):
+        # An edit makes a gate stale without moving any ref.
+        has_a_gate = any(row.task.open_gate for row in reading.rows)
+        is_due = has_a_gate and time.monotonic() > reading.looked_at + _GATE_SECONDS
+        if not reading.rows or is_due or any(family.running for family in reading.families):
             reading.rows = list(self._rows(reading))
+            reading.looked_at = time.monotonic()
         return reading
+
+    def _standing(self, reading: _Reading, family: Family, task_id: str) -> Outcome[Standing]:
+        if family.running:
+            return standing_of(family, task_id)
+        return at_a_glance(self._workspace, family, task_id, reading.unreadable)
 
     def _rows(self, reading: _Reading) -> Iterator[Row]:
         for family in reading.families:
@@ -92,7 +103,7 @@ class Board:
                     task,
                     family,
                     reading.revision,
-                    standing_of(family, task.id),
+                    self._standing(reading, family, task.id),
                     live_progress(self._workspace, family, task.id),
                     round(until - _seconds(task.created_at, until)),
                     sum(each.usage().tokens.total_tokens for each in counted),

@@ -14,6 +14,7 @@ from rolemux.tasks.ids import unit_name
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
+from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import counted, duration, listed, one_line, printable
 from rolemux.tui.watch_board import Row
 from rolemux.workspace.workspace import Workspace
@@ -42,7 +43,7 @@ def state(row: Row) -> tuple[str, str]:
     status = row.outcome.result.status
     if status == "abandoned":
         return status, "dim"
-    return status.replace("_", " "), _COLOUR_OF_EXIT.get(EXIT_CODES.get(status, 0), "green")
+    return state_in_words(row.outcome), _COLOUR_OF_EXIT.get(EXIT_CODES.get(status, 0), "green")
 
 
 def cells(row: Row, name_width: int) -> list[Text]:
@@ -53,7 +54,7 @@ def cells(row: Row, name_width: int) -> list[Text]:
     label.truncate(name_width - len(mark), overflow="ellipsis")
     return [
         label.append(mark),
-        Text(row.outcome.about.phase.replace("_", " ")),
+        Text(phase_in_words(row.outcome)),
         Text.assemble(state(row)),
         Text(duration(row.elapsed), justify="right"),
         Text(f"{row.tokens:,}" if row.tokens < 10**7 else f"{row.tokens / 10**6:.1f}M", justify="right"),

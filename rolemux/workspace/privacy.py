@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
 from rolemux.credentials import redacted, without_known_keys, without_url_passwords
+from rolemux.process.arguments import from_the_locale
 from rolemux.tasks.digests import digest
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.task import PERSON, Task
@@ -57,7 +58,7 @@ def portable_message(workspace: Workspace, message: str) -> str:
 
 def persons_text(workspace: Workspace, text: str, what: str) -> str:
     """As it is stored. Where that is not what was typed, this clone keeps the original for `as_typed`."""
-    typed = without_credentials(workspace, bounded_text(text, what))
+    typed = without_credentials(workspace, bounded_text(from_the_locale(text), what))
     stored = without_local_paths(workspace, typed)
     if stored != typed:
         replace_text(_original(workspace, stored), typed)

@@ -4,9 +4,12 @@ import time
 
 from msgspec.structs import replace
 
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import read_local
-from rolemux.outcome import Outcome
+from rolemux.gitstore.task_store import reading_objects
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
+from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.standing import Progress, Standing, focus, standing_of, succeeded
 from rolemux.tasks.task import Task
 from rolemux.workspace.activity import activities
@@ -27,10 +30,32 @@ def standing(
         # This loads the working tree's readers and diffs, which `status` is otherwise quicker without.
         from rolemux.workspace.gate_report import standing_with_files
 
-        outcome = standing_with_files(workspace, family, task_id, full=full, recheck=recheck)
+        with workspace.repo.only_looking(), reading_objects(task_id):
+            outcome = standing_with_files(workspace, family, task_id, full=full, recheck=recheck)
     else:
         outcome = standing_of(family, task_id, full=full)
     return _with_progress(outcome, live_progress(workspace, family, task_id))
+
+
+def at_a_glance(
+    workspace: Workspace, family: Family, task_id: str, trouble: list[Advisory]
+) -> Outcome[Standing]:
+    """For a list of tasks: what `status` would say, without the gate's report. One failure hides no row."""
+    task = focus(family, family.member(task_id))
+    if not _depends_on_the_files(workspace, family, task):
+        return standing_of(family, task_id)
+    from rolemux.workspace.files import gate_is_stale
+    from rolemux.workspace.missing import advising_apply
+
+    try:
+        with workspace.repo.only_looking(), reading_objects(task.id):
+            if gate_is_stale(workspace, task):
+                family = family.with_member(gate_voided(task))
+            outcome = standing_of(family, task_id)
+            return outcome if outcome.result.approval_id else advising_apply(workspace, task, outcome)
+    except RoleMuxError as error:
+        trouble.append(Advisory(error.code, error.message))
+        return standing_of(family, task_id)
 
 
 def reported(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Outcome[Standing]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.checkout import Files, changing_files
 from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.patches import patched, renames
 from rolemux.gitstore.trees import Entry
 from rolemux.tasks.family import Family
@@ -45,7 +46,8 @@ def recorded_versions(workspace: Workspace, tasks: Iterable[Task]) -> Recorded:
     """It inspects what it reads, since a plain `git fetch` can bring anything under a task's name."""
     versions: Recorded = {}
     for task in tasks:
-        states = inspected_states(workspace.repo, task.id, workspace.tasks.tip(task.id) or "")
+        tip, is_ours = workspace.tasks.tip(task.id) or "", lives_here(workspace.repo, task)
+        states = inspected_states(workspace.repo, task.id, tip, any_size=is_ours)
         for snapshot in dict.fromkeys(state.snapshot for state in reversed(states)):
             for path, sides in read_change(workspace.repo, snapshot).items():
                 versions.setdefault(path, []).extend(sides)

@@ -32,6 +32,7 @@ from rolemux.workspace.files import (
 )
 from rolemux.workspace.missing import missing_from, tasks_own
 from rolemux.workspace.neighbours import Neighbours
+from rolemux.workspace.oversize import within_limits
 from rolemux.workspace.workspace import Workspace
 
 _FIRST_LOOK = "first-look.json"
@@ -107,7 +108,7 @@ class TreeWatch:
         baseline = baseline_on_head(workspace, self._task, self._baseline, now)
         if writer != "task" and self._is_missing(baseline, now):
             return Look(halt=WORK_MISSING)
-        change = change_since(repo, baseline, now)
+        change, halt = within_limits(repo, change_since(repo, baseline, now), self._change)
         snapshot = write_snapshot(repo, change)
         if self._change and not change:
             remember_undone(workspace, self._task, write_snapshot(repo, self._change))
@@ -122,6 +123,7 @@ class TreeWatch:
             changed_before=frozenset(earlier),
             writer=writer,
             users_own=yours,
+            halt=halt,
         )
         self._task = with_look(self._task, look)
         return look

@@ -1,0 +1,86 @@
+"""Damaged, vanished and read-only repositories, and other encodings."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.support.scripted import done, meanwhile, write
+
+
+def lose(project, revision):
+    name = project.git("rev-parse", revision).strip()
+    (project.root / ".git/objects" / name[:2] / name[2:]).unlink()
+
+
+def test_a_task_that_lacks_an_object_is_named_and_the_others_work(project):
+    for task in ("hurt", "whole"):
+        project.rolemux("abandon", project.started("Change a", "--id", task))
+    lose(project, "refs/rolemux/tasks/hurt~1")
+
+    assert "hurt is damaged" in project.rolemux("log", "hurt").error["message"]
+    pruned = project.rolemux("prune")
+    assert [each["id"] for each in pruned.pruned] == ["whole"] and "hurt" in pruned.advisories["BAD_STATE"]
+
+
+def test_a_lost_snapshot_is_named_too(project):
+    task = project.at_gate().id
+    lose(project, f"refs/rolemux/tasks/{task}:snapshots/current/after")
+
+    assert {project.rolemux(command, task).code for command in ("status", "diff")} == {"BAD_STATE"}
+    assert task in project.rolemux("list").advisories["BAD_STATE"]
+
+
+@pytest.mark.parametrize("take_away", [shutil.rmtree, lambda root: root.rename(f"{root}-renamed")])
+def test_a_checkout_that_goes_during_a_turn_is_named_and_not_made_again(project, take_away):
+    project.implementer.will(meanwhile(lambda: take_away(project.root)), done())
+
+    assert project.rolemux("implement", project.started()).code == "CHECKOUT_GONE"
+    assert not project.root.exists()
+
+
+def test_looking_stores_no_object(project):
+    task = project.at_gate().id
+    project.implementer.will(write("notes.txt", "more\n"), done())
+    under_way = project.implemented(scope="notes.txt")
+    project.write("a.py", "a = 3\n")
+    project.write("notes.txt", "by hand\n")
+    objects = set((project.root / ".git/objects").rglob("*"))
+
+    assert project.rolemux("status", task).status == "review_needed"
+    assert project.rolemux("approval", "show", task).exit_code == 0
+    assert "+by hand" in project.rolemux("diff", under_way).diff
+    assert set((project.root / ".git/objects").rglob("*")) == objects
+
+
+def test_another_process_writing_through_a_draft_is_not_out_of_scope(project):
+    def begin_a_write():
+        project.write(".notes.txt.0123abcd.tmp", "")
+        threading.Timer(0.5, (project.root / ".notes.txt.0123abcd.tmp").unlink).start()
+
+    project.implementer.will(write("a.py", "a = 2\n"), meanwhile(begin_a_write), done())
+
+    assert project.rolemux("implement", project.started()).out_of_scope is None
+
+
+def test_a_name_in_latin_1_can_approve(project):
+    with (project.root / ".git/config").open("ab") as config:
+        config.write(b"[user]\nname = Ren\xe9\n")
+
+    assert project.decide(project.at_gate()).phase == "completed"
+
+
+@pytest.mark.parametrize(
+    "locale",
+    [{"PYTHONIOENCODING": "latin-1"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": "latin-1"}],
+)
+def test_text_that_the_locale_lacks_is_printed_as_an_escape(project, locale):
+    task = project.at_gate("Café ☃", scope="src", files={"src/☃.py": "x = 1\n"}).id
+
+    command = [sys.executable, "-m", "rolemux", "status", task, "--full"]
+    printed = subprocess.run(command, cwd=project.root, env=os.environ | locale, capture_output=True).stdout
+
+    assert b"approval required" in printed and b"Caf\xe9 \\u2603" in printed
