@@ -23,12 +23,13 @@ STATUS_COLOURS = {
 def show_task(outcome: Outcome[Standing]) -> None:
     result, task = outcome.result, outcome.about
     colour = "green" if task.phase == "completed" else STATUS_COLOURS.get(result.status, "green")
+    state = "completed" if task.phase == "completed" else state_in_words(outcome)
     rounds = f"round {result.review_round} of {result.max_rounds or 'unlimited'}"
     about = (
         f"  {result.review_kind} review, {rounds}" if result.review_round and not is_building(outcome) else ""
     )
     name = styled(result.task_id or task.id, bold=True)
-    click.echo(f"{name}  {styled(state_in_words(outcome), fg=colour)}{about}")
+    click.echo(f"{name}  {styled(state, fg=colour)}{about}")
     for label, text in _facts(outcome):
         click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
     show_findings(result.findings)

@@ -7,8 +7,6 @@ from rolemux.tasks.standing import Standing
 def state_in_words(outcome: Outcome[Standing]) -> str:
     """`status` is coarser, since programs rely on its values."""
     result, problem = outcome.result, outcome.error or outcome.result.failure
-    if outcome.about.phase == "completed":
-        return "completed"
     if result.status == "failed" and problem and problem.code == "CHANGES_REQUESTED":
         return "changes requested"
     if is_building(outcome) and result.status in ("approved", "in_flight"):
