@@ -1,10 +1,18 @@
-"""`log`: a task's transitions."""
+"""`log`: a task's transitions, what its roles said and did, or what its checks printed."""
+
+import time
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
+from rolemux.tasks.task import Task
+from rolemux.workspace.outputs import saved_output
+from rolemux.workspace.transcript import Kind, Line, transcript, transcript_mark
 from rolemux.workspace.workspace import Workspace, timestamp
+
+_POLL_SECONDS = 0.2
 
 
 class Entry(Struct, frozen=True):
@@ -13,11 +21,78 @@ class Entry(Struct, frozen=True):
     subject: str
 
 
+class Said(Struct, frozen=True):
+    at: str
+    task_id: str
+    role: str
+    kind: Kind
+    text: str
+
+
+class Printed(Struct, frozen=True, kw_only=True):
+    """The last run of a check, a generator or a finding's repro."""
+
+    task_id: str
+    command: str
+    passed: bool
+    exit_code: int | None = None
+    seconds: float | None = None
+    finding: str = ""
+    output: str | None
+    """None if it ran on another machine."""
+    output_at_base: str | None = None
+
+
 class Log(Struct, frozen=True):
-    entries: list[Entry]
+    entries: list[Entry] | None = None
+    transcript: list[Said] | None = None
+    checks: list[Printed] | None = None
 
 
-def log(workspace: Workspace, task_id: str) -> Outcome[Log]:
+def log(
+    workspace: Workspace, task_id: str, *, of_roles: bool = False, of_checks: bool = False
+) -> Outcome[Log]:
+    """With neither flag, the transitions. A plan's transcript and checks include those of its units."""
+    if of_roles or of_checks:
+        tasks = workspace.with_its_children(task_id)
+        said = [*map(_said, transcript(workspace, (task.id for task in tasks)))] if of_roles else None
+        printed = [each for task in tasks for each in _printed(workspace, task)] if of_checks else None
+        return Outcome(Log(transcript=said, checks=printed), about(workspace.tasks.load(task_id)))
     history = workspace.tasks.history(task_id)
     entries = [Entry(each.commit, timestamp(each.time), each.subject) for each in history]
     return Outcome(Log(entries), about(workspace.tasks.load(task_id)))
+
+
+def follow(workspace: Workspace, task_id: str, hear: Callable[[list[Said]], None]) -> None:
+    """Gives `hear` the transcript so far, and then what is added, until no work runs."""
+    heard: set[Line] = set()
+    mark = None
+    while True:
+        family = workspace.family(task_id)
+        task_ids = [task.id for task in family.members] if task_id == family.root.id else [task_id]
+        # Asked before the reading, so that the last lines are not missed.
+        is_running = bool(family.running.intersection(task_ids))
+        if mark != (mark := transcript_mark(workspace, task_ids)):
+            lines = transcript(workspace, task_ids)
+            hear([_said(line) for line in lines if line not in heard])
+            heard = set(lines)
+        if not is_running:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _said(line: Line) -> Said:
+    return Said(timestamp(line.nanoseconds / 1e9), line.task_id, line.role, line.kind, line.text)
+
+
+def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
+    for run in task.check_runs:
+        yield Printed(
+            task_id=task.id,
+            command=run.command,
+            passed=run.passed,
+            exit_code=run.exit_code,
+            seconds=run.seconds,
+            output=saved_output(workspace, task.id, "check", run.command),
+            output_at_base=None if run.passed else saved_output(workspace, task.id, "base", run.command),
+        )

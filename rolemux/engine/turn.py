@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rolemux.engine.confinement import sandbox_for
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import load_validator
+from rolemux.engine.transcribing import Transcriber
 from rolemux.outcome import Advisory
 from rolemux.process.ticking import ticking
 from rolemux.prompts.packets import instructions
@@ -70,8 +71,10 @@ class _Turn:
         save_activity(self._workspace, operation.task.id, self._activity)
         asking = f"Ask the {dashed(role)} ({turn.profile.label})"
         operation.record(asking, lambda task: turns.turn_began(task, role, size_of(prompt)))
+        transcriber = Transcriber(self._workspace, operation.task, role)
         with ticking(self._enforce), closing(self._events(turn)) as stream:
             for number, event in enumerate(stream):
+                transcriber.take(event)
                 self._take(event, turn)
                 if number == 0:
                     load_validator(role)  # While the provider is at work, instead of before it or after it.
@@ -125,6 +128,8 @@ class _Turn:
             case events.ToolCall(name, detail):
                 self._tally.tool_calls += 1
                 self._show(one_line(portable(self._workspace, f"{name} {detail[:400]}")))
+            case events.Refused():
+                self._tally.refusals += 1
             case events.FileWritten(path):
                 landed = self._operation.tree.report_write(path)
                 if self._scope is None or not self._scope.covers(landed):

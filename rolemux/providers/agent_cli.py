@@ -13,6 +13,7 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, FileWritten, ToolCall, Turn
+from rolemux.providers.refusals import with_refusals
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
@@ -56,7 +57,7 @@ class AgentCli(ABC):
             yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
         else:
             permissions = Permissions.of(turn)
-            with permissions.shell_opened(), closing(self._run(turn)) as events:
+            with permissions.shell_opened(), closing(with_refusals(turn.scratch, self._run(turn))) as events:
                 for event in events:
                     if isinstance(event, ToolCall):
                         yield self._presentable(event, turn)
@@ -128,13 +129,15 @@ class AgentCli(ABC):
         return f"Sign in with `{' '.join([self.program, *self.login_arguments])}`, or correct its API key."
 
     def _presentable(self, call: ToolCall, turn: Turn) -> ToolCall:
-        return ToolCall(call.name, self._scrubbed(call.detail.replace(f"{turn.root}/", ""), _LONGEST_CALL))
+        """A role's transcript keeps a command whole, while a conversation shows one line of it."""
+        detail = self._without_keys(call.detail.replace(f"{turn.root}/", ""))
+        return ToolCall(call.name, one_line(detail, _LONGEST_CALL) if turn.schema is None else detail)
 
     def _safe(self, detail: str) -> str:
-        return self._scrubbed(detail, _LONGEST_DETAIL).rstrip(".")
+        return one_line(self._without_keys(detail), _LONGEST_DETAIL).rstrip(".")
 
-    def _scrubbed(self, text: str, width: int) -> str:
-        return one_line(without_url_passwords(redacted(text, [self.settings.api_key_env or ""])), width)
+    def _without_keys(self, text: str) -> str:
+        return without_url_passwords(redacted(text, [self.settings.api_key_env or ""]))
 
 
 def saved(turn: Turn, name: str, text: str) -> str:

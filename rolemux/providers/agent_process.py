@@ -62,6 +62,15 @@ def json_object(text: bytes | str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def text_in(content: object) -> str:
+    """The words of a tool's result, which agents give as text, as a block of text, or as a list of those."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_in, content)))
+    if isinstance(content, dict):
+        return text_in(content.get("text") or content.get("content") or content.get("message"))
+    return content if isinstance(content, str) else ""
+
+
 def json_file(path: Path) -> Json:
     """{} for a file that is missing or holds no JSON object."""
     with suppress(OSError):

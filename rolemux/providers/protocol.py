@@ -66,6 +66,25 @@ class ToolCall(Struct, frozen=True):
     detail: str = ""
 
 
+class Said(Struct, frozen=True):
+    """One whole message of the model's, which may be empty."""
+
+    text: str
+
+
+class ToolResult(Struct, frozen=True):
+    """What the model was told of a call."""
+
+    text: str
+
+
+class Refused(Struct, frozen=True):
+    """RoleMux did not allow a command, a write or a read."""
+
+    what: str
+    reason: str
+
+
 class FileWritten(Struct, frozen=True):
     """A write, move or deletion that took place, not one that was refused. Absolute or relative to root."""
 
@@ -121,7 +140,10 @@ Event = (
     SessionKnown
     | ModelTurn
     | NextRequest
+    | Said
     | ToolCall
+    | ToolResult
+    | Refused
     | FileWritten
     | Output
     | TextDelta

@@ -12,6 +12,7 @@ from typing import Any
 
 from rolemux.providers import shell_tool
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.refusals import note_refusal
 
 Json = dict[str, Any]
 _METHOD_NOT_FOUND = -32601
@@ -56,7 +57,9 @@ def _tool(permissions: Permissions) -> Json:
 
 def _run(command: str, permissions: Permissions) -> str:
     if permissions.shell is None and command not in permissions.commands:
-        return f"Refused. The task's commands are: {json.dumps(permissions.commands)}"
+        refusal = f"The task's commands are: {json.dumps(permissions.commands)}"
+        note_refusal(permissions.scratch, command, refusal)
+        return f"Refused. {refusal}"
     return shell_tool.run_command(permissions, command, 0, threading.Event())
 
 

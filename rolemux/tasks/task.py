@@ -290,6 +290,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     sessions: dict[RoleName, Session] = {}
     spending: tuple[Spending, ...] = ()
+    refusals: Count = 0
+    """How many of its roles' commands, writes and reads RoleMux did not allow."""
     pull_request: PullRequest | None = None
 
     @property

@@ -21,6 +21,7 @@ class Tally(Struct):
 
     agent_turns: int = 0
     tool_calls: int = 0
+    refusals: int = 0
     output_bytes: int = 0
     seconds: float = 0
     reported: Tokens | None = None
@@ -80,6 +81,7 @@ def turn_ended(task: Task, role: str, tally: Tally, *, answered: bool = False) -
         tokens=turn_tokens(task, role, tally),
     )
     task = _spent(_answered_by(task, role, tally.model), role, usage)
+    task = replace(task, refusals=task.refusals + tally.refusals)
     if tally.reported and tally.cumulative:
         task = with_session(task, role, spent=tally.reported)
     # A provider saves a session a moment after its first answer, so one model turn does not prove it.

@@ -16,7 +16,8 @@ from rolemux.tui.watch_board import Board, Row
 from rolemux.tui.watch_gate import GateScreen, read_gate
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_question import QuestionScreen
-from rolemux.tui.watch_views import VIEWS, cells, page
+from rolemux.tui.watch_views import TRANSCRIPT, VIEWS, cells, page
+from rolemux.workspace.transcript import transcript_mark
 from rolemux.workspace.workspace import Workspace
 
 _REFRESH_SECONDS = 0.5
@@ -134,9 +135,12 @@ class BoardScreen(PagedScreen):
         if row is None:
             return self.pages.show(Text(_NO_TASKS), None)
         # A diff asks git, so it is redrawn only after a transition or a role's next move.
-        due = (row.task.id, view, row.revision, [each.last_activity for each in row.running])
+        grows = view == TRANSCRIPT
+        said = transcript_mark(self._workspace, (task.id for task in row.members)) if grows else None
+        due = (row.task.id, view, row.revision, [each.last_activity for each in row.running], said)
         if due != self._drawn or view == "Status":
-            self.pages.show(await asyncio.to_thread(VIEWS[view], self._workspace, row), due[:2])
+            text = await asyncio.to_thread(VIEWS[view], self._workspace, row)
+            self.pages.show(text, due[:2], from_the_end=grows)
             self._drawn = due
 
 

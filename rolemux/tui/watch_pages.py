@@ -31,14 +31,21 @@ class Pages(Vertical):
         self.current = self._names[(self._names.index(self.current) + step) % len(self._names)]
         self.query_one("#tabs", Static).update(self._tabs())
 
-    def show(self, text: Text, about: object) -> None:
-        """The reader keeps their place for as long as the page is `about` the same thing."""
+    def show(self, text: Text, about: object, *, from_the_end: bool = False) -> None:
+        """The reader keeps their place for as long as the page is `about` the same thing.
+
+        A page that is read `from_the_end` follows its end, unless the reader has scrolled away from that.
+        """
+        scroll = self.query_one(VerticalScroll)
+        follows = from_the_end and (about != self._about or scroll.is_vertical_scroll_end)
         if text != self.text:
             self.text = text
             self.query_one("#page", Static).update(text)
-        if about != self._about:
-            self._about = about
-            self.query_one(VerticalScroll).scroll_home(animate=False)
+        if follows:
+            scroll.scroll_end(animate=False)
+        elif about != self._about:
+            scroll.scroll_home(animate=False)
+        self._about = about
 
     def _tabs(self) -> Text:
         return Text.assemble(

@@ -7,6 +7,8 @@ from rich.text import Text
 
 from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
+from rolemux.commands.log import log
+from rolemux.commands.log_lines import TranscriptLines
 from rolemux.credentials import redacted
 from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
@@ -20,6 +22,8 @@ from rolemux.tui.watch_board import Row
 from rolemux.workspace.workspace import Workspace
 
 MOST_LINES = 3000
+TRANSCRIPT = "Transcript"
+_LATEST_LINES = 400
 _COLOUR_OF_EXIT = {3: "yellow", 4: "yellow", 5: "red", 6: "cyan", 7: "red"}
 
 
@@ -129,6 +133,16 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
             yield f"Disputed: {finding.dispute}", "yellow"
 
 
+def _transcript(workspace: Workspace, row: Row) -> Lines:
+    said = log(workspace, row.task.id, of_roles=True).result.transcript or []
+    lines = list(TranscriptLines().of(said[-_LATEST_LINES:]))
+    if not lines:
+        yield "No role has worked on this task on this machine.", "dim"
+    if len(lines) > _LATEST_LINES:
+        yield f"Run `rolemux log {row.task.id} --transcript` for the earlier lines.", "bold yellow"
+    yield from lines[-_LATEST_LINES:]
+
+
 def diff(workspace: Workspace, task_id: str) -> Text:
     patch = task_diff(workspace, task_id).result.diff
     return page(diff_lines(patch) if patch else [("No file has changed.", "dim")], f"rolemux diff {task_id}")
@@ -139,4 +153,5 @@ VIEWS: dict[str, Callable[[Workspace, Row], Text]] = {
     "Plan": lambda workspace, row: page(_plan(workspace, row)),
     "Findings": lambda workspace, row: page(_findings(workspace, row)),
     "Diff": lambda workspace, row: diff(workspace, row.task.id),
+    TRANSCRIPT: lambda workspace, row: page(_transcript(workspace, row)),
 }

@@ -104,7 +104,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Task": _quoted(task.text),
         "Summary": _quoted(f"{story.title}\n\n{story.description}"),
         "Not verified": _bullets(caveat.line for caveat in story.caveats),
-        "Take note": _bullets(warning.message for warning in warnings),
+        "Take note": _bullets([*(warning.message for warning in warnings), *_refusals(family)]),
         "Review": _bullets(verdict_lines(family, task)),
         "Findings": _bullets(finding_lines(family, task)) or "None.",
         "Plan": plan_markdown(plan) if plan else "",
@@ -128,6 +128,12 @@ def unchecked(task: Task) -> str:
     has_some = any(unit.checks for unit in (task.plan.units if task.plan else ()))
     lack = "No check covers the whole project." if has_some else "This plan has no checks."
     return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
+
+
+def _refusals(family: Family) -> Iterator[str]:
+    if refused := sum(task.refusals for task in family.members):
+        calls = f"{refused:,} of the roles' commands or tool calls"
+        yield f"RoleMux refused {calls}. `rolemux log {family.root.id} --transcript` shows which."
 
 
 def diff_commands(task: Task) -> list[str]:

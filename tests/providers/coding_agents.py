@@ -46,10 +46,6 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
     url_path = ""
     key_header: tuple[str, str]
 
-    def checking(self, command):
-        """The steps by which the model runs a check that needs more than the scope."""
-        return self.running(command)
-
     def put(self, path, text="x\n"):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
@@ -226,13 +222,13 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
 
         assert self.run().failure.code == "MODEL_MISMATCH"
 
-    def test_a_tool_call_is_shown_on_one_line_and_without_credentials(self, monkeypatch):
+    def test_a_tool_call_is_reported_whole_and_without_credentials(self, monkeypatch):
         monkeypatch.setenv("MY_TOKEN", "hidden-token")
         self.script(Shell(f"echo hidden-token\nls {self.root}/src"), Reply(DONE))
 
         [call] = self.run(write_scope=SRC).all(ToolCall)
 
-        assert "echo $MY_TOKEN ls src" in call.detail
+        assert "echo $MY_TOKEN\nls src" in call.detail
 
     def test_a_speed_that_cannot_be_had_fails(self):
         self.script(Reply(DONE))

@@ -11,7 +11,16 @@ import threading
 
 import pytest
 
-from rolemux.providers.protocol import ModelTurn, Output, SessionKnown, TextDelta, ToolCall
+from rolemux.providers.protocol import (
+    ModelTurn,
+    Output,
+    Refused,
+    Said,
+    SessionKnown,
+    TextDelta,
+    ToolCall,
+    ToolResult,
+)
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, Reply, Say
@@ -100,9 +109,24 @@ class Conformance(Harness):
         (self.root / "check.sh").write_text('echo "checked as worker $ROLEMUX_WORKER"\n')
         self.script(*self.running("sh check.sh"), Reply(DONE))
 
-        self.run(write_scope=SRC, commands=("sh check.sh",))
+        heard = self.run(write_scope=SRC, commands=("sh check.sh",))
 
         assert "checked as worker 1" in self.requests()[-1]
+        assert any("checked as worker 1" in result.text for result in heard.all(ToolResult))
+        assert heard.all(Refused) == []
+
+    def test_it_reports_the_models_words(self):
+        self.script(Say("Thinking aloud."), Reply(DONE))
+
+        assert "Thinking aloud." in [said.text.strip() for said in self.run().all(Said)]
+
+    def test_it_reports_a_refused_command_once(self):
+        self.needs("commands")
+        self.script(*self.checking("touch other"), Reply(DONE))
+
+        (refused,) = self.run(write_scope=SRC, commands=("true",)).all(Refused)
+
+        assert "touch other" in refused.what and refused.reason
 
     def test_usage_is_per_turn_or_says_that_it_is_cumulative(self):
         self.needs("usage")

@@ -93,6 +93,10 @@ class Harness:
         """The steps by which the model runs one of the turn's commands."""
         return [Shell(command)]
 
+    def checking(self, command):
+        """The steps by which the model runs a check that needs more than the scope."""
+        return self.running(command)
+
     def failing(self, code):
         """The steps that end a turn with this failure."""
         if code == "MODEL_MISMATCH":

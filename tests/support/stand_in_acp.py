@@ -108,7 +108,8 @@ class Agent:
             output = call_server(server, name.removeprefix(f"{server['name']}_"), given)
         elif kind == "execute":
             output = run_command(given["command"], given.get("cwd", self.cwd))
-        self.update("tool_call_update", **call, status="completed")
+        content = [{"type": "content", "content": {"type": "text", "text": output}}]
+        self.update("tool_call_update", **call, status="completed", content=content)
         return output
 
     def state(self):

@@ -10,6 +10,7 @@ from textual import events
 
 from rolemux.commands.implement import implement
 from rolemux.gitstore import task_store
+from rolemux.providers.protocol import ToolResult
 from rolemux.tui.watch import WatchApp
 from rolemux.tui.watch_board import Board
 from rolemux.tui.watch_views import MOST_LINES
@@ -98,6 +99,22 @@ def test_a_plan_shows_its_graph_findings_and_diff_and_no_text_is_markup(project)
         await viewer.press("right", then=["Critical path: slow → last", "○ fast not started", "← slow"])
         await viewer.press("right", then=["slow F1 major, open", r"[red]a[/] \x1b[2J [@click=app.quit]b[/]"])
         await viewer.press("right", then="+x[i] = '[/b]'")
+
+
+def test_the_transcript_follows_its_end(project):
+    seen = threading.Event()
+    results = [ToolResult(f"[b]line {number}") for number in range(40)]
+    waits = meanwhile(lambda: seen.wait(PATIENCE_SECONDS))
+    project.implementer.will(*results, waits, ToolResult("the last one"), write("a.py", "a = 2\n"), done())
+    task = project.started()
+
+    @watch(project)
+    async def _(viewer):
+        work = asyncio.create_task(asyncio.to_thread(implement, Workspace(project.root), task))
+        await viewer.press("left", then="[b]line 39")
+        seen.set()
+        await work
+        await viewer.sees("the last one", "summary: Done.")
 
 
 def test_a_gate_is_discussed_and_then_approved(project):

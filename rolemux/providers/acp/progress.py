@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rolemux.credentials import redacted
 from rolemux.providers.acp.dialect import SHELL_SERVER, Dialect
 from rolemux.providers.acp.wire import Answer
-from rolemux.providers.agent_process import Json
+from rolemux.providers.agent_process import Json, text_in
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
     Event,
@@ -14,10 +14,13 @@ from rolemux.providers.protocol import (
     FileWritten,
     ModelTurn,
     Notice,
+    Said,
     TextDelta,
     ToolCall,
+    ToolResult,
     Turn,
 )
+from rolemux.providers.refusals import note_refusal
 from rolemux.text import one_line
 
 _READING = ("read", "think")
@@ -79,10 +82,17 @@ class Progress:
     def permit(self, request: Json) -> Answer:
         call = yield from self._call(request.get("toolCall") or {})
         # Never "always", which would outlast this turn.
-        wanted = "reject_once" if self._refusal(call) else "allow_once"
+        refusal = self._refusal(call)
+        note_refusal(self._permissions.scratch, self._subject(call) or call.fields.get("title"), refusal)
+        wanted = "reject_once" if refusal else "allow_once"
         chosen = next((option for option in request.get("options", []) if option.get("kind") == wanted), None)
         call.allowed = chosen is not None and wanted == "allow_once"
         return {"outcome": "selected", "optionId": chosen["optionId"]} if chosen else {"outcome": "cancelled"}
+
+    def _subject(self, call: _Call) -> str:
+        if call.kind == "execute":
+            return self._dialect.command_and_folder(call.fields)[0]
+        return ", ".join(call.paths)
 
     def _refusal(self, call: _Call) -> str | None:
         if self._dialect.lacks_a_shell(self._permissions):
@@ -124,12 +134,15 @@ class Progress:
         call.learn(news)
         if is_new:
             yield from self._answer_begins()
+            yield Said(self.last_message)
             self._text = []
             yield ToolCall(call.kind, str(news.get("title", "")))
         return call
 
     def _end(self, call: _Call, *, completed: bool) -> Events:
         call.ended = True
+        # A call is announced before its arguments are known, so they come with its result.
+        yield ToolResult(text_in([self._subject(call), call.fields.get("content")]))
         self._answering = not all(each.ended for each in self._calls.values())
         if completed and call.kind in _WRITING and call.allowed is not False:
             yield from map(FileWritten, call.paths)

@@ -10,7 +10,7 @@ from rolemux.providers.agent_process import Json, run_agent
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, SessionKnown, Turn
+from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, Said, SessionKnown, Turn
 from rolemux.providers.statuses import code_of_status
 
 _USE_THE_SERVER = f" Your shell is the `shell` tool of {SHELL_SERVER}; any other is refused."
@@ -77,7 +77,7 @@ class Prompt:
             yield self._cli.failed(code, f"it ended the turn early, with {reason}")
         elif progress.last_message.strip():
             note_briefed(turn, session)
-            yield Reply(progress.last_message)
+            yield from (Said(progress.last_message), Reply(progress.last_message))
 
     def _failure(self, error: AgentError, account: Account) -> Failed:
         status = account.http_status or self._dialect.status_of(error)

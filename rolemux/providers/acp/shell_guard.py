@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.refusals import note_refusal
 
 # What Gemini CLI puts around a command, to learn of its background jobs.
 _GEMINIS_WRAPPING = re.compile(
@@ -38,5 +39,6 @@ if __name__ == "__main__":
     if wrapped := _GEMINIS_WRAPPING.fullmatch(command):
         command = wrapped[1]
     if refusal := permissions.refusal_to_run(command, folder):
+        note_refusal(permissions.scratch, command, refusal)
         sys.exit(refusal)
     sys.stdout.buffer.write(os.fsencode(permissions.line_for(command)))

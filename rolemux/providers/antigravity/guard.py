@@ -8,6 +8,7 @@ from typing import Any
 
 from rolemux.providers.antigravity.workspace import CONSULTED, EDITING, READING
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.refusals import note_refusal
 from rolemux.sandbox.forbidden import matches
 
 
@@ -29,6 +30,9 @@ def decide(permissions: Permissions, tool: str, arguments: dict[str, Any]) -> di
     elif tool == "finish" or (tool in READING and permissions.has_tools):
         # "allow" leaves the decision to Antigravity, which keeps reading inside the workspace.
         return {"decision": "allow"}
+    note_refusal(
+        permissions.scratch, arguments.get("CommandLine") or arguments.get("TargetFile") or tool, refusal
+    )
     return {"decision": "deny", "reason": refusal} if refusal else {"decision": "auto_approve"}
 
 

@@ -7,7 +7,7 @@ import time
 from rolemux.credentials import redacted
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_lines, json_object
+from rolemux.providers.agent_process import Json, json_lines, json_object, text_in
 from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
@@ -19,9 +19,11 @@ from rolemux.providers.protocol import (
     ModelTurn,
     Notice,
     Reply,
+    Said,
     SessionKnown,
     TextDelta,
     ToolCall,
+    ToolResult,
     Turn,
     UsageReport,
 )
@@ -45,6 +47,7 @@ class Stream:
         self._session = ""
         self._tools_seen: set[object] = set()
         self._tool_ran = False
+        self._words = ""
         self._spent = Tokens()
 
     def converse(self, child: Child) -> Events:
@@ -80,8 +83,10 @@ class Stream:
         if step.get("step_type") == "agent_response":
             if step.get("text_delta") and self._turn.schema is None:
                 yield TextDelta(step["text_delta"])
+            self._words += step.get("text_delta") or ""
             if step.get("state") == "DONE":
-                yield ModelTurn()
+                yield from (ModelTurn(), Said(self._words))
+                self._words = ""
         elif step.get("step_type") == "tool":
             yield from self._tool(step)
         if step.get("usage") and step.get("state") != "ACTIVE":
@@ -95,6 +100,8 @@ class Stream:
             self._tools_seen.add(step.get("step_index"))
             subject = given.get("CommandLine") or given.get("TargetFile") or given.get("AbsolutePath") or ""
             yield ToolCall(name, str(subject))
+        if step.get("state") != "ACTIVE":
+            yield ToolResult(text_in(info.get("error") or info.get("output")))
         if step.get("state") == "DONE" and not info.get("error"):
             self._tool_ran |= name in (*EDITING, "run_command")
             if name in EDITING and given.get("TargetFile"):

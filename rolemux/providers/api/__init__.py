@@ -8,6 +8,7 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.providers.api.endpoint import Endpoint, find_endpoint
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.providers.refusals import with_refusals
 from rolemux.providers.tool_rules import instructions_with_rules
 
 
@@ -28,7 +29,7 @@ class ModelApi:
         if permissions.shell or not permissions.scope:
             turn = structs.replace(turn, instructions=instructions_with_rules(turn.instructions, permissions))
         with permissions.shell_opened():
-            yield from run_turn(self.endpoint, turn)
+            yield from with_refusals(turn.scratch, run_turn(self.endpoint, turn))
 
     def models(self) -> list[Model]:
         from rolemux.providers.api.discovery import list_models

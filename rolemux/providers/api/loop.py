@@ -65,6 +65,7 @@ class _Loop:
             response = yield from self._request(abilities.context, offer)
             self._transcript.add_response(response)
             yield from self._account(response)
+            yield events.Said(response.text or "")
             calls = response.tool_calls
             if not calls:
                 yield from self._reply(response.text or "")
@@ -194,10 +195,11 @@ class _Loop:
             # A reply written before the other calls' results were seen cannot speak for them.
             self._transcript.add_result(call, f"Not taken. {_USE_RESULT_TOOL}", failed=True)
             return
-        yield events.ToolCall(call.tool_name, detail_of(call))
+        yield events.ToolCall(call.tool_name, detail_of(call, whole=self._turn.schema is not None))
         if self._turn.stop.is_set():
             raise Stopped
         result, failed = self._toolbox.run(call)
         self._transcript.add_result(call, result, failed=failed)
         while self._repository.written:
             yield events.FileWritten(self._repository.written.pop(0))
+        yield events.ToolResult(result)

@@ -8,6 +8,7 @@ from rolemux.providers.api.files import Files, ToolError
 from rolemux.providers.api.shell import shell_of
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
+from rolemux.providers.refusals import note_refusal
 from rolemux.sandbox.forbidden import matches
 from rolemux.text import marked
 
@@ -38,7 +39,9 @@ class Repository(Files):
         scope = self._turn.write_scope
         if scope and scope.covers(self.relative(real)):
             return None
-        return f"is outside your scope ({', '.join(scope.entries) if scope else 'read-only'})"
+        refusal = f"is outside your scope ({', '.join(scope.entries) if scope else 'read-only'})"
+        note_refusal(self._turn.scratch, self.relative(real), f"{self.relative(real)} {refusal}")
+        return refusal
 
     def search(self, text: str, path: str = ".") -> str:
         """Find the lines under `path` that hold `text`: plain text, not a pattern, in any case.
@@ -75,7 +78,9 @@ class Repository(Files):
         """Run one of the task's own commands, given exactly as the task has it. No other command runs."""
         turn = self._turn
         if command.strip() not in map(str.strip, turn.commands):
-            raise ToolError("Refused: only these commands may run:\n" + "\n".join(turn.commands))
+            refusal = "only these commands may run:\n" + "\n".join(turn.commands)
+            note_refusal(turn.scratch, command, refusal)
+            raise ToolError(f"Refused: {refusal}")
         from rolemux.process.shell import run_shell
 
         # The turn's own time limit applies, through `stop`.

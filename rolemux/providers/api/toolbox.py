@@ -39,10 +39,10 @@ class Toolbox:
             return encodable(str(error)), True
 
 
-def detail_of(call: ToolCallPart) -> str:
+def detail_of(call: ToolCallPart, *, whole: bool) -> str:
     arguments = call.args_as_dict()
     telling = next((arguments[name] for name in _TELLING_ARGUMENTS if name in arguments), "")
-    return one_line(redacted(str(telling)), 200)
+    return redacted(str(telling)) if whole else one_line(redacted(str(telling)), 200)
 
 
 def encodable(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_lines
+from rolemux.providers.agent_process import Json, json_lines, text_in
 from rolemux.providers.claude.failures import failure_of
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_same_claude
@@ -18,12 +18,15 @@ from rolemux.providers.protocol import (
     ModelTurn,
     Output,
     Reply,
+    Said,
     SessionKnown,
     TextDelta,
     ToolCall,
+    ToolResult,
     Turn,
     UsageReport,
 )
+from rolemux.providers.refusals import note_refusal
 from rolemux.tasks.scope import root_of
 from rolemux.tasks.usage import Tokens
 
@@ -46,6 +49,7 @@ class ClaudeStream:
         self._usage: dict[str, Json] = {}
         self._spent = Tokens()
         self._pending_writes: dict[str, str] = {}
+        self._calls: set[str] = set()
         self._error = ""
         self._resets_at: float | None = None
         self._finished = False
@@ -90,9 +94,11 @@ class ClaudeStream:
                 self._error = line.get("error", "")
             case {"type": "assistant", "message": dict(message)}:
                 yield from self._note_message(message)
-                yield from self._tool_calls(message.get("content", []))
+                yield from self._words_and_calls(message.get("content", []))
             case {"type": "user", "message": {"content": list(results)}}:
                 for result in results:
+                    if result.get("tool_use_id") in self._calls:
+                        yield ToolResult(text_in(result))
                     path = self._pending_writes.pop(result.get("tool_use_id"), None)
                     if path and not result.get("is_error"):
                         yield FileWritten(os.path.realpath(self._turn.root / os.path.expanduser(path)))
@@ -142,9 +148,12 @@ class ClaudeStream:
         self._spent = sum(map(streamed_tokens, self._usage.values()), Tokens())
         return UsageReport(self._spent)
 
-    def _tool_calls(self, blocks: list[Json]) -> Events:
+    def _words_and_calls(self, blocks: list[Json]) -> Events:
         for block in blocks:
-            if block.get("type") == "tool_use" and block["name"] != "StructuredOutput":
+            if block.get("type") == "text":
+                yield Said(text_in(block))
+            elif block.get("type") == "tool_use" and block["name"] != "StructuredOutput":
+                self._calls.add(block["id"])
                 given = block["input"] if isinstance(block.get("input"), dict) else {}
                 detail = str(next(filter(None, map(given.get, (*_PATH_KEYS, "command", "pattern"))), ""))
                 if block["name"] in _WRITING_TOOLS:
@@ -175,6 +184,7 @@ class ClaudeStream:
             refusal = permissions.refusal_to_run(command)
             given["command"] = command if refusal else permissions.line_for(command)
         if refusal:
+            note_refusal(self._turn.scratch, given.get(key or "command") or tool, refusal)
             return {"behavior": "deny", "message": refusal}
         return {"behavior": "allow", "updatedInput": given}
 

@@ -8,12 +8,15 @@ from typing import Any
 
 from rolemux.providers.patches import patched_paths
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.refusals import note_refusal
 
 
 def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
     tool, given, folder = call["tool_name"], call["tool_input"], call["cwd"]
+    what = given.get("command") or given.get("path")
     if tool == "apply_patch":
         paths = [os.path.join(folder, path) for path in patched_paths(given["command"])]
+        what = ", ".join(paths)
         refusal = permissions.refusal_to_write(paths)
     elif tool == "view_image":
         refusal = permissions.refusal_to_read([os.path.join(folder, given["path"])])
@@ -24,6 +27,7 @@ def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
             "permissionDecision": "allow",
             "updatedInput": {"command": permissions.line_for(given["command"])},
         }
+    note_refusal(permissions.scratch, what, refusal)
     return {"permissionDecision": "deny", "permissionDecisionReason": refusal} if refusal else {}
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_object
+from rolemux.providers.agent_process import Json, json_object, text_in
 from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.protocol import (
     Events,
@@ -18,9 +18,11 @@ from rolemux.providers.protocol import (
     Notice,
     Output,
     Reply,
+    Said,
     SessionKnown,
     TextDelta,
     ToolCall,
+    ToolResult,
     Turn,
     UsageReport,
 )
@@ -126,6 +128,8 @@ class CodexStream:
             yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)))
 
     def _outcome(self, item: Json) -> Events:
+        if item.get("type") in _TOOLS:
+            yield ToolResult(_result_of(item))
         match item:
             case {"type": "file_change", "status": "completed", "changes": list(changes)}:
                 yield from (FileWritten(change["path"]) for change in changes)
@@ -133,6 +137,7 @@ class CodexStream:
                 if self._turn.schema is None:
                     yield TextDelta(f"\n\n{text}" if self._has_spoken else text)
                 self._message, self._has_spoken = text, True
+                yield Said(text)
             case {"type": "reasoning", "text": str(text)} if self._turn.schema is None:
                 yield TextDelta(text, reasoning=True)
             case {"type": "command_execution", "aggregated_output": str(text)} if text.startswith("bwrap: "):
@@ -175,6 +180,11 @@ class CodexStream:
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
         retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
         return self._cli.failed(code, error, retry_at)
+
+
+def _result_of(item: Json) -> str:
+    text = text_in([item.get(key) for key in ("aggregated_output", "result", "error")])
+    return f"Exit code {item['exit_code']}\n{text}" if item.get("exit_code") else text
 
 
 def _script_of(command: str) -> str:

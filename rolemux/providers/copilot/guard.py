@@ -7,6 +7,7 @@ from typing import Any
 
 from rolemux.providers.patches import patched_paths
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.refusals import note_refusal
 
 
 def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any]:
@@ -26,6 +27,8 @@ def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any
     else:
         return {}
     if refusal:
+        named = arguments if isinstance(arguments, dict) else {}
+        note_refusal(permissions.scratch, named.get("command") or named.get("path") or tool, refusal)
         return {"permissionDecision": "deny", "permissionDecisionReason": refusal}
     if tool == "create":
         # The tool makes no folders.

@@ -5,7 +5,7 @@ from typing import Any
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_file, json_lines
+from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import (
@@ -16,9 +16,11 @@ from rolemux.providers.protocol import (
     ModelTurn,
     Output,
     Reply,
+    Said,
     SessionKnown,
     TextDelta,
     ToolCall,
+    ToolResult,
     Turn,
     UsageReport,
 )
@@ -66,10 +68,12 @@ def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
                 if not is_same_model(turn.profile.model, data.get("model", "")):
                     yield cli.failed("MODEL_MISMATCH", f"{data['model']} answered instead")
                     return
+                yield Said(text_in(data.get("content")))
                 answer = "" if data.get("toolRequests") else data.get("content") or answer
             case "tool.execution_start":
                 yield ToolCall(data.get("toolName", ""), _subject(data.get("arguments")))
             case "tool.execution_complete":
+                yield ToolResult(text_in(data.get("result") or data.get("error")))
                 yield from (FileWritten(edit["path"]) for edit in data.get("fileEdits") or [])
             case "session.error":
                 error = data
