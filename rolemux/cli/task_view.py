@@ -89,7 +89,8 @@ def show_findings(findings: Sequence[OpenFinding]) -> None:
         severity = styled(finding.severity, fg="yellow" if finding.severity == "minor" else "red")
         who = f", {finding.model or finding.reviewer}" if by_several else ""
         name = f"{finding.unit} {finding.id}{who}".strip()
-        message = styled(f"{finding.message} [{name}]").replace("\n", "\n    ")
+        proof = f", its repro {finding.repro_result}" if finding.repro_result else ""
+        message = styled(f"{finding.message} [{name}{proof}]").replace("\n", "\n    ")
         click.echo(f"{styled(f'{place}: ', bold=True) if place else ''}{severity}: {message}")
 
 

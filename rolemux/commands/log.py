@@ -96,3 +96,11 @@ def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
             output=saved_output(workspace, task.id, "check", run.command),
             output_at_base=None if run.passed else saved_output(workspace, task.id, "base", run.command),
         )
+    for finding in (each for each in task.findings if each.repro_result):
+        yield Printed(
+            task_id=task.id,
+            command=finding.repro,
+            passed=finding.repro_result == "passes",
+            finding=finding.id,
+            output=saved_output(workspace, task.id, "repro", finding.repro),
+        )

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from rolemux.engine.ask import ask
 from rolemux.engine.operation import Operation, thread_pool
 from rolemux.engine.reading import read_review
+from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
 from rolemux.tasks import reviewing
 from rolemux.tasks.authoring import nothing_changed
+from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Task
 from rolemux.text import counted
@@ -26,7 +28,10 @@ def review(operation: Operation) -> None:
         operation.record(subject, lambda task: reviewing.passed(task, timestamp()))
         return
     shown = operation.task.subject
+    run_after_a_fix(operation)
     _ask_all(operation, reviewing.reviewers_to_ask(operation.task))
+    if can_run_repros(operation):
+        _try_new_findings(operation)
     answered = list(operation.task.pending_reviews)
     halt = operation.look()
     if halt or operation.task.subject != shown:
@@ -38,6 +43,15 @@ def review(operation: Operation) -> None:
     operation.record(
         _subject, lambda task: reviewing.round_settled(replace(task, unshown=unshown), timestamp())
     )
+
+
+def _try_new_findings(operation: Operation) -> None:
+    """A finding whose repro does not fail goes back to its reviewer, once."""
+    for role in operation.task.reviewers:
+        run_as_raised(operation, role)
+        if unproven(operation.task, role):
+            _ask_one(operation, role)
+            run_as_raised(operation, role)
 
 
 def _ask_all(operation: Operation, roles: list[str]) -> None:

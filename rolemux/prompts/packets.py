@@ -1,7 +1,7 @@
 """Composes each turn's prompt: a whole packet for a session that has none, else only what is new."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -10,14 +10,16 @@ from rolemux.gitstore.changes import Change
 from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
+from rolemux.prompts.findings import findings_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.plan import Plan, Unit
+from rolemux.tasks.repros import unproven
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Role
 from rolemux.tasks.story import story_mark, story_of
-from rolemux.tasks.task import PERSON, Finding, Session, Task
+from rolemux.tasks.task import Session, Task
 from rolemux.text import fenced, one_line
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -32,7 +34,10 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
         return _for_planner(workspace, task)
     if role == "implementer":
         return _for_implementer(workspace, task)
-    return _for_reviewer(workspace, role, task)
+    if not (doubted := unproven(task, role)):
+        return _for_reviewer(workspace, role, task)
+    sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))
+    return sent_back if role in task.sessions else _joined([_for_reviewer(workspace, role, task), sent_back])
 
 
 def _for_planner(workspace: Workspace, task: Task) -> str:
@@ -48,7 +53,7 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
     parts += [*local_rules(workspace, task, "planner"), *_guidance(task, session)]
     if _due_is_news(task, session):
         parts += [
-            _section("revise-findings", findings=_findings(task.open_findings)),
+            _section("revise-findings", findings=findings_text(workspace, task, task.open_findings)),
             *_started(workspace, task),
         ]
     return _joined(parts)
@@ -72,7 +77,9 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         is_a_check = task.due is not None and task.due.kind == "check"
         parts += [_failed_check(workspace, task)] if is_a_check else []
         if not (is_a_check and session.briefed) and any(finding.blocks for finding in task.findings):
-            parts.append(fragment("fix-findings", findings=_findings(task.open_findings)))
+            parts.append(
+                fragment("fix-findings", findings=findings_text(workspace, task, task.open_findings))
+            )
     return _joined(parts)
 
 
@@ -83,7 +90,14 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     if not session.briefed:
         parts += _assignment(workspace, task, "integration-reviewer", with_request=True)
     parts += [*local_rules(workspace, task, role), *_guidance(task, session)]
-    parts.append(_section("open-findings", findings=_findings(findings_of(task, role))))
+    own = findings_text(workspace, task, findings_of(task, role), known=session.briefed)
+    parts.append(_section("open-findings", findings=own))
+    back = (
+        each
+        for each in task.findings
+        if each.resolved and each.reviewer == role and each.repro_result == "fails"
+    )
+    parts.append(_section("failing-again", findings=findings_text(workspace, task, back)))
     if task.is_plan:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
     passed = _commands(run.command for run in task.check_runs)
@@ -93,7 +107,7 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     if not (knows_last_round and task.reviewed_story == story_mark(task)):
         parts += _story(workspace, task, "story")
     if not session.briefed:
-        parts.append(_section("unit-findings", findings=_findings(task.unit_findings)))
+        parts.append(_section("unit-findings", findings=findings_text(workspace, task, task.unit_findings)))
     is_news = task.summary != task.description or knows_last_round
     parts += [
         _section("author-says", summary=task.summary if is_news else ""),
@@ -181,16 +195,6 @@ def _guidance(task: Task, session: Session) -> list[str]:
     return [fragment(each.kind, text=each.text, question=each.question) for each in unsent]
 
 
-def _findings(findings: Sequence[Finding]) -> str:
-    def line(finding: Finding) -> str:
-        source = ", from a person" if finding.reviewer == PERSON else ""
-        objection = f"\n  The author disputes this: {finding.dispute}" if finding.dispute else ""
-        head = f"{finding.unit} {finding.id} ({finding.severity}{source}) {finding.place}".strip()
-        return f"{head}: {finding.message}{objection}"
-
-    return _bullets(map(line, findings))
-
-
 def _plan_json(plan: Plan) -> str:
     return fenced(json.dumps(msgspec.to_builtins(plan), ensure_ascii=False), "json")
 
@@ -215,6 +219,8 @@ def _joined(parts: Iterable[str]) -> str:
 
 def instructions(workspace: Workspace, task: Task, role: Role) -> str:
     verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
+    if role == "code_reviewer" and workspace.confinement().confining:
+        verdict_rules.insert(0, role_text("repro.md"))
     known = [
         *general_rules(workspace, task, role),
         *skills(workspace.repo.root, described=role not in REVIEWERS),

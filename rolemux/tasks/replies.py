@@ -33,7 +33,7 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pa
 # Is given a text and whether it is a shell command, and returns what may be stored of it.
 Scrub = Callable[[str, bool], str]
 CleanScope = Callable[[list[str]], tuple[str, ...]]
-_COMMANDS = ("checks", "generate", "commands")
+_COMMANDS = ("checks", "generate", "commands", "repro")
 _ONE_FENCED_BLOCK = re.compile(r"(?:(?!```).)*```(?:json)?\s*(\{.*\})\s*```(?:(?!```).)*", re.DOTALL)
 # pydantic builds a validator on first use, which two threads must not do at once.
 _building = threading.Lock()
@@ -109,6 +109,7 @@ class NewFinding(_Reply):
     path: str | None = None
     line: Annotated[int, Field(lt=2**31)] | None = None
     message: Words
+    repro: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00]*$")] = ""
 
 
 class ReviewerReply(_Reply):
@@ -177,6 +178,8 @@ def read_implementer(text: str | None, scrub: Scrub, task: Task, clean_scope: Cl
 
 def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review:
     review = msgspec.convert(_parsed(text, ReviewerReply, scrub).model_dump(), Review)
+    if task.is_plan:  # There is no code yet that a command could prove wrong.
+        review = replace(review, findings=tuple(replace(each, repro="") for each in review.findings))
     if problem := review_problem(task, role, review):
         raise BadReply(problem)
     return review

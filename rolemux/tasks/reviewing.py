@@ -44,6 +44,7 @@ def review_problem(task: Task, role: str, review: Review) -> str | None:
 
 
 def review_received(task: Task, role: str, review: Review) -> Task:
+    review = replace(review, reconsidered=role in task.pending_reviews)
     return replace(task, pending_reviews={**task.pending_reviews, role: review})
 
 

@@ -52,6 +52,8 @@ class OpenFinding(Struct, frozen=True):
     model: str
     dispute: str
     unit: str
+    repro: str = ""
+    repro_result: str | None = None
 
 
 class Progress(Struct, frozen=True):

@@ -31,6 +31,7 @@ AUTHORING: tuple[Phase, ...] = ("planning", "implementing")
 REVIEWING: tuple[Phase, ...] = ("plan_review", "code_review")
 FINAL: tuple[Phase, ...] = ("approved", "completed", "abandoned")
 Severity = Literal["blocker", "major", "minor"]
+ReproResult = Literal["fails", "passes"]
 Judgement = Literal["approved", "changes_requested"]
 Decision = Literal["approve", "request_changes", "discuss"]
 # How much of a file's change is not the task's own work.
@@ -97,6 +98,10 @@ class Remark(Struct, frozen=True, omit_defaults=True):
     message: str
     path: str | None = None
     line: int | None = None
+    repro: str = ""
+    """A shell command that fails for as long as the fault is there."""
+    repro_result: ReproResult | None = None
+    """Of its latest run. None if it could not be run."""
 
     @property
     def place(self) -> str:
@@ -123,6 +128,8 @@ class Review(Struct, frozen=True):
     summary: str
     resolved: tuple[str, ...] = ()
     findings: tuple[Remark, ...] = ()
+    reconsidered: bool = False
+    """It is the reviewer's second reply, given after a repro had shown nothing."""
 
 
 class Verdict(Struct, frozen=True):

@@ -13,6 +13,7 @@ from rolemux.credentials import redacted
 from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
 from rolemux.tasks.ids import unit_name
+from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
@@ -128,7 +129,7 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
         colour = "green" if finding.resolved else "red" if finding.blocks else "yellow"
         who = finding.model or finding.reviewer
         yield "  ".join(filter(None, [name, f"{finding.severity}, {standing}", finding.place, who])), colour
-        yield finding.message, ""
+        yield finding.message + proof_of(finding), ""
         if finding.dispute:
             yield f"Disputed: {finding.dispute}", "yellow"
 

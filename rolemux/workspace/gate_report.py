@@ -12,17 +12,21 @@ from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_voided
+from rolemux.tasks.ids import child_id
 from rolemux.tasks.plan import Plan, critical_path, waves
+from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
 from rolemux.tasks.story import findings_in, story_of
 from rolemux.tasks.task import Task
-from rolemux.text import counted, fenced, listed, printable
+from rolemux.text import counted, fenced, listed, printable, without_middle
 from rolemux.workspace.files import baseline_of, gate_is_stale
 from rolemux.workspace.missing import advising_apply
+from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
 _MOST_DIFF_COMMANDS = 20
+_REPRO_OUTPUT = 800
 
 
 def standing_with_files(
@@ -107,6 +111,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Take note": _bullets([*(warning.message for warning in warnings), *_refusals(family)]),
         "Review": _bullets(verdict_lines(family, task)),
         "Findings": _bullets(finding_lines(family, task)) or "None.",
+        "Repros": "\n\n".join(_repros(workspace, family, task)),
         "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
         "Checks that a person dropped": fenced("\n".join(task.dropped_checks)) if task.dropped_checks else "",
@@ -159,7 +164,21 @@ def finding_lines(family: Family, task: Task) -> Iterator[str]:
         name = f"{finding.unit} {finding.id}".strip()
         state = "resolved" if finding.resolved else "open"
         head = f"{name} ({finding.severity}, {state}, {finding.model or finding.reviewer}) {finding.place}"
-        yield f"{head.rstrip()}: {finding.message}"
+        yield f"{head.rstrip()}: {finding.message}{proof_of(finding)}"
+
+
+def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
+    for finding in (each for each in findings_in(family, task) if each.repro):
+        # An integration runs those that its units left open; the others last ran in their unit.
+        ran_in = child_id(family.root.id, finding.unit) if finding.unit and finding.resolved else task.id
+        output = saved_output(workspace, ran_in, "repro", finding.repro) or ""
+        parts = [
+            f"{finding.unit} {finding.id}:{proof_of(finding)}".strip(),
+            fenced(without_middle(finding.repro, 2000), "sh"),
+        ]
+        if output.strip():
+            parts += ["It printed:", fenced(without_middle(output, _REPRO_OUTPUT))]
+        yield "\n".join(parts)
 
 
 def plan_markdown(plan: Plan) -> str:

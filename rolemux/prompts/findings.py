@@ -1,0 +1,48 @@
+"""Findings as a role is told of them, each with what its repro showed."""
+
+from collections.abc import Iterable
+from textwrap import indent
+
+from rolemux.prompts.texts import fragment
+from rolemux.tasks.task import PERSON, Finding, Remark, Task
+from rolemux.text import fenced, without_middle
+from rolemux.workspace.outputs import saved_output
+from rolemux.workspace.workspace import Workspace
+
+_OUTPUT_OF_A_FAILURE, _OUTPUT_OF_A_PASS = 3000, 300
+
+
+def findings_text(
+    workspace: Workspace, task: Task, findings: Iterable[Remark], *, known: bool = False
+) -> str:
+    """With `known`, the reader wrote the repros itself, so only their results are news."""
+    return "\n".join(
+        f"- {_head(finding)}: {finding.message}"
+        + indent(_objection(finding) + _proof(workspace, task, finding, known), "  ")
+        for finding in findings
+    )
+
+
+def _head(finding: Remark) -> str:
+    if not isinstance(finding, Finding):
+        return f"({finding.severity}) {finding.place}".strip()
+    source = ", from a person" if finding.reviewer == PERSON else ""
+    return f"{finding.unit} {finding.id} ({finding.severity}{source}) {finding.place}".strip()
+
+
+def _objection(finding: Remark) -> str:
+    dispute = finding.dispute if isinstance(finding, Finding) else ""
+    return dispute and f"\nThe author disputes this: {dispute}"
+
+
+def _proof(workspace: Workspace, task: Task, finding: Remark, known: bool) -> str:
+    if not finding.repro:
+        return ""
+    output = saved_output(workspace, task.id, "repro", finding.repro) or ""
+    most = _OUTPUT_OF_A_PASS if finding.repro_result == "passes" else _OUTPUT_OF_A_FAILURE
+    parts = [
+        fragment(f"repro-{finding.repro_result or 'not-run'}"),
+        "" if known else fenced(finding.repro, "sh"),
+        f"It printed:\n{fenced(without_middle(output, most))}" if output.strip() else "",
+    ]
+    return "".join(f"\n{part}" for part in parts if part)

@@ -1,0 +1,70 @@
+"""A finding's repro: a command that fails while the fault is there. It informs, and never decides."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from rolemux.tasks.task import CheckRun, Remark, ReproResult, Task
+
+# By command. None is one that could not be run.
+Results = Mapping[str, ReproResult | None]
+R = TypeVar("R", bound=Remark)
+
+
+def result_of(run: CheckRun) -> ReproResult | None:
+    """One that hangs has failed, since that may be the fault. One that cannot start shows nothing."""
+    if not run.started:
+        return None
+    return "passes" if run.passed else "fails"
+
+
+def to_run_again(task: Task) -> list[str]:
+    """After a fix. A resolved finding's runs too, since a later fix can bring its fault back."""
+    # Reviews from before an interruption are still here only if the files are those that they saw.
+    if task.pending_reviews:
+        return []
+    findings = (*task.findings, *task.unit_findings)
+    return list(dict.fromkeys(each.repro for each in findings if each.repro))
+
+
+def run_again(task: Task, results: Results) -> Task:
+    return replace(
+        task, findings=_with(task.findings, results), unit_findings=_with(task.unit_findings, results)
+    )
+
+
+def untried(task: Task, role: str) -> list[str]:
+    remarks = task.pending_reviews[role].findings
+    return list(dict.fromkeys(each.repro for each in remarks if each.repro and not each.repro_result))
+
+
+def tried(task: Task, role: str, results: Results) -> Task:
+    if role not in task.pending_reviews:
+        return task
+    review = task.pending_reviews[role]
+    review = replace(review, findings=_with(review.findings, results))
+    return replace(task, pending_reviews={**task.pending_reviews, role: review})
+
+
+def unproven(task: Task, role: str) -> list[Remark]:
+    """The new findings that go back to their reviewer, since their repro did not fail."""
+    review = task.pending_reviews.get(role)
+    if review is None or review.reconsidered:
+        return []
+    return [each for each in review.findings if each.repro and each.repro_result != "fails"]
+
+
+def proof_of(finding: Remark) -> str:
+    """A sentence for a person, with a leading space; "" for a finding with no repro."""
+    if not finding.repro:
+        return ""
+    if finding.repro_result is None:
+        return " Its repro could not be run."
+    return " Its repro FAILS." if finding.repro_result == "fails" else " Its repro passes."
+
+
+def _with(remarks: tuple[R, ...], results: Results) -> tuple[R, ...]:
+    return tuple(
+        replace(each, repro_result=results[each.repro]) if each.repro in results else each for each in remarks
+    )
