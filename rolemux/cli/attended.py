@@ -9,12 +9,18 @@ from rich.table import Table
 from rich.text import Text
 
 from rolemux.cli.diff import show_diff
+from rolemux.cli.editor import written_in_editor
+from rolemux.cli.pager import page_diff
+from rolemux.cli.plan_edit import plan_from_editor
 from rolemux.cli.printing import say, say_lines
 from rolemux.cli.working import Action, working
 from rolemux.commands import approval
 from rolemux.commands.answer import YES, answer_question, is_yes
+from rolemux.commands.commit import commit
 from rolemux.commands.diff import diff
+from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.commands.run import resume
+from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
@@ -22,19 +28,19 @@ from rolemux.tasks.ids import unit_name
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.text import duration, one_line
+from rolemux.workspace.files import gate_is_stale
+from rolemux.workspace.gate_report import gate_warnings
+from rolemux.workspace.missing import is_all_missing
 from rolemux.workspace.standing import live_progress
 from rolemux.workspace.workspace import Workspace
-
-_DECISIONS: dict[str, Decision] = {"a": "approve", "r": "request_changes", "d": "discuss"}
 
 
 def attend(begin: Action) -> Outcome[Standing]:
     """No claim is held while a person thinks, so the task can also be decided from elsewhere."""
     outcome = _with_progress(begin)
-    task_id = outcome.about.id
+    task_id, has_decided = outcome.about.id, False
     while outcome.result.status in ("needs_input", "approval_required"):
-        for advisory in outcome.advisories if outcome.result.status == "needs_input" else ():
-            say(f"note: {advisory.message}", fg="yellow", err=True)
+        _say_advisories(outcome)
         outcome = replace(outcome, advisories=())
         try:
             reply = _ask_question(outcome) if outcome.result.status == "needs_input" else _ask_gate(task_id)
@@ -43,10 +49,33 @@ def attend(begin: Action) -> Outcome[Standing]:
             break
         if reply is None:
             break
-        outcome = _with_progress(reply)
-        if outcome.exit_code == 0:
+        outcome, has_decided = _with_progress(reply), True
+        if outcome.exit_code == 0 and outcome.about.phase != "completed":
             outcome = _with_progress(lambda workspace: resume(workspace, task_id))
-    return outcome
+    return _offer_to_commit(outcome) if has_decided and outcome.about.phase == "completed" else outcome
+
+
+def _say_advisories(outcome: Outcome[Standing]) -> None:
+    """A gate's report has the gate's own warnings."""
+    workspace = Workspace.here()
+    is_gate = outcome.result.status == "approval_required"
+    in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id))) if is_gate else []
+    for advisory in outcome.advisories:
+        if advisory not in in_report:
+            say(f"note: {advisory.message}", fg="yellow", err=True)
+
+
+def _offer_to_commit(outcome: Outcome[Standing]) -> Outcome[Standing]:
+    try:
+        if not click.confirm("Commit it?", default=True):
+            return outcome
+    except click.Abort:
+        say()
+        return outcome
+    with working() as workspace:
+        committed = commit(workspace, outcome.about.id)
+    say(f"Committed {committed.result.commit[:12]}: {committed.result.subject}")
+    return outcome.with_fields(hint="git push && rolemux push").advising(*committed.advisories)
 
 
 def _with_progress(action: Action) -> Outcome[Standing]:
@@ -79,17 +108,22 @@ def _with_progress(action: Action) -> Outcome[Standing]:
             return action(workspace)
 
 
+def _typed(prompt: str) -> str:
+    text: str = click.prompt(prompt, default="", show_default=False).strip()
+    return written_in_editor().strip() if text == "e" else text
+
+
 def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     result = outcome.result
     task_id = result.task_id or outcome.about.id
     say(f"\nThe {result.source} of {task_id} asks:", bold=True)
     say(result.question)
-    prompt = "Answer (empty to leave it for later)"
+    prompt = "Answer (e for your editor, empty to leave it for later)"
     if result.needs:
         say("A yes grants this:", bold=True)
         say("\n".join(f"  {line}" for line in needs_lines(result.needs)))
         prompt = "[y]es, or another answer (empty to leave it for later)"
-    answer = click.prompt(prompt, default="", show_default=False).strip()
+    answer = _typed(prompt)
     if not answer:
         return None
     grant = result.needs if is_yes(answer) else None
@@ -106,21 +140,39 @@ def _ask_gate(task_id: str) -> Action | None:
         return lambda workspace: resume(workspace, task_id)
     say()
     say_lines(report_lines(gate.report))
-    can_view = gate.approval_kind == "code"
-    prompt = "\n[a]pprove, [r]equest changes, [d]iscuss later" + (", [v]iew the diff" if can_view else "")
-    choices = click.Choice([*_DECISIONS, *("v" if can_view else "")], case_sensitive=False)
-    while (key := click.prompt(prompt, type=choices, show_choices=False)) == "v":
+    look = "[v]iew the diff" if gate.approval_kind == "code" else "[e]dit the plan"
+    prompt = f"\n[a]pprove, [r]equest changes, [d]iscuss later, {look}"
+    choices = click.Choice(["a", "r", "d", look[1]], case_sensitive=False)
+    while (key := click.prompt(prompt, type=choices, show_choices=False)) != "d":
+        try:
+            if action := _move_at_gate(workspace, task_id, gate_id, key):
+                return action
+        except RoleMuxError as error:
+            say(f"error: {error.message}", fg="red", err=True)
+    return None
+
+
+def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) -> Action | None:
+    """None if the gate is still to be decided."""
+    if key == "v":
         show_diff(diff(workspace, task_id))
-    if key == "d":
         return None
-    if key == "a":
-        # Not under the progress display, which would draw over a key's prompt for its passphrase.
-        with working() as workspace:
-            approved = approval.respond(workspace, task_id, gate_id, "approve", None, lambda _: None)
-        return lambda workspace: approved
-    feedback = ""
-    while not feedback:
-        feedback = click.prompt("What should change").strip()
-    return lambda workspace: approval.respond(
-        workspace, task_id, gate_id, _DECISIONS[key], feedback, lambda _: None
-    )
+    if key == "e":
+        edited = plan_from_editor(workspace, task_id)
+        return lambda _: edited
+    if key == "r":
+        feedback = _typed("What should change (e for your editor)")
+        return _responding(task_id, gate_id, "request_changes", feedback) if feedback else None
+    task = workspace.gate_owner(task_id)
+    if gate_is_stale(workspace, task) and not is_all_missing(workspace, task):
+        edits = own_edits(workspace, task_id)
+        say("The files have changed since the review:", bold=True)
+        page_diff(edits.diff)
+        if click.confirm("Approve these edits too? Otherwise they go to the reviewer."):
+            return lambda workspace: approve_with_edits(workspace, task_id, gate_id, edits)
+        return lambda workspace: resume(workspace, task_id)
+    return _responding(task_id, gate_id, "approve", "")
+
+
+def _responding(task_id: str, gate_id: str, decision: Decision, feedback: str) -> Action:
+    return lambda workspace: approval.respond(workspace, task_id, gate_id, decision, feedback, lambda _: None)

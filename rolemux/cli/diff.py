@@ -6,9 +6,9 @@ import click
 
 from rolemux.cli.options import task_argument
 from rolemux.cli.output import reports, wants_json
-from rolemux.cli.printing import say, say_lines
+from rolemux.cli.pager import page_diff
+from rolemux.cli.printing import say
 from rolemux.commands.diff import Diff, diff
-from rolemux.highlighting import diff_lines
 from rolemux.outcome import Outcome
 from rolemux.workspace.workspace import Workspace
 
@@ -21,7 +21,7 @@ def show_diff(outcome: Outcome[Diff]) -> None:
         # Byte for byte, so that it can be piped to `git apply`.
         click.echo(patch.encode(errors="surrogateescape"), nl=False)
     else:
-        say_lines(diff_lines(patch))
+        page_diff(patch)
 
 
 @click.command("diff")

@@ -19,7 +19,7 @@ from rolemux.text import nearest
 
 # Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
 SECTIONS = {
-    "Whole loop": ["run", "resume", "review"],
+    "Whole loop": ["run", "tell", "resume", "review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approve", "approval"],
     "Look": ["status", "list", "log", "diff", "usage", "stats", "watch"],

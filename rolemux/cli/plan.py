@@ -5,6 +5,7 @@ import click
 from rolemux.cli.answering import answer_command
 from rolemux.cli.options import detach_option, id_option, task_argument, text_option
 from rolemux.cli.output import reports
+from rolemux.cli.plan_edit import plan_edit
 from rolemux.cli.printing import say, say_next, say_table, styled
 from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import working
@@ -45,7 +46,7 @@ def _show_graph(outcome: Outcome[Graph]) -> None:
     say_next(f"rolemux work start {plan_id} {ready[0]}" if ready else f"rolemux status {plan_id}")
 
 
-@click.group("plan", commands=[answer_command("planner")])
+@click.group("plan", commands=[answer_command("planner"), plan_edit])
 def plan_command() -> None:
     """Have a change planned, and the plan reviewed."""
 

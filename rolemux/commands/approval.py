@@ -69,7 +69,7 @@ def respond(
         raise RoleMuxError("USAGE", "Only an approval is signed. Leave out --sign.")
     gates.is_repeat(task, gate_id, decision, said)
     if decision == "approve" and task.open_gate:
-        _require_unedited_report(workspace, task)
+        require_unedited_report(workspace, task)
     confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
     with workspace.claim(task.id):
         task = workspace.tasks.load(task.id)
@@ -106,7 +106,7 @@ def _signature(workspace: Workspace, decided: Task, *, is_asked: bool) -> Signat
     return None
 
 
-def _require_unedited_report(workspace: Workspace, task: Task) -> None:
+def require_unedited_report(workspace: Workspace, task: Task) -> None:
     if report := edited_report(workspace, task):
         message = (
             f"{report} was edited, but it is only a report: no model reads it, and it changes nothing. "

@@ -61,6 +61,7 @@ def _described(task: Task) -> Iterator[str]:
     values: dict[str, object] = {
         "task": task.text,
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
+        "notes": task.notes,
         "open findings": [each.message for each in task.open_findings],
         "scope": task.scope,
         "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),

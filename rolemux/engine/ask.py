@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.turn import Ending, take_turn
+from rolemux.outcome import Advisory
 from rolemux.prompts.packets import packet
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.roles import dashed
@@ -44,7 +45,10 @@ def _first_turn(operation: Operation, role: str) -> Ending:
     ending = take_turn(operation, role, _packet(operation, role))
     session = operation.task.sessions.get(role)
     if ending.halt and ending.halt.code == "SESSION_LOST" and session and not session.established:
-        subject = f"Start the {dashed(role)} again: its first turn died unsaved"
+        subject = f"Start the {dashed(role)} again: it has no saved session here"
+        if operation.task.follows:
+            afresh = f"The {dashed(role)} could not resume its earlier session here, and was briefed afresh."
+            operation.advisories.append(Advisory("FRESH_SESSION", afresh))
         operation.record(subject, ending.counted, lambda task: without_sessions(task, role))
         return take_turn(operation, role, _packet(operation, role))
     return ending

@@ -11,6 +11,7 @@ from rolemux.tasks.task import Asking, Task
 
 
 def plan(operation: Operation) -> None:
+    operation.take_notes()
     reply, ending = ask(operation, "planner", partial(read_plan, operation.workspace, operation.task))
     operation.look()
     if isinstance(reply, Asking):
@@ -22,6 +23,7 @@ def plan(operation: Operation) -> None:
 
 def implement(operation: Operation) -> None:
     with operation.neighbours.writing():
+        operation.take_notes()
         operation.tree.expect("task")
         reply, ending = ask(operation, "implementer", partial(read_work, operation.workspace, operation.task))
         halt = operation.look()

@@ -1,6 +1,6 @@
 """One operation from start to end: take the task, check, review, fix, and record how that ended."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -29,6 +29,9 @@ from rolemux.workspace.missing import is_all_missing
 from rolemux.workspace.neighbours import Neighbours
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace, timestamp
+
+# What an operation does, if not the usual checks, review and fix.
+Work = Callable[[Operation], None]
 
 
 def take_step(
@@ -60,7 +63,14 @@ def taking(workspace: Workspace, task_id: str) -> Iterator[Task]:
 
 
 def operate(
-    workspace: Workspace, taken: Task, ready: Task, command: str, *, detach: bool = False, subject: str = ""
+    workspace: Workspace,
+    taken: Task,
+    ready: Task,
+    command: str,
+    *,
+    detach: bool = False,
+    subject: str = "",
+    work: Work | None = None,
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
     require_providers(workspace, ready)
@@ -70,15 +80,15 @@ def operate(
     task = workspace.record_over(taken, opened, subject or f"Begin {command}")
     if detach:
         return detach_operation(workspace, task.id, "drive").advising(*advisories)
-    return drive(workspace, task).advising(*advisories)
+    return drive(workspace, task, work).advising(*advisories)
 
 
-def drive(workspace: Workspace, task: Task) -> Outcome[Standing]:
+def drive(workspace: Workspace, task: Task, work: Work | None = None) -> Outcome[Standing]:
     """Carries an opened operation to its end, whatever stops it."""
     operation = Operation(workspace, task)
     with ticking(operation.is_stopped), operation.neighbours.present(task):
         try:
-            _check_review_and_fix(operation)
+            (work or _check_review_and_fix)(operation)
         except Halted as stopped:
             _halt(operation, stopped.halt)
         except Stopped:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
+from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.task import Halt, Task
@@ -61,6 +62,11 @@ class Operation:
             self._unrecorded = []
         if not quietly:
             self.workspace.announce(task.id, subject(task) if callable(subject) else subject)
+
+    def take_notes(self) -> None:
+        """Before a turn: what a person has told the task meanwhile joins its guidance."""
+        if self.workspace.tasks.load(self.task.id).notes:
+            self.record("Take the person's note", notes_taken)
 
     def is_stopped(self) -> bool:
         claims = self.workspace.claims

@@ -56,7 +56,7 @@ def start_task(
         due=Due("start"),
     )
     # Only until the implementer starts, so that work finished by hand can be adopted.
-    return _settle_in(workspace, task, [] if is_plan else [baseline_now(workspace, task)])
+    return settle_in(workspace, task, [] if is_plan else [baseline_now(workspace, task)])
 
 
 def start_review(workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool) -> Task:
@@ -85,7 +85,7 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
         if submodules := edited_submodules(repo, workspace.scope(task)):
             message = f"Only the submodule {listed(submodules)} has edits. Run `rolemux review` inside it."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)
-    return _settle_in(workspace, task, baseline, reviewed_head=head)
+    return settle_in(workspace, task, baseline, reviewed_head=head)
 
 
 def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
@@ -101,7 +101,7 @@ def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
         # The plan may have been reopened, or the unit started, while git was looking at the files.
         if workspace.tasks.load(plan_id) != family.root or workspace.tasks.tip(task.id):
             return start_unit(workspace, plan_id, unit_id)
-        return _settle_in(workspace, task, [baseline])
+        return settle_in(workspace, task, [baseline])
 
 
 def start_integration(workspace: Workspace, plan_id: str) -> Task:
@@ -114,7 +114,7 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
             workspace.require_here(member)
         require_providers(workspace, task)
         layers = (layer for unit in family.started_units for layer in baseline_of(workspace, unit))
-        return _settle_in(workspace, task, sorted(layers, key=lambda layer: layer.taken_at))
+        return settle_in(workspace, task, sorted(layers, key=lambda layer: layer.taken_at))
 
 
 def project_profiles(config: Config, task: Task) -> list[Advisory]:
@@ -131,13 +131,17 @@ def project_profiles(config: Config, task: Task) -> list[Advisory]:
     )
 
 
+def new_id(text: str) -> str:
+    return f"{slug_of(text)}-{os.urandom(3).hex()}"
+
+
 def _new_task(
     workspace: Workspace, kind: Kind, text: str, task_id: str | None, needed: Sequence[Role], name: str = ""
 ) -> Task:
     workspace.confinement()
     return Task(
         format=FORMAT,
-        id=f"{name or slug_of(text)}-{os.urandom(3).hex()}" if task_id is None else chosen_id(task_id),
+        id=new_id(name or text) if task_id is None else chosen_id(task_id),
         kind=kind,
         phase="code_review",
         text=text,
@@ -179,7 +183,7 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
     return RoleMuxError("BAD_CONFIG", "\n".join([message, *lines]))
 
 
-def _settle_in(
+def settle_in(
     workspace: Workspace, task: Task, baseline: Sequence[Layer], reviewed_head: str | None = None
 ) -> Task:
     """The local record comes first: without a task it is harmless, while a task without it is a stranger."""

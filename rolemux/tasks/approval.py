@@ -58,6 +58,8 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     files: tuple[FileProof, ...]
     committed: tuple[FileProof, ...] = ()
     """The files that `commit` carried onto another base, as it committed them."""
+    person_only: tuple[str, ...] = ()
+    """The files whose last edit only the approving person saw."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -121,6 +123,7 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
             for run in task.check_runs
         ),
         files=tuple(files),
+        person_only=task.person_only,
     )
 
 

@@ -45,6 +45,13 @@ def with_guidance(task: Task, guidance: Guidance) -> Task:
     return replace(task, guidance=(*task.guidance, guidance), pending_reviews={})
 
 
+def notes_taken(task: Task) -> Task:
+    """Between turns, so that none is thought to have heard what was said while it ran."""
+    for note in task.notes:
+        task = with_guidance(task, Guidance("feedback", note))
+    return replace(task, notes=())
+
+
 def asked(task: Task, question: str, needs: Needs | None = None) -> Task:
     due = replace(task.due, delivered=True) if task.due else None
     return replace(caught_up(task, task.author), state=Asking(question, needs), due=due)

@@ -92,6 +92,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
         "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
         "CHECK_CANNOT_START": f"install what it needs and {retry}, or amend --drop-check CMD --add-check CMD",
+        "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from rolemux.tasks.authoring import rework_due
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.failed_checks import cannot_start, see_output
-from rolemux.tasks.gates import gate_opened
+from rolemux.tasks.gates import changes_requested, gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
 from rolemux.tasks.story import story_mark
 from rolemux.tasks.task import PERSON, CheckRun, Finding, Halt, Review, Task, Verdict
@@ -67,7 +67,7 @@ def round_settled(task: Task, now: str) -> Task:
         {unit.id: digest(unit_terms(unit)) for unit in task.plan.units} if task.is_plan and task.plan else {}
     )
     task = replace(task, pending_reviews={}, reviewed=task.snapshot, reviewed_units=units)
-    task = replace(task, reviewed_story=story_mark(task))
+    task = replace(task, reviewed_story=story_mark(task), person_only=())
     if not any(finding.blocks for finding in task.findings):
         return passed(task, now)
     task = rework_due(task, "findings")
@@ -78,6 +78,9 @@ def round_settled(task: Task, now: str) -> Task:
 
 
 def passed(task: Task, now: str) -> Task:
+    """What a person said too late for the review is taken as their request for changes."""
+    if task.notes:
+        return changes_requested(replace(task, notes=()), "\n\n".join(task.notes))
     if task.kind == "unit":
         return closed(replace(task, phase="approved"))
     return gate_opened(task, now)

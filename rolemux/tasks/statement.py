@@ -30,12 +30,20 @@ class Predicate(Struct, frozen=True, kw_only=True):
     verdicts: tuple[dict[str, str | int], ...]
     checks: tuple[dict[str, str | int], ...]
     unreviewed_files: tuple[str, ...]
+    person_only_files: tuple[str, ...] = ()
     plan: str
     files: tuple[FileProof, ...]
 
     def approval(self) -> Approval:
         return Approval(
-            NOTE_FORMAT, self.task, self.gate, self.models, self.verdicts, self.checks, self.files
+            NOTE_FORMAT,
+            self.task,
+            self.gate,
+            self.models,
+            self.verdicts,
+            self.checks,
+            self.files,
+            person_only=self.person_only_files,
         )
 
 
@@ -62,7 +70,8 @@ def statement_of(
         models=approval.models,
         verdicts=approval.verdicts,
         checks=approval.checks,
-        unreviewed_files=task.unshown,
+        unreviewed_files=tuple(dict.fromkeys((*task.unshown, *task.person_only))),
+        person_only_files=task.person_only,
         plan=_who_read_the_plan(family.root),
         files=approval.files,
     )

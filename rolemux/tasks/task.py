@@ -250,6 +250,10 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     base: str | None = None
     """What a review was asked to compare with, as it was typed."""
     guidance: tuple[Guidance, ...] = field(default=(), name="directions")
+    notes: tuple[str, ...] = ()
+    """What a person has told the task since its last turn began. Only this is written without the claim."""
+    follows: TaskId | None = None
+    """The completed task that this one carries on from."""
 
     command: str = ""
     """The command of the latest operation."""
@@ -280,6 +284,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Paths that something other than the implementer or a generator has changed."""
     unshown: tuple[str, ...] = ()
     """Changed paths whose diff was not in a reviewer's prompt."""
+    person_only: tuple[str, ...] = ()
+    """The paths, or a plan's units, whose last edit a person took to the gate with no review."""
     check_runs: tuple[CheckRun, ...] = ()
     check_failures: Count = 0
     failed_to_start: str = ""
@@ -401,6 +407,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def words(self) -> set[str]:
         """A digest of each later answer, feedback and finding that will reach a model, and so needs trust."""
         said = [(each.text, each.question) for each in self.guidance]
+        said += [(note, "") for note in self.notes]
         return set(map(digest, [*said, *(each.message for each in self.open_findings)]))
 
     def has_profile(self, role: str) -> bool:

@@ -73,6 +73,7 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
         "OUT_OF_SCOPE": ("Changed outside the scope while the task ran, and not reviewed", task.out_of_scope),
         "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
         "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.unshown),
+        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", task.person_only),
         "ALREADY_MODIFIED": (
             "Held your edits or were ignored before the task, which the diff includes",
             task.already_modified,

@@ -151,10 +151,10 @@ class Workspace:
         """Records a transition that was decided on `old`, unless a fetch has replaced that meanwhile."""
 
         def unless_moved(stored: Task) -> Task:
-            if stored != old:
+            if replace(stored, notes=old.notes) != old:
                 message = f"{old.id} changed meanwhile, so nothing was done. Run the command again."
                 raise RoleMuxError("STALE_GATE" if old.open_gate else "WRONG_PHASE", message, retryable=True)
-            return new
+            return new if stored == old else replace(new, notes=stored.notes)
 
         return self.record(old.id, subject, unless_moved)
 

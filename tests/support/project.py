@@ -7,6 +7,9 @@ import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
+
+import click
 
 from rolemux.cli.main import invoke
 from rolemux.workspace.workspace import Workspace
@@ -25,6 +28,11 @@ model = "implementer"
 provider = "codex"
 model = "reviewer"
 """
+
+
+class _Terminal(io.TextIOWrapper):
+    def isatty(self):
+        return True
 
 
 class Result:
@@ -112,17 +120,23 @@ class Project:
         with ThreadPoolExecutor(len(calls)) as pool:
             return list(pool.map(lambda call: call(Workspace(self.root)), calls))
 
-    def printed(self, *arguments, folder="."):
+    def typing(self, keys, *arguments):
+        """The exit code and the screen of a command on a terminal, where a person types `keys`."""
+        with mock.patch("sys.stdin", _Terminal(io.BytesIO(keys.encode()))):
+            exit_code, stdout, stderr = self.printed(*arguments, stream=_Terminal)
+        return exit_code, click.unstyle(stdout + stderr)
+
+    def printed(self, *arguments, folder=".", stream=io.TextIOWrapper):
         """The exit code, stdout and stderr of a command."""
-        stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", "surrogateescape", "\n") for _ in range(2))
+        stdout, stderr = (stream(io.BytesIO(), "utf-8", "surrogateescape", "\n") for _ in range(2))
         with (
             contextlib.chdir(self.root / folder),
             contextlib.redirect_stdout(stdout),
             contextlib.redirect_stderr(stderr),
         ):
             exit_code = invoke([str(argument) for argument in arguments])
-        for stream in (stdout, stderr):
-            stream.seek(0)
+        for each in (stdout, stderr):
+            each.seek(0)
         return exit_code, stdout.read(), stderr.read()
 
     def rolemux(self, *arguments, folder="."):

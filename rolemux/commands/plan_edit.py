@@ -1,0 +1,85 @@
+"""`plan edit`: a person's own version of a plan. No model is called."""
+
+import io
+import json
+from pathlib import Path
+
+import msgspec
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from rolemux.config.disk import replace_text
+from rolemux.engine.reading import read_plan
+from rolemux.engine.recovery import recovered
+from rolemux.errors import RoleMuxError
+from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.tasks.authoring import Draft
+from rolemux.tasks.own_edits import plan_edited, require_editable_plan
+from rolemux.tasks.plan import Plan, Unit
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import refusal
+from rolemux.tasks.task import Task
+from rolemux.tasks.turns import BadReply
+from rolemux.text import nearest
+from rolemux.workspace.standing import standing
+from rolemux.workspace.workspace import Workspace, timestamp
+
+_HEADING = "# Save and close to replace the plan. A unit that has started cannot change.\n"
+_KEYS = (*Plan.__struct_fields__, "title", "status", "question", "needs")
+
+
+def editable_task(workspace: Workspace, task_id: str) -> Task:
+    family = workspace.family(task_id)
+    if family.integration:
+        raise refusal(family.integration, "plan edit", "every unit is done and integration has begun")
+    require_editable_plan(family.root)
+    workspace.require_trusted(family.root)
+    return family.root
+
+
+def draft_file(workspace: Workspace, task: Task) -> Path:
+    """The plan as YAML, or the person's last attempt at editing this very plan."""
+    file = workspace.folder(task.id) / f"plan-{task.subject[:8]}.yaml"
+    if not file.exists() or not file.read_bytes().strip():
+        plan = json.loads(msgspec.json.encode(task.plan))
+        YAML(pure=True).dump(plan, text := io.StringIO())
+        replace_text(file, _HEADING + text.getvalue())
+    return file
+
+
+def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) -> Outcome[Standing]:
+    """`shown` is the task as it was when the person began to edit."""
+    plan = _read(workspace, shown, text)
+    if plan == shown.plan:
+        return standing(workspace, shown.id).advising(Advisory("UNCHANGED", "The plan is as it was."))
+    confirm(f"This replaces the plan of {shown.id}.")
+    with workspace.claim(shown.id):
+        task = editable_task(workspace, shown.id)
+        if task.plan != shown.plan:
+            raise RoleMuxError("STALE_GATE", f"The plan of {task.id} changed while you were editing it.")
+        # Read again, since a unit may have started meanwhile.
+        edited = plan_edited(recovered(workspace, task), _read(workspace, task, text), timestamp())
+        workspace.record_over(task, edited, "Edit the plan by hand")
+        return standing(workspace, task.id)
+
+
+def _read(workspace: Workspace, task: Task, text: str) -> Plan:
+    try:
+        fields = json.loads(text) if text.lstrip().startswith("{") else YAML(typ="safe", pure=True).load(text)
+        if not isinstance(fields, dict):
+            raise BadReply("It needs `summary`, `complexity` and `units`.")
+        _require_known(fields, _KEYS)
+        for unit in fields["units"] if isinstance(fields.get("units"), list) else ():
+            _require_known(unit, Unit.__struct_fields__)
+        draft = read_plan(workspace, task, json.dumps({**fields, "status": "ready"}, default=str))
+    except (BadReply, ValueError, TypeError, RecursionError, YAMLError) as problem:
+        raise RoleMuxError("BAD_PLAN", f"That plan cannot be used, so nothing changed. {problem}") from None
+    assert isinstance(draft, Draft)
+    return draft.plan
+
+
+def _require_known(fields: object, known: tuple[str, ...]) -> None:
+    """A misspelt `checks` would otherwise leave a unit with none."""
+    for key in fields if isinstance(fields, dict) else ():
+        if key not in known:
+            raise BadReply(f"It has the unknown key {key!r}.{nearest(str(key), known)}")

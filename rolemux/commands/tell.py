@@ -1,0 +1,105 @@
+"""`tell`: a person's words, taken as whatever the task's state makes of them."""
+
+from msgspec.structs import replace
+
+from rolemux.commands.answer import record_answer
+from rolemux.commands.run import resume
+from rolemux.engine import starting
+from rolemux.engine.following import start_follow_up
+from rolemux.gitstore import refs
+from rolemux.gitstore.local_record import lives_here
+from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.tasks import gates, steps
+from rolemux.tasks.authoring import with_guidance
+from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.task import FINAL, Guidance, Needs, Task
+from rolemux.tasks.turns import without_halt
+from rolemux.workspace.privacy import persons_text
+from rolemux.workspace.standing import reported, standing
+from rolemux.workspace.workspace import Workspace, timestamp
+
+
+def tell(
+    workspace: Workspace,
+    task_id: str,
+    text: str,
+    confirm: Confirm,
+    *,
+    grant: Needs | None = None,
+    detach: bool = False,
+) -> Outcome[Standing]:
+    """The words are recorded before anything runs, so that no failure can lose them."""
+    text = persons_text(workspace, text, "text")
+    task = listener(workspace, task_id)
+    advisories: list[Advisory] = []
+    if task.phase == "abandoned":
+        raise steps.refusal(task, "tell", "it was abandoned, so no model will get your words")
+    if task.question or grant:
+        advisories = record_answer(workspace, task.id, text, grant)
+    elif task.open_gate:
+        _request_changes(workspace, task, text, confirm)
+    elif task.phase == "completed":
+        task_id = start_follow_up(workspace, task, text).id
+    elif not _leave_a_note(workspace, task, text):
+        return tell(workspace, task_id, text, confirm, detach=detach)
+    return _go_on(workspace, task_id, detach=detach).advising(*advisories)
+
+
+def listener(workspace: Workspace, task_id: str) -> Task:
+    """The member that words for `task_id` are meant for, also while `run` holds its plan."""
+    family = workspace.family(task_id)
+    named = family.member(task_id)
+    family = replace(family, running=family.running - {family.root.id})
+    return focus(family, family.root if named.phase == "approved" else named)
+
+
+def _request_changes(workspace: Workspace, task: Task, text: str, confirm: Confirm) -> None:
+    gate_id = task.gates[-1].id
+    confirm(f"This requests changes at gate {gate_id} of {task.id}.")
+    response = gates.Response("request_changes", text, workspace.repo.user_name)
+    with workspace.claim(task.id):
+        decided = gates.decided(task, gate_id, response, timestamp(), edited=False)
+        workspace.record_over(task, decided, f"Request changes at {gate_id}: {text}")
+
+
+def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
+    """Needs no claim. Returns False if the task has meanwhile come to a stop that changes what words mean."""
+    workspace.require_here(task)
+    if not task.may_fix:
+        raise steps.refusal(task, "tell", "it is only a review, so no model will get your words")
+    subject = f"Tell: {text}"
+    with refs.writing(workspace.repo):
+        task = workspace.tasks.load(task.id)
+        if task.question or task.open_gate or task.phase in FINAL:
+            return False
+        if task.phase != "working":
+            workspace.record(task.id, subject, lambda stored: _noted(stored, text))
+            return True
+        family = workspace.family(task.id)
+        if all(family.is_approved(unit.id) for unit in family.plan.units):
+            starting.start_integration(workspace, task.id)
+            return False
+        # The units that start later, and the integration, take it from their plan.
+        workspace.record(task.id, subject, lambda plan: with_guidance(plan, Guidance("feedback", text)))
+        for unit in (unit for unit in family.started_units if unit.phase not in FINAL):
+            workspace.record(unit.id, subject, lambda stored: _noted(stored, text))
+    return True
+
+
+def _noted(task: Task, text: str) -> Task:
+    """A stop that `resume` leaves to a person ends with their words."""
+    if task.halt and task.halt.code in ("NO_PROGRESS", "SCOPE_VIOLATION"):
+        return without_halt(steps.for_retry(task, edited=False, feedback=text))
+    return replace(task, notes=(*task.notes, text))
+
+
+def _go_on(workspace: Workspace, task_id: str, *, detach: bool) -> Outcome[Standing]:
+    family = workspace.family(task_id)
+    kept = Advisory("KEPT_FOR_NEXT_TURN", "Your words are recorded, and the next turn will get them.")
+    if family.running:
+        return reported(workspace, task_id).advising(kept)
+    if not lives_here(workspace.repo, family.root):
+        return standing(workspace, task_id).advising(kept)
+    outcome = resume(workspace, task_id, detach=detach)
+    is_waiting = any(task.notes for task in workspace.family(task_id).members)
+    return outcome.advising(kept) if is_waiting and not detach else outcome

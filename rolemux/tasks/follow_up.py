@@ -1,0 +1,58 @@
+"""The task that carries on from a completed one."""
+
+from msgspec.structs import replace
+
+from rolemux.tasks.family import Family
+from rolemux.tasks.story import story_of
+from rolemux.tasks.task import FORMAT, Due, Guidance, Task
+
+
+def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, now: str) -> Task:
+    """`last` is the member that the person approved. The new task has no change yet."""
+    # Not `established`: a provider that cannot resume in the new task's folder is simply briefed afresh.
+    sessions = {
+        role: replace(session, established=False, briefed=False, cut_short=False, guidance_sent=0)
+        for role, session in last.sessions.items()
+    }
+    earlier = (
+        f"This is a new task. The files already hold an approved change, made for this request:\n{last.text}"
+    )
+    return Task(
+        format=FORMAT,
+        id=task_id,
+        kind="quick",
+        phase="implementing",
+        text=text,
+        created_at=now,
+        home=home,
+        follows=family.root.id,
+        settings=last.settings,
+        scope=last.scope,
+        checks=last.checks,
+        generate=last.generate,
+        guidance=(Guidance("note", earlier),),
+        due=Due("start"),
+        sessions=sessions,
+    )
+
+
+def carrying(task: Task, family: Family, last: Task) -> Task:
+    """Takes over a change that is not committed, so that one review, gate and commit cover both."""
+    story = story_of(family, last)
+    covers = (
+        "That change is not committed, so it is part of this one. A `title` and `description` cover both."
+    )
+    task = replace(
+        task,
+        guidance=(*task.guidance, Guidance("note", covers)),
+        title=story.title,
+        description=story.description,
+        caveats=tuple(caveat.line for caveat in story.caveats),
+        baseline_fixed=True,
+        snapshot=last.snapshot,
+        changed_files=last.changed_files,
+        generated=last.generated,
+        already_modified=last.already_modified,
+        edited_between_turns=last.edited_between_turns,
+    )
+    return replace(task, due=Due("start", task.subject))
