@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 
 import pygit2
 
-from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.inspection import RECORD_BYTES, TASK_BYTES, Unfit, blob_size, bounded_files
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.shared_refs import move, take_in
 from rolemux.gitstore.trees import FILE, Entry, TreeReader, read_blob, read_tree, write_blob, write_tree
 
 NOTES = "refs/notes/rolemux"
@@ -46,32 +47,24 @@ def add_notes(repo: Repository, lines: Mapping[str, Iterable[bytes]]) -> None:
         notes = _entries(repo, tip)
         added = {commit: _joined(repo, notes.get(commit), new) for commit, new in lines.items()}
         if notes | added != notes:
-            _move(repo, tip, _commit(repo, notes | added, "Record an approval", [tip] if tip else []))
+            move(repo, NOTES, tip, _commit(repo, notes | added, "Record an approval", [tip] if tip else []))
 
 
 def merge_notes(repo: Repository, theirs: str) -> bool:
     """Takes in another clone's notes, line by line. Returns whether there was anything new."""
-    with refs.writing(repo):
-        ours = refs.target(repo, NOTES)
-        if ours == theirs:
-            return False
-        _inspect(repo, theirs)
-        base = ours and repo.merge_base(ours, theirs)
-        if base == theirs:
-            return False
-        if ours is None or base == ours:
-            _move(repo, ours, theirs)
-            return True
-        shared, mine, other = (_entries(repo, tip) for tip in (base, ours, theirs))
-        # A note that one side removed, and the other left alone, stays removed.
-        merged = {
-            commit: entry for commit, entry in mine.items() if commit in other or shared.get(commit) != entry
-        }
-        for commit, entry in other.items():
-            if entry not in (shared.get(commit), mine.get(commit)):
-                merged[commit] = _joined(repo, mine.get(commit), _lines(repo, entry))
-        _move(repo, ours, _commit(repo, merged, "Merge notes", [ours, theirs]))
-        return True
+    return take_in(repo, NOTES, theirs, _inspect, _merged)
+
+
+def _merged(repo: Repository, ours: str, theirs: str, base: str | None) -> str:
+    shared, mine, other = (_entries(repo, tip) for tip in (base, ours, theirs))
+    # A note that one side removed, and the other left alone, stays removed.
+    merged = {
+        commit: entry for commit, entry in mine.items() if commit in other or shared.get(commit) != entry
+    }
+    for commit, entry in other.items():
+        if entry not in (shared.get(commit), mine.get(commit)):
+            merged[commit] = _joined(repo, mine.get(commit), _lines(repo, entry))
+    return _commit(repo, merged, "Merge notes", [ours, theirs])
 
 
 def _inspect(repo: Repository, tip: str) -> None:
@@ -106,9 +99,3 @@ def _joined(repo: Repository, entry: Entry | None, lines: Iterable[bytes]) -> En
 def _commit(repo: Repository, notes: Mapping[str, Entry], subject: str, parents: list[str]) -> str:
     tree = write_tree(repo, {f"{commit[:2]}/{commit[2:]}": entry for commit, entry in notes.items()})
     return refs.write_commit(repo, tree.id, subject, parents)
-
-
-def _move(repo: Repository, old: str | None, new: str) -> None:
-    if not refs.swap(repo, NOTES, old, new):
-        message = f"Another git command changed {NOTES} meanwhile. Run the command again."
-        raise RoleMuxError("GIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)

@@ -9,9 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.shared_refs import move, take_in
 from rolemux.gitstore.trees import (
     EMPTY_TREE,
     FOLDER,
@@ -48,40 +49,36 @@ def add_signature(repo: Repository, commit: str, keys: Iterable[str]) -> None:
         added[folder].append(f"{name}-{commit}")
     with refs.writing(repo):
         tip = refs.target(repo, SIGNATURES)
-        _extend(repo, tip, added, "Add a signature", commit)
+        move(repo, SIGNATURES, tip, _extended(repo, tip, added, "Add a signature", commit))
 
 
 def merge_signatures(repo: Repository, theirs: str) -> bool:
     """Takes in another clone's signatures. Returns whether there was anything new."""
-    with refs.writing(repo):
-        ours = refs.target(repo, SIGNATURES)
-        if ours == theirs:
-            return False
-        if repo.commit_id(theirs) != theirs:
-            message = f"The remote's signatures were left out, since its {SIGNATURES} names no commit."
-            raise RoleMuxError("BAD_SIGNATURES", message)
-        base = ours and repo.merge_base(ours, theirs)
-        if base == theirs:
-            return False
-        if ours is None or base == ours:
-            _move(repo, ours, theirs)
-            return True
-        mine, other = _folders(repo, ours), _folders(repo, theirs)
-        added = {name: _names(repo, entry) for name, entry in other.items() if mine.get(name) != entry}
-        _extend(repo, ours, added, "Merge signatures", theirs)
-        return True
+    return take_in(repo, SIGNATURES, theirs, _inspect, _merged)
 
 
-def _extend(
+def _inspect(repo: Repository, tip: str) -> None:
+    if repo.commit_id(tip) != tip:
+        message = f"The remote's signatures were left out, since its {SIGNATURES} names no commit."
+        raise RoleMuxError("BAD_SIGNATURES", message)
+
+
+def _merged(repo: Repository, ours: str, theirs: str, base: str | None) -> str:
+    mine, other = _folders(repo, ours), _folders(repo, theirs)
+    added = {name: _names(repo, entry) for name, entry in other.items() if mine.get(name) != entry}
+    return _extended(repo, ours, added, "Merge signatures", theirs)
+
+
+def _extended(
     repo: Repository, tip: str | None, added: Mapping[str, list[str]], subject: str, parent: str
-) -> None:
+) -> str:
     folders, pointer = _folders(repo, tip), write_blob(repo, b"")
     for folder, names in added.items():
         earlier = _names(repo, folders[folder]) if folder in folders else []
         if names:
             folders[folder] = write_tree(repo, dict.fromkeys((*earlier, *names), pointer))
     parents = [tip, parent] if tip else [parent]
-    _move(repo, tip, refs.write_commit(repo, write_tree(repo, folders).id, subject, parents))
+    return refs.write_commit(repo, write_tree(repo, folders).id, subject, parents)
 
 
 def _place(key: str) -> tuple[str, str]:
@@ -98,9 +95,3 @@ def _folders(repo: Repository, tip: str | None) -> dict[str, Entry]:
 
 def _names(repo: Repository, folder: Entry) -> list[str]:
     return [name for name in children(repo, folder.id) if _ENTRY_NAME.fullmatch(name)]
-
-
-def _move(repo: Repository, old: str | None, new: str) -> None:
-    if not refs.swap(repo, SIGNATURES, old, new):
-        message = f"Another git command changed {SIGNATURES} meanwhile. Run the command again."
-        raise RoleMuxError("GIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)

@@ -74,6 +74,9 @@ def policy_at(
 ) -> Iterator[Policy]:
     """Nothing that the range holds has a say: neither on the signers, nor on which repository this is."""
     signers = signers_in(_signers_text(repo, demand.signers, base))
+    if not signers.keys:
+        message = f"{demand.signers} lists no key. Give each one a line: `E-MAIL TYPE KEY`."
+        raise RoleMuxError("BAD_SIGNERS", message)
     root = root_commit(repo, base or oldest.id)
     with keyring(repo, signers) as keys:
         yield Policy(demand, signers, keys, root, found)

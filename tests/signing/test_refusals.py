@@ -183,7 +183,7 @@ def test_the_authors_own_approval_under_any_of_their_addresses(alice, new_key):
 
 
 def test_one_person_twice_even_with_two_keys(alice, keys, home):
-    listing(alice, "# The keys are in a file outside the repository.\n")
+    alice.git("switch", "-qc", "work")
     lines = [keys.ssh(alice, "bob")]
     signed(alice)
     cosigned(alice)
@@ -198,6 +198,15 @@ def test_one_person_twice_even_with_two_keys(alice, keys, home):
     lines.append(keys.ssh(alice, "carol"))
     cosigned(alice)
     assert by_two()["approved_by"] == ["bob@example.com", "carol@example.com"]
+
+
+def test_one_key_under_two_names(alice, new_key):
+    line = new_key(alice, "bob")
+    listing(alice, line, line.replace("bob@", "robert@", 1))
+    signed(alice)
+    cosigned(alice)
+
+    assert broken(alice, "--approvals", "2") == ["too_few_approvals"]
 
 
 def test_a_second_signer_vouches_only_for_what_they_signed(alice, keys):
@@ -232,7 +241,9 @@ def test_flags_and_files_that_say_nobody(alice, keys, home, clone):
         assert alice.rolemux("verify", *flags).code == "USAGE"
     alice.write(SIGNERS, line)
     assert verified(alice, revisions="HEAD").code == "BAD_SIGNERS"
-    assert alice.rolemux("verify", "--signers", home / "missing").code == "BAD_SIGNERS"
+    (home / "no-name").write_text(line.partition(" ")[2])
+    for name in ("missing", "no-name"):
+        assert alice.rolemux("verify", "--signers", home / name).code == "BAD_SIGNERS"
 
     saved_on_windows = f"\ufeff# Ours\n\n{line.partition(' ')[2]}bob@example.com openpgp 0123ABCD\n  {line}"
     (home / "signers").write_text(saved_on_windows, newline="\r\n")

@@ -10,7 +10,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.sharing.conftest import edited
-from tests.signing.conftest import SIGNERS, approved, broken, cosigned, listing, signed, verified
+from tests.signing.conftest import SIGNERS, approved, broken, cosigned, listing, run, signed, verified
+from tests.support.scripted import approve
 
 PROJECT = Path(__file__).parents[2]
 
@@ -114,6 +115,38 @@ def test_a_squash_may_skip_a_file_that_one_task_changed_and_the_next_put_back(al
     assert broken(alice, revisions="HEAD") == []
 
 
+def test_an_authoritys_certificates_name_different_people(alice, keys):
+    authority = keys.ssh(alice, "authority").partition(" ")[2]
+    listing(alice, f'*@example.com cert-authority,namespaces="git" {authority}')
+    for number, name in enumerate(("bob", "carol"), 1):
+        keys.ssh(alice, name)
+        key = keys.folder / f"key-{number}"
+        run("ssh-keygen", "-s", keys.folder / "key-0", "-I", name, "-n", f"{name}@example.com", f"{key}.pub")
+        alice.git("config", "user.signingkey", f"{key}-cert.pub")
+        (signed if name == "bob" else cosigned)(alice)
+
+    assert broken(alice, "--approvals", "2") == []
+    assert verified(alice, "--not-author").commits[0]["approved_by"] == ["carol@example.com"]
+
+
+def test_odd_names_a_removal_and_a_rename_are_signed_too(alice, keys):
+    listing(alice, keys.ssh(alice, "alice"))
+    alice.git("mv", "long.txt", "moved.txt")
+    alice.git("rm", "-q", "notes.txt")
+    alice.write(os.fsdecode(b"caf\xe9 \n.txt"), "x\n")
+    (alice.root / "link").symlink_to("a.py")
+    alice.reviewer.will(approve())
+    assert approved(alice, alice.rolemux("review", "--id", "mine"), "--sign").signature
+    alice.commit()
+    alice.rolemux("prune")
+    alice.git("switch", "-q", "main")
+    alice.commit({"long.txt": edited(l20="upstream")})
+
+    alice.git("rebase", "-q", "main", "work")
+
+    assert broken(alice) == []
+
+
 def test_a_ref_of_signatures_that_is_no_commit_does_not_stop_a_pull(alice, remote):
     remote.git("update-ref", "refs/rolemux/signatures", remote.git("rev-parse", "main:a.py").strip())
 
@@ -141,7 +174,7 @@ def action(clone, tmp_path):
     step = YAML(typ="safe").load((PROJECT / "action.yml").read_text())["runs"]["steps"][-1]
     (tmp_path / "rolemux").symlink_to(Path(sys.executable).parents[1])
 
-    def run(head, **inputs):
+    def on(head, **inputs):
         summary = tmp_path / "summary.md"
         summary.write_text("")
         given = (
@@ -152,7 +185,7 @@ def action(clone, tmp_path):
         done = subprocess.run(shell, cwd=clone("--depth=1").root, env=env, capture_output=True)
         return done.returncode, summary.read_text()
 
-    return run
+    return on
 
 
 def test_the_action_fetches_what_it_needs_and_writes_a_summary(alice, keys, action):
