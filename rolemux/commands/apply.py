@@ -11,15 +11,17 @@ from rolemux.gitstore.changes import Change, Layer, read_change
 from rolemux.gitstore.checkout import Files, look_at, write_files
 from rolemux.gitstore.local_record import read_local, update_local
 from rolemux.gitstore.patches import Versions, patched
-from rolemux.gitstore.trees import Entry
+from rolemux.gitstore.trees import Entry, TreeReader
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.family import Family
+from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.turns import moved
 from rolemux.text import listed
 from rolemux.workspace.files import (
     baseline_now,
+    baseline_of,
     checked_scope,
     commits_since_baseline,
     remember_undone,
@@ -65,9 +67,19 @@ def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
         change = stored_change(workspace, family, family.root)
         now = look_at(workspace.repo, scope_of(workspace, authors(family)), recorded)
         plan = landing(workspace, change, recorded, now)
+        began = _first_baseline(workspace, family)
+        whole = _built_on_lost_edits(workspace, began, plan, now)
+        plan = Landing(
+            plan.bases | {path: change[path][0] for path in whole},
+            plan.files | {path: change[path][1] for path in whole},
+            [path for path in plan.conflicts if path not in whole],
+        )
         wanted = _left_from_earlier(recorded, {*change, *users_own(authors(family))}, now) | plan.files
         steps = {path: (now.on_disk[path], new) for path, new in wanted.items() if now.on_disk[path] != new}
-        _require_nothing_lost(family.root.id, steps, recorded, now, plan)
+        expendable = _expendable(workspace, family, recorded, change)
+        _require_nothing_lost(family.root.id, steps, expendable, now, plan)
+        if plan.conflicts:
+            raise _conflict(family.root.id, plan.conflicts, began)
         write_files(workspace.repo, steps)
         is_away = any(task.id in family.elsewhere for task in family.members)
         has_other_bases = any(plan.bases[path] != before for path, (before, _) in change.items())
@@ -80,6 +92,9 @@ def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
     if is_away and family.root.phase not in FINAL and any(task.sessions for task in family.members):
         afresh = "A role whose session this machine lacks starts afresh, briefed from the record."
         outcome = outcome.advising(Advisory("FRESH_SESSIONS", afresh))
+    if whole:
+        message = f"The change builds on uncommitted edits of yours, which came back with it: {listed(whole)}"
+        outcome = outcome.advising(Advisory("ALREADY_MODIFIED", message))
     if merged := [path for path, (_, after) in change.items() if plan.files[path] != after]:
         message = (
             f"The files differ from what the task began with, so its change was merged: {listed(merged)}"
@@ -97,6 +112,21 @@ def _with_undone_changes(workspace: Workspace, family: Family) -> Family:
     return family
 
 
+def _first_baseline(workspace: Workspace, family: Family) -> Layer | None:
+    here = (task for task in authors(family) if task.id not in family.elsewhere)
+    return next((layer for task in here for layer in baseline_of(workspace, task)), None)
+
+
+def _built_on_lost_edits(workspace: Workspace, began: Layer | None, plan: Landing, now: Files) -> list[str]:
+    """Conflicts that no commit would mend, since a stash or a reset took the user's earlier edits too."""
+    reader = TreeReader(workspace.repo)
+    return [
+        path
+        for path in plan.conflicts
+        if began and now.committed[path] == reader.file(began.state.tree, path)
+    ]
+
+
 def _left_from_earlier(recorded: Recorded, spared: set[str], now: Files) -> dict[str, Entry | None]:
     """Files that hold what the task wrote here once, and has since put back somewhere else."""
     return {
@@ -106,7 +136,15 @@ def _left_from_earlier(recorded: Recorded, spared: set[str], now: Files) -> dict
     }
 
 
-def _require_nothing_lost(name: str, steps: Change, recorded: Recorded, now: Files, plan: Landing) -> None:
+def _expendable(workspace: Workspace, family: Family, recorded: Recorded, change: Change) -> Recorded:
+    """The versions that may be written over. Where others had a hand in a file, any of them may be theirs."""
+    here = [task for task in authors(family) if task.id not in family.elsewhere]
+    is_undone = any(read_local(workspace.repo, task.id).undone for task in here)
+    left_by_undo = {path: [before] for path, (before, _) in change.items() if is_undone}
+    return recorded | {path: [None, *left_by_undo.get(path, ())] for path in edited_between_turns(here)}
+
+
+def _require_nothing_lost(name: str, steps: Change, expendable: Recorded, now: Files, plan: Landing) -> None:
     touched = sorted({*steps, *plan.conflicts})
     if unwatched := [path for path in touched if path in now.unwatched]:
         message = (
@@ -115,19 +153,22 @@ def _require_nothing_lost(name: str, steps: Change, recorded: Recorded, now: Fil
         )
         raise RoleMuxError("LOCAL_EDITS", message)
     if edited := [
-        path for path in touched if now.on_disk[path] not in (*recorded[path], now.committed[path])
+        path for path in touched if now.on_disk[path] not in (*expendable[path], now.committed[path])
     ]:
         message = (
             f"Applying {name} would overwrite your own edits, so nothing was changed: {listed(edited, 50)}. "
             "Commit or stash them, then apply again."
         )
         raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
-    if plan.conflicts:
-        message = (
-            f"HEAD differs from what {name} began with, and its change does not merge, so no file changed: "
-            f"{listed(plan.conflicts, 50)}. Switch to the commit that it began on, then apply again."
-        )
-        raise RoleMuxError("CONFLICT", message, result=Paths(plan.conflicts))
+
+
+def _conflict(name: str, paths: list[str], began: Layer | None) -> RoleMuxError:
+    commit = f", {began.state.head:.12}" if began and began.state.head else ""
+    message = (
+        f"HEAD differs from what {name} began with, and its change does not merge, so no file changed: "
+        f"{listed(paths, 50)}. Switch to the commit that it began on{commit}, then apply again."
+    )
+    return RoleMuxError("CONFLICT", message, result=Paths(paths))
 
 
 def _settle(workspace: Workspace, family: Family, change: Change, bases: Versions) -> None:

@@ -52,34 +52,43 @@ def moved_files(repo: Repository, move: Move, scope: Scope) -> Change:
 
 def brought_in(repo: Repository, scope: Scope, since: str | None, now: TreeState) -> Iterator[Change]:
     """For each move that was no commit, the scoped files that it changed on the disk."""
-    reader = TreeReader(repo)
-    for move in moves(repo, since, now.head):
+    reader, made = TreeReader(repo), moves(repo, since, now.head)
+    for move in made:
         if move.is_commit:
             continue
-        change = moved_files(repo, move, scope)
-        # A soft or mixed reset leaves a file as it was.
-        yield {path: sides for path, sides in change.items() if not _lacks(repo, reader, now, path, sides)}
+        # A file that is as HEAD has it came with the move, unless it was only committed afterwards.
+        is_committed_over = made[-2:-1] == [move]
+        yield {
+            path: sides
+            for path, sides in moved_files(repo, move, scope).items()
+            if (not is_committed_over and now.file(reader, path) == reader.file(now.tree, path))
+            or not _lacks(repo, now.file(reader, path), path, sides)
+        }
 
 
 def _lacks(
-    repo: Repository, reader: TreeReader, now: TreeState, path: str, sides: tuple[Entry | None, Entry | None]
+    repo: Repository, on_disk: Entry | None, path: str, sides: tuple[Entry | None, Entry | None]
 ) -> bool:
-    on_disk = now.file(reader, path)
-    if on_disk == reader.file(now.tree, path):
-        return False
+    """A soft or mixed reset leaves a file as it was."""
     undone = patched(repo, {path: (sides[1], sides[0])}, {path: on_disk})
     return not undone.conflicts and undone.files[path] == on_disk
 
 
 def following_head(repo: Repository, baseline: Sequence[Layer], now: TreeState) -> tuple[Layer, ...]:
     """The baseline as it would be had the task begun on today's HEAD."""
-    return tuple(_followed(repo, layer, now) for layer in baseline)
+    return tuple(_followed(repo, layer, now)[0] for layer in baseline)
 
 
-def _followed(repo: Repository, layer: Layer, now: TreeState) -> Layer:
-    state, reader = layer.state, TreeReader(repo)
+def edits_left_behind(repo: Repository, baseline: Sequence[Layer], now: TreeState) -> set[str]:
+    """The files whose earlier edits conflict with what HEAD brought, so that the baseline has lost them."""
+    return {path for layer in baseline for path in _followed(repo, layer, now)[1]}
+
+
+def _followed(repo: Repository, layer: Layer, now: TreeState) -> tuple[Layer, list[str]]:
+    state, reader, conflicts = layer.state, TreeReader(repo), []
     for change in brought_in(repo, Scope(layer.scope, repo.ignores_case), state.head, now):
         # Where the user's earlier edits conflict, HEAD's version stands, and their edits come under review.
-        files = patched(repo, change, {path: state.file(reader, path) for path in change}).files
-        state = replace(state, dirty=state.dirty | files)
-    return replace(layer, state=state)
+        followed = patched(repo, change, {path: state.file(reader, path) for path in change})
+        state = replace(state, dirty=state.dirty | followed.files)
+        conflicts += followed.conflicts
+    return replace(layer, state=state), conflicts

@@ -27,6 +27,8 @@ class Look(Struct, frozen=True, kw_only=True):
     """The scoped files that differ from the last look."""
     changed_before: frozenset[str] = frozenset()
     writer: Writer = "others"
+    taken_in: tuple[str, ...] = ()
+    """Changed files whose edits from before the task have become part of the change, as HEAD moved."""
     users_own: tuple[str, ...] = ()
     out_of_scope: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
@@ -93,6 +95,8 @@ def _after_edits(task: Task, look: Look) -> dict[str, Share]:
             edited.setdefault(path, "all")
         elif look.writer == "either" or path not in edited:
             edited[path] = "part"
+    for path in look.taken_in:
+        edited.setdefault(path, "part")
     return edited
 
 

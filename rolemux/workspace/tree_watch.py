@@ -17,7 +17,7 @@ from rolemux.gitstore.changes import (
     no_longer_ignored,
     write_snapshot,
 )
-from rolemux.gitstore.head_moves import brought_in
+from rolemux.gitstore.head_moves import brought_in, edits_left_behind
 from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.submodules import edited_submodules
 from rolemux.gitstore.worktree import TreeState, changed_outside, invisible, observe
@@ -123,6 +123,7 @@ class TreeWatch:
             changed_before=frozenset(earlier),
             writer=writer,
             users_own=yours,
+            taken_in=tuple(edits_left_behind(repo, self._baseline, now) & change.keys()),
             halt=halt,
         )
         self._task = with_look(self._task, look)

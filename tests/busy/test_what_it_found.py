@@ -1,0 +1,61 @@
+"""Sequences on which the machine saw a promise broken, each cut down to its story."""
+
+from tests.support.scripted import approve, done, meanwhile, write
+
+
+def test_work_that_builds_on_an_earlier_edit_comes_back_after_a_reset(project):
+    project.write("a.py", "a = 'mine'\n")
+    gate = project.at_gate(files={"a.py": "a = 'mine, improved'\n"})
+    project.git("reset", "-q", "--hard")
+
+    applied = project.follow(project.rolemux("status", gate.id))
+
+    assert project.read("a.py") == "a = 'mine, improved'\n"
+    assert applied.approval_id == gate.approval_id
+    assert "a.py" in applied.advisories["ALREADY_MODIFIED"]
+
+
+def test_a_conflict_names_the_commit_on_which_the_change_applies(project):
+    began = project.git("rev-parse", "--short=12", "HEAD").strip()
+    gate = project.at_gate()
+    project.commit({"a.py": "a = 3\n"})
+
+    assert began in project.rolemux("apply", gate.id).error["message"]
+
+
+def test_apply_spares_an_edit_that_was_in_the_stash_while_the_task_went_on(project):
+    project.write("src/b.py", "b = 'mine'\n")
+    project.implementer.will(write("src/new.py", "new = 1\n"), done())
+    project.reviewer.will(approve())
+    task = project.implemented(scope="src")
+    project.git("stash", "-q")
+    project.rolemux("code", "review", task)
+    project.git("stash", "pop", "-q")
+
+    assert project.rolemux("apply", task).code == "LOCAL_EDITS"
+    assert project.read("src/b.py") == "b = 'mine'\n"
+
+
+def test_a_commit_that_is_made_again_keeps_an_earlier_edit_out_of_the_change(project):
+    project.write("a.py", "a = 1\nmine = 1\n")
+    project.implementer.will(write("a.py", "task = 1\na = 1\nmine = 1\n"), done())
+    task = project.implemented()
+    project.commit()
+    project.git("reset", "-q", "--soft", "HEAD~1")
+    project.commit(message="A better message")
+
+    assert "+task" in project.rolemux("diff", task).diff
+    assert "+mine" not in project.rolemux("diff", task).diff
+
+
+def test_undo_asks_about_an_earlier_edit_that_a_merge_made_part_of_the_change(project):
+    project.git("switch", "-qc", "theirs")
+    project.commit({"a.py": "a = 'theirs'\n"})
+    project.git("switch", "-q", "main")
+    project.write("a.py", "a = 'mine'\n")
+    merge = meanwhile(lambda: [project.git("stash", "-q"), project.git("merge", "-q", "theirs")])
+    project.implementer.will(merge, write("a.py", "a = 'mine'\ntask = 1\n"), done())
+    task = project.started()
+    assert project.rolemux("implement", task).code == "HEAD_MOVED"
+
+    assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
