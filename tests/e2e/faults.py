@@ -7,6 +7,7 @@ kills where the work is on a machine of any speed, and lets some land inside lib
 
 import argparse
 import itertools
+import json
 import os
 import random
 import shlex
@@ -22,6 +23,7 @@ from pathlib import Path
 
 from rolemux.cli.main import invoke
 from rolemux.workspace.workspace import Workspace
+from tests.busy import machine
 from tests.e2e.driving import Installed, StandIns
 from tests.support.project import Result
 from tests.support.waiting import PATIENCE_SECONDS
@@ -206,11 +208,36 @@ def main():
     parser.add_argument("--per-task", type=int, default=40, help="the most kills for one task (default 40)")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--signal", choices=["KILL", "TERM", "INT"], default="KILL")
+    busy = parser.add_argument_group("a busy user, instead of kills")
+    busy.add_argument("--sequences", type=int, metavar="N", help="play N sequences of commands and git")
+    busy.add_argument(
+        "--replay", type=json.loads, metavar="STEPS", help="play the steps that a failure printed"
+    )
     options = parser.parse_args()
-    for module in _PRELOADED:
-        import_module(f"rolemux.{module}")
     folder = Path(tempfile.mkdtemp(prefix="rolemux-faults-")).resolve()
     _isolate(folder)
+    if options.replay:
+        print(*machine.replay(folder, options.replay), "No promise was broken.", sep="\n")
+    elif options.sequences:
+        _be_busy(folder, options)
+    else:
+        _kill(folder, options)
+    shutil.rmtree(folder)
+
+
+def _be_busy(folder, options):
+    began = time.monotonic()
+    reached = machine.run(folder, options.sequences, options.seed)
+    print(
+        f"{options.sequences} sequences, no promise broken ({time.monotonic() - began:.0f} s). They reached:"
+    )
+    for place, count in reached.most_common():
+        print(f"{count:6}  {place}")
+
+
+def _kill(folder, options):
+    for module in _PRELOADED:
+        import_module(f"rolemux.{module}")
     landed, kinds, began = Counter(), Counter(), time.monotonic()
     while (left := options.kills - landed.total()) > 0:
         number, kind = kinds.total() + 1, KINDS[kinds.total() % len(KINDS)]
@@ -227,7 +254,6 @@ def main():
         landed += trial.project.landed
         kinds[kind] += 1
         print(f"task {number} ({', '.join(kind)}): {trial.project.landed.total()} kills", flush=True)
-    shutil.rmtree(folder)
     seconds = time.monotonic() - began
     print(
         f"{landed.total()} kills, {kinds.total()} tasks completed, nothing lost ({seconds:.0f} s). Open then:"
