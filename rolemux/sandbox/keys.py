@@ -24,7 +24,7 @@ _IN_CONFIG = """
 """.split()  # noqa: SIM905
 _IN_DATA = ("opencode/auth.json", "opencode/mcp-auth.json", "keyrings", "kwalletd", "uv/credentials", "fish")
 _IN_APPLICATION_SUPPORT = ("Google", "Firefox", "Claude", "Code")
-_OF_THE_SYSTEM = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/var/run/docker.sock")
+_OF_THE_SYSTEM = ("/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/var/run/docker.sock")
 _NAMING_A_FILE = """
     CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_HOME GH_CONFIG_DIR ROLEMUX_CONFIG GNUPGHOME SSH_AUTH_SOCK KUBECONFIG
     AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG DOCKER_CONFIG

@@ -59,7 +59,7 @@ class Policy(Struct, frozen=True):
     @property
     def programs(self) -> Path:
         """Holds the programs that a vendor's own shell would have on its PATH."""
-        return Path(self.folder, "bin")
+        return self.commands / "bin"
 
 
 class Rule(Struct, frozen=True, array_like=True):

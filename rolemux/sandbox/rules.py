@@ -73,7 +73,7 @@ def _survey(policy: Policy) -> Survey:
     cache = Path(policy.folder).with_name(f"{short_name(git_folders[1])}-{'w' if policy.scope else 'r'}")
     cache.mkdir(exist_ok=True)
     rules |= {cache.parent: HIDDEN, cache: WRITE, policy.temporary: WRITE}
-    rules |= {policy.commands: READ, policy.programs: READ}
+    rules[policy.commands] = READ
     if policy.sandbox.kind == "bubblewrap":
         rules = _replaced_folders(policy, list(rules)) | rules
     _apply_denials(policy, rules, {*layout.dependencies, *git_folders})
@@ -114,8 +114,10 @@ def _apply_denials(policy: Policy, rules: Rules, skipped: set[Path]) -> None:
             copy = Path(policy.folder, short_name(file))
             copy.write_bytes(os.fsencode(keys.without_secrets(os.fsdecode(file.read_bytes()))))
             rules[real(file)] = Rule("read", str(copy))
-    for path in filter(os.path.exists, secret):
-        _hide(path, rules)
+    for path in secret:
+        # What the user may not open needs no rule, but a file's owner could change its mode.
+        if os.path.exists(path) and (os.access(path, os.R_OK) or path.stat().st_uid == os.getuid()):
+            _hide(path, rules)
     for path in _fewer(existing_matches(policy.forbidden.reads, checkouts, skipped)):
         if not root.is_relative_to(path):
             for below in [each for each in rules if path in each.parents and root in each.parents]:

@@ -67,7 +67,7 @@ class Shell(Struct, frozen=True):
             (self.policy.programs / name).symlink_to(real(program))
 
     def line_for(self, command: str) -> str:
-        """For any shell, in the folder where `command` is to run. It is short, since tools may show it."""
+        """To be run once, by any shell, in the folder where `command` is to run."""
         saved = self.policy.commands / os.urandom(6).hex()
         saved.write_text(command, encoding="utf-8", errors="replace")
         script = saved.with_suffix(".sh")
@@ -92,9 +92,10 @@ class Shell(Struct, frozen=True):
             else []
         )
         # From a file, since an argument's length is limited.
-        words = [*limit, bash, "-c", f'eval "$(cat {shlex.quote(str(saved))})"', os.path.basename(bash)]
+        reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
+        words = [*limit, bash, "-c", reading, os.path.basename(bash)]
         if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
-            as_a_check = [shell_for(command), *words[len(limit) + 1 :]]
+            as_a_check = [shell_for(command), "-c", command]
             return f"cd {shlex.quote(policy.root)} && {shlex.join(as_a_check)} </dev/null"
         if not sandbox.confines:
             return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'

@@ -1,6 +1,5 @@
 """`tell`, and the six commands that need no id."""
 
-import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest

@@ -1,6 +1,9 @@
 """The `shell` tool is the same for all model APIs, so one of each wire format stands for them."""
 
+from msgspec.structs import replace
+
 from rolemux.sandbox.policy import Sandbox
+from rolemux.tasks.scope import Scope
 from tests.providers.confined import Confined, ConfinedInParallel
 from tests.providers.harness import DONE
 from tests.sandbox.world import KEY, plant, working_sandbox
@@ -29,6 +32,13 @@ class TestOpenAi(ApiShell, ConfinedInParallel):
         self.run(sandbox=Sandbox(kind="off"))
 
         assert (self.home / "new").exists() and "with no sandbox" in self.requests()[0]
+
+    def test_with_confined_checks_no_file_tool_changes_the_setting(self):
+        self.script(*self.writing(self.root / ".rolemux.toml", ""), Reply(DONE))
+
+        self.run(sandbox=replace(working_sandbox(), checks=True), write_scope=Scope(("**",)))
+
+        assert "deny rule" in self.requests()[-1] and not (self.root / ".rolemux.toml").exists()
 
     def test_the_file_tools_keep_to_a_deny_rule_with_no_sandbox_too(self):
         plant(

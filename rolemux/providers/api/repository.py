@@ -37,6 +37,8 @@ class Repository(Files):
 
     def _outside_scope(self, real: Path) -> str | None:
         scope = self._turn.write_scope
+        if matches(self._permissions.forbidden.writes, real):
+            return "is protected by a deny rule"
         if scope and scope.covers(self.relative(real)):
             return None
         refusal = f"is outside your scope ({', '.join(scope.entries) if scope else 'read-only'})"
