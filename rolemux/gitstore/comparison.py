@@ -19,11 +19,13 @@ _MOST_PLACES = 1000
 
 
 class Comparison:
-    def __init__(self, repo: Repository, before: Entry | None, after: Entry | None) -> None:
+    def __init__(
+        self, repo: Repository, before: Entry | None, after: Entry | None, *, however_large: bool = False
+    ) -> None:
         self._repo, self.before, self.after = repo, before, after
         present = [entry for entry in (before, after) if entry]
         fetch_missing(repo, present)
-        self._is_unread = is_too_large_to_diff(repo, before, after)
+        self._is_unread = not however_large and is_too_large_to_diff(repo, before, after)
         self._old, self._new = (b"" if self._is_unread else self._content(each) for each in (before, after))
         is_binary = any(b"\0" in text[:8000] for text in (self._old, self._new))
         self._is_text = are_plain(*present) and not (is_binary or self._is_unread)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.comparison import Comparison
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import Entry
+from rolemux.gitstore.trees import Entry, is_too_large_to_diff
 from rolemux.tasks.approval import (
     Approval,
     FileProof,
@@ -66,8 +66,20 @@ class Matcher:
     def __init__(self, repo: Repository, change: Change, made_at: str = "") -> None:
         self._repo, self._change, self._made_at = repo, change, made_at
         self._found: dict[tuple[str, str], FileProof] = {}
+        self._read_whole: set[str] = set()
 
     def evidence(self, sources: Sequence[Source], usable: Usable = lambda approval, path: True) -> Evidence:
+        """A large file is read only if an approval names it and its bytes differ, as after a rebase."""
+        found = self._evidence(sources, usable)
+        large = {path for path in found.unapproved if is_too_large_to_diff(self._repo, *self._change[path])}
+        named = {path for path in large - self._read_whole if any(each(by_path(path)) for each in sources)}
+        if not named:
+            return found
+        self._read_whole |= named
+        self._found.clear()
+        return self._evidence(sources, usable)
+
+    def _evidence(self, sources: Sequence[Source], usable: Usable) -> Evidence:
         """A source is read only if those before it leave a file unaccounted for."""
         covers: dict[str, Cover] = {}
         for source in sources:
@@ -176,7 +188,8 @@ class Matcher:
         return self._found[path, old_path]
 
     def _comparison(self, path: str, old_path: str = "") -> Comparison:
-        return Comparison(self._repo, self._change[old_path or path][0], self._change[path][1])
+        before, after = self._change[old_path or path][0], self._change[path][1]
+        return Comparison(self._repo, before, after, however_large=path in self._read_whole)
 
 
 def _proofs(approvals: Iterable[Approval], path: str) -> Iterator[tuple[Approval, FileProof]]:

@@ -131,3 +131,27 @@ def test_the_documented_fetch_leaves_it_to_verify_to_say_that_there_are_no_notes
     bob.git(*shlex.split(re.search(r"`git (fetch origin '.*)`", manual)[1]))
 
     assert "no notes" in bob.rolemux("verify").error["message"]
+
+
+@pytest.mark.parametrize("noted_by_0_1_0", [False, True])
+def test_a_large_text_file_keeps_its_proof_over_a_rebase(alice, monkeypatch, noted_by_0_1_0):
+    def with_a_low_limit():
+        monkeypatch.setattr("rolemux.tasks.limits.DIFFED_FILE_BYTES", 100)
+
+    alice.git("switch", "-qc", "work")
+    if not noted_by_0_1_0:
+        with_a_low_limit()
+    alice.rolemux("commit", completed(alice, "fix", {"long.txt": edited(l3="new")}))
+    if noted_by_0_1_0:
+        as_noted_by_0_1_0(alice)
+    with_a_low_limit()
+    alice.rolemux("prune")
+    alice.git("switch", "-q", "main")
+    alice.commit({"long.txt": edited(l18="theirs")})
+    alice.git("rebase", "-q", "main", "work")
+
+    assert matches(alice, "HEAD") == ["same_patch"]
+
+    alice.write("long.txt", edited(l3="new", l9="unreviewed", l18="theirs"))
+    alice.git("commit", "-qa", "--amend", "--no-edit")
+    assert matches(alice, "HEAD") == [None]
