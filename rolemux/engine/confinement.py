@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from rolemux.engine.operation import Operation
+from rolemux.process.folders import make_folder
 from rolemux.process.shell import ShellResult
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import run_confined
@@ -32,7 +33,7 @@ def run_in_sandbox(
     if sandbox is None or not sandbox.confines:
         return None
     scratch = workspace.folder(task.id) / name
-    scratch.mkdir(parents=True, exist_ok=True)
+    make_folder(scratch)
     return run_confined(
         replace(sandbox, seconds=0),
         command,

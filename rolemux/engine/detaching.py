@@ -9,6 +9,7 @@ import msgspec
 from rolemux.config.disk import replace_text
 from rolemux.outcome import Outcome
 from rolemux.process.daemon import start_daemon
+from rolemux.process.folders import make_folder
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
@@ -19,7 +20,7 @@ Job = Literal["drive", "run"]
 def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome[Standing]:
     """The child inherits the task's locks, so the task is never unclaimed in between."""
     folder = workspace.folder(task_id)
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     with workspace.claims.handing_over(task_id) as locks, (folder / "detached.log").open("wb") as log:
         arguments = (str(workspace.repo.root), job, task_id, *map(str, locks))
         start_daemon("rolemux.engine.detached", *arguments, log=log, inheriting=locks)

@@ -12,6 +12,7 @@ from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import load_validator
 from rolemux.engine.transcribing import Transcriber
 from rolemux.outcome import Advisory
+from rolemux.process.folders import make_folder
 from rolemux.process.ticking import ticking
 from rolemux.prompts.packets import instructions
 from rolemux.prompts.texts import reply_schema
@@ -89,7 +90,7 @@ class _Turn:
     def _turn(self, prompt: str) -> events.Turn:
         task, base = self._operation.task, base_role(self._role)
         scratch = self._workspace.folder(task.id) / self._role
-        scratch.mkdir(parents=True, exist_ok=True)
+        make_folder(scratch)
         session = task.sessions.get(self._role)
         return events.Turn(
             profile=task.profile(self._role),

@@ -17,6 +17,7 @@ from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, TreeReader
 from rolemux.gitstore.worktree import hashed_files, observe, private_index
+from rolemux.process.folders import make_folder
 from rolemux.process.locks import FileLock
 from rolemux.tasks.scope import Scope
 from rolemux.text import listed
@@ -107,7 +108,7 @@ def _place(repo: Repository, files: dict[str, Entry], steps: Change) -> None:
         git(repo.root, "checkout-index", "--all", f"--prefix={made}/", env=env)
         for path, entry in files.items():
             draft, file = Path(made, path), _plain(repo.root, path)
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(file.parent)
             if not file.is_symlink() and file.is_dir():
                 shutil.rmtree(file)
             if not file.is_symlink() and file.is_file() and not draft.is_symlink():

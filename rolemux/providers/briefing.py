@@ -4,6 +4,7 @@ import json
 from hashlib import sha256
 from pathlib import Path
 
+from rolemux.process.folders import make_folder
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
 from rolemux.providers.tool_rules import tool_rules
@@ -30,7 +31,7 @@ def message_of(turn: Turn, about_the_shell: str = "") -> str:
 
 def note_briefed(turn: Turn, session: str) -> None:
     """Call once the model has replied: a program may drop the message of a turn that failed."""
-    turn.transcripts.mkdir(parents=True, exist_ok=True)
+    make_folder(turn.transcripts)
     _mark(turn, session).touch()
 
 

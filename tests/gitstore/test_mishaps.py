@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from rolemux.errors import RoleMuxError
+from rolemux.providers.briefing import note_briefed
 from tests.support.scripted import done, meanwhile, write
 
 
@@ -84,3 +86,15 @@ def test_text_that_the_locale_lacks_is_printed_as_an_escape(project, locale):
     printed = subprocess.run(command, cwd=project.root, env=os.environ | locale, capture_output=True).stdout
 
     assert b"approval required" in printed and b"Caf\xe9 \\u2603" in printed
+
+
+def test_a_providers_own_files_do_not_make_a_lost_checkout_again(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.implemented()
+    turn = project.implementer.last_request.turn
+    shutil.rmtree(project.root)
+
+    with pytest.raises(RoleMuxError) as refused:
+        note_briefed(turn, "session")
+
+    assert refused.value.code == "CHECKOUT_GONE" and not project.root.exists()

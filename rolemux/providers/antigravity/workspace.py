@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from rolemux.process.folders import make_folder
 from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
@@ -20,7 +21,7 @@ class Guard:
     def __init__(self, turn: Turn) -> None:
         self.folder = turn.scratch
         plugin = self.folder / ".agents/plugins/rolemux-guard"
-        plugin.mkdir(parents=True, exist_ok=True)
+        make_folder(plugin)
         command = Permissions.of(turn).hook_command(f"{__package__}.guard", self.folder)
         hook = {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": 120}]}
         (plugin / "plugin.json").write_text(json.dumps({"name": "rolemux-guard", "version": "1.0.0"}))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rolemux.config.disk import replace_bytes
+from rolemux.process.folders import make_folder
 from rolemux.providers.api import edits
 from rolemux.text import marked
 
@@ -126,7 +127,7 @@ class Files:
         changes_case = str(old).lower() == str(new).lower() and new.name not in os.listdir(old.parent)
         if os.path.lexists(new) and not changes_case:
             raise ToolError(f"{destination} exists. Delete it first.")
-        new.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(new.parent)
         old.rename(new)
         self.written += [self.relative(old), self.relative(new)]
         return f"Moved {self.relative(old)} to {self.relative(new)}."

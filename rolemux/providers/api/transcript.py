@@ -16,6 +16,7 @@ from pydantic_ai.messages import (
 )
 
 from rolemux.config.disk import replace_text
+from rolemux.process.folders import make_folder
 from rolemux.providers.api.failures import Refusal
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -79,5 +80,6 @@ class Transcript:
         text = ModelMessagesTypeAdapter.dump_json(self.messages).decode()
         if len(self._key) >= _SHORTEST_KEY:
             text = text.replace(self._key, "$API_KEY")
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(self._file.parent.parent)
+        self._file.parent.mkdir(mode=0o700, exist_ok=True)
         replace_text(self._file, text, durable=False)

@@ -30,8 +30,8 @@ def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any
         named = arguments if isinstance(arguments, dict) else {}
         note_refusal(permissions.scratch, named.get("command") or named.get("path") or tool, refusal)
         return {"permissionDecision": "deny", "permissionDecisionReason": refusal}
-    if tool == "create":
-        # The tool makes no folders.
+    if tool == "create" and Path(permissions.root).is_dir():
+        # The tool makes no folders. A checkout that is gone must stay gone.
         Path(permissions.root, arguments["path"]).resolve().parent.mkdir(parents=True, exist_ok=True)
     if tool == "bash" and permissions.shell:
         confined = arguments | {"command": permissions.line_for(arguments["command"])}
