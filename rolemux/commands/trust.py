@@ -56,7 +56,9 @@ def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[
 
 def _described(task: Task) -> Iterator[str]:
     """Each value as JSON, so that no line break in it can pose as another entry."""
-    units = [task.unit] if task.unit else list(task.plan.units if task.plan else ())
+    units = task.plan.units if task.plan else ()
+    if task.unit:
+        units = (task.unit,)
     profiles = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
     values: dict[str, object] = {
         "task": task.text,

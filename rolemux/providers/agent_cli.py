@@ -67,7 +67,9 @@ class AgentCli(ABC):
     def auth(self) -> Auth:
         try:
             version = _VERSION.search(self.ask("--version").stdout)
-            billing = None if self._lacks_key else "api_key" if self.api_key else self._billing()
+            billing = None
+            if not self._lacks_key:
+                billing = "api_key" if self.api_key else self._billing()
         except RoleMuxError as error:
             return Auth("unreachable" if shutil.which(self.command[0]) else "missing", error.message)
         return Auth(

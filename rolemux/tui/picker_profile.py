@@ -47,8 +47,9 @@ class ProfileSteps:
         def note(name: str) -> str:
             if catalog.is_api(name, self._config):
                 return "model API, set up" if name in at_hand else "model API"
-            found = "installed" if name in installed else "set up" if name in at_hand else "not installed"
-            return f"agent CLI, {found}"
+            if name in installed:
+                return "agent CLI, installed"
+            return "agent CLI, set up" if name in at_hand else "agent CLI, not installed"
 
         names = sorted(provider_names(self._config), key=lambda name: name not in at_hand)
         choices = [Choice(name, name, note(name)) for name in names]

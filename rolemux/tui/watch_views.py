@@ -125,8 +125,9 @@ def _findings(workspace: Workspace, row: Row) -> Lines:
         yield "No findings.", "dim"
     for task, finding in sorted(found, key=lambda pair: pair[1].resolved):
         name = f"{unit_name(task.id)} {finding.id}".strip()
-        standing = "resolved" if finding.resolved else "open"
-        colour = "green" if finding.resolved else "red" if finding.blocks else "yellow"
+        standing, colour = "open", "red" if finding.blocks else "yellow"
+        if finding.resolved:
+            standing, colour = "resolved", "green"
         who = finding.model or finding.reviewer
         yield "  ".join(filter(None, [name, f"{finding.severity}, {standing}", finding.place, who])), colour
         yield finding.message + proof_of(finding), ""

@@ -38,7 +38,10 @@ def _listing(endpoint: Endpoint) -> Any:
 def probe(endpoint: Endpoint) -> Auth:
     """A hosted vendor is ready once it has a key. A server that the user runs must also answer."""
     is_free = endpoint.is_local or (is_loopback(endpoint.url) and not endpoint.key_variables)
-    ready = Auth("ready", billing="local" if is_free else "api_key" if endpoint.key_variables else "unknown")
+    if is_free:
+        ready = Auth("ready", billing="local")
+    else:
+        ready = Auth("ready", billing="api_key" if endpoint.key_variables else "unknown")
     if remedy := endpoint.key_remedy():
         return Auth("signed_out", remedy, billing=ready.billing)
     if not (endpoint.is_local or endpoint.vendor == COMPATIBLE or is_loopback(endpoint.url)):
