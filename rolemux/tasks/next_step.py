@@ -90,6 +90,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
         "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
         "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
+        "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {retry}",
         "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
         "CHECK_CANNOT_START": f"install what it needs and {retry}, or amend --drop-check CMD --add-check CMD",
         "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",

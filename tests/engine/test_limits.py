@@ -27,6 +27,7 @@ def test_too_large_a_change_stops_at_once_and_goes_on_without_the_excess(project
     stopped = project.rolemux("run", "Change b", "--scope", "src")
 
     assert stopped.code == "CHANGE_TOO_LARGE" and "src/out" in stopped.error["message"]
+    assert "ignore" in stopped.hint and "amend" not in stopped.hint
     assert project.rolemux("retry", stopped.id).code == "CHANGE_TOO_LARGE" and not project.reviewer.requests
     shutil.rmtree(project.root / "src/out")
     assert approved_and_committed(project, project.rolemux("retry", stopped.id)).changed_files == ["src/b.py"]
