@@ -19,6 +19,7 @@ from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL
 from rolemux.workspace.claims import Busy
+from rolemux.workspace.privacy import forget_typed
 from rolemux.workspace.remotes import by_family, tombstone
 from rolemux.workspace.workspace import Workspace
 
@@ -55,6 +56,9 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
                 if root not in noted:
                     advisories += _never_committed(workspace, root)
                 _remove(workspace, families[root], in_use)
+    if rows:
+        with suppress(RoleMuxError):  # Nobody can tell which texts a damaged task needs.
+            forget_typed(workspace, map(workspace.tasks.load, workspace.tasks.ids()))
     return Outcome(Pruned(rows, len(families) - len(rows))).advising(*advisories)
 
 

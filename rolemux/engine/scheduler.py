@@ -1,5 +1,6 @@
 """Chains the steps, and stops at every gate, question and failure."""
 
+from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from rolemux.engine import starting
@@ -14,6 +15,7 @@ from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workspace.files import gate_is_stale, is_edited
 from rolemux.workspace.missing import missing_files
+from rolemux.workspace.scope_entries import shared_files
 from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
@@ -61,7 +63,9 @@ def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
         while True:
             family = workspace.family(plan_id)
             is_stuck = any(not family.is_approved(name) for name in tried - set(working.values()))
-            for name in [] if is_stuck else _runnable(family, tried)[: most - len(working)]:
+            for name in [] if is_stuck else _runnable(family, tried):
+                if len(working) == most or _must_wait(workspace, family, name, working.values()):
+                    continue
                 tried.add(name)
                 working[pool.submit(_run_unit, workspace, plan_id, name)] = name
             if not working:
@@ -75,6 +79,12 @@ def _runnable(family: Family, tried: set[str]) -> list[str]:
     begun = {name for name, task in family.children.items() if task.phase not in FINAL}
     ready = {unit.id for unit in family.ready_units()}
     return [unit.id for unit in family.by_priority() if unit.id in (begun | ready) - tried]
+
+
+def _must_wait(workspace: Workspace, family: Family, name: str, working: Iterable[str]) -> bool:
+    """A plan that 0.1.0 stored may hold unordered units whose scopes overlap."""
+    scopes = {unit.id: family.children.get(unit.id, unit).scope for unit in family.plan.units}
+    return any(shared_files(workspace, scopes[name], scopes.get(other, ())) for other in working)
 
 
 def _run_unit(workspace: Workspace, plan_id: str, unit_id: str) -> list[Advisory]:

@@ -10,9 +10,10 @@ from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.locks import FileLock
-from rolemux.tasks.scope import Scope, overlap
+from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import EXIT_CODES
 from rolemux.tasks.task import Task
+from rolemux.workspace.scope_entries import shared_files
 from rolemux.workspace.workspace import Workspace, new_mark
 
 _FORGOTTEN_AFTER_SECONDS = 24 * 3600
@@ -43,7 +44,9 @@ class Neighbours:
             return
         with FileLock(self._folder / "scopes.lock"):
             for other, scope, _ in self._others(task):
-                if self._workspace.claims.is_running(other) and (shared := overlap(task.scope, scope)):
+                if self._workspace.claims.is_running(other) and (
+                    shared := shared_files(self._workspace, task.scope, scope)
+                ):
                     message = (
                         f"{other} is at work on {shared[1]}, which {task.id} may change too, and each would "
                         f"take the other's edits for its own. Run `rolemux wait {other}`, then try again."

@@ -81,8 +81,23 @@ def as_typed(workspace: Workspace, task: Task) -> Task:
     return replace(task, text=typed(task.text), guidance=guidance, findings=findings, summary=summary)
 
 
+def forget_typed(workspace: Workspace, staying: Iterable[Task]) -> None:
+    """Removes each original that none of these tasks needs."""
+    originals = set(_originals(workspace).glob("[!.]*"))
+    for task in staying if originals else ():
+        texts = (task.text, task.summary, *(each.text for each in task.guidance))
+        originals -= {_original(workspace, text) for text in texts}
+        originals -= {_original(workspace, each.message) for each in task.findings}
+    for file in originals:
+        file.unlink(missing_ok=True)
+
+
+def _originals(workspace: Workspace) -> Path:
+    return workspace.repo.local_dir / "typed"
+
+
 def _original(workspace: Workspace, stored: str) -> Path:
-    return workspace.repo.local_dir / "typed" / digest(stored)
+    return _originals(workspace) / digest(stored)
 
 
 def scrubber(workspace: Workspace) -> Callable[[str, bool], str]:

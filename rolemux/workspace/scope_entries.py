@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rolemux.outcome import Advisory
-from rolemux.tasks.scope import has_a_file_suffix, root_of
+from rolemux.tasks.scope import has_a_file_suffix, overlap, root_of
 from rolemux.workspace.workspace import Workspace
 
 
@@ -15,6 +15,15 @@ def names_a_file(workspace: Workspace, entry: str) -> bool:
     if os.path.lexists(path):
         return "." in path.name and not os.path.isdir(path)
     return has_a_file_suffix(entry)
+
+
+def shared_files(workspace: Workspace, first: Iterable[str], second: Iterable[str]) -> tuple[str, str] | None:
+    """Two entries that can name one file, with the checkout as it is now."""
+
+    def is_file(entry: str) -> bool:
+        return os.path.isfile(workspace.repo.root / entry) or names_a_file(workspace, entry)
+
+    return overlap(first, second, is_file)
 
 
 def meant_from_here(workspace: Workspace, entries: Iterable[str]) -> Iterator[Advisory]:

@@ -1,5 +1,6 @@
 """Paths in a scope or a sentence mean what the person meant."""
 
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from rolemux.workspace.privacy import without_local_paths
 from rolemux.workspace.workspace import Workspace
-from tests.support.scripted import approve, ask, done, plan, unit, write
+from tests.support.scripted import approve, ask, done, meanwhile, plan, unit, write
 
 
 @pytest.mark.parametrize("folder", ["src/Shop.Api", "src/chart.js"])
@@ -21,7 +22,7 @@ def test_a_planner_is_told_that_a_dotted_folder_overlaps_a_glob(project, folder)
     assert f"scopes overlap: {folder} and src/**/*.cs" in project.planner.last_request.prompt
 
 
-def test_a_stored_plan_with_such_units_still_opens(project):
+def test_such_units_of_a_stored_plan_run_one_after_the_other(project):
     job = project.approved_plan(unit("api"), unit("rest", "src/**/*.cs"))
 
     def with_a_dotted_folder(task):
@@ -31,6 +32,31 @@ def test_a_stored_plan_with_such_units_still_opens(project):
     Workspace(project.root).record(job, "As an earlier release allowed", with_a_dotted_folder)
 
     assert project.rolemux("status", job).next_action == "advance"
+
+    def time_for_the_other_to_start():
+        time.sleep(0.5)
+
+    for name, path in {"api": "src/Shop.Api/A.cs", "rest": "src/B.cs"}.items():
+        turn = meanwhile(time_for_the_other_to_start), write(path, "class C {}\n"), done()
+        project.implementer.will(*turn, when=f"Instructions for {name}")
+    project.reviewer.will(approve(), approve(), approve())
+    gate = project.rolemux("run", "--resume", job)
+
+    assert gate.approval_kind == "code", gate
+    assert gate.changed_files == ["src/B.cs", "src/Shop.Api/A.cs"]
+
+
+def test_a_file_without_a_suffix_is_not_in_the_way_of_a_glob(project):
+    project.commit({"Makefile": "all:\n"})
+    first, second = project.started("Build", scope="Makefile"), project.started("Tidy", scope="**/*.py")
+    results = []
+    beside = meanwhile(lambda: results.append(project.rolemux("implement", second)))
+    project.implementer.will(beside, write("Makefile", "test:\n"), done(), when="Build")
+    project.implementer.will(write("a.py", "a = 2\n"), done(), when="Tidy")
+
+    project.rolemux("implement", first)
+
+    assert results[0].status == "implemented"
 
 
 @pytest.mark.parametrize("entry", ["lib", "lib/new.ts", "lib/**/*.ts"])
@@ -71,3 +97,12 @@ def test_a_checkout_right_below_the_root_is_no_secret_and_may_be_a_url():
     stored = without_local_paths(at_bin, "Redirect /bin to /bin/sign-in, in /bin/sh.")
 
     assert stored == "Redirect /bin to /bin/sign-in, in sh."
+
+
+def test_prune_forgets_the_typed_words_of_the_tasks_that_it_removes(project):
+    gone, staying = (f"{verb} {project.root}/site" for verb in ("Remove", "Serve"))
+    project.rolemux("abandon", project.started(gone))
+    project.started(staying)
+
+    assert len(project.rolemux("prune").pruned) == 1
+    assert [file.read_text() for file in (project.root / ".git/rolemux/typed").iterdir()] == [staying]
