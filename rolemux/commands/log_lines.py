@@ -46,7 +46,8 @@ def check_lines(runs: Iterable[Printed]) -> Lines:
         if run.seconds is not None:
             ending += f" in {run.seconds:.1f} s" + ("" if run.passed else f", with exit code {run.exit_code}")
         name = f"{unit_name(run.task_id)} {f'repro of {run.finding}' if run.finding else 'check'}".strip()
-        yield f"{name}, {ending}: {run.command}", "green" if run.passed else "red"
+        command = run.command.replace("\n", "\n    ")
+        yield f"{name}, {ending}: {command}", "green" if run.passed else "red"
         yield from _output(run.output)
         if run.output_at_base is not None:
             yield "The same without the change:", "bold"

@@ -28,7 +28,7 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
         "Summary": f"{story.title}\n\n{story.description}".strip(),
         "Not verified": _short_lines(caveat.line for caveat in story.caveats),
         "Review": _short_lines(verdict_lines(family, task)),
-        "Findings": _short_lines(finding_lines(family, task)),
+        "Findings": _short_lines(finding_lines(task)),
         "Checks that passed": "\n".join(run.command for run in task.check_runs),
     }
     parts = [

@@ -67,4 +67,4 @@ def _lines(fields: dict[str, object]) -> Iterator[str]:
                 yield f"{name}:"
                 yield from (f"  {line}" for line in _lines(item))
             elif item not in (None, ""):
-                yield f"{name}: {item}"
+                yield from f"{name}: {item}".replace("\n", "\n  ").split("\n")

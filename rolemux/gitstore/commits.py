@@ -12,6 +12,7 @@ from rolemux.gitstore.trees import EMPTY_TREE, TreeReader, differences
 
 # `git replace` could make a commit look like another one.
 AS_STORED = {"GIT_NO_REPLACE_OBJECTS": "1"}
+_MOST_COMMITS_FOR_SUBJECTS = 200
 
 
 class Commit(NamedTuple):
@@ -33,12 +34,15 @@ def read_commit(repo: Repository, commit_id: str) -> Commit:
 
 
 def recent_subjects(repo: Repository, most: int) -> list[str]:
-    """Those of the latest commits behind HEAD, without the merges."""
+    """Those of the latest commits behind HEAD that people wrote: no merges, and none of a bot's."""
     subjects: list[str] = []
     commit_id = repo.commit_id("HEAD")
-    while commit_id and commit_id in repo.lib and len(subjects) < most:
+    for _ in range(_MOST_COMMITS_FOR_SUBJECTS):
+        if not commit_id or commit_id not in repo.lib or len(subjects) == most:
+            break
         commit = read_commit(repo, commit_id)
-        subjects += [commit.subject] if len(commit.parents) < 2 else []
+        is_a_bots = repo.lib[commit_id].peel(pygit2.Commit).author.raw_name.endswith(b"[bot]")
+        subjects += [] if is_a_bots or len(commit.parents) > 1 else [commit.subject]
         commit_id = commit.parents[-1] if commit.parents else None
     return subjects
 

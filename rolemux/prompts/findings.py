@@ -1,7 +1,6 @@
 """Findings as a role is told of them, each with what its repro showed."""
 
 from collections.abc import Iterable
-from textwrap import indent
 
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.task import PERSON, Finding, Remark, Task
@@ -15,10 +14,9 @@ _OUTPUT_OF_A_FAILURE, _OUTPUT_OF_A_PASS = 3000, 300
 def findings_text(
     workspace: Workspace, task: Task, findings: Iterable[Remark], *, known: bool = False
 ) -> str:
-    """With `known`, the reader wrote the repros itself, so only their results are news."""
+    """With `known`, the reader needs only the repros' results, and not their commands."""
     return "\n".join(
-        f"- {_head(finding)}: {finding.message}"
-        + indent(_objection(finding) + _proof(workspace, task, finding, known), "  ")
+        f"- {_head(finding)}: {finding.message}{_objection(finding)}{_proof(workspace, task, finding, known)}"
         for finding in findings
     )
 
@@ -27,15 +25,17 @@ def _head(finding: Remark) -> str:
     if not isinstance(finding, Finding):
         return f"({finding.severity}) {finding.place}".strip()
     source = ", from a person" if finding.reviewer == PERSON else ""
-    return f"{finding.unit} {finding.id} ({finding.severity}{source}) {finding.place}".strip()
+    state = ", resolved" if finding.resolved else ""
+    return f"{finding.unit} {finding.id} ({finding.severity}{source}{state}) {finding.place}".strip()
 
 
 def _objection(finding: Remark) -> str:
     dispute = finding.dispute if isinstance(finding, Finding) else ""
-    return dispute and f"\nThe author disputes this: {dispute}"
+    return dispute and f"\n  The author disputes this: {dispute}"
 
 
 def _proof(workspace: Workspace, task: Task, finding: Remark, known: bool) -> str:
+    """Not indented, since a heredoc would no longer run as it stands."""
     if not finding.repro:
         return ""
     output = saved_output(workspace, task.id, "repro", finding.repro) or ""

@@ -15,7 +15,7 @@ from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.plan import Plan, Unit
-from rolemux.tasks.repros import unproven
+from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Role
 from rolemux.tasks.story import story_mark, story_of
@@ -69,6 +69,7 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
         parts.append(_section("commands", commands=_commands(task.commands)))
         parts.append(_section("later-checks", commands=_commands(task.final_checks)))
+        parts += [fragment("unit-story")] if _is_one_of_several(workspace, task) else []
         parts += [] if continues_a_lane else [_recent_subjects(workspace)]
         parts += _story(workspace, task, "story-so-far") if task.kind == "integration" else []
         parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
@@ -92,11 +93,7 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     parts += [*local_rules(workspace, task, role), *_guidance(task, session)]
     own = findings_text(workspace, task, findings_of(task, role), known=session.briefed)
     parts.append(_section("open-findings", findings=own))
-    back = (
-        each
-        for each in task.findings
-        if each.resolved and each.reviewer == role and each.repro_result == "fails"
-    )
+    back = failing_again(task, role)
     parts.append(_section("failing-again", findings=findings_text(workspace, task, back)))
     if task.is_plan:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
@@ -107,7 +104,8 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     if not (knows_last_round and task.reviewed_story == story_mark(task)):
         parts += _story(workspace, task, "story")
     if not session.briefed:
-        parts.append(_section("unit-findings", findings=findings_text(workspace, task, task.unit_findings)))
+        of_units = (each for each in task.unit_findings if each not in back)
+        parts.append(_section("unit-findings", findings=findings_text(workspace, task, of_units, known=True)))
     is_news = task.summary != task.description or knows_last_round
     parts += [
         _section("author-says", summary=task.summary if is_news else ""),
@@ -126,6 +124,11 @@ def _story(workspace: Workspace, task: Task, heading: str) -> Iterator[str]:
     story = story_of(workspace.family(task.id), task)
     yield _section(heading, text=f"{story.title}\n\n{story.description}".strip())
     yield _section("caveats", caveats=_bullets(caveat.line for caveat in story.caveats))
+
+
+def _is_one_of_several(workspace: Workspace, task: Task) -> bool:
+    plan = workspace.family(task.id).root.plan if task.unit else None
+    return plan is not None and len(plan.units) > 1
 
 
 def _recent_subjects(workspace: Workspace) -> str:

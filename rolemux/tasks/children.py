@@ -86,7 +86,7 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         unshown=units[0].unshown if is_reviewed else (),
         reviewed=units[0].reviewed if is_reviewed else None,
         unit_findings=tuple(
-            replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.open_findings
+            replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.findings
         ),
         # With one unit there is nothing to integrate, and feedback goes to the session that wrote the code.
         sessions=_implementer_session(family, plan.units[0].id) if alone else {},

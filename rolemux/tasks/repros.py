@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rolemux.tasks.task import CheckRun, Remark, ReproResult, Task
+from rolemux.tasks.task import CheckRun, Finding, Remark, ReproResult, Task
 
 # By command. None is one that could not be run.
 Results = Mapping[str, ReproResult | None]
@@ -24,14 +24,20 @@ def to_run_again(task: Task) -> list[str]:
     # Reviews from before an interruption are still here only if the files are those that they saw.
     if task.pending_reviews:
         return []
-    findings = (*task.findings, *task.unit_findings)
-    return list(dict.fromkeys(each.repro for each in findings if each.repro))
+    return list(dict.fromkeys(each.repro for each in task.all_findings if each.repro))
 
 
 def run_again(task: Task, results: Results) -> Task:
     return replace(
         task, findings=_with(task.findings, results), unit_findings=_with(task.unit_findings, results)
     )
+
+
+def failing_again(task: Task, role: str) -> list[Finding]:
+    """The resolved findings that `role` has to look at again. Those of units fall to the main reviewer."""
+    own = (each for each in task.findings if each.reviewer == role)
+    of_units = task.unit_findings if role == task.reviewer else ()
+    return [each for each in (*own, *of_units) if each.resolved and each.repro_result == "fails"]
 
 
 def untried(task: Task, role: str) -> list[str]:

@@ -217,7 +217,7 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
     changed_files, changed_count = _listed_or_counted(task.changed_files, whole)
     standing = replace(
         standing,
-        findings=tuple(map(_open_finding, (*task.open_findings, *task.unit_findings))),
+        findings=tuple(_open_finding(each) for each in task.all_findings if not each.resolved),
         scope=scope,
         scope_count=scope_count,
         changed_files=changed_files,

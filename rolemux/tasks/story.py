@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.tasks.digests import digest
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import unit_name
-from rolemux.tasks.task import Finding, Task
+from rolemux.tasks.task import Task
 
 
 class Caveat(Struct, frozen=True, omit_defaults=True):
@@ -47,15 +46,6 @@ def _caveats_of_units(family: Family) -> Iterator[Caveat]:
     # The implementer of a plan's only unit carries on in the integration, and its caveats with it.
     for unit in [] if family.plan.needs_no_integration_review else family.started_units:
         yield from (Caveat(text, unit_name(unit.id)) for text in unit.caveats)
-
-
-def findings_in(family: Family, task: Task) -> list[Finding]:
-    """A task's own findings and, for an integration, those of its units. The open ones come first."""
-    units = family.started_units if task.kind == "integration" else []
-    settled = (
-        replace(each, unit=unit_name(unit.id)) for unit in units for each in unit.findings if each.resolved
-    )
-    return sorted((*task.findings, *task.unit_findings, *settled), key=lambda finding: finding.resolved)
 
 
 def story_mark(task: Task) -> str:

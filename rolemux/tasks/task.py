@@ -372,6 +372,11 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return [finding for finding in self.findings if not finding.resolved]
 
     @property
+    def all_findings(self) -> list[Finding]:
+        """For an integration, those of its units too. The open ones come first."""
+        return sorted((*self.findings, *self.unit_findings), key=lambda finding: finding.resolved)
+
+    @property
     def has_rounds_left(self) -> bool:
         return not self.settings.review_max_rounds or self.rounds < self.settings.review_max_rounds
 

@@ -17,7 +17,7 @@ from rolemux.tasks.plan import Plan, critical_path, waves
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
-from rolemux.tasks.story import findings_in, story_of
+from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, listed, printable, without_middle
 from rolemux.workspace.files import baseline_of, gate_is_stale
@@ -109,9 +109,10 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Task": _quoted(task.text),
         "Summary": _quoted(f"{story.title}\n\n{story.description}"),
         "Not verified": _bullets(caveat.line for caveat in story.caveats),
+        "The answer to your request for changes": _quoted(_answer(task)),
         "Take note": _bullets([*(warning.message for warning in warnings), *_refusals(family)]),
         "Review": _bullets(verdict_lines(family, task)),
-        "Findings": _bullets(finding_lines(family, task)) or "None.",
+        "Findings": _bullets(finding_lines(task)) or "None.",
         "Repros": "\n\n".join(_repros(workspace, family, task)),
         "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
@@ -134,6 +135,12 @@ def unchecked(task: Task) -> str:
     has_some = any(unit.checks for unit in (task.plan.units if task.plan else ()))
     lack = "No check covers the whole project." if has_some else "This plan has no checks."
     return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
+
+
+def _answer(task: Task) -> str:
+    """It may hold evidence that a person asked for, which the description has no place for."""
+    was_sent_back = len(task.gates) > 1 and task.gates[-2].state == "request_changes"
+    return task.summary if was_sent_back and not task.is_plan else ""
 
 
 def _refusals(family: Family) -> Iterator[str]:
@@ -160,8 +167,8 @@ def verdict_lines(family: Family, task: Task) -> Iterator[str]:
         yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
 
 
-def finding_lines(family: Family, task: Task) -> Iterator[str]:
-    for finding in findings_in(family, task):
+def finding_lines(task: Task) -> Iterator[str]:
+    for finding in task.all_findings:
         name = f"{finding.unit} {finding.id}".strip()
         state = "resolved" if finding.resolved else "open"
         head = f"{name} ({finding.severity}, {state}, {finding.model or finding.reviewer}) {finding.place}"
@@ -169,9 +176,9 @@ def finding_lines(family: Family, task: Task) -> Iterator[str]:
 
 
 def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
-    for finding in (each for each in findings_in(family, task) if each.repro):
-        # An integration runs those that its units left open; the others last ran in their unit.
-        ran_in = child_id(family.root.id, finding.unit) if finding.unit and finding.resolved else task.id
+    for finding in (each for each in task.all_findings if each.repro):
+        # A one-unit plan's integration runs nothing again while its files are as they were reviewed.
+        ran_in = task.id if task.rounds else child_id(family.root.id, finding.unit)
         output = saved_output(workspace, ran_in, "repro", finding.repro) or ""
         parts = [
             f"{finding.unit} {finding.id}:{proof_of(finding)}".strip(),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rolemux.sandbox import self_test
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import Shell
 from tests.support.scripted import approve, ask, done, finding, plan, reply, unit
 
@@ -12,8 +12,7 @@ REPRO = "python3 - <<'END'\nfrom a import a\nassert a == 2, f'a is {a}'\nEND"
 
 @pytest.mark.parametrize(("implementer", "others"), [("claude", "codex"), ("codex", "claude")])
 def test_a_plan_goes_from_a_sentence_to_its_commit_message(installed, team, implementer, others):
-    if isinstance(found := self_test.tested_sandbox(), self_test.Unavailable):
-        pytest.skip(found.problem)
+    working_sandbox()
     team = team(planner=others, implementer=implementer, reviewer=others)
     author, write = team.implementer, team.implementer.write
     team.planner.will(plan(unit("two", "a.py"), complexity="small", title="Count", checks=[SUITE]))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rolemux.sandbox import self_test
+from tests.sandbox.world import working_sandbox
 from tests.support.scripted import approve, done, fail, finding, reply, unit, write
 
 REPRO = "grep -q 'a = 2' a.py || { echo \"wanted 2, got $(cat a.py)\"; exit 1; }"
@@ -10,10 +10,8 @@ WRONG, RIGHT = (write("a.py", "a = 3\n"), done()), (write("a.py", "a = 2\n"), do
 
 
 @pytest.fixture(autouse=True)
-def sandboxed(project):
-    if isinstance(found := self_test.tested_sandbox(), self_test.Unavailable):
-        pytest.skip(found.problem)
-    project.configure('[sandbox]\nmode = "auto"')
+def sandboxed():
+    working_sandbox()
 
 
 def proves(repro, message="Off by one.", resolved=()):
@@ -97,6 +95,17 @@ def test_a_units_proof_reaches_the_last_gate(project):
     report = project.rolemux("approval", "show", job).report
     assert "api F1: Its repro passes." in report and "\nit is two\n" in report
     assert [each["finding"] for each in project.rolemux("log", job, "--checks").checks] == ["F1"]
+
+
+def test_a_later_unit_that_brings_a_fault_back_is_caught_at_integration(project):
+    job = project.approved_plan(unit("api", "a.py"), unit("more", "a.py", after=["api"]))
+    project.implementer.will(*WRONG, *RIGHT, write("a.py", "a = 4\n"), done())
+    project.reviewer.will(proves(REPRO), approve("F1"), approve(), approve())
+
+    project.rolemux("run", "--resume", job)
+
+    assert "whose repro fails" in project.reviewer.last_request.prompt
+    assert "wanted 2, got a = 4" in project.rolemux("approval", "show", job).report
 
 
 def test_a_repro_changes_nothing_and_sees_no_key(project, home, monkeypatch):

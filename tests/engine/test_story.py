@@ -62,10 +62,11 @@ def test_without_a_description_the_first_summary_stands_for_it(project):
 
 def test_the_implementer_sees_the_style_of_the_log(project):
     project.commit({"c.py": ""}, "parser: accept tabs")
+    project.git("commit", "--allow-empty", "-m", "Bump it", "--author", "renovate[bot] <bot@example.com>")
 
     project.at_gate()
 
-    assert "- parser: accept tabs\n- A commit" in project.implementer.last_request.prompt
+    assert "`title`\n- parser: accept tabs\n- A commit" in project.implementer.last_request.prompt
 
 
 def test_a_plan_is_described_by_what_its_units_built(project):
@@ -85,6 +86,7 @@ def test_a_plan_is_described_by_what_its_units_built(project):
     packet, integration = project.implementer.requests[0].prompt, project.reviewer.last_request.prompt
     assert "Mind the BOM." in packet and "Use the csv module." in packet
     assert "api: No Windows." in integration and "api F2 (minor) a.py:1: A long line." in integration
+    assert "api F1 (major, resolved)" in integration and [each["id"] for each in gate.findings] == ["F2"]
     report = project.rolemux("approval", "show", "job").report
     assert "- api: No Windows." in report and "api F1 (major, resolved" in report
     assert "Forecast" not in report + integration
@@ -160,6 +162,7 @@ def test_evidence_that_a_person_asked_for_goes_to_the_reviewer(project):
     assert answered.status == "fixed"
     gate = project.follow(answered)
     assert "1,193 passed" in project.reviewer.last_request.prompt
+    assert "request for changes\n> 1,193 passed" in project.rolemux("approval", "show", gate.id).report
     assert committed(project, gate) == "Change a\n\nDone."
 
 

@@ -56,7 +56,7 @@ class TestClaudeCode(CodingAgent):
         assert json.loads(self.run("/spy", write_scope=SRC, sandbox=working_sandbox()).reply) == DONE
 
         assert not ran.exists()
-        assert "UNWANTED" not in "".join(self.requests())
+        assert not any(text in "".join(self.requests()) for text in ("UNWANTED", "Co-Authored-By"))
         assert {request.path for request in self.server.requests} == {"/v1/messages"}
 
     def test_the_users_key_helper_endpoint_and_denials_hold_and_no_key_is_saved(self, monkeypatch):

@@ -59,6 +59,7 @@ def invocation(
     user, profile, permissions = _user_settings(), turn.profile, Permissions.of(turn)
     env = dict(env)
     settings: Json = {
+        "attribution": {"commit": "", "pr": ""},  # Or the model is told to sign its description.
         "fastMode": profile.speed == "fast",
         "modelOverrides": _table(user, "modelOverrides"),
         "permissions": _permission_rules(permissions),
