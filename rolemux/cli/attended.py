@@ -9,9 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rolemux.cli.diff import show_diff
-from rolemux.cli.editor import written_in_editor
 from rolemux.cli.pager import page_diff
-from rolemux.cli.plan_edit import plan_from_editor
 from rolemux.cli.printing import say, say_lines
 from rolemux.cli.working import Action, working
 from rolemux.commands import approval
@@ -19,8 +17,10 @@ from rolemux.commands.answer import YES, answer_question, is_yes
 from rolemux.commands.commit import commit
 from rolemux.commands.diff import diff
 from rolemux.commands.own_edits import approve_with_edits, own_edits
+from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.commands.run import resume
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.editor import written_in_editor
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines

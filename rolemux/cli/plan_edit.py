@@ -2,7 +2,6 @@
 
 import click
 
-from rolemux.cli.editor import edit
 from rolemux.cli.options import (
     complete_path,
     confirmation,
@@ -12,8 +11,6 @@ from rolemux.cli.options import (
     task_argument,
 )
 from rolemux.cli.output import reports
-from rolemux.config.disk import read_text
-from rolemux.errors import RoleMuxError
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
@@ -28,7 +25,7 @@ from rolemux.workspace.workspace import Workspace
 @reports()
 def plan_edit(task_id: str, source: str | None, human_confirmed: bool) -> Outcome[Standing]:
     """Change the plan yourself, in your editor. No model is called."""
-    from rolemux.commands.plan_edit import edit_plan, editable_task
+    from rolemux.commands.plan_edit import edit_plan, editable_task, plan_from_editor
 
     workspace = Workspace.here()
     if source is not None:
@@ -37,18 +34,3 @@ def plan_edit(task_id: str, source: str | None, human_confirmed: bool) -> Outcom
     if not on_a_terminal():
         raise click.UsageError("An editor needs a terminal. Give the plan with --from FILE.")
     return plan_from_editor(workspace, task_id)
-
-
-def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
-    from rolemux.commands.plan_edit import draft_file, edit_plan, editable_task
-
-    task = editable_task(workspace, task_id)
-    edit(file := draft_file(workspace, task))
-    try:
-        outcome = edit_plan(workspace, task, read_text(file, code="BAD_PLAN"), lambda _: None)
-    except RoleMuxError as error:
-        again = " Editing the plan again opens it." if error.code == "BAD_PLAN" else ""
-        message = f"{error.message}\nYour edit is kept in {file}.{again}"
-        raise RoleMuxError(error.code, message, exit_code=error.exit_code) from None
-    file.unlink()
-    return outcome

@@ -2,7 +2,6 @@
 
 import click
 
-from rolemux.cli.editor import written_in_editor
 from rolemux.cli.options import (
     complete_path,
     complete_task_id,
@@ -17,6 +16,7 @@ from rolemux.cli.output import reports
 from rolemux.cli.working import going_on
 from rolemux.commands.answer import YES, needs_to_grant
 from rolemux.commands.tell import listener, tell
+from rolemux.gitstore.editor import written_in_editor
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace

@@ -8,10 +8,11 @@ import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from rolemux.config.disk import replace_text
+from rolemux.config.disk import read_text, replace_text
 from rolemux.engine.reading import read_plan
 from rolemux.engine.recovery import recovered
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.editor import edit
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.authoring import Draft
 from rolemux.tasks.own_edits import plan_edited, require_editable_plan
@@ -37,7 +38,7 @@ def editable_task(workspace: Workspace, task_id: str) -> Task:
     return family.root
 
 
-def draft_file(workspace: Workspace, task: Task) -> Path:
+def _draft_file(workspace: Workspace, task: Task) -> Path:
     """The plan as YAML, or the person's last attempt at editing this very plan."""
     file = workspace.folder(task.id) / f"plan-{task.subject[:8]}.yaml"
     if not file.exists() or not file.read_bytes().strip():
@@ -45,6 +46,19 @@ def draft_file(workspace: Workspace, task: Task) -> Path:
         YAML(pure=True).dump(plan, text := io.StringIO())
         replace_text(file, _HEADING + text.getvalue())
     return file
+
+
+def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+    task = editable_task(workspace, task_id)
+    edit(file := _draft_file(workspace, task))
+    try:
+        outcome = edit_plan(workspace, task, read_text(file, code="BAD_PLAN"), lambda _: None)
+    except RoleMuxError as error:
+        again = " Editing the plan again opens it." if error.code == "BAD_PLAN" else ""
+        message = f"{error.message}\nYour edit is kept in {file}.{again}"
+        raise RoleMuxError(error.code, message, exit_code=error.exit_code) from None
+    file.unlink()
+    return outcome
 
 
 def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) -> Outcome[Standing]:
@@ -65,7 +79,7 @@ def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) ->
 
 def _read(workspace: Workspace, task: Task, text: str) -> Plan:
     try:
-        fields = json.loads(text) if text.lstrip().startswith("{") else YAML(typ="safe", pure=True).load(text)
+        fields = _parsed(text)
         if not isinstance(fields, dict):
             raise BadReply("It needs `summary`, `complexity` and `units`.")
         _require_known(fields, _KEYS)
@@ -76,6 +90,13 @@ def _read(workspace: Workspace, task: Task, text: str) -> Plan:
         raise RoleMuxError("BAD_PLAN", f"That plan cannot be used, so nothing changed. {problem}") from None
     assert isinstance(draft, Draft)
     return draft.plan
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return YAML(typ="safe", pure=True).load(text)
 
 
 def _require_known(fields: object, known: tuple[str, ...]) -> None:

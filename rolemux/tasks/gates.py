@@ -1,5 +1,6 @@
 """The two human gates. Each is bound to the exact plan or change that it shows."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from rolemux.tasks.digests import digest
 from rolemux.tasks.task import PERSON, AtGate, Decision, Finding, Gate, Guidance, Halt, Task
 from rolemux.tasks.turns import closed, without_halt
 
+_POINTED = re.compile(r"([^\n]{1,4096}?):([0-9]{1,9}):\s+(.+)", re.DOTALL)
 FILES_CHANGED = Halt(
     "review_needed",
     "REVIEW_NEEDED",
@@ -86,6 +88,8 @@ def changes_requested(task: Task, feedback: str) -> Task:
     if task.is_plan:
         return rework_due(with_guidance(task, Guidance("feedback", feedback)), "feedback")
     finding = Finding("major", feedback, id=f"F{len(task.findings) + 1}", reviewer=PERSON)
+    if (pointed := _POINTED.fullmatch(feedback)) and pointed[1] in task.changed_files:
+        finding = replace(finding, path=pointed[1], line=int(pointed[2]), message=pointed[3])
     return rework_due(replace(task, findings=(*task.findings, finding)), "findings")
 
 

@@ -14,6 +14,7 @@ from rolemux.outcome import explained
 from rolemux.text import one_line
 from rolemux.tui.watch_board import Board, Row
 from rolemux.tui.watch_gate import GateScreen, read_gate
+from rolemux.tui.watch_moves import MoveScreen, accepting_edits, committing, telling
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_question import QuestionScreen
 from rolemux.tui.watch_views import TRANSCRIPT, VIEWS, cells, page
@@ -63,8 +64,11 @@ class BoardScreen(PagedScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", "Task", key_display="↑↓"),
         Binding("up,k", "move(-1)", show=False),
-        Binding("enter", "open", "Gate or question", key_display="enter"),
+        Binding("enter", "open", "Open", key_display="enter"),
         Binding("c", "carry_on", "Carry on"),
+        Binding("t", "begin('tell')", "Tell"),
+        Binding("m", "begin('commit')", "Commit"),
+        Binding("w", "begin('edits')", show=False),
         Binding("q", "app.quit", "Quit"),
     ]
 
@@ -107,6 +111,17 @@ class BoardScreen(PagedScreen):
         except Exception as error:
             return self.complain(_message(error))
         await self.app.push_screen(GateScreen(self._workspace, row.task.id, gate_id, texts))
+
+    async def action_begin(self, name: str) -> None:
+        row = self._table.selected
+        if row is None or not self.is_active:
+            return None
+        prepare = {"tell": telling, "commit": committing, "edits": accepting_edits}[name]
+        try:
+            move = await asyncio.to_thread(prepare, self._workspace, row.task.id)
+        except Exception as error:
+            return self.complain(_message(error))
+        await self.app.push_screen(MoveScreen(move))
 
     async def action_carry_on(self) -> None:
         if row := self._table.selected:

@@ -6,9 +6,11 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
 from textual.widgets import Footer, Static
 
 from rolemux.commands import approval
+from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Refused, explained
@@ -16,6 +18,7 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
 from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_pointer import Pointer
 from rolemux.tui.watch_views import diff, page
 from rolemux.workspace.workspace import Workspace
 
@@ -35,7 +38,8 @@ def read_gate(workspace: Workspace, task_id: str) -> tuple[str, dict[str, Text]]
     """The id comes first: if the gate is replaced while its diff is read, deciding it is refused."""
     gate = approval.show(workspace, task_id).result
     if gate.status == "review_needed":
-        message = f"Scoped files changed after the review. Press c to have {task_id} reviewed again."
+        ways = f"Press c to have {task_id} reviewed again, or w to accept your edits."
+        message = f"Scoped files changed after the review. {ways}"
         raise RoleMuxError("REVIEW_NEEDED", message)
     if not gate.approval_id:
         raise RoleMuxError("STALE_GATE", f"{task_id} has no open gate.")
@@ -52,6 +56,9 @@ class GateScreen(PagedScreen):
         Binding("a", "choose('approve')", "Approve", priority=True),
         Binding("r", "choose('request_changes')", "Request changes", priority=True),
         Binding("d", "choose('discuss')", "Discuss", priority=True),
+        Binding("e", "edit_plan", "Edit"),
+        Binding("n", "point(1)", "Line", key_display="n/p"),
+        Binding("p", "point(-1)", show=False),
         Binding("escape,q", "back", "Back"),
         Binding("down,j", "scroll_lines(1)", show=False),
         Binding("up,k", "scroll_lines(-1)", show=False),
@@ -61,6 +68,7 @@ class GateScreen(PagedScreen):
         super().__init__()
         self._workspace, self._task_id, self._gate_id, self._texts = workspace, task_id, gate_id, texts
         self._decision: Decision | None = None
+        self._pointer = Pointer(texts.get("Diff", Text()))
 
     def compose(self) -> ComposeResult:
         yield Pages(self._texts)
@@ -74,8 +82,31 @@ class GateScreen(PagedScreen):
     def action_turn(self, step: int) -> None:
         super().action_turn(step)
         self.pages.show(self._texts[self.pages.current], self.pages.current)
+        self.refresh_bindings()
+
+    def action_point(self, step: int) -> None:
+        scroll = self.query_one(VerticalScroll)
+        top, height = round(scroll.scroll_y), scroll.size.height
+        width = self.query_one("#page").size.width
+        row = self._pointer.move(step, self.app.console, width, range(top, top + height))
+        self._texts["Diff"] = self._pointer.marked()
+        self.action_turn(0)
+        if not top <= row < top + height:
+            scroll.scroll_to(y=row - height // 2, animate=False)
+
+    def action_edit_plan(self) -> None:
+        try:
+            self.with_the_terminal(lambda: plan_from_editor(self._workspace, self._task_id))
+        except Exception as error:
+            return self.complain(explained(error).message)
+        self.tell("Press Enter for the plan's gate.")
+        self.dismiss()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "point":
+            return self.pages.current == "Diff"
+        if action == "edit_plan":
+            return "Diff" not in self._texts
         return action != "choose" or self._decision is None
 
     def action_choose(self, decision: Decision | None) -> None:
@@ -83,6 +114,8 @@ class GateScreen(PagedScreen):
         self.set_class(decision is not None, "asking")
         prompt = self.query_one(Prompt)
         prompt.disabled = decision is None
+        if decision == "request_changes" and self._pointer.place and not prompt.text:
+            prompt.insert(f"{self._pointer.place}: ")
         if decision:
             keys = ("  Enter sends, Esc goes back.", "dim")
             self.query_one("#question", Static).update(Text.assemble((_QUESTIONS[decision], "bold"), keys))
@@ -97,31 +130,24 @@ class GateScreen(PagedScreen):
 
     async def on_prompt_sent(self, sent: Prompt.Sent) -> None:
         decision = self._decision
-        if decision is None or (decision == "request_changes" and not sent.text):
-            return
+        if decision is None or (
+            decision == "request_changes" and sent.text in ("", f"{self._pointer.place}:")
+        ):
+            return self.action_choose(decision)
         try:
             if decision == "approve" and self._workspace.config.values.sign and not self.app.is_headless:
-                standing = self._approve_on_the_terminal(sent.text)
+                notice = "Signing; your key may ask for a touch or a passphrase."
+                standing = self.with_the_terminal(lambda: self._respond("approve", sent.text), notice)
             else:
                 standing = await asyncio.to_thread(self._respond, decision, sent.text)
         except Exception as error:
             self.query_one(Prompt).give_back(sent.text)
             self.complain(explained(error).message)
-            return
+            return None
         self._decision = None
         carry_on = " Press c to carry on." if standing.next_action == "advance" else ""
         self.app.notify(f"{_DONE[decision]} {self._gate_id}.{carry_on}", markup=False)
         self.dismiss()
-
-    def _approve_on_the_terminal(self, said: str) -> Standing:
-        """A key may ask for its passphrase there. Nothing else runs meanwhile, so nothing draws over that."""
-        with self.app.suspend():
-            print("Signing; your key may ask for a touch or a passphrase.")
-            try:
-                return self._respond("approve", said)
-            except Exception as error:
-                failure = error  # Textual does not take the terminal back if it is raised here.
-        raise failure
 
     def _respond(self, decision: Decision, said: str) -> Standing:
         outcome = approval.respond(

@@ -1,7 +1,8 @@
 """A row of tabs over a page that scrolls."""
 
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,6 +13,8 @@ from textual.widgets import Static
 
 from rolemux.credentials import redacted
 from rolemux.text import printable
+
+Result = TypeVar("Result")
 
 
 class Pages(Vertical):
@@ -73,6 +76,17 @@ class PagedScreen(Screen[None]):
 
     def action_scroll_page(self, step: int) -> None:
         self.action_scroll_lines(step * max(self.query_one(VerticalScroll).size.height - 1, 1))
+
+    def with_the_terminal(self, work: Callable[[], Result], notice: str = "") -> Result:
+        """For a program that needs it. Nothing else runs meanwhile, so nothing draws over that."""
+        with nullcontext() if self.app.is_headless else self.app.suspend():
+            if notice:
+                print(notice)
+            try:
+                return work()
+            except Exception as error:
+                failure = error  # Textual does not take the terminal back if it is raised here.
+        raise failure
 
     def tell(self, message: str) -> None:
         self.app.notify(printable(redacted(message)), markup=False)

@@ -17,7 +17,7 @@ from rolemux.tui.watch_views import MOST_LINES
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 from tests.support.project import Project
-from tests.support.scripted import approve, ask, done, meanwhile, reject, unit, write
+from tests.support.scripted import approve, ask, done, meanwhile, plan, reject, unit, write
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 
@@ -239,3 +239,51 @@ def test_a_failed_reading_is_shown_and_ctrl_c_quits(project, monkeypatch):
         await viewer.sees("refs/rolemux/tasks/a")
         await viewer.press("ctrl+c")
         assert viewer.pilot.app.return_code == 0
+
+
+def test_feedback_can_point_at_a_line_of_the_diff(project, detached):
+    long = "".join(f"line_{number} = {'1 + ' * 30}1\n" for number in range(40))
+    gate = project.at_gate(scope="*.py", files={"a.py": "a = 1\n++b\n", "long.py": long})
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("approval required")
+        await viewer.press("enter", then="Request changes")
+        await viewer.press("right", "n", "r", then="a.py:2:")
+        await viewer.press(*["backspace"] * 8, "escape", *"n" * 15, "p", then="line_13 =")
+        await viewer.press("r", "enter", *"no", "enter", then="Requested changes at")
+
+    (found,) = project.rolemux("status", gate.id).findings
+    assert (found["path"], found["line"], found["message"]) == ("long.py", 14, "no")
+
+
+def test_own_edits_a_commit_and_a_follow_up_need_no_other_window(project, detached):
+    project.at_gate()
+    project.write("a.py", "a = 3\n")
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("change-")
+        await viewer.press("w", then="+a = 3")
+        await viewer.press("enter", then="Approved with your edits")
+        await viewer.press("m", then="Commit this?")
+        await viewer.press("enter", then="Committed")
+        await viewer.press("t", then="follow-up")
+        await viewer.press(*"more", "enter", then="Sent.")
+
+    assert project.git("show", "HEAD:a.py") == "a = 3\n"
+    assert detached == [(project.rolemux("status").id, "run")] and detached[0][0].startswith("more-")
+
+
+def test_a_plan_is_edited_from_its_gate(project, monkeypatch):
+    project.planner.will(plan(unit("one")))
+    project.reviewer.will(approve())
+    project.rolemux("run", "The whole job")
+    monkeypatch.setenv("GIT_EDITOR", "sed -i.bak 's/The plan/My plan/'")
+
+    @watch(project)
+    async def _(viewer):
+        await viewer.sees("approval required")
+        await viewer.press("enter", then="e Edit")
+        await viewer.press("e", then="Press Enter")
+        await viewer.press("enter", then=["Request changes", "My plan."])
