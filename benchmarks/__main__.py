@@ -22,6 +22,7 @@ MEASURES = {
         scale.many_files,
         overhead.parallel_units,
         scale.many_tasks,
+        scale.finished_tasks,
         verifying.verify,
         verifying.verify_signed,
         overhead.ask,

@@ -14,8 +14,8 @@ from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import Write
 
 
-def _with_tasks(stage: Stage, count: int) -> Path:
-    """One task awaits its review. The others are copies of one that ran to its gate. Nothing is packed."""
+def _with_tasks(stage: Stage, count: int, *, finished: bool = False) -> Path:
+    """One task awaits its review. The others are copies of one that ran to its gate, or to its end."""
     root = stage.repository()
     for name in ("gated", "open")[-count:]:
         stage.server.script("writer", Write(root / f"{name}.py", "x = 1\n"), DONE)
@@ -23,7 +23,9 @@ def _with_tasks(stage: Stage, count: int) -> Path:
         stage.rolemux(root, "implement", name)
     if count > 1:
         stage.server.script("judge", APPROVED)
-        stage.rolemux(root, "code", "review", "gated")
+        gate = stage.rolemux(root, "code", "review", "gated").json["result"]["approval_id"]
+        if finished:
+            stage.rolemux(root, "approve", "gated", "--gate", gate, "--human-confirmed")
         workspace = Workspace(root)
         pygit2.settings.enable_fsync_gitdir(False)
         task, local = workspace.tasks.load("gated"), read_local(workspace.repo, "gated")
@@ -80,6 +82,23 @@ def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:
     yield Row(
         "`status` with 10,000 tasks", "ms", _milliseconds(crowded), 1.2, "with one", _milliseconds(alone)
     )
+
+
+def finished_tasks(stage: Stage, runs: int) -> Iterator[Row]:
+    """The warm-up makes the memo of finished tasks."""
+    many, none = _with_tasks(stage, 10_001, finished=True), _with_tasks(stage, 1)
+    bare, named = in_turns(
+        runs * 3, lambda: stage.rolemux(many, "status"), lambda: stage.rolemux(many, "status", "open")
+    )
+    assert bare[0].json == named[0].json
+    title = "`status` with no id, among 10,000 finished tasks"
+    yield Row(title, "ms", _milliseconds(bare), 1.5, "with the id", _milliseconds(named))
+    crowded, alone = in_turns(
+        runs * 3, lambda: stage.rolemux(many, "list", "--open"), lambda: stage.rolemux(none, "list", "--open")
+    )
+    assert [task["id"] for task in crowded[0].json["result"]["tasks"]] == ["open"]
+    title = "`list --open` with 10,000 finished tasks"
+    yield Row(title, "ms", _milliseconds(crowded), 2, "with none", _milliseconds(alone))
 
 
 def _milliseconds(runs: list[Run]) -> list[float]:

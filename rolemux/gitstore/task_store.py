@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from pygit2 import GitError
+from pygit2 import Commit, GitError
 from pygit2.enums import SortMode
 
 from rolemux.errors import RoleMuxError
@@ -71,6 +71,9 @@ class TaskStore:
                 new = change(old)
                 if new == old or self._commit(new, subject(new) if callable(subject) else subject, tip):
                     return new
+
+    def changed_at(self, task_id: str) -> int:
+        return self.repo.lib[self._existing_tip(task_id)].peel(Commit).commit_time
 
     def history(self, task_id: str) -> Iterator[Transition]:
         """The oldest transition first."""

@@ -1,5 +1,7 @@
 """A command that is given no id."""
 
+import time
+
 import pytest
 
 from rolemux.gitstore import finished
@@ -92,3 +94,19 @@ def test_a_damaged_memo_and_an_unreadable_task_hide_nothing(project):
 
     assert project.rolemux("status").id == task
     assert "BAD_STATE" in project.rolemux("list", "--open").advisories
+
+
+def test_usage_sums_over_all_tasks_or_the_recent_ones(project, monkeypatch):
+    project.decide(project.at_gate())
+    one = project.rolemux("usage").totals["total_tokens"]
+    project.at_gate("Change b", scope="b.py", files={"b.py": "b = 2\n"})
+
+    both = project.rolemux("usage", "--all", "--since", 1)
+
+    assert (both.task_count, both.totals["total_tokens"]) == (2, 2 * one)
+    assert both.models["codex/reviewer"]["requests"] == 2
+    assert "Over 2 tasks." in project.printed("usage", "--all")[1]
+    later = time.time() + 2 * 24 * 3600
+    monkeypatch.setattr("time.time", lambda: later)
+    assert project.rolemux("usage", "--all", "--since", 1).task_count == 0
+    assert project.rolemux("usage", "--since", 1).code == "USAGE"
