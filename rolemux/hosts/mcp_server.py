@@ -25,7 +25,8 @@ Never decide for them.
 - plan_answer, implement_answer: put `question` to the person, then call `answer`.
 - retry: call `retry`; with fresh_session if `next_command` says so.
 - inspect, budget_extend, stop: tell the person what the result says, with its `hint`.
-- any other: call `run` with `resume`."""
+- any other: call `run` with `resume`.
+Pass on anything else that the person says to a task with `tell`. `commit` only when they ask."""
 _TIME_TO_READ_A_REPORT = 24 * 3600
 
 
@@ -39,7 +40,8 @@ class WorkflowServer(MCPServer[None]):
             request_state_security=RequestStateSecurity.ephemeral(ttl=_TIME_TO_READ_A_REPORT),
         )
         work = mcp_tools.ModelWork(wait_seconds)
-        for tool in (work.run, work.answer, work.retry, mcp_gate.decide, mcp_tools.cancel):
+        with_models = (work.run, work.answer, work.tell, work.review, work.retry, mcp_gate.decide)
+        for tool in (*with_models, mcp_tools.edit_plan, mcp_tools.commit, mcp_tools.cancel):
             self.add_tool(tool)
         for look in (work.wait, mcp_tools.show):
             self.add_tool(look, annotations=ToolAnnotations(read_only_hint=True))

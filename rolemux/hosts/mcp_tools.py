@@ -10,17 +10,20 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult, TextContent
 from pydantic import Field
 
-from rolemux.commands import approval
+from rolemux.commands import approval, plan_edit
 from rolemux.commands import run as loop
 from rolemux.commands.abandon import abandon as abandon_task
 from rolemux.commands.answer import answer_question
 from rolemux.commands.cancel import cancel as cancel_task
+from rolemux.commands.commit import commit as commit_task
 from rolemux.commands.diff import Diff
 from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
 from rolemux.commands.list import list_tasks
 from rolemux.commands.retry import retry
+from rolemux.commands.review import review
 from rolemux.commands.status import status
+from rolemux.commands.tell import tell
 from rolemux.commands.usage import usage
 from rolemux.commands.wait import wait
 from rolemux.credentials import redacted
@@ -31,6 +34,7 @@ from rolemux.outcome import Outcome
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.text import one_line
+from rolemux.workspace.current import current_task
 from rolemux.workspace.standing import live_progress
 from rolemux.workspace.workspace import Workspace
 
@@ -73,6 +77,7 @@ class ModelWork:
         self,
         ctx: Call,
         task: str | None = None,
+        quick: bool = False,
         scope: str | None = None,
         checks: Sequence[str] = (),
         generate: Sequence[str] = (),
@@ -80,17 +85,26 @@ class ModelWork:
         resume: str | None = None,
     ) -> CallToolResult:
         """Take a change on to its next gate, question or failure. Give `task` (what to change) to start
-        one, or only `resume` (a task id) to carry one on. With `scope` (comma-separated paths, folders and
-        globs) there is no planning. `checks` are commands that must pass; `generate` ones run before them.
+        one, or only `resume` (a task id) to carry one on. With `quick`, or a `scope` (comma-separated paths,
+        folders and globs), there is no planning. `checks` are commands that must pass; `generate` ones run
+        before them.
         """
-        if (task is None) == (resume is None) or (resume is not None and (scope or checks or generate or id)):
+        has_options = quick or scope or checks or generate or id
+        if (task is None) == (resume is None) or (resume is not None and has_options):
             raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
             if resume is not None:
                 return loop.resume(workspace, resume, detach=True)
             return loop.run(
-                workspace, task or "", scope=scope, checks=checks, generate=generate, task_id=id, detach=True
+                workspace,
+                task or "",
+                scope=scope,
+                quick=quick,
+                checks=checks,
+                generate=generate,
+                task_id=id,
+                detach=True,
             )
 
         return tool_result("run", self._detached(ctx, begin))
@@ -103,6 +117,29 @@ class ModelWork:
             return answer_question(workspace, id, answer, of_plan=of_plan, detach=True)
 
         return tool_result("answer", self._detached(ctx, begin))
+
+    def tell(self, ctx: Call, text: str, id: str | None = None) -> CallToolResult:
+        """Pass on the person's words, and carry on: an answer, a note while work runs, or a follow-up to a
+        completed task, which gets a new id. At a gate, use `decide`. `id` defaults to the one open task.
+        """
+
+        def refuse(_: str) -> None:
+            raise RoleMuxError("CONFIRMATION_REQUIRED", "A gate is open, so nothing was sent. Call `decide`.")
+
+        def begin(workspace: Workspace) -> Outcome[Standing]:
+            return tell(workspace, _meant(workspace, id), text, refuse, detach=True)
+
+        return tool_result("tell", self._detached(ctx, begin))
+
+    def review(self, ctx: Call, base: str | None = None, id: str | None = None) -> CallToolResult:
+        """Have the uncommitted changes reviewed; with `base`, everything since the branch parted from it.
+        With an earlier review's `id`, only what has changed since.
+        """
+
+        def begin(workspace: Workspace) -> Outcome[Standing]:
+            return review(workspace, base, id, fix=False, detach=True)
+
+        return tool_result("review", self._detached(ctx, begin))
 
     def retry(
         self, ctx: Call, id: str, fresh_session: bool = False, feedback: str | None = None
@@ -143,6 +180,29 @@ def _doing(workspace: Workspace, task_id: str) -> str:
     rows = live_progress(workspace, workspace.family(task_id), task_id)
     doing = "; ".join(f"{row.task_id} {dashed(row.role)}: {row.last_activity}" for row in rows)
     return one_line(redacted(doing), 200) or f"{task_id} is under way"
+
+
+def _meant(workspace: Workspace, task_id: str | None) -> str:
+    return current_task(workspace) if task_id is None else task_id
+
+
+def commit(id: str | None = None, message: str | None = None) -> CallToolResult:
+    """Commit a change that the person has approved. Call it only when they ask for the commit."""
+    workspace = Workspace.here()
+    return tool_result("commit", commit_task(workspace, _meant(workspace, id), message))
+
+
+def edit_plan(id: str, plan: str, human_confirmed: bool = False) -> CallToolResult:
+    """Replace a plan with the person's own version: YAML or JSON with `summary`, `complexity` and `units`.
+    It opens a new gate. `human_confirmed` states that they asked for this very edit.
+    """
+    if not human_confirmed:
+        raise RoleMuxError(
+            "CONFIRMATION_REQUIRED", "A person must ask for this. Then pass `human_confirmed`."
+        )
+    workspace = Workspace.here()
+    task = plan_edit.editable_task(workspace, id)
+    return tool_result("edit_plan", plan_edit.edit_plan(workspace, task, plan, lambda _: None))
 
 
 def cancel(id: str, abandon: bool = False) -> CallToolResult:

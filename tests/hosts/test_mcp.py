@@ -107,6 +107,32 @@ def test_a_host_without_a_shell_takes_a_task_through_a_question_and_a_request_fo
     assert "Make it 3" in model.asked("implementer")[-1].text and repository.read("a.py") == "a = 3\n"
 
 
+def test_a_host_tells_reviews_and_commits_and_cannot_tell_its_way_past_a_gate(repository, model):
+    model.script("implementer", Write("a.py", "a = 2\n"), DONE, Write("notes.txt", "two\n"), DONE)
+    model.script("reviewer", APPROVED, APPROVED, APPROVED)
+
+    async def session():
+        async with over_stdio(repository) as host:
+            gate = await settled(host, await call(host, "run", task="Change a", quick=True))
+            assert (await call(host, "tell", text="More")).code == "CONFIRMATION_REQUIRED"
+            assert (await call(host, "commit")).code == "WRONG_PHASE"
+            repository.decide(gate)
+            assert (await call(host, "commit")).changed_files == ["a.py"]
+            follow_up = await settled(host, await call(host, "tell", text="Now the notes"))
+            assert follow_up.id != gate.id and follow_up.changed_files == ["notes.txt"]
+            return await settled(host, await call(host, "review"))
+
+    assert asyncio.run(session()).changed_files == ["notes.txt"]
+
+
+def test_a_plan_is_edited_only_on_the_persons_word(project):
+    job = project.approved_plan(unit("one"))
+    edit = "{summary: Less, complexity: small, units: [{id: two, objective: This, scope: [two.py]}]}"
+
+    assert in_process(project, "edit_plan", id=job, plan=edit).code == "CONFIRMATION_REQUIRED"
+    assert in_process(project, "edit_plan", id=job, plan=edit, human_confirmed=True).approval_kind == "plan"
+
+
 def test_a_slow_model_outlasts_the_call_and_the_server_and_can_be_cancelled_and_retried(repository, model):
     asked, released, progress = threading.Event(), threading.Event(), []
     slowly = After(lambda: (asked.set(), released.wait(PATIENCE_SECONDS)), DONE)
