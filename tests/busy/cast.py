@@ -23,9 +23,9 @@ class Improviser(Actor):
 class Cast(ScriptedProvider):
     """`stage()` is a context that gives the task at work and its scene, whose parts are each played once."""
 
-    def __init__(self, folder, stage, person):
+    def __init__(self, folder, stage, person, edit):
         super().__init__()
-        self._stage, self._person = stage, person
+        self._stage, self._person, self._edit = stage, person, edit
         self._asks, self._answers = folder / "asks", folder / "answers"
         self._actors = {
             name: Improviser(name, self.sessions, play)
@@ -37,7 +37,7 @@ class Cast(ScriptedProvider):
             before = task.checkout.files()
             for how, path, where in scene.pop("edits", [("add", "src/a.py", 0)]):
                 if task.covers(path):
-                    task.checkout.edit(task.id, how, path, where)
+                    self._edit(task.checkout, task.id, (how, path, where))
             self._person(scene.pop("during the turn", ()))
             task.note_turn(before)
         return done()

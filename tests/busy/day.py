@@ -36,7 +36,7 @@ class Day(ExitStack):
         self.checkout.git("update-index", "--refresh")  # The index knows each file by its inode.
         self.project = Project(self.checkout.root)
         self.belongings = Belongings(self.checkout)
-        self.cast = Cast(folder, self._stage, self.person_does)
+        self.cast = Cast(folder, self._stage, self.person_does, self._edit)
         self.enter_context(self.cast.answering_checks())
         self.enter_context(mock.patch("rolemux.providers.registry.create_provider", lambda *_: self.cast))
         self.tasks, self.diary, self.reached = [], [], set()
@@ -51,9 +51,7 @@ class Day(ExitStack):
             elif isinstance(act, str):
                 self.checkout.do(act)
             else:
-                before = lines_of(self.checkout.files())
-                self.checkout.edit(PERSON, *act)
-                self._let_go(before)
+                self._edit(self.checkout, PERSON, act)
 
     def start(self, kind, scope, has_a_check):
         if len(self._open_tasks()) == 2:
@@ -106,10 +104,12 @@ class Day(ExitStack):
                     "advised", "following the advice lost", {*lost} - {*re.findall(r"\w+", still_its_change)}
                 )
 
-    def _let_go(self, before):
-        """A line that somebody edited away is not lost."""
+    def _edit(self, checkout, writer, edit):
+        """A line that somebody edits away is not lost."""
+        before = lines_of(checkout.files())
+        checkout.edit(writer, *edit)
         for task in self.tasks:
-            task.work -= before - lines_of(self.checkout.files())
+            task.work -= before - lines_of(checkout.files())
 
     def _open_tasks(self):
         return [task for task in self.tasks if not task.is_over]
