@@ -20,6 +20,7 @@ MEASURES = {
         frugality.first_review,
         frugality.second_review,
         scale.many_files,
+        scale.worktree,
         overhead.parallel_units,
         scale.many_tasks,
         scale.finished_tasks,

@@ -1,5 +1,6 @@
 """How RoleMux fares with many files and many tasks."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,6 +63,23 @@ def many_files(stage: Stage, runs: int) -> Iterator[Row]:
     )
     added = [slow.seconds - quick.seconds for slow, quick in zip(there, here, strict=True)]
     yield Row("What `implement` adds with 100,000 files", "s", added, 3, "`git status`", seconds(git_status))
+
+
+def worktree(stage: Stage, runs: int) -> Iterator[Row]:
+    root, numbers = stage.repository(files=20_000), itertools.count()
+    mine, gits = in_turns(
+        runs,
+        lambda: stage.rolemux(root, "quick", "start", "--task", "Write it", "--scope", "a.py", "--worktree"),
+        lambda: stage.run(root, "git", "worktree", "add", "--detach", f"../tree-{next(numbers)}"),
+    )
+    yield Row(
+        "Starting a task in a worktree of 20,000 files",
+        "s",
+        seconds(mine),
+        2,
+        "`git worktree add`",
+        seconds(gits),
+    )
 
 
 def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:

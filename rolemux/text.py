@@ -72,3 +72,7 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def megabytes(size: int) -> str:
+    return f"{max(size / 1e6, 0.1):,.1f} MB"

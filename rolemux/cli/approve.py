@@ -46,7 +46,7 @@ def approve_command(
     if gate and (human_confirmed or not on_a_terminal()):
         with working() as workspace:
             return approve(workspace, task_id, gate, confirmation(human_confirmed), sign=sign, detach=detach)
-    here = Workspace.here()
+    here = Workspace.here().of(task_id)
     if (
         on_a_terminal()
         and gate_is_stale(here, task := here.gate_owner(task_id))

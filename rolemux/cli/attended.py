@@ -163,6 +163,7 @@ def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) ->
     if key == "r":
         feedback = _typed("What should change (e for your editor)")
         return _responding(task_id, gate_id, "request_changes", feedback) if feedback else None
+    workspace = workspace.of(task_id)
     task = workspace.gate_owner(task_id)
     if gate_is_stale(workspace, task) and not is_all_missing(workspace, task):
         edits = own_edits(workspace, task_id)

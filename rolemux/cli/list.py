@@ -6,7 +6,7 @@ from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next, say_table
 from rolemux.commands.list import Listing, list_tasks
 from rolemux.outcome import Outcome
-from rolemux.text import one_line
+from rolemux.text import megabytes, one_line
 from rolemux.workspace.workspace import Workspace
 
 
@@ -19,7 +19,12 @@ def _show(outcome: Outcome[Listing]) -> None:
         say_next('rolemux run "what to change"')
         return
     rows = [[task.id, task.state, task.stage, one_line(task.title, 40)] for task in tasks]
-    say_table(["TASK", "STATUS", "PHASE", "TITLE"], rows)
+    header = ["TASK", "STATUS", "PHASE", "TITLE"]
+    if any(task.worktree for task in tasks):
+        header.insert(3, "WORKTREE")
+        for row, size in zip(rows, (task.worktree_bytes for task in tasks), strict=True):
+            row.insert(3, megabytes(size) if size else "")
+    say_table(header, rows)
     unfinished = (task for task in tasks if task.phase not in ("completed", "abandoned", "approved"))
     if task := next(unfinished, None):
         say_next(f"rolemux status {task.id}")

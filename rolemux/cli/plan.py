@@ -9,6 +9,7 @@ from rolemux.cli.plan_edit import plan_edit
 from rolemux.cli.printing import say, say_next, say_table, styled
 from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import working
+from rolemux.cli.worktree_flags import worktree_options
 from rolemux.commands import plan
 from rolemux.commands.graph import Graph, graph
 from rolemux.outcome import Outcome
@@ -55,13 +56,16 @@ def plan_command() -> None:
 @text_option("task", "What to change.")
 @role_options("planner", "implementer", "reviewer")
 @id_option
+@worktree_options
 @detach_option
 @reports()
-def plan_start(task: str, models: Models, new_id: str | None, detach: bool) -> Outcome[Standing]:
+def plan_start(
+    task: str, models: Models, new_id: str | None, worktree: bool | None, base: str | None, detach: bool
+) -> Outcome[Standing]:
     """Ask the planner for a plan."""
     with working() as workspace:
         use_models(workspace, models)
-        return plan.plan_start(workspace, task, new_id, detach=detach)
+        return plan.plan_start(workspace, task, new_id, worktree=worktree, base=base, detach=detach)
 
 
 @plan_command.command("review")

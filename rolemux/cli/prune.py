@@ -6,7 +6,7 @@ from rolemux.cli.output import reports
 from rolemux.cli.printing import say, say_next, say_table
 from rolemux.commands.prune import Pruned, prune
 from rolemux.outcome import Outcome
-from rolemux.text import counted
+from rolemux.text import counted, megabytes
 from rolemux.workspace.workspace import Workspace
 
 
@@ -15,6 +15,8 @@ def _show_prune(outcome: Outcome[Pruned]) -> None:
     if pruned:
         say_table(["REMOVED", "PHASE"], [[each.id, each.phase] for each in pruned])
     say(f"{'' if pruned else 'Nothing to remove. '}{counted(kept, 'task')} kept.")
+    if freed := outcome.result.freed_bytes:
+        say(f"Removing their worktrees freed {megabytes(freed)}.")
     if kept:
         say_next("rolemux list")
 
@@ -25,8 +27,8 @@ def _show_prune(outcome: Outcome[Pruned]) -> None:
 )
 @reports(_show_prune)
 def prune_command(older_than: float) -> Outcome[Pruned]:
-    """Remove completed and abandoned tasks from this clone.
+    """Remove completed and abandoned tasks from this clone, with their worktrees.
 
-    Commit notes, the working tree and the remotes stay as they are.
+    Commit notes, your checkout and the remotes stay as they are.
     """
     return prune(Workspace.here(), older_than)

@@ -6,6 +6,7 @@ from rolemux.cli.options import check_options, id_option, text_option
 from rolemux.cli.output import reports
 from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import working
+from rolemux.cli.worktree_flags import worktree_options
 from rolemux.commands.quick import quick_start
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
@@ -22,6 +23,7 @@ def quick_command() -> None:
 @role_options("implementer", "reviewer")
 @check_options
 @id_option
+@worktree_options
 @reports()
 def start_command(
     task: str,
@@ -30,8 +32,10 @@ def start_command(
     check: tuple[str, ...],
     generate: tuple[str, ...],
     new_id: str | None,
+    worktree: bool | None,
+    base: str | None,
 ) -> Outcome[Standing]:
     """Record a task and its scope. No model is called."""
     with working() as workspace:
         use_models(workspace, models)
-        return quick_start(workspace, task, scope, check, generate, new_id)
+        return quick_start(workspace, task, scope, check, generate, new_id, worktree, base)

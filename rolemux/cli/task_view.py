@@ -1,10 +1,12 @@
 """How a task's standing reads on a terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import click
 
 from rolemux.cli.printing import say_next, styled
+from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import root_id, unit_name
@@ -51,6 +53,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
         "out of scope": None if result.approval_id else listed(result.out_of_scope),
         "failed check": result.failed_check
         and f"{result.failed_check}\nIts output: rolemux log {task_id} --checks",
+        "worktree": result.worktree and shortened(Path(result.worktree)),
         "pull request": result.pull_request_url,
         "signature": result.signature and f"{result.signature[:12]}, which `rolemux push` shares",
     }

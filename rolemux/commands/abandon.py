@@ -6,25 +6,31 @@ from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.task import Task
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import awaits_landing, remove_worktree
 
 
 def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
-    """Keeps the record and the files. A plan ends together with its units and its integration."""
+    """The record keeps the change. A plan ends together with its units and its integration."""
     family = workspace.family(task_id)
     task = family.member(task_id)
     ending = workspace.with_its_children(family.root.id if task.kind == "integration" else task_id)
     with workspace.claiming(ending):
         task = workspace.acting_task(task_id)
-        if task.phase in ("completed", "approved"):
+        # Nothing else would rid a person of an approved change that waits in a worktree.
+        is_dropped = task.phase == "completed" and awaits_landing(workspace, workspace.family(task_id))
+        if task.phase in ("completed", "approved") and not is_dropped:
             raise refusal(task, "abandon", "it is already approved")
         for each in reversed(ending):
             workspace.record(each.id, "Abandon", lambda task: _abandoned(workspace, task))
+        kept = remove_worktree(workspace, ending[0].id)
         left_open = finish_pull_requests(workspace, task_id)
-        return reported(workspace, task_id).advising(*left_open)
+        return reported(workspace, task_id).advising(*left_open, *kept)
 
 
 def _abandoned(workspace: Workspace, task: Task) -> Task:
-    return task if task.phase in FINAL else amendments.abandoned(recovered(workspace, task))
+    return (
+        task if task.phase in ("approved", "abandoned") else amendments.abandoned(recovered(workspace, task))
+    )

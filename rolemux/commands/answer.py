@@ -2,6 +2,7 @@
 
 from rolemux.commands.scope import addable, extend_baseline, modified_warning
 from rolemux.engine.driver import operate, require_providers, taking
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
@@ -41,6 +42,7 @@ def answer_question(
     detach: bool = False,
 ) -> Outcome[Standing]:
     """Answers, and has the role take its turn. `grant` is what the person was shown and said yes to."""
+    workspace = with_files(workspace, task_id)
     text = persons_text(workspace, text, "answer")
     command = "plan answer" if of_plan else "implement answer"
     with taking(workspace, task_id if of_plan else workspace.acting_task(task_id).id) as task:
@@ -53,6 +55,7 @@ def record_answer(
     workspace: Workspace, task_id: str, text: str, grant: Needs | None = None
 ) -> list[Advisory]:
     """Calls no model: for a caller that goes on with the whole loop."""
+    workspace = with_files(workspace, task_id)
     text = persons_text(workspace, text, "answer")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
         ready, advisories = _answered(workspace, task, text, task.is_plan, grant)

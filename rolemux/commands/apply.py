@@ -1,16 +1,15 @@
 """`apply`: brings a task's stored change into this working tree, and the task with it."""
 
-import time
-from collections.abc import Sequence
-
 from msgspec.structs import asdict, replace
 
+from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Change, Layer, read_change
+from rolemux.gitstore.changes import Change, Layer
 from rolemux.gitstore.checkout import Files, look_at, write_files
-from rolemux.gitstore.local_record import read_local, update_local
-from rolemux.gitstore.patches import Versions, patched
+from rolemux.gitstore.local_record import lives_here, read_local, update_local, worktree_owner
+from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.trees import Entry, TreeReader
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.family import Family
@@ -19,8 +18,8 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.turns import moved
 from rolemux.text import listed
+from rolemux.workspace.baselines import baselines_here
 from rolemux.workspace.files import (
-    baseline_now,
     baseline_of,
     checked_scope,
     commits_since_baseline,
@@ -28,6 +27,7 @@ from rolemux.workspace.files import (
     set_baseline,
     stored_change,
 )
+from rolemux.workspace.missing import missing_files
 from rolemux.workspace.standing import reported
 from rolemux.workspace.stored import (
     Landing,
@@ -41,15 +41,47 @@ from rolemux.workspace.stored import (
 )
 from rolemux.workspace.tree_watch import forget_first_look
 from rolemux.workspace.workspace import Workspace, new_mark
+from rolemux.workspace.worktrees import remove_worktree
 
 
 class Applied(Standing, frozen=True, kw_only=True):
     written: list[str]
 
 
-def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
+def apply(workspace: Workspace, task_id: str, *, worktree: bool = False) -> Outcome[Applied]:
+    """Into the person's checkout or, with `worktree`, into a worktree of the task's own."""
+    root = workspace.family(task_id).root
+    if not worktree:
+        outcome = _apply_here(workspace.checkout, task_id)
+        with workspace.claim(root.id):
+            return outcome.advising(*remove_worktree(workspace, root.id))
+    with workspace.claiming(workspace.family(task_id).members):
+        family = workspace.family(task_id)
+        for task in family.members:
+            workspace.require_trusted(task)
+        if is_away := not all(worktree_owner(workspace.repo, task) for task in family.members):
+            move_into_worktree(workspace, family)
+        inside = with_files(workspace, task_id, even_finished=True)
+        if not is_away and _lacks_work(inside, family):
+            return _apply_here(inside, task_id)
+        stands = reported(inside, task_id, recheck=True)
+    written = sorted(stored_change(inside, family, root)) if is_away else []
+    return stands.with_result(Applied(**asdict(stands.result), written=written))
+
+
+def _lacks_work(inside: Workspace, family: Family) -> bool:
+    """As after `undo`."""
+    tasks = authors(family)
+    return any(read_local(inside.repo, task.id).undone or missing_files(inside, task) for task in tasks)
+
+
+def _apply_here(workspace: Workspace, task_id: str) -> Outcome[Applied]:
     """Files first and the task last, so that running it again finishes one that was cut short."""
     with holding_family(workspace, task_id) as family:
+        is_pulled = bool(family.elsewhere)
+        away = frozenset(task.id for task in family.members if not lives_here(workspace.repo, task))
+        family = _with_undone_changes(workspace, family)
+        family = replace(family, elsewhere=away)
         for task in family.members:
             workspace.require_trusted(task)
             if (
@@ -62,7 +94,6 @@ def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
         # A unit that a revised plan has dropped is no part of the plan's change, so it is applied alone.
         if named.kind == "unit" and named not in family.started_units:
             family = Family(named, elsewhere=family.elsewhere)
-        family = _with_undone_changes(workspace, family)
         recorded = recorded_versions(workspace, authors(family))
         change = stored_change(workspace, family, family.root)
         now = look_at(workspace.repo, scope_of(workspace, authors(family)), recorded)
@@ -89,7 +120,7 @@ def apply(workspace: Workspace, task_id: str) -> Outcome[Applied]:
             remember_undone(workspace, task, None)
         stands = reported(workspace, task_id, recheck=True)
     outcome = stands.with_result(Applied(**asdict(stands.result), written=sorted(steps)))
-    if is_away and family.root.phase not in FINAL and any(task.sessions for task in family.members):
+    if is_pulled and family.root.phase not in FINAL and any(task.sessions for task in family.members):
         afresh = "A role whose session this machine lacks starts afresh, briefed from the record."
         outcome = outcome.advising(Advisory("FRESH_SESSIONS", afresh))
     if whole:
@@ -172,7 +203,7 @@ def _conflict(name: str, paths: list[str], began: Layer | None) -> RoleMuxError:
 
 
 def _settle(workspace: Workspace, family: Family, change: Change, bases: Versions) -> None:
-    baselines = _baselines(workspace, authors(family), change, bases)
+    baselines = baselines_here(workspace, authors(family), change, bases)
     for task in family.members:
         baseline = (baselines[task.id],) if task.id in baselines else ()
         if task.id in family.elsewhere:
@@ -190,32 +221,7 @@ def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer,
     )
     if home != task.home or task.is_running:
         workspace.record(
-            task.id, "Apply in another checkout", lambda task: moved(recovered(workspace, task), home)
+            task.id,
+            "Apply in another checkout",
+            lambda task: replace(moved(recovered(workspace, task), home), base_commit=None),
         )
-
-
-def _baselines(
-    workspace: Workspace, tasks: Sequence[Task], change: Change, bases: Versions
-) -> dict[str, Layer]:
-    """Each task's is the tree as it is now, less that task's change and the changes of those after it."""
-    layers: dict[str, Layer] = {}
-    earlier: dict[str, Entry | None] = {}
-    now = time.time()
-    for age, task in enumerate(reversed(tasks)):
-        if task.kind == "unit":
-            earlier |= _starts(workspace, task, change, bases)
-        scope, layer = workspace.scope(task), baseline_now(workspace, task)
-        starts = earlier if task.kind == "unit" else bases
-        dirty = layer.state.dirty | {path: entry for path, entry in starts.items() if scope.covers(path)}
-        # Integration compares each path with the oldest layer that covers it.
-        layers[task.id] = replace(layer, state=replace(layer.state, dirty=dirty), taken_at=now - age / 1000)
-    return layers
-
-
-def _starts(workspace: Workspace, unit: Task, change: Change, bases: Versions) -> dict[str, Entry | None]:
-    """What the unit began with, carried onto the bases here."""
-    starts = {path: before for path, (before, _) in read_change(workspace.repo, unit.snapshot).items()}
-    moved = {path: (change[path][0], start) for path, start in starts.items() if path in change}
-    untouched = {path: bases[path] for path, (first, start) in moved.items() if first == start}
-    written = {path: sides for path, sides in moved.items() if path not in untouched}
-    return starts | untouched | patched(workspace.repo, written, bases).files

@@ -6,6 +6,7 @@ from msgspec.structs import asdict, replace
 
 from rolemux.engine.driver import operate
 from rolemux.engine.finishing import complete_the_plan, finish_pull_requests
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Confirm, Outcome
@@ -37,6 +38,7 @@ class ShownGate(Standing, frozen=True, kw_only=True):
 
 
 def show(workspace: Workspace, task_id: str) -> Outcome[ShownGate]:
+    workspace = workspace.of(task_id)
     outcome = reported(workspace, task_id, recheck=True)
     shown = ShownGate(**asdict(outcome.result))
     if not shown.approval_id:
@@ -61,6 +63,8 @@ def respond(
     sign: bool = False,
 ) -> Outcome[Standing]:
     """`sign` asks for a signature whatever the settings say, also of an approval that was given earlier."""
+    is_rework = decision == "request_changes" and workspace.is_trusted(workspace.gate_owner(task_id))
+    workspace = with_files(workspace, task_id) if is_rework else workspace.of(task_id)
     said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
     task = workspace.gate_owner(task_id)
     if decision == "request_changes" and not said:

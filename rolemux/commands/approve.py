@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rolemux.commands import approval
 from rolemux.commands.run import resume
-from rolemux.gitstore.local_record import lives_here
+from rolemux.gitstore.local_record import is_elsewhere
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
@@ -24,6 +24,7 @@ class Proposal(NamedTuple):
 
 def proposal(workspace: Workspace, task_id: str) -> Proposal:
     """The open gate, or else the last one of a completed task."""
+    workspace = workspace.of(task_id)
     task, family = workspace.gate_owner(task_id), workspace.family(task_id)
     if not task.open_gate and task != approved_task(family):
         raise refusal(focus(family, family.member(task_id)), "approve", "no gate is open")
@@ -37,6 +38,6 @@ def approve(
     """After a plan's gate the work goes on, if this is the checkout that it lives in."""
     outcome = approval.respond(workspace, task_id, gate_id, "approve", None, confirm, sign=sign)
     root = workspace.family(task_id).root
-    if outcome.result.next_action != "advance" or not lives_here(workspace.repo, root):
+    if outcome.result.next_action != "advance" or is_elsewhere(workspace.repo, root):
         return outcome
     return resume(workspace, task_id, detach=detach).advising(*outcome.advisories)

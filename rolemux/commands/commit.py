@@ -3,13 +3,19 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.engine.landing import check_the_combination, files_updated, needs_rebase, steps_in_checkout
+from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore.branches import branch_tip, create_branch, require_free_branch
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.checkout import look_at
 from rolemux.gitstore.commits import own_change, read_commit
 from rolemux.gitstore.committing import commit_change, require_git_at_rest, stage, staged
+from rolemux.gitstore.conflicts import unresolved
+from rolemux.gitstore.local_record import worktree_owner
 from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.patches import Patched, patched
+from rolemux.gitstore.task_worktrees import has_commit_hooks
 from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.tasks.approval import Approval, approved_task
 from rolemux.tasks.commit_message import commit_message
@@ -17,12 +23,21 @@ from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
+from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
 from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
 from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import (
+    began_on,
+    commit_named,
+    remove_worktree,
+    require_commit,
+    versions_at,
+    worktree_of,
+)
 
 
 class Committed(Struct, frozen=True):
@@ -31,6 +46,7 @@ class Committed(Struct, frozen=True):
     already_committed: bool | None
     changed_files: tuple[str, ...]
     out_of_scope: tuple[str, ...]
+    branch: str | None = None
 
 
 class Altered(Struct, frozen=True):
@@ -38,31 +54,43 @@ class Altered(Struct, frozen=True):
     paths: list[str]
 
 
-def commit(workspace: Workspace, task_id: str, message: str | None = None) -> Outcome[Committed]:
+def commit(
+    workspace: Workspace, task_id: str, message: str | None = None, *, branch: str | None = None
+) -> Outcome[Committed]:
     """The commit, then the index, then the note: a repeat finishes whichever of them a crash left out."""
     message = None if message is None else bounded_text(message, "message")
+    workspace = workspace.checkout
     with holding_family(workspace, task_id) as family:
         task = approved_task(family)
         if task is None or family.member(task_id).kind == "unit":
             why = "a unit is committed with its plan" if task else "no person has approved its code"
             raise refusal(focus(family, family.root), "commit", why)
         workspace.require_trusted(task)
-        require_git_at_rest(workspace.repo)
+        _require_resolved(workspace, task)
+        owner = worktree_owner(workspace.repo, task)
         delivery = _Delivery(workspace, task, approval_record(workspace, family, task))
         message = message or commit_message(family, task)
-        made, is_new = delivery.run(recorded_versions(workspace, authors(family)), message)
+        recorded, message = recorded_versions(workspace, authors(family)), message
+        if branch is not None:
+            made, is_new = delivery.on_new_branch(recorded, message, branch, began_on(workspace, family))
+        elif owner:
+            made, is_new = delivery.land(recorded, message, owner)
+        else:
+            made, is_new = delivery.run(recorded, message)
+        kept = remove_worktree(workspace, owner) if owner else []
     subject = read_commit(workspace.repo, made).subject
-    result = Committed(made, subject, None if is_new else True, task.changed_files, task.out_of_scope)
+    result = Committed(made, subject, None if is_new else True, task.changed_files, task.out_of_scope, branch)
     left = {
         "OUT_OF_SCOPE": ("outside the scope", task.out_of_scope),
         "UNSEEN_CHANGE": ("unseen by git", task.unseen),
     }
     return Outcome(result, About(task_id, task.phase)).advising(
+        *kept,
         *(
             Advisory(code, f"Changed while the task ran, {why}, and left behind: {listed(paths, 50)}")
             for code, (why, paths) in left.items()
             if paths
-        )
+        ),
     )
 
 
@@ -74,6 +102,7 @@ class _Delivery:
 
     def run(self, recorded: Recorded, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
+        require_git_at_rest(self._repo)
         now = look_at(self._repo, self._workspace.scope(self._task), self._approved)
         patch = ApprovedPatch(self._workspace, self._task, recorded, now.committed)
         files, conflicts = patch.applied()
@@ -91,15 +120,82 @@ class _Delivery:
         self._refuse(
             edited, conflicts or patch.beyond_approval(change), self._index_after(change, recorded).conflicts
         )
-        commit_change(self._repo, now.head, change, message)
+        return self._commit(now.head, change, recorded, message), True
+
+    def land(self, recorded: Recorded, message: str, owner: str) -> tuple[str, bool]:
+        """The same, for a change that the checkout does not have yet."""
+        workspace, task = self._workspace, self._task
+        base = base_commit_of(workspace.family(owner), owner)
+        checked_on = None if task.unchecked else base
+        # The person may commit, or edit, while the checks run.
+        while True:
+            require_git_at_rest(self._repo)
+            now = look_at(self._repo, workspace.scope(task), self._approved)
+            head = commit_named(workspace, now.head, "HEAD")
+            if earlier := noted_commit(self._repo, self._approval, head):
+                return earlier, False
+            change, conflicts = self._onto(head, recorded, is_base=head == base)
+            if conflicts:
+                why = f"The branch has moved, and the change conflicts with it in {listed(conflicts, 50)}."
+                raise needs_rebase(task, "CONFLICT", why, conflicts)
+            if not change:
+                return self._finish_earlier(recorded, head), False
+            steps = steps_in_checkout(workspace, task, change, now)
+            self._refuse([], [], self._index_after(change, recorded).conflicts)
+            if head == checked_on:
+                with files_updated(workspace, steps):
+                    return self._commit(head, change, recorded, message), True
+            check_the_combination(workspace, task, worktree_of(workspace, owner), head, change)
+            checked_on = head
+
+    def on_new_branch(self, recorded: Recorded, message: str, branch: str, base: str) -> tuple[str, bool]:
+        """The commit is made in a worktree of its own, and the branch comes last."""
+        workspace, repo = self._workspace, self._repo
+        tip = branch_tip(repo, branch)
+        if tip and (earlier := noted_commit(repo, self._approval, tip)):
+            return earlier, False
+        require_free_branch(repo, branch)
+        require_commit(workspace, self._name, base)
+        change, conflicts = self._onto(base, recorded, is_base=True)
+        self._refuse([], conflicts, [])
+        if not change:
+            raise RoleMuxError("NOTHING_TO_COMMIT", f"{self._name} changes nothing in {base[:12]}.")
+        # A hook may need what the set-up installs.
+        prepared = self._task.kind != "review" and has_commit_hooks(repo)
+        with trial(workspace, self._task, base, change, prepared=prepared) as inside:
+            commit_change(inside.repo, base, change, message)
+            made = read_commit(repo, inside.repo.commit_id("HEAD") or "")
+        if (committed := own_change(repo, made)) != change or made.parents != [base]:
+            altered = listed(_differing(change, committed)) or "the commit"
+            message = f"A hook altered {altered}, so no branch was made. Have the task make that change."
+            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
+        self._note(made.id, change)
+        create_branch(repo, branch, made.id)
+        return made.id, True
+
+    def _onto(self, commit: str, recorded: Recorded, *, is_base: bool) -> tuple[Change, list[str]]:
+        """The approved patch against `commit`, and its conflicts: on a moved branch, as git sees them."""
+        there = versions_at(self._workspace, commit, self._approved)
+        patch = ApprovedPatch(self._workspace, self._task, recorded, there)
+        files, conflicts = patch.applied()
+        if not is_base:
+            conflicts = conflicts or patched(self._repo, self._approved, there).conflicts
+        change = {path: (there[path], new) for path, new in files.items() if there[path] != new}
+        return change, conflicts or patch.beyond_approval(change)
+
+    def _commit(self, head: str | None, change: Change, recorded: Recorded, message: str) -> str:
+        commit_change(self._repo, head, change, message)
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
         self._update_index(committed, recorded)
-        if committed != change or made.parents != list(filter(None, [now.head])):
+        if committed != change or made.parents != list(filter(None, [head])):
             raise _altered(made.id, change, committed)
+        self._note(made.id, change)
+        return made.id
+
+    def _note(self, commit: str, change: Change) -> None:
         carried = [proof for proof in proofs(self._repo, change) if proof not in self._approval.files]
-        add_notes(self._repo, {made.id: [replace(self._approval, committed=tuple(carried)).line()]})
-        return made.id, True
+        add_notes(self._repo, {commit: [replace(self._approval, committed=tuple(carried)).line()]})
 
     def _index_after(self, change: Change, recorded: Recorded) -> Patched:
         """What the user staged stays staged, on top of the new commit."""
@@ -165,8 +261,20 @@ class _Delivery:
                 raise RoleMuxError(code, message, result=Paths(paths))
 
 
+def _require_resolved(workspace: Workspace, task: Task) -> None:
+    if paths := unresolved(workspace.repo, read_change(workspace.repo, task.snapshot), task.conflicts):
+        message = (
+            f"Nothing was committed, since conflict markers remain in {listed(paths, 50)}. Resolve them."
+        )
+        raise RoleMuxError("CONFLICT", message, exit_code=EXIT_FAILED, result=Paths(paths))
+
+
+def _differing(meant: Change, made: Change) -> list[str]:
+    return sorted(path for path in {*meant, *made} if meant.get(path) != made.get(path))
+
+
 def _altered(commit_id: str, meant: Change, made: Change) -> RoleMuxError:
-    paths = sorted(path for path in {*meant, *made} if meant.get(path) != made.get(path))
+    paths = _differing(meant, made)
     message = (
         f"Commit {commit_id[:12]} was made, but a hook or other git command altered {listed(paths) or 'it'}, "
         "so it got no note. To have it reviewed as it is, run `rolemux review --base HEAD~1`."

@@ -19,6 +19,7 @@ class Diff(Struct, frozen=True):
 
 def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> Outcome[Diff]:
     """The files as they are while work goes on here; otherwise as they were last recorded."""
+    workspace = workspace.of(task_id)
     family = workspace.family(task_id)
     task = family.member(task_id)
     under_way = task.phase in ("implementing", "code_review") and task.baseline_fixed

@@ -1,10 +1,12 @@
 """`implement`: the implementer's one turn."""
 
 from rolemux.engine.driver import take_step
+from rolemux.engine.setting_up import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
 
 def implement(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
+    workspace = with_files(workspace, task_id)
     return take_step(workspace, workspace.acting_task(task_id).id, "implement", detach=detach)

@@ -9,6 +9,7 @@ from rolemux.tasks.task import Task
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import one_line
 from rolemux.workspace.current import open_families
+from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.standing import at_a_glance
 from rolemux.workspace.workspace import Workspace
 
@@ -22,6 +23,8 @@ class Listed(Struct, frozen=True):
     elsewhere: bool | None
     title: str
     created_at: str
+    worktree: str | None
+    worktree_bytes: int | None
     state: str
     """With `stage`, the status and the phase in a person's words."""
     stage: str
@@ -45,6 +48,7 @@ def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[List
 
 def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:
     outcome = at_a_glance(workspace, family, task.id, unreadable)
+    worktree = workspace.worktree_path(task) if task.id == family.root.id else None
     return Listed(
         id=task.id,
         phase=outcome.about.phase,
@@ -54,6 +58,8 @@ def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[A
         elsewhere=outcome.result.elsewhere,
         title=one_line(task.unit.objective if task.unit else task.text[:400], 60),
         created_at=task.created_at,
+        worktree=worktree,
+        worktree_bytes=disk_use(workspace, task.id) if worktree else None,
         state=state_in_words(outcome),
         stage=phase_in_words(outcome),
     )

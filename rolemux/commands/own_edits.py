@@ -4,9 +4,10 @@ from functools import partial
 from typing import NamedTuple
 
 from rolemux.commands import approval
-from rolemux.engine.checks import run_checks
+from rolemux.engine.checks import require_tests_of_the_task, run_checks
 from rolemux.engine.driver import operate, taking
 from rolemux.engine.operation import Operation
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs
@@ -28,6 +29,7 @@ class Edits(NamedTuple):
 
 
 def own_edits(workspace: Workspace, task_id: str) -> Edits:
+    workspace = with_files(workspace, task_id)
     task = workspace.gate_owner(task_id)
     workspace.require_here(task)
     for_own_edits(task)
@@ -43,6 +45,7 @@ def approve_with_edits(
     workspace: Workspace, task_id: str, gate_id: str, edits: Edits, *, sign: bool = False
 ) -> Outcome[Standing]:
     """The edits get a gate of their own, which is approved only if it shows what the person accepted."""
+    workspace = with_files(workspace, task_id)
     task = edits.task
     if gate_id != task.gates[-1].id:
         message = f"{gate_id[:80]!r} is not the latest gate of {task.id}, which is {task.gates[-1].id}."
@@ -65,6 +68,7 @@ def approve_with_edits(
 
 def _check(operation: Operation) -> None:
     operation.require_files()
+    require_tests_of_the_task(operation)
     if operation.task.commands:
         run_checks(operation)
     repo, task = operation.workspace.repo, operation.task

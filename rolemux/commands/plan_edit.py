@@ -63,6 +63,7 @@ def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
 
 def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) -> Outcome[Standing]:
     """`shown` is the task as it was when the person began to edit."""
+    workspace = workspace.of(shown.id)
     plan = _read(workspace, shown, text)
     if plan == shown.plan:
         return standing(workspace, shown.id).advising(Advisory("UNCHANGED", "The plan is as it was."))

@@ -19,9 +19,11 @@ from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL
 from rolemux.workspace.claims import Busy
+from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.privacy import forget_typed
 from rolemux.workspace.remotes import by_family, tombstone
 from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import awaits_landing, remove_worktree
 
 _DAY = 24 * 3600
 
@@ -29,6 +31,8 @@ _DAY = 24 * 3600
 class Pruned(Struct, frozen=True):
     pruned: list[About]
     kept: int
+    freed_bytes: int | None
+    """By the worktrees that were removed."""
 
 
 def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
@@ -37,7 +41,7 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
     noted = {each.task for lines in read_notes(workspace.repo).values() for each in approvals_in(lines)}
     rows: list[About] = []
     advisories: list[Advisory] = []
-    finished = []
+    finished, freed = [], 0
     for root, members in families.items():
         try:
             if _is_finished(workspace, root, members, older_than_days):
@@ -50,6 +54,13 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
         with ExitStack() as held, suppress(Busy):
             for task_id in families[root]:
                 held.enter_context(workspace.claims.hold(task_id))
+            if not _is_finished(workspace, root, families[root], older_than_days):
+                continue
+            size, kept = _remove_worktrees(workspace, root, families[root])
+            freed += size
+            advisories += kept
+            if kept:
+                continue
             held.enter_context(refs.writing(workspace.repo))
             if _is_finished(workspace, root, families[root], older_than_days):
                 rows.append(about(workspace.tasks.load(root)))
@@ -59,7 +70,7 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
     if rows:
         with suppress(RoleMuxError):  # Nobody can tell which texts a damaged task needs.
             forget_typed(workspace, map(workspace.tasks.load, workspace.tasks.ids()))
-    return Outcome(Pruned(rows, len(families) - len(rows))).advising(*advisories)
+    return Outcome(Pruned(rows, len(families) - len(rows), freed or None)).advising(*advisories)
 
 
 def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
@@ -73,6 +84,16 @@ def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: 
     # Read in any case, so that a damaged task is named before anything of it is removed.
     times = [state.time for each in members for state in workspace.tasks.history(each)]
     return not days or max(times) <= time.time() - days * _DAY
+
+
+def _remove_worktrees(workspace: Workspace, root: str, members: Sequence[str]) -> tuple[int, list[Advisory]]:
+    """The bytes that this frees, and why the task has to stay, if it has to."""
+    if awaits_landing(workspace, workspace.family(root)):
+        message = f"{root} is kept for its approved change. Run `rolemux commit {root}`, or abandon it."
+        return 0, [Advisory("NEVER_COMMITTED", message)]
+    size = sum(disk_use(workspace, task_id) for task_id in members)
+    kept = [advisory for task_id in members for advisory in remove_worktree(workspace, task_id)]
+    return 0 if kept else size, kept
 
 
 def _never_committed(workspace: Workspace, root: str) -> list[Advisory]:

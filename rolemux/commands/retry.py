@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from rolemux.engine.driver import operate, taking
-from rolemux.gitstore.local_record import lives_here
+from rolemux.engine.setting_up import with_files
+from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks import gates, steps
 from rolemux.tasks.standing import Standing
@@ -14,6 +15,7 @@ from rolemux.workspace.missing import is_all_missing
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.proofs import approval_record
 from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import unrecorded_work
 
 
 def retry(
@@ -24,6 +26,7 @@ def retry(
     feedback: str | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
+    workspace = with_files(workspace, task_id)
     if feedback is not None:
         feedback = persons_text(workspace, feedback, "feedback")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
@@ -43,6 +46,10 @@ def reopened_if_edited(workspace: Workspace, task: Task) -> Task:
 
 def _is_edited_since_its_approval(workspace: Workspace, task: Task) -> bool:
     """As by a hook that reformats the files and refuses the commit."""
+    # After a clean rebase the files differ from the approved patch by what the new base brought.
+    owner = worktree_owner(workspace.repo, task) if task.phase == "completed" else None
+    if owner and not any(map(workspace.scope(task).covers, unrecorded_work(workspace, owner))):
+        return False
     if task.phase != "completed" or not is_edited(workspace, task) or is_all_missing(workspace, task):
         return False
     approval = approval_record(workspace, workspace.family(task.id), task)

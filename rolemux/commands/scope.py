@@ -6,6 +6,7 @@ from functools import partial
 
 from rolemux.commands.amend import open_tasks
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Layer
 from rolemux.gitstore.worktree import TreeState
@@ -24,6 +25,7 @@ from rolemux.workspace.workspace import Workspace
 
 
 def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confirm) -> Outcome[Standing]:
+    workspace = with_files(workspace, task_id)
     open_tasks(workspace, task_id, "scope extend")
     task = workspace.acting_task(task_id)
     if task.is_plan:

@@ -10,6 +10,7 @@ from rolemux.engine.driver import operate
 from rolemux.engine.finishing import finish_pull_requests
 from rolemux.engine.pull_request import pointing_to_local_review, pulls_of
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
 from rolemux.github.pulls import Pull, Pulls
@@ -43,6 +44,7 @@ class Synced(Standing, frozen=True, kw_only=True):
 
 
 def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Synced]:
+    workspace = with_files(workspace, task_id)
     remove_leftover_worktree(workspace.repo)
     owner_id = workspace.gate_owner(task_id).id
     with workspace.claim(owner_id):

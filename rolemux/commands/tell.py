@@ -6,8 +6,8 @@ from rolemux.commands.answer import record_answer
 from rolemux.commands.run import resume
 from rolemux.engine import starting
 from rolemux.engine.following import start_follow_up
+from rolemux.engine.setting_up import with_files
 from rolemux.gitstore import refs
-from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates, steps
 from rolemux.tasks.authoring import with_guidance
@@ -30,6 +30,7 @@ def tell(
 ) -> Outcome[Standing]:
     """The words are recorded before anything runs, so that no failure can lose them."""
     text = persons_text(workspace, text, "text")
+    workspace = workspace.of(task_id)
     task = listener(workspace, task_id)
     advisories: list[Advisory] = []
     if task.phase == "abandoned":
@@ -64,10 +65,12 @@ def _request_changes(workspace: Workspace, task: Task, text: str, confirm: Confi
 
 def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
     """Needs no claim. Returns False if the task has meanwhile come to a stop that changes what words mean."""
-    workspace.require_here(task)
+    workspace.require_within_reach(task)
     if not task.may_fix:
         raise steps.refusal(task, "tell", "it is only a review, so no model will get your words")
     subject = f"Tell: {text}"
+    if task.phase == "working":
+        workspace = with_files(workspace, task.id)
     with refs.writing(workspace.repo):
         task = workspace.tasks.load(task.id)
         if task.question or task.open_gate or task.phase in FINAL:
@@ -98,7 +101,7 @@ def _go_on(workspace: Workspace, task_id: str, *, detach: bool) -> Outcome[Stand
     kept = Advisory("KEPT_FOR_NEXT_TURN", "Your words are recorded, and the next turn will get them.")
     if family.running:
         return reported(workspace, task_id).advising(kept)
-    if not lives_here(workspace.repo, family.root):
+    if family.root.id in family.elsewhere:
         return standing(workspace, task_id).advising(kept)
     outcome = resume(workspace, task_id, detach=detach)
     is_waiting = any(task.notes for task in workspace.family(task_id).members)

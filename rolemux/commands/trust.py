@@ -65,6 +65,7 @@ def _described(task: Task) -> Iterator[str]:
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
         "notes": task.notes,
         "open findings": [each.message for each in task.open_findings],
+        "base commit": task.base_commit,
         "scope": task.scope,
         "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),
         "profiles": profiles,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.checkout import look_at, write_files
@@ -36,6 +37,7 @@ class Undone(Standing, frozen=True, kw_only=True):
 
 
 def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone]:
+    workspace = with_files(workspace, task_id)
     with holding_family(workspace, task_id) as family:
         task = family.member(task_id)
         tasks = authors(family) if task.is_plan else [task]

@@ -3,6 +3,7 @@
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, no_longer_ignored, write_snapshot
 from rolemux.outcome import Outcome
@@ -20,10 +21,12 @@ from rolemux.workspace.workspace import Workspace
 
 
 def work_start(workspace: Workspace, plan_id: str, unit_id: str) -> Outcome[Standing]:
+    workspace = with_files(workspace, plan_id)
     return standing(workspace, starting.start_unit(workspace, _plan_id(workspace, plan_id), unit_id).id)
 
 
 def work_integrate(workspace: Workspace, plan_id: str, *, detach: bool = False) -> Outcome[Standing]:
+    workspace = with_files(workspace, plan_id)
     task = starting.start_integration(workspace, _plan_id(workspace, plan_id))
     if task.phase == "completed" or waits_at_its_gate(workspace, task):
         return standing(workspace, task.id)
@@ -36,6 +39,7 @@ def _plan_id(workspace: Workspace, task_id: str) -> str:
 
 
 def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
+    workspace = with_files(workspace, task_id)
     note = persons_text(workspace, note, "note")
     task = workspace.acting_task(task_id)
     with workspace.claim(task.id):

@@ -102,6 +102,12 @@ class SandboxSettings(Struct, frozen=True):
     checks: bool = False
 
 
+class WorktreeSettings(Struct, frozen=True):
+    default: bool = False
+    setup: tuple[Text, ...] = ()
+    root: Annotated[str, Meta(pattern=r"^[^\x00]+\Z", description="a folder")] = "~/.rolemux/worktrees"
+
+
 class ConfigFile(Struct, frozen=True):
     review_max_rounds: Count = DEFAULT_REVIEW_ROUNDS
     provider_turn_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
@@ -118,6 +124,7 @@ class ConfigFile(Struct, frozen=True):
     github: GitHubSettings = GitHubSettings()
     chat: ChatSettings = ChatSettings()
     tools: ToolSettings = ToolSettings()
+    worktree: WorktreeSettings = WorktreeSettings()
     sandbox: SandboxSettings = SandboxSettings()
 
 

@@ -27,6 +27,8 @@ def guarded_values(table: Mapping[str, Any], below: Mapping[str, Any] | None = N
     tools = table.get("tools", {})
     values = {
         "checks": table.get("checks"),
+        "worktree.setup": table.get("worktree", {}).get("setup"),
+        "worktree.root": table.get("worktree", {}).get("root"),
         "github": table.get("github"),
         "tools.shell": tools.get("shell"),
         "tools.web_fetch_private": tools.get("web_fetch_private"),

@@ -10,15 +10,37 @@ from msgspec.structs import replace
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.gitstore.changes import Change, delta, read_change
+from rolemux.gitstore.conflicts import unresolved
 from rolemux.process.child import Stopped
+from rolemux.process.environment import worker_env
 from rolemux.process.shell import run_shell
+from rolemux.process.worktree_env import for_commands
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task
+from rolemux.tasks.worktrees import markers_left
 from rolemux.text import counted, listed, one_line
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
 from rolemux.workspace.outputs import save_output
+from rolemux.workspace.privacy import portable_message
+from rolemux.workspace.wrong_code import way_to_the_checkout
 
 _MOST_ATTEMPTS = 3
+
+
+def require_tests_of_the_task(operation: Operation) -> None:
+    """Stops at a command that would pass or fail by what the person's checkout holds."""
+    workspace = operation.workspace
+    for command in operation.task.commands if workspace.repo.mark else ():
+        if way := way_to_the_checkout(command, workspace.checkout.repo.root, workspace.repo.root):
+            message = f"`{one_line(command)}` would test your checkout, and not the task's files. {way}"
+            raise Halted(Halt("failed", "TESTS_THE_CHECKOUT", portable_message(workspace, message)))
+
+
+def check_conflicts(operation: Operation) -> None:
+    """Sends the task back to its implementer for as long as a rebase's conflict markers are left."""
+    repo, task = operation.workspace.repo, operation.task
+    if paths := unresolved(repo, read_change(repo, task.snapshot), task.conflicts):
+        operation.record(f"Find conflict markers in {listed(paths)}", lambda task: markers_left(task, paths))
 
 
 def run_checks(operation: Operation) -> None:
@@ -53,7 +75,7 @@ def _generate(operation: Operation) -> list[CheckRun]:
     operation.require_files()
     task = operation.task
     operation.tree.expect("task")
-    runs = _run_each(operation, task.generate)
+    runs = run_each(operation, task.generate)
     operation.require_files()
     generated = _generated(task, read_change(repo, task.snapshot), read_change(repo, operation.task.snapshot))
     operation.record(
@@ -70,7 +92,7 @@ def _check_steady_files(operation: Operation) -> list[CheckRun]:
         before = operation.task
         stamps = _stamps(repo.root, before.changed_files)
         operation.tree.expect("either")
-        runs = _run_each(operation, before.checks)
+        runs = run_each(operation, before.checks)
         operation.require_files()
         changed = delta(read_change(repo, before.snapshot), read_change(repo, operation.task.snapshot))
         earlier, rewritten = (
@@ -91,7 +113,7 @@ def _stamps(root: Path, paths: Iterable[str]) -> set[tuple[str, int]]:
     return {(path, os.lstat(root / path).st_ctime_ns) for path in paths if os.path.lexists(root / path)}
 
 
-def _run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
+def run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
     runs = []
     for command in commands:
         runs.append(_run(operation, command))
@@ -118,8 +140,9 @@ def _run(operation: Operation, command: str) -> CheckRun:
         done = run_in_sandbox(operation, command, CHECKS, writes=task.may_fix)
         assert done
     else:
+        env = for_commands(worker_env(), workspace.repo.root)
         done = run_shell(
-            command, cwd=workspace.repo.root, timeout=timeout, stop=operation.stop, scratch=scratch
+            command, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
         )
     run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out, confined)
     if operation.is_stopped():

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from rolemux.engine import author
-from rolemux.engine.checks import run_checks
+from rolemux.engine.checks import check_conflicts, require_tests_of_the_task, run_checks
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.recovery import recovered
@@ -105,6 +105,9 @@ def drive(workspace: Workspace, task: Task, work: Work | None = None) -> Outcome
 def _check_review_and_fix(operation: Operation) -> None:
     """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
     operation.require_files()
+    require_tests_of_the_task(operation)
+    if operation.task.conflicts and operation.task.phase == "code_review":
+        check_conflicts(operation)
     if needs_checks(operation.task):
         run_checks(operation)
     if operation.task.phase in REVIEWING:

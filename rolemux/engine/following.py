@@ -3,6 +3,9 @@
 from rolemux.engine import starting
 from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.commits import is_ancestor
+from rolemux.gitstore.local_record import worktree_owner
+from rolemux.tasks.family import Family
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.task import Task
 from rolemux.workspace.approved_patch import noted_commit
@@ -10,6 +13,7 @@ from rolemux.workspace.files import baseline_now, baseline_of, commits_since_bas
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
+from rolemux.workspace.worktrees import base_of, commits_noted_for, remove_worktree, require_movable
 
 
 def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
@@ -18,6 +22,8 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
     task = follow_up(family, last, text, starting.new_id(text), new_mark(), timestamp())
     require_providers(workspace, task)
     approval = approval_record(workspace, family, last)
+    if owner := worktree_owner(workspace.repo, last):
+        return _in_a_worktree(workspace, family, last, task, owner)
     is_noted = noted_commit(workspace.repo, approval, workspace.repo.commit_id("HEAD"))
     if is_noted or commits_since_baseline(workspace, [last]):
         return starting.settle_in(workspace, task, [baseline_now(workspace, task)])
@@ -28,3 +34,19 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
             "NOT_APPLIED", f"{message} Run `rolemux apply {family.root.id}`, then tell it again."
         )
     return starting.settle_in(workspace, carrying(task, family, last), baseline_of(workspace, last))
+
+
+def _in_a_worktree(workspace: Workspace, family: Family, last: Task, task: Task, owner: str) -> Task:
+    """On the commit that holds the change, or else on its base, taking the change over."""
+    checkout, commits = workspace.checkout, commits_noted_for(workspace, family)
+    head = checkout.repo.commit_id("HEAD")
+    if head and any(is_ancestor(checkout.repo, commit, head) for commit in commits):
+        return starting.settle_in_worktree(checkout, task, head)
+    if commits:
+        return starting.settle_in_worktree(checkout, task, commits[0])
+    with workspace.claim(owner):
+        base = base_of(workspace, owner)
+        require_movable(workspace, owner, base)
+        task = starting.settle_in_worktree(checkout, carrying(task, family, last), base)
+        remove_worktree(workspace, owner)
+    return task

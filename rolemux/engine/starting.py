@@ -11,7 +11,9 @@ from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Layer, change_since
-from rolemux.gitstore.local_record import LocalRecord, update_local
+from rolemux.gitstore.local_record import LocalRecord, Worktree, update_local
+from rolemux.gitstore.repository import in_worktree_of
+from rolemux.gitstore.staging import uncommitted_paths
 from rolemux.gitstore.submodules import edited_submodules
 from rolemux.gitstore.trees import EMPTY_TREE
 from rolemux.gitstore.worktree import TreeState, observe
@@ -28,6 +30,7 @@ from rolemux.workspace.files import baseline_now, baseline_of, checked_scope
 from rolemux.workspace.privacy import persons_text, shell_commands
 from rolemux.workspace.review_config import config_for_review
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
+from rolemux.workspace.worktrees import commit_named, worktrees_folder
 
 _USUAL_MODELS = {"claude": "opus", "codex": "gpt-5.6-sol"}
 
@@ -41,8 +44,11 @@ def start_task(
     checks: Sequence[str] = (),
     generate: Sequence[str] = (),
     task_id: str | None = None,
+    worktree: bool | None = None,
+    base: str | None = None,
 ) -> Task:
     """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
+    commit = _worktree_base(workspace, worktree, base)
     is_plan = scope is None and not quick
     text = persons_text(workspace, text, "task")
     entries = () if scope is None else checked_scope(workspace, split_scope(scope))
@@ -55,8 +61,49 @@ def start_task(
         generate=shell_commands(workspace, generate),
         due=Due("start"),
     )
+    if commit:
+        return settle_in_worktree(workspace, task, commit)
     # Only until the implementer starts, so that work finished by hand can be adopted.
     return settle_in(workspace, task, [] if is_plan else [baseline_now(workspace, task)])
+
+
+def settle_in_worktree(
+    workspace: Workspace, task: Task, commit: str, *, prepared: bool = True, baseline: Sequence[Layer] = ()
+) -> Task:
+    """Records a new task with a worktree at `commit`, which `with_files` builds when it is first needed.
+
+    Without `prepared`, no ignored file is copied and no set-up runs. The baseline is by default `commit`.
+    """
+    worktrees_folder(workspace)
+    if prepared:
+        workspace.config.require("worktree.setup")
+    at_the_commit = Layer(task.scope, TreeState(commit, workspace.repo.tree_id(commit)), time.time())
+    layers = baseline or ([] if task.is_plan else [at_the_commit])
+    worktree = Worktree(commit, str(workspace.checkout.repo.root), prepared)
+    return settle_in(workspace, replace(task, base_commit=commit), layers, worktree=worktree)
+
+
+def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
+    if not task.base_commit or not (paths := uncommitted_paths(workspace.repo)):
+        return []
+    message = (
+        f"The worktree starts from {task.base_commit[:12]}, without your uncommitted edits: {listed(paths)}"
+    )
+    return [Advisory("EDITS_LEFT_OUT", message)]
+
+
+def _worktree_base(workspace: Workspace, worktree: bool | None, base: str | None) -> str | None:
+    """None is a task that works in the checkout."""
+    if worktree is False and base is not None:
+        raise RoleMuxError("USAGE", "--from needs a worktree. Leave out --no-worktree.")
+    if worktree is False and workspace.repo.task_id:
+        message = f"This is the worktree of {workspace.repo.task_id}. Start the task in your own checkout."
+        raise RoleMuxError("USAGE", message)
+    if worktree is None:
+        worktree = (
+            base is not None or bool(workspace.repo.task_id) or workspace.config.values.worktree.default
+        )
+    return commit_named(workspace, base, "--from") if worktree else None
 
 
 def start_review(workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool) -> Task:
@@ -184,16 +231,21 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
 
 
 def settle_in(
-    workspace: Workspace, task: Task, baseline: Sequence[Layer], reviewed_head: str | None = None
+    workspace: Workspace,
+    task: Task,
+    baseline: Sequence[Layer],
+    reviewed_head: str | None = None,
+    worktree: Worktree | None = None,
 ) -> Task:
     """The local record comes first: without a task it is harmless, while a task without it is a stranger."""
     local = LocalRecord(
         task.home,
-        workspace.repo.checkout_name,
+        in_worktree_of(task.id) if worktree else workspace.repo.checkout_name,
         tuple(baseline),
         (digest(task.instructions),),
         tuple(sorted(task.words)),
         reviewed_head=reviewed_head,
+        worktree=worktree,
     )
     with refs.writing(workspace.repo):
         if workspace.tasks.tip(task.id):

@@ -12,6 +12,7 @@ import pygit2
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.git import run_git
 from rolemux.process.folders import never_make, require_folder
+from rolemux.process.worktree_mark import mark_of
 
 _WAYS_OUT = {
     "refstorage": "It stores refs in a reftable. Convert it with `git refs migrate --ref-format=files`.",
@@ -38,7 +39,12 @@ class Repository:
             (self.git_dir / link.read_text().strip()).resolve() if link.exists() else self.git_dir
         )
         self.local_dir = self.common_dir / "rolemux"
-        self.checkout_name = self.git_dir.relative_to(self.common_dir).as_posix()
+        self.mark = mark_of(self.root)
+        self.task_id = self.mark.name if self.mark else None
+        """The task whose worktree this is."""
+        # git may name a worktree differently each time that it is built.
+        own_name = self.git_dir.relative_to(self.common_dir).as_posix()
+        self.checkout_name = in_worktree_of(self.task_id) if self.task_id else own_name
         never_make(self.root, self.git_dir, self.common_dir)
 
     @property
@@ -111,6 +117,16 @@ class Repository:
 
     def tree_id(self, commit_id: str) -> str:
         return str(self.lib[commit_id].peel(pygit2.Tree).id)
+
+
+def in_worktree_of(task_id: str) -> str:
+    """The `checkout_name` of that task's worktree."""
+    return f"task/{task_id}"
+
+
+def main_checkout(repo: Repository) -> Path | None:
+    workdir = _open(repo.common_dir).workdir
+    return Path(workdir) if workdir else None
 
 
 def _open(folder: Path) -> pygit2.Repository:

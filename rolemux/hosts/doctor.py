@@ -23,6 +23,10 @@ from rolemux.providers.catalog import is_api, providers_in_roles
 from rolemux.providers.registry import installed_clis, open_provider
 from rolemux.sandbox.choosing import choose_sandbox
 from rolemux.tasks.roles import ROLES, dashed
+from rolemux.tasks.task import FINAL
+from rolemux.text import counted, listed, megabytes
+from rolemux.workspace.disk_use import disk_use
+from rolemux.workspace.workspace import Workspace
 
 Status = Literal["ok", "warning", "failed"]
 _OLDEST_GIT = (2, 39)
@@ -64,7 +68,7 @@ def check_up(folder: Path) -> Outcome[Checkup]:
     with ThreadPoolExecutor(len(names) + 1) as pool:
         providers = [pool.submit(_provider, name, config, name in in_roles) for name in names]
         github = pool.submit(_github, folder, config)
-        local = [_git(folder), _repository(folder), _sandbox(config), *settings]
+        local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config), *settings]
         checks = [*local, *(each.result() for each in providers), *_skills(folder), github.result()]
     checks.append(_pxpipe(config))
     rows = [Checked(**structs.asdict(check), ok=check.status != "failed") for check in checks]
@@ -106,6 +110,23 @@ def _sandbox(config: Config) -> Check:
     checks = f"checks run {'inside' if found.checks else 'outside'} it"
     caveat = "On macOS, commands can reach servers on this machine's loopback." * (found.kind == "seatbelt")
     return Check("sandbox", "ok", f"{found.kind} passed its self-test; {network}; {checks}", caveat=caveat)
+
+
+def _worktrees(folder: Path) -> Iterator[Check]:
+    try:
+        workspace = Workspace(folder)
+    except RoleMuxError:
+        return
+    sizes = {name: size for name in workspace.tasks.ids() if (size := disk_use(workspace, name))}
+    if not sizes:
+        return
+    detail = f"{counted(len(sizes), 'worktree')}, {megabytes(sum(sizes.values()))}"
+    finished = [each.root.id for each in workspace.families([], *sizes) if each.root.phase in FINAL]
+    if finished:
+        remedy = "`rolemux commit` lands an approved one, and `rolemux prune` removes the others."
+        yield Check("worktrees", "warning", f"{detail}; finished: {listed(finished)}", remedy)
+    else:
+        yield Check("worktrees", "ok", detail)
 
 
 def _files(folder: Path) -> Check:

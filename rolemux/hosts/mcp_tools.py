@@ -83,11 +83,12 @@ class ModelWork:
         generate: Sequence[str] = (),
         id: str | None = None,
         resume: str | None = None,
+        worktree: bool | None = None,
     ) -> CallToolResult:
         """Take a change on to its next gate, question or failure. Give `task` (what to change) to start
         one, or only `resume` (a task id) to carry one on. With `quick`, or a `scope` (comma-separated paths,
         folders and globs), there is no planning. `checks` are commands that must pass; `generate` ones run
-        before them.
+        before them. `worktree` gives the task its own copy of HEAD, apart from the person's files.
         """
         has_options = quick or scope or checks or generate or id
         if (task is None) == (resume is None) or (resume is not None and has_options):
@@ -104,6 +105,7 @@ class ModelWork:
                 checks=checks,
                 generate=generate,
                 task_id=id,
+                worktree=worktree,
                 detach=True,
             )
 

@@ -14,6 +14,7 @@ from rolemux.process.environment import worker_env
 from rolemux.process.locks import FileLock
 from rolemux.process.pipes import Pipes
 from rolemux.process.watchdog import Watchdog
+from rolemux.process.worktree_env import with_python_hook
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
@@ -44,7 +45,7 @@ class Child:
     ) -> None:
         """`env` is the whole environment, by default `worker_env()`. Children of one `scratch` take turns."""
         self._command, self._cwd, self._merge_stderr = command, cwd, merge_stderr
-        self._env = {**(worker_env() if env is None else env), "PWD": str(cwd)}
+        self._env = with_python_hook(worker_env() if env is None else env, cwd) | {"PWD": str(cwd)}
         self._lock = FileLock(scratch / "process.lock") if scratch else None
         self._stop = stop or threading.Event()
         self._timeout = timeout

@@ -55,13 +55,21 @@ def shell_for(command: str) -> str:
 
 
 def run_shell(
-    command: str, *, cwd: Path, timeout: float, stop: threading.Event, scratch: Path
+    command: str,
+    *,
+    cwd: Path,
+    timeout: float,
+    stop: threading.Event,
+    scratch: Path,
+    env: Mapping[str, str] | None = None,
 ) -> ShellResult:
     """Runs `command` in a shell, with nothing on stdin. A `timeout` of 0 is none."""
     kept, cut, timed_out = bytearray(), 0, False
     shell = [shell_for(command), "-c", command]
     try:
-        with Child(shell, cwd=cwd, scratch=scratch, stop=stop, timeout=timeout, merge_stderr=True) as child:
+        with Child(
+            shell, cwd=cwd, env=env, scratch=scratch, stop=stop, timeout=timeout, merge_stderr=True
+        ) as child:
             child.send("", last=True)
             for chunk in child.chunks():
                 kept += chunk

@@ -64,7 +64,8 @@ class Permissions(Struct, frozen=True):
         """A program that runs `module` with these permissions, which are saved in `folder`."""
         saved = folder / "permissions.json"
         saved.write_bytes(msgspec.json.encode(self))
-        return [sys.executable, "-P", "-m", module, str(saved)]
+        # In a worktree of RoleMux's own repository, Python would load the task's version of `module`.
+        return ["/usr/bin/env", "ROLEMUX_WORKTREE=", sys.executable, "-P", "-m", module, str(saved)]
 
     def hook_command(self, module: str, folder: Path) -> str:
         # Neither the import path nor a relative PYTHONPATH may reach the repository's files.

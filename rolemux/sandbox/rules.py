@@ -11,6 +11,7 @@ from msgspec import Struct
 from rolemux.config.disk import replace_text
 from rolemux.gitstore import survey
 from rolemux.process.locks import FileLock
+from rolemux.process.worktree_env import PYTHON_HOOK
 from rolemux.sandbox import keys
 from rolemux.sandbox.forbidden import existing_matches
 from rolemux.sandbox.layout import MOST_RULES, Layout
@@ -85,7 +86,7 @@ def _survey(policy: Policy) -> Survey:
 def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:
     """Whatever the work needs from a replaced folder is shown in it again."""
     named = [part for name in _NAMING_TOOLS for part in os.environ.get(name, "").split(os.pathsep)]
-    needed = [Path.home(), *map(Path, filter(os.path.isabs, named)), *known]
+    needed = [Path.home(), Path(PYTHON_HOOK), *map(Path, filter(os.path.isabs, named)), *known]
     links = [*Path(policy.root).iterdir(), *policy.programs.iterdir(), Path("/etc/resolv.conf")]
     needed += [real(path) for path in (*needed, *links)]
     rules: Rules = {}

@@ -12,9 +12,12 @@ from typing import Self
 from msgspec import Struct
 
 from rolemux.config.files import PROJECT_FILE_NAME
+from rolemux.process.environment import worker_env
 from rolemux.process.shell import ShellResult, run_shell, shell_for
+from rolemux.process.worktree_env import for_commands
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
+from rolemux.sandbox.keys import without_keys
 from rolemux.sandbox.policy import Policy, Sandbox, make_private, private_folders, real, short_name
 from rolemux.sandbox.rules import rules_now, surveyed
 from rolemux.sandbox.variables import confined_env
@@ -83,6 +86,13 @@ class Shell(Struct, frozen=True):
                 return Path(script).with_suffix("").read_text(encoding="utf-8")
         return None
 
+    def _turned_to_the_worktree(self) -> dict[str, str]:
+        policy = self.policy
+        env = without_keys(worker_env(), policy)
+        env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{policy.programs}"
+        turned = for_commands(env, Path(policy.root))
+        return {name: value for name, value in turned.items() if env.get(name) != value}
+
     def _script(self, command: str, saved: Path) -> str:
         policy, sandbox = self.policy, self.policy.sandbox
         bash = shutil.which("bash") or LAUNCHER
@@ -94,6 +104,9 @@ class Shell(Struct, frozen=True):
         # From a file, since an argument's length is limited.
         reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
         words = [*limit, bash, "-c", reading, os.path.basename(bash)]
+        # Only for the command itself, or a worktree's programs could stand in for those of the sandbox.
+        if turned := [f"{name}={value}" for name, value in self._turned_to_the_worktree().items()]:
+            words[len(limit) : len(limit)] = ["/usr/bin/env", *turned]
         if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
             as_a_check = [shell_for(command), "-c", command]
             return f"cd {shlex.quote(policy.root)} && {shlex.join(as_a_check)} </dev/null"

@@ -93,6 +93,15 @@ def integration_task(family: Family, home: str, now: str) -> Task:
     )
 
 
+def with_authors_session(family: Family, task: Task, paths: Iterable[str]) -> Task:
+    """An integration that has no implementer yet gets the one that last changed any of `paths`."""
+    wanted = set(paths)
+    authors = [unit for unit in family.started_units if wanted.intersection(unit.changed_files)]
+    if task.kind != "integration" or "implementer" in task.sessions or not authors:
+        return task
+    return replace(task, sessions=task.sessions | _implementer_session(family, unit_name(authors[-1].id)))
+
+
 def _unreviewed(family: Family) -> Iterator[Iterable[str]]:
     """Changes that the integration's diff may lack: a later unit's baseline took them for the user's."""
     for task in family.children.values():

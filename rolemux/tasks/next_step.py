@@ -94,6 +94,8 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
         "CHECK_CANNOT_START": f"install what it needs and {retry}, or amend --drop-check CMD --add-check CMD",
         "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",
+        "SETUP_FAILED": f"mend the set-up, then {retry}",
+        "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {retry}",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

@@ -80,6 +80,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     next_command: str | None
     hint: str | None
     elsewhere: bool | None = None
+    worktree: str | None = None
     failure: Problem | None = None
 
     question: str = ""
@@ -271,7 +272,8 @@ def _error(task: Task, status: str, step: NextStep) -> Problem:
 def _elsewhere(family: Family, status: str) -> Advisory:
     where = "is running in another checkout" if status == "in_flight" else "lives in another checkout"
     root = family.root.id
-    carry_on = f"To carry it on here, run `rolemux trust {root}` and `rolemux apply {root}`."
+    apply = f"rolemux apply {root}{' --worktree' if family.root.base_commit else ''}"
+    carry_on = f"To carry it on here, run `rolemux trust {root}` and `{apply}`."
     return Advisory("ELSEWHERE", f"{root} {where}. {carry_on}")
 
 

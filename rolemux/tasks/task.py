@@ -249,6 +249,12 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     may_fix: bool = True
     base: str | None = None
     """What a review was asked to compare with, as it was typed."""
+    base_commit: ObjectId | None = None
+    """The commit that the task's worktree is on."""
+    unchecked: bool = False
+    """The change passed its checks on another base only."""
+    conflicts: dict[str, Count] = {}
+    """Each path that a rebase left in conflict, and how many of its own lines look like conflict markers."""
     guidance: tuple[Guidance, ...] = field(default=(), name="directions")
     notes: tuple[str, ...] = ()
     """What a person has told the task since its last turn began. Only this is written without the claim."""
@@ -406,6 +412,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             self.unit and unit_terms(self.unit),
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
             tuple(map(profile_terms, self.settings.panel)),
+            *filter(None, [self.base_commit]),
         )
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import islice
+from pathlib import Path
 
 from rich.text import Text
 
@@ -9,6 +10,7 @@ from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
 from rolemux.commands.log import log
 from rolemux.commands.log_lines import TranscriptLines
+from rolemux.config.disk import shortened
 from rolemux.credentials import redacted
 from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
@@ -18,8 +20,9 @@ from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
 from rolemux.tasks.wording import phase_in_words, state_in_words
-from rolemux.text import counted, duration, listed, one_line, printable
+from rolemux.text import counted, duration, listed, megabytes, one_line, printable
 from rolemux.tui.watch_board import Row
+from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
 MOST_LINES = 3000
@@ -70,6 +73,9 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     task, result = row.task, row.outcome.result
     yield task.id, "bold"
     yield one_line(task.unit.objective if task.unit else task.text, 300), ""
+    if worktree := workspace.worktree_path(task):
+        size = megabytes(disk_use(workspace, row.family.root.id))
+        yield f"Worktree: {shortened(Path(worktree))} ({size})", "dim"
     for each in row.running:
         who = f"{unit_name(each.task_id)} {dashed(each.role)} {each.model or ''}".strip()
         yield f"{who}, {duration(each.elapsed_seconds)}: {one_line(each.last_activity, 200)}", "cyan"

@@ -13,12 +13,12 @@ from rolemux.tasks.task import Task
 from rolemux.tasks.turns import Tally, turn_ended
 from rolemux.workspace.workspace import Workspace
 
-CHECKS = "checks"
+CHECKS, SET_UP = "checks", "set_up"
 
 
 class Activity(Struct, rename={"role": "seat"}):
     role: str
-    """A role, or CHECKS."""
+    """A role, CHECKS or SET_UP."""
     doing: str = "waiting for the model"
     started: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
@@ -42,11 +42,11 @@ def clear_activity(workspace: Workspace, task_id: str, role: str) -> None:
 
 
 def activities(workspace: Workspace, task: Task) -> list[Activity]:
-    """What the task's open operation is doing, or was doing when it was killed."""
-    if not task.is_running:
+    """What is being done for the task, or what its open operation was doing when it was killed."""
+    if not task.is_running and not workspace.claims.is_running(task.id):
         return []
     found = []
-    for role in task.open_turns or [CHECKS]:
+    for role in task.open_turns or [CHECKS, SET_UP]:
         try:
             found.append(msgspec.convert(json.loads(_file(workspace, task.id, role).read_bytes()), Activity))
         except (FileNotFoundError, ValueError):
@@ -62,6 +62,6 @@ def with_live_usage(workspace: Workspace, family: Family) -> Family:
 
 def with_open_turns_counted(workspace: Workspace, task: Task) -> Task:
     for activity in activities(workspace, task):
-        if activity.role != CHECKS:
+        if activity.role in task.open_turns:
             task = turn_ended(task, activity.role, activity.tally)
     return task

@@ -26,7 +26,9 @@ def open_families(workspace: Workspace, unreadable: list[Advisory]) -> list[Fami
 
 
 def current_task(workspace: Workspace) -> str:
-    """The one open task, not counting reviews, or else the task changed last."""
+    """That of this worktree; or the one open task, not counting reviews; or else the task changed last."""
+    if workspace.repo.task_id and workspace.tasks.tip(workspace.repo.task_id):
+        return workspace.repo.task_id
     found = survey(workspace.repo)
     tasks = [family.root for family in _open_among(workspace, found, []) if family.root.kind != "review"]
     if len(tasks) == 1:

@@ -64,18 +64,19 @@ def advising_apply(workspace: Workspace, task: Task, outcome: Outcome[Standing])
     if not (missing := missing_files(workspace, task)):
         return outcome
     name = root_id(task.id)
+    apply = f"rolemux apply {name}{' --worktree' if workspace.repo.task_id else ''}"
     if task.phase == "completed":
-        return outcome.with_fields(hint=f"rolemux apply {name} to get the change back")
+        return outcome.with_fields(hint=f"{apply} to get the change back")
     is_all = len(missing) == len(tasks_own(task, recorded_change(workspace, task)))
     otherwise = f"rolemux abandon {name}" if is_all else f"rolemux retry {task.id} to go on without them"
-    hint = f"rolemux apply {name} to get the files back, or {otherwise}"
+    hint = f"{apply} to get the files back, or {otherwise}"
     outcome = outcome.with_fields(status="review_needed", hint=hint)
     if read_local(workspace.repo, task.id).undone:
         # Only a person knows whether they want it back.
         outcome = outcome.with_fields(next_action="stop", next_command=None)
         message = f"The task's work was undone in {listed(missing)}. The record keeps it."
     else:
-        outcome = outcome.with_fields(next_action="inspect", next_command=f"rolemux apply {name} --json")
+        outcome = outcome.with_fields(next_action="inspect", next_command=f"{apply} --json")
         message = (
             f"The task's work is gone from {listed(missing)}, as after a reset, a stash or a switch. The "
             f"record keeps it. Next: {hint}."

@@ -10,6 +10,7 @@ from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.locks import FileLock
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import EXIT_CODES
 from rolemux.tasks.task import Task
@@ -51,6 +52,8 @@ class Neighbours:
                         f"{other} is at work on {shared[1]}, which {task.id} may change too, and each would "
                         f"take the other's edits for its own. Run `rolemux wait {other}`, then try again."
                     )
+                    if not self._workspace.repo.task_id:
+                        message += f" Or give it a worktree: `rolemux apply {root_id(task.id)} --worktree`."
                     raise RoleMuxError(
                         "FILES_IN_USE", message, exit_code=EXIT_CODES["in_flight"], retryable=True
                     )

@@ -35,7 +35,8 @@ def portable(workspace: Workspace, text: str) -> str:
 
 def without_local_paths(workspace: Workspace, text: str) -> str:
     """For prose: the checkout's path becomes relative, and the home folder `~`."""
-    for folder, inside, itself in ((workspace.repo.root, "", "."), (Path.home(), "~/", "~")):
+    roots = dict.fromkeys([workspace.repo.root, workspace.checkout.repo.root])
+    for folder, inside, itself in (*((root, "", ".") for root in roots), (Path.home(), "~/", "~")):
         if len(folder.parts) == 2:
             text = _without_short_folder(text, folder, inside)
             continue

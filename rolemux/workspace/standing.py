@@ -23,6 +23,7 @@ def standing(
 
     With `waiting`, a plan is in flight for as long as any of its units is.
     """
+    workspace = workspace.of(task_id)
     family = workspace.family(task_id)
     if waiting and family.running and task_id == family.root.id:
         family = replace(family, running=family.running | {task_id})
@@ -34,6 +35,7 @@ def standing(
             outcome = standing_with_files(workspace, family, task_id, full=full, recheck=recheck)
     else:
         outcome = standing_of(family, task_id, full=full)
+    outcome = outcome.with_fields(worktree=workspace.worktree_path(family.member(task_id)))
     return _with_progress(outcome, live_progress(workspace, family, task_id))
 
 
@@ -48,6 +50,7 @@ def at_a_glance(
     from rolemux.workspace.missing import advising_apply
 
     try:
+        workspace = workspace.of(task_id)
         with workspace.repo.only_looking(), reading_objects(task.id):
             if gate_is_stale(workspace, task):
                 family = family.with_member(gate_voided(task))

@@ -12,10 +12,18 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import LocalRecord, lives_here, read_local, update_local
-from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.local_record import (
+    LocalRecord,
+    is_elsewhere,
+    lives_here,
+    read_local,
+    update_local,
+    worktree_owner,
+)
+from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.task_store import TaskStore
 from rolemux.outcome import Advisory, Refused
+from rolemux.process.worktree_mark import is_linked
 from rolemux.tasks.digests import digest
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, root_id
@@ -40,6 +48,10 @@ def new_mark() -> str:
     return os.urandom(8).hex()
 
 
+def _apply(task: Task) -> str:
+    return f"rolemux apply {root_id(task.id)}{' --worktree' if task.base_commit else ''}"
+
+
 class Workspace:
     def __init__(self, folder: Path) -> None:
         self.repo = Repository(folder)
@@ -59,7 +71,51 @@ class Workspace:
     def config(self) -> "Config":
         from rolemux.config.files import load_config
 
-        return load_config(self.repo.root)
+        return load_config(self.checkout.repo.root)
+
+    @cached_property
+    def checkout(self) -> "Workspace":
+        """The person's: this one, or the one that this task's worktree was made from."""
+        return self.checkout_at(Path(self.repo.mark.checkout)) if self.repo.mark else self
+
+    def checkout_at(self, root: Path) -> "Workspace":
+        """If that checkout is gone, this one or the main one stands in."""
+        if root == self.repo.root:
+            return self
+        if (root / ".git").exists() and (found := self.at(root)).repo.common_dir == self.repo.common_dir:
+            return found
+        if not self.repo.mark:
+            return self
+        if main := main_checkout(self.repo):
+            return self.at(main)
+        message = f"This worktree was made from {root}, which is gone. Put a checkout there again."
+        raise RoleMuxError("NOT_A_REPOSITORY", message)
+
+    def at(self, folder: Path) -> "Workspace":
+        """Another working tree of this repository, for the same command."""
+        other = Workspace(folder)
+        other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
+        return other
+
+    def of(self, task_id: str) -> "Workspace":
+        """Where the task's files are: its worktree if that is ready, else the person's checkout."""
+        task = self.tasks.load(task_id)
+        if (owner := worktree_owner(self.repo, task)) is None:
+            return self if not self.repo.mark or lives_here(self.repo, task) else self.checkout
+        worktree = read_local(self.repo, owner).worktree
+        if (
+            worktree is None
+            or worktree.stage != "ready"
+            or not is_linked(self.repo.common_dir, worktree.path)
+        ):
+            return self.checkout
+        return self if self.repo.task_id == owner else self.at(Path(worktree.path))
+
+    def worktree_path(self, task: Task) -> str | None:
+        """Also of one that has to be built again."""
+        owner = worktree_owner(self.repo, task)
+        worktree = read_local(self.repo, owner).worktree if owner else None
+        return (worktree.path or None) if worktree else None
 
     def confinement(self) -> "Choice":
         """Raises NO_SANDBOX or UNTRUSTED when no task may start."""
@@ -82,7 +138,7 @@ class Workspace:
             # An operation may have ended between the reading of its record and of its lock.
             suspects = [task for task in family.members if task.is_running and task.id not in running]
             if all(self.tasks.find(task.id) == task for task in suspects):
-                elsewhere = frozenset(task.id for task in family.members if not lives_here(self.repo, task))
+                elsewhere = frozenset(task.id for task in family.members if is_elsewhere(self.repo, task))
                 return replace(family, running=running, elsewhere=elsewhere)
 
     def families(self, unreadable: list[Advisory], *only: str) -> Iterator[Family]:
@@ -187,16 +243,22 @@ class Workspace:
     def require_trusted(self, task: Task) -> None:
         if not self.is_trusted(task):
             root = root_id(task.id)
-            then = "" if lives_here(self.repo, task) else f", then `rolemux apply {root}`"
+            then = f", then `{_apply(task)}`" if is_elsewhere(self.repo, task) else ""
             raise RoleMuxError(
                 "UNTRUSTED",
                 f"{task.id} has instructions, commands or feedback that nobody here has trusted. "
                 f"Run `rolemux trust {root}`{then}.",
             )
 
+    def require_within_reach(self, task: Task) -> None:
+        """Like `require_here`, but content with a worktree that has yet to be built."""
+        self.require_trusted(task)
+        if is_elsewhere(self.repo, task):
+            self.require_here(task)
+
     def require_here(self, task: Task) -> None:
         """A step that calls a model or runs a command needs the task's files in this working tree."""
         self.require_trusted(task)
         if not lives_here(self.repo, task):
-            apply = f"Run `rolemux apply {root_id(task.id)}` to bring its change into this one."
+            apply = f"Run `{_apply(task)}` to bring its change here."
             raise RoleMuxError("NOT_APPLIED", f"{task.id} lives in another checkout. {apply}")

@@ -1,0 +1,37 @@
+"""`path`: the folder that holds a task's files."""
+
+import os
+
+from msgspec import Struct
+
+from rolemux.engine.setting_up import with_files
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.local_record import worktree_owner
+from rolemux.outcome import Outcome
+from rolemux.tasks.standing import about
+from rolemux.tasks.task import FINAL
+from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import worktree_of
+
+
+class Folder(Struct, frozen=True):
+    path: str
+    worktree: str | None = None
+
+
+def path(workspace: Workspace, task_id: str) -> Outcome[Folder]:
+    """A worktree that was deleted is built again. One whose set-up failed is given as it is, to look at."""
+    task = workspace.tasks.load(task_id)
+    if (owner := worktree_owner(workspace.repo, task)) is None:
+        workspace = workspace.of(task_id)
+        workspace.require_here(task)
+        return Outcome(Folder(str(workspace.repo.root)), about(task))
+    worktree = worktree_of(workspace, owner)
+    if not worktree.path and workspace.tasks.load(owner).phase in FINAL:
+        message = f"The worktree of {owner} was removed. `rolemux apply {owner} --worktree` builds it again."
+        raise RoleMuxError("NO_WORKTREE", message)
+    is_shown_as_it_is = worktree.set_up_failed or workspace.claims.is_running(owner)
+    if not (is_shown_as_it_is and os.path.isdir(worktree.path)):
+        with_files(workspace, task_id, even_finished=True)
+    folder = worktree_of(workspace, owner).path
+    return Outcome(Folder(folder, folder), about(task))

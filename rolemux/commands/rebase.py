@@ -1,0 +1,118 @@
+"""`rebase`: moves a task that has a worktree onto another commit."""
+
+from msgspec.structs import replace
+
+from rolemux.commands.run import resume
+from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import with_files
+from rolemux.engine.trials import run_commands
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import Change, read_change, write_snapshot
+from rolemux.gitstore.conflicts import carried
+from rolemux.gitstore.local_record import worktree_owner
+from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.tasks.children import with_authors_session
+from rolemux.tasks.family import Family
+from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import refusal
+from rolemux.tasks.task import AUTHORING, Task
+from rolemux.tasks.worktrees import Carried, rebased, rechecked
+from rolemux.text import listed
+from rolemux.workspace.files import stored_change
+from rolemux.workspace.standing import reported
+from rolemux.workspace.workspace import Workspace, timestamp
+from rolemux.workspace.worktrees import base_of, commit_named, require_movable, versions_at
+
+
+def rebase(
+    workspace: Workspace, task_id: str, onto: str | None = None, *, detach: bool = False
+) -> Outcome[Standing]:
+    """The record moves first and the worktree follows it, so the next command finishes a killed rebase."""
+    commit = commit_named(workspace.checkout, onto, "--onto")
+    with workspace.claiming(workspace.family(task_id).members):
+        family = workspace.family(task_id)
+        owner = _owner(workspace, family, task_id)
+        task = family.integration or family.member(owner)
+        is_there = base_of(workspace, owner) == commit
+        if not is_there:
+            task = _move(workspace, family, owner, task, commit)
+        inside = with_files(workspace, task_id, even_finished=True)
+        has_passed = task.phase in ("code_approval", "completed")
+        if has_passed and task.unchecked:
+            task = _check_again(inside, family, task, commit)
+        needs_mending = (has_passed or task.conflicts) and task.phase in (*AUTHORING, "code_review")
+        if not needs_mending:
+            done = "was already on" if is_there else "is now on"
+            moved = Advisory("REBASED", f"{family.root.id} {done} {commit[:12]}.")
+            return reported(inside, task_id, recheck=True).advising(moved)
+    return resume(inside, task_id, detach=detach)
+
+
+def _owner(workspace: Workspace, family: Family, task_id: str) -> str:
+    task = family.member(task_id)
+    for member in family.members:
+        workspace.require_trusted(member)
+    if family.root.phase == "abandoned":
+        raise refusal(family.root, "rebase", "it was abandoned")
+    if task.kind == "review":
+        raise refusal(task, "rebase", "a review has no change of its own")
+    owner = worktree_owner(workspace.repo, task)
+    if owner is None or family.elsewhere:
+        name = family.root.id
+        message = f"{name} has no worktree here. Give it one with `rolemux apply {name} --worktree`."
+        raise RoleMuxError("NO_WORKTREE", message)
+    return owner
+
+
+def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: str) -> Task:
+    require_movable(workspace, owner, commit)
+    moved = _carried(workspace, task, stored_change(workspace, family, task), commit)
+    if moved.conflicts and task.is_plan:
+        message = (
+            f"The units of {task.id} conflict with {commit[:12]} in {listed(moved.conflicts, 50)}, so "
+            f"nothing was changed. Finish them with `rolemux run --resume {task.id}`, then rebase the whole."
+        )
+        raise RoleMuxError("CONFLICT", message, result=Paths(list(moved.conflicts)))
+    if moved.conflicts:
+        _reopen_the_plan(workspace, family)
+
+    def on_the_commit(task: Task) -> Task:
+        task = recovered(workspace, task)
+        if task.is_plan or (task.snapshot is None and not moved.changed_files):
+            return replace(task, base_commit=commit)
+        return rebased(with_authors_session(family, task, moved.conflicts), commit, moved, timestamp())
+
+    how = f", with conflicts in {listed(moved.conflicts)}" if moved.conflicts else ""
+    subject = f"Rebase onto {commit[:12]}{how}"
+    workspace.announce(task.id, subject)
+    return workspace.record(task.id, subject, on_the_commit)
+
+
+def _carried(workspace: Workspace, task: Task, change: Change, commit: str) -> Carried:
+    repo = workspace.repo
+    moved, conflicts = carried(repo, change, versions_at(workspace, commit, change))
+    # What the reviewer last saw moves too, so that their next diff holds the resolution and nothing else.
+    seen = read_change(repo, task.reviewed)
+    reviewed = task.reviewed and write_snapshot(
+        repo, carried(repo, seen, versions_at(workspace, commit, seen))[0]
+    )
+    return Carried(write_snapshot(repo, moved), reviewed, tuple(sorted(moved)), conflicts)
+
+
+def _check_again(inside: Workspace, family: Family, task: Task, commit: str) -> Task:
+    moved = _carried(inside, task, read_change(inside.repo, task.snapshot), commit)
+    runs, rewritten = run_commands(inside, task, read_change(inside.repo, moved.snapshot))
+    failed = next((run.command for run in runs if not run.passed), None)
+    if failed or rewritten:
+        _reopen_the_plan(inside, family)
+    subject = f"Fail the check: {failed}" if failed else f"Check the change on {commit[:12]}"
+    inside.announce(task.id, subject)
+    return inside.record(
+        task.id, subject, lambda task: rechecked(task, moved, runs, generated=bool(rewritten))
+    )
+
+
+def _reopen_the_plan(workspace: Workspace, family: Family) -> None:
+    """First: `working` beside a completed integration reads as completed, should a kill come between."""
+    if family.root.is_plan:
+        workspace.record(family.root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))

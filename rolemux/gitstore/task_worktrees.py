@@ -1,0 +1,155 @@
+"""Makes, moves and removes the linked worktrees that tasks work in."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from rolemux.config.disk import replace_text
+from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import SUBMODULE
+from rolemux.process.locks import FileLock
+from rolemux.process.worktree_mark import Mark, linked_git_dir, mark_file
+
+INCLUDE_FILE = ".worktreeinclude"
+_SETTINGS = (
+    "core.hooksPath=/dev/null",  # A hook may be a file of the commit, which may be a stranger's.
+    "core.fsmonitor=false",
+    "worktree.useRelativePaths=false",  # It would add an extension to the repository's own configuration.
+)
+
+
+def add(checkout: Repository, folder: Path, commit: str, name: str) -> None:
+    """Detached at `commit`. git gives it the sparse patterns of `checkout`."""
+    with _registry(checkout):
+        _git(checkout.root, "worktree", "add", "--quiet", "--no-checkout", "--detach", str(folder), commit)
+    _mark(checkout, folder, name)
+    _git(folder, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+
+
+def move(folder: Path, commit: str, dropped: Iterable[str]) -> None:
+    """Untracked files stay, except for those in `dropped`: a set-up may have taken long to make them."""
+    git_dir = linked_git_dir(folder)
+    assert git_dir
+    for name in ("index.lock", "HEAD.lock"):  # Of a move that was killed.
+        (git_dir / name).unlink(missing_ok=True)
+    for file in (folder / path for path in dropped):
+        if os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file()):
+            file.unlink()
+    _git(folder, "checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
+
+
+def remove(repo: Repository, folder: Path) -> None:
+    """Also one that is half made or half removed, which `git worktree remove` refuses."""
+    # No link, an empty one, or one to this repository: a copy of the repository has the same records.
+    git_dir = linked_git_dir(folder)
+    is_ours = git_dir is None or git_dir == folder or repo.common_dir in git_dir.parents
+    if is_ours and not (folder / ".git").is_dir():
+        _remove_folder(folder)
+    with _registry(repo):
+        for entry in _registered(repo, folder):
+            _remove_folder(entry)
+
+
+def folders_named(repo: Repository, name: str) -> list[Path]:
+    folders = map(_folder_of, (repo.common_dir / "worktrees").glob(f"{name}*"))
+    return [folder for folder in folders if folder and folder.name == name]
+
+
+def repair(checkout: Repository, folder: Path, name: str) -> None:
+    """Links a worktree again whose repository was moved. That of a copied repository stays the original's."""
+    git_dir = linked_git_dir(folder)
+    if git_dir and not git_dir.exists() and _registered(checkout, folder):
+        _git(checkout.root, "worktree", "repair", str(folder))
+        _mark(checkout, folder, name)
+
+
+def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
+    """Those that `source` has checked out, cloned from there, so that no network is needed."""
+    if not (folder / ".gitmodules").is_file():
+        return
+    for line in nul_split(_git(folder, "ls-files", "--stage", "-z")):
+        about, _, path = line.partition("\t")
+        mode, commit, _ = about.split()
+        inner = folder / path
+        if int(mode, 8) != SUBMODULE or not (source / path / ".git").exists() or not inner.is_dir():
+            continue
+        if (inner / ".git").exists() and _head(inner) == commit:
+            continue
+        _remove_folder(inner)
+        inner.mkdir()
+        if run_git(source / path, "cat-file", "-e", commit).returncode == 0:
+            _git(folder, "clone", "--quiet", "--no-checkout", "--", str(source / path), str(inner))
+            _git(inner, "checkout", "--quiet", "--detach", commit)
+            fill_submodules(source / path, inner, may_fetch=may_fetch)
+        elif may_fetch:
+            _git(folder, "--literal-pathspecs", "submodule", "update", "--quiet", "--recursive", "--", path)
+
+
+def included_files(checkout: Repository) -> list[str]:
+    """Those that git ignores and that the checkout's include file matches."""
+    if not (patterns := checkout.root / INCLUDE_FILE).is_file():
+        return []
+    listing = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns}")
+    # With ./ no name reads as a pathspec's magic.
+    matched = nul_joined(f"./{path}" for path in nul_split(git(checkout.root, *listing)))
+    ignored = run_git(checkout.root, "check-ignore", "-z", "--stdin", stdin=matched).stdout
+    return [path.removeprefix("./").removesuffix("/") for path in nul_split(ignored)]
+
+
+def has_commit_hooks(repo: Repository) -> bool:
+    folder = repo.root / os.fsdecode(git(repo.root, "rev-parse", "--git-path", "hooks")).rstrip("\n")
+    return any(
+        os.access(folder / name, os.X_OK) for name in ("pre-commit", "prepare-commit-msg", "commit-msg")
+    )
+
+
+def _head(folder: Path) -> str:
+    """Empty until a clone's files are checked out."""
+    is_filled = (folder / ".git").is_file() or (folder / ".git" / "index").exists()
+    return run_git(folder, "rev-parse", "HEAD").stdout.decode().strip() if is_filled else ""
+
+
+def _mark(checkout: Repository, folder: Path, name: str) -> None:
+    git_dir = linked_git_dir(folder)
+    assert git_dir
+    replace_text(mark_file(git_dir), json.dumps(msgspec.to_builtins(Mark(name, str(checkout.root)))))
+
+
+def _registered(repo: Repository, folder: Path) -> list[Path]:
+    """git's own entries for `folder`. `git worktree prune` would also drop those of the user's worktrees."""
+    entries = (repo.common_dir / "worktrees").glob(f"{folder.name}*")
+    return [git_dir for git_dir in entries if _folder_of(git_dir) in (folder, None)]
+
+
+def _folder_of(git_dir: Path) -> Path | None:
+    link = git_dir / "gitdir"
+    target = os.fsdecode(link.read_bytes()).rstrip("\n") if link.exists() else ""
+    return (git_dir / target).resolve().parent if target else None
+
+
+def _remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    # Some tools, such as Go's, make their folders read-only.
+    for parent, names, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in names):
+            if not inner.is_symlink():
+                with suppress(OSError):
+                    inner.chmod(0o700)
+    shutil.rmtree(folder)
+
+
+def _registry(repo: Repository) -> FileLock:
+    """git fails on meeting the half-written entry of another worktree."""
+    return FileLock(repo.local_dir / "worktrees.lock")
+
+
+def _git(folder: Path, *arguments: str) -> bytes:
+    return git(folder, *(part for each in _SETTINGS for part in ("-c", each)), *arguments)

@@ -1,0 +1,84 @@
+"""The environment of a command in a task's worktree, with the ways back to the person's checkout turned."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from rolemux.process.worktree_mark import mark_of
+
+PYTHON_HOOK = str(Path(__file__).with_name("python_hook"))
+_OWN_ENVIRONMENTS = (".venv", "venv")
+_NOT_TURNED = ("HOME", "ROLEMUX_CHECKOUT", "ROLEMUX_CONFIG")
+
+
+def with_python_hook(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """For any program, a provider's too: nothing here lets the worktree's files choose what runs."""
+    if (mark := mark_of(folder)) is None:
+        return dict(env)
+    python_path = [PYTHON_HOOK, *filter(None, env.get("PYTHONPATH", "").split(os.pathsep))]
+    return {
+        **env,
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(python_path)),
+        "ROLEMUX_CHECKOUT": mark.checkout,
+        "ROLEMUX_WORKTREE": str(folder),
+    }
+
+
+def for_commands(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """For the project's own commands, which are to find the worktree's programs and environment."""
+    if (mark := mark_of(folder)) is None:
+        return dict(env)
+    checkout = Path(mark.checkout)
+    turned = {
+        name: value if name in _NOT_TURNED else _turned(value, checkout, folder)
+        for name, value in env.items()
+    }
+    if own := own_environment(folder):
+        turned |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{turned.get('PATH', os.defpath)}"}
+    return with_python_hook(turned, folder)
+
+
+def own_environment(worktree: Path) -> Path | None:
+    return next((worktree / name for name in _OWN_ENVIRONMENTS if is_environment(worktree / name)), None)
+
+
+def is_environment(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+
+
+def for_set_up(env: Mapping[str, str], worktree: Path, programs: Path) -> dict[str, str]:
+    """Without the person's Python environment, which `pip install -e .` would point at the worktree.
+
+    Its other programs, such as `uv`, stay on the PATH, through the empty folder `programs`.
+    """
+    path = [str(worktree / name / "bin") for name in _OWN_ENVIRONMENTS]
+    for entry in env.get("PATH", os.defpath).split(os.pathsep):
+        is_virtual = os.path.exists(Path(entry).parent / "pyvenv.cfg")
+        path.append(str(programs) if is_virtual else entry)
+        for program in Path(entry).glob("*") if is_virtual else ():
+            _lend(program, programs / program.name)
+    active = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "UV_PROJECT_ENVIRONMENT")
+    kept = {name: value for name, value in env.items() if name not in active}
+    return for_commands(kept | {"PATH": os.pathsep.join(path), "PIP_REQUIRE_VIRTUALENV": "1"}, worktree)
+
+
+def _lend(program: Path, script: Path) -> None:
+    """By a script, since an environment that was made through a link would depend on that link."""
+    if re.fullmatch(r"pip[\d.]*", program.name) or script.exists() or not os.access(program, os.X_OK):
+        return
+    script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(os.path.realpath(program))} "$@"\n'))
+    script.chmod(0o755)
+
+
+def _turned(value: str, checkout: Path, worktree: Path) -> str:
+    """Each of a list of paths that lies in the checkout, and that the worktree has too."""
+    if checkout.name not in value:
+        return value
+    parts = []
+    for part in value.split(os.pathsep):
+        path = Path(os.path.realpath(part)) if os.path.isabs(part) else Path(part)
+        twin = worktree / path.relative_to(checkout) if path.is_relative_to(checkout) else None
+        parts.append(str(twin) if twin and os.path.exists(twin) else part)
+    return os.pathsep.join(parts)
