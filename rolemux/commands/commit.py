@@ -237,6 +237,12 @@ class _Delivery:
         way_on = f"To have them reviewed as they are now, run `rolemux retry {name}`."
         if edited and set(edited) <= set(missing_files(self._workspace, self._task)):
             way_on = f"Bring the change back with `rolemux apply {name}`."
+        past_conflict = (
+            f"If it builds on your uncommitted edits, run `rolemux undo {name}`, commit those, then "
+            f"`rolemux apply {name}`."
+        )
+        if self._task.kind == "review":
+            past_conflict = "To have your change reviewed on this HEAD, run `rolemux review`."
         reasons = [
             (
                 edited,
@@ -246,8 +252,7 @@ class _Delivery:
             (
                 conflicts,
                 "CONFLICT",
-                f"The approved change does not apply to HEAD in {{}}. If it builds on your uncommitted "
-                f"edits, run `rolemux undo {name}`, commit those, then `rolemux apply {name}`.",
+                f"The approved change does not apply to HEAD in {{}}. {past_conflict}",
             ),
             (
                 staged_conflicts,

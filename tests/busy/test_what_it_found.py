@@ -59,3 +59,16 @@ def test_undo_asks_about_an_earlier_edit_that_a_merge_made_part_of_the_change(pr
     assert project.rolemux("implement", task).code == "HEAD_MOVED"
 
     assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
+
+
+def test_a_review_that_conflicts_with_head_is_not_sent_to_undo(project):
+    project.write("a.py", "a = 'mine'\n")
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("review", "--id", "mine"))
+    project.commit({"a.py": "a = 'theirs'\n"})
+    project.write("a.py", "a = 'mine'\n")
+
+    refused = project.rolemux("commit", "mine")
+
+    assert refused.code == "CONFLICT"
+    assert "`rolemux review`" in refused.error["message"] and "undo" not in refused.error["message"]
