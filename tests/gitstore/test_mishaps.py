@@ -1,5 +1,7 @@
 """Damaged, vanished and read-only repositories, and other encodings."""
 
+import itertools
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -8,6 +10,7 @@ import threading
 
 import pytest
 
+from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.providers.briefing import note_briefed
 from tests.support.scripted import done, meanwhile, write
@@ -66,6 +69,34 @@ def test_another_process_writing_through_a_draft_is_not_out_of_scope(project):
     project.implementer.will(write("a.py", "a = 2\n"), meanwhile(begin_a_write), done())
 
     assert project.rolemux("implement", project.started()).out_of_scope is None
+
+
+def test_processes_that_write_side_by_side_do_not_name_each_others_drafts(project):
+    names = [f"file-{number}" for number in range(6)]
+    tasks = [project.started(f"Write {name}.", scope=f"{name}.py") for name in names]
+    forking = multiprocessing.get_context("fork")
+    results = forking.Queue()
+
+    def implement(task, name, writes):
+        def as_the_file_tools_do():
+            for count in range(writes):
+                replace_text(project.root / f"{name}.py", f"count = {count}\n", durable=False)
+
+        project.implementer.will(meanwhile(as_the_file_tools_do), done())
+        result = project.rolemux("implement", task)
+        results.put((result.status, result.out_of_scope))
+
+    # The turns differ in length, so that each ends while others still write.
+    lengths = itertools.cycle([1, 300, 3000])
+    rivals = [
+        forking.Process(target=implement, args=each) for each in zip(tasks, names, lengths, strict=False)
+    ]
+    for each in rivals:
+        each.start()
+    for each in rivals:
+        each.join()
+
+    assert [results.get(timeout=5) for _ in rivals] == [("implemented", None)] * len(rivals)
 
 
 def test_a_name_in_latin_1_can_approve(project):
