@@ -28,7 +28,7 @@ def tasks_own(task: Task, change: Change) -> Change:
 def missing_from(
     workspace: Workspace, task: Task, work: Change, baseline: Sequence[Layer], now: TreeState
 ) -> list[str]:
-    """The files of `work` that are back as the baseline has them, or as HEAD had them without the task."""
+    """The files of `work` that are back as the baseline has them, or as HEAD has them without the task."""
     repo, reader = workspace.repo, TreeReader(workspace.repo)
     on_disk = {path: now.file(reader, path) for path in work}
     suspects = [path for path, (_, after) in work.items() if on_disk[path] != after]
@@ -37,11 +37,13 @@ def missing_from(
     changed = change_since(repo, baseline, now)
     commits = (move for move in moves(repo, baseline[0].state.head, now.head) if move.is_commit)
     committed = {path for move in commits for path in moved_files(repo, move, workspace.scope(task))}
-    gone = {
-        path: work[path]
-        for path in suspects
-        if path not in changed or (path not in committed and on_disk[path] == reader.file(now.tree, path))
+    as_at_head = {path for path in suspects if on_disk[path] == reader.file(now.tree, path)}
+    # Where taking the work out would change nothing, the person's commit holds none of it.
+    undone = patched(repo, {path: (work[path][1], work[path][0]) for path in as_at_head & committed}, on_disk)
+    holding = {
+        path for path, left in undone.files.items() if path in undone.conflicts or left != on_disk[path]
     }
+    gone = {path: work[path] for path in suspects if path not in changed or path in as_at_head - holding}
     # A merge may have brought the very same work.
     applied = patched(repo, gone, on_disk)
     return [path for path in gone if path in applied.conflicts or applied.files[path] != on_disk[path]]

@@ -164,6 +164,25 @@ def test_a_reset_that_also_took_an_earlier_edit_or_left_a_new_file_is_mended_by_
     assert committed_lines(alice) == ["-line 15", "+task", "+new"]
 
 
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_another_commit_to_the_file_does_not_hide_that_the_work_is_gone(alice, is_approved):
+    gate = alice.at_gate("Change it", "--id", "fix", scope="long.txt", files={"long.txt": edited(l3="new")})
+    if is_approved:
+        alice.decide(gate)
+    alice.git("reset", "--hard")
+    alice.commit({"long.txt": edited(l18="hotfix")})
+
+    advised = alice.rolemux("commit" if is_approved else "retry", "fix")
+    assert "rolemux apply fix" in advised.error["message"]
+    applied = alice.rolemux("apply", "fix")
+    if not is_approved:
+        alice.reviewer.will(approve())
+        alice.decide(alice.follow(applied))
+
+    assert alice.rolemux("commit", "fix").exit_code == 0
+    assert alice.git("show", "HEAD:long.txt") == edited(l3="new", l18="hotfix")
+
+
 def test_a_reset_before_the_review_calls_no_model(alice):
     alice.implementer.will(write("a.py", "a = 2\n"), done())
     task = alice.implemented()
