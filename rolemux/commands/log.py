@@ -63,9 +63,9 @@ def log(
     return Outcome(Log(entries), about(workspace.tasks.load(task_id)))
 
 
-def follow(workspace: Workspace, task_id: str, hear: Callable[[list[Said]], None]) -> None:
-    """Gives `hear` the transcript so far, and then what is added, until no work runs."""
-    heard: set[Line] = set()
+def follow(workspace: Workspace, task_id: str, show: Callable[[list[Said]], None]) -> None:
+    """Gives `show` the transcript so far, and then what is added, until no work runs."""
+    shown: set[Line] = set()
     mark = None
     while True:
         family = workspace.family(task_id)
@@ -74,8 +74,8 @@ def follow(workspace: Workspace, task_id: str, hear: Callable[[list[Said]], None
         is_running = bool(family.running.intersection(task_ids))
         if mark != (mark := transcript_mark(workspace, task_ids)):
             lines = transcript(workspace, task_ids)
-            hear([_said(line) for line in lines if line not in heard])
-            heard = set(lines)
+            show([_said(line) for line in lines if line not in shown])
+            shown = set(lines)
         if not is_running:
             return
         time.sleep(_POLL_SECONDS)
