@@ -3,9 +3,11 @@
 from functools import partial
 
 from rolemux.engine.ask import ask
+from rolemux.engine.base_check import take_to_a_person
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.tasks import authoring
+from rolemux.tasks.failed_checks import disowned_check
 from rolemux.tasks.next_step import status_of
 from rolemux.tasks.task import Asking, Task
 
@@ -22,6 +24,7 @@ def plan(operation: Operation) -> None:
 
 
 def implement(operation: Operation) -> None:
+    before = operation.task
     with operation.neighbours.writing():
         operation.take_notes()
         operation.tree.expect("task")
@@ -34,6 +37,8 @@ def implement(operation: Operation) -> None:
         operation.record(_subject, ending.counted, taken)
     if halt and not operation.task.question:
         raise Halted(halt)
+    if run := disowned_check(before, operation.task):
+        take_to_a_person(operation, run)
 
 
 def _subject(task: Task) -> str:

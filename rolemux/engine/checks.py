@@ -116,8 +116,10 @@ def _stamps(root: Path, paths: Iterable[str]) -> set[tuple[str, int]]:
 def run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
     runs = []
     for command in commands:
-        runs.append(_run(operation, command))
-        if not runs[-1].passed:
+        run, output = run_one(operation, command)
+        save_output(operation.workspace, operation.task.id, "check", command, output)
+        runs.append(run)
+        if not run.passed:
             break
     return runs
 
@@ -129,7 +131,8 @@ def _generated(task: Task, before: Change, after: Change) -> dict[str, str]:
     return known | {path: blob for path, blob in written.items() if path in known or path not in before}
 
 
-def _run(operation: Operation, command: str) -> CheckRun:
+def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
+    """Also returns what it printed."""
     workspace, task = operation.workspace, operation.task
     _show(operation, one_line(command))
     workspace.announce(task.id, f"$ {command}")
@@ -147,8 +150,7 @@ def _run(operation: Operation, command: str) -> CheckRun:
     run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out, confined)
     if operation.is_stopped():
         raise Stopped
-    save_output(workspace, task.id, "check", command, done.output)
-    return run
+    return run, done.output
 
 
 def _show(operation: Operation, doing: str) -> None:

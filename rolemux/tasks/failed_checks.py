@@ -1,7 +1,22 @@
 """A check that cannot start, or whose failure the implementer says is not its doing."""
 
-from rolemux.tasks.task import CheckRun, Halt, Task
+from typing import Literal
+
+from msgspec.structs import replace
+
+from rolemux.tasks.task import Asking, CheckRun, Halt, Needs, Task
 from rolemux.text import one_line
+
+AtBase = Literal["passes", "fails_alike", "fails_otherwise", "unknown"]
+
+_AT_BASE: dict[AtBase, str] = {
+    "passes": "It passes on commit {base}, without this change, so the change is the likely cause.",
+    "fails_alike": "It fails in the same way on commit {base}, without this change.",
+    "fails_otherwise": "It also fails on commit {base}, without this change, but in another way. The "
+    "change may add failures of its own, or that fresh worktree may lack a new test or your dependencies "
+    "(see `worktree.setup`).",
+    "unknown": "It could not be tried without this change, in a worktree that `worktree.setup` prepares.",
+}
 
 
 def cannot_start(task: Task, run: CheckRun) -> Halt:
@@ -11,6 +26,29 @@ def cannot_start(task: Task, run: CheckRun) -> Halt:
 
 def see_output(task: Task) -> str:
     return f"`rolemux log {task.id} --checks` shows the output."
+
+
+def disowned_check(before: Task, after: Task) -> CheckRun | None:
+    """The failed check that a turn answered with no fix. A person is asked about each failure once."""
+    due, run = before.due, before.failed_check
+    if not (due and due.kind == "check" and run) or due.delivered:
+        return None
+    is_stalled = after.halt is not None and after.halt.status == "no_progress"
+    asks_openly = bool(after.question) and after.needs is None
+    return run if (is_stalled or asks_openly) and run.started and run.command in after.checks else None
+
+
+def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str) -> Task:
+    """One yes goes on without the check, unless the change seems to have broken it."""
+    said = task.question or f'The implementer changed nothing, and says: "{task.summary[:1000]}"'
+    found = f"The check `{one_line(run.command, 200)}` fails. {_AT_BASE[at_base].format(base=base[:12])}"
+    ways_on = (
+        f"{see_output(task)} Tell the implementer what to do; or mend the cause and run `rolemux retry "
+        f"{task.id}`; or use `rolemux amend {task.id} --drop-check CMD --add-check CMD`."
+    )
+    needs = None if at_base == "passes" else Needs(without_checks=(run.command,))
+    due = task.due and replace(task.due, delivered=True)
+    return replace(task, state=Asking(f"{said}\n\n{found} {ways_on}", needs), due=due)
 
 
 def asks_about_a_check(task: Task) -> bool:

@@ -40,7 +40,8 @@ class QuestionScreen(PagedScreen):
         yield Prompt()
 
     def on_mount(self) -> None:
-        self.pages.show(page(self._lines()), None)
+        # From the end, so that a long question cannot push out of sight what a yes grants.
+        self.pages.show(page(self._lines()), self._task_id, from_the_end=True)
 
     def _lines(self) -> Lines:
         yield f"The {self._asking.source} of {self._task_id} asks:", "bold"

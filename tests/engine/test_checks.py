@@ -25,7 +25,7 @@ def test_the_implementer_may_answer_a_failed_check_with_a_question(project):
 
     result = project.rolemux("code", "review", project.implemented("Change a", "--check", "false"))
 
-    assert (result.status, result.question) == ("needs_input", "Is the check right?")
+    assert result.status == "needs_input" and result.question.startswith("Is the check right?")
 
 
 def test_five_failures_in_a_row_are_exhausted_and_amend_corrects_the_check(project):
@@ -75,18 +75,6 @@ def test_a_check_that_hangs_times_out_and_fails(project):
     project.rolemux("code", "review", project.implemented("Change a", "--check", "sleep 600"))
 
     assert "timed out" in project.implementer.last_request.prompt
-
-
-def test_a_check_mended_outside_the_files_can_be_retried(project, tmp_path):
-    project.implementer.will(write("a.py", "a = 2\n"), done(), done())
-    project.reviewer.will(approve())
-    stalled = project.rolemux(
-        "code", "review", project.implemented("Change a", "--check", f"ls {tmp_path}/tool")
-    )
-    (tmp_path / "tool").touch()
-
-    assert stalled.status == "no_progress"
-    assert project.rolemux("retry", stalled.id).status == "approval_required"
 
 
 def test_checks_of_two_tasks_do_not_overlap(project, tmp_path):

@@ -260,3 +260,13 @@ def test_a_plan_has_one_pull_request_for_the_plan_and_one_for_its_code(hub, proj
 
     assert project.decide(project.rolemux("work", "integrate", "job")).phase == "completed"
     assert [pull.state for pull in github.pulls] == ["closed", "closed"] and hub.branches == ["main"]
+
+
+def test_the_description_tells_the_story_and_what_was_not_verified(project, hub):
+    project.implementer.will(write("a.py", "a = 2\n"), done(description="It counts.", caveats=["No mypy."]))
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Change a", "--scope", "a.py")
+
+    project.rolemux("approval", "publish", gate.id, "--human-confirmed")
+
+    assert all(text in hub.pull.body for text in ("It counts.", "- No mypy.", "No checks were run"))

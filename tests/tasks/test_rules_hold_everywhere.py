@@ -114,6 +114,7 @@ class World:
             self.task = authoring.implemented(self.task, authoring.Report("Done", reasons))
 
     def review(self, verdict, resolves, severity):
+        self.task = reviewing.checked(self.task, [])  # No reviewer is asked until the checks pass.
         role = reviewing.reviewers_to_ask(self.task)[0]
         resolved = tuple(finding.id for finding in self.task.findings if resolves)
         review = Review(verdict, "", resolved, (Remark(severity, "Wrong"),) if severity else ())

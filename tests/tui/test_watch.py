@@ -152,7 +152,9 @@ def test_request_changes_and_carry_on_are_detached(project, detached):
 
 
 def test_one_yes_grants_what_a_question_shows_and_carries_on(project, detached):
-    project.implementer.will(ask("May I [b]note[/b] it?", paths=["notes.txt"], commands=["make\nlock"]))
+    project.implementer.will(
+        ask("Well.\n" * 40 + "May I [b]note[/b] it?", paths=["notes.txt"], commands=["make\nlock"])
+    )
     project.rolemux("run", "Change a", "--scope", "a.py", "--id", "job")
 
     @watch(project)

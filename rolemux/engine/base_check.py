@@ -1,0 +1,63 @@
+"""Finds out whether a failed check fails without the task's change too, and asks the person."""
+
+import re
+
+from msgspec.structs import replace
+
+from rolemux.engine.checks import require_tests_of_the_task, run_one
+from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.trials import trial
+from rolemux.errors import RoleMuxError
+from rolemux.process.child import Stopped
+from rolemux.tasks.failed_checks import AtBase, asked_about
+from rolemux.tasks.task import CheckRun
+from rolemux.workspace.activity import CHECKS, clear_activity
+from rolemux.workspace.files import baseline_of
+from rolemux.workspace.outputs import save_output, saved_output
+
+
+def take_to_a_person(operation: Operation, run: CheckRun) -> None:
+    """For after the implementer's reply is recorded, so that stopping this loses nothing."""
+    workspace, task = operation.workspace, operation.task
+    baseline = baseline_of(workspace, task)
+    base = (baseline[0].state.head if baseline else None) or ""
+    at_base: AtBase = "unknown"
+    try:
+        at_base = _at_base(operation, run, base) if base else "unknown"
+    except Stopped:
+        return
+    except Halted as stopped:
+        save_output(workspace, task.id, "base", run.command, stopped.halt.message)
+    except RoleMuxError as error:
+        save_output(workspace, task.id, "base", run.command, error.message)
+    finally:
+        clear_activity(workspace, task.id, CHECKS)
+    operation.record(
+        f"Ask about the check: {run.command}", lambda task: asked_about(task, run, at_base, base)
+    )
+
+
+def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
+    workspace, task = operation.workspace, operation.task
+    workspace.announce(task.id, f"Try the check on {base[:12]}, without the change")
+    with operation.neighbours.only_checker(), trial(workspace, task, base, {}, prepared=True) as inside:
+        here, there = str(workspace.repo.root), str(inside.repo.root)
+        command = run.command.replace(here, there)
+        trying = Operation(inside, replace(task, generate=(), checks=(command,)))
+        trying.stop = operation.stop
+        require_tests_of_the_task(trying)
+        tried, output = run_one(trying, command)
+    save_output(workspace, task.id, "base", run.command, output.replace(there, here))
+    if tried.passed:
+        return "passes"
+    if not tried.started:
+        return "unknown"
+    ours, theirs = (saved_output(workspace, task.id, each, run.command) for each in ("check", "base"))
+    is_alike = tried.exit_code == run.exit_code and _gist(ours) == _gist(theirs)
+    return "fails_alike" if is_alike else "fails_otherwise"
+
+
+def _gist(output: str | None) -> list[str]:
+    """Its lines, without what differs from run to run: their order, times, counts, addresses and padding."""
+    lines = (re.sub(r"0x[0-9a-f]+|[\d.=_\s-]+", "", line) for line in (output or "").splitlines())
+    return sorted(filter(None, lines))

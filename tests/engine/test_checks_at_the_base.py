@@ -1,0 +1,79 @@
+"""A failed check that the implementer disowns is tried without the change, and a person is asked."""
+
+import pytest
+
+from tests.support.scripted import approve, ask, done, write
+
+ALWAYS_RED = "echo FAILED test_old in $PWD after $$ ms; exit 1"
+DISOWNS = done("test_old is not my doing.")
+
+
+def run(project, check, *answers):
+    project.implementer.will(write("a.py", "a = 2\n"), done(), *answers)
+    return project.rolemux(
+        "run", "Change a", "--scope", "a.py", "--check", check, "--check", "true", "--id", "job"
+    )
+
+
+@pytest.mark.parametrize("answer", [DISOWNS, ask("Is test_old my doing?")])
+def test_one_yes_goes_on_without_a_check_that_fails_at_the_base_too(project, answer):
+    project.write("notes.txt", "the person's own\n")
+    before = project.users_state(), project.git("worktree", "list")
+
+    asked = run(project, ALWAYS_RED, answer)
+
+    assert (asked.status, asked.needs) == ("needs_input", {"without_checks": [ALWAYS_RED]})
+    assert "my doing" in asked.question and "fails in the same way" in asked.question
+    assert (project.users_state(), project.git("worktree", "list")) == before
+    assert (project.read("a.py"), project.read("notes.txt")) == ("a = 2\n", "the person's own\n")
+    project.reviewer.will(approve())
+    gate = project.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
+    assert (gate.status, len(project.implementer.requests)) == ("approval_required", 2)
+    assert f"dropped\n```\n{ALWAYS_RED}" in project.rolemux("approval", "show", "job").report
+
+
+def test_a_check_that_the_change_broke_is_not_offered_for_dropping(project):
+    asked = run(project, "grep 'a = 1' a.py", DISOWNS, write("a.py", "a = 1\nb = 2\n"), done())
+
+    assert "the change is the likely cause" in asked.question and asked.needs is None
+    assert project.rolemux("implement", "answer", "job", "--answer", "Mend it.").status == "fixed"
+    assert "the change is the likely cause" in project.implementer.last_request.prompt
+
+
+def test_another_failure_at_the_base_is_not_taken_for_the_same(project):
+    project.commit({".gitignore": "venv\n"})
+    project.write("venv", "echo FAILED test_new; false\n")
+
+    asked = run(project, "sh venv", DISOWNS)
+
+    assert "in another way" in asked.question
+    (failed,) = project.rolemux("log", "job", "--checks").checks
+    assert failed["output"] == "FAILED test_new\n" and "venv" in failed["output_at_base"]
+
+
+def test_a_further_failure_is_not_taken_for_the_same(project):
+    asked = run(project, "echo FAILED old; grep -q 'a = 1' a.py || echo FAILED new; false", DISOWNS)
+
+    assert "in another way" in asked.question
+
+
+def test_the_base_gets_the_set_up_of_a_worktree(project):
+    project.configure("[worktree]\nsetup = ['echo true > venv']")
+    project.commit({".gitignore": "venv\n"})
+    project.write("venv", "true\n")
+
+    assert "likely cause" in run(project, "sh venv && grep 'a = 1' a.py", DISOWNS).question
+
+
+def test_a_cause_that_the_person_has_mended_needs_only_a_retry(project, tmp_path):
+    run(project, f"ls {tmp_path}/database", DISOWNS)
+    (tmp_path / "database").touch()
+    project.reviewer.will(approve())
+
+    assert project.rolemux("retry", "job").status == "approval_required"
+
+
+def test_a_question_about_a_file_that_the_fix_needs_is_left_as_it_is(project):
+    asked = run(project, ALWAYS_RED, ask("May I mend it?", paths=["notes.txt"]))
+
+    assert (asked.question, asked.needs) == ("May I mend it?", {"paths": ["notes.txt"]})
