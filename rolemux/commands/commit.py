@@ -26,6 +26,7 @@ from rolemux.tasks.task import Task
 from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
 from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
+from rolemux.workspace.files import commits_since_baseline
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
@@ -241,8 +242,9 @@ class _Delivery:
             f"If it builds on your uncommitted edits, run `rolemux undo {name}`, commit those, then "
             f"`rolemux apply {name}`."
         )
-        if self._task.kind == "review":
-            past_conflict = "To have your change reviewed on this HEAD, run `rolemux review`."
+        # `undo` refuses both of these.
+        if self._task.kind == "review" or commits_since_baseline(self._workspace, [self._task]):
+            past_conflict = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
         reasons = [
             (
                 edited,

@@ -278,6 +278,19 @@ def test_a_hook_that_reformats_and_fails_ends_in_a_commit(alice, planned):
     assert alice.rolemux("retry", "fix").code == "WRONG_PHASE"
 
 
+def test_a_conflict_that_undo_cannot_mend_ends_in_a_commit(alice):
+    alice.write("a.py", "a = 'mine'\n")
+    gate = alice.at_gate(scope="a.py,notes.txt", files={"a.py": "a = 2\n", "notes.txt": "task\n"})
+    alice.decide(gate)
+    alice.git("commit", "-qm", "Notes", "notes.txt")
+
+    assert "`rolemux review`" in alice.rolemux("commit", gate.id).error["message"]
+
+    alice.reviewer.will(approve())
+    alice.decide(alice.rolemux("review", "--id", "rest"))
+    assert alice.rolemux("commit", "rest").exit_code == 0 and alice.git("status", "--porcelain") == ""
+
+
 def test_a_teammate_goes_on_without_the_sessions(alice, bob):
     gate = alice.at_gate("Change a", "--id", "fix")
     alice.rolemux("push")
