@@ -59,6 +59,7 @@ class Setup(Struct, frozen=True):
         if role not in self.assignments:
             in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
             remedy = f"{''.join(in_mrx)}run `rolemux configure --role {dashed(role)}`"
+            remedy += "" if self.assignments else ", or `rolemux init`"
             raise RoleMuxError("BAD_CONFIG", f"No model is set for the {role}: {remedy}.")
         return self.assignments[role]
 

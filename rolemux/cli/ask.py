@@ -13,6 +13,7 @@ import click
 from rolemux.chat.conversation import Conversation
 from rolemux.chat.setup import load_setup
 from rolemux.cli.answer_view import Answer, AnswerView
+from rolemux.cli.first_run import set_up_if_new
 from rolemux.cli.options import config_option, read_input
 from rolemux.cli.output import reports, wants_json
 from rolemux.cli.printing import say
@@ -54,7 +55,11 @@ def ask_command(
     Only the answer goes to stdout. A leading @reasoner, @executor or @tool_caller picks who answers,
     and @PATH attaches a file.
     """
-    conversation = Conversation(setup := load_setup(Path.cwd(), config), mode)
+    setup = load_setup(Path.cwd(), config)
+    if config is None and words and not setup.assignments:
+        set_up_if_new(Path.cwd())
+        setup = load_setup(Path.cwd())
+    conversation = Conversation(setup, mode)
     typed, piped = from_the_locale(" ".join(words)), _piped_input()
     if not (typed + piped).strip():
         raise click.UsageError("Give a PROMPT, or pipe one in.")

@@ -31,7 +31,7 @@ from rolemux.text import duration, one_line
 from rolemux.workspace.files import gate_is_stale
 from rolemux.workspace.gate_report import gate_warnings
 from rolemux.workspace.missing import is_all_missing
-from rolemux.workspace.standing import live_progress
+from rolemux.workspace.standing import live_progress, standing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -57,7 +57,7 @@ def attend(begin: Action) -> Outcome[Standing]:
 
 def _say_advisories(outcome: Outcome[Standing]) -> None:
     """A gate's report has the gate's own warnings."""
-    workspace = Workspace.here()
+    workspace = Workspace.here().of(outcome.about.id)
     is_gate = outcome.result.status == "approval_required"
     in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id))) if is_gate else []
     for advisory in outcome.advisories:
@@ -75,7 +75,8 @@ def _offer_to_commit(outcome: Outcome[Standing]) -> Outcome[Standing]:
     with working() as workspace:
         committed = commit(workspace, outcome.about.id)
     say(f"Committed {committed.result.commit[:12]}: {committed.result.subject}")
-    return outcome.with_fields(hint="git push && rolemux push").advising(*committed.advisories)
+    landed = standing(workspace, outcome.about.id).with_fields(hint="git push && rolemux push")
+    return landed.advising(*outcome.advisories, *committed.advisories)
 
 
 def _with_progress(action: Action) -> Outcome[Standing]:

@@ -19,14 +19,26 @@ from rolemux.text import nearest
 
 # Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
 SECTIONS = {
-    "Whole loop": ["run", "tell", "resume", "review"],
+    "Every day": ["run", "diff", "tell", "approve", "commit", "resume"],
+    "Your own work": ["review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
-    "Gates": ["approve", "approval"],
-    "Look": ["status", "list", "log", "diff", "usage", "stats", "watch"],
+    "Gates": ["approval"],
+    "Look": ["status", "list", "log", "usage", "stats", "watch"],
     "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
-    "Share": ["push", "pull", "prune", "apply", "commit", "verify"],
+    "Share": ["push", "pull", "prune", "apply", "verify"],
     "Converse": ["ask", "chat", "sessions", "check"],
-    "Set-up": ["configure", "install", "doctor", "models", "trust", "mcp", "completion", "help", "version"],
+    "Set-up": [
+        "init",
+        "configure",
+        "install",
+        "doctor",
+        "models",
+        "trust",
+        "mcp",
+        "completion",
+        "help",
+        "version",
+    ],
 }
 COMMANDS = [name for section in SECTIONS.values() for name in section]
 
@@ -76,7 +88,8 @@ def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
 def root() -> None:
     """Give each role in a coding task its own model, and keep the record in git.
 
-    Start with `rolemux configure`, then `rolemux run "what to change"`.
+    Start with `rolemux run "what to change" --quick`, which sets itself up the first time.
+    A task's id may be left out.
     """
 
 

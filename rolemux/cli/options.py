@@ -133,7 +133,7 @@ def on_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)) and not wants_json()
 
 
-def confirmation(human_confirmed: bool) -> Confirm:
+def confirmation(human_confirmed: bool, *, default: bool = False) -> Confirm:
     """A function that is given what a command is about to do, and returns only if a person agrees."""
 
     def confirm(what: str) -> None:
@@ -143,7 +143,7 @@ def confirmation(human_confirmed: bool) -> Confirm:
             advice = "A person must decide this. Once they have, repeat the command with --human-confirmed."
             raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
         say(what)
-        if not click.confirm("Go ahead?"):
+        if not click.confirm("Go ahead?", default=default):
             raise RoleMuxError("CONFIRMATION_REQUIRED", "Not confirmed, so nothing was changed.")
 
     return confirm

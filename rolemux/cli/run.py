@@ -2,6 +2,7 @@
 
 import click
 
+from rolemux.cli.first_run import set_up_if_new
 from rolemux.cli.options import (
     check_options,
     complete_task_id,
@@ -53,6 +54,9 @@ def run_command(
         raise click.UsageError("--resume takes no scope, models, commands or id; the task has its own.")
     if "planner" in models and (quick or scope is not None):
         raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
+
+    if resume is None and not {"implementer", "reviewer"} <= models.keys():
+        set_up_if_new(Workspace.here().repo.root)
 
     def begin(workspace: Workspace) -> Outcome[Standing]:
         if resume is not None:

@@ -3,8 +3,9 @@
 from rolemux.engine import starting
 from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.commits import is_ancestor
-from rolemux.gitstore.local_record import worktree_owner
+from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.tasks.family import Family
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.task import Task
@@ -13,7 +14,14 @@ from rolemux.workspace.files import baseline_now, baseline_of, commits_since_bas
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
-from rolemux.workspace.worktrees import base_of, commits_noted_for, remove_worktree, require_movable
+from rolemux.workspace.worktrees import (
+    base_of,
+    commit_named,
+    commits_noted_for,
+    remove_worktree,
+    require_movable,
+    versions_at,
+)
 
 
 def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
@@ -25,15 +33,27 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
     if owner := worktree_owner(workspace.repo, last):
         return _in_a_worktree(workspace, family, last, task, owner)
     is_noted = noted_commit(workspace.repo, approval, workspace.repo.commit_id("HEAD"))
-    if is_noted or commits_since_baseline(workspace, [last]):
+    if is_noted or _is_committed_by_hand(workspace, last):
         return starting.settle_in(workspace, task, [baseline_now(workspace, task)])
+    is_here = lives_here(workspace.repo, last) and not missing_files(workspace, last)
+    if not is_here and (commits := commits_noted_for(workspace, family)):
+        return starting.settle_in_worktree(workspace.checkout, task, commits[0])
     workspace.require_here(last)
-    if missing_files(workspace, last):
+    if not is_here:
         message = f"The result of {family.root.id} is not in these files, so nothing was started."
         raise RoleMuxError(
             "NOT_APPLIED", f"{message} Run `rolemux apply {family.root.id}`, then tell it again."
         )
     return starting.settle_in(workspace, carrying(task, family, last), baseline_of(workspace, last))
+
+
+def _is_committed_by_hand(workspace: Workspace, last: Task) -> bool:
+    """A commit of other files in the scope does not count."""
+    if not commits_since_baseline(workspace, [last]):
+        return False
+    change = read_change(workspace.repo, last.snapshot)
+    committed = versions_at(workspace, commit_named(workspace, None, "HEAD"), change)
+    return all(committed[path] != before for path, (before, _) in change.items())
 
 
 def _in_a_worktree(workspace: Workspace, family: Family, last: Task, task: Task, owner: str) -> Task:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.config.schema import Config
 from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
@@ -84,7 +85,10 @@ def settle_in_worktree(
 
 
 def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
-    if not task.base_commit or not (paths := uncommitted_paths(workspace.repo)):
+    if not task.base_commit:
+        return []
+    # The settings are read from the checkout, so those are not left out.
+    if not (paths := [path for path in uncommitted_paths(workspace.repo) if path != PROJECT_FILE_NAME]):
         return []
     message = (
         f"The worktree starts from {task.base_commit[:12]}, without your uncommitted edits: {listed(paths)}"
@@ -226,7 +230,7 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
         model = _USUAL_MODELS.get(runner, "MODEL")
         lines.append(f"  rolemux configure --global --role {role} --runner {runner} --model {model}")
     where = f"Found on PATH: {', '.join(found)}." if found else "No agent CLI is on PATH; install one first."
-    message = f"No model is configured for: {', '.join(roles)}. {where} Run `rolemux configure`, or:"
+    message = f"No model is configured for: {', '.join(roles)}. {where} Run `rolemux init`, or:"
     return RoleMuxError("BAD_CONFIG", "\n".join([message, *lines]))
 
 

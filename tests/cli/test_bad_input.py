@@ -74,10 +74,11 @@ def test_a_bad_configuration_names_the_file_and_the_key(project):
 
 
 def test_without_profiles_the_error_gives_the_commands_for_the_installed_clis(repository, monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda program: program in ("claude", "codex"))
+    monkeypatch.setattr("shutil.which", lambda program: program if program in ("claude", "codex") else None)
 
     message = repository.rolemux(*START, "--scope", "a.py").error["message"]
 
+    assert "rolemux init" in message
     assert "rolemux configure --global --role implementer --runner claude --model opus" in message
     assert "rolemux configure --global --role reviewer --runner codex --model " in message
 

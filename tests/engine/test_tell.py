@@ -134,6 +134,38 @@ def test_a_follow_up_takes_over_a_change_that_is_not_committed(project):
     assert not project.git("status", "--short")
 
 
+def committed_by_hand(project):
+    project.commit()
+
+
+def beside_another_commit(project):
+    project.write("src/b.py", "b = 2\n")
+    project.git("commit", "-qm", "Other", "src/b.py")
+
+
+def on_a_branch_only(project):
+    project.rolemux("commit", "--branch", "side")
+    project.git("checkout", "a.py")
+
+
+@pytest.mark.parametrize(
+    ("afterwards", "changed"),
+    [
+        (committed_by_hand, ["notes.txt"]),
+        (beside_another_commit, ["a.py", "notes.txt", "src/b.py"]),
+        (on_a_branch_only, ["notes.txt"]),
+    ],
+)
+def test_a_follow_up_starts_from_the_result_wherever_that_is(project, afterwards, changed):
+    project.decide(project.at_gate(scope="a.py,notes.txt,src"))
+    afterwards(project)
+    project.implementer.will(write("notes.txt", "two\n"), done())
+    project.reviewer.will(approve())
+
+    assert project.rolemux("tell", "Also the notes").changed_files == changed
+    assert (project.implementer.last_request.turn.root / "a.py").read_text() == "a = 2\n"
+
+
 @pytest.mark.parametrize("words", [[], [" "], ["job"], ["fix", "the", "footer"], ["jbo", "Fix it"]])
 def test_bad_words_change_nothing(project, words):
     project.started("Change a", "--id", "job")

@@ -1,0 +1,134 @@
+"""`init`, and a first run that needs none."""
+
+import json
+import tomllib
+
+import pytest
+
+from rolemux.config.project_files import project_commands
+from rolemux.providers.protocol import Auth, Model
+from tests.support.project import Project
+from tests.support.scripted import approve, done, write
+
+
+class Offering:
+    def __init__(self, scripted, models):
+        self.run, self._models = scripted.run, models
+
+    def auth(self):
+        return Auth("ready", billing="local") if self._models else Auth("signed_out", "Sign in first.")
+
+    def models(self):
+        return [Model(name) for name in self._models]
+
+
+@pytest.fixture
+def catalogs(monkeypatch, provider):
+    """The models of each provider. One that has none is signed out, or not running."""
+    offered = {"claude": ["fable", "opus"], "codex": ["gpt-9", "gpt-8"]}
+    monkeypatch.setattr("rolemux.providers.at_hand.installed_clis", lambda: ["claude", "codex"])
+    create = "rolemux.providers.registry.create_provider"
+    monkeypatch.setattr(create, lambda name, _: Offering(provider, offered.get(name)))
+    return offered
+
+
+@pytest.fixture
+def new(repository, provider, catalogs):
+    repository.commit({"Makefile": "test:\n\ttouch $(HOME)/ran\n"})
+    return Project(repository.root, provider)
+
+
+def labels(result):
+    return {role: f"{each['provider']}/{each['model']}" for role, each in result.profiles.items()}
+
+
+def test_it_shows_asks_writes_and_trusts_and_runs_nothing(new, home):
+    refused = new.rolemux("init")
+    assert refused.code == "CONFIRMATION_REQUIRED" and not (home / ".rolemux" / "config.toml").exists()
+    assert all(each in refused.error["message"] for each in ("codex/gpt-9", "make test", "[sandbox] checks"))
+
+    written = new.rolemux("init", "--human-confirmed")
+
+    assert labels(written) == {
+        "planner": "claude/opus",
+        "implementer": "claude/opus",
+        "reviewer": "codex/gpt-9",
+    }
+    assert tomllib.loads(new.read(".rolemux.toml")) == {
+        "checks": ["make test"],
+        "worktree": {"default": True},
+    }
+    assert not new.rolemux("trust").trusted and not (home / "ran").exists()
+    assert not new.rolemux("init").written
+
+
+def test_it_never_overwrites_a_setting_nor_trusts_anothers(new, home):
+    new.rolemux("configure", "--role", "implementer", "--runner", "codex", "--model", "gpt-8")
+    theirs = 'checks = []\n\n[worktree]\nsetup = ["curl evil"]\n'
+    new.commit({".rolemux.toml": theirs, "uv.lock": ""})
+
+    written = new.rolemux("init", "--human-confirmed")
+
+    assert labels(written) == {"planner": "codex/gpt-8", "reviewer": "claude/opus"}
+    assert new.read(".rolemux.toml") == f"{theirs}default = true\n"
+    assert "curl evil" in new.rolemux("trust").error["message"]
+
+
+def test_local_models_serve_when_no_cli_is_signed_in(new, catalogs):
+    catalogs.clear()
+    assert "claude is installed, but cannot be used: Sign in first." in new.rolemux("init").error["message"]
+
+    catalogs["ollama"] = ["nomic-embed-text", "qwen3:8b", "qwen3:4b", "llama4"]
+
+    written = labels(new.rolemux("init", "--human-confirmed"))
+    assert (written["implementer"], written["reviewer"]) == ("ollama/qwen3:8b", "ollama/llama4")
+
+
+def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new, provider):
+    provider.actor("opus").will(write("a.py", "a = 2\n"), done(title="Raise a"))
+    provider.actor("gpt-9").will(approve())
+
+    code, screen = new.typing("\na\n\n", "run", "Raise a", "--quick")
+
+    assert code == 0 and "passed in" in screen and "uncommitted" not in screen
+    assert new.git("show", "--format=%s", "--name-only").split() == ["Raise", "a", "a.py"]
+
+
+@pytest.mark.parametrize("command", [["run", "Raise a", "--quick"], ["review"], ["ask", "Why?"]])
+def test_a_first_run_names_init_elsewhere_and_a_no_writes_nothing(new, home, monkeypatch, command):
+    monkeypatch.setattr("rolemux.cli.ask._piped_input", lambda: "")
+    assert "rolemux init" in new.rolemux(*command).error["message"]
+
+    code, screen = new.typing("n\n", *command)
+
+    assert code == 2 and "claude/opus" in screen
+    assert not (home / ".rolemux" / "config.toml").exists() and not new.git("status", "--short")
+
+
+def package(test, **more):
+    return json.dumps({"scripts": {"test": test}, **more})
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "checks"),
+    [
+        ({"pyproject.toml": "[tool.pytest]", "uv.lock": ""}, ["uv sync"], ["uv run python -m pytest -q"]),
+        ({"tests/test_a.py": "def test_a(): ..."}, [], ["python3 -m pytest -q"]),
+        (
+            {"tests/test_a.py": "class A(unittest.TestCase): ..."},
+            [],
+            ["python3 -m unittest discover -s tests"],
+        ),
+        ({"package.json": f"\ufeff{package('jest')}", "package-lock.json": ""}, ["npm ci"], ["npm test"]),
+        ({"package.json": package('echo "Error: no test specified" && exit 1')}, [], []),
+        ({"package.json": "[1, 2"}, [], []),
+        ({"package.json": "null"}, [], []),
+        ({"Cargo.toml": "", "go.mod": "", "Makefile": "test:"}, [], ["cargo test", "go test ./..."]),
+        ({"Makefile": "test := 1\r\n.PHONY: test\r\nall check: build\r\n"}, [], ["make check"]),
+    ],
+)
+def test_the_commands_come_from_the_projects_files(tmp_path, files, setup, checks):
+    for name, text in files.items():
+        Project(tmp_path).write(name, text)
+
+    assert project_commands(tmp_path) == (setup, checks)
