@@ -10,9 +10,11 @@ FOR_REVIEWERS = "REVIEW.md"
 # Folders of rules, with the ending of a rule's name.
 COLLECTIONS = {".claude/rules": ".md", ".github/instructions": ".instructions.md"}
 
-_MOST_PATTERNS = 200
+_MOST_PATTERNS, _MOST_CHOICES = 200, 10
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
-_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?-->", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(
+    r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE
+)
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#])+)")
 _WORD = re.compile(r"(?:\{[^{}]*\}|[^\s,\"'{}\[\]]|\[[\w.]*\](?=/))+")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -59,6 +61,9 @@ def _values(front_matter: str, key: str) -> list[str]:
 
 
 def _patterns(values: list[str]) -> tuple[str, ...]:
+    """None at all, so that the rule holds everywhere, if they are too many to weigh."""
+    if any(value.count("{") > _MOST_CHOICES for value in values):
+        return ()
     patterns = []
     for pattern in (each.removeprefix("./") for value in values for each in _expanded(value)):
         # As in .gitignore, a pattern with no slash holds in every folder.

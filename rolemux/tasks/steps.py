@@ -6,6 +6,7 @@ from rolemux.tasks.authoring import answered, review_due, rework_due, with_guida
 from rolemux.tasks.failed_checks import asks_about_a_check
 from rolemux.tasks.gates import changes_requested, gate_voided
 from rolemux.tasks.next_step import Step, next_step, status_of
+from rolemux.tasks.repros import unproven
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, reviewers_to_ask
 from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Task
 from rolemux.tasks.turns import closed, halted, without_halt, without_sessions
@@ -137,7 +138,8 @@ def for_retry(task: Task, edited: bool, *, fresh_session: bool = False, feedback
     if feedback and task.phase == "plan_review":
         task = rework_due(task, "feedback")
     if fresh_session:
-        due = [task.author] if task.phase in AUTHORING else reviewers_to_ask(task)
+        reviewers = [*reviewers_to_ask(task), *(role for role in task.reviewers if unproven(task, role))]
+        due = [task.author] if task.phase in AUTHORING else reviewers
         task = without_sessions(task, *([halt.role] if halt and halt.role in due else due))
     return task
 

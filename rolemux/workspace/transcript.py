@@ -19,6 +19,7 @@ Kind = Literal["turn", "words", "call", "result", "refusal", "reply", "failure"]
 FILE_BYTES = 1024 * 1024
 _MOST_CHARACTERS: dict[Kind, int] = {"result": 2000}
 _MOST_OTHERWISE = 8000
+_MOST_READ = 100_000
 
 
 class Line(Struct, frozen=True, order=True):
@@ -30,8 +31,8 @@ class Line(Struct, frozen=True, order=True):
 
 
 def note(workspace: Workspace, task_id: str, role: str, kind: Kind, text: str) -> None:
-    """Keys go before the text is cut, since half a key would no longer be known for one."""
-    safe = without_local_paths(workspace, harmless(workspace, text)).strip("\n")
+    """Keys go before the last cut, since half a key would no longer be known for one."""
+    safe = without_local_paths(workspace, harmless(workspace, without_middle(text, _MOST_READ))).strip("\n")
     line = Line(
         time.time_ns(), task_id, role, kind, without_middle(safe, _MOST_CHARACTERS.get(kind, _MOST_OTHERWISE))
     )

@@ -57,6 +57,7 @@ def test_imports_are_followed_inside_the_repository_and_no_text_comes_twice(proj
         ('paths: ["*.ts", "*.py"]', True),
         ("applyTo: '**/*.ts,src/**'", True),
         ('applyTo: "**"\r\ndescription: x\r', True),
+        pytest.param("paths: " + "{a,b}" * 2000, True, id="endless choices"),
         ("paths:\n- docs/**\ndescription: src/**", False),
         ('applyTo: "**/*.ts"', False),
     ],

@@ -76,6 +76,16 @@ def test_it_goes_back_only_once_even_across_a_failure(project):
     assert [each["repro_result"] for each in fixed.findings] == ["passes"]
 
 
+def test_a_session_that_is_lost_meanwhile_is_briefed_afresh(project):
+    project.implementer.will(*RIGHT)
+    project.reviewer.will(proves("true"), fail("SESSION_LOST"), approve())
+    lost = project.rolemux("code", "review", project.implemented())
+    project.provider.sessions.clear()
+
+    assert project.follow(lost).status == "approval_required"
+    assert all(text in project.reviewer.last_request.prompt for text in ("+a = 2", "show nothing"))
+
+
 def test_a_later_fix_that_brings_a_fault_back_is_told_to_the_reviewer(project):
     project.implementer.will(*WRONG, *RIGHT, *WRONG)
     project.reviewer.will(proves(REPRO), proves(None, "A name.", resolved=["F1"]), approve("F2"))
