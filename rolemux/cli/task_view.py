@@ -45,7 +45,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
     facts = {
         **(_terms(result) if isinstance(result, FullStanding) else {}),
         "problem": problem.message if problem and not is_plain else None,
-        "retry after": result.retry_at,
+        "wakes at" if result.status == "in_flight" else "retry after": result.retry_at,
         "question": result.question,
         "needs": "\n".join(needs_lines(result.needs)) if result.needs else None,
         "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),

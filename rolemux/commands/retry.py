@@ -14,6 +14,7 @@ from rolemux.workspace.files import is_edited, is_edited_for_a_step
 from rolemux.workspace.missing import is_all_missing
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.proofs import approval_record
+from rolemux.workspace.usage_limits import forget_limit
 from rolemux.workspace.workspace import Workspace
 from rolemux.workspace.worktrees import unrecorded_work
 
@@ -31,6 +32,8 @@ def retry(
         feedback = persons_text(workspace, feedback, "feedback")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
         task = reopened_if_edited(workspace, task)
+        if task.halt and task.halt.role and task.has_profile(task.halt.role):
+            forget_limit(workspace, task.profile(task.halt.role).provider)  # The person may know better.
         edited = is_edited_for_a_step(workspace, task)
         ready = steps.for_retry(task, edited, fresh_session=fresh_session, feedback=feedback)
         subject = "Retry in a fresh session" if fresh_session else "Retry"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rolemux.commands.retry import reopened_if_edited
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
-from rolemux.engine.setting_up import checked_out, with_files
+from rolemux.engine.setting_up import checked_out
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
@@ -42,11 +42,15 @@ def run(
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))
     left_out = starting.edits_left_out(workspace, task)
-    outcome = resume(workspace, task.id, detach=detach).advising(*left_out).advising(*misplaced)
+    outcome = (
+        resume(workspace, task.id, detach=detach, command="run").advising(*left_out).advising(*misplaced)
+    )
     return outcome.advising(*starting.project_profiles(workspace.config, task))
 
 
-def resume(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
+def resume(
+    workspace: Workspace, task_id: str, *, detach: bool = False, command: str = "resume"
+) -> Outcome[Standing]:
     root = workspace.family(task_id).root
     with workspace.claim(root.id):
         workspace = workspace.of(root.id)
@@ -55,7 +59,7 @@ def resume(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outco
         if last.phase == "completed" and not commits_since_baseline(workspace, [last]):
             reopened_if_edited(workspace, last)
         if not detach:
-            return scheduler.run_to_a_stop(with_files(workspace, root.id), root.id)
+            return scheduler.run_to_a_stop(workspace, root.id, command)
         workspace.require_within_reach(root)
         if worktree_owner(workspace.repo, root) and root.phase not in FINAL:
             checked_out(workspace, root.id)

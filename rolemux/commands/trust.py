@@ -59,7 +59,7 @@ def _described(task: Task) -> Iterator[str]:
     units = task.plan.units if task.plan else ()
     if task.unit:
         units = (task.unit,)
-    profiles = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
+    profiles = {dashed(role): profile.with_fallbacks for role, profile in task.settings.profiles.items()}
     values: dict[str, object] = {
         "task": task.text,
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
@@ -69,7 +69,7 @@ def _described(task: Task) -> Iterator[str]:
         "scope": task.scope,
         "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),
         "profiles": profiles,
-        "panel": [member.label for member in task.settings.panel],
+        "panel": [member.with_fallbacks for member in task.settings.panel],
     }
     for unit in units:
         values[f"unit {unit.id}"] = [unit.objective, unit.instructions, *unit.acceptance, *unit.context_files]

@@ -91,7 +91,8 @@ def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Tab
     for role, profile in changes.get("profiles", {}).items():
         stored = before["profiles"].get(role) if isinstance(before.get("profiles"), dict) else None
         if profile and isinstance(stored, dict) and _is_another_model(profile, stored):
-            after["profiles"][role] = patched({}, profile)
+            kept = {"fallback": stored["fallback"]} if "fallback" in stored else {}
+            after["profiles"][role] = patched(kept, profile)
     validated(after, ConfigFile, file)
     return after
 

@@ -18,6 +18,8 @@ def with_models(config: Config, models: Mapping[ConfigRole, Profile]) -> Config:
                 model.provider,
                 model.model,
             ):
-                profiles[role] = ProfileTable(model.provider, model.model)
+                usual = config.profile(role)
+                fallback = tuple(each for each in (usual.fallback if usual else ()) if each != model.label)
+                profiles[role] = ProfileTable(model.provider, model.model, fallback=fallback)
                 origins[f"profiles.{role}"] = Path(f"--{named}")
     return replace(config, values=replace(config.values, profiles=profiles), origins=origins)

@@ -11,6 +11,7 @@ from rolemux.tasks.roles import (
     DEFAULT_TIMEOUT_SECONDS,
     Budget,
     Count,
+    Label,
     ModelName,
     Positive,
     Profile,
@@ -55,6 +56,7 @@ class ProfileTable(Struct, frozen=True):
     speed: Word | None = None
     temperature: Temperature | None = None
     max_tokens: Positive | None = None
+    fallback: tuple[Label, ...] = ()
 
 
 class BudgetTable(Struct, frozen=True):
@@ -114,6 +116,8 @@ class ConfigFile(Struct, frozen=True):
     task_max_tokens: Count = 0
     max_parallel: Positive = 4
     sign: bool = False
+    wait_on_limit_seconds: Count = 0
+    notify: Annotated[str, Meta(min_length=0)] = ""
     pxpipe: bool = True
     checks: tuple[Text, ...] = ()
     check_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS

@@ -29,6 +29,7 @@ def guarded_values(table: Mapping[str, Any], below: Mapping[str, Any] | None = N
         "checks": table.get("checks"),
         "worktree.setup": table.get("worktree", {}).get("setup"),
         "worktree.root": table.get("worktree", {}).get("root"),
+        "notify": table.get("notify"),
         "github": table.get("github"),
         "tools.shell": tools.get("shell"),
         "tools.web_fetch_private": tools.get("web_fetch_private"),

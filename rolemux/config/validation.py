@@ -87,7 +87,7 @@ def _unmet(value: Any, expected: inspect.Type, described: str = "") -> str | Non
             return f"a number from {low} to {high}"
         case inspect.StrType() if not isinstance(value, str):
             return "text in quotes"
-        case inspect.StrType() if not value:
+        case inspect.StrType() if not value and expected.min_length != 0:
             return described or "some text"
         case inspect.StrType(pattern=str(pattern)) if not re.search(pattern, value):
             return described or f"text of the form {pattern[1:-2]}"

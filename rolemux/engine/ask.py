@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.patience import Patience
 from rolemux.engine.turn import Ending, take_turn
 from rolemux.outcome import Advisory
 from rolemux.prompts.packets import packet
@@ -16,11 +17,29 @@ from rolemux.workspace.privacy import as_typed
 Reply = TypeVar("Reply")
 
 
+class _ProviderFailed(Exception):
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
 def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
     """Raises Halted, or returns what `read` made of the reply.
 
     The caller records the ending's usage together with the reply, so that no kill can part them.
     """
+    patience = Patience(operation, role)
+    while True:
+        patience.before_asking()
+        try:
+            answer = _ask_once(operation, role, read)
+        except _ProviderFailed as failed:
+            patience.after_a_failure(failed.ending)
+        else:
+            patience.after_an_answer()
+            return answer
+
+
+def _ask_once(operation: Operation, role: str, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
     ending = _first_turn(operation, role)
     try:
         return _accepted(operation, ending, read), ending
@@ -57,7 +76,7 @@ def _first_turn(operation: Operation, role: str) -> Ending:
 def _accepted(operation: Operation, ending: Ending, read: Callable[[str | None], Reply]) -> Reply:
     if ending.halt:
         operation.record(f"End the {dashed(ending.role)}'s turn: {ending.halt.code}", ending.counted)
-        raise Halted(ending.halt)
+        raise _ProviderFailed(ending) if ending.failure else Halted(ending.halt)
     try:
         return read(ending.reply)
     except BadReply:

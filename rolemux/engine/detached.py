@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rolemux.engine.detaching import save_ending
 from rolemux.engine.driver import drive
+from rolemux.engine.notifying import notified
 from rolemux.engine.scheduler import run_to_a_stop
-from rolemux.engine.setting_up import with_files
 from rolemux.outcome import Outcome, failure_of
 from rolemux.process.signals import stopping_on_signals
 from rolemux.workspace.workspace import Workspace
@@ -23,11 +23,10 @@ def main(root: str, job: str, task_id: str, claim: str, live: str) -> None:
         outcome: Outcome[object]
         try:
             task = workspace.tasks.load(task_id)
-            outcome = (
-                run_to_a_stop(with_files(workspace, task_id), task_id)
-                if job == "run"
-                else drive(workspace, task)
-            )
+            if job == "run":
+                outcome = run_to_a_stop(workspace, task_id, "run")
+            else:
+                outcome = notified(workspace, drive(workspace, task), task.command)
         except Exception as error:
             traceback.print_exc()
             outcome = failure_of(error)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rolemux.engine import author
 from rolemux.engine.checks import check_conflicts, require_tests_of_the_task, run_checks
 from rolemux.engine.detaching import detach_operation
+from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.recovery import recovered
 from rolemux.engine.review import review
@@ -40,9 +41,11 @@ def take_step(
     with taking(workspace, task_id) as task:
         ready = replace(for_step(task, step, is_edited_for_a_step(workspace, task)), driven=driven)
         if step != "retry":
-            return operate(workspace, task, ready, step, detach=detach)
+            return operate(workspace, task, ready, step, detach=detach, notify=not driven)
         subject = "Retry" if task.command else "Begin planning"
-        return operate(workspace, task, ready, task.command or step, detach=detach, subject=subject)
+        return operate(
+            workspace, task, ready, task.command or step, detach=detach, subject=subject, notify=not driven
+        )
 
 
 @contextmanager
@@ -71,6 +74,7 @@ def operate(
     detach: bool = False,
     subject: str = "",
     work: Work | None = None,
+    notify: bool = True,
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
     require_providers(workspace, ready)
@@ -80,7 +84,8 @@ def operate(
     task = workspace.record_over(taken, opened, subject or f"Begin {command}")
     if detach:
         return detach_operation(workspace, task.id, "drive").advising(*advisories)
-    return drive(workspace, task, work).advising(*advisories)
+    outcome = drive(workspace, task, work).advising(*advisories)
+    return notified(workspace, outcome, command) if notify else outcome
 
 
 def drive(workspace: Workspace, task: Task, work: Work | None = None) -> Outcome[Standing]:
@@ -136,7 +141,8 @@ def require_providers(workspace: Workspace, task: Task) -> None:
         if not task.has_profile(role):
             amend = f"rolemux amend {task.id} --role {dashed(role)} --runner P --model M"
             raise RoleMuxError("BAD_CONFIG", f"{task.id} has no {dashed(role)}. Give it one with `{amend}`.")
-        check_provider(task.profile(role).provider, workspace.config)
+        for profile in (task.profile(role), *task.profile(role).fallback_profiles):
+            check_provider(profile.provider, workspace.config)
 
 
 def operation_standing(workspace: Workspace, task_id: str) -> Outcome[Standing]:

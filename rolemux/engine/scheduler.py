@@ -5,8 +5,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
+from rolemux.engine.notifying import notified
 from rolemux.engine.operation import thread_pool
-from rolemux.outcome import Advisory, Outcome
+from rolemux.engine.setting_up import with_files
+from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import child_id, root_id
 from rolemux.tasks.next_step import Step, next_step
@@ -20,8 +22,22 @@ from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 
-def run_to_a_stop(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -> Outcome[Standing]:
     """For the holder of the task's claim. What had failed before this run is retried once."""
+    try:
+        workspace = with_files(workspace, task_id)
+    except Refused as refused:
+        if not isinstance(result := refused.outcome.result, Standing):
+            raise
+        return notified(workspace, refused.outcome.with_result(result), command)
+    before = workspace.family(task_id).members
+    advisories = _run_family(workspace, task_id)
+    outcome = standing(workspace, task_id, recheck=True).advising(*advisories)
+    has_moved = workspace.family(task_id).members != before
+    return notified(workspace, outcome, command) if has_moved else outcome
+
+
+def _run_family(workspace: Workspace, task_id: str) -> list[Advisory]:
     advisories = _chain(workspace, task_id)
     family = workspace.family(task_id)
     if family.root.phase == "working":
@@ -30,7 +46,7 @@ def run_to_a_stop(workspace: Workspace, task_id: str) -> Outcome[Standing]:
         family = workspace.family(task_id)
         if all(family.is_approved(unit.id) for unit in family.plan.units):
             advisories += _chain(workspace, starting.start_integration(workspace, root_id(task_id)).id)
-    return standing(workspace, task_id, recheck=True).advising(*advisories)
+    return advisories
 
 
 def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:

@@ -171,8 +171,11 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
 def project_profiles(config: Config, task: Task) -> list[Advisory]:
     """Profiles need no trust, but a person should know when a repository chose the models."""
     keys = {dashed(role): f"profiles.{config.configured_role(role)}" for role in task.settings.profiles}
-    labels = {dashed(role): profile.label for role, profile in task.settings.profiles.items()}
-    keys["panel"], labels["panel"] = "panel", " + ".join(member.label for member in task.settings.panel)
+    labels = {dashed(role): profile.with_fallbacks for role, profile in task.settings.profiles.items()}
+    keys["panel"], labels["panel"] = (
+        "panel",
+        " + ".join(member.with_fallbacks for member in task.settings.panel),
+    )
     file = config.project_file
     chosen = [
         f"{name} {labels[name]}" for name, key in keys.items() if file and config.origins.get(key) == file
@@ -209,7 +212,8 @@ def _settings(config: Config, needed: Sequence[Role]) -> Settings:
         raise _no_profile(missing)
     keyed = [(f"profiles.{config.configured_role(role)}", profile) for role, profile in profiles.items()]
     for key, profile in [*keyed, *(("panel", member) for member in config.values.panel)]:
-        check_provider(profile.provider, config, where=f"{config.origins[key]}: in {key}, ")
+        for each in (profile, *profile.fallback_profiles):
+            check_provider(each.provider, config, where=f"{config.origins[key]}: in {key}, ")
     return Settings(
         profiles=profiles,
         panel=config.values.panel,
@@ -217,6 +221,7 @@ def _settings(config: Config, needed: Sequence[Role]) -> Settings:
         review_max_rounds=config.values.review_max_rounds,
         task_max_tokens=config.values.task_max_tokens,
         check_timeout_seconds=config.values.check_timeout_seconds,
+        wait_on_limit_seconds=config.values.wait_on_limit_seconds,
     )
 
 

@@ -37,6 +37,8 @@ class Ending(Struct, frozen=True):
     tally: turns.Tally
     reply: str | None
     halt: Halt | None
+    failure: events.Failed | None = None
+    """The provider's own, if that is what `halt` tells of."""
 
     def counted(self, task: Task) -> Task:
         return turns.turn_ended(task, self.role, self.tally, answered=self.reply is not None)
@@ -58,6 +60,7 @@ class _Turn:
         self._began = time.monotonic()
         self._reply: str | None = None
         self._halt: Halt | None = None
+        self._failure: events.Failed | None = None
         self._violations: set[str] = set()
         self._tokens, self._token_cap = self._family_tokens()
         self._scope = self._workspace.scope(operation.task) if role == "implementer" else None
@@ -85,7 +88,8 @@ class _Turn:
         if self._halt and self._halt.code == "PROVIDER_UNAVAILABLE" and operation.is_stopped():
             self._halt = replace(turns.INTERRUPTED, role=role)  # The same signal ended the provider.
         halt = scope_violation(role, self._violations) if self._violations else self._halt
-        return Ending(role, self._tally, None if halt else self._reply, halt)
+        failure = self._failure if halt and self._failure and halt.code == self._failure.code else None
+        return Ending(role, self._tally, None if halt else self._reply, halt, failure)
 
     def _turn(self, prompt: str) -> events.Turn:
         task, base = self._operation.task, base_role(self._role)
@@ -146,6 +150,7 @@ class _Turn:
             case events.Reply(text):
                 self._reply = text
             case events.Failed(code, message, retry_at):
+                self._failure = self._failure or event
                 self._fail(code, message, retry_at)
 
     def _take_session(self, session_id: str, turn: events.Turn) -> None:

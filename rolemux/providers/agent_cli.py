@@ -14,6 +14,7 @@ from rolemux.process.shell import Captured, capture
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, FileWritten, ToolCall, Turn
 from rolemux.providers.refusals import with_refusals
+from rolemux.providers.statuses import BUSY
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
@@ -84,9 +85,13 @@ class AgentCli(ABC):
     def api_key(self) -> str | None:
         return os.environ.get(self.settings.api_key_env or "") or None
 
-    def failed(self, code: FailureCode, detail: str, retry_at: float | None = None) -> Failed:
+    def failed(
+        self, code: FailureCode, detail: str, retry_at: float | None = None, *, status: object = None
+    ) -> Failed:
+        """`status` is the model's HTTP status, unless the program has said that a quota is used up."""
         remedy = self._sign_in if code == "AUTH_REQUIRED" else _REMEDIES[code]
-        return Failed(code, f"{self.title}: {self._safe(detail)}. {remedy}", retry_at)
+        may_be_brief = code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE") and bool(status in BUSY or retry_at)
+        return Failed(code, f"{self.title}: {self._safe(detail)}. {remedy}", retry_at, may_be_brief)
 
     def ask(self, *arguments: str, stdin: str = "") -> Captured:
         """Runs a subcommand that calls no model."""

@@ -134,6 +134,8 @@ class Failed(Struct, frozen=True):
     message: str
     retry_at: float | None = None
     """Seconds since the epoch."""
+    may_be_brief: bool = False
+    """An overload or a rate limit that the provider has not waited out, so asking again soon may help."""
 
 
 Event = (

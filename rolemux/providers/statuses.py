@@ -10,6 +10,8 @@ _CODES: dict[object, FailureCode] = {
     413: "TOO_LARGE",
     429: "RATE_LIMITED",
 }
+BUSY = (429, 502, 503, 504, 529)
+"""These may pass within moments. A 500 is left out: some servers give one for a request that is wrong."""
 
 
 def code_of_status(status: object) -> FailureCode:

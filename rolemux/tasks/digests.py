@@ -55,5 +55,6 @@ def profile_terms(profile: Profile) -> Terms:
         "speed": profile.speed,
         "temperature": profile.temperature,
         "max_tokens": profile.max_tokens,
+        "fallback": profile.fallback or None,
     }
     return {name: value for name, value in terms.items() if value is not None}

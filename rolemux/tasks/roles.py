@@ -14,6 +14,8 @@ DEFAULT_TIMEOUT_SECONDS = 1800
 _WORD, _MODEL = "one word of letters, digits and hyphens", "a model's name, starting with a letter or a digit"
 Word = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z", max_length=64, description=_WORD)]
 ModelName = Annotated[str, Meta(pattern=r"^[\w@~][^\x00-\x1f\x7f]*\Z", max_length=256, description=_MODEL)]
+_LABEL = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}/[\w@~][^\x00-\x1f\x7f]{0,255}\Z"
+Label = Annotated[str, Meta(pattern=_LABEL, description='provider/model, such as "claude/opus"')]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Temperature = Annotated[float, Meta(ge=0, le=2)]
@@ -26,10 +28,22 @@ class Profile(Struct, frozen=True, omit_defaults=True):
     speed: Word | None = None
     temperature: Temperature | None = None
     max_tokens: Positive | None = None
+    fallback: tuple[Label, ...] = ()
+    """Who takes over at a usage limit, in this order."""
 
     @property
     def label(self) -> str:
         return f"{self.provider}/{self.model}"
+
+    @property
+    def fallback_profiles(self) -> list["Profile"]:
+        return [
+            Profile(provider, model) for provider, model in (each.split("/", 1) for each in self.fallback)
+        ]
+
+    @property
+    def with_fallbacks(self) -> str:
+        return ", then ".join((self.label, *self.fallback))
 
 
 class Budget(Struct, frozen=True):
@@ -50,6 +64,7 @@ class Settings(Struct, frozen=True):
     review_max_rounds: Count = DEFAULT_REVIEW_ROUNDS
     task_max_tokens: Count = 0
     check_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
+    wait_on_limit_seconds: Count = 0
 
     def budget(self, role: Role) -> Budget:
         return self.budgets.get(role, Budget())

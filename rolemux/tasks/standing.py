@@ -19,6 +19,7 @@ from rolemux.tasks.task import (
     Gate,
     Halt,
     Needs,
+    Running,
     Session,
     Task,
     Verdict,
@@ -168,6 +169,8 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
     )
     if status != "in_flight":
         standing = _with_details(standing, task, full)
+    else:
+        standing = replace(standing, retry_at=_wakes_at(family, task))
     phase = task.phase if task.kind == "integration" and task.phase in FINAL else named.phase
     outcome = Outcome(standing, About(task_id, phase), EXIT_CODES.get(status, 0))
     if outcome.exit_code:
@@ -175,6 +178,15 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
     if task.id in family.elsewhere and task.phase not in FINAL:
         outcome = outcome.with_fields(elsewhere=True).advising(_elsewhere(family, status))
     return outcome
+
+
+def _wakes_at(family: Family, task: Task) -> str | None:
+    """None unless every role that is due is asleep."""
+    tasks = family.members if task.id == family.root.id else [task]
+    states = [each.state for each in tasks if isinstance(each.state, Running) and is_in_flight(family, each)]
+    if any(state.open_turns for state in states):
+        return None
+    return min((until for state in states for until in state.asleep.values()), default=None)
 
 
 def _status_and_step(family: Family, task: Task) -> tuple[str, NextStep]:

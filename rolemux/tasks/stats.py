@@ -60,7 +60,7 @@ def profiles(families: Iterable[Family]) -> list[ModelStats]:
 
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
-    for row in task.spending:
+    for row in (row for row in task.spending if not task.never_answered(row)):
         record = records[base_role(row.role), f"{row.provider}/{row.model}"]
         record.tasks.add(task.id)
         record.usage += row.usage

@@ -76,6 +76,15 @@ class Spending(Struct, frozen=True, rename={"role": "seat"}):
     usage: Usage
 
 
+class Handover(Struct, frozen=True):
+    """A fallback took over a role. `old` and `new` are provider/model."""
+
+    role: RoleName
+    old: str
+    new: str
+    at: str
+
+
 class Guidance(Struct, frozen=True, omit_defaults=True):
     """Something said after the task began, which every role has to hear."""
 
@@ -189,6 +198,8 @@ class Running(_State, frozen=True, tag="running"):
 
     since: str
     open_turns: tuple[RoleName, ...] = ()
+    asleep: dict[RoleName, str] = {}
+    """When each role that waits for its provider will ask again."""
 
 
 class Needs(Struct, frozen=True, omit_defaults=True):
@@ -309,6 +320,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     sessions: dict[RoleName, Session] = {}
     spending: tuple[Spending, ...] = ()
+    handovers: tuple[Handover, ...] = ()
     refusals: Count = 0
     """How many of its roles' commands, writes and reads RoleMux did not allow."""
     pull_request: PullRequest | None = None
@@ -436,6 +448,13 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if session is None or session.model != profile.model:
             return profile
         return structs.replace(profile, model=session.answered_by or profile.model)
+
+    def never_answered(self, row: Spending) -> bool:
+        """Whether that model met a usage limit, and made way for a fallback, before it had done anything."""
+        left = any(
+            (each.role, each.old) == (row.role, f"{row.provider}/{row.model}") for each in self.handovers
+        )
+        return left and not row.usage.agent_turns
 
     def usage(self, role: str | None = None) -> Usage:
         return total(each.usage for each in self.spending if role in (None, each.role))

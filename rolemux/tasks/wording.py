@@ -9,6 +9,8 @@ def state_in_words(outcome: Outcome[Standing]) -> str:
     result, problem = outcome.result, outcome.error or outcome.result.failure
     if result.status == "failed" and problem and problem.code == "CHANGES_REQUESTED":
         return "changes requested"
+    if result.status == "in_flight" and result.retry_at:
+        return "asleep"
     if is_building(outcome) and result.status in ("approved", "in_flight"):
         return "building units"
     return result.status.replace("_", " ")

@@ -76,6 +76,8 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     if worktree := workspace.worktree_path(task):
         size = megabytes(disk_use(workspace, row.family.root.id))
         yield f"Worktree: {shortened(Path(worktree))} ({size})", "dim"
+    if row.outcome.result.status == "in_flight" and row.outcome.result.retry_at:
+        yield f"Asleep until {row.outcome.result.retry_at}, waiting for its provider.", "yellow"
     for each in row.running:
         who = f"{unit_name(each.task_id)} {dashed(each.role)} {each.model or ''}".strip()
         yield f"{who}, {duration(each.elapsed_seconds)}: {one_line(each.last_activity, 200)}", "cyan"

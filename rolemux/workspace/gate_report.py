@@ -19,6 +19,7 @@ from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
+from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
 from rolemux.workspace.files import baseline_of, gate_is_stale
 from rolemux.workspace.missing import advising_apply
@@ -110,7 +111,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Summary": _quoted(f"{story.title}\n\n{story.description}"),
         "Not verified": _bullets(caveat.line for caveat in story.caveats),
         "The answer to your request for changes": _quoted(_answer(task)),
-        "Take note": _bullets([*(warning.message for warning in warnings), *_refusals(family)]),
+        "Take note": _bullets([*(warning.message for warning in warnings), *_how_it_was_made(family)]),
         "Review": _bullets(verdict_lines(family, task)),
         "Findings": _bullets(finding_lines(task)) or "None.",
         "Repros": "\n\n".join(_repros(workspace, family, task)),
@@ -143,7 +144,8 @@ def _answer(task: Task) -> str:
     return task.summary if was_sent_back and not task.is_plan else ""
 
 
-def _refusals(family: Family) -> Iterator[str]:
+def _how_it_was_made(family: Family) -> Iterator[str]:
+    yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.handovers)
     if refused := sum(task.refusals for task in family.members):
         calls = f"{refused:,} of the roles' commands or tool calls"
         yield f"RoleMux refused {calls}. `rolemux log {family.root.id} --transcript` shows which."

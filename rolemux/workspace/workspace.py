@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -58,6 +59,7 @@ class Workspace:
         self.tasks = TaskStore(self.repo)
         self.claims = Claims(self.repo.local_dir / "locks")
         self._confinement: Choice | None = None
+        self.began = time.time()
         self.interrupted = threading.Event()
         """Set it to stop every operation that this workspace runs."""
         self.announce: Callable[[str, str], None] = lambda task_id, line: None
@@ -95,6 +97,7 @@ class Workspace:
         """Another working tree of this repository, for the same command."""
         other = Workspace(folder)
         other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
+        other.began = self.began
         return other
 
     def of(self, task_id: str) -> "Workspace":

@@ -82,5 +82,5 @@ class Prompt:
     def _failure(self, error: AgentError, account: Account) -> Failed:
         status = account.http_status or self._dialect.status_of(error)
         return self._cli.failed(
-            "AUTH_REQUIRED" if status == SIGNED_OUT else code_of_status(status), str(error)
+            "AUTH_REQUIRED" if status == SIGNED_OUT else code_of_status(status), str(error), status=status
         )

@@ -154,7 +154,10 @@ def _failure(cli: AgentCli, result: Json, child: Child) -> Failed:
     detail = str(error.get("short_error") or result.get("error") or child.stderr or f"it ended with {ending}")
     code = code_of_words(f"{error.get('status', '')} {detail}") or code_of_status(error.get("error_code"))
     return cli.failed(
-        code, detail, _reset_time(f"{detail} {result.get('error')}") if code == "RATE_LIMITED" else None
+        code,
+        detail,
+        _reset_time(f"{detail} {result.get('error')}") if code == "RATE_LIMITED" else None,
+        status=error.get("error_code"),
     )
 
 

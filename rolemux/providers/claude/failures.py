@@ -21,4 +21,5 @@ def failure_of(cli: AgentCli, result: Json, api_error: str, resets_at: float | N
         code = "SESSION_LOST"
     elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
         code = "TOO_LARGE"
-    return cli.failed(code, detail, resets_at if code == "RATE_LIMITED" else None)
+    retry_at = resets_at if code == "RATE_LIMITED" else None
+    return cli.failed(code, detail, retry_at, status=result.get("api_error_status"))

@@ -179,7 +179,8 @@ class CodexStream:
         matching = (code for code, pattern in _FAILURES if re.search(pattern, error, re.IGNORECASE))
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
         retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
-        return self._cli.failed(code, error, retry_at)
+        status = re.search(r"status:? (\d{3})", error)
+        return self._cli.failed(code, error, retry_at, status=status and int(status[1]))
 
 
 def _result_of(item: Json) -> str:

@@ -107,4 +107,5 @@ def _failure(cli: AgentCli, error: Json, otherwise: str) -> Failed:
     detail = error.get("message") or otherwise
     by_words = next((code for words, code in _CODE_OF_WORDS.items() if words in detail), None)
     code = _CODE_OF_TYPE.get(error.get("errorType")) or by_words or code_of_status(error.get("statusCode"))
-    return cli.failed(code, detail)
+    is_quota = error.get("errorType") == "quota"
+    return cli.failed(code, detail, status=None if is_quota else error.get("statusCode"))
