@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rolemux.cli.diff import show_diff
+from rolemux.cli.options import from_editor
 from rolemux.cli.pager import page_diff
 from rolemux.cli.printing import say, say_lines
 from rolemux.cli.working import Action, working
@@ -20,7 +21,6 @@ from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.commands.run import resume
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.editor import written_in_editor
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
@@ -111,7 +111,7 @@ def _with_progress(action: Action) -> Outcome[Standing]:
 
 def _typed(prompt: str) -> str:
     text: str = click.prompt(prompt, default="", show_default=False).strip()
-    return written_in_editor().strip() if text == "e" else text
+    return from_editor() if text == "e" else text
 
 
 def _ask_question(outcome: Outcome[Standing]) -> Action | None:

@@ -128,6 +128,15 @@ def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Com
     return decorate
 
 
+def from_editor() -> str:
+    """It stays on the screen, like typed text, in case the command then refuses it."""
+    from rolemux.gitstore.editor import written_in_editor
+
+    text = written_in_editor().strip()
+    say(text, dim=True)
+    return text
+
+
 def on_a_terminal() -> bool:
     """Whether a person is there to be asked."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)) and not wants_json()

@@ -1,5 +1,6 @@
 """How a task's standing reads on a terminal."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -99,9 +100,22 @@ def show_findings(findings: Sequence[OpenFinding]) -> None:
 
 def _show_next(outcome: Outcome[Standing]) -> None:
     result, task_id = outcome.result, outcome.about.id
-    if result.approval_id:
+    if sys.stdout.isatty() and (everyday := _everyday_step(outcome)):
+        say_next(everyday)
+    elif result.approval_id:
         say_next(f"rolemux approval show {task_id}")
     elif command := result.next_command or result.hint:
         say_next(command.removesuffix(" --json"))
     elif outcome.about.phase == "completed":
         say_next(f"rolemux commit {root_id(task_id)}")
+
+
+def _everyday_step(outcome: Outcome[Standing]) -> str | None:
+    """A person at a terminal needs no step command."""
+    result, task_id = outcome.result, outcome.about.id
+    if result.approval_id:
+        return f"rolemux approve {task_id}, or rolemux tell {task_id} TEXT"
+    if result.question:
+        return f"rolemux tell {task_id} TEXT{' --grant' if result.needs else ''}"
+    is_plain_retry = result.next_command == f"rolemux retry {result.task_id or task_id} --json"
+    return f"rolemux resume {task_id}" if is_plain_retry else None

@@ -8,6 +8,7 @@ from rolemux.cli.options import (
     confirmation,
     confirmed_option,
     detach_option,
+    from_editor,
     on_a_terminal,
     read_input,
     task_meant,
@@ -16,7 +17,6 @@ from rolemux.cli.output import reports
 from rolemux.cli.working import going_on
 from rolemux.commands.answer import YES, needs_to_grant
 from rolemux.commands.tell import listener, tell
-from rolemux.gitstore.editor import written_in_editor
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
@@ -47,7 +47,7 @@ def tell_command(
     if text is None and not grant and not on_a_terminal():
         raise click.UsageError("Give the TEXT to tell, or --text-file.")
     if text is None:
-        text = YES if grant else written_in_editor()
+        text = YES if grant else from_editor()
     # On a terminal, typing the words was the decision.
     confirm = confirmation(human_confirmed or on_a_terminal())
     return going_on(

@@ -7,6 +7,7 @@ from rolemux.commands.run import resume
 from rolemux.engine import starting
 from rolemux.engine.following import start_follow_up
 from rolemux.engine.setting_up import with_files
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates, steps
@@ -103,6 +104,9 @@ def _go_on(workspace: Workspace, task_id: str, *, detach: bool) -> Outcome[Stand
         return reported(workspace, task_id).advising(kept)
     if family.root.id in family.elsewhere:
         return standing(workspace, task_id).advising(kept)
-    outcome = resume(workspace, task_id, detach=detach)
+    try:
+        outcome = resume(workspace, task_id, detach=detach)
+    except RoleMuxError as error:
+        return standing(workspace, task_id).failing(error).advising(kept)
     is_waiting = any(task.notes for task in workspace.family(task_id).members)
     return outcome.advising(kept) if is_waiting and not detach else outcome

@@ -26,6 +26,8 @@ from rolemux.workspace.worktrees import (
 
 def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
     workspace.require_trusted(last)
+    if not last.has_profile("implementer"):
+        raise RoleMuxError("BAD_CONFIG", f"{last.id} had no implementer. Start a task with `rolemux run`.")
     family = workspace.family(last.id)
     task = follow_up(family, last, text, starting.new_id(text), new_mark(), timestamp())
     require_providers(workspace, task)

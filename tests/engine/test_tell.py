@@ -34,7 +34,7 @@ def test_six_commands_take_a_task_through_a_fix_a_commit_and_a_follow_up(project
 
     assert typing("d\n", "run", "Raise a", "--quick", "--check", "true")[0] == 3
     assert "+a = 2" in typing("", "diff")[1]
-    assert typing("", "tell", "Also the notes")[0] == 5
+    assert "Next: rolemux resume " in typing("", "tell", "Also the notes")[1]
     assert typing("d\n", "resume")[0] == 3
     assert typing("y\n", "approve")[0] == 0
     assert typing("", "commit")[0] == 0
@@ -95,6 +95,20 @@ def test_a_note_to_a_plan_reaches_the_unit_at_work_and_those_that_follow(project
 
     later = [*project.reviewer.requests[1:], project.implementer.last_request]
     assert all("No globals" in request.prompt for request in later)
+
+
+def test_longer_text_comes_from_the_editor_and_is_kept_if_nothing_can_run(project, monkeypatch):
+    project.at_gate()
+    monkeypatch.setenv("GIT_EDITOR", "printf 'One\\n\\nTwo\\n' >")
+    project.configure("broken =")
+    assert "One\n\nTwo" in project.typing("", "tell")[1]
+    project.configure('[sandbox]\nmode = "required"')
+    monkeypatch.setattr("rolemux.sandbox.self_test.shutil.which", lambda _: None)
+
+    code, screen = project.typing("", "tell")
+
+    assert code == 2 and "Your words are recorded" in screen
+    assert project.rolemux("status").findings[0]["message"] == "One\n\nTwo"
 
 
 def test_it_gets_a_stalled_task_going(project):

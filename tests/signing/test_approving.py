@@ -50,6 +50,17 @@ def test_the_statement_binds_the_content_and_holds_neither_it_nor_the_tasks_text
     assert (predicate["unreviewed_files"], predicate["plan"]) == (["logo.bin"], "none")
 
 
+def test_the_statement_names_the_edits_that_only_the_person_saw(alice, keys):
+    keys.ssh(alice, "lead")
+    gate = alice.at_gate()
+    alice.write("a.py", "a = 3\n")
+
+    said = statement(alice, approved(alice, gate, "--sign", "--with-edits").signature)
+
+    assert said["subject"][0]["digest"]["sha256"] == hashlib.sha256(b"a = 3\n").hexdigest()
+    assert said["predicate"]["person_only_files"] == said["predicate"]["unreviewed_files"] == ["a.py"]
+
+
 def test_approve_goes_on_after_a_plans_gate_and_signs_at_the_last(alice, keys):
     listing(alice, keys.ssh(alice, "lead"))
     alice.planner.will(plan(unit("one")))
