@@ -23,9 +23,9 @@ SECTIONS = {
     "Your own work": ["review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval"],
-    "Look": ["status", "list", "log", "usage", "stats", "watch"],
+    "Look": ["status", "list", "log", "path", "usage", "stats", "watch"],
     "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
-    "Share": ["push", "pull", "prune", "apply", "verify"],
+    "Share": ["push", "pull", "prune", "apply", "rebase", "verify"],
     "Converse": ["ask", "chat", "sessions", "check"],
     "Set-up": [
         "init",

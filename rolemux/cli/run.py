@@ -13,6 +13,7 @@ from rolemux.cli.options import (
 from rolemux.cli.output import reports
 from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import going_on
+from rolemux.cli.worktree_flags import worktree_options
 from rolemux.commands import run as loop
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
@@ -26,6 +27,7 @@ from rolemux.workspace.workspace import Workspace
 @role_options("planner", "implementer", "reviewer")
 @check_options
 @id_option
+@worktree_options
 @click.option(
     "--resume", metavar="ID", shell_complete=complete_task_id, help="The same as `rolemux resume ID`."
 )
@@ -41,6 +43,8 @@ def run_command(
     check: tuple[str, ...],
     generate: tuple[str, ...],
     new_id: str | None,
+    worktree: bool | None,
+    base: str | None,
     resume: str | None,
     detach: bool,
 ) -> Outcome[Standing]:
@@ -50,8 +54,10 @@ def run_command(
     """
     if [text, task, resume].count(None) != 2:
         raise click.UsageError("Give either the task's text or --resume ID.")
-    if resume is not None and (quick or scope or models or check or generate or new_id):
-        raise click.UsageError("--resume takes no scope, models, commands or id; the task has its own.")
+    if resume is not None and (
+        quick or scope or models or check or generate or new_id or worktree is not None or base is not None
+    ):
+        raise click.UsageError("--resume takes no option that starts a task; the task has its own.")
     if "planner" in models and (quick or scope is not None):
         raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
 
@@ -70,6 +76,8 @@ def run_command(
             checks=check,
             generate=generate,
             task_id=new_id,
+            worktree=worktree,
+            base=base,
             detach=detach,
         )
 

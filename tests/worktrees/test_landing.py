@@ -1,0 +1,233 @@
+"""`commit` and `rebase` of a task that has a worktree."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.sharing.conftest import edited
+from tests.support.scripted import approve, done, plan, unit, write
+from tests.worktrees.conftest import approved, at_gate, head, inside, worktrees
+
+CALLS_OLD = "! grep -q old_name user.py || grep -q old_name a.py"
+
+
+def everything(project):
+    return (
+        project.users_state(),
+        project.git("diff"),
+        project.git("status", "--porcelain"),
+        project.stored_state(),
+    )
+
+
+def test_a_change_lands_on_a_moved_branch_under_the_persons_staged_and_unstaged_edits(alice):
+    approved(
+        alice, "fix", {"long.txt": edited(l1="task"), "new.py": "new\n"}, "--check", "grep task long.txt"
+    )
+    alice.commit({"long.txt": edited(l5="committed")})
+    alice.write("long.txt", edited(l5="committed", l10="staged"))
+    alice.git("add", "long.txt")
+    alice.write("long.txt", edited(l5="committed", l10="staged", l15="unstaged"))
+
+    landed = alice.rolemux("commit", "fix")
+
+    assert alice.git("show", "HEAD:long.txt") == edited(l1="task", l5="committed")
+    assert alice.git("show", ":long.txt") == edited(l1="task", l5="committed", l10="staged")
+    assert alice.read("long.txt") == edited(l1="task", l5="committed", l10="staged", l15="unstaged")
+    assert (alice.git("status", "--porcelain"), worktrees(alice)) == ("MM long.txt\n", [])
+    assert alice.rolemux("verify", "HEAD").exit_code == 0
+    again = alice.rolemux("commit", "fix")
+    assert (again.commit, again.already_committed) == (landed.commit, True)
+
+
+@pytest.mark.parametrize("path", ["a.py", "new.py"])
+def test_uncommitted_work_in_the_way_stops_the_landing(project, path):
+    approved(project, "fix", {"a.py": "a = 2\n", "new.py": "new\n"})
+    project.write(path, "mine\n")
+    before = everything(project)
+
+    refused = project.rolemux("commit", "fix")
+
+    assert (refused.code, refused.paths, everything(project)) == ("LOCAL_EDITS", [path], before)
+
+
+def test_a_hook_sees_the_change_and_its_refusal_puts_the_files_back(project):
+    approved(project, "fix", {"a.py": "a = 2\n", "new.py": "new\n"})
+    project.hook("pre-commit", "cat a.py; exit 1")
+    before = everything(project)
+
+    assert "a = 2" in project.rolemux("commit", "fix").error["message"]
+    assert (everything(project), len(worktrees(project))) == (before, 1)
+
+
+def test_a_commit_that_comes_during_the_checks_is_checked_too(project, tmp_path):
+    script = tmp_path / "person.sh"
+    script.write_text("")
+    approved(project, "fix", {"a.py": "a = 2\n"}, "--check", f"sh {script}; test ! -e late.txt")
+    project.commit({"other.txt": "other\n"})
+    script.write_text(f"cd {project.root}; touch late.txt; git add late.txt; git commit -qm Late")
+
+    assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
+    assert project.git("log", "-1", "--format=%s") == "Late\n"
+
+
+def test_two_changes_that_pass_alone_and_fail_together_do_not_both_land(project):
+    project.commit({"a.py": "old_name = 1\n", "user.py": "\n"})
+    approved(project, "rename", {"a.py": "new_name = 1\n"}, "--check", CALLS_OLD)
+    approved(project, "use", {"user.py": "print(old_name)\n"}, "--check", CALLS_OLD)
+    assert project.rolemux("commit", "rename").exit_code == 0
+    before, requests = everything(project), project.provider.request_count
+
+    refused = project.rolemux("commit", "use")
+
+    assert (refused.exit_code, refused.failed_check) == (5, CALLS_OLD)
+    assert (everything(project), project.provider.request_count, len(worktrees(project))) == (
+        before,
+        requests,
+        1,
+    )
+
+    project.implementer.will(write("user.py", "print(new_name)\n"), done())
+    project.reviewer.will(approve())
+    gate = project.follow(refused)
+    assert gate.status == "approval_required" and "A check failed" in project.implementer.last_request.prompt
+    assert project.rolemux("commit", "use").code == "WRONG_PHASE"
+    project.decide(gate)
+    assert project.rolemux("commit", "use").exit_code == 0
+    assert project.rolemux("verify", "HEAD~2..").exit_code == 0
+
+
+def test_a_conflict_goes_to_the_session_that_wrote_the_change_and_markers_never_pass(alice):
+    tree = approved(alice, "fix", {"long.txt": edited(l3="task")})
+    session = alice.implementer.last_request.session
+    alice.commit({"long.txt": edited(l3="person", l18="far away")})
+    before = everything(alice)
+    refused = alice.rolemux("commit", "fix")
+    assert (refused.exit_code, refused.code, refused.paths) == (5, "CONFLICT", ["long.txt"])
+    assert everything(alice) == before
+    half, whole = edited(l3="person\n=======\ntask", l18="far away"), edited(l3="both", l18="far away")
+    alice.implementer.will(done(), write("long.txt", half), done(), write("long.txt", whole), done())
+    alice.reviewer.will(approve())
+
+    gate = alice.follow(refused)
+
+    assert (gate.status, gate.review_round, len(alice.reviewer.requests)) == ("approval_required", 2, 2)
+    assert (alice.implementer.last_request.session, head(tree)) == (session, head(alice))
+    delta = alice.reviewer.last_request.prompt
+    assert "-<<<<<<< base" in delta and "+both" in delta and "far away" not in delta
+    alice.decide(gate)
+    assert alice.rolemux("commit", "fix").exit_code == alice.rolemux("verify", "HEAD").exit_code == 0
+    assert alice.read("long.txt") == whole
+
+
+def test_an_implementer_that_leaves_the_markers_runs_out_of_tries(project):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.commit({"a.py": "a = 3\n"})
+    project.implementer.will(*[done()] * 5)
+
+    assert project.rolemux("rebase", "fix").status == "exhausted"
+    assert len(project.reviewer.requests) == 1
+
+
+def test_a_file_that_the_base_deleted_is_a_conflict_that_a_review_settles(project):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    (project.root / "a.py").unlink()
+    project.commit()
+    project.implementer.will(done())
+    project.reviewer.will(approve())
+
+    assert project.rolemux("rebase", "fix").status == "approval_required"
+    assert "new file" in project.rolemux("diff", "fix").diff
+
+
+def test_a_clean_rebase_keeps_the_approval_and_calls_no_model(alice, tmp_path):
+    runs = tmp_path / "runs"
+    tree = approved(alice, "fix", {"long.txt": edited(l3="task")}, "--check", f"echo run >> {runs}")
+    tree.write("scratch.txt", "mine\n")
+    alice.commit({"long.txt": edited(l18="person")})
+    requests, earlier = alice.provider.request_count, runs.read_text()
+
+    assert alice.rolemux("rebase", "fix").phase == "completed"
+    assert alice.rolemux("resume", "fix").phase == "completed"
+
+    assert (head(tree), tree.read("long.txt")) == (head(alice), edited(l3="task", l18="person"))
+    assert "scratch.txt" in alice.rolemux("commit", "fix").advisories["WORKTREE_KEPT"]
+    assert (alice.provider.request_count, runs.read_text()) == (requests, earlier + "run\n")
+    assert alice.rolemux("verify", "HEAD").exit_code == 0
+
+
+@pytest.mark.parametrize("moved", ["long.txt", "other.txt"])
+def test_a_gate_stays_open_over_a_clean_rebase(alice, moved):
+    at_gate(alice, "fix", {"long.txt": edited(l3="task")}, "--check", "true")
+    alice.commit({moved: edited(l18="person")})
+
+    gate = alice.rolemux("rebase", "fix")
+
+    assert (gate.status, alice.provider.request_count) == ("approval_required", 2)
+    assert "person" not in alice.rolemux("diff", "fix").diff
+    assert alice.decide(gate).phase == "completed"
+
+
+def test_rebase_refuses_to_drop_edits_that_are_not_recorded(project):
+    tree = approved(project, "fix", {"a.py": "a = 2\n"})
+    tree.write("notes.txt", "by hand\n")
+    project.commit({"other.txt": "other\n"})
+
+    assert (project.rolemux("rebase", "fix").paths, tree.read("notes.txt")) == (["notes.txt"], "by hand\n")
+
+
+def test_a_plans_conflict_goes_to_the_implementer_of_that_unit(project):
+    project.planner.will(plan(unit("one", "a.py"), unit("two", after=["one"], context_group="other")))
+    project.reviewer.will(*[approve()] * 5)
+    project.implementer.will(write("a.py", "a = 2\n"), done(), write("two.py", "2\n"), done())
+    project.decide(project.rolemux("run", "The job", "--id", "job", "--worktree"))
+    project.commit({"early.txt": "early\n"})
+    assert project.rolemux("rebase", "job").exit_code == 0
+    project.decide(project.rolemux("run", "--resume", "job"))
+    project.commit({"a.py": "a = 3\n"})
+    project.implementer.will(write("a.py", "a = 5\n"), done())
+
+    gate = project.rolemux("rebase", "job")
+
+    assert (gate.approval_kind, gate.changed_files) == ("code", ["a.py", "two.py"])
+    assert project.implementer.last_request.session == project.implementer.requests[0].session
+    assert "EDITED_BETWEEN_TURNS" not in gate.advisories
+    project.decide(gate)
+    assert project.rolemux("commit", "job").exit_code == project.rolemux("verify", "HEAD").exit_code == 0
+
+
+@pytest.mark.parametrize("where", ["--worktree", "--no-worktree"])
+def test_a_new_branch_at_the_base_leaves_the_checkout_alone(project, where):
+    base = head(project)
+    project.decide(project.at_gate("Change a", "--id", "fix", where))
+    project.write("other.txt", "other\n")
+    project.git("add", "other.txt")
+    project.git("commit", "-qm", "Other")
+    project.hook("commit-msg", 'echo Hooked >> "$1"')
+    before = project.users_state()[:2], project.read("a.py")
+
+    made = project.rolemux("commit", "fix", "--branch", "topic/fix")
+
+    assert project.git("rev-parse", "topic/fix", "topic/fix^").split() == [made.commit, base]
+    assert "Hooked" in project.git("log", "-1", "topic/fix")
+    assert ((project.users_state()[:2], project.read("a.py")), worktrees(project)) == (before, [])
+    assert project.rolemux("verify", "topic/fix").exit_code == 0
+    assert project.rolemux("commit", "fix", "--branch", "topic/fix").already_committed
+
+
+@pytest.mark.parametrize("name", ["main", "main/below", "two words", "-D", "HEAD", "@{-1}", ""])
+def test_a_branch_that_exists_or_cannot_is_refused(project, name):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    before = everything(project)
+
+    assert project.rolemux("commit", "fix", f"--branch={name}").exit_code == 2
+    assert everything(project) == before
+
+
+def test_from_inside_the_worktree_the_change_lands_in_the_checkout(project):
+    gate = at_gate(project, "fix", {"a.py": "a = 2\n"})
+    project.decide(gate)
+
+    assert "WORKTREE_KEPT" in inside(project, gate).rolemux("commit", "fix").advisories
+    assert project.git("show", "HEAD:a.py") == project.read("a.py") == "a = 2\n"
+    assert project.rolemux("prune").kept == 0 and not Path(gate.worktree).exists()
