@@ -91,12 +91,16 @@ def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: 
 def _carried(workspace: Workspace, task: Task, change: Change, commit: str) -> Carried:
     repo = workspace.repo
     moved, conflicts = carried(repo, change, versions_at(workspace, commit, change))
-    # What the reviewer last saw moves too, so that their next diff holds the resolution and nothing else.
-    seen = read_change(repo, task.reviewed)
-    reviewed = task.reviewed and write_snapshot(
-        repo, carried(repo, seen, versions_at(workspace, commit, seen))[0]
-    )
+    reviewed = task.reviewed and write_snapshot(repo, _as_seen(workspace, task, commit))
     return Carried(write_snapshot(repo, moved), reviewed, tuple(sorted(moved)), conflicts)
+
+
+def _as_seen(workspace: Workspace, task: Task, commit: str) -> Change:
+    """What the reviewer last saw, moved too. Their next diff then holds only the files that conflicted."""
+    repo, seen = workspace.repo, read_change(workspace.repo, task.reviewed)
+    moved, conflicts = carried(repo, seen, versions_at(workspace, commit, seen))
+    # Against the new base, since a resolution that keeps the task's side can undo what that brought.
+    return {path: sides for path, sides in moved.items() if path not in conflicts}
 
 
 def _check_again(inside: Workspace, family: Family, task: Task, commit: str) -> Task:

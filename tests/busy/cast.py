@@ -6,6 +6,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from tests.busy.checkout import Checkout
 from tests.support.scripted import Actor, ScriptedProvider, approve, done, reject
 
 _ENOUGH = "no more checks"
@@ -35,6 +36,7 @@ class Cast(ScriptedProvider):
     def _implement(self, request):
         with self._stage() as (task, scene):
             before = task.checkout.files()
+            task.checkout.keep_both_sides()
             for how, path, where in scene.pop("edits", [("add", "src/a.py", 0)]):
                 if task.covers(path):
                     self._edit(task.checkout, task.id, (how, path, where))
@@ -49,10 +51,10 @@ class Cast(ScriptedProvider):
         resolved = sorted(set(re.findall(r"\bF\d+\b", request.prompt)))
         return reject("Not yet.", resolved=resolved) if scene.pop("rejected", False) else approve(*resolved)
 
-    def _check(self):
+    def _check(self, folder):
         with self._stage() as (task, scene):
             self._person(scene.pop("as the check starts", ()))
-            seen = task.scoped_files()
+            seen = task.scoped_files(Checkout(folder))
             self._person(scene.pop("as the check ends", ()))
         if scene.pop("check fails", False):
             return 1
@@ -63,7 +65,7 @@ class Cast(ScriptedProvider):
     def check_command(self):
         """It waits on a pipe, so that the person acts at an exact moment of its run."""
         asks, answers = (shlex.quote(str(each)) for each in (self._asks, self._answers))
-        return f"echo > {asks}; read code < {answers}; exit $code"
+        return f"pwd > {asks}; read code < {answers}; exit $code"
 
     @contextmanager
     def answering_checks(self):
@@ -79,9 +81,9 @@ class Cast(ScriptedProvider):
 
     def _answer_checks(self):
         failures = []
-        while self._asks.read_text() != _ENOUGH:
+        while (folder := self._asks.read_text()) != _ENOUGH:
             try:
-                code = self._check()
+                code = self._check(folder.strip())
             except Exception as failure:  # The check must get its answer all the same, or it would hang.
                 failures.append(failure)
                 code = 1

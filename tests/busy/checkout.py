@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -114,10 +115,14 @@ class Checkout:
             self.git("merge", "--abort")
         if (self.root / ".git/rebase-merge").exists():
             self.git("rebase", "--abort")
+        self.keep_both_sides()
+        self.git("reset", "-q")
+
+    def keep_both_sides(self):
         for path, lines in self.files().items():
             if any(line[0] in "<=>" for line in lines):
-                self._save(path, dict.fromkeys(line for line in lines if line[0] not in "<=>"))
-        self.git("reset", "-q")
+                sides = re.sub(r"^\|.*?^=", "=", "\n".join(lines), flags=re.DOTALL | re.MULTILINE).split("\n")
+                self._save(path, dict.fromkeys(line for line in sides if line[0] not in "<=>"))
 
     def _lines(self, path):
         file = self.root / path

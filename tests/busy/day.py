@@ -21,6 +21,7 @@ _GO_BACK = "switch to the commit that the task began on"
 # Advice that is more than one command of RoleMux's.
 _REMEDIES = {
     "git restore --staged": ["unstage", "commit ID"],
+    "overlap the change in": ["stash everything", "commit ID"],
     "Commit or stash them": ["stash everything", "apply ID"],
     "Switch to the commit": ["stash everything", _GO_BACK, "apply ID"],
     "commit those, then": ["undo ID --human-confirmed", "commit everything", "apply ID"],
@@ -65,8 +66,6 @@ class Day(ExitStack):
             check = ["--check", self.cast.check_command] * has_a_check
             options = ["--id", name, "--scope", scope, *check, *kind.split()[1:]]
             result = self._rolemux(task, ["quick", "start", "--task", "Change it", *options])
-        if result.worktree:
-            task.checkout = Checkout(result.worktree, self.checkout.numbers)
         if result.id:
             self.tasks.append(task)
 
@@ -138,7 +137,7 @@ class Day(ExitStack):
 
     def _do_as_told(self, task, advice, scene):
         """Reads a hint or a refusal as a person would."""
-        named = re.findall(r"rolemux (\w[\w -]* task\d+(?: --feedback TEXT)?)", advice)[:1]
+        named = re.findall(r"rolemux (\w[\w -]* task\d+(?: --feedback TEXT| --worktree)?)", advice)[:1]
         steps = next((steps for words, steps in _REMEDIES.items() if words in advice), named)
         result = None
         for step in steps:
@@ -186,6 +185,13 @@ class Day(ExitStack):
         return result
 
     def _learn(self, task, arguments, result):
+        had_a_worktree = task.checkout is not self.checkout
+        if result.worktree:
+            task.checkout = Checkout(result.worktree, self.checkout.numbers)
+        elif not task.checkout.root.exists():
+            task.checkout = self.checkout
+        if arguments[0] == "rebase" and result.status:
+            self.reached.add("a rebase")
         if result.approval_id:
             task.gate = result
             self.reached.add("a gate")
@@ -199,4 +205,7 @@ class Day(ExitStack):
             if not result.already_committed:
                 task.note_commit(result.commit)
                 self.reached.add("a commit")
+                if had_a_worktree:
+                    task.note_landing(result.commit)
+                    self.reached.add("a landing from a worktree")
         task.is_over |= result.phase == "abandoned" or result.code == "NOTHING_TO_COMMIT"

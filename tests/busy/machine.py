@@ -25,7 +25,7 @@ from tests.support.project import Project
 _CONSTANTS_OF_THE_SOURCE = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
 
 # What is listed twice is drawn twice as often. Most edits meet in one file.
-KINDS = ["quick", "quick", "quick", "quick", "review"]
+KINDS = ["quick", "quick", "quick", "quick", "review", "quick --worktree", "quick --worktree"]
 FILES = [*[PATHS[0]] * 4, *PATHS]
 SCOPES = ["src", "src", "src/a.py"]
 WAYS = ["add", "add", "add", "add", "replace", "replace", "overwrite", "delete", "revert", "rename"]
@@ -34,6 +34,7 @@ INTERRUPTIONS = ["stash", "stash", *OPPOSITES]
 COMMANDS = [
     *("retry ID", "code review ID", "run --resume ID", "approve", "request_changes", "commit ID"),
     *("undo ID", "undo ID", "undo ID --human-confirmed", "apply ID", "apply ID", "abandon ID", "prune"),
+    "rebase ID",
 ]
 
 edit = st.tuples(st.sampled_from(WAYS), st.sampled_from(FILES), st.integers(0, PLACES - 1))

@@ -55,8 +55,10 @@ class Known:
     def covers(self, path):
         return path.startswith(self.scope)
 
-    def scoped_files(self):
-        return {path: lines for path, lines in self.checkout.files().items() if self.covers(path)}
+    def scoped_files(self, checkout=None):
+        return {
+            path: lines for path, lines in (checkout or self.checkout).files().items() if self.covers(path)
+        }
 
     def work_to_keep(self):
         """What is there of its work; or all of it, if git has taken it away and left nothing in its place."""
@@ -78,6 +80,8 @@ class Known:
             self.began_with = {path: lines for path, lines in before.items() if self.covers(path)}
         after = self.checkout.files()
         self.turned |= patch_between(before, after)
+        if (self.checkout.root / ".git").is_file():  # In a worktree, also what a rebase left.
+            self.turned |= patch_between(self.checkout.stored("HEAD")[0], after)
         self.arrived |= lines_of(after) - lines_of(before)
         self.work = {line for line in lines_of(after) if writer_of(line) == self.id}
 
@@ -116,6 +120,12 @@ class Known:
         approved = {path: lines for path, lines in self.scoped_files().items() if path not in before} | after
         differences = [patch_between(seen, approved) for seen in self.passed_on]
         require("checked", "no check passed on these", min(differences, key=len, default={"any files"}))
+
+    def note_landing(self, commit):
+        """From a worktree, nothing lands that a check has not passed just as the commit has it."""
+        landed = {path: lines for path, lines in self.checkout.stored(commit)[0].items() if self.covers(path)}
+        if self.has_a_check and landed not in self.passed_on:
+            raise Broken(f"checked: no check passed on what landed: {landed}")
 
     def note_commit(self, commit):
         require("committed", "without an approval", {commit} if self.approved is None else ())
@@ -165,6 +175,10 @@ class Belongings:
         said = json.dumps(result.json)
         if arguments[0] == "prune" and self._set_aside:
             require("kept", "pruned away", self._set_aside - self._checkout.kept_by_git())
+        if result.worktree and arguments[0] != "commit":
+            require("kept", "a task in a worktree took from the checkout", removed)
+        if arguments[0] == "commit":  # Landing takes out what the person approved taking out.
+            removed -= {(path, line) for sign, path, line in task.approved or () if sign == "-"}
         if not removed:
             return
         require("kept", "removed, and not named", {each for each in removed if each[0] not in said})

@@ -31,6 +31,8 @@ from tests.support.waiting import PATIENCE_SECONDS
 _PRELOADED = ("cli.run", "cli.quick", "cli.plan", "cli.work", "cli.implement", "cli.code", "cli.retry")
 _PRELOADED += (
     "cli.approval",
+    "cli.commit",
+    "cli.rebase",
     "cli.status",
     "config.files",
     "tasks.replies",
@@ -43,12 +45,17 @@ _MOST_OPERATIONS_BEFORE_A_KILL = 110
 _LONGEST_DELAY_SECONDS = 0.015
 _MOST_COMMANDS = 1000
 KINDS = tuple(itertools.product(("quick", "planned"), ("steps", "run")))
+KINDS += (("quick", "run", "worktree"), ("planned", "steps", "worktree"))
 
 
 class Killer(Installed):
     def __init__(self, root, chance, kills, number):
         super().__init__(root)
         self.chance, self.kills_left, self.signal, self.landed = chance, kills, number, Counter()
+
+    def processes(self):
+        """Also those in the task's worktree, which lies beside the checkout."""
+        return Installed(self.root.parent).processes()
 
     def rolemux(self, *arguments):
         """The command's result, or None if it was killed before it ended."""
@@ -98,8 +105,10 @@ class Killer(Installed):
 class Trial:
     """One task in a repository of its own, from its first command to `completed`."""
 
+    options = ()
+
     def __init__(self, folder, kind, *killing):
-        self.path, self.pace = kind
+        self.path, self.pace, *_ = kind
         (folder / "repo").mkdir(parents=True)
         self.agents = StandIns(folder / "agents")
         self.project = project = Killer(folder / "repo", *killing)
@@ -139,7 +148,8 @@ class Trial:
             scope = ["--scope", "job.py"] if self.path == "quick" else []
             check = ["--check", "sleep 600 & sleep 0.01; grep -q draft job.py"] if scope else []
             steps = ["quick" if scope else "plan", "start", "--task"]
-            return [*(["run"] if self.pace == "run" else steps), "Build job", "--id", "job", *scope, *check]
+            start = ["run"] if self.pace == "run" else steps
+            return [*start, "Build job", "--id", "job", *scope, *check, *self.options]
         if result.next_action == "approval_respond":
             return self.project.approval_of(result)
         assert result.next_command, result
@@ -172,7 +182,10 @@ class Trial:
         for summary, requests in self.recorded.items():
             assert summary.rpartition(" (")[0] not in asked[requests:], f"asked for again: {summary}"
         for entry in self.agents.logged("wrote"):
-            assert entry["line"] in self.project.read(entry["path"]), f"a write was lost: {entry}"
+            assert entry["line"] in self._written(entry["path"]), f"a write was lost: {entry}"
+
+    def _written(self, path):
+        return self.project.read(path)
 
     def _check_the_end(self):
         project, tasks = self.project, self._tasks()
@@ -188,9 +201,77 @@ class Trial:
         assert counted >= len(self.agents.logged("asked")), "a request is missing from the usage"
         assert not self.agents.logged("overlapped"), "two processes shared one session"
         assert project.users_state() == self.untouched
-        assert project.read("job.py").startswith("job = 1\n# the user's own edit\n")
+        self._check_the_persons_files()
         project.git("fsck", "--strict")
         project.wait_until_nothing_runs()
+
+    def _check_the_persons_files(self):
+        assert self.project.read("job.py").startswith("job = 1\n# the user's own edit\n")
+
+
+class WorktreeTrial(Trial):
+    """The same in a worktree. It is then deleted, rebased, and landed on a branch that has moved again."""
+
+    options = ("--worktree",)
+
+    def __init__(self, folder, kind, chance, kills, number):
+        super().__init__(folder, kind, chance, kills - kills // 2, number)
+        self.kills_for_the_landing = kills // 2
+        self.project.git("restore", "job.py")
+        self.project.git("reset", "-q")
+        self.project.commit({".gitignore": "ready\n", "job.py": "one\ntwo\nthree\nfour\nfive\njob = 1\n"})
+        self.project.write("job.py", self.project.read("job.py").replace("one", "the user's own edit"))
+        self.project.write("staged.txt", "staged again\n")
+        self.project.git("add", "staged.txt")
+        self.untouched = self.project.users_state()
+        with (Path.home() / ".rolemux/config.toml").open("a") as config:
+            config.write(f"[worktree]\nsetup = ['touch ready']\nroot = '{folder}/trees'\n")
+
+    def _written(self, path):
+        return Path(self.project.look("status", "job").worktree, path).read_text()
+
+    def _check_the_persons_files(self):
+        assert self.project.read("job.py").startswith("the user's own edit\n")
+
+    def _check_the_end(self):
+        super()._check_the_end()
+        project, asked = self.project, len(self.agents.logged("asked"))
+        if project.chance.random() < 0.5:
+            shutil.rmtree(project.look("status", "job").worktree)
+        self._commit_beside("job.py", project.git("show", "HEAD:job.py").replace("three", "moved"))
+        project.write("job.py", project.read("job.py").replace("three", "moved"))
+        self._until_done(self.kills_for_the_landing // 2, "rebase", "job")
+        self._commit_beside("notes.txt", "moved\n")
+        project.write("notes.txt", "moved\n")
+        self._until_done(self.kills_for_the_landing - self.kills_for_the_landing // 2, "commit", "job")
+
+        assert len(self.agents.logged("asked")) == asked
+        assert project.git("status", "--porcelain") == " M job.py\nM  staged.txt\n"
+        assert project.git("diff", "--numstat") == "1\t1\tjob.py\n"
+        self._check_the_persons_files()
+        assert all(each["line"] in project.read(each["path"]) for each in self.agents.logged("wrote"))
+        assert project.git("log", "-2", "--format=%s").splitlines()[1] == "Beside"
+        assert project.look("verify", "HEAD").exit_code == 0
+        assert not [*project.root.glob(".git/worktrees/*"), *project.root.parent.glob("trees/*/*")]
+        project.git("fsck", "--strict")
+
+    def _commit_beside(self, path, text):
+        """Commits `text`, and keeps what the user had staged and edited."""
+        project, edited = self.project, self.project.read(path)
+        project.write(path, text)
+        project.git("commit", "-qm", "Beside", path)
+        project.write(path, edited)
+
+    def _until_done(self, kills, *arguments):
+        project = self.project
+        project.kills_left = kills
+        while (result := project.rolemux(*arguments)) is None:
+            project.landed[f"`{arguments[0]}`"] += 1
+            project.wait_until_nothing_runs()
+            # git leaves its own locks when it is killed, and tells a person to remove them.
+            for lock in (*project.root.glob(".git/*.lock"), *project.root.glob(".git/refs/heads/*.lock")):
+                lock.unlink()
+        assert result.exit_code == 0 and result.phase == "completed", result
 
 
 def _isolate(folder):
@@ -243,7 +324,9 @@ def _kill(folder, options):
         number, kind = kinds.total() + 1, KINDS[kinds.total() % len(KINDS)]
         chance = random.Random(f"{options.seed}/{number}")
         kills, sent = min(left, options.per_task), signal.Signals[f"SIG{options.signal}"]
-        trial = Trial(folder / str(number), kind, chance, kills, sent)
+        trial = (WorktreeTrial if "worktree" in kind else Trial)(
+            folder / str(number), kind, chance, kills, sent
+        )
         try:
             trial.run()
         except Exception:

@@ -15,12 +15,12 @@ RIVALS = {"plan": 4, "shared": 4, "own1": 1, "own2": 1, "own3": 1, "own4": 1}
 
 def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     env = os.environ | {"PATH": f"{ROLEMUX.parent}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    command = [CHECKOUT / "scripts/faults", "--kills", "32", "--per-task", "8"]
+    command = [CHECKOUT / "scripts/faults", "--kills", "48", "--per-task", "8"]
 
     done = subprocess.run(command, env=env, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    assert "32 kills" in done.stdout and "(planned, run)" in done.stdout
+    assert "48 kills" in done.stdout and "(planned, steps, worktree)" in done.stdout
 
 
 def test_twelve_processes_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed, stand_ins):

@@ -98,7 +98,7 @@ def test_two_changes_that_pass_alone_and_fail_together_do_not_both_land(project)
 
 
 def test_a_conflict_goes_to_the_session_that_wrote_the_change_and_markers_never_pass(alice):
-    tree = approved(alice, "fix", {"long.txt": edited(l3="task")})
+    tree = approved(alice, "fix", {"long.txt": edited(l3="task"), "new.py": "new\n"})
     session = alice.implementer.last_request.session
     alice.commit({"long.txt": edited(l3="person", l18="far away")})
     before = everything(alice)
@@ -114,7 +114,7 @@ def test_a_conflict_goes_to_the_session_that_wrote_the_change_and_markers_never_
     assert (gate.status, gate.review_round, len(alice.reviewer.requests)) == ("approval_required", 2, 2)
     assert (alice.implementer.last_request.session, head(tree)) == (session, head(alice))
     delta = alice.reviewer.last_request.prompt
-    assert "-<<<<<<< base" in delta and "+both" in delta and "far away" not in delta
+    assert "-person\n+both" in delta and "new.py" not in delta and "far away" not in delta
     alice.decide(gate)
     assert alice.rolemux("commit", "fix").exit_code == alice.rolemux("verify", "HEAD").exit_code == 0
     assert alice.read("long.txt") == whole
@@ -137,7 +137,7 @@ def test_a_file_that_the_base_deleted_is_a_conflict_that_a_review_settles(projec
     project.reviewer.will(approve())
 
     assert project.rolemux("rebase", "fix").status == "approval_required"
-    assert "new file" in project.rolemux("diff", "fix").diff
+    assert "+a = 2" in project.reviewer.last_request.prompt
 
 
 def test_a_clean_rebase_keeps_the_approval_and_calls_no_model(alice, tmp_path):
