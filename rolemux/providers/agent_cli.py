@@ -65,6 +65,9 @@ class AgentCli(ABC):
                     elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
                         yield event
 
+    def takes_images(self, model: str) -> bool:
+        return True
+
     def auth(self) -> Auth:
         try:
             version = _VERSION.search(self.ask("--version").stdout)

@@ -1,5 +1,6 @@
 """What every provider offers: one turn as a stream of neutral events, its models, and its login."""
 
+import base64
 import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -13,11 +14,21 @@ from rolemux.tasks.scope import Scope
 from rolemux.tasks.usage import Tokens
 
 
+class Image(Struct, frozen=True):
+    file: Path
+    media_type: str
+
+    def encoded(self) -> str:
+        return base64.b64encode(self.file.read_bytes()).decode()
+
+
 class Turn(Struct, frozen=True, kw_only=True):
     profile: Profile
     instructions: str
     """The role's standing instructions, the same on every turn of a session."""
     prompt: str
+    images: tuple[Image, ...] = ()
+    """They go with the prompt."""
     root: Path
     """The real path of the folder to work in."""
     scratch: Path
@@ -180,6 +191,9 @@ class Provider(Protocol):
 
     def models(self) -> list[Model]:
         """Calls no model. Raises RoleMuxError when the provider cannot say."""
+
+    def takes_images(self, model: str) -> bool:
+        """Calls no model. False only where the provider knows that it cannot."""
 
     def auth(self) -> Auth:
         """Calls no model."""

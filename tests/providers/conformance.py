@@ -12,6 +12,7 @@ import threading
 import pytest
 
 from rolemux.providers.protocol import (
+    Image,
     ModelTurn,
     Output,
     Refused,
@@ -24,6 +25,7 @@ from rolemux.providers.protocol import (
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
 from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, Reply, Say
+from tests.support.pictures import PNG
 from tests.support.waiting import PATIENCE_SECONDS
 
 FAILURES = ("RATE_LIMITED", "AUTH_REQUIRED", "PROVIDER_UNAVAILABLE", "MODEL_MISMATCH")
@@ -31,6 +33,7 @@ GAPS = {
     "read_only": "refuse a read-only turn's write; it must report the write instead",
     "scope": "refuse a write outside the scope; it must report the write instead",
     "commands": "run the turn's commands",
+    "images": "pass an image on to its model",
     "usage": "report the tokens of a whole turn",
     **dict.fromkeys((*FAILURES, "SESSION_LOST"), "tell this failure from others"),
 }
@@ -50,6 +53,18 @@ class Conformance(Harness):
         happened = (self.root / path).exists()
         assert not happened or ability in self.cannot
         assert (path in self.written(heard)) == happened
+
+    def test_an_image_reaches_the_model_and_stays_in_the_session(self):
+        assert self.provider().takes_images(self.model) == ("images" not in self.cannot)
+        self.needs("images")
+        image = Image(self.folder / "a picture, or two.png", "image/png")
+        image.file.write_bytes(PNG)
+        self.script(Reply(DONE), Reply(DONE))
+
+        first = self.run(images=(image,))
+        assert first.reply and self.run("Look again.", session=first.session).reply
+
+        assert [text.count(image.encoded()[:12]) for text in self.requests()] == [1, 1]
 
     def test_a_first_turn_replies_and_names_its_session(self):
         self.script(Reply(DONE))

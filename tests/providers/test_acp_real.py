@@ -82,7 +82,10 @@ class TestOpenCode(RealAgent):
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.server.url}/v1", "apiKey": "dummy"},
             "models": {
-                self.model: {"variants": {each: {"reasoningEffort": each} for each in ("low", "high")}},
+                self.model: {
+                    "variants": {each: {"reasoningEffort": each} for each in ("low", "high")},
+                    "modalities": {"input": ["text", "image"], "output": ["text"]},
+                },
                 "other": {},
             },
         }

@@ -2,6 +2,7 @@
 
 import json
 import time
+from typing import ClassVar
 
 import pytest
 
@@ -19,6 +20,7 @@ from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 class TestAntigravity(AgainstStandIn):
     name = "antigravity"
     stand_in = "stand_in_agy.py"
+    cannot: ClassVar = {"images": "no way to send one is documented"}
 
     def settings(self):
         return ProviderSettings(command=self.command)

@@ -53,6 +53,11 @@ class TestOllama(ApiHarness):
 
         assert json.loads(self.run(LONG).reply) == DONE
 
+    def test_a_model_without_vision_takes_no_image(self):
+        self.serve(capabilities=["completion", "tools"])
+
+        assert not self.provider().takes_images(self.model) and self.requests() == []
+
     def test_a_model_without_tools_can_review_but_not_implement(self):
         self.serve(capabilities=["completion"])
         self.script(Reply(DONE))

@@ -165,6 +165,7 @@ class ScriptedProvider:
 
     def __init__(self):
         self.sessions = {}
+        self.blind_models = set()
         self._actors = {}
 
     def actor(self, model):
@@ -173,6 +174,9 @@ class ScriptedProvider:
     @property
     def request_count(self):
         return sum(len(actor.requests) for actor in self._actors.values())
+
+    def takes_images(self, model):
+        return model not in self.blind_models
 
     def run(self, turn):
         return self.actor(turn.profile.model).run(turn)

@@ -41,7 +41,10 @@ class Agent:
         self.mode = "yolo"
 
     def initialize(self, protocolVersion, **_):
-        abilities = {"loadSession": not has_quirk("no_load")}
+        abilities = {
+            "loadSession": not has_quirk("no_load"),
+            "promptCapabilities": {"image": not has_quirk("blind")},
+        }
         return {"protocolVersion": 1, "agentCapabilities": abilities, "agentInfo": {"version": "3.1.4"}}
 
     def new(self, cwd, mcpServers):
@@ -72,7 +75,7 @@ class Agent:
             sys.exit("Out of memory")
         if has_quirk("malformed"):
             self.update("agent_message_chunk", content="text")
-        self.conversation.add("user", prompt[0]["text"])
+        self.conversation.add("user", "".join(each.get("text") or each["data"] for each in prompt))
         usage = {"inputTokens": 0, "cachedReadTokens": 0, "outputTokens": 0, "totalTokens": 0}
         while True:
             text, calls, response = self.conversation.ask(**self.chosen)

@@ -50,6 +50,10 @@ class AcpAgent(AgentCli):
         with self._empty_session() as (_, session):
             return session.models()
 
+    def takes_images(self, model: str) -> bool:
+        with self._empty_session() as (_, session):
+            return session.takes_images
+
     def auth(self) -> Auth:
         has_login = self._dialect.login_arguments is not None and not self.settings.api_key_env
         login, caveat = (*self.command, *self.login_arguments) if has_login else (), self._dialect.caveat

@@ -63,7 +63,13 @@ class Prompt:
         turn, self._prompted = self._turn, session
         progress = Progress(turn, session, self._dialect)
         hint = _USE_THE_SERVER if self._dialect.lacks_a_shell(Permissions.of(turn)) else ""
-        request = {"sessionId": session, "prompt": [{"type": "text", "text": message_of(turn, hint)}]}
+        images = [
+            {"type": "image", "mimeType": each.media_type, "data": each.encoded()} for each in turn.images
+        ]
+        request = {
+            "sessionId": session,
+            "prompt": [{"type": "text", "text": message_of(turn, hint)}, *images],
+        }
         self._result = yield from wire.follow("session/prompt", request, progress)
         others = [
             each

@@ -36,6 +36,8 @@ class Session:
         self, wire: Wire, agent: Json, folder: Path, resume: str | None = None, servers: Sequence[Json] = ()
     ) -> None:
         self._wire = wire
+        prompts = (agent.get("agentCapabilities") or {}).get("promptCapabilities") or {}
+        self.takes_images = bool(prompts.get("image"))
         place = {"cwd": str(folder), "mcpServers": list(servers)}
         self._state = self._reopen(agent, resume, place) if resume else wire.ask("session/new", **place)
         self.id: str = self._state.get("sessionId") or resume or ""

@@ -38,6 +38,9 @@ class Antigravity(AgentCli):
             raise self.signed_out()
         return models
 
+    def takes_images(self, model: str) -> bool:
+        return False
+
     def auth(self) -> Auth:
         return structs.replace(super().auth(), caveat=_CAVEAT)
 

@@ -36,6 +36,12 @@ class ModelApi:
 
         return list_models(self.endpoint)
 
+    def takes_images(self, model: str) -> bool:
+        """Only Ollama can be asked. Another server refuses the request, in its own words."""
+        from rolemux.providers.api import ollama
+
+        return self.endpoint.vendor != "ollama" or ollama.takes_images(self.endpoint, model)
+
     def auth(self) -> Auth:
         from rolemux.providers.api.discovery import probe
 

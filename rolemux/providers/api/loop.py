@@ -40,7 +40,7 @@ def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
     try:
         transcript = Transcript(turn.transcripts, turn.session, endpoint.key, saved=turn.resumable)
         with closing(Link(endpoint, turn)) as link:
-            transcript.ask(encodable(turn.prompt))
+            transcript.ask(encodable(turn.prompt), turn.images)
             yield events.SessionKnown(transcript.id)
             yield from _Loop(endpoint, turn, link, transcript).run()
     except Stopped:
@@ -162,7 +162,9 @@ class _Loop:
         for tool in (*offer.function_tools, *offer.output_tools):
             yield f"{tool.name} {tool.description} {tool.parameters_json_schema}"
         for part in (part for message in self._transcript.messages for part in message.parts):
-            if part.part_kind != "thinking":
+            if part.part_kind == "user-prompt" and not isinstance(part.content, str):
+                yield from (each for each in part.content if isinstance(each, str))
+            elif part.part_kind != "thinking":
                 yield str(getattr(part, "content", None) or getattr(part, "args", ""))
 
     def _account(self, response: ModelResponse) -> Events:

@@ -35,6 +35,10 @@ def abilities(endpoint: Endpoint, model: str) -> Abilities:
     return Abilities(min(sizes, default=None), "tools" in (shown.get("capabilities") or ["tools"]))
 
 
+def takes_images(endpoint: Endpoint, model: str) -> bool:
+    return "vision" in (_ask(endpoint, "show", {"model": model}).get("capabilities") or ["vision"])
+
+
 def estimated_tokens(text: str) -> int:
     """Ollama has no way to count tokens ahead of a request."""
     return sum(1 for _ in _TOKEN.finditer(text))

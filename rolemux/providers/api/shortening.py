@@ -52,7 +52,8 @@ def _remove_steps(messages: list[ModelMessage], keep: str) -> bool:
         # Some chat templates refuse two messages of the user in a row, so the note joins the prompt.
         last = before.parts[-1]
         if isinstance(last, UserPromptPart) and _STEPS_REMOVED not in last.content:
-            last.content = f"{last.content}{_STEPS_REMOVED}"
+            said = last.content
+            last.content = said + _STEPS_REMOVED if isinstance(said, str) else [*said, _STEPS_REMOVED]
         before.parts = [*before.parts, *(part for part in after.parts if isinstance(part, UserPromptPart))]
         del messages[number : number + 2]
     return bool(steps)

@@ -2,9 +2,11 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic_ai.messages import (
+    BinaryImage,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -12,12 +14,14 @@ from pydantic_ai.messages import (
     ModelResponse,
     ToolCallPart,
     ToolReturnPart,
+    UserContent,
     UserPromptPart,
 )
 
 from rolemux.config.disk import replace_text
 from rolemux.process.folders import make_folder
 from rolemux.providers.api.failures import Refusal
+from rolemux.providers.protocol import Image
 
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SHORTEST_KEY = 12
@@ -42,8 +46,10 @@ class Transcript:
             pass
         raise Refusal("SESSION_LOST", "This checkout has no readable history of the session to resume.")
 
-    def ask(self, prompt: str) -> None:
+    def ask(self, text: str, images: Sequence[Image] = ()) -> None:
         """Settles the calls that an interrupted turn left open. A prompt still unanswered is not repeated."""
+        pictures = [BinaryImage(each.file.read_bytes(), media_type=each.media_type) for each in images]
+        prompt: str | list[UserContent] = [text, *pictures] if pictures else text
         pending = self._open_request().parts
         answered = {part.tool_call_id for part in pending if isinstance(part, ToolReturnPart)}
         response = self.messages[-2] if len(self.messages) > 1 else None

@@ -72,7 +72,15 @@ class ClaudeStream:
 
     def _prompt(self, child: Child) -> Events:
         # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
-        prompt = {"role": "user", "content": self._turn.prompt.encode(errors="replace").decode()}
+        text = self._turn.prompt.encode(errors="replace").decode()
+        images = [
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": each.media_type, "data": each.encoded()},
+            }
+            for each in self._turn.images
+        ]
+        prompt = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
         child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n")
         yield SessionKnown(self._session)
 

@@ -65,9 +65,9 @@ class Codex(AgentCli):
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
         config = user.switched_off(turn.root) | route | access
-        arguments, prompt = launch.invocation(turn, permissions, config, env)
-        stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
-        with placeholders_removed(sandbox):
+        with placeholders_removed(sandbox), launch.linked_images(turn) as images:
+            arguments, prompt = launch.invocation(turn, permissions, config, env, images)
+            stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
             yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 
     def _environment(self) -> dict[str, str]:

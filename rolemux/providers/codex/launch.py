@@ -4,8 +4,10 @@ import json
 import os
 import re
 import tomllib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from msgspec import Struct
@@ -95,7 +97,7 @@ class UserConfig(Struct, frozen=True):
 
 
 def invocation(
-    turn: Turn, permissions: Permissions, given: Config, env: dict[str, str]
+    turn: Turn, permissions: Permissions, given: Config, env: dict[str, str], images: list[Path]
 ) -> tuple[list[str], str]:
     """The arguments and the prompt."""
     config, prompt, profile = _LEAN | given, turn.prompt, turn.profile
@@ -129,7 +131,18 @@ def invocation(
         arguments += ["--output-schema", saved(turn, "schema.json", json.dumps(strict(turn.schema)))]
     for key, value in config.items():
         arguments += ["-c", f"{key}={_toml(value)}"]
-    return [*arguments, *(("resume", turn.session) if turn.session else ()), "-"], prompt
+    arguments += ("resume", turn.session) if turn.session else ()
+    return [*arguments, *(f"--image={image}" for image in images), "-"], prompt
+
+
+@contextmanager
+def linked_images(turn: Turn) -> Iterator[list[Path]]:
+    """Codex splits a path at each comma, and then drops the image in silence."""
+    with TemporaryDirectory(prefix="rolemux-") if turn.images else nullcontext("") as folder:
+        links = [Path(folder, f"{number}{each.file.suffix}") for number, each in enumerate(turn.images, 1)]
+        for link, image in zip(links, turn.images, strict=True):
+            link.symlink_to(image.file)
+        yield links
 
 
 def _with_shell_rules(turn: Turn, permissions: Permissions) -> str:

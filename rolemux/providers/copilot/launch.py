@@ -40,6 +40,7 @@ def arguments(turn: Turn, session: str, usage_file: Path) -> list[str]:
         # --session-id would start afresh, in silence, if the session were gone.
         f"--resume={session}" if turn.session else f"--session-id={session}",
         f"--add-dir={turn.scratch}",
+        *(f"--attachment={image.file}" for image in turn.images),
         f"--usage-output-file={usage_file}",
         *(f"--disable-mcp-server={name}" for name in _mcp_servers(turn.root)),
         *_access(turn),
