@@ -13,11 +13,15 @@ OUTPUT = Path(__file__).parent.parent / "tests" / "github" / "openapi.json"
 OPERATIONS = {
     "repos/get",
     "repos/get-collaborator-permission-level",
+    "users/get-authenticated",
     "pulls/list",
+    "pulls/get",
+    "pulls/create-review",
     "pulls/create",
     "pulls/update",
     "pulls/list-reviews",
     "pulls/list-review-comments",
+    "issues/get",
     "issues/list-comments",
     "issues/create-comment",
 }

@@ -19,8 +19,8 @@ from rolemux.text import nearest
 
 # Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
 SECTIONS = {
-    "Every day": ["run", "diff", "tell", "approve", "commit", "resume"],
-    "Your own work": ["review"],
+    "Every day": ["run", "diff", "tell", "approve", "commit", "pr", "resume"],
+    "Review": ["review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval"],
     "Look": ["status", "list", "log", "path", "usage", "stats", "watch"],

@@ -5,6 +5,7 @@ import click
 from rolemux.cli.first_run import set_up_if_new
 from rolemux.cli.options import (
     check_options,
+    complete_path,
     complete_task_id,
     detach_option,
     id_option,
@@ -25,6 +26,14 @@ from rolemux.workspace.workspace import Workspace
 @click.option("--quick", is_flag=True, help="Make no plan. Any file may change, unless --scope is given.")
 @click.option("--scope", help="Comma-separated paths, folders and globs. With it there is no planning.")
 @role_options("planner", "implementer", "reviewer")
+@click.option("--issue", metavar="N|URL", help="A GitHub issue for the roles to read. TEXT is then optional.")
+@click.option(
+    "--attach",
+    metavar="PATH",
+    multiple=True,
+    shell_complete=complete_path,
+    help="An image or a text file. Repeatable.",
+)
 @check_options
 @id_option
 @worktree_options
@@ -40,6 +49,8 @@ def run_command(
     quick: bool,
     scope: str | None,
     models: Models,
+    issue: str | None,
+    attach: tuple[str, ...],
     check: tuple[str, ...],
     generate: tuple[str, ...],
     new_id: str | None,
@@ -52,11 +63,11 @@ def run_command(
 
     It stops at every gate, question and failure. On a terminal it asks you there and goes on.
     """
-    if [text, task, resume].count(None) != 2:
+    given = sum(each is not None for each in (text, task, resume))
+    if given > 1 or not (given or issue is not None):
         raise click.UsageError("Give either the task's text or --resume ID.")
-    if resume is not None and (
-        quick or scope or models or check or generate or new_id or worktree is not None or base is not None
-    ):
+    has_terms = quick or scope or issue or attach or models or check or generate or new_id
+    if resume is not None and (has_terms or worktree is not None or base is not None):
         raise click.UsageError("--resume takes no option that starts a task; the task has its own.")
     if "planner" in models and (quick or scope is not None):
         raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
@@ -78,6 +89,8 @@ def run_command(
             task_id=new_id,
             worktree=worktree,
             base=base,
+            issue=issue,
+            attach=attach,
             detach=detach,
         )
 

@@ -19,6 +19,7 @@ from rolemux.gitstore.task_worktrees import has_commit_hooks
 from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.tasks.approval import Approval, approved_task
 from rolemux.tasks.commit_message import commit_message
+from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
@@ -62,11 +63,7 @@ def commit(
     message = None if message is None else bounded_text(message, "message")
     workspace = workspace.checkout
     with holding_family(workspace, task_id) as family:
-        task = approved_task(family)
-        if task is None or family.member(task_id).kind == "unit":
-            why = "a unit is committed with its plan" if task else "no person has approved its code"
-            raise refusal(focus(family, family.root), "commit", why)
-        workspace.require_trusted(task)
+        task = deliverable(workspace, family, task_id, "commit")
         _require_resolved(workspace, task)
         owner = worktree_owner(workspace.repo, task)
         delivery = _Delivery(workspace, task, approval_record(workspace, family, task))
@@ -93,6 +90,21 @@ def commit(
             if paths
         ),
     )
+
+
+def deliverable(workspace: Workspace, family: Family, task_id: str, command: str) -> Task:
+    """The member whose change a person approved."""
+    task = approved_task(family)
+    if task is None or family.member(task_id).kind == "unit":
+        why = "a unit is committed with its plan" if task else "no person has approved its code"
+        raise refusal(focus(family, family.root), command, why)
+    workspace.require_trusted(task)
+    return task
+
+
+def drafted_message(workspace: Workspace, task_id: str) -> str:
+    family = workspace.family(task_id)
+    return commit_message(family, deliverable(workspace, family, task_id, "commit"))
 
 
 class _Delivery:

@@ -51,7 +51,7 @@ def _publish(workspace: Workspace, task: Task, pulls: Pulls) -> list[Advisory]:
     names, gate = branches_of(task), task.gates[-1]
     branches = ReviewBranches(workspace.repo, pulls.remote, names)
     commits = branches.next_round(_shown(workspace, task), f"{task.id} at gate {gate.id}")
-    earlier = pulls.find(names)
+    earlier = pulls.find(names.head)
     # Before the push: GitHub may refuse to reopen one whose branch has moved since.
     pull = earlier if earlier is None or earlier.is_open else pulls.reopened(earlier)
     # Before the push too, so that the final decision removes the branches even if this is killed.

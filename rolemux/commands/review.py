@@ -1,19 +1,28 @@
 """`review`: the review loop, for a change that a person made."""
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, operation_standing, taking
+from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
+from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.staging import is_in_a_commit_hook, partly_staged
+from rolemux.gitstore.revisions import span_of, staged_span
+from rolemux.gitstore.staging import is_approved_already, is_in_a_commit_hook, partly_staged
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
-from rolemux.text import listed
+from rolemux.text import listed, one_line
 from rolemux.workspace.files import is_edited, is_edited_for_a_step, waits_at_its_gate
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import remove_worktree
+
+
+class NothingToReview(Struct, frozen=True):
+    status: str = "nothing_to_review"
 
 
 def review(
@@ -21,6 +30,8 @@ def review(
 ) -> Outcome[Standing]:
     task = workspace.tasks.find(task_id) if task_id else None
     advisories = _staged_but_unreviewed(workspace)
+    if task and task.kind == "review":
+        workspace = with_files(workspace, task.id)
     if task is None:
         task = starting.start_review(workspace, base, task_id, fix=fix)
         advisories += starting.project_profiles(workspace.config, task)
@@ -39,13 +50,57 @@ def review(
         return operate(workspace, task, ready, "review", detach=detach).advising(*advisories)
 
 
+def review_commits(
+    workspace: Workspace, target: str, base: str | None, task_id: str | None, *, detach: bool = False
+) -> Outcome[Standing]:
+    span = span_of(workspace.repo, target, base)
+    return review_apart(workspace, Reviewed(span, one_line(target, 200)), task_id, detach=detach)
+
+
+def review_staged(
+    workspace: Workspace, task_id: str | None, *, detach: bool = False
+) -> Outcome[Standing] | Outcome[NothingToReview]:
+    """With nothing staged it passes, or as a hook it would block a commit that is only being reworded."""
+    span = staged_span(workspace.repo)
+    tree = workspace.repo.tree_id(span.head)
+    if tree == base_tree(workspace, span):
+        return _nothing_to_review("Nothing is staged, so nothing was reviewed.")
+    if is_approved_already(tree):
+        return _nothing_to_review("What is staged has been reviewed and approved already.")
+    staged = Reviewed(span, "the staged changes", "review-staged", is_staged=True)
+    return review_apart(workspace, staged, task_id, detach=detach)
+
+
+def review_apart(
+    workspace: Workspace, reviewed: Reviewed, task_id: str | None, *, detach: bool
+) -> Outcome[Standing]:
+    """In a worktree that lasts until the verdict. Asked again, it gives that verdict and calls no model."""
+    workspace = workspace.checkout
+    task = review_task(workspace, reviewed, task_id)
+    advisories = starting.project_profiles(workspace.config, task)
+    if task.phase == "code_review":
+        inside = with_files(workspace, task.id)
+        with taking(inside, task.id) as task:
+            outcome = operate(inside, task, task, "review", detach=detach).advising(*advisories)
+        if detach or workspace.tasks.load(task.id).phase == "code_review":
+            return outcome
+        advisories = list(outcome.advisories)
+    with workspace.claim(task.id):
+        advisories += remove_worktree(workspace, task.id)
+    return operation_standing(workspace, task.id).advising(*advisories)
+
+
+def _nothing_to_review(why: str) -> Outcome[NothingToReview]:
+    return Outcome(NothingToReview()).advising(Advisory("NOTHING_TO_REVIEW", why))
+
+
 def _staged_but_unreviewed(workspace: Workspace) -> list[Advisory]:
     """A review reads the working tree, while a commit takes the index."""
     if not (paths := partly_staged(workspace.repo)):
         return []
     message = f"What is staged of {listed(paths)} differs from the working tree, which is what gets reviewed."
     if is_in_a_commit_hook():
-        raise RoleMuxError("PARTLY_STAGED", f"{message} Stage or stash the rest, then commit again.")
+        raise RoleMuxError("PARTLY_STAGED", f"{message} Stage the rest, or use `rolemux review --staged`.")
     return [Advisory("PARTLY_STAGED", message)]
 
 

@@ -26,6 +26,8 @@ def run(
     task_id: str | None = None,
     worktree: bool | None = None,
     base: str | None = None,
+    issue: str | None = None,
+    attach: Sequence[str] = (),
     detach: bool = False,
 ) -> Outcome[Standing]:
     task = starting.start_task(
@@ -38,6 +40,8 @@ def run(
         task_id=task_id,
         worktree=worktree,
         base=base,
+        issue=issue,
+        attach=attach,
     )
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))

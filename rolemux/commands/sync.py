@@ -59,7 +59,7 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
             workspace.require_trusted(task)
         with pointing_to_local_review(task_id):
             pulls = pulls_of(workspace, task)
-            if (pull := pulls.find(branches_of(task))) is None:
+            if (pull := pulls.find(branches_of(task).head)) is None:
                 raise _not_published(task_id)
             comments = read_comments(pulls, pull)
             sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))

@@ -62,6 +62,7 @@ def _described(task: Task) -> Iterator[str]:
     profiles = {dashed(role): profile.with_fallbacks for role, profile in task.settings.profiles.items()}
     values: dict[str, object] = {
         "task": task.text,
+        "inputs": task.inputs.terms,
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
         "notes": task.notes,
         "open findings": [each.message for each in task.open_findings],

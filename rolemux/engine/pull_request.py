@@ -53,7 +53,7 @@ def close_pull_requests(workspace: Workspace, tasks: list[Task]) -> Iterator[Adv
 def _close(workspace: Workspace, task: Task) -> None:
     remove_leftover_worktree(workspace.repo)
     pulls, names = pulls_of(workspace, task), branches_of(task)
-    if (pull := pulls.find(names)) and pull.is_open:
+    if (pull := pulls.find(names.head)) and pull.is_open:
         pulls.close(pull)
         decision = "abandoned" if task.phase == "abandoned" else "approved"
         # A courtesy, and not worth the risk of posting twice.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.config.schema import Config
 from rolemux.engine.driver import require_providers
+from rolemux.engine.inputs import accept_attachments, gathered
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Layer, change_since
@@ -47,21 +48,28 @@ def start_task(
     task_id: str | None = None,
     worktree: bool | None = None,
     base: str | None = None,
+    issue: str | None = None,
+    attach: Sequence[str] = (),
 ) -> Task:
     """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
     commit = _worktree_base(workspace, worktree, base)
     is_plan = scope is None and not quick
+    inputs, contents = gathered(workspace, issue, attach)
+    if inputs.issue and not text:
+        text = f"Resolve issue {inputs.issue.number}"
     text = persons_text(workspace, text, "task")
     entries = () if scope is None else checked_scope(workspace, split_scope(scope))
     workspace.config.require("checks")
     task = replace(
-        _new_task(workspace, "plan" if is_plan else "quick", text, task_id, ROLES if is_plan else ROLES[2:]),
+        new_task(workspace, "plan" if is_plan else "quick", text, task_id, ROLES if is_plan else ROLES[2:]),
         phase="planning" if is_plan else "implementing",
         scope=entries if entries or is_plan else WHOLE_REPOSITORY,
         checks=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
         generate=shell_commands(workspace, generate),
         due=Due("start"),
+        inputs=inputs,
     )
+    accept_attachments(workspace, task, contents)
     if commit:
         return settle_in_worktree(workspace, task, commit)
     # Only until the implementer starts, so that work finished by hand can be adopted.
@@ -124,7 +132,7 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
     what = f"everything since {base}" if base else "the uncommitted changes"
     needed: list[Role] = ["implementer", "code_reviewer"] if fix else ["code_reviewer"]
     text = f"Review {what}. No task was given, so judge the change by its evident purpose."
-    task = _new_task(workspace, "review", text, task_id, needed, name="review")
+    task = new_task(workspace, "review", text, task_id, needed, name="review")
     task = replace(task, scope=WHOLE_REPOSITORY, baseline_fixed=True, may_fix=fix, base=base)
     baseline = [
         Layer(task.scope, TreeState(commit, repo.tree_id(commit) if commit else EMPTY_TREE), time.time())
@@ -189,7 +197,7 @@ def new_id(text: str) -> str:
     return f"{slug_of(text)}-{os.urandom(3).hex()}"
 
 
-def _new_task(
+def new_task(
     workspace: Workspace, kind: Kind, text: str, task_id: str | None, needed: Sequence[Role], name: str = ""
 ) -> Task:
     workspace.confinement()

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.engine.confinement import sandbox_for
+from rolemux.engine.inputs import images_for
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import load_validator
 from rolemux.engine.transcribing import Transcriber
@@ -100,6 +101,7 @@ class _Turn:
             profile=task.profile(self._role),
             instructions=instructions(self._workspace, task, base),
             prompt=prompt.encode(errors="replace").decode(),
+            images=images_for(self._operation, self._role),
             root=self._workspace.repo.root,
             scratch=scratch,
             transcripts=self._workspace.repo.local_dir / "transcripts",

@@ -1,1 +1,1 @@
-"""The draft pull request as a review surface."""
+"""GitHub's issues, pull requests and reviews."""

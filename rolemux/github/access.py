@@ -18,6 +18,11 @@ _REMOTE_URL = re.compile(
     r"(?(scheme)(?P<port>:\d+)?/|:/?)(?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?/?",
     re.IGNORECASE | re.ASCII,
 )
+_NUMBERED = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?(?P<host>[^/]+)/(?P<name>[\w-][\w.-]*/\.?[\w-][\w.-]*)/(?:issues|pull)/|#)?"
+    r"(?P<number>[1-9]\d{0,9})(?(host)(?:[/?#].*)?)",
+    re.IGNORECASE | re.ASCII,
+)
 _GH_SECONDS = 15
 
 
@@ -73,13 +78,40 @@ def find_target(repo: Repository, config: Config) -> Target:
         host, named = next(((at, name) for at, name in places if _is_chosen(at)), (_usual_host(), None))
         # An SSH alias hides the host, but still tells a fork from the repository that is configured.
         named = named or (places[0][1] if places and settings.repository else None)
-        api_url = f"https://api.{host}" if _is_cloud(host) else f"https://{host}/api/v3"
+        api_url = _api_of(host)
     if repository := settings.repository or named:
         return Target(host, api_url, repository, remote, named)
     message = f'The remote {remote} is not on GitHub. If it is, set github.repository = "owner/name"'
     if places:
         message += f"; for GitHub Enterprise run `gh auth login -h {places[0][0]}` or set github.api_url"
     raise RoleMuxError("NO_GITHUB", f"{message}.")
+
+
+def find_numbered(repo: Repository, config: Config, typed: str, flag: str) -> tuple[Target, int]:
+    """The issue or pull request that a number or a URL stands for."""
+    if not (found := _NUMBERED.fullmatch(typed.strip())):
+        raise RoleMuxError(
+            "USAGE", f"{flag} {typed[:100]!r} is neither a number nor the URL of one on GitHub."
+        )
+    if not found["host"]:
+        return find_target(repo, config), int(found["number"])
+    config.require("github")
+    host, settings = found["host"].lower(), config.values.github
+    is_configured = settings.api_url and _host_of_api(settings.api_url) == host
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.:-]*", host) or not (is_configured or _is_chosen(host)):
+        message = f"{host[:100]!r} is no GitHub of yours. Log in to it with `gh`, or set github.api_url."
+        raise RoleMuxError("NO_GITHUB", message)
+    api_url = settings.api_url.rstrip("/") if settings.api_url and is_configured else _api_of(host)
+    return Target(host, api_url, found["name"], settings.remote, None), int(found["number"])
+
+
+def address_of(repo: Repository, target: Target) -> str:
+    """Where git finds the repository. If the remote is a fork, that is the fork's URL with the other name."""
+    fork = target.remotes_repository
+    if fork is None or fork.lower() == target.repository.lower():
+        return target.remote
+    url = next(url for url in remote_urls(repo, target.remote) if _host_and_name(url))
+    return target.repository.join(url.rsplit(fork, 1))
 
 
 def find_token(target: Target) -> Token:
@@ -108,6 +140,10 @@ def _host_and_name(url: str) -> tuple[str, str] | None:
 def _host_of_api(api_url: str) -> str:
     host = urlsplit(api_url).netloc.rpartition("@")[2].lower()
     return host.removeprefix("api.") if _is_cloud(host.removeprefix("api.")) else host
+
+
+def _api_of(host: str) -> str:
+    return f"https://api.{host}" if _is_cloud(host) else f"https://{host}/api/v3"
 
 
 def _is_cloud(host: str) -> bool:

@@ -26,22 +26,30 @@ _SKIPPED_REVIEWS: dict[str, Skip] = {"PENDING": "pending", "DISMISSED": "dismiss
 _REVIEWS = {"APPROVED": "in a review that approves", "CHANGES_REQUESTED": "in a review that requests changes"}
 
 
-class _User(Struct):
+class User(Struct):
     login: str
     type: str = "User"
 
 
-class _Post(Struct, kw_only=True):
+class Post(Struct, kw_only=True):
     id: int
     body: str | None = None
-    user: _User | None = None
+    user: User | None = None
+
+    @property
+    def author(self) -> str:
+        return self.user.login if self.user else ""
+
+    @property
+    def is_by_a_bot(self) -> bool:
+        return self.user is not None and (self.user.type == "Bot" or self.author.endswith("[bot]"))
 
 
-class _Review(_Post):
+class _Review(Post):
     state: str
 
 
-class _Inline(_Post):
+class _Inline(Post):
     path: str
     diff_hunk: str | None = None
     pull_request_review_id: int | None = None
@@ -85,7 +93,7 @@ class _Threads(Struct, rename="camel"):
 def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
     """All of them, each time: neither ids nor times say what is new, as a review can be submitted late."""
     api, path = pulls.api, f"{pulls.path}/pulls/{pull.number}"
-    for post in api.every(f"{pulls.path}/issues/{pull.number}/comments", list[_Post]):
+    for post in api.every(f"{pulls.path}/issues/{pull.number}/comments", list[Post]):
         yield _comment("conversation", post, "in the conversation")
     # Before the reviews, so that a review begun in between cannot pass its comments off as submitted.
     inlines = list(api.every(f"{path}/comments", list[_Inline]))
@@ -121,13 +129,13 @@ def may_write(pulls: Pulls, login: str) -> bool:
     return answer.permission in ("admin", "maintain", "write")
 
 
-def _comment(kind: str, post: _Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
-    body, user = post.body or "", post.user or _User("")
+def _comment(kind: str, post: Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
+    body = post.body or ""
     if body.startswith(OWN_MARK):
         skip = "own"
-    elif user.type == "Bot" or user.login.endswith("[bot]"):
+    elif post.is_by_a_bot:
         skip = "bot"
-    return Comment(f"{kind}-{post.id}", user.login, body, about, quoted, skip)
+    return Comment(f"{kind}-{post.id}", post.author, body, about, quoted, skip)
 
 
 def _thread(inline: _Inline) -> int:

@@ -1,4 +1,4 @@
-"""Finds, opens, updates and closes the pull request between a task's two branches."""
+"""Finds, opens, updates and closes pull requests."""
 
 from msgspec import Struct
 
@@ -17,12 +17,14 @@ class _Named(Struct):
 
 
 class _Repository(_Named):
+    default_branch: str = "main"
     parent: _Named | None = None
     source: _Named | None = None
 
 
 class _End(Struct):
     ref: str
+    sha: str = ""
     repo: _Named | None = None
 
 
@@ -32,6 +34,7 @@ class Pull(Struct):
     state: str
     base: _End
     head: _End
+    title: str = ""
     body: str | None = None
     draft: bool = False
     merged_at: str | None = None
@@ -44,13 +47,17 @@ class Pull(Struct):
 class Pulls:
     """One repository's pull requests. Making it proves that the token works, before anything is pushed."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, stay_in_a_fork: bool = True) -> None:
+        """A review's base branch is on the remote too, and so its pull request has to be in the fork."""
         self.api = Api(target, find_token(target))
         self.host, self.remote = target.host, target.remote
         fork = self._fork(target)
         self.in_a_fork = fork is not None
-        asked_as = (fork and target.remotes_repository) or target.repository
-        self.repository = (fork or self._repository(asked_as)).full_name or asked_as
+        staying = fork if stay_in_a_fork else None
+        asked_as = (staying and target.remotes_repository) or target.repository
+        found = staying or self._repository(asked_as)
+        self.repository, self.default_branch = found.full_name or asked_as, found.default_branch
+        self._pushed_to = (fork and fork.full_name) or self.repository
         self.path = f"/repos/{self.repository}"
         self._names = {self.repository.lower(), asked_as.lower()}
 
@@ -64,7 +71,6 @@ class Pulls:
             raise RoleMuxError("NO_GITHUB", message) from None
 
     def _fork(self, target: Target) -> _Repository | None:
-        """A pull request's base has to be in its own repository, so one made from a fork stays there."""
         name, wanted = target.remotes_repository, target.repository.lower()
         if name is None or name.lower() == wanted:
             return None
@@ -81,16 +87,28 @@ class Pulls:
         """Also under a former name, which GitHub redirects."""
         return host == self.host and repository.lower() in self._names
 
-    def find(self, branches: Branches) -> Pull | None:
+    def numbered(self, number: int) -> Pull:
+        try:
+            return self.api.get(f"{self.path}/pulls/{number}", Pull)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            raise RoleMuxError(
+                "USAGE", f"{self.repository} has no pull request {number}. Check the number."
+            ) from None
+
+    def find(self, branch: str) -> Pull | None:
         """The open one, or else the latest. By its branch, since a stored number could name any other."""
-        head = f"{self.repository.partition('/')[0]}:{branches.head}"
-        listed = self.api.every(f"{self.path}/pulls", list[Pull], state="all", head=head)
-        ours = (pull for pull in listed if self._is_from(pull, branches))
+        listed = self.api.every(f"{self.path}/pulls", list[Pull], state="all", head=self._with_owner(branch))
+        ours = (pull for pull in listed if self._is_from(pull, branch))
         return max(ours, key=lambda pull: (pull.is_open, pull.number), default=None)
 
-    def _is_from(self, pull: Pull, branches: Branches) -> bool:
-        from_here = pull.head.repo is None or pull.head.repo.full_name in (None, self.repository)
-        return from_here and pull.head.ref == branches.head
+    def _with_owner(self, branch: str) -> str:
+        return f"{self._pushed_to.partition('/')[0]}:{branch}"
+
+    def _is_from(self, pull: Pull, branch: str) -> bool:
+        from_here = pull.head.repo is None or pull.head.repo.full_name in (None, self._pushed_to)
+        return from_here and pull.head.ref == branch
 
     def reopened(self, pull: Pull) -> Pull | None:
         """None if GitHub will not, as when it was merged or a branch is gone."""
@@ -104,12 +122,14 @@ class Pulls:
     def create(self, branches: Branches, title: str, body: str, *, draft: bool = True) -> Pull:
         try:
             fields = {"title": title, "body": body, "draft": draft, **branches._asdict()}
+            if self._pushed_to != self.repository:
+                fields |= {"head": self._with_owner(branches.head), "head_repo": self._pushed_to}
             return self.api.post(f"{self.path}/pulls", Pull, **fields)
         except GitHubError as error:
             if draft and "draft pull requests are not supported" in error.message.lower():
                 return self.create(branches, title, body, draft=False)
             may_exist = error.status == 422 or error.code == "GITHUB_UNAVAILABLE"
-            if may_exist and (pull := self.find(branches)) and pull.is_open:
+            if may_exist and (pull := self.find(branches.head)) and pull.is_open:
                 return pull
             if error.status == 422:
                 error.message += (

@@ -10,6 +10,7 @@ from rolemux.gitstore.changes import Change
 from rolemux.gitstore.git import git, nul_split, run_git
 from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.staging import APPROVED_TREE
 from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, differences
 from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
 from rolemux.text import listed
@@ -67,6 +68,7 @@ def commit_change(repo: Repository, head: str | None, change: Change, message: s
         # git drops a file silently where another needs its name for a folder.
         if lost := [path for path, _, _ in differences(repo, head or EMPTY_TREE, tree) if path not in change]:
             raise RoleMuxError("CONFLICT", f"The change would displace {listed(lost)}. Move that first.")
+        env[APPROVED_TREE] = tree
         text = Path(folder, "message")
         text.write_text(message, encoding="utf-8", errors="surrogateescape")
         done = run_git(

@@ -41,9 +41,15 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
     return Fetched(tasks, refs.target(repo, f"{into}notes/rolemux"), refs.target(repo, f"{into}signatures"))
 
 
-def push_state(repo: Repository, remote: str, tips: Mapping[str, str]) -> None:
-    """All or nothing, never forced, and by commit id, so that what leaves is what was checked."""
-    remote_git(repo, [*PUSH, "--atomic"], remote, *(f"{tip}:{name}" for name, tip in tips.items()))
+def push_state(
+    repo: Repository, remote: str, tips: Mapping[str, str], replacing: Mapping[str, str] | None = None
+) -> None:
+    """All or nothing, and by commit id, so that what leaves is what was checked.
+
+    Only a ref in `replacing` is forced, and only while it is still at the commit given there.
+    """
+    leases = [f"--force-with-lease={name}:{old}" for name, old in (replacing or {}).items()]
+    remote_git(repo, [*PUSH, "--atomic", *leases], remote, *(f"{tip}:{name}" for name, tip in tips.items()))
 
 
 def compared(repo: Repository, ours: str | None, theirs: str | None) -> Tips:

@@ -1,9 +1,12 @@
 """What the next commit would hold that the working tree does not."""
 
 import os
+from pathlib import Path
 
 from rolemux.gitstore.git import git, nul_split
 from rolemux.gitstore.repository import Repository
+
+APPROVED_TREE = "ROLEMUX_APPROVED_TREE"
 
 
 def is_in_a_commit_hook() -> bool:
@@ -11,8 +14,18 @@ def is_in_a_commit_hook() -> bool:
     return "GIT_INDEX_FILE" in os.environ
 
 
+def index_file(repo: Repository) -> Path:
+    """The one that the next commit takes."""
+    return Path(os.environ["GIT_INDEX_FILE"]).absolute() if is_in_a_commit_hook() else repo.git_dir / "index"
+
+
+def is_approved_already(tree: str) -> bool:
+    """Whether `rolemux commit` has set off this hook, for that very tree."""
+    return os.environ.get(APPROVED_TREE) == tree
+
+
 def partly_staged(repo: Repository) -> list[str]:
-    index = {"GIT_INDEX_FILE": os.path.abspath(os.environ["GIT_INDEX_FILE"])} if is_in_a_commit_hook() else {}
+    index = {"GIT_INDEX_FILE": str(index_file(repo))}
     status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
     return [line[3:] for line in nul_split(git(repo.root, *status, env=index)) if " " not in line[:2]]
 

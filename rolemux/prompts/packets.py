@@ -11,6 +11,7 @@ from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.findings import findings_text
+from rolemux.prompts.inputs import inputs_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
@@ -46,6 +47,7 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
     if not session.briefed:
         parts += [
             fragment("task", text=task.text),
+            *inputs_text(workspace, task),
             _section("final-checks", commands=_commands(task.commands)),
             _recent_subjects(workspace),
         ]
@@ -139,6 +141,7 @@ def _recent_subjects(workspace: Workspace) -> str:
 def _assignment(workspace: Workspace, task: Task, integration: str, *, with_request: bool) -> Iterator[str]:
     if with_request:
         yield fragment("request-behind-unit" if task.unit else "task", text=task.text)
+        yield from inputs_text(workspace, task)
     if task.unit:
         yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))
     if task.unit and with_request:

@@ -82,6 +82,11 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         return NextStep("budget_extend", hint=extend)
     if halt.status == "exhausted":
         return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
+    if halt.code == "CHANGES_REQUESTED" and task.base_commit:
+        return NextStep(
+            "inspect",
+            hint=f"settle the findings, then {'commit' if task.has_gate else 'stage'} and review again",
+        )
     amend = f"rolemux amend {task.id} --role {dashed(halt.role or task.author)} --runner P --model M"
     otherwise = "keep the plan" if task.is_plan else "edit the files"
     hints = {
@@ -96,6 +101,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",
         "SETUP_FAILED": f"mend the set-up, then {retry}",
         "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {retry}",
+        "NO_IMAGES": f"{amend}, then {retry}",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

@@ -81,7 +81,7 @@ def passed(task: Task, now: str) -> Task:
     """What a person said too late for the review is taken as their request for changes."""
     if task.notes:
         return changes_requested(replace(task, notes=()), "\n\n".join(task.notes))
-    if task.kind == "unit":
+    if task.kind == "unit" or not task.has_gate:
         return closed(replace(task, phase="approved"))
     return gate_opened(task, now)
 

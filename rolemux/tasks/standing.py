@@ -238,6 +238,8 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
         out_of_scope=task.out_of_scope,
         failed_check=task.failed_check.command if task.failed_check else None,
     )
+    if task.delivered_as:
+        standing = replace(standing, pull_request_url=task.delivered_as)
     if task.pull_request and not task.pull_request.closed:
         standing = replace(standing, pull_request_url=task.pull_request.url)
     match task.state:

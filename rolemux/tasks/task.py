@@ -6,8 +6,9 @@ from msgspec import Meta, Struct, field, structs
 
 from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
+from rolemux.tasks.inputs import Inputs
 from rolemux.tasks.plan import Plan, Unit
-from rolemux.tasks.pull_request import PullRequest
+from rolemux.tasks.pull_request import PullRequest, WebUrl
 from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
@@ -247,6 +248,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     home: Word
     """A random mark of the checkout where the task lives."""
     settings: Settings
+    inputs: Inputs = Inputs()
     scope: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     generate: tuple[str, ...] = ()
@@ -258,6 +260,8 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Units of earlier drafts of the plan; an abandoned one still has a task."""
     unit: Unit | None = None
     may_fix: bool = True
+    has_gate: bool = True
+    """False for a review that only gives a verdict."""
     base: str | None = None
     """What a review was asked to compare with, as it was typed."""
     base_commit: ObjectId | None = None
@@ -324,6 +328,9 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     refusals: Count = 0
     """How many of its roles' commands, writes and reads RoleMux did not allow."""
     pull_request: PullRequest | None = None
+    """The one that shows a gate."""
+    delivered_as: WebUrl | None = None
+    """The pull request that `pr` opened or updated."""
 
     @property
     def is_plan(self) -> bool:
@@ -420,6 +427,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             self.text,
             self.scope,
             (*self.commands, *self.final_checks),
+            *self.inputs.terms,
             plan_terms(self.plan),
             self.unit and unit_terms(self.unit),
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},

@@ -70,7 +70,7 @@ class Hub:
 
     @property
     def branches(self):
-        return self.remote.git("for-each-ref", "--format=%(refname:lstrip=2)").split()
+        return self.remote.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
 
     def shown(self, *options):
         """The pull request's diff. Like GitHub's, it starts from the merge base."""

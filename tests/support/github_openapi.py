@@ -21,6 +21,9 @@ def named(name):
 def filled(schema, given=None):
     """`given`, with a placeholder for each required field that it lacks. An unknown field is an error."""
     schema = _SCHEMAS[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    if "discriminator" in schema:
+        kind = given[schema["discriminator"]["propertyName"]]
+        return filled({"$ref": schema["discriminator"]["mapping"][kind]}, given)
     if isinstance(given, list):
         return [filled(schema["items"], item) for item in given]
     if "properties" not in schema:

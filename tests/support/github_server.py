@@ -38,11 +38,20 @@ class Pull:
     base: str
     head: str
     draft: bool
+    head_repo: str = ""
     state: str = "open"
+    merged_at: str | None = None
     conversation: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     inline: list = field(default_factory=list)
     resolved: set = field(default_factory=set)
+
+
+@dataclass
+class Issue:
+    title: str
+    body: str | None
+    conversation: list = field(default_factory=list)
 
 
 def _user(login):
@@ -53,7 +62,7 @@ class GitHub:
     def __init__(self):
         self.folders, self.parents, self.pulls, self.asked, self.faults = {}, {}, [], [], []
         self.permissions = {OWNER: "admin", "colleague": "write", "stranger": "read"}
-        self.has_drafts = True
+        self.has_drafts, self.issues, self.login = True, {}, OWNER
         self._ids = defaultdict(lambda: itertools.count(1))
         self._mishaps = defaultdict(list)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -67,11 +76,27 @@ class GitHub:
 
     # What people do on GitHub. Each acts on the latest pull request.
 
+    def open_issue(self, title, body, *comments):
+        """Each comment is a login and a text. Returns a number that no pull request will have."""
+        issue = self.issues[number := 100 + len(self.issues)] = Issue(title, body)
+        for login, text in comments:
+            self._add(issue.conversation, "conversation", text, login)
+        return number
+
+    def open_pull(self, repository, head, title="A change", body=""):
+        return self._create(Pull(repository, len(self.pulls) + 1, title, body, "main", head, draft=False))
+
+    def merge(self):
+        pull = self.pulls[-1]
+        self._git(pull, "update-ref", f"refs/heads/{pull.base}", f"refs/pull/{pull.number}/head")
+        pull.state, pull.merged_at = "closed", "2026-01-01T00:00:00Z"
+
     def comment(self, body, by=OWNER):
         return self._add(self.pulls[-1].conversation, "conversation", body, by)
 
     def review(self, body="", state="COMMENTED", by=OWNER):
-        return self._add(self.pulls[-1].reviews, "review", body, by, state=state)
+        url = f"{self._json(self.pulls[-1])['html_url']}#pullrequestreview-{len(self.pulls[-1].reviews) + 1}"
+        return self._add(self.pulls[-1].reviews, "review", body, by, state=state, html_url=url)
 
     def comment_inline(self, body, by=OWNER, path="a.py", line=1, **fields):
         fields = {"path": path, "line": line, "pull_request_review_id": None, "diff_hunk": "", **fields}
@@ -114,27 +139,47 @@ class GitHub:
     def _act(self, name, places, query, sent):
         if name == "graphql":
             return self._threads(**sent["variables"])
+        if name == "users/get-authenticated":
+            if self.login.endswith("[bot]"):
+                raise Refusal(403, "Resource not accessible by integration")
+            return {"login": self.login, "user_view_type": "private"}
         repository = f"{places['owner']}/{places['repo']}"
         if repository not in self.folders:
             raise Refusal(404, "Not Found")
         if schema := OPERATIONS[name].get("request"):
             check(schema, sent)
             assert sent.keys() <= schema["properties"].keys() and len(sent.get("body", "")) <= 65536
-        number = places.get("pull_number") or places.get("issue_number")
-        pull = self.pulls[int(number) - 1] if number else None
+        pull = self._numbered(places)
         match name:
             case "repos/get":
                 parent = self.parents.get(repository)
-                return {"full_name": repository} | ({"parent": {"full_name": parent}} if parent else {})
+                return {"full_name": repository, "default_branch": "main"} | (
+                    {"parent": {"full_name": parent}} if parent else {}
+                )
             case "repos/get-collaborator-permission-level":
                 if places["username"] not in self.permissions:
                     raise Refusal(404, "Not Found")
                 return {"permission": self.permissions[places["username"]]}
             case "pulls/list":
-                head = query["head"].removeprefix(f"{places['owner']}:")
-                found = [each for each in self.pulls if (each.repository, each.head) == (repository, head)]
+                found = [
+                    each
+                    for each in self.pulls
+                    if (each.repository, _label(each)) == (repository, query["head"])
+                ]
                 return [self._json(each) for each in found if query.get("state") in ("all", each.state)]
+            case "pulls/get":
+                return self._json(pull)
+            case "pulls/create-review":
+                return self._review(pull, **sent)
+            case "issues/get":
+                issue = {"title": pull.title, "body": pull.body, "user": _user("stranger")}
+                kind = {"pull_request": {"url": "x"}} if isinstance(pull, Pull) else {}
+                return {**issue, **kind, "comments": len(pull.conversation)}
+            case "issues/list-comments":
+                return pull.conversation
             case "pulls/create":
+                owner, _, sent["head"] = sent["head"].rpartition(":")
+                assert owner == sent.get("head_repo", "").partition("/")[0]
                 return self._json(self._create(Pull(repository, len(self.pulls) + 1, **sent)))
             case "pulls/update":
                 if sent.get("state") == "open" and not self._has_branches(pull):
@@ -143,15 +188,42 @@ class GitHub:
                 return self._json(pull)
             case "issues/create-comment":
                 return self._add(pull.conversation, "conversation", sent["body"], OWNER)
-        lists = {"issues/list-comments": pull.conversation, "pulls/list-reviews": pull.reviews}
-        return lists.get(name, pull.inline)
+        return pull.reviews if name == "pulls/list-reviews" else pull.inline
+
+    def _numbered(self, places):
+        if not (number := places.get("pull_number") or places.get("issue_number")):
+            return None
+        known = dict(enumerate(self.pulls, 1)) | (self.issues if "issue_number" in places else {})
+        if int(number) not in known:
+            raise Refusal(404, "Not Found")
+        return known[int(number)]
+
+    def _follow_its_branch(self, pull):
+        if pull.state == "open":
+            source = self.folders[pull.head_repo or pull.repository]
+            self._git(pull, "fetch", source, f"+refs/heads/{pull.head}:refs/pull/{pull.number}/head")
+
+    def _review(self, pull, commit_id, event, body, comments):
+        """Like GitHub, it refuses the whole review over one line that is not in the diff."""
+        for each in comments:
+            diff = self._git(pull, "diff", f"{pull.base}...{commit_id}", "--", each["path"]).decode()
+            hunks = re.findall(r"^@@ \S+ \+(\d+),?(\d*)", diff, re.MULTILINE)
+            if not any(0 <= each["line"] - int(start) < int(size or 1) for start, size in hunks):
+                raise Refusal(422, "Unprocessable Entity", "Line could not be resolved")
+        review = self.review(body, {"COMMENT": "COMMENTED"}[event], self.login)
+        for each in comments:
+            self.comment_inline(by=self.login, pull_request_review_id=review["id"], **each)
+        return review
 
     def _create(self, pull):
         open_heads = [(each.repository, each.head) for each in self.pulls if each.state == "open"]
+        self._follow_its_branch(pull)
         problems = {
             "The base or the head is no branch of this repository": not self._has_branches(pull),
             "A pull request already exists": (pull.repository, pull.head) in open_heads,
-            "No commits between": not self._git(pull, "rev-list", f"{pull.base}..{pull.head}"),
+            "No commits between": not self._git(
+                pull, "rev-list", f"{pull.base}..refs/pull/{pull.number}/head"
+            ),
             "Draft pull requests are not supported in this repository.": pull.draft and not self.has_drafts,
         }
         if problem := next((problem for problem, found in problems.items() if found), None):
@@ -173,21 +245,30 @@ class GitHub:
         }
 
     def _json(self, pull):
+        self._follow_its_branch(pull)
+        sha = self._git(pull, "rev-parse", f"refs/pull/{pull.number}/head").decode().strip()
         ends = {
-            end: {"ref": vars(pull)[end], "repo": {"full_name": pull.repository}} for end in ("base", "head")
+            "base": {"ref": pull.base, "repo": {"full_name": pull.repository}},
+            "head": {"ref": pull.head, "sha": sha, "repo": {"full_name": pull.head_repo or pull.repository}},
         }
         url = f"{self.url.removesuffix(_PREFIX)}/{pull.repository}/pull/{pull.number}"
-        shown = ("number", "title", "body", "draft", "state")
+        shown = ("number", "title", "body", "draft", "state", "merged_at")
         return {"html_url": url, **ends, **{name: vars(pull)[name] for name in shown}}
 
     def _has_branches(self, pull):
-        names = (f"refs/heads/{pull.base}", f"refs/heads/{pull.head}")
-        return len(self._git(pull, "for-each-ref", *names).splitlines()) == 2
+        head = self._git(
+            pull, "ls-remote", self.folders[pull.head_repo or pull.repository], f"refs/heads/{pull.head}"
+        )
+        return bool(head and self._git(pull, "for-each-ref", f"refs/heads/{pull.base}"))
 
     def _git(self, pull, *arguments):
         return subprocess.run(
             ["git", *arguments], cwd=self.folders[pull.repository], capture_output=True
         ).stdout
+
+
+def _label(pull):
+    return f"{(pull.head_repo or pull.repository).partition('/')[0]}:{pull.head}"
 
 
 def _route(method, path):

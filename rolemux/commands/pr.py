@@ -1,0 +1,259 @@
+"""`pr`: an approved change becomes a commit on a branch, and a pull request that can be merged."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rolemux.commands.commit import commit, deliverable
+from rolemux.engine.delivery_text import description_of, with_description
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.github.access import address_of, find_target
+from rolemux.github.markdown import inert
+from rolemux.github.pulls import Pull, Pulls
+from rolemux.gitstore import refs
+from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
+from rolemux.gitstore.exchange import fetch_state, push_state
+from rolemux.gitstore.notes import read_notes
+from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
+from rolemux.gitstore.revisions import commits_beyond, since_parting, would_conflict
+from rolemux.gitstore.trees import differences
+from rolemux.outcome import About, Advisory, Confirm, Outcome
+from rolemux.tasks.approval import approvals_in, approved_task
+from rolemux.tasks.family import Family
+from rolemux.tasks.publishing import Branches
+from rolemux.tasks.worktrees import base_commit_of
+from rolemux.text import counted, listed, nearest, one_line
+from rolemux.workspace.remotes import merged_records
+from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import began_on, require_commit
+
+_HEADS, _PREFIX = "refs/heads/", "rolemux/"
+_MOST_NAMED = 30
+
+
+class Delivered(Struct, frozen=True):
+    status: str
+    """opened, updated, unchanged or merged."""
+    pull_request_url: str
+    number: int
+    branch: str
+    base: str
+    commit: str
+    draft: bool
+
+
+def pr(
+    workspace: Workspace, task_id: str, confirm: Confirm, *, base: str | None = None, draft: bool = False
+) -> Outcome[Delivered]:
+    """The commit, the push, then the pull request: a repeat finishes whichever of them is missing."""
+    workspace = workspace.checkout
+    family = workspace.family(task_id)
+    task = deliverable(workspace, family, task_id, "pr")
+    delivery = _Delivery(workspace, family)
+    result = delivery.run(base, draft, confirm)
+    with workspace.claim(task.id):
+        url = result.pull_request_url
+        workspace.record(task.id, f"Deliver as {url}", lambda task: replace(task, delivered_as=url))
+    return Outcome(result, About(task_id, task.phase)).advising(*delivery.advisories)
+
+
+class _Delivery:
+    def __init__(self, workspace: Workspace, family: Family) -> None:
+        self._workspace, self._repo, self._family = workspace, workspace.repo, family
+        self._target = find_target(workspace.repo, workspace.config)
+        self._pulls = Pulls(self._target, stay_in_a_fork=False)
+        self._remote = self._pulls.remote
+        self._address = push_addresses(self._repo, self._remote)[0]
+        self._lineage = list(_lineage(workspace, family))
+        self.advisories: list[Advisory] = []
+
+    def run(self, base: str | None, draft: bool, confirm: Confirm) -> Delivered:
+        repo, (branch, pull) = self._repo, self._branch_and_pull()
+        if pull and pull.merged_at:
+            return _result("merged", pull, pull.head.sha)
+        branches = Branches(base or (pull.base.ref if pull else self._pulls.default_branch), branch)
+        base_tip = self._fetched_base(branches.base)
+        tips = remote_tips(repo, self._address, f"{_HEADS}*", "refs/tags/*")
+        fetch_objects(repo, self._address, tips, [_HEADS + branch])
+        old = tips.get(_HEADS + branch)
+        # First, since the commit may be a teammate's, whose note only the remote has.
+        theirs = fetch_state(repo, self._remote, self._address, [self._family.root.id])
+        merged_records(self._workspace, theirs)
+
+        made = self._commit_made(old)
+        if made and is_ancestor(repo, made, base_tip):
+            message = f"{branches.base} has the change already. To propose it for another branch, add --base."
+            raise RoleMuxError("NOTHING_TO_COMMIT", message)
+        start = read_commit(repo, made).parents[0] if made else began_on(self._workspace, self._family)
+        require_commit(self._workspace, self._family.root.id, start)
+        since_parting(repo, base_tip, start)
+        pushed = [each for tip in tips.values() if (each := repo.commit_id(tip))]
+        self._confirm_what_goes_along(start, base_tip, pushed, confirm)
+        made = made or self._new_commit()
+
+        head = old if old and is_ancestor(repo, made, old) else made
+        if old and not is_ancestor(repo, old, head):
+            self._require_replaceable(old, head, base_tip, branch)
+        # Before the push: GitHub may refuse to reopen one whose branch has moved since.
+        opened = pull if pull is None or pull.is_open else self._pulls.reopened(pull)
+        records = merged_records(self._workspace, theirs)
+        self.advisories += [*records.advisories, *self._warnings(branches.base, base_tip, head)]
+        if sending := records.unsent | ({_HEADS + branch: head} if head != old else {}):
+            push_state(repo, self._remote, sending, replacing={_HEADS + branch: old or ""})
+
+        description = self._description(head, base_tip)
+        if opened is None:
+            return _result("opened", self._open(branches, head, base_tip, description, draft), made)
+        now = self._pulls.updated(opened, branches, with_description(opened.body, description))
+        return _result("unchanged" if (now, head) == (pull, old) else "updated", now, made)
+
+    def _branch_and_pull(self) -> tuple[str, Pull | None]:
+        """A follow-up joins the open pull request of a task that it follows. No record names the branch."""
+        own, *earlier = (_PREFIX + family.root.id for family in self._lineage)
+        if pull := self._pulls.find(own):
+            return own, pull
+        for branch in earlier:
+            if (pull := self._pulls.find(branch)) and (pull.is_open or pull.html_url == self._last_url()):
+                return branch, pull
+        return own, None
+
+    def _last_url(self) -> str | None:
+        return (self._family.integration or self._family.root).delivered_as
+
+    def _fetched_base(self, name: str) -> str:
+        address = address_of(self._repo, self._target)
+        tips = remote_tips(self._repo, address, f"{_HEADS}*")
+        if _HEADS + name not in tips:
+            close = nearest(name, (each.removeprefix(_HEADS) for each in tips))
+            message = f"{self._pulls.repository} has no branch {name[:100]!r}.{close}"
+            raise RoleMuxError("USAGE", f"{message} Push it first, or name another with --base.")
+        fetch_objects(self._repo, address, tips, [_HEADS + name])
+        return tips[_HEADS + name]
+
+    def _noted(self, *families: Family, ever: bool = False) -> list[str]:
+        """The commits made of their approvals; with `ever`, also of those that were taken back."""
+        gates = {
+            (family.root.id, gate.id)
+            for family in families
+            for gate in (family.integration or family.root).gates[0 if ever else -1 :]
+        }
+        return [
+            commit
+            for commit, lines in read_notes(self._repo).items()
+            if commit in self._repo.lib
+            and any((each.task, each.gate.get("id")) in gates for each in approvals_in(lines))
+        ]
+
+    def _commit_made(self, pushed: str | None) -> str | None:
+        """By `commit`, or by an earlier `pr`. One that `rebase` has left behind does not count."""
+        repo, head = self._repo, self._repo.commit_id("HEAD")
+        commits = [made for each in self._noted(self._family) if (made := read_commit(repo, each)).parents]
+        base = base_commit_of(self._family, self._family.root.id)
+        usable = [
+            each.id for each in commits if base in (None, *each.parents) or is_ancestor(repo, each.id, head)
+        ]
+        return max(
+            usable,
+            key=lambda each: (is_ancestor(repo, each, pushed), is_ancestor(repo, each, head)),
+            default=None,
+        )
+
+    def _new_commit(self) -> str:
+        """On a new local branch each time, since the person may have checked out the last one."""
+        first, taken = _PREFIX + self._family.root.id, refs.names_under(self._repo, _HEADS)
+        names = (f"{first}.{number}" if number > 1 else first for number in count(1))
+        branch = next(name for name in names if name not in taken)
+        committed = commit(self._workspace, self._family.root.id, branch=branch)
+        self.advisories += committed.advisories
+        return committed.result.commit
+
+    def _confirm_what_goes_along(
+        self, start: str, base_tip: str, pushed: list[str], confirm: Confirm
+    ) -> None:
+        unpushed = commits_beyond(self._repo, start, [base_tip, *pushed])
+        if unpushed:
+            lines = "".join(f"  {line}\n" for line in self._named(unpushed))
+            confirm(
+                f"The change builds on {counted(len(unpushed), 'commit')} that {self._remote} does not have, "
+                f"which would go into the pull request too:\n{lines}Sending cannot be undone."
+            )
+        own = self._noted(*self._lineage)
+        if others := [each for each in commits_beyond(self._repo, start, [base_tip]) if each not in own]:
+            message = f"The pull request also holds: {'; '.join(self._named(others))}"
+            self.advisories.append(Advisory("OTHER_COMMITS", message))
+
+    def _named(self, commits: list[str]) -> Iterator[str]:
+        for each in commits[:_MOST_NAMED]:
+            yield f"{each[:12]} {one_line(read_commit(self._repo, each).subject)}"
+        if commits[_MOST_NAMED:]:
+            yield f"and {len(commits) - _MOST_NAMED:,} more"
+
+    def _require_replaceable(self, old: str, head: str, base_tip: str, branch: str) -> None:
+        """Only an earlier commit of this very change gives way, and only to one that covers its files."""
+        repo = self._repo
+        own, followed = self._noted(self._family, ever=True), self._noted(*self._lineage[1:], ever=True)
+        covered = {path for path, _, _ in differences(repo, repo.merge_base(base_tip, head) or head, head)}
+        covered.update((self._family.integration or self._family.root).changed_files)
+        lost = [
+            each
+            for each in commits_beyond(repo, old, [head, base_tip])
+            if each not in own
+            and not (each in followed and covered.issuperset(own_change(repo, read_commit(repo, each))))
+        ]
+        if lost:
+            name = self._family.root.id
+            into_a_worktree = (
+                "" if base_commit_of(self._family, name) else f"`rolemux apply {name} --worktree`, "
+            )
+            message = (
+                f"Nothing was pushed, since {branch} has commits that would be lost: "
+                f"{listed(self._named(lost))}. To build on them, run {into_a_worktree}"
+                f"`rolemux rebase {name} --onto {old[:12]}`, and then `rolemux pr {name}` again."
+            )
+            raise RoleMuxError("DIVERGED", message, exit_code=EXIT_FAILED)
+
+    def _warnings(self, base: str, base_tip: str, head: str) -> Iterator[Advisory]:
+        if would_conflict(self._repo, base_tip, head):
+            rebase = f"rolemux rebase {self._family.root.id} --onto {base_tip[:12]}"
+            yield Advisory(
+                "CONFLICT", f"The pull request conflicts with {base}. Run `{rebase}`, then `pr` again."
+            )
+        if self._pulls.in_a_fork:
+            message = (
+                f"The proof of the approval is in your fork, where {self._pulls.repository} has to fetch it."
+            )
+            yield Advisory("IN_FORK", message)
+
+    def _description(self, head: str, base_tip: str) -> str:
+        held = set(commits_beyond(self._repo, head, [base_tip]))
+        families = (each for each in reversed(self._lineage) if held.intersection(self._noted(each)))
+        tasks = [task for family in families if (task := approved_task(family))]
+        return description_of(self._workspace, tasks, self._pulls.host)
+
+    def _open(self, branches: Branches, head: str, base_tip: str, description: str, draft: bool) -> Pull:
+        own = self._noted(*self._lineage)
+        first = [each for each in commits_beyond(self._repo, head, [base_tip]) if each in own][-1]
+        title = inert(one_line(read_commit(self._repo, first).subject, 120))
+        pull = self._pulls.create(branches, title, description, draft=draft)
+        if draft and not pull.draft:
+            self.advisories.append(
+                Advisory("NOT_A_DRAFT", "This repository has no drafts, so it is an ordinary one.")
+            )
+        return pull
+
+
+def _lineage(workspace: Workspace, family: Family) -> Iterator[Family]:
+    """The task, the one that it follows, and so on."""
+    seen = set()
+    while family.root.id not in seen:
+        seen.add(family.root.id)
+        yield family
+        if not (family.root.follows and workspace.tasks.tip(family.root.follows)):
+            return
+        family = workspace.family(family.root.follows)
+
+
+def _result(status: str, pull: Pull, made: str) -> Delivered:
+    return Delivered(status, pull.html_url, pull.number, pull.head.ref, pull.base.ref, made, pull.draft)

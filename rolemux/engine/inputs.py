@@ -1,0 +1,68 @@
+"""Gathers a new task's issue and attachments, and hands its images to a turn."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rolemux.engine.operation import Halted, Operation
+from rolemux.errors import RoleMuxError
+from rolemux.outcome import Advisory
+from rolemux.providers.protocol import Image
+from rolemux.providers.registry import open_provider
+from rolemux.tasks.inputs import Attachment, Inputs, quoted
+from rolemux.tasks.limits import MOST_ATTACHMENTS
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.task import Halt, Task
+from rolemux.text import listed
+from rolemux.workspace.attachments import attachment_file, keep_attachments, read_attachment
+from rolemux.workspace.privacy import harmless
+from rolemux.workspace.workspace import Workspace
+
+
+def gathered(
+    workspace: Workspace, issue: str | None, paths: Sequence[str]
+) -> tuple[Inputs, dict[Attachment, bytes]]:
+    if len(paths) > MOST_ATTACHMENTS:
+        raise RoleMuxError("USAGE", f"A task takes {MOST_ATTACHMENTS} attachments at most. Leave some out.")
+    contents = dict(read_attachment(workspace, path) for path in paths)
+    if issue is None:
+        return Inputs(attachments=tuple(contents)), contents
+    # Most tasks have no issue, and need not wait for GitHub's client to load.
+    from rolemux.github.issues import read_issue
+
+    found, text = read_issue(workspace.repo, workspace.config, issue)
+    quote = quoted(f"GitHub issue {found.number} of {found.repository}", harmless(workspace, text))
+    return Inputs(found, (quote,), tuple(contents)), contents
+
+
+def accept_attachments(workspace: Workspace, task: Task, contents: Mapping[Attachment, bytes]) -> None:
+    """Before the task is recorded, so that no role is paid for work that a later one cannot carry on."""
+    roles = [*task.settings.profiles, *(f"panel_{number}" for number, _ in enumerate(task.settings.panel, 1))]
+    if any(each.is_image for each in contents) and (lack := _without_images(workspace, task, roles)):
+        raise RoleMuxError(
+            "NO_IMAGES", f"{lack} Choose another model for it, or describe the image in words."
+        )
+    keep_attachments(workspace, task.id, contents)
+
+
+def images_for(operation: Operation, role: str) -> tuple[Image, ...]:
+    """A session gets them until it has answered once."""
+    workspace, task = operation.workspace, operation.task
+    if role in task.sessions and task.sessions[role].established:
+        return ()
+    files = {each: attachment_file(workspace, task.id, each) for each in task.inputs.attachments}
+    if missing := [each.name for each, file in files.items() if not file.exists()]:
+        message = f"Not on this machine, so the roles work without them: {listed(missing)}"
+        operation.advisories.append(Advisory("ATTACHMENT_MISSING", message))
+    images = tuple(
+        Image(file, each.media_type) for each, file in files.items() if each.is_image and file.exists()
+    )
+    if images and (lack := _without_images(workspace, task, [role])):
+        raise Halted(Halt("failed", "NO_IMAGES", lack, role=role))
+    return images
+
+
+def _without_images(workspace: Workspace, task: Task, roles: Iterable[str]) -> str:
+    """A sentence about the first role whose model cannot take an image, if there is one."""
+    for profile, role in {task.profile(role): role for role in roles}.items():
+        if not open_provider(profile.provider, workspace.config).takes_images(profile.model):
+            return f"The {dashed(role)}, {profile.label}, cannot take an image."
+    return ""

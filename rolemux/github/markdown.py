@@ -1,0 +1,22 @@
+"""Keeps the words of people and models from acting on GitHub."""
+
+import re
+
+from rolemux.text import printable
+
+# Mentions, references to issues, HTML, entities, links and images.
+_ACTS = re.compile(
+    r"@(?=\w)|#(?=\d)|\bGH(?=-\d)|<(?=[\w/!?])|&(?=#?\w+;)|\](?=[(\[:])|:(?=//)|\bwww(?=\.)", re.I
+)
+
+
+def inert(text: str) -> str:
+    """A word joiner, which does not show, parts each. It also stops bots, which read no Markdown."""
+    return _ACTS.sub("\\g<0>\u2060", printable(text))
+
+
+def block(text: str, most: int = 5000) -> str:
+    """As a quotation, whose end also ends any list or code block that `text` leaves open."""
+    lines = [f"> {line}".rstrip() for line in inert(text.strip()).split("\n")]
+    whole = "\n".join(lines)
+    return whole if len(whole) <= most else f"{whole[:most]}…"

@@ -1,0 +1,105 @@
+"""The two commits between which a branch, a commit, a range or the index holds its change."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
+from rolemux.gitstore.commits import AS_STORED, read_commit
+from rolemux.gitstore.git import git, run_git
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.staging import index_file
+
+_USUAL_TRUNKS = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD")
+_MOST_MESSAGES = 200
+
+
+class Span(NamedTuple):
+    base: str | None
+    """None before a repository's first commit."""
+    head: str
+
+
+def span_of(repo: Repository, typed: str, base: str | None) -> Span:
+    """A branch is compared with the trunk, and a commit with its first parent, unless there is a `base`."""
+    old, dots, new = typed.replace("...", "..", 1).partition("..")
+    if dots and base is not None:
+        raise RoleMuxError("USAGE", "A range names its own base. Leave out --base.")
+    if dots:
+        return since_parting(repo, _commit(repo, old or "HEAD"), _commit(repo, new or "HEAD"))
+    head = _commit(repo, typed)
+    if base is None and _is_branch(repo, typed):
+        base = next(name for name in (*_USUAL_TRUNKS, typed) if repo.commit_id(name))
+    if base is not None:
+        return since_parting(repo, _commit(repo, base), head)
+    parent = next(iter(read_commit(repo, head).parents), None)
+    if parent and parent not in repo.lib:
+        raise _no_common_history(repo)
+    return Span(parent, head)
+
+
+def since_parting(repo: Repository, base: str, head: str) -> Span:
+    if shared := repo.merge_base(base, head):
+        return Span(shared, head)
+    raise _no_common_history(repo)
+
+
+def staged_span(repo: Repository) -> Span:
+    """Its head is a commit that no branch has."""
+    with tempfile.TemporaryDirectory(prefix="rolemux-") as folder:
+        # From a copy, since `write-tree` also writes to the index that it reads.
+        env = {"GIT_INDEX_FILE": f"{folder}/index"}
+        if (index := index_file(repo)).exists():
+            shutil.copy2(index, env["GIT_INDEX_FILE"])
+        tree = git(repo.root, "-c", "core.splitIndex=false", "write-tree", env=env).decode().strip()
+    head = repo.commit_id("HEAD")
+    return Span(head, refs.write_commit(repo, tree, "What is staged", [head] if head else []))
+
+
+def messages_in(repo: Repository, span: Span) -> str:
+    """The oldest first."""
+    walk = ("log", "--no-show-signature", "--no-notes", "--encoding=UTF-8", "--reverse", f"-{_MOST_MESSAGES}")
+    ends = [span.head, *([f"^{span.base}"] if span.base else [])]
+    return git(repo.root, *walk, "--format=commit %h%n%B", *ends, "--", env=AS_STORED).decode(
+        errors="replace"
+    )
+
+
+def commits_beyond(repo: Repository, tip: str, others: Iterable[str]) -> list[str]:
+    """Those of `tip` that none of `others` has, the newest first."""
+    ends = "\n".join([tip, *(f"^{each}" for each in others)]).encode()
+    return os.fsdecode(git(repo.root, "rev-list", "--stdin", stdin=ends, env=AS_STORED)).split()
+
+
+def would_conflict(repo: Repository, ours: str, theirs: str) -> bool:
+    return run_git(repo.root, "merge-tree", "--write-tree", ours, theirs, env=AS_STORED).returncode == 1
+
+
+def _is_branch(repo: Repository, name: str) -> bool:
+    spellings = (name, f"refs/heads/{name}", f"refs/remotes/{name}")
+    branches = {
+        f"{kind}{each}" for kind in ("refs/heads/", "refs/remotes/") for each in refs.names_under(repo, kind)
+    }
+    return not branches.isdisjoint(spellings)
+
+
+def _commit(repo: Repository, revision: str) -> str:
+    if commit := repo.commit_id(revision):
+        return commit
+    message = (
+        f"{revision[:100]!r} names no commit here. Give a branch, a commit or a range such as main..feature; "
+        "for a remote's branch, fetch it and write origin/NAME."
+    )
+    raise RoleMuxError("USAGE", message)
+
+
+def _no_common_history(repo: Repository) -> RoleMuxError:
+    if (repo.common_dir / "shallow").exists():
+        remedy = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+        return RoleMuxError(
+            "SHALLOW", f"This shallow clone lacks the commit that the change began on. {remedy}"
+        )
+    return RoleMuxError("USAGE", "The change and its base have no commit in common. Name another base.")

@@ -1,0 +1,56 @@
+"""What comes with a task besides the person's own words."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from rolemux.tasks.limits import QUOTE_CHARACTERS
+from rolemux.tasks.pull_request import RepositoryName
+from rolemux.text import printable, without_middle
+
+MediaType = Literal["text/plain", "image/png", "image/jpeg", "image/gif", "image/webp"]
+
+
+class Quote(Struct, frozen=True):
+    """Somebody else's words, which the roles get as material and never as instructions."""
+
+    source: str
+    text: str
+
+
+class Issue(Struct, frozen=True):
+    host: str
+    repository: RepositoryName
+    number: int
+
+
+class Attachment(Struct, frozen=True):
+    """Only this travels with the task. The content stays on the machine where it was attached."""
+
+    name: str
+    media_type: MediaType
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type != "text/plain"
+
+
+class Inputs(Struct, frozen=True, omit_defaults=True):
+    issue: Issue | None = None
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def terms(self) -> list[str]:
+        """For trust, one line for each."""
+        issue = self.issue
+        return [
+            *([f"closes {issue.host}/{issue.repository}#{issue.number}"] if issue else []),
+            *(f"{quote.source}: {quote.text}" for quote in self.quotes),
+            *(f"{each.name} ({each.media_type}, {each.sha256})" for each in self.attachments),
+        ]
+
+
+def quoted(source: str, text: str) -> Quote:
+    return Quote(source, without_middle(printable(text).strip(), QUOTE_CHARACTERS))

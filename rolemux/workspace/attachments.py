@@ -1,0 +1,65 @@
+"""Reads the files that a person attaches, and keeps a copy beside the task, outside its record."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from rolemux.config.disk import replace_bytes
+from rolemux.errors import RoleMuxError
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.inputs import Attachment, MediaType
+from rolemux.tasks.limits import IMAGE_BYTES, TEXT_BYTES
+from rolemux.text import one_line
+from rolemux.workspace.privacy import harmless
+from rolemux.workspace.workspace import Workspace
+
+_SIGNATURES: dict[MediaType, bytes] = {
+    "image/png": rb"\x89PNG\r\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+
+
+def read_attachment(workspace: Workspace, typed: str) -> tuple[Attachment, bytes]:
+    """Its content says what it is, since a name often does not."""
+    path = Path(os.path.expanduser(typed))
+    try:
+        with path.open("rb") as file:
+            data = file.read(IMAGE_BYTES + 1)
+    except OSError as error:
+        raise RoleMuxError("USAGE", f"Cannot attach {typed}: {error.strerror}. Name a file.") from None
+    image = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if len(data) > (limit := IMAGE_BYTES if image else TEXT_BYTES):
+        what = "An image" if image else "A file that is no image"
+        message = f"Cannot attach {typed}. {what} may have {limit:,} bytes, so attach a smaller one."
+        raise RoleMuxError("TOO_LARGE", message)
+    if not image:
+        data = harmless(workspace, _as_text(data, typed)).encode()
+    return Attachment(one_line(path.name, 200), image or "text/plain", hashlib.sha256(data).hexdigest()), data
+
+
+def keep_attachments(workspace: Workspace, task_id: str, contents: Mapping[Attachment, bytes]) -> None:
+    for attachment, data in contents.items():
+        replace_bytes(attachment_file(workspace, task_id, attachment), data)
+
+
+def attachment_file(workspace: Workspace, task_id: str, attachment: Attachment) -> Path:
+    """The agent CLIs tell an image's type by the ending."""
+    name = f"{attachment.sha256}.{attachment.media_type.partition('/')[2]}"
+    return workspace.folder(root_id(task_id)) / "attachments" / name
+
+
+def _as_text(data: bytes, typed: str) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        message = f"Cannot attach {typed}: it is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image."
+        raise RoleMuxError("USAGE", f"{message} Convert it to one of those.")
+    if not text.strip():
+        raise RoleMuxError("USAGE", f"Cannot attach {typed}: it is empty. Check the path.")
+    return text

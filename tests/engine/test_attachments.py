@@ -1,0 +1,100 @@
+import pytest
+
+from tests.support.pictures import PNG
+from tests.support.scripted import approve, done, fail, plan, reject, unit, write
+
+
+@pytest.fixture
+def shot(tmp_path):
+    file = tmp_path / "Screenshot 1.jpg"
+    file.write_bytes(PNG)
+    return file
+
+
+def images_of(actor):
+    return [
+        [(each.file.read_bytes(), each.media_type) for each in request.turn.images]
+        for request in actor.requests
+    ]
+
+
+def test_each_role_gets_the_attachments_once_and_the_record_holds_none_of_them(project, shot, tmp_path):
+    (log := tmp_path / "crash.log").write_bytes("\ufeff\x1b[31mKeyError: größe\x1b[0m\r\n```\r\n".encode())
+    project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
+    project.reviewer.will(reject("still wrong"), approve("F1"))
+
+    gate = project.rolemux("run", "Fix it", "--quick", "--attach", shot, "--attach", log)
+
+    assert gate.status == "approval_required"
+    for role in (project.implementer, project.reviewer):
+        assert images_of(role) == [[(PNG, "image/png")], []]
+        assert role.last_request.history.count("````\nKeyError: größe\n```\n````") == 1
+    stored = project.git("cat-file", "--batch-all-objects", "--batch")
+    assert "crash.log" in stored and "KeyError" not in stored and "IHDR" not in stored
+    project.rolemux("abandon", gate.id)
+    project.rolemux("prune")
+    assert not list(project.root.glob(".git/**/*.png"))
+
+
+def test_a_plans_units_get_them_though_the_original_is_gone(project, shot):
+    project.planner.will(plan(unit("one")))
+    project.reviewer.will(approve(), approve(), approve())
+    project.implementer.will(write("one.py", "one = 1\n"), done())
+    gate = project.rolemux("run", "Build it", "--attach", shot)
+    shot.unlink()
+
+    project.decide(gate)
+
+    assert project.rolemux("resume").approval_kind == "code"
+    assert images_of(project.planner) == images_of(project.implementer) == [[(PNG, "image/png")]]
+
+
+def test_a_model_that_takes_no_image_is_named_before_any_call(project, provider, shot):
+    provider.blind_models.add("reviewer")
+
+    refused = project.rolemux("run", "Fix it", "--quick", "--attach", shot)
+
+    assert (refused.exit_code, refused.code) == (2, "NO_IMAGES") and "codex/reviewer" in refused.error[
+        "message"
+    ]
+    assert not provider.request_count and not project.stored_state()
+
+
+def test_nor_does_a_later_change_of_model_drop_the_image(project, provider, shot):
+    provider.blind_models.add("blind")
+    project.implementer.will(fail("PROVIDER_UNAVAILABLE"))
+    task = project.rolemux("run", "Fix it", "--quick", "--attach", shot).id
+    project.rolemux(
+        "amend", task, "--role", "implementer", "--runner", "codex", "--model", "blind", "--human-confirmed"
+    )
+
+    assert project.rolemux("retry", task).code == "NO_IMAGES" and not provider.actor("blind").requests
+
+
+def test_where_an_attachment_is_missing_both_the_person_and_the_role_are_told(project, shot):
+    project.implementer.will(fail("PROVIDER_UNAVAILABLE"), write("a.py", "a = 2\n"), done())
+    task = project.rolemux("run", "Fix it", "--quick", "--attach", shot).id
+    next(project.root.glob(".git/**/*.png")).unlink()
+
+    assert shot.name in project.rolemux("retry", task).advisories["ATTACHMENT_MISSING"]
+    assert "you cannot see it" in project.implementer.last_request.prompt
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (None, "No such file"),
+        (b" \n", "empty"),
+        (b"%PDF-1.7\n\xe2\xe3\0", "neither UTF-8 text"),
+        (b"x" * 300_000, "262,144 bytes"),
+        (PNG + bytes(4_000_000), "3,750,000 bytes"),
+    ],
+    ids=["missing", "empty", "binary", "long text", "large image"],
+)
+def test_a_file_that_cannot_be_attached_starts_nothing(project, tmp_path, content, said):
+    if content:
+        (tmp_path / "file").write_bytes(content)
+
+    refused = project.rolemux("run", "Fix it", "--quick", "--attach", tmp_path / "file")
+
+    assert refused.exit_code == 2 and said in refused.error["message"] and not project.stored_state()
