@@ -1,6 +1,7 @@
 """The environment of a worker: a provider's program, or a check."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from rolemux.process.worker import WORKER_VARIABLE
@@ -15,10 +16,10 @@ _GIT_LOCATION = (
     "GIT_NAMESPACE",
     "GIT_PREFIX",
 )
-# Prefixes of what an agent exports to its own shell. Logins and endpoints are not among them.
+# Prefixes of what an agent exports to its own shell. The user's logins and endpoints are not among them.
 _HOST_SESSION = (
     "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_CHILD_",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_MESSAGING_",
@@ -39,13 +40,15 @@ _HOST_SESSION = (
     "COPILOT_LOADER_PID",
 )
 _HOST_FLAGS = ("AI_AGENT", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE")
+# An app that embeds Claude Code says with these that it will supply the login, which it cannot do for a worker.
+_HOST_LOGIN = re.compile(r"CLAUDE_CODE_(PROVIDER_MANAGED_BY_HOST|HOST_\w+|SDK_HAS_\w+|\w+_FILE_DESCRIPTOR)")
 
 
 def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
     """A fresh copy of the user's environment with `overlay` on top, which the caller may change."""
     env = {
         name: value
-        for name, value in {**os.environ, **(overlay or {})}.items()
+        for name, value in {**_without_hosts_login(os.environ), **(overlay or {})}.items()
         if name not in _GIT_LOCATION + _HOST_FLAGS and not name.startswith(_HOST_SESSION)
     }
     # Without these two, `git status` and `git diff` rewrite the user's index.
@@ -58,6 +61,14 @@ def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
         f"GIT_CONFIG_VALUE_{slot}": "false",
         WORKER_VARIABLE: "1",
     }
+
+
+def _without_hosts_login(env: Mapping[str, str]) -> dict[str, str]:
+    """A host's token lapses when only the host can renew it. Its endpoint stays, as it may be a gateway."""
+    tokens = [env.get("CLAUDE_CODE_HOST_AUTH_ENV_VAR")]
+    if env.get("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST") or env.get("CLAUDE_CODE_SDK_HAS_OAUTH_REFRESH"):
+        tokens.append("CLAUDE_CODE_OAUTH_TOKEN")
+    return {name: value for name, value in env.items() if not (name in tokens or _HOST_LOGIN.fullmatch(name))}
 
 
 def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:

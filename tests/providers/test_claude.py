@@ -76,6 +76,26 @@ class TestClaudeCode(CodingAgent):
         assert not any("hidden" in path.read_text() for path in (self.folder / "scratch").iterdir())
         assert self.provider().auth().state == "ready"
 
+    @pytest.mark.parametrize(
+        "hosts",
+        [
+            {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1", "CLAUDE_CODE_OAUTH_TOKEN": "the-hosts"},
+            {"CLAUDE_CODE_HOST_AUTH_ENV_VAR": "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN": "the-hosts"},
+            {"CLAUDE_CODE_SDK_HAS_OAUTH_REFRESH": "1", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR": "4"},
+        ],
+        ids=lambda hosts: next(iter(hosts)),
+    )
+    def test_the_stored_login_is_used_and_not_a_hosts(self, monkeypatch, hosts):
+        login = {"accessToken": "stored", "expiresAt": 4_000_000_000_000, "scopes": ["user:inference"]}
+        plant(self.home, {".claude/.credentials.json": json.dumps({"claudeAiOauth": login})})
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        for name, value in hosts.items():
+            monkeypatch.setenv(name, value)
+        self.script(Reply(DONE))
+
+        assert self.run().reply
+        assert self.server.requests[-1].headers["authorization"] == "Bearer stored"
+
     @pytest.mark.parametrize("has_shell", [False, True])
     def test_the_repositorys_denials_hold_and_its_endpoint_is_named(self, has_shell):
         self.root = self.root.rename(self.folder / "my (repo), [x]")
