@@ -50,7 +50,11 @@ def decide(
     `decision` and `feedback` with `human_confirmed`. Never decide for them.
     """
     if not isinstance(form, AcceptedElicitation):
-        raise RoleMuxError("CONFIRMATION_REQUIRED", "The person did not decide, so the gate stays open.")
+        message = (
+            "The form was not answered, so the gate stays open. A headless host shows no form. The person can "
+            f"decide in a terminal, with `rolemux approve {id}` or `rolemux tell {id} 'WHAT TO CHANGE'`."
+        )
+        raise RoleMuxError("CONFIRMATION_REQUIRED", message)
     if form.data is not None:
         decision, feedback = form.data.decision, form.data.feedback
     elif decision is None or not human_confirmed:
