@@ -44,6 +44,10 @@ def reports(show: Show | None = None, *, read_only: bool = False) -> Callable[[C
             ctx.obj.name_after(ctx)
             if not read_only:
                 refuse_in_worker()
+            if arguments.get("detach"):
+                from rolemux.hosts.sandbox import refuse_to_detach_in_a_sandbox
+
+                refuse_to_detach_in_a_sandbox()
             return emit(ctx.obj, command(**arguments), show)
 
         return run

@@ -10,15 +10,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rolemux.config.disk import home_folder
-from rolemux.errors import RoleMuxError
+from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.hosts.skill import ALLOW_CODEX
 from rolemux.outcome import Outcome, Problem
 
 REMEDY = (
-    f"Run RoleMux outside the sandbox. For Codex, run `{ALLOW_CODEX}` once in your own terminal and restart "
-    "Codex; it must then call rolemux alone, with no pipe, heredoc, variable or `cd &&`."
+    'Run RoleMux outside the sandbox. For Claude Code, set `sandbox.excludedCommands: ["rolemux *"]` in its '
+    f"settings. For Codex, run `{ALLOW_CODEX}` once in your own terminal. Restart the host; it must then "
+    "call rolemux alone, with no pipe, heredoc, variable or `cd &&`."
 )
+# What a host sets for a sandboxed command: the variable and the usual name of the host's own folder.
+_HOST_FOLDERS = {
+    "SANDBOX_RUNTIME": ("CLAUDE_CONFIG_DIR", ".claude"),
+    "CODEX_SANDBOX_NETWORK_DISABLED": ("CODEX_HOME", ".codex"),
+}
 _WRITE_FAILURES = ("IO_ERROR", "GIT_FAILED", "INTERNAL")
 _PROVIDER_FAILURES = ("PROVIDER_UNAVAILABLE", "AUTH_REQUIRED")
 
@@ -28,7 +34,13 @@ def forbidden_folders() -> list[Path]:
     folders = [home_folder() if os.path.isdir(home_folder()) else Path.home()]
     with suppress(RoleMuxError, OSError):
         folders.insert(0, Repository(Path.cwd()).common_dir)
-    return [folder for folder in folders if _is_forbidden(folder)]
+    return [folder for folder in folders if _is_forbidden(folder)] or _forbidden_host_folders()
+
+
+def refuse_to_detach_in_a_sandbox() -> None:
+    if _forbidden_host_folders():
+        problem = "This command runs in a host's sandbox, where detached work would die or reach no model."
+        raise RoleMuxError("SANDBOXED", f"{problem} Nothing was started. {REMEDY}", exit_code=EXIT_FAILED)
 
 
 def described(folders: list[Path]) -> str:
@@ -48,6 +60,13 @@ def explaining_sandbox(outcome: Outcome[object]) -> Outcome[object]:
     return replace(
         outcome, error=replace(error, message=f"{error.message} Another possible cause: {explanation}")
     )
+
+
+def _forbidden_host_folders() -> list[Path]:
+    """A sandbox around one command closes the host's own folder. One around the whole host cannot."""
+    hosts = [place for sign, place in _HOST_FOLDERS.items() if os.environ.get(sign)]
+    folders = [Path(os.environ.get(variable) or Path.home() / usual) for variable, usual in hosts]
+    return [folder for folder in folders if _is_forbidden(folder)]
 
 
 def _is_forbidden(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 from rolemux.hosts.skill import ALLOW_CODEX
 from tests.config.test_files import write_global
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import Call, ModelServer, Reply, Say, Shell, Write
 from tests.support.vendors import vendor_env
 from tests.support.waiting import PATIENCE_SECONDS
@@ -116,3 +118,40 @@ def test_codexs_sandbox_explains_itself_and_the_named_remedy_lifts_it(repository
     host(*CODEX)
     heard = server.asked("gpt-5.5")[-1].body["input"][-1]["output"]
     assert '"code":"SANDBOXED"' in heard and '{"ok":true,"command":"list"' in heard
+
+
+def test_claude_codes_sandbox_refuses_to_detach_and_the_named_remedy_lifts_it(repository, server, host):
+    working_sandbox()
+    if sys.platform == "linux" and not shutil.which("socat"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Claude Code's sandbox needs socat")
+    write_global(PROFILES)
+    start = Shell("rolemux run --task 'Make a 2' --scope a.py --id two --detach --json")
+    server.script(HOST, start, Say("Refused"), start, Say("Started"))
+    server.script(BUILDER, Write(repository.root / "a.py", "a = 2\n"), Reply(DONE))
+    server.script(REVIEWER, Reply(APPROVED))
+
+    def ask_the_host(**sandbox):
+        settings = json.dumps({"sandbox": {"enabled": True, "failIfUnavailable": True, **sandbox}})
+        host("claude", "-p", "Go", "--model", HOST, "--allowedTools", "Bash", "--settings", settings)
+        return server.asked(HOST)[-1].text
+
+    refusal = ask_the_host()
+    assert "SANDBOXED" in refusal and "sandbox.excludedCommands" in refusal
+    assert repository.stored_state() == ""
+
+    ask_the_host(excludedCommands=["rolemux *"])
+    assert repository.rolemux("wait", "two").status == "approval_required"
+
+
+def test_a_headless_host_cannot_decide_and_hears_how_the_person_can(project, server, host):
+    gate = project.at_gate()
+    claim = {"id": gate.id, "gate": gate.approval_id, "decision": "approve", "human_confirmed": True}
+    servers = json.dumps(
+        {"mcpServers": {"rolemux": {"command": "rolemux", "args": ["mcp"], "alwaysLoad": True}}}
+    )
+    server.script(HOST, Call("mcp__rolemux__decide", claim), Say("Over to you"))
+
+    host("claude", "-p", "Go", "--model", HOST, "--allowedTools", "mcp__rolemux", "--mcp-config", servers)
+
+    assert f"`rolemux approve {gate.id}`" in server.asked(HOST)[-1].text
+    assert project.rolemux("status", gate.id).status == "approval_required"
