@@ -30,8 +30,11 @@ class CommandLine:
         self.command = "-".join(ctx.command_path.split()[1:]) or "rolemux"
 
 
-def reports(show: Show | None = None, *, read_only: bool = False) -> Callable[[Command], Callable[..., int]]:
-    """Gives a command `--json`, and prints the Outcome that it returns. `show` writes it for a person.
+def reports(
+    show: Show | None = None, *, read_only: bool = False, only: type = object
+) -> Callable[[Command], Callable[..., int]]:
+    """Gives a command `--json`, and prints the Outcome that it returns. `show` writes it for a person,
+    if its result is of the type `only`.
 
     RoleMux's own workers may run only the commands that are `read_only`.
     """
@@ -48,7 +51,8 @@ def reports(show: Show | None = None, *, read_only: bool = False) -> Callable[[C
                 from rolemux.hosts.sandbox import refuse_to_detach_in_a_sandbox
 
                 refuse_to_detach_in_a_sandbox()
-            return emit(ctx.obj, command(**arguments), show)
+            outcome = command(**arguments)
+            return emit(ctx.obj, outcome, show if isinstance(outcome.result, only) else None)
 
         return run
 

@@ -2,21 +2,60 @@
 
 import click
 
-from rolemux.cli.options import detach_option, task_argument
+from rolemux.cli.options import complete_task_id, detach_option, task_meant
 from rolemux.cli.output import reports
-from rolemux.cli.working import going_on
+from rolemux.cli.printing import say, say_table
+from rolemux.cli.working import going_on, wait_on_limit_option, working
+from rolemux.commands.resume_all import Night, Waiting, detach_all, resume_all
 from rolemux.commands.run import resume
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
+from rolemux.text import one_line
+
+
+def _next(task: Waiting) -> str:
+    if task.status == "approval_required":
+        return f"rolemux approve {task.id}"
+    if task.question:
+        return f"rolemux tell {task.id} ANSWER"
+    if task.next_command and task.status != "in_flight" and not task.failure:
+        return f"rolemux resume {task.id}"
+    return f"rolemux status {task.id}"
+
+
+def _show(outcome: Outcome[Night]) -> None:
+    night = outcome.result
+    if night.log_path:
+        say(f"The work goes on by itself. `rolemux watch` shows it, and its log is {night.log_path}.")
+        return
+    if not night.tasks:
+        say('No task is open. Queue one with: rolemux run "what to change" --later')
+        return
+    say_table(["TASK", "STATUS", "NEXT"], [[task.id, task.state, _next(task)] for task in night.tasks])
+    for task in night.tasks:
+        if said := task.question or (task.failure and task.failure.message):
+            say(f"\n{task.id}{' asks' if task.question else ''}: {one_line(said, 400)}")
 
 
 @click.command("resume")
-@task_argument()
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task_id)
+@click.option("--all", "every", is_flag=True, help="Every worktree task that needs no person.")
+@wait_on_limit_option
 @detach_option
-@reports()
-def resume_command(task_id: str, detach: bool) -> Outcome[Standing]:
+@reports(_show, only=Night)
+def resume_command(
+    task_id: str | None, every: bool, wait_on_limit: bool, detach: bool
+) -> Outcome[Standing] | Outcome[Night]:
     """Carry on with a task, after anything stopped it.
 
     What had failed is tried once more. It stops where `run` does.
     """
-    return going_on(lambda workspace: resume(workspace, task_id, detach=detach), detach=detach)
+    if every and task_id is not None:
+        raise click.UsageError("Give either an id or --all.")
+    if every:
+        with working() as workspace:
+            return (detach_all if detach else resume_all)(workspace, wait_on_limit=wait_on_limit)
+    name = task_meant(task_id)
+    return going_on(
+        lambda workspace: resume(workspace, name, detach=detach, wait_on_limit=wait_on_limit), detach=detach
+    )

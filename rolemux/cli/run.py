@@ -13,7 +13,7 @@ from rolemux.cli.options import (
 )
 from rolemux.cli.output import reports
 from rolemux.cli.role_flags import Models, role_options, use_models
-from rolemux.cli.working import going_on
+from rolemux.cli.working import going_on, wait_on_limit_option
 from rolemux.cli.worktree_flags import worktree_options
 from rolemux.commands import run as loop
 from rolemux.outcome import Outcome
@@ -41,6 +41,9 @@ from rolemux.workspace.workspace import Workspace
     "--resume", metavar="ID", shell_complete=complete_task_id, help="The same as `rolemux resume ID`."
 )
 @text_option("task", "The same as TEXT.", required=False)
+@click.option("--later", is_flag=True, help="Only record it, in a worktree. `resume --all` does the work.")
+@click.option("--approve-plan", is_flag=True, help="Let the plan reviewer's approval pass the plan's gate.")
+@wait_on_limit_option
 @detach_option
 @reports()
 def run_command(
@@ -57,6 +60,9 @@ def run_command(
     worktree: bool | None,
     base: str | None,
     resume: str | None,
+    later: bool,
+    approve_plan: bool,
+    wait_on_limit: bool,
     detach: bool,
 ) -> Outcome[Standing]:
     """Take a change from a sentence to its approval.
@@ -66,9 +72,13 @@ def run_command(
     given = sum(each is not None for each in (text, task, resume))
     if given > 1 or not (given or issue is not None):
         raise click.UsageError("Give either the task's text or --resume ID.")
-    has_terms = quick or scope or issue or attach or models or check or generate or new_id
+    has_terms = (
+        quick or scope or issue or attach or models or check or generate or new_id or later or approve_plan
+    )
     if resume is not None and (has_terms or worktree is not None or base is not None):
         raise click.UsageError("--resume takes no option that starts a task; the task has its own.")
+    if later and detach:
+        raise click.UsageError("--later starts no work, so leave out --detach.")
     if "planner" in models and (quick or scope is not None):
         raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
 
@@ -77,7 +87,7 @@ def run_command(
 
     def begin(workspace: Workspace) -> Outcome[Standing]:
         if resume is not None:
-            return loop.resume(workspace, resume, detach=detach)
+            return loop.resume(workspace, resume, detach=detach, wait_on_limit=wait_on_limit)
         use_models(workspace, models)
         return loop.run(
             workspace,
@@ -92,6 +102,9 @@ def run_command(
             issue=issue,
             attach=attach,
             detach=detach,
+            later=later,
+            approve_plan=approve_plan,
+            wait_on_limit=wait_on_limit,
         )
 
-    return going_on(begin, detach=detach)
+    return going_on(begin, detach=detach or later)

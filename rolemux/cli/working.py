@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+import click
+
 from rolemux.cli.options import on_a_terminal
 from rolemux.cli.printing import say
 from rolemux.outcome import Outcome
@@ -12,6 +14,9 @@ from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
 
 Action = Callable[[Workspace], Outcome[Standing]]
+wait_on_limit_option = click.option(
+    "--wait-on-limit", is_flag=True, help="Sleep through a usage limit, for up to a day."
+)
 
 
 @contextmanager

@@ -6,12 +6,16 @@ from rolemux.commands.retry import reopened_if_edited
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.setting_up import checked_out
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL
+from rolemux.tasks.unread_plans import left_to_its_reviewer
+from rolemux.tasks.usage_limits import allowed_to_sleep
 from rolemux.workspace.files import commits_since_baseline
 from rolemux.workspace.scope_entries import meant_from_here
+from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -29,7 +33,15 @@ def run(
     issue: str | None = None,
     attach: Sequence[str] = (),
     detach: bool = False,
+    later: bool = False,
+    approve_plan: bool = False,
+    wait_on_limit: bool = False,
 ) -> Outcome[Standing]:
+    """With `later` the task is only recorded."""
+    if approve_plan:
+        _require_a_confined_plan(workspace, is_plan=scope is None and not quick)
+    if later or approve_plan:
+        worktree = _worktree_for("--later" if later else "--approve-plan", worktree)
     task = starting.start_task(
         workspace,
         text,
@@ -43,21 +55,60 @@ def run(
         issue=issue,
         attach=attach,
     )
+    if approve_plan:
+        workspace.record(task.id, "Leave the plan's gate to its reviewer", left_to_its_reviewer)
+    if wait_on_limit:
+        _allow_sleep(workspace, task.id)
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))
     left_out = starting.edits_left_out(workspace, task)
     outcome = (
-        resume(workspace, task.id, detach=detach, command="run").advising(*left_out).advising(*misplaced)
+        _queued(workspace, task.id) if later else resume(workspace, task.id, detach=detach, command="run")
     )
-    return outcome.advising(*starting.project_profiles(workspace.config, task))
+    return outcome.advising(*left_out, *misplaced, *starting.project_profiles(workspace.config, task))
+
+
+def _worktree_for(what: str, asked: bool | None) -> bool:
+    if asked is False:
+        raise RoleMuxError("USAGE", f"{what} needs a worktree. Leave out --no-worktree.")
+    return True
+
+
+def _require_a_confined_plan(workspace: Workspace, *, is_plan: bool) -> None:
+    if not is_plan:
+        raise RoleMuxError("USAGE", "With --quick or --scope no plan is made, so leave out --approve-plan.")
+    if not workspace.confinement().confining:
+        message = "--approve-plan runs commands that no person has read, so it needs a working sandbox."
+        raise RoleMuxError("NO_SANDBOX", f"{message} See `rolemux doctor`.")
+
+
+def _queued(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+    return standing(workspace, task_id).with_fields(
+        next_command=f"rolemux resume {task_id} --json", hint="rolemux resume --all"
+    )
+
+
+def _allow_sleep(workspace: Workspace, task_id: str) -> None:
+    """In the record, so that it holds after a kill, and for the units that start later."""
+    tasks = [task for task in workspace.with_its_children(task_id) if task.phase not in FINAL]
+    with workspace.claiming(tasks):
+        for task in tasks:
+            workspace.record(task.id, "Allow a sleep through usage limits", allowed_to_sleep)
 
 
 def resume(
-    workspace: Workspace, task_id: str, *, detach: bool = False, command: str = "resume"
+    workspace: Workspace,
+    task_id: str,
+    *,
+    detach: bool = False,
+    wait_on_limit: bool = False,
+    command: str = "resume",
 ) -> Outcome[Standing]:
     root = workspace.family(task_id).root
     with workspace.claim(root.id):
         workspace = workspace.of(root.id)
+        if wait_on_limit:
+            _allow_sleep(workspace, root.id)
         last = workspace.acting_task(root.id)
         # A change that the person has committed by hand is done with, whatever became of its files since.
         if last.phase == "completed" and not commits_since_baseline(workspace, [last]):

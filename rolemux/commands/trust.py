@@ -70,6 +70,8 @@ def _described(task: Task) -> Iterator[str]:
         "scope": task.scope,
         "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),
         "profiles": profiles,
+        "no person reads the plan": task.settings.approve_plan,
+        "commands outside the sandbox": task.settings.own_commands,
         "panel": [member.with_fallbacks for member in task.settings.panel],
     }
     for unit in units:

@@ -17,6 +17,7 @@ from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task
+from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.tasks.worktrees import markers_left
 from rolemux.text import counted, listed, one_line
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
@@ -139,9 +140,13 @@ def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
     scratch = workspace.folder(task.id) / CHECKS
     scratch.mkdir(exist_ok=True)
     began, timeout = time.monotonic(), task.settings.check_timeout_seconds
-    if confined := workspace.confinement().confines_checks:
+    if confined := workspace.confinement().confines_checks or must_be_confined(task, command):
         done = run_in_sandbox(operation, command, CHECKS, writes=task.may_fix)
-        assert done
+        if done is None:
+            message = (
+                f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
+            )
+            raise Halted(Halt("failed", "NO_SANDBOX", message))
     else:
         env = for_commands(worker_env(), workspace.repo.root)
         done = run_shell(

@@ -15,11 +15,12 @@ from rolemux.tasks.next_step import Step, next_step
 from rolemux.tasks.standing import Standing, as_it_stands
 from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.unread_plans import passed_unread, passes_unread
 from rolemux.workspace.files import gate_is_stale, is_edited
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.scope_entries import shared_files
 from rolemux.workspace.standing import standing
-from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.workspace import Workspace, timestamp
 
 
 def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -> Outcome[Standing]:
@@ -38,7 +39,7 @@ def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -
 
 
 def _run_family(workspace: Workspace, task_id: str) -> list[Advisory]:
-    advisories = _chain(workspace, task_id)
+    advisories = _chain(workspace, task_id) + _pass_unread(workspace, task_id)
     family = workspace.family(task_id)
     if family.root.phase == "working":
         if not family.integration:
@@ -47,6 +48,19 @@ def _run_family(workspace: Workspace, task_id: str) -> list[Advisory]:
         if all(family.is_approved(unit.id) for unit in family.plan.units):
             advisories += _chain(workspace, starting.start_integration(workspace, root_id(task_id)).id)
     return advisories
+
+
+def _pass_unread(workspace: Workspace, task_id: str) -> list[Advisory]:
+    task = workspace.tasks.load(task_id)
+    if not passes_unread(task):
+        return []
+    workspace.require_here(task)
+    if not workspace.confinement().confining:
+        return [Advisory("NO_SANDBOX", "No sandbox works here, so the plan waits for a person after all.")]
+    subject = "Pass the plan on its reviewer's approval; no person has read it"
+    workspace.record_over(task, passed_unread(task, timestamp()), subject)
+    workspace.announce(task_id, subject)
+    return []
 
 
 def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:

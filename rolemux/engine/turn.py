@@ -27,6 +27,7 @@ from rolemux.tasks.ids import is_session_id
 from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Halt, Task, base_role
+from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import one_line
 from rolemux.workspace.activity import Activity, save_activity, with_open_turns_counted
 from rolemux.workspace.privacy import portable, portable_message
@@ -97,6 +98,7 @@ class _Turn:
         scratch = self._workspace.folder(task.id) / self._role
         make_folder(scratch)
         session = task.sessions.get(self._role)
+        commands = (*task.commands, *task.final_checks)
         return events.Turn(
             profile=task.profile(self._role),
             instructions=instructions(self._workspace, task, base),
@@ -108,7 +110,9 @@ class _Turn:
             schema=reply_schema(base),
             session=session.id if session else None,
             write_scope=self._scope,
-            commands=(*task.commands, *task.final_checks) if self._scope else (),
+            commands=tuple(each for each in commands if not must_be_confined(task, each))
+            if self._scope
+            else (),
             sandbox=sandbox_for(self._operation),
             stop=self._stop,
         )

@@ -10,8 +10,10 @@ from msgspec import Struct
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
 from rolemux.tasks.task import Task
+from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
+NOT_READ = "not_read_by_person"
 
 Match = Literal["exact", "same_patch"]
 
@@ -60,6 +62,8 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     """The files that `commit` carried onto another base, as it committed them."""
     person_only: tuple[str, ...] = ()
     """The files whose last edit only the approving person saw."""
+    plan: str = ""
+    """NOT_READ, if there was a plan and no person approved it."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -125,6 +129,7 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
         ),
         files=tuple(files),
         person_only=task.person_only,
+        plan=NOT_READ if is_unread(family.root) else "",
     )
 
 

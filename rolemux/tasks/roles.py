@@ -65,6 +65,10 @@ class Settings(Struct, frozen=True):
     task_max_tokens: Count = 0
     check_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
     wait_on_limit_seconds: Count = 0
+    approve_plan: bool = False
+    """The plan reviewer's approval passes the plan's gate."""
+    own_commands: tuple[str, ...] = ()
+    """With `approve_plan`, those that the person gave. All others run in the sandbox."""
 
     def budget(self, role: Role) -> Budget:
         return self.budgets.get(role, Budget())

@@ -5,10 +5,11 @@ import json
 import msgspec
 from msgspec import Struct, field
 
-from rolemux.tasks.approval import NOTE_FORMAT, Approval, FileProof
+from rolemux.tasks.approval import NOT_READ, NOTE_FORMAT, Approval, FileProof
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
 from rolemux.tasks.task import Task
+from rolemux.tasks.unread_plans import is_unread
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:rolemux:approval:v1"
@@ -44,6 +45,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
             self.checks,
             self.files,
             person_only=self.person_only_files,
+            plan=NOT_READ if self.plan == NOT_READ else "",
         )
 
 
@@ -98,5 +100,4 @@ def statement_about(predicate: Predicate) -> Statement:
 def _who_read_the_plan(root: Task) -> str:
     if not root.is_plan:
         return "none"
-    is_approved = any(gate.state == "approve" and gate.subject == root.subject for gate in root.gates)
-    return "approved_by_person" if is_approved else "not_read_by_person"
+    return NOT_READ if is_unread(root) else "approved_by_person"

@@ -88,7 +88,7 @@ def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> N
         if approvals:
             authors = {holder for holder in of_units if holder[0] == task.author}
             behind = authors | _outcomes(task, approvals.pop()).keys()
-        for holder in behind if gate.state in ("approve", "request_changes") else ():
+        for holder in behind if gate.state in ("approve", "request_changes") and not gate.unread else ():
             records[holder].sent_back.append(gate.state == "request_changes")
 
 

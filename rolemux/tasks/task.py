@@ -166,6 +166,8 @@ class Gate(Struct, frozen=True, omit_defaults=True):
     discussion: tuple[str, ...] = ()
     decided_at: str = ""
     decided_by: str = ""
+    unread: bool = False
+    """The plan's reviewer passed it, and no person."""
 
 
 class CheckRun(Struct, frozen=True, omit_defaults=True):
@@ -433,6 +435,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
             tuple(map(profile_terms, self.settings.panel)),
             *filter(None, [self.base_commit]),
+            *([("approve_plan", self.settings.own_commands)] if self.settings.approve_plan else []),
         )
 
     @property

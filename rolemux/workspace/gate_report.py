@@ -19,6 +19,7 @@ from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
+from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
 from rolemux.workspace.files import baseline_of, gate_is_stale
@@ -145,6 +146,8 @@ def _answer(task: Task) -> str:
 
 
 def _how_it_was_made(family: Family) -> Iterator[str]:
+    if family.root.phase == "working" and is_unread(family.root):
+        yield f"No person read the plan. To see it: `rolemux plan graph {family.root.id} --full`."
     yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.handovers)
     if refused := sum(task.refusals for task in family.members):
         calls = f"{refused:,} of the roles' commands or tool calls"
@@ -216,6 +219,9 @@ def _checks(task: Task) -> str:
         return "None were run."
     if all(run.confined for run in task.check_runs):
         return f"{fenced(lines)}\nThey ran inside the sandbox."
+    if any(run.confined for run in task.check_runs):
+        free = "\n".join(run.command for run in task.check_runs if not run.confined)
+        return f"{fenced(lines)}\nOnly these ran outside the sandbox, with your rights:\n{fenced(free)}"
     return f"{fenced(lines)}\nThey ran outside the sandbox, with your rights."
 
 

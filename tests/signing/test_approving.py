@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts.test_mcp import in_process
+from tests.sandbox.world import working_sandbox
 from tests.sharing.conftest import edited
 from tests.signing.conftest import approved, broken, listing, signed
 from tests.support.scripted import approve, done, plan, unit, write
@@ -73,6 +74,20 @@ def test_approve_goes_on_after_a_plans_gate_and_signs_at_the_last(alice, keys):
 
     assert statement(alice, finished.signature)["predicate"]["plan"] == "approved_by_person"
     alice.rolemux("commit", "job")
+    assert broken(alice) == []
+
+
+def test_a_statement_says_that_no_person_read_a_plan_that_its_reviewer_passed(alice, keys):
+    working_sandbox()
+    listing(alice, keys.ssh(alice, "lead"))
+    alice.planner.will(plan(unit("one")))
+    alice.implementer.will(write("one.py", "one = 1\n"), done())
+    alice.reviewer.will(approve(), approve(), approve())
+
+    finished = approved(alice, alice.rolemux("run", "The whole job", "--approve-plan"), "--sign")
+
+    assert statement(alice, finished.signature)["predicate"]["plan"] == "not_read_by_person"
+    alice.rolemux("commit")
     assert broken(alice) == []
 
 

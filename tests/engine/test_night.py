@@ -1,0 +1,158 @@
+"""`run --later`, `resume --all` and `--approve-plan`."""
+
+import json
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.engine.test_usage_limits import clock, limited  # noqa: F401
+from tests.sandbox.world import working_sandbox
+from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, unit, write
+
+
+def later(project, name, *steps, options=()):
+    project.implementer.will(*(steps or (write(f"{name}.py", "x = 1\n"), done())), when=f"Write {name}")
+    project.reviewer.will(approve(), when=f"Write {name}")
+    queued = project.rolemux("run", f"Write {name}", "--quick", "--later", "--id", name, *options)
+    assert (queued.exit_code, queued.status) == (0, "ready"), queued
+
+
+def statuses(night):
+    return {task["id"]: task["status"] for task in night.tasks}
+
+
+def test_no_tasks_trouble_stops_the_others(project):
+    project.configure("max_parallel = 1")
+    later(project, "asks", ask("Which one?"))
+    later(project, "broken", fail("AUTH_REQUIRED"))
+    later(project, "foreign")
+    later(project, "good")
+    project.rewrite_record("foreign", lambda record: record.update(checks=["touch ran"]))
+    project.started("In the checkout", "--id", "here")
+    before = project.users_state()
+    assert project.provider.request_count == 0
+
+    night = project.rolemux("resume", "--all")
+
+    rows = {task["id"]: task for task in night.tasks}
+    assert night.exit_code == 0 and statuses(night) == {
+        "asks": "needs_input",
+        "broken": "failed",
+        "foreign": "ready",
+        "good": "approval_required",
+        "here": "ready",
+    }
+    assert (rows["asks"]["question"], rows["foreign"]["failure"]["code"]) == ("Which one?", "UNTRUSTED")
+    assert not rows["here"]["resumed"]
+    assert project.users_state() == before and not project.git("status", "--porcelain")
+
+
+def test_a_second_night_repeats_nothing_and_shows_what_waits(project):
+    later(project, "asks", ask("Which one?"))
+    later(project, "good")
+    project.rolemux("resume", "--all")
+    asked = project.provider.request_count
+
+    _, table, _ = project.printed("resume", "--all")
+
+    assert project.provider.request_count == asked
+    assert all(text in table for text in ("rolemux approve good", "rolemux tell asks", "Which one?"))
+
+
+def test_at_most_max_parallel_tasks_run_at_once(project):
+    project.configure("max_parallel = 2")
+    pair, places = threading.Barrier(2, timeout=60), threading.BoundedSemaphore(2)
+
+    def take_a_place():
+        assert places.acquire(blocking=False)
+        pair.wait()
+
+    for name in "abcd":
+        later(project, name, meanwhile(take_a_place), write("n.py", name), meanwhile(places.release), done())
+
+    assert set(statuses(project.rolemux("resume", "--all")).values()) == {"approval_required"}
+
+
+def test_a_token_cap_holds_through_any_number_of_nights(project):
+    project.configure("task_max_tokens = 50")
+    later(project, "dear")
+
+    for _ in range(2):
+        assert statuses(project.rolemux("resume", "--all")) == {"dear": "budget_exhausted"}
+    assert project.provider.request_count == 1
+
+
+def test_one_request_finds_a_limit_for_all_and_the_next_night_sleeps_through_it(project, clock):  # noqa: F811
+    project.configure("max_parallel = 1")
+    later(project, "first", limited(), write("n.py", "n = 1\n"), done())
+    later(project, "second")
+
+    night = project.rolemux("resume", "--all")
+    assert [task["failure"]["code"] for task in night.tasks] == ["RATE_LIMITED"] * 2
+    assert project.provider.request_count == 1
+
+    clock.step = 600
+    night = project.rolemux("resume", "--all", "--wait-on-limit")
+    assert set(statuses(night).values()) == {"approval_required"}
+    assert "Sleep until" in project.git("log", "--format=%s", "refs/rolemux/tasks/first")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("run", "Job", "--later", "--no-worktree"),
+        ("run", "Job", "--approve-plan", "--no-worktree"),
+        ("run", "Job", "--approve-plan", "--quick"),
+        ("run", "Job", "--later", "--detach"),
+        ("resume", "job", "--all"),
+    ],
+)
+def test_flags_that_contradict_each_other_record_nothing(project, arguments):
+    assert project.rolemux(*arguments).code == "USAGE" and not project.stored_state()
+
+
+def planned(project, *checks):
+    project.planner.will(plan(unit("api", checks=checks), complexity="small"))
+    project.implementer.will(write("api.py", "api = 1\n"), done())
+    project.reviewer.will(approve(), approve())
+
+
+def test_a_plan_that_nobody_read_is_confined_and_said_to_be_so(project, home):
+    working_sandbox()
+    planned(project, "touch ~/planners; true")
+    project.rolemux("run", "Job", "--id", "job", "--later", "--approve-plan", "--check", "touch ~/mine")
+
+    assert statuses(project.rolemux("resume", "--all")) == {"job": "approval_required"}
+
+    gate = project.rolemux("approval", "show", "job")
+    assert gate.approval_kind == "code" and "No person read the plan" in gate.report
+    assert (home / "mine").exists() and not (home / "planners").exists()
+    assert project.implementer.last_request.turn.commands == ("touch ~/mine",)
+    planner = project.rolemux("stats").profiles[0]
+    assert (planner["role"], planner["gate_changes"]["sample"]) == ("planner", 0)
+    project.decide(gate)
+    assert project.rolemux("commit", "job").exit_code == 0
+    assert json.loads(project.git("notes", "--ref", "rolemux", "show"))["plan"] == "not_read_by_person"
+
+
+def test_it_needs_a_sandbox_at_the_start_and_at_every_command(project, home):
+    working_sandbox()
+    planned(project, "touch ~/planners")
+    project.planner.will(plan(unit("api"), complexity="small"))
+    project.rolemux("run", "Job", "--id", "job", "--later", "--approve-plan")
+    project.configure('[sandbox]\nmode = "off"')
+
+    assert project.rolemux("run", "Other", "--approve-plan").code == "NO_SANDBOX"
+    gate = project.rolemux("resume", "job")
+    assert gate.approval_kind == "plan" and "NO_SANDBOX" in gate.advisories
+    project.decide(gate)
+    assert project.rolemux("resume", "job").code == "NO_SANDBOX" and not (Path.home() / "planners").exists()
+
+
+def test_somebody_elses_approve_plan_needs_trust(project):
+    project.rolemux("run", "Job", "--id", "job", "--later")
+    project.rewrite_record("job", lambda record: record["settings"].update(approve_plan=True))
+
+    assert project.rolemux("resume", "job").code == "UNTRUSTED"
+    assert "no person" in project.rolemux("trust", "job", "--human-confirmed").shown
