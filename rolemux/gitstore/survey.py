@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -41,6 +42,17 @@ def submodule_links(root: Path) -> list[Path]:
     below = [root / path for path in paths if (root / path).resolve().is_relative_to(root)]
     folders = [folder for folder in below if folder.resolve() == folder and folder != root]
     return [link for folder in folders for link in (folder / ".git", *submodule_links(folder))]
+
+
+def copy_index_skipping(root: Path, index: Path, paths: Iterable[Path], copy: Path) -> bool:
+    """With `copy` for its index, git does not look at these paths. False if it tracks none of them."""
+    names = [f":(literal){path.relative_to(root)}" for path in paths]
+    if not names or not (tracked := run_git(root, "ls-files", "-z", "--", *names).stdout):
+        return False
+    shutil.copy2(index, copy)  # git compares the files' times with the index's own.
+    quietly = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+    marking = ("update-index", "--skip-worktree", "-z", "--stdin")
+    return not run_git(root, *quietly, *marking, stdin=tracked, env={"GIT_INDEX_FILE": str(copy)}).returncode
 
 
 def configuration(root: Path) -> list[tuple[Path, str, str]]:

@@ -24,7 +24,7 @@ def tool_rules(permissions: Permissions) -> str:
         "Your shell runs any command, in a sandbox.",
         _writes(policy),
         "Keep scratch files in $TMPDIR, which lasts for this turn.",
-        f"git can only read; {network}keys are hidden.",
+        f"git can only read, so `stash` and `checkout` do nothing; {network}keys are hidden.",
         _LIFETIME if policy.sandbox.kind == "bubblewrap" else "",
         _OWN_COMMANDS if permissions.shell.own_commands and not policy.sandbox.checks else "",
         _NO_WAY_ROUND,
@@ -40,11 +40,13 @@ def _writes(policy: Policy) -> str:
     if policy.scope:
         return (
             "It can change your scope, caches and build output; all else is read-only, so give formatters "
-            "the files to change. Remove any file that you make outside the scope."
+            "the files to change. Remove any file that you make outside the scope. In a large scope it may "
+            "find some files read-only: change those with your file tools."
         )
     if policy.sandbox.overlays:
         return (
             "What it writes in the repository goes to a private copy, which is discarded after this turn: "
-            "experiment freely, but remember that nobody else has your edits."
+            "experiment freely, but only the shell sees your edits. "
+            "`git show HEAD:PATH` gives the committed file."
         )
     return "The repository's files are read-only. To try an edit, copy what you need to $TMPDIR."

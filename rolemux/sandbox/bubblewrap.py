@@ -44,6 +44,12 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
     return [*words, *sealed, "--"]
 
 
+def can_overlay(root: Path) -> bool:
+    """The kernel gives an ordinary user no overlay of a folder that has mounts in it."""
+    mounts = Path("/proc/self/mountinfo").read_bytes()
+    return b" " + os.fsencode(root).replace(b" ", rb"\040") + b"/" not in mounts
+
+
 def _overlay(policy: Policy) -> list[str]:
     """Writes to the repository land in a private folder. bubblewrap can do this itself only from 0.11."""
     lower, upper = Path(policy.folder, "lower"), Path(policy.folder, "upper")

@@ -47,7 +47,7 @@ class Layout:
         self._rules: Rules = {self._root: READ}
 
     def rules(self) -> Rules:
-        if self._policy.scope is None and self._has_overlay():
+        if self._policy.scope is None and self._policy.sandbox.overlays:
             return {self._root: WRITE}
         pending = deque([self._root])
         while pending:
@@ -59,13 +59,6 @@ class Layout:
             self._open_projects()
         self._close_dependencies()
         return self._rules
-
-    def _has_overlay(self) -> bool:
-        """The kernel gives an ordinary user no overlay of a folder that has mounts in it."""
-        if not self._policy.sandbox.overlays:
-            return False
-        mounts = Path("/proc/self/mountinfo").read_bytes()
-        return b" " + os.fsencode(self._root).replace(b" ", rb"\040") + b"/" not in mounts
 
     def _open(self, folder: Path, most: int) -> list[Path]:
         """Lets new files be made in `folder`, if that takes few enough rules. Returns its closed folders."""

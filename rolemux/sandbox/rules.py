@@ -79,6 +79,7 @@ def _survey(policy: Policy) -> Survey:
         rules = _replaced_folders(policy, list(rules)) | rules
     _apply_denials(policy, rules, {*layout.dependencies, *git_folders})
     if policy.sandbox.kind == "bubblewrap":
+        _keep_git_working(policy, rules, git_folders[0] / "index")
         _rebuild_home(root, rules)
     return Survey({str(path): rule for path, rule in rules.items()}, str(cache), overlaid)
 
@@ -124,6 +125,14 @@ def _apply_denials(policy: Policy, rules: Rules, skipped: set[Path]) -> None:
             for below in [each for each in rules if path in each.parents and root in each.parents]:
                 del rules[below]
         _hide(path, rules)
+
+
+def _keep_git_working(policy: Policy, rules: Rules, index: Path) -> None:
+    """`git diff` would die of a tracked file that is hidden, and print all that a hidden folder held."""
+    root, copy = Path(policy.root), Path(policy.folder, "index")
+    hidden = [path for path, rule in rules.items() if rule == HIDDEN and root in path.parents]
+    if rule_for(index, rules) == READ and survey.copy_index_skipping(root, index, hidden, copy):
+        rules[index] = Rule("read", str(copy))
 
 
 def _rebuild_home(root: Path, rules: Rules) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.process.environment import worker_env
@@ -48,6 +48,8 @@ class Shell(Struct, frozen=True):
         forbidden = forbidden_for(provider, root) + Forbidden(tuple(map(os.path.realpath, hidden)))
         if sandbox.checks or sandbox.hidden:  # Or a role could lift these for its next turn.
             forbidden += Forbidden(writes=(str(root / PROJECT_FILE_NAME),))
+        if sandbox.overlays and not bubblewrap.can_overlay(root):
+            sandbox = structs.replace(sandbox, overlays=False)
         folder = private_folders(root) / short_name(scratch)
         return cls(Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder)), own_commands)
 
@@ -75,7 +77,8 @@ class Shell(Struct, frozen=True):
         saved.write_text(command, encoding="utf-8", errors="replace")
         script = saved.with_suffix(".sh")
         # No `exec`: bubblewrap dies with the thread that started it, and an agent's threads come and go.
-        script.write_bytes(os.fsencode(f"unset BASH_ENV ZDOTDIR\n{self._script(command, saved)}\nexit $?\n"))
+        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved), self._ending())
+        script.write_bytes(os.fsencode("\n".join(lines)))
         return shlex.join([LAUNCHER, str(script)])
 
     def command_in(self, line: str) -> str | None:
@@ -85,6 +88,12 @@ class Shell(Struct, frozen=True):
             if launcher == LAUNCHER and Path(script).parent == self.policy.commands:
                 return Path(script).with_suffix("").read_text(encoding="utf-8")
         return None
+
+    def _ending(self) -> str:
+        if not (seconds := self.policy.sandbox.seconds):
+            return "exit $?\n"
+        said = f"A time limit ended this command. RoleMux's own is {seconds} s."
+        return f'status=$?; [ $status != 124 ] || echo "{said}" >&2; exit $status\n'
 
     def _turned_to_the_worktree(self) -> dict[str, str]:
         policy = self.policy
@@ -108,7 +117,7 @@ class Shell(Struct, frozen=True):
         if turned := [f"{name}={value}" for name, value in self._turned_to_the_worktree().items()]:
             words[len(limit) : len(limit)] = ["/usr/bin/env", *turned]
         if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
-            as_a_check = [shell_for(command), "-c", command]
+            as_a_check = [*limit, shell_for(command), "-c", command]
             return f"cd {shlex.quote(policy.root)} && {shlex.join(as_a_check)} </dev/null"
         if not sandbox.confines:
             return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'

@@ -13,10 +13,11 @@ from tests.sandbox.world import working_sandbox
 def run(repository, tmp_path):
     """Runs commands as one turn would, and returns all that they printed."""
 
-    def run(*commands, scope=None, root=repository.root, provider="", **settings):
+    def run(*commands, scope=None, root=repository.root, provider="", own_commands=(), **settings):
         sandbox, scope = replace(working_sandbox(), **settings), scope and Scope(tuple(scope.split(",")))
         (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
-        shell, printed = Shell.of(sandbox, root, scope, scratch, provider=provider), ""
+        shell = Shell.of(sandbox, root, scope, scratch, provider=provider, own_commands=own_commands)
+        printed = ""
         with shell.opened():
             for command in commands:
                 if callable(command):

@@ -92,6 +92,24 @@ def test_what_a_vendors_settings_deny_reading_is_hidden_even_inside_the_scope(re
     assert "a = 1" in printed and KEY not in printed
 
 
+@pytest.mark.parametrize("scope", ["src", None])
+@pytest.mark.parametrize("in_worktree", [False, True])
+def test_git_shows_the_change_although_tracked_files_are_hidden(
+    repository, run, tmp_path, scope, in_worktree
+):
+    rules = '{"permissions": {"deny": ["Read(./.env.*)", "Read(./secrets/**)"]}}'
+    repository.commit({".claude/settings.json": rules, ".env.example": KEY, "secrets/key": KEY})
+    root = tmp_path / "linked" if in_worktree else repository.root
+    if in_worktree:
+        repository.git("worktree", "add", "--detach", str(root))
+    plant(root, {"src/b.py": "b = 2\n"})
+
+    printed = run("git status --short; git diff; git diff HEAD; git grep planted", scope=scope, root=root)
+
+    assert printed.startswith(" M src/b.py\ndiff") and printed.count("+b = 2") == 2 and KEY not in printed
+    assert "S " not in repository.git("-C", str(root), "ls-files", "-v")
+
+
 def test_a_worktree_keeps_the_denials_that_only_its_checkout_holds(repository, run, tmp_path):
     repository.git("worktree", "add", "--detach", str(linked := tmp_path / "linked"))
     rules = '{"permissions": {"deny": ["Read(./.env)", "Edit(src/b.py)"]}}'

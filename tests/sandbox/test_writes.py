@@ -140,4 +140,12 @@ def test_a_command_has_a_time_limit_and_what_it_started_ends_with_it(repository,
 
     printed = run(lingering, "sleep 300; echo finished", scope="src", seconds=1)
 
-    assert printed == "started\n" and not (repository.root / "src/late").exists()
+    assert printed == "started\nA time limit ended this command. RoleMux's own is 1 s.\n"
+    assert not (repository.root / "src/late").exists()
+
+
+@linux_only
+def test_a_check_that_the_implementer_types_has_the_time_limit_too(run):
+    check = "sleep 20; echo finished"
+
+    assert run(check, scope="src", seconds=1, own_commands=(check,)).startswith("A time limit ended")
