@@ -1,6 +1,8 @@
 """How RoleMux fares with many files and many tasks."""
 
 import itertools
+import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -105,6 +107,12 @@ def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:
 def finished_tasks(stage: Stage, runs: int) -> Iterator[Row]:
     """The warm-up makes the memo of finished tasks."""
     many, none = _with_tasks(stage, 10_001, finished=True), _with_tasks(stage, 1)
+
+    def after_a_change() -> Run:
+        os.utime(many / ".git/refs/rolemux/tasks")
+        return stage.rolemux(many, "status")
+
+    time.sleep(2)  # Only what has been still for so long is remembered.
     bare, named = in_turns(
         runs * 3, lambda: stage.rolemux(many, "status"), lambda: stage.rolemux(many, "status", "open")
     )
@@ -117,6 +125,9 @@ def finished_tasks(stage: Stage, runs: int) -> Iterator[Row]:
     assert [task["id"] for task in crowded[0].json["result"]["tasks"]] == ["open"]
     title = "`list --open` with 10,000 finished tasks"
     yield Row(title, "ms", _milliseconds(crowded), 2, "with none", _milliseconds(alone))
+    bare, named = in_turns(runs * 3, after_a_change, lambda: stage.rolemux(many, "status", "open"))
+    title = "That `status`, right after a task has changed"
+    yield Row(title, "ms", _milliseconds(bare), 1.5, "with the id", _milliseconds(named))
 
 
 def _milliseconds(runs: list[Run]) -> list[float]:

@@ -1,17 +1,19 @@
 """Tells the finished tasks from the rest without reading each one again.
 
-The memo is disposable, and speaks only of a ref that is exactly as it was when its task was read. So neither
-a plain `git fetch` nor a kill can make it wrong.
+Its files are disposable, and speak only of a ref that is exactly as it was when its task was read. So
+neither a plain `git fetch` nor a kill can make it wrong.
 """
 
 import os
 import re
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from rolemux.config.disk import replace_bytes
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
@@ -19,10 +21,11 @@ from rolemux.gitstore.task_format import read_task
 from rolemux.tasks.ids import is_task_id
 from rolemux.tasks.task import FINAL
 
-# A packed ref's commit id, or a loose ref's time and inode, which cost less to learn than its content.
-Stamp = str | tuple[int, int]
+# A packed ref's commit id, or when a loose ref's file changed, which costs less to learn than its content.
+Stamp = str | int
 # For each finished task, its ref's stamp and the time of its last transition.
 Memo = dict[str, tuple[Stamp, int]]
+Kept = TypeVar("Kept")
 # Within one tick of the disk's clock, a ref could move and keep its stamp.
 _SETTLED_NANOSECONDS = 2 * 10**9
 _PACKED = re.compile(rf"^(\w+) {refs.TASKS}(\S+)$", re.MULTILINE)
@@ -35,8 +38,20 @@ class Survey(NamedTuple):
 
 
 def survey(repo: Repository) -> Survey:
+    """git moves a ref by renaming a file, so the last survey holds while their folder is untouched."""
     settled = time.time_ns() - _SETTLED_NANOSECONDS
-    stamps, remembered = _stamps(repo), _read_memo(repo)
+    marks = [_changed_at(repo.common_dir / name) for name in (refs.TASKS, "packed-refs")]
+    last = _read(repo, "survey.json", tuple[list[int], Survey])
+    if last and last[0] == marks:
+        return last[1]
+    found = _survey_anew(repo, settled)
+    if max(marks) < settled:
+        _write(repo, "survey.json", (marks, found))
+    return found
+
+
+def _survey_anew(repo: Repository, settled: int) -> Survey:
+    stamps, remembered = _stamps(repo), _read(repo, "finished.json", Memo) or {}
     memo = {name: entry for name, entry in remembered.items() if stamps.get(name) == entry[0]}
     times = {name: changed for name, (_, changed) in memo.items()}
     unfinished = []
@@ -47,15 +62,19 @@ def survey(repo: Repository) -> Survey:
         elif _written_at(stamps[name]) < settled:
             memo[name] = (stamps[name], times[name])
     if memo != remembered:
-        _write_memo(repo, memo)
+        _write(repo, "finished.json", memo)
     latest = max(times.values(), default=0)
     # A commit's time is in whole seconds.
     in_that_second = (name for name, changed in times.items() if changed == latest)
     return Survey(unfinished, max(in_that_second, key=lambda name: _written_at(stamps[name]), default=None))
 
 
+def _changed_at(path: Path) -> int:
+    return path.stat().st_ctime_ns if path.exists() else 0
+
+
 def _written_at(stamp: Stamp) -> int:
-    return 0 if isinstance(stamp, str) else stamp[0]
+    return 0 if isinstance(stamp, str) else stamp
 
 
 def _look_at(repo: Repository, task_id: str) -> tuple[bool, int]:
@@ -84,24 +103,22 @@ def _loose_stamps(repo: Repository) -> dict[str, Stamp]:
     try:
         for name in os.listdir(folder):
             try:
-                status = os.stat(name, dir_fd=folder)
+                stamps[name] = os.stat(name, dir_fd=folder).st_ctime_ns
             except FileNotFoundError:
                 continue
-            stamps[name] = (status.st_ctime_ns, status.st_ino)
     finally:
         os.close(folder)
     return stamps
 
 
-def _read_memo(repo: Repository) -> Memo:
+def _read(repo: Repository, name: str, shape: type[Kept]) -> Kept | None:
     try:
-        return msgspec.json.decode((repo.local_dir / "finished.json").read_bytes(), type=Memo)
+        return msgspec.json.decode((repo.local_dir / name).read_bytes(), type=shape)
     except (OSError, ValueError):
-        return {}
+        return None
 
 
-def _write_memo(repo: Repository, memo: Memo) -> None:
-    # Half a file does not parse, and a reader may lack the right to write. Either only costs time.
+def _write(repo: Repository, name: str, value: object) -> None:
+    # A reader may lack the right to write, which only costs time.
     with suppress(OSError):
-        repo.local_dir.mkdir(exist_ok=True)
-        (repo.local_dir / "finished.json").write_bytes(msgspec.json.encode(memo))
+        replace_bytes(repo.local_dir / name, msgspec.json.encode(value), durable=False)
