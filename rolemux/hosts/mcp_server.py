@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from rolemux import __version__
 from rolemux.errors import RoleMuxError
-from rolemux.hosts import mcp_gate, mcp_tools
+from rolemux.hosts import mcp_delivery, mcp_gate, mcp_tools
 from rolemux.hosts.mcp_tools import tool_result
 from rolemux.outcome import failure_of
 from rolemux.process.worker import refuse_in_worker
@@ -26,7 +26,7 @@ Never decide for them.
 - retry: call `retry`; with fresh_session if `next_command` says so.
 - inspect, budget_extend, stop: tell the person what the result says, with its `hint`.
 - any other: call `run` with `resume`.
-Pass on anything else that the person says to a task with `tell`. `commit` only when they ask."""
+Pass on anything else that the person says to a task with `tell`. `commit` and `pr` only when they ask."""
 _TIME_TO_READ_A_REPORT = 24 * 3600
 
 
@@ -41,7 +41,13 @@ class WorkflowServer(MCPServer[None]):
         )
         work = mcp_tools.ModelWork(wait_seconds)
         with_models = (work.run, work.answer, work.tell, work.review, work.retry, mcp_gate.decide)
-        for tool in (*with_models, mcp_tools.edit_plan, mcp_tools.commit, mcp_tools.cancel):
+        for tool in (
+            *with_models,
+            mcp_tools.edit_plan,
+            mcp_tools.cancel,
+            mcp_delivery.commit,
+            mcp_delivery.pr,
+        ):
             self.add_tool(tool)
         for look in (work.wait, mcp_tools.show):
             self.add_tool(look, annotations=ToolAnnotations(read_only_hint=True))

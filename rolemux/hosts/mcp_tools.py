@@ -15,13 +15,13 @@ from rolemux.commands import run as loop
 from rolemux.commands.abandon import abandon as abandon_task
 from rolemux.commands.answer import answer_question
 from rolemux.commands.cancel import cancel as cancel_task
-from rolemux.commands.commit import commit as commit_task
 from rolemux.commands.diff import Diff
 from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
 from rolemux.commands.list import list_tasks
 from rolemux.commands.retry import retry
-from rolemux.commands.review import review
+from rolemux.commands.review import review, review_commits
+from rolemux.commands.review_pr import review_pr
 from rolemux.commands.status import status
 from rolemux.commands.tell import tell
 from rolemux.commands.usage import usage
@@ -129,16 +129,30 @@ class ModelWork:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "A gate is open, so nothing was sent. Call `decide`.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            return tell(workspace, _meant(workspace, id), text, refuse, detach=True)
+            return tell(workspace, task_meant(workspace, id), text, refuse, detach=True)
 
         return tool_result("tell", self._detached(ctx, begin))
 
-    def review(self, ctx: Call, base: str | None = None, id: str | None = None) -> CallToolResult:
-        """Have the uncommitted changes reviewed; with `base`, everything since the branch parted from it.
-        With an earlier review's `id`, only what has changed since.
+    def review(
+        self,
+        ctx: Call,
+        target: str | None = None,
+        pr: int | None = None,
+        base: str | None = None,
+        id: str | None = None,
+    ) -> CallToolResult:
+        """Have existing work reviewed: the uncommitted changes, a `target` (a branch, commit or range), or
+        the GitHub pull request `pr`. With `base`, everything since the branch parted from it. With an
+        earlier review's `id`, only what has changed since.
         """
+        if pr is not None and (target is not None or base is not None):
+            raise RoleMuxError("USAGE", "Give `pr` without `target` and `base`.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
+            if pr is not None:
+                return review_pr(workspace, str(pr), id, detach=True)
+            if target is not None:
+                return review_commits(workspace, target, base, id, detach=True)
             return review(workspace, base, id, fix=False, detach=True)
 
         return tool_result("review", self._detached(ctx, begin))
@@ -184,14 +198,8 @@ def _doing(workspace: Workspace, task_id: str) -> str:
     return one_line(redacted(doing), 200) or f"{task_id} is under way"
 
 
-def _meant(workspace: Workspace, task_id: str | None) -> str:
+def task_meant(workspace: Workspace, task_id: str | None) -> str:
     return current_task(workspace) if task_id is None else task_id
-
-
-def commit(id: str | None = None, message: str | None = None) -> CallToolResult:
-    """Commit a change that the person has approved. Call it only when they ask for the commit."""
-    workspace = Workspace.here()
-    return tool_result("commit", commit_task(workspace, _meant(workspace, id), message))
 
 
 def edit_plan(id: str, plan: str, human_confirmed: bool = False) -> CallToolResult:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.hosts.test_mcp import in_process
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
 
@@ -16,6 +17,14 @@ def approved(project, *arguments, files=None, **story):
     gate = project.rolemux(*(arguments or ("run", "Change a", "--quick", "--id", "fix")))
     assert project.decide(gate).phase == "completed", gate
     return gate.id
+
+
+def test_a_host_opens_it_over_mcp_and_must_ask_about_unpushed_commits(hub, project):
+    project.commit({"notes.txt": "mine\n"}, "Not pushed")
+    approved(project)
+
+    assert "Not pushed" in in_process(project, "pr").error["message"]
+    assert in_process(project, "pr", human_confirmed=True).status == "opened"
 
 
 def colleague_commits(hub, branch, files):

@@ -109,7 +109,7 @@ def test_a_host_without_a_shell_takes_a_task_through_a_question_and_a_request_fo
 
 def test_a_host_tells_reviews_and_commits_and_cannot_tell_its_way_past_a_gate(repository, model):
     model.script("implementer", Write("a.py", "a = 2\n"), DONE, Write("notes.txt", "two\n"), DONE)
-    model.script("reviewer", APPROVED, APPROVED, APPROVED)
+    model.script("reviewer", *[APPROVED] * 4)
 
     async def session():
         async with over_stdio(repository) as host:
@@ -120,9 +120,10 @@ def test_a_host_tells_reviews_and_commits_and_cannot_tell_its_way_past_a_gate(re
             assert (await call(host, "commit")).changed_files == ["a.py"]
             follow_up = await settled(host, await call(host, "tell", text="Now the notes"))
             assert follow_up.id != gate.id and follow_up.changed_files == ["notes.txt"]
-            return await settled(host, await call(host, "review"))
+            assert (await settled(host, await call(host, "review"))).changed_files == ["notes.txt"]
+            return await settled(host, await call(host, "review", target="HEAD"))
 
-    assert asyncio.run(session()).changed_files == ["notes.txt"]
+    assert asyncio.run(session()).changed_files == ["a.py"]
 
 
 def test_a_plan_is_edited_only_on_the_persons_word(project):
