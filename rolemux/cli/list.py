@@ -25,7 +25,11 @@ def _show(outcome: Outcome[Listing]) -> None:
         for row, size in zip(rows, (task.worktree_bytes for task in tasks), strict=True):
             row.insert(3, megabytes(size) if size else "")
     say_table(header, rows)
-    unfinished = (task for task in tasks if task.phase not in ("completed", "abandoned", "approved"))
+    unfinished = (
+        task
+        for task in tasks
+        if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate"
+    )
     if task := next(unfinished, None):
         say_next(f"rolemux status {task.id}")
 

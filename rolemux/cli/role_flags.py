@@ -17,13 +17,20 @@ from rolemux.workspace.workspace import Workspace
 Models = dict[ConfigRole, Profile]
 
 
-def role_options(*roles: ConfigRole) -> Callable[[Command], Command]:
-    """A flag for each role. Those that are given reach the command as the one argument `models`."""
+def role_options(*roles: ConfigRole, races: bool = False) -> Callable[[Command], Command]:
+    """A flag for each role. Those that are given reach the command as the one argument `models`.
+
+    With `races`, `rivals` holds all the implementers, if there are several.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> Any:
             given = {role: arguments.pop(role) for role in roles}
+            if races:
+                named = [_profile("implementer", typed) for typed in given["implementer"]]
+                arguments["rivals"] = named if named[1:] else []
+                given["implementer"] = given["implementer"][:1]
             if repeated := [role for role, typed in given.items() if len(typed) > 1]:
                 raise click.UsageError(f"Give --{repeated[0]} once.")
             models = {role: _profile(role, typed[0]) for role, typed in given.items() if typed}
@@ -32,6 +39,7 @@ def role_options(*roles: ConfigRole) -> Callable[[Command], Command]:
         flagged: Command = run
         for role in reversed(roles):
             about = f"The {role} of this task, as provider/model."
+            about += " Several start a race." if races and role == "implementer" else ""
             flag = click.option(
                 f"--{role}", metavar="P/M", multiple=True, shell_complete=complete_provider, help=about
             )

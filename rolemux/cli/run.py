@@ -16,7 +16,9 @@ from rolemux.cli.role_flags import Models, role_options, use_models
 from rolemux.cli.working import going_on, wait_on_limit_option
 from rolemux.cli.worktree_flags import worktree_options
 from rolemux.commands import run as loop
+from rolemux.commands.race import entrants
 from rolemux.outcome import Outcome
+from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
@@ -25,7 +27,7 @@ from rolemux.workspace.workspace import Workspace
 @click.argument("text", required=False)
 @click.option("--quick", is_flag=True, help="Make no plan. Any file may change, unless --scope is given.")
 @click.option("--scope", help="Comma-separated paths, folders and globs. With it there is no planning.")
-@role_options("planner", "implementer", "reviewer")
+@role_options("planner", "implementer", "reviewer", races=True)
 @click.option("--issue", metavar="N|URL", help="A GitHub issue for the roles to read. TEXT is then optional.")
 @click.option(
     "--attach",
@@ -52,6 +54,7 @@ def run_command(
     quick: bool,
     scope: str | None,
     models: Models,
+    rivals: list[Profile],
     issue: str | None,
     attach: tuple[str, ...],
     check: tuple[str, ...],
@@ -88,6 +91,7 @@ def run_command(
     def begin(workspace: Workspace) -> Outcome[Standing]:
         if resume is not None:
             return loop.resume(workspace, resume, detach=detach, wait_on_limit=wait_on_limit)
+        entered = entrants(workspace, rivals, is_plan=scope is None and not quick) if rivals else []
         use_models(workspace, models)
         return loop.run(
             workspace,
@@ -103,6 +107,7 @@ def run_command(
             attach=attach,
             detach=detach,
             later=later,
+            rivals=entered,
             approve_plan=approve_plan,
             wait_on_limit=wait_on_limit,
         )

@@ -16,6 +16,7 @@ from rolemux.workspace.workspace import Workspace
 _LEGEND = """\
 FIRST PASS: approved in the first review. SENT BACK: a person requested changes
 at the gate. "of N" is the sample size."""
+_RACES = "These are counts, and no ranking: a few races can go either way by chance."
 
 
 def _outcomes(profile: ModelStats) -> dict[str, object]:
@@ -57,6 +58,9 @@ def _show(outcome: Outcome[Stats]) -> None:
         return
     _say_by_role(profiles, _outcomes)
     say(f"{_LEGEND}\n", dim=True)
+    if racers := [profile for profile in profiles if profile.wins or profile.losses]:
+        _say_by_role(racers, lambda each: {"RACES WON": f"{each.wins} of {each.wins + each.losses}"})
+        say(f"{_RACES}\n", dim=True)
     _say_by_role(profiles, _costs)
     if unreported := sum(profile.unreported_requests for profile in profiles):
         say(f"Tokens and cost leave out {counted(unreported, 'request')} that reported no usage.", dim=True)

@@ -39,7 +39,14 @@ def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[List
     unreadable: list[Advisory] = []
     families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
     groups = [
-        [_listed(workspace, family, task, unreadable) for task in family.members] for family in families
+        [
+            *(_listed(workspace, family, task, unreadable) for task in family.members),
+            *(
+                _listed(workspace, workspace.family(each.id), each, unreadable)
+                for each in family.candidates.values()
+            ),
+        ]
+        for family in families
     ]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
     hint = "rolemux pull" if not (groups or only_open) and git(workspace.repo.root, "remote") else None

@@ -75,7 +75,7 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
 
 def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
     if not workspace.tasks.tip(root) or any(
-        workspace.tasks.load(each).phase not in FINAL for each in members
+        task.phase not in FINAL and task.kind != "candidate" for task in map(workspace.tasks.load, members)
     ):
         return False
     if left_open := [each for each in members if closing_is_due(workspace.tasks.load(each))]:

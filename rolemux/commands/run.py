@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rolemux.commands.race import enter
 from rolemux.commands.retry import reopened_if_edited
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
@@ -9,6 +10,7 @@ from rolemux.engine.setting_up import checked_out
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
+from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL
 from rolemux.tasks.unread_plans import left_to_its_reviewer
@@ -33,13 +35,16 @@ def run(
     issue: str | None = None,
     attach: Sequence[str] = (),
     detach: bool = False,
+    rivals: Sequence[Profile] = (),
     later: bool = False,
     approve_plan: bool = False,
     wait_on_limit: bool = False,
 ) -> Outcome[Standing]:
-    """With `later` the task is only recorded."""
+    """With `later` the task is only recorded. `rivals` make it a race."""
     if approve_plan:
         _require_a_confined_plan(workspace, is_plan=scope is None and not quick)
+    if rivals:
+        worktree = _worktree_for("A race", worktree)
     if later or approve_plan:
         worktree = _worktree_for("--later" if later else "--approve-plan", worktree)
     task = starting.start_task(
@@ -55,6 +60,8 @@ def run(
         issue=issue,
         attach=attach,
     )
+    if rivals:
+        enter(workspace, task, rivals)
     if approve_plan:
         workspace.record(task.id, "Leave the plan's gate to its reviewer", left_to_its_reviewer)
     if wait_on_limit:

@@ -45,7 +45,7 @@ def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
 def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Trusted]:
     """A plan is trusted with its units."""
     family = workspace.family(task_id)
-    pending = [task for task in family.members if not workspace.is_trusted(task)]
+    pending = [task for task in family.spenders if not workspace.is_trusted(task)]
     shown = "\n".join(line for task in pending for line in _described(task))
     if pending:
         confirm(f"These instructions will reach your models, and these commands will run as you:\n{shown}")

@@ -7,12 +7,19 @@ from rolemux.process.folders import make_folder
 from rolemux.process.shell import ShellResult
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import run_confined
+from rolemux.tasks.ids import root_id
 
 
 def sandbox_for(operation: Operation) -> Sandbox | None:
     """None holds roles to the listed commands."""
     workspace, task = operation.workspace, operation.task
     sandbox = workspace.confinement().sandbox
+    if sandbox and task.kind == "candidate":
+        rivals = (each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id)
+        return replace(sandbox, hidden=(*sandbox.hidden, *filter(None, map(workspace.worktree_path, rivals))))
+    if sandbox and task.is_racing:
+        candidates = workspace.family(task.id).candidates.values()
+        return replace(sandbox, shown=tuple(filter(None, map(workspace.worktree_path, candidates))))
     if sandbox is None or task.unit is None:
         return sandbox
     plan = workspace.family(task.id).root.plan

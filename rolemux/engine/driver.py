@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from rolemux.engine.checks import check_conflicts, require_tests_of_the_task, ru
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.racing import run_race
 from rolemux.engine.recovery import recovered
 from rolemux.engine.review import review
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -121,6 +123,8 @@ def _check_review_and_fix(operation: Operation) -> None:
         return
     if operation.task.is_plan:
         author.plan(operation)
+    elif operation.task.is_racing:
+        run_race(operation, partial(take_step, driven=True))
     else:
         author.implement(operation)
 

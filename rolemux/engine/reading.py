@@ -34,3 +34,9 @@ def read_review(workspace: Workspace, task: Task, role: str, text: str | None) -
     from rolemux.tasks import replies
 
     return replies.read_review(text, scrubber(workspace), task, role)
+
+
+def read_judgement(workspace: Workspace, labels: list[str], text: str | None) -> tuple[str, str]:
+    from rolemux.tasks import replies
+
+    return replies.read_judgement(text, scrubber(workspace), labels)

@@ -9,7 +9,7 @@ from rolemux.engine.operation import Operation, thread_pool
 from rolemux.engine.reading import read_review
 from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
-from rolemux.tasks import reviewing
+from rolemux.tasks import races, reviewing
 from rolemux.tasks.authoring import nothing_changed
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
@@ -22,6 +22,9 @@ def review(operation: Operation) -> None:
     """Leaves the operation open only if a fix is due."""
     if not operation.task.changed_files and operation.task.kind not in ("plan", "review"):
         operation.record("Stop: nothing has changed", nothing_changed)
+        return
+    if operation.task.kind == "candidate":
+        operation.record("Finish the candidate", races.finished)
         return
     if reviewing.already_passed(operation.task):
         subject = "Open the gate on the unit's review"

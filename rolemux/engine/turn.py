@@ -23,9 +23,9 @@ from rolemux.providers.registry import open_provider
 from rolemux.tasks import turns
 from rolemux.tasks.authoring import scope_violation
 from rolemux.tasks.budgets import spent_before_turn, spent_during_turn
-from rolemux.tasks.ids import is_session_id
+from rolemux.tasks.ids import is_session_id, root_id
 from rolemux.tasks.limits import size_of
-from rolemux.tasks.roles import dashed
+from rolemux.tasks.roles import Judge, Role, dashed
 from rolemux.tasks.task import Halt, Task, base_role
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import one_line
@@ -94,7 +94,8 @@ class _Turn:
         return Ending(role, self._tally, None if halt else self._reply, halt, failure)
 
     def _turn(self, prompt: str) -> events.Turn:
-        task, base = self._operation.task, base_role(self._role)
+        task = self._operation.task
+        base: Role | Judge = "judge" if self._role == "judge" else base_role(self._role)
         scratch = self._workspace.folder(task.id) / self._role
         make_folder(scratch)
         session = task.sessions.get(self._role)
@@ -212,6 +213,10 @@ class _Turn:
         if not task.settings.task_max_tokens:
             return 0, 0
         others = tuple(role for role in task.open_turns if role != self._role)
-        family = self._workspace.family(task.id).with_member(turns.with_open_turns(task, others))
-        usages = (with_open_turns_counted(self._workspace, member).usage() for member in family.members)
+        family = self._workspace.family(root_id(task.id) if task.kind == "candidate" else task.id)
+        spenders = [
+            turns.with_open_turns(task, others),
+            *(each for each in family.spenders if each.id != task.id),
+        ]
+        usages = (with_open_turns_counted(self._workspace, each).usage() for each in spenders)
         return sum(usage.tokens.total_tokens for usage in usages), family.root.settings.task_max_tokens

@@ -12,13 +12,14 @@ from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.findings import findings_text
 from rolemux.prompts.inputs import inputs_text
+from rolemux.prompts.judging import candidates_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
-from rolemux.tasks.roles import REVIEWERS, Role
+from rolemux.tasks.roles import REVIEWERS, Judge, Role
 from rolemux.tasks.story import story_mark, story_of
 from rolemux.tasks.task import Session, Task
 from rolemux.text import fenced, one_line
@@ -35,6 +36,12 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
         return _for_planner(workspace, task)
     if role == "implementer":
         return _for_implementer(workspace, task)
+    if role == "judge":
+        assignment = _assignment(workspace, task, "", with_request=True)
+        passed = _section("checks-passed", commands=_commands(task.checks)) or fragment("no-checks")
+        return _joined(
+            [*assignment, *_guidance(task, _NO_SESSION), passed, *candidates_text(workspace, task)]
+        )
     if not (doubted := unproven(task, role)):
         return _for_reviewer(workspace, role, task)
     sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))
@@ -223,7 +230,9 @@ def _joined(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts)) or fragment("carry-on")
 
 
-def instructions(workspace: Workspace, task: Task, role: Role) -> str:
+def instructions(workspace: Workspace, task: Task, role: Role | Judge) -> str:
+    if role == "judge":
+        return "\n\n".join([role_text("judge.md"), *general_rules(workspace, task, "code_reviewer")])
     verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
     if role == "code_reviewer" and workspace.confinement().confining:
         verdict_rules.insert(0, role_text("repro.md"))

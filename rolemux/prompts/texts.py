@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from rolemux.tasks.roles import REVIEWERS, Role
+from rolemux.tasks.roles import REVIEWERS, Judge, Role
 
 _FOLDER = Path(__file__).parent
 
@@ -26,7 +26,7 @@ def fragment(name: str, /, **values: object) -> str:
     return _fragments()[name].substitute(values)
 
 
-def reply_schema(role: Role) -> dict[str, Any]:
+def reply_schema(role: Role | Judge) -> dict[str, Any]:
     """Stored, not derived, because a provider needs it before pydantic has loaded."""
     schema: dict[str, Any] = json.loads(role_text(f"{'reviewer' if role in REVIEWERS else role}.schema.json"))
     return schema

@@ -29,6 +29,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """The time limit of one command; 0 is none."""
     others: tuple[str, ...] = ()
     """The scopes of the units that may be creating files in the same tree meanwhile."""
+    shown: tuple[str, ...] = ()
+    """The worktrees of other tasks that commands may read: a race's candidates, for its judge."""
 
     @property
     def confines(self) -> bool:

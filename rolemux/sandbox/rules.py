@@ -69,6 +69,7 @@ def _survey(policy: Policy) -> Survey:
     overlaid = policy.scope is None and rules == {root: WRITE}
     rules |= {real(root / os.path.expanduser(each)): WRITE for each in policy.sandbox.writable}
     links = [root / ".git", *survey.submodule_links(root)]
+    rules |= {path: READ for path in map(real, policy.sandbox.shown) if path.exists()}
     rules |= {path: READ for path in map(real, [*links, *git_folders, Path(policy.scratch)]) if path.exists()}
     # A reviewer's results must not rest on what an implementer left in a cache.
     cache = Path(policy.folder).with_name(f"{short_name(git_folders[1])}-{'w' if policy.scope else 'r'}")

@@ -99,7 +99,7 @@ def approved_task(family: Family) -> Task | None:
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
     """It holds no prose, since notes travel whether or not their tasks do."""
     models: dict[str, list[str]] = {}
-    rows = (row for each in family.members for row in each.spending if not each.never_answered(row))
+    rows = (row for each in family.spenders for row in each.spending if not each.never_answered(row))
     for role, model in dict.fromkeys((row.role, f"{row.provider}/{row.model}") for row in rows):
         models.setdefault(role, []).append(model)
     gate = task.gates[-1]

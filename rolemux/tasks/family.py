@@ -6,8 +6,12 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.ids import INTEGRATION, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Spending, Task
 from rolemux.tasks.usage import Usage
+
+
+def _as_a_losers(row: Spending) -> Spending:
+    return replace(row, role="candidate")
 
 
 class Family(Struct, frozen=True):
@@ -18,6 +22,8 @@ class Family(Struct, frozen=True):
     """The members whose lock another process holds."""
     elsewhere: frozenset[str] = frozenset()
     """The members that live in another checkout."""
+    candidates: dict[str, Task] = {}
+    """Those of the root's race, by label. They are no members: each has files of its own."""
 
     @property
     def members(self) -> list[Task]:
@@ -49,10 +55,20 @@ class Family(Struct, frozen=True):
             return replace(self, root=task)
         return replace(self, children={**self.children, unit_name(task.id): task})
 
+    @property
+    def spenders(self) -> list[Task]:
+        """The members and the candidates. What a loser spent is filed under the role `candidate`."""
+        winner = self.root.race.winner if self.root.race else ""
+        candidates = (
+            task if label == winner else replace(task, spending=tuple(map(_as_a_losers, task.spending)))
+            for label, task in self.candidates.items()
+        )
+        return [*self.members, *candidates]
+
     def usage_by_role(self) -> dict[tuple[str, str], Usage]:
         """Over all members, for each role and model."""
         sums: dict[tuple[str, str], Usage] = {}
-        for row in (row for task in self.members for row in task.spending):
+        for row in (row for task in self.spenders for row in task.spending):
             key = (row.role, f"{row.provider}/{row.model}")
             sums[key] = sums.get(key, Usage()) + row.usage
         return sums

@@ -40,8 +40,8 @@ def status_of(task: Task) -> str:
             return "fixed" if task.reworked else "implemented"
         case "plan_approval" | "code_approval":
             return "approval_required"
-        case "abandoned":
-            return "abandoned"
+        case "abandoned" | "raced":
+            return task.phase
     return "approved"
 
 
@@ -55,7 +55,7 @@ def next_step(task: Task) -> NextStep:
         return NextStep(f"{verb}_answer", hint=hint)
     if task.open_gate:
         return NextStep("approval_respond")
-    if task.phase in ("completed", "abandoned", "approved", "working"):
+    if task.phase in ("completed", "abandoned", "approved", "raced", "working"):
         return NextStep("stop")
     if task.is_plan:
         return _step("plan review" if task.plan else "retry", task.id)
@@ -102,6 +102,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         "SETUP_FAILED": f"mend the set-up, then {retry}",
         "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {retry}",
         "NO_IMAGES": f"{amend}, then {retry}",
+        "NO_WINNER": f"rolemux compare {task.id}, then pick a candidate, or tell the task more",
         "AUTH_REQUIRED": f"sign in, then {retry}",
     }
     return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))

@@ -119,6 +119,11 @@ class ReviewerReply(_Reply):
     findings: list[NewFinding] = []
 
 
+class JudgeReply(_Reply):
+    winner: Words
+    summary: str = ""
+
+
 R = TypeVar("R", bound=_Reply)
 
 
@@ -183,6 +188,14 @@ def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review
     if problem := review_problem(task, role, review):
         raise BadReply(problem)
     return review
+
+
+def read_judgement(text: str | None, scrub: Scrub, labels: list[str]) -> tuple[str, str]:
+    """The winner's label, and the reasons."""
+    reply = _parsed(text, JudgeReply, scrub)
+    if (winner := reply.winner.strip().lower().removeprefix("candidate ")) not in labels:
+        raise BadReply(f"`winner` must be one of: {', '.join(labels)}.")
+    return winner, reply.summary
 
 
 def read_plan(

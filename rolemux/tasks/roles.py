@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Role = Literal["planner", "plan_reviewer", "implementer", "code_reviewer"]
+Judge = Literal["judge"]
 ROLES: tuple[Role, ...] = ("planner", "plan_reviewer", "implementer", "code_reviewer")
 REVIEWERS: tuple[Role, ...] = ("plan_reviewer", "code_reviewer")
 DEFAULT_REVIEW_ROUNDS = 5

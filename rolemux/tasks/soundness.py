@@ -7,24 +7,31 @@ from rolemux.tasks.scope import WHOLE_REPOSITORY, clean_scope
 from rolemux.tasks.task import AUTHORING, FORMAT, AtGate, Task
 
 _PLAN_ONLY = ("planning", "plan_review", "plan_approval", "working")
-_CODE_ONLY = ("implementing", "code_review", "code_approval", "approved")
+_CODE_ONLY = ("implementing", "code_review", "code_approval", "approved", "raced")
 
 
 def unsoundness(task: Task, stored_as: str) -> str | None:
     rules = {
         "it names another id": task.id == stored_as,
         "its format is unknown": task.format == FORMAT,
-        "its id does not fit its kind": ("--" in task.id) == (task.kind in ("unit", "integration")),
+        "its id does not fit its kind": ("--" in task.id)
+        == (task.kind in ("unit", "integration", "candidate")),
         "its phase does not fit its kind": task.phase not in (_CODE_ONLY if task.is_plan else _PLAN_ONLY),
         "a role has no profile": all(role in task.settings.profiles for role in _needed_roles(task)),
         "its plan is missing": bool(task.plan) or task.phase not in _PLAN_ONLY[1:],
         "its unit is missing": bool(task.unit) or task.kind != "unit",
         "it does not say why its author is due": bool(task.due) or task.phase not in AUTHORING,
         "its question does not fit its phase": not task.question or task.phase in AUTHORING,
+        "its race does not fit it": not task.race or _is_a_race(task),
+        "it is a candidate with a gate": task.kind != "candidate" or not task.gates,
         "its plan cannot run": not task.plan or not plan_problems(task.plan, _may_be_a_file),
         "a scope is not allowed": all(map(_is_allowed, _scopes(task))),
     }
     return next((problem for problem, holds in rules.items() if not holds), None) or _gate_problem(task)
+
+
+def _is_a_race(task: Task) -> bool:
+    return task.kind == "quick" and task.race is not None and task.race.winner in ("", *task.race.labels)
 
 
 def _may_be_a_file(entry: str) -> bool:
@@ -56,7 +63,7 @@ def _gate_problem(task: Task) -> str | None:
 
 
 def _scopes(task: Task) -> list[tuple[str, ...]]:
-    is_whole = task.kind in ("quick", "review") and task.scope == WHOLE_REPOSITORY
+    is_whole = task.kind in ("quick", "review", "candidate") and task.scope == WHOLE_REPOSITORY
     own = [] if task.is_plan or is_whole else [task.scope]
     return own + [unit.scope for unit in (task.plan.units if task.plan else ())]
 

@@ -7,6 +7,7 @@ from itertools import groupby
 from msgspec import Struct, field, structs
 
 from rolemux.tasks.family import Family
+from rolemux.tasks.races import result_of
 from rolemux.tasks.roles import ROLES, Role
 from rolemux.tasks.task import Task, Verdict, base_role
 from rolemux.tasks.usage import Counts, Usage
@@ -36,6 +37,8 @@ class ModelStats(Counts, frozen=True, kw_only=True):
     first_pass: Rate
     rounds: Mean
     gate_changes: Rate
+    wins: int
+    losses: int
 
 
 class Record(Struct):
@@ -44,6 +47,7 @@ class Record(Struct):
     rounds: dict[str, int] = field(default_factory=dict)
     """For each task, the rounds that it took part in."""
     sent_back: list[bool] = field(default_factory=list)
+    races: list[bool] = field(default_factory=list)
     usage: Usage = Usage()
 
 
@@ -51,12 +55,24 @@ def profiles(families: Iterable[Family]) -> list[ModelStats]:
     """By role, and within a role the most used model first."""
     records: dict[Holder, Record] = defaultdict(Record)
     for family in families:
+        _count_race(records, family)
         for task in family.members:
             _count_spending(records, task)
             _count_rounds(records, task)
             _count_gates(records, family, task)
     order = sorted(records, key=lambda each: (ROLES.index(each[0]), -len(records[each].tasks), each[1]))
     return [_summed_up(holder, records[holder]) for holder in order]
+
+
+def _count_race(records: dict[Holder, Record], family: Family) -> None:
+    """A candidate whose provider failed, or that asked a question, has not lost."""
+    winner = family.root.race.winner if family.root.race else ""
+    for label, candidate in family.candidates.items():
+        _count_spending(records, structs.replace(candidate, id=family.root.id))
+        if winner and (label == winner or result_of(candidate) in ("passed", "failed_checks")):
+            records["implementer", candidate.served_profile("implementer").label].races.append(
+                label == winner
+            )
 
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
@@ -122,6 +138,8 @@ def _summed_up(holder: Holder, record: Record) -> ModelStats:
         first_pass=Rate(*_share(record.first_passes)),
         rounds=Mean(*_share(list(record.rounds.values()))),
         gate_changes=Rate(*_share(record.sent_back)),
+        wins=record.races.count(True),
+        losses=record.races.count(False),
     )
 
 

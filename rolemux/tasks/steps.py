@@ -155,6 +155,6 @@ def _after_no_progress(task: Task, command: str, edited: bool) -> Task:
 def for_adopt(task: Task) -> Task:
     stuck_in_review = task.phase == "code_review" and task.is_unfinished
     exhausted = task.halt is not None and task.halt.status == "exhausted"
-    if exhausted or not (task.phase == "implementing" or stuck_in_review):
+    if exhausted or task.is_racing or not (task.phase == "implementing" or stuck_in_review):
         raise refusal(task, "work adopt")
     return without_halt(task)

@@ -15,7 +15,7 @@ from rolemux.tasks.usage import Tokens, Usage, total
 FORMAT = 2
 PERSON = "person"
 
-Kind = Literal["quick", "plan", "unit", "integration", "review"]
+Kind = Literal["quick", "plan", "unit", "integration", "review", "candidate"]
 Phase = Literal[
     "planning",
     "plan_review",
@@ -25,12 +25,13 @@ Phase = Literal[
     "code_review",
     "code_approval",
     "approved",
+    "raced",
     "completed",
     "abandoned",
 ]
 AUTHORING: tuple[Phase, ...] = ("planning", "implementing")
 REVIEWING: tuple[Phase, ...] = ("plan_review", "code_review")
-FINAL: tuple[Phase, ...] = ("approved", "completed", "abandoned")
+FINAL: tuple[Phase, ...] = ("approved", "raced", "completed", "abandoned")
 Severity = Literal["blocker", "major", "minor"]
 ReproResult = Literal["fails", "passes"]
 Judgement = Literal["approved", "changes_requested"]
@@ -40,9 +41,10 @@ Share = Literal["all", "part"]
 Limit = Literal["max_turns", "max_tool_calls", "timeout_seconds", "max_output_bytes", "task_max_tokens"]
 
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
-# One of the four roles, or a member of the panel. Each has a session of its own.
+# One of the four roles, a member of the panel, or a race's judge. Each has a session of its own.
+# `candidate` only labels what a race's losers spent.
 RoleName = Annotated[
-    str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|panel_[1-9]\d*)\Z")
+    str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|judge|candidate|panel_[1-9]\d*)\Z")
 ]
 
 
@@ -170,6 +172,16 @@ class Gate(Struct, frozen=True, omit_defaults=True):
     """The plan's reviewer passed it, and no person."""
 
 
+class Race(Struct, frozen=True, omit_defaults=True):
+    labels: tuple[UnitId, ...]
+    winner: str = ""
+    chosen_by: Literal["checks", "judge", "person"] | None = None
+    judges_choice: str = ""
+    reasons: str = ""
+    taken_over: bool = False
+    """The winner's change has become the task's."""
+
+
 class CheckRun(Struct, frozen=True, omit_defaults=True):
     command: str
     exit_code: int
@@ -261,6 +273,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     former_units: tuple[UnitId, ...] = ()
     """Units of earlier drafts of the plan; an abandoned one still has a task."""
     unit: Unit | None = None
+    race: Race | None = None
     may_fix: bool = True
     has_gate: bool = True
     """False for a review that only gives a verdict."""
@@ -337,6 +350,10 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def is_plan(self) -> bool:
         return self.kind == "plan"
+
+    @property
+    def is_racing(self) -> bool:
+        return self.race is not None and not self.race.taken_over
 
     @property
     def author(self) -> Role:
@@ -446,7 +463,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return set(map(digest, [*said, *(each.message for each in self.open_findings)]))
 
     def has_profile(self, role: str) -> bool:
-        return role in self.settings.profiles or role in self.reviewers[1:]
+        return role in self.settings.profiles or role in self.reviewers[1:] or role == "judge"
 
     def profile(self, role: str) -> Profile:
         if role.startswith("panel_"):
@@ -475,4 +492,6 @@ def base_role(role: str) -> Role:
     match role:
         case "planner" | "plan_reviewer" | "implementer":
             return role
+        case "candidate":
+            return "implementer"
     return "code_reviewer"

@@ -14,6 +14,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.plan import Plan, critical_path, waves
+from rolemux.tasks.races import race_line
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
@@ -146,6 +147,8 @@ def _answer(task: Task) -> str:
 
 
 def _how_it_was_made(family: Family) -> Iterator[str]:
+    if family.root.race:
+        yield race_line(family.root.race, family.candidates)
     if family.root.phase == "working" and is_unread(family.root):
         yield f"No person read the plan. To see it: `rolemux plan graph {family.root.id} --full`."
     yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.handovers)

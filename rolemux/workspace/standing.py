@@ -69,6 +69,7 @@ def reported(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Ou
 def live_progress(workspace: Workspace, family: Family, task_id: str) -> list[Progress]:
     """One row for each role or check that is at work on the task or, for a plan, on any of its units."""
     tasks = family.members if task_id == family.root.id else [family.member(task_id)]
+    racing = [task for task in family.candidates.values() if workspace.claims.is_running(task.id)]
     now = time.time()
     return [
         Progress(
@@ -79,8 +80,7 @@ def live_progress(workspace: Workspace, family: Family, task_id: str) -> list[Pr
             last_activity=activity.doing,
             idle_seconds=round(now - activity.updated),
         )
-        for task in tasks
-        if task.id in family.running
+        for task in (*(task for task in tasks if task.id in family.running), *racing)
         for activity in activities(workspace, task)
     ]
 

@@ -152,7 +152,8 @@ class Workspace:
                 if task_id not in covered:
                     family = self.family(task_id)
                     covered.update(task.id for task in family.children.values())
-                    yield family
+                    if family.root.kind != "candidate":  # Its race stands for it.
+                        yield family
             except RoleMuxError as error:
                 unreadable.append(Advisory(error.code, error.message))
 
@@ -176,6 +177,9 @@ class Workspace:
     def _stored_family(self, task_id: str) -> Family:
         task = self.tasks.load(task_id)
         root = task if task.id == root_id(task_id) else self.tasks.find(root_id(task_id))
+        if task.race:
+            entered = {label: self.tasks.find(child_id(task.id, label)) for label in task.race.labels}
+            return Family(task, candidates={label: each for label, each in entered.items() if each})
         if root is None or not root.is_plan or root.plan is None:
             return Family(task)
         names = [*(unit.id for unit in root.plan.units), *root.former_units, INTEGRATION]

@@ -1,0 +1,135 @@
+"""The first operation of a race's task: run the candidates, choose one, and take over its change."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rolemux.engine.ask import ask
+from rolemux.engine.operation import Halted, Operation, thread_pool
+from rolemux.engine.reading import read_judgement
+from rolemux.engine.setting_up import with_files
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import read_change
+from rolemux.gitstore.checkout import look_at, write_files
+from rolemux.gitstore.patches import Versions, patched
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks import races
+from rolemux.tasks.ids import child_id
+from rolemux.tasks.next_step import Step, next_step
+from rolemux.tasks.standing import Standing, as_it_stands
+from rolemux.tasks.steps import can_resume
+from rolemux.tasks.task import Task
+from rolemux.tasks.turns import INTERRUPTED, without_sessions
+from rolemux.text import listed
+from rolemux.workspace.files import baseline_of, set_baseline
+from rolemux.workspace.workspace import Workspace
+from rolemux.workspace.worktrees import base_of, versions_at
+
+TakeStep = Callable[[Workspace, str, Step], Outcome[Standing]]
+
+
+def run_race(operation: Operation, take_step: TakeStep) -> None:
+    """Each part records its result, so that a retry repeats none that has ended."""
+    assert operation.task.race
+    if not operation.task.race.winner:
+        operation.take_notes()
+        _for_each_candidate(operation, lambda task_id: _prepare(operation, task_id))
+        _for_each_candidate(operation, lambda task_id: _run(operation.workspace, task_id, take_step))
+        _choose(operation)
+    if operation.task.is_running:
+        _take_over(operation)
+
+
+def _for_each_candidate(operation: Operation, work: Callable[[str], list[Advisory]]) -> None:
+    """One that fails does not stop the others."""
+    workspace = operation.workspace
+    candidates = workspace.family(operation.task.id).candidates
+    with thread_pool(workspace.config.values.max_parallel) as pool:
+        working = {label: pool.submit(work, each.id) for label, each in candidates.items()}
+    for label, future in working.items():
+        try:
+            advisories = future.result()
+        except RoleMuxError as error:
+            advisories = [Advisory(error.code, error.message)]
+        operation.advisories += [
+            Advisory(each.code, f"Candidate {label}: {each.message}") for each in advisories
+        ]
+    if operation.is_stopped():
+        raise Halted(INTERRUPTED)
+
+
+def _prepare(operation: Operation, task_id: str) -> list[Advisory]:
+    """All worktrees exist before any model starts, so that each sandbox can hide the others."""
+    workspace, root = operation.workspace, operation.task
+    with workspace.claim(task_id):
+        workspace.require_trusted(old := workspace.tasks.load(task_id))
+        new = workspace.record(task_id, "Follow the race's task", lambda task: races.in_step(task, root))
+        if new.scope != old.scope:
+            set_baseline(workspace, new, *baseline_of(workspace, root))
+        with_files(workspace, task_id)
+    return []
+
+
+def _run(workspace: Workspace, task_id: str, take_step: TakeStep) -> list[Advisory]:
+    advisories: list[Advisory] = []
+    with workspace.claim(task_id):
+        inside = workspace.of(task_id)
+        if inside.repo.task_id != task_id:
+            return []  # It has no worktree here, and `_prepare` has said why.
+        task = as_it_stands(inside.family(task_id), inside.tasks.load(task_id))
+        step: Step | None = "retry" if can_resume(task) else next_step(task).step
+        while step and not workspace.interrupted.is_set():
+            advisories += take_step(inside, task_id, step).advisories
+            step = next_step(inside.tasks.load(task_id)).step
+    return advisories
+
+
+def _choose(operation: Operation) -> None:
+    workspace = operation.workspace
+    candidates = workspace.family(operation.task.id).candidates
+    survivors = races.survivors(candidates)
+    if not survivors:
+        operation.record(
+            "Stop: no candidate has passed", lambda task: races.without_a_winner(task, candidates)
+        )
+        return
+    if len(survivors) == 1:
+        subject = f"Candidate {survivors[0]} wins: no other passed the checks"
+        operation.record(subject, lambda task: races.with_race(task, winner=survivors[0], chosen_by="checks"))
+        return
+    operation.take_notes()
+    operation.record("Call the judge", lambda task: without_sessions(task, "judge"), quietly=True)
+    (winner, reasons), ending = ask(operation, "judge", partial(read_judgement, workspace, survivors))
+    subject = f"The judge chooses candidate {winner}: {reasons}"
+    operation.record(subject, ending.counted, lambda task: races.judged(task, winner, reasons))
+
+
+def files_of(workspace: Workspace, root: Task, candidate: Task) -> Versions:
+    """The candidate's files on the task's base, which a rebase may have moved."""
+    workspace.require_trusted(candidate)
+    change = read_change(workspace.repo, candidate.snapshot)
+    carried = patched(workspace.repo, change, versions_at(workspace, base_of(workspace, root.id), change))
+    if carried.conflicts:
+        message = f"{root.id} was rebased, and {candidate.id} conflicts there in {listed(carried.conflicts)}."
+        raise RoleMuxError("CONFLICT", f"{message} Pick another candidate, or start a new task.")
+    return carried.files
+
+
+def _take_over(operation: Operation) -> None:
+    operation.require_files()
+    workspace, task, race = operation.workspace, operation.task, operation.task.race
+    assert race
+    winner = workspace.tasks.load(child_id(task.id, race.winner))
+    replaced = task.changed_files if race.chosen_by == "person" else ()
+    files = {
+        **versions_at(workspace, base_of(workspace, task.id), replaced),
+        **files_of(workspace, task, winner),
+    }
+    on_disk = look_at(workspace.repo, workspace.scope(task), files).on_disk
+    operation.tree.expect("task")
+    write_files(
+        workspace.repo, {path: (on_disk[path], new) for path, new in files.items() if on_disk[path] != new}
+    )
+    operation.require_files()
+    operation.record(
+        f"Take over candidate {race.winner}'s change", lambda task: races.taken_over(task, winner)
+    )
