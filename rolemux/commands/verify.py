@@ -21,12 +21,13 @@ from rolemux.workspace.matching import Evidence, Matcher, mode_and_blob
 from rolemux.workspace.signing_policy import Demand, Policy, Shortfall, policy_at
 from rolemux.workspace.workspace import Workspace, timestamp
 
-Rule = Shortfall | Literal["not_approved", "already_used", "partial"]
+Rule = Shortfall | Literal["not_approved", "already_used", "partial", "other_base"]
 BROKEN: dict[Rule, str] = {
     "not_approved": "no approval covers the change",
     "already_used": "an earlier commit of the range has used the approval",
     "partial": "approved together with files that these commits leave out",
     "unsigned": "the approval is not signed",
+    "other_base": "the change was signed among other lines, and needs a review as it is now",
     "bad_signature": "the signature does not fit its statement",
     "other_repository": "the approval was signed for another repository",
     "unlisted_key": "the key that signed is not in the signers' file, or is no longer valid",
@@ -116,7 +117,7 @@ class _Verifier:
             if path in covers:
                 broken = map(partial(self._broken, commit, path=path), covers[path].approvals)
                 # With none broken, the file fits only what a note adds to a signed statement.
-                rule = next(filter(None, broken), "unsigned" if self._policy else rule)
+                rule = next(filter(None, broken), "other_base" if self._policy else rule)
             by_rule.setdefault(rule, []).append(path)
         return [Failure(*each) for each in by_rule.items()]
 

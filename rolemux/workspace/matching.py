@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -88,18 +89,29 @@ class Matcher:
                     for each, cover in self._by_one(path, source, usable).items():
                         covers.setdefault(each, cover)
         for path in self._change:
-            if path not in covers and (several := self._by_several(path, sources, usable)):
+            if path not in covers and (several := self._by_several(path, sources, usable, covers)):
                 covers[path] = several
         return Evidence(covers, [path for path in self._change if path not in covers])
 
     def _by_one(self, path: str, source: Source, usable: Usable) -> dict[str, Cover]:
-        """All that one approval of `path` covers. That which shares the most files with the commit wins."""
-        found = self._proof(path)
-        for key in keys_of_change(found):
-            for approval in sorted(source(key), key=self._shared_files, reverse=True):
-                if any(self._covers(approval, usable, only=path)):
-                    return dict(self._covers(approval, usable))
-        return {}
+        """All that one approval of `path` covers.
+
+        A change that was approved, reworked and approved again fits both approvals in the files that stayed.
+        So the one that covers the most wins, then the one that leaves out the least, then the later one.
+        """
+        fitting: list[tuple[tuple[int, int, str], dict[str, Cover]]] = []
+        for approval in self._candidates(path, source):
+            if any(self._covers(approval, usable, only=path)):
+                covers = dict(self._covers(approval, usable))
+                left_out = {proof.path for proof in approval.files} - covers.keys()
+                fitting.append(((len(covers), -len(left_out), approval.decided_at()), covers))
+                if not left_out:
+                    break
+        return max(fitting, key=itemgetter(0))[1] if fitting else {}
+
+    def _candidates(self, path: str, source: Source) -> Iterator[Approval]:
+        for key in keys_of_change(self._proof(path)):
+            yield from sorted(source(key), key=self._shared_files, reverse=True)
 
     def _shared_files(self, approval: Approval) -> int:
         return sum(proof.path in self._change for proof in approval.files)
@@ -137,12 +149,15 @@ class Matcher:
         result = self._comparison(found.path, found.old_path).carried_back(proof.base_blob)
         return result == proof.sha256 if result else proof.places == found.places
 
-    def _by_several(self, path: str, sources: Sequence[Source], usable: Usable) -> Cover | None:
+    def _by_several(
+        self, path: str, sources: Sequence[Source], usable: Usable, covers: dict[str, Cover]
+    ) -> Cover | None:
         """A squash of tasks that changed one file, each on the last one's result or each in its own lines."""
         found = self._proof(path)
 
         def anywhere(key: str) -> list[Approval]:
-            return [approval for source in sources for approval in source(key)]
+            latest_first = (approval for source in sources for approval in reversed(source(key)))
+            return sorted(latest_first, key=lambda approval: self._strays(approval, covers))
 
         if chain := _chain(found, found, anywhere, usable):
             return Cover("exact", chain)
@@ -154,6 +169,13 @@ class Matcher:
             if result and (chain := _chain(start, replace(found, sha256=result), anywhere, usable)):
                 return Cover("same_patch", chain)
         return None
+
+    def _strays(self, approval: Approval, covers: dict[str, Cover]) -> int:
+        """How many of its files the commit lacks or has from other approvals, as after a rework."""
+        paths = {proof.path for proof in approval.files}
+        taken = (covers[path].approvals for path in paths & covers.keys())
+        from_others = sum(all(each.key != approval.key for each in approvals) for approvals in taken)
+        return len(paths - self._change.keys()) + from_others
 
     def _side_by_side(self, found: FileProof, source: Source, usable: Usable) -> list[Approval]:
         if len(found.places) < 2 or found.changes_mode:
