@@ -31,6 +31,7 @@ Flaw = Literal["unsigned", "bad_signature", "unlisted_key"]
 class Signed(NamedTuple):
     statement: bytes
     is_intact: bool
+    email: str
 
 
 class KeyHolder(NamedTuple):
@@ -74,7 +75,8 @@ def read_signed(repo: Repository, commit_id: str) -> Signed | None:
     statement = read_blob(repo, files[_FILE].id)
     # An ordinary signed commit, into whose tree somebody got such a file, must not pass for an approval.
     is_alone = len(files) == 1 and not commit.parent_ids
-    return Signed(statement, is_alone and commit.raw_message.endswith(b"\n\n" + _seal(statement)))
+    is_intact = is_alone and commit.raw_message.endswith(b"\n\n" + _seal(statement))
+    return Signed(statement, is_intact, commit.author.raw_email.decode(errors="replace"))
 
 
 def _seal(statement: bytes) -> bytes:

@@ -21,6 +21,8 @@ class Signature(NamedTuple):
     commit: str
     predicate: Predicate
     is_intact: bool = True
+    email: str = ""
+    """The address under which the signer makes commits."""
 
 
 def signed(workspace: Workspace, family: Family, task: Task) -> Signature:
@@ -70,6 +72,6 @@ class Signatures:
             stored = read_signed(self._repo, commit)
             predicate = predicate_in(stored.statement) if stored else None
             self._read[commit] = (
-                Signature(commit, predicate, stored.is_intact) if stored and predicate else None
+                Signature(commit, predicate, stored.is_intact, stored.email) if stored and predicate else None
             )
         return [signature for commit in commits if (signature := self._read[commit])]

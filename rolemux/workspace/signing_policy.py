@@ -38,10 +38,15 @@ class Policy:
     def approvers(self, commit: Commit, approval: Approval) -> list[Person]:
         """The different people whose signatures count for this commit."""
         people = {each for each in self._judgements(approval) if isinstance(each, Person)}
-        authors = {
-            each for each in people if self._demand.not_author and each.has_address(commit.author_email)
-        }
-        return sorted(people - authors, key=lambda person: person.names)
+        if self._demand.not_author:
+            people = {each for each in people if not self._is_author(each, commit, approval)}
+        return sorted(people, key=lambda person: person.names)
+
+    def _is_author(self, person: Person, commit: Commit, approval: Approval) -> bool:
+        """People commit under addresses that nobody listed. A signature's own can only count against it."""
+        own = (each for each in self._signatures.of(approval) if self._judged[each.commit] == person)
+        email = commit.author_email
+        return person.has_address(email) or any(each.email.casefold() == email.casefold() for each in own)
 
     def shortfall(self, commit: Commit, approval: Approval) -> Shortfall | None:
         if people := self.approvers(commit, approval):

@@ -182,6 +182,14 @@ def test_the_authors_own_approval_under_any_of_their_addresses(alice, new_key):
     assert broken(alice, "--not-author") == ["own_approval"]
 
 
+def test_the_authors_own_approval_when_they_commit_under_an_unlisted_address(alice, new_key):
+    listing(alice, new_key(alice, "alice"))
+    alice.git("config", "user.email", "1234+alice@users.noreply.example.com")
+    signed(alice)
+
+    assert broken(alice, "--not-author") == ["own_approval"]
+
+
 def test_one_person_twice_even_with_two_keys(alice, keys, home):
     alice.git("switch", "-qc", "work")
     lines = [keys.ssh(alice, "bob")]
