@@ -44,6 +44,9 @@ runs:
           exit 2
         fi
 
+        # git would prefer a tag of the branch's name, and whoever may push can make one.
+        [[ $BASE == refs/* || -z $(git ls-remote origin "refs/heads/$BASE") ]] || BASE=refs/heads/$BASE
+
         fetching=(--quiet --no-tags --no-recurse-submodules)
         [[ $(git rev-parse --is-shallow-repository) == false ]] || fetching+=(--unshallow)
         # Patterns, since git fails on an exact name that the remote does not have.
@@ -54,7 +57,7 @@ runs:
         [[ -z $SIGNERS ]] || options+=(--signers "$SIGNERS")
         [[ -z $APPROVALS ]] || options+=(--approvals "$APPROVALS")
         [[ $NOT_AUTHOR == [Ff]alse ]] || options+=(--not-author)
-        range=$(git rev-parse --short=12 refs/verify/base)..$(git rev-parse --short=12 refs/verify/head)
+        range=$(git rev-parse refs/verify/base)..$(git rev-parse refs/verify/head)
         status=0
         report=$("$RUNNER_TEMP/rolemux/bin/rolemux" verify "$range" "${options[@]}" 2>&1) || status=$?
 

@@ -202,3 +202,14 @@ def test_the_action_fetches_what_it_needs_and_writes_a_summary(alice, keys, acti
     assert code == 0 and "Every commit is approved" in summary and "alice@example.com" in summary
     code, summary = action(head, SIGNERS=SIGNERS, NOT_AUTHOR="true")
     assert code == 5 and "only the commit's author signed: a.py" in summary
+
+
+def test_the_action_takes_the_base_branch_and_not_a_tag_of_its_name(alice, keys, action):
+    listing(alice, keys.ssh(alice, "alice"))
+    alice.commit({"a.py": "nobody approved this\n"})
+    alice.git("push", "-q", "origin", "main", "HEAD:refs/pull/1/head")
+    alice.git("push", "-q", "origin", "HEAD:refs/tags/main")
+
+    code, summary = action(alice.git("rev-parse", "HEAD").strip(), SIGNERS=SIGNERS)
+
+    assert code == 5 and "no approval covers the change: a.py" in summary
