@@ -22,6 +22,7 @@ from rolemux.outcome import Outcome
 from rolemux.providers.catalog import is_api, providers_in_roles
 from rolemux.providers.registry import installed_clis, open_provider
 from rolemux.sandbox.choosing import choose_sandbox
+from rolemux.sandbox.vendor_rules import unreadable_settings
 from rolemux.tasks.roles import ROLES, dashed
 from rolemux.tasks.task import FINAL
 from rolemux.text import counted, listed, megabytes
@@ -68,7 +69,8 @@ def check_up(folder: Path) -> Outcome[Checkup]:
     with ThreadPoolExecutor(len(names) + 1) as pool:
         providers = [pool.submit(_provider, name, config, name in in_roles) for name in names]
         github = pool.submit(_github, folder, config)
-        local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config), *settings]
+        local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config)]
+        local += [*_deny_rules(folder), *settings]
         checks = [*local, *(each.result() for each in providers), *_skills(folder), github.result()]
     checks.append(_pxpipe(config))
     rows = [Checked(**structs.asdict(check), ok=check.status != "failed") for check in checks]
@@ -110,6 +112,11 @@ def _sandbox(config: Config) -> Check:
     checks = f"checks run {'inside' if found.checks else 'outside'} it"
     caveat = "On macOS, commands can reach servers on this machine's loopback." * (found.kind == "seatbelt")
     return Check("sandbox", "ok", f"{found.kind} passed its self-test; {network}; {checks}", caveat=caveat)
+
+
+def _deny_rules(folder: Path) -> Iterator[Check]:
+    for advisory in unreadable_settings(checkout_root(folder) or folder):
+        yield Check("deny rules", "warning", "ignored", advisory.message)
 
 
 def _worktrees(folder: Path) -> Iterator[Check]:

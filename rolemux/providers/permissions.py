@@ -52,7 +52,7 @@ class Permissions(Struct, frozen=True):
             shell = Shell.of(
                 turn.sandbox, turn.root, scope, turn.scratch, provider=provider, own_commands=own
             )
-        forbidden = shell.policy.forbidden if shell else forbidden_for(provider, turn.root)
+        forbidden = shell.policy.forbidden if shell else forbidden_for(provider, turn.root, scope)
         return cls(str(turn.root), scope, turn.commands, has_tools, str(turn.scratch), forbidden, shell)
 
     @classmethod

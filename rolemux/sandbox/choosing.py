@@ -1,5 +1,8 @@
 """Which sandbox the configuration and this machine allow."""
 
+from pathlib import Path
+from typing import Self
+
 from msgspec import Struct, structs
 
 from rolemux.config.schema import Config
@@ -7,6 +10,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.self_test import Unavailable, tested_sandbox
+from rolemux.sandbox.vendor_rules import unreadable_settings
 
 
 class Choice(Struct, frozen=True):
@@ -22,6 +26,10 @@ class Choice(Struct, frozen=True):
     @property
     def confines_checks(self) -> bool:
         return self.confining is not None and self.confining.checks
+
+    def warning_of(self, root: Path) -> Self:
+        """Also of the deny rules that cannot be kept in the checkout `root`."""
+        return structs.replace(self, advisories=(*self.advisories, *unreadable_settings(root)))
 
 
 def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:

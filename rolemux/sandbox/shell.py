@@ -45,7 +45,7 @@ class Shell(Struct, frozen=True):
     ) -> Self:
         """`scratch` is a folder that nothing else uses meanwhile."""
         hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
-        forbidden = forbidden_for(provider, root) + Forbidden(tuple(map(os.path.realpath, hidden)))
+        forbidden = forbidden_for(provider, root, scope) + Forbidden(tuple(map(os.path.realpath, hidden)))
         if sandbox.checks or sandbox.hidden:  # Or a role could lift these for its next turn.
             forbidden += Forbidden(writes=(str(root / PROJECT_FILE_NAME),))
         if sandbox.overlays and not bubblewrap.can_overlay(root):

@@ -11,25 +11,45 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from rolemux.outcome import Advisory
 from rolemux.sandbox.forbidden import Forbidden
+from rolemux.tasks.scope import Scope
+from rolemux.text import one_line
 
-Found = Iterator[Forbidden]
+Found = Iterator[tuple[Path, Forbidden]]
+"""Each file that was looked for, with what it forbids."""
 _CALL = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _STRING_OR_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_UNREADABLE = (OSError, ValueError, SyntaxError, RecursionError)
 _CLAUDE_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
-def forbidden_for(provider: str, root: Path) -> Forbidden:
+def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forbidden:
     """What any vendor may not read is a secret from all. The other rules bind only their own vendor."""
-    total = Forbidden()
-    for checkout, (vendor, read) in product(checkouts_of(root), _READERS.items()):
-        for rules in read(checkout, root):
-            total += rules if vendor == provider else Forbidden(reads=rules.reads)
-    if provider == "gemini":
-        lines = _text(root / ".geminiignore").splitlines()
-        ignored = [line.strip() for line in lines if line.strip() and not line.startswith(("#", "!"))]
-        total += Forbidden(reads=tuple(_like_gitignore(line, root) for line in ignored))
-    return total
+    found = [
+        (file, rules if vendor == provider else Forbidden(reads=rules.reads))
+        for checkout, (vendor, read) in product(checkouts_of(root), _READERS.items())
+        for file, rules in read(checkout, root)
+    ]
+    found += _gemini_ignored(root) if provider == "gemini" else ()
+    # Or a role could lift a file's rules for the next turn. A scope that names the file is meant to edit it.
+    named = {root / entry for entry in (scope.entries if scope else ())}
+    guarding = {file for file, rules in found if rules.reads and file.is_relative_to(root)} - named
+    return sum((rules for _, rules in found), Forbidden(writes=tuple(sorted(map(str, guarding)))))
+
+
+def unreadable_settings(root: Path) -> list[Advisory]:
+    """One for each file that may hold deny rules which nothing now keeps."""
+    readings = product(checkouts_of(root), _READERS.values())
+    files = dict.fromkeys(file for checkout, read in readings for file, _ in read(checkout, root))
+    advisories = []
+    for file in filter(os.path.isfile, files):
+        try:
+            _parse(file)
+        except _UNREADABLE as error:
+            problem = f"{file} cannot be read ({one_line(str(error), 200)}), so its deny rules bind no role."
+            advisories.append(Advisory("DENY_RULES_IGNORED", f"{problem} Mend the file."))
+    return advisories
 
 
 def checkouts_of(root: Path) -> list[Path]:
@@ -38,22 +58,26 @@ def checkouts_of(root: Path) -> list[Path]:
     return [root, Path(os.path.realpath(root / link[1]))] if link else [root]
 
 
-def claude_settings(checkout: Path) -> list[tuple[Path, Any]]:
-    """Each settings file's content, after the folder that its rules mean by a leading slash."""
+def claude_denials(checkout: Path) -> list[str]:
+    """As they are written."""
+    return [
+        rule for _, file in _claude_files(checkout) for rule in _texts(_parsed(file), "permissions", "deny")
+    ]
+
+
+def _claude_files(checkout: Path) -> list[tuple[Path, Path]]:
+    """Each settings file, after the folder that its rules mean by a leading slash."""
     home = _home("CLAUDE_CONFIG_DIR", ".claude")
     files = [(home, home / "settings.json")]
     files += [(checkout, checkout / ".claude" / name) for name in ("settings.json", "settings.local.json")]
     files += [(checkout, Path(folder, "managed-settings.json")) for folder in _CLAUDE_MANAGED]
-    return [(anchor, _json(file)) for anchor, file in files]
-
-
-def claude_denials(settings: Any) -> list[str]:
-    return _texts(settings, "permissions", "deny")
+    return files
 
 
 def _claude(checkout: Path, root: Path) -> Found:
-    for anchor, settings in claude_settings(checkout):
-        for (tool, given), base in product(_calls(claude_denials(settings)), {checkout, root}):
+    for anchor, file in _claude_files(checkout):
+        settings = _parsed(file)
+        for (tool, given), base in product(_calls(_texts(settings, "permissions", "deny")), {checkout, root}):
             if given.startswith("//"):
                 path = _plain(given[1:], base)
             else:
@@ -61,28 +85,32 @@ def _claude(checkout: Path, root: Path) -> Found:
                     given, anchor if given.startswith("/") and anchor != checkout else base
                 )
             if tool == "Read":
-                yield Forbidden(reads=(path,))
+                yield file, Forbidden(reads=(path,))
             elif tool in ("Edit", "Write"):
-                yield Forbidden(writes=(path,))
+                yield file, Forbidden(writes=(path,))
         reads, writes = (_texts(settings, "sandbox", "filesystem", key) for key in ("denyRead", "denyWrite"))
         # Settings that close the whole home open parts of it again, which a list of denials cannot say.
         if not _at(settings, "sandbox", "filesystem", "allowRead"):
-            yield Forbidden(reads=_paths(reads, root if anchor == checkout else anchor))
-        yield Forbidden(writes=_paths(writes, root if anchor == checkout else anchor))
+            yield file, Forbidden(reads=_paths(reads, root if anchor == checkout else anchor))
+        yield file, Forbidden(writes=_paths(writes, root if anchor == checkout else anchor))
 
 
 def _codex(checkout: Path, root: Path) -> Found:
     folders = (Path("/etc/codex"), _home("CODEX_HOME", ".codex"), checkout / ".codex")
-    configs = [_toml(folder / "config.toml") for folder in folders]
-    chosen = [name for config in configs if isinstance(name := config.get("default_permissions"), str)]
-    for config in configs:
-        yield Forbidden(variables=tuple(_texts(config, "shell_environment_policy", "exclude")))
-        for name in chosen[-1:]:
-            yield Forbidden(reads=_paths(_codex_denied(_at(config, "permissions", name, "filesystem")), root))
-    required = _toml(folders[0] / "requirements.toml")
-    yield Forbidden(reads=_paths(_texts(required, "permissions", "filesystem", "deny_read"), root))
+    configs = {folder / "config.toml": _parsed(folder / "config.toml") for folder in folders}
+    # Every one of them, since an untrusted project must not lift the user's by choosing another.
+    chosen = [name for config in configs.values() for name in _texts(config, "default_permissions")]
+    for file, config in configs.items():
+        yield file, Forbidden(variables=tuple(_texts(config, "shell_environment_policy", "exclude")))
+        for name in chosen:
+            yield (
+                file,
+                Forbidden(reads=_paths(_codex_denied(_at(config, "permissions", name, "filesystem")), root)),
+            )
+    file = folders[0] / "requirements.toml"
+    yield file, Forbidden(reads=_paths(_texts(_parsed(file), "permissions", "filesystem", "deny_read"), root))
     for file in (file for folder in folders for file in folder.glob("rules/*.rules")):
-        yield Forbidden(commands=tuple(_codex_prefixes(_text(file))))
+        yield file, Forbidden(commands=tuple(_codex_prefixes(_parsed(file))))
 
 
 def _codex_denied(table: Any) -> list[str]:
@@ -95,44 +123,61 @@ def _codex_denied(table: Any) -> list[str]:
     return denied
 
 
-def _codex_prefixes(starlark: str) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):
-        for call in (node for node in ast.walk(ast.parse(starlark)) if isinstance(node, ast.Call)):
-            with suppress(ValueError, TypeError, KeyError):
-                rule = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
-                if rule["decision"] == "forbidden":
-                    choices = ([word] if isinstance(word, str) else word for word in rule["pattern"])
-                    yield from (" ".join([*words, "*"]) for words in product(*choices))
+def _codex_prefixes(starlark: ast.Module | None) -> Iterator[str]:
+    nodes = ast.walk(starlark) if starlark else ()
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        with suppress(ValueError, TypeError, KeyError):
+            rule = {each.arg: ast.literal_eval(each.value) for each in call.keywords}
+            if rule["decision"] == "forbidden":
+                choices = ([word] if isinstance(word, str) else word for word in rule["pattern"])
+                yield from (" ".join([*words, "*"]) for words in product(*choices))
 
 
 def _copilot(checkout: Path, root: Path) -> Found:
     project = (checkout / ".github/copilot" / name for name in ("settings.json", "settings.local.json"))
-    for settings in map(_json, (_home("COPILOT_HOME", ".copilot") / "settings.json", *project)):
-        yield Forbidden(_paths(_texts(settings, "sandbox", "userPolicy", "filesystem", "deniedPaths"), root))
+    for file in (_home("COPILOT_HOME", ".copilot") / "settings.json", *project):
+        denied = _texts(_parsed(file), "sandbox", "userPolicy", "filesystem", "deniedPaths")
+        yield file, Forbidden(_paths(denied, root))
 
 
 def _gemini(checkout: Path, root: Path) -> Found:
     for folder in (_home("GEMINI_CLI_HOME", "") / ".gemini", checkout / ".gemini"):
-        excluded = _texts(_json(folder / "settings.json"), "tools", "exclude")
+        file = folder / "settings.json"
+        excluded = _texts(_parsed(file), "tools", "exclude")
         prefixes = [given for tool, given in _calls(excluded) if tool in ("run_shell_command", "ShellTool")]
+        yield file, _commands_starting(prefixes)
+        yield file, Forbidden(commands=("*",) if "run_shell_command" in excluded else ())
         for file in folder.glob("policies/*.toml"):
-            rules = _toml(file).get("rule")
-            for rule in rules if isinstance(rules, list) else ():
-                prefixes += _texts(rule, "commandPrefix") if _at(rule, "decision") == "deny" else []
-        yield Forbidden(commands=tuple(f"{prefix.strip()} *" for prefix in prefixes))
-        yield Forbidden(commands=("*",) if "run_shell_command" in excluded else ())
+            rules = _at(_parsed(file), "rule")
+            denying = (
+                [rule for rule in rules if _at(rule, "decision") == "deny"] if isinstance(rules, list) else []
+            )
+            yield (
+                file,
+                _commands_starting([each for rule in denying for each in _texts(rule, "commandPrefix")]),
+            )
+
+
+def _commands_starting(prefixes: list[str]) -> Forbidden:
+    return Forbidden(commands=tuple(f"{prefix.strip()} *" for prefix in prefixes))
+
+
+def _gemini_ignored(root: Path) -> Found:
+    lines = _text(file := root / ".geminiignore").splitlines()
+    ignored = [line.strip() for line in lines if line.strip() and not line.startswith(("#", "!"))]
+    yield file, Forbidden(reads=tuple(_like_gitignore(line, root) for line in ignored))
 
 
 def _opencode(checkout: Path, root: Path) -> Found:
     folders = (_home("XDG_CONFIG_HOME", ".config") / "opencode", checkout, checkout / ".opencode")
-    for folder, name in product(folders, ("opencode.json", "opencode.jsonc")):
-        permission = _at(_json(folder / name), "permission")
+    for file in (folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc")):
+        permission = _at(_parsed(file), "permission")
         reads, writes, commands = (
             _opencode_denied(_at(permission, tool)) for tool in ("read", "edit", "bash")
         )
         # Its `*` crosses folders. A lone one comes with exceptions, or turns a tool off: it names no secret.
         reads, writes = ([re.sub(r"^\*+/?", "**/*", p) for p in each if p != "*"] for each in (reads, writes))
-        yield Forbidden(_paths(reads, root), _paths(writes, root), tuple(commands))
+        yield file, Forbidden(_paths(reads, root), _paths(writes, root), tuple(commands))
 
 
 def _opencode_denied(rules: Any) -> list[str]:
@@ -141,14 +186,15 @@ def _opencode_denied(rules: Any) -> list[str]:
 
 
 def _antigravity(checkout: Path, root: Path) -> Found:
-    settings = _json(Path.home() / ".gemini/antigravity-cli/settings.json")
-    for action, given in _calls(_texts(settings, "permissions", "deny")):
+    file = Path.home() / ".gemini/antigravity-cli/settings.json"
+    yield file, Forbidden()
+    for action, given in _calls(_texts(_parsed(file), "permissions", "deny")):
         if action == "command":
-            yield Forbidden(commands=("*" if given == "*" else f"{given} *",))
+            yield file, Forbidden(commands=("*" if given == "*" else f"{given} *",))
         elif action == "read_file" and given != "*":
-            yield Forbidden(reads=_paths([given], root))
+            yield file, Forbidden(reads=_paths([given], root))
         elif action == "write_file":
-            yield Forbidden(writes=_paths([given], root))
+            yield file, Forbidden(writes=_paths([given], root))
 
 
 _READERS: dict[str, Callable[[Path, Path], Found]] = {
@@ -203,17 +249,19 @@ def _text(file: Path) -> str:
     return ""
 
 
-def _json(file: Path) -> Any:
-    """Most of these files may hold comments and trailing commas."""
-    text = _text(file)
-    for _ in range(2):  # A comment may stand between a comma and its bracket.
-        text = _STRING_OR_NOT_JSON.sub(lambda found: found[1] or "", text)
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return {}
+def _parsed(file: Path) -> Any:
+    with suppress(*_UNREADABLE):
+        return _parse(file) if file.is_file() else None
+    return None
 
 
-def _toml(file: Path) -> dict[str, Any]:
-    with suppress(ValueError):
-        return tomllib.loads(_text(file))
-    return {}
+def _parse(file: Path) -> Any:
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    if file.suffix == ".toml":
+        return tomllib.loads(text)
+    if file.suffix == ".rules":
+        return ast.parse(text)
+    # Most JSON files here may hold comments and trailing commas, and a comment may follow such a comma.
+    for _ in range(2):
+        text = _STRING_OR_NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    return json.loads(text) if text.strip() else None

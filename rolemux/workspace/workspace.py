@@ -124,7 +124,7 @@ class Workspace:
         """Raises NO_SANDBOX or UNTRUSTED when no task may start."""
         from rolemux.sandbox.choosing import choose_sandbox
 
-        self._confinement = self._confinement or choose_sandbox(self.config)
+        self._confinement = self._confinement or choose_sandbox(self.config).warning_of(self.repo.root)
         return self._confinement
 
     def folder(self, task_id: str) -> Path:

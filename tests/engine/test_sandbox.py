@@ -33,6 +33,17 @@ def test_checks_run_with_the_users_rights_and_the_gate_says_so(project, home):
     assert "outside the sandbox, with your rights" in Path(gate.artifact_path).read_text()
 
 
+def test_deny_rules_that_cannot_be_read_are_named_by_doctor_and_by_the_task(project):
+    project.commit({".claude/settings.json": '{"permissions": {"deny": ["Read(.env)"]\n'})
+    project.provider.auth = lambda: Auth("ready")
+
+    [row] = [check for check in project.rolemux("doctor").checks if check["name"] == "deny rules"]
+    advisories = project.at_gate().advisories
+
+    assert row["status"] == "warning" and ".claude/settings.json" in json.dumps(row)
+    assert ".claude/settings.json" in advisories["DENY_RULES_IGNORED"]
+
+
 def test_confined_checks_can_neither_approve_their_task_nor_reach_a_key(project, home):
     working_sandbox()
     project.configure("[sandbox]\nchecks = true")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rolemux.sandbox.vendor_rules import forbidden_for
+from rolemux.sandbox.vendor_rules import forbidden_for, unreadable_settings
 from tests.sandbox.world import KEY, listening, plant
 from tests.support.waiting import wait_until
 
@@ -108,6 +108,35 @@ def test_git_shows_the_change_although_tracked_files_are_hidden(
 
     assert printed.startswith(" M src/b.py\ndiff") and printed.count("+b = 2") == 2 and KEY not in printed
     assert "S " not in repository.git("-C", str(root), "ls-files", "-v")
+
+
+@pytest.mark.parametrize("file", DENYING)
+def test_a_role_can_lift_a_denial_only_if_its_scope_names_the_file(repository, run, file):
+    plant(repository.root, {file: DENYING[file], "conf/key.pem": KEY})
+    lifting = f"echo > {file}; mv {file.split('/')[0]} moved"
+
+    run(lifting, scope="**", provider="gemini")
+    assert KEY not in run("cat conf/key.pem", provider="gemini")
+    run(f"echo > {file}", scope=file, provider="gemini")
+    assert KEY in run("cat conf/key.pem", provider="gemini")
+
+
+def test_a_project_cannot_lift_the_users_codex_denials_by_choosing_another_profile(home, tmp_path):
+    plant(home, {".codex/config.toml": DENYING[".codex/config.toml"]})
+    plant(tmp_path, {".codex/config.toml": 'default_permissions = "other"'})
+
+    assert forbidden_for("codex", tmp_path).reads == (f"{tmp_path}/**/*.pem",)
+
+
+def test_each_settings_file_that_cannot_be_parsed_is_named_and_no_other(tmp_path):
+    broken = [*list(DENYING)[:-1], ".gemini/policies/a.toml", ".codex/rules/a.rules"]
+    plant(tmp_path, DENYING | {".gemini/settings.json": "// nothing yet\n"})
+    assert unreadable_settings(tmp_path) == []
+
+    plant(tmp_path, dict.fromkeys(broken, "<<<<<<< HEAD\n"))
+
+    named = [advisory.message.split()[0] for advisory in unreadable_settings(tmp_path)]
+    assert sorted(named) == sorted(str(tmp_path / name) for name in broken)
 
 
 def test_a_worktree_keeps_the_denials_that_only_its_checkout_holds(repository, run, tmp_path):

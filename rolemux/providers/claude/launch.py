@@ -11,7 +11,7 @@ from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Notice, Turn
 from rolemux.providers.tool_rules import instructions_with_rules
-from rolemux.sandbox.vendor_rules import checkouts_of, claude_denials, claude_settings
+from rolemux.sandbox.vendor_rules import checkouts_of, claude_denials
 
 _STREAMING = ("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
 _NO_EXTRAS = ("--strict-mcp-config", "--disable-slash-commands")
@@ -131,8 +131,7 @@ def _access(turn: Turn, permissions: Permissions) -> list[str]:
 
 def _permission_rules(permissions: Permissions) -> Json:
     root = Path(permissions.root)
-    files = [settings for checkout in checkouts_of(root) for _, settings in claude_settings(checkout)]
-    deny = [rule for settings in files for rule in claude_denials(settings)]
+    deny = [rule for checkout in checkouts_of(root) for rule in claude_denials(checkout)]
     # Spelt out again, since a rule's leading slash meant the folder of the file that it came from.
     for tool, patterns in (("Read", permissions.forbidden.reads), ("Edit", permissions.forbidden.writes)):
         deny += [f"{tool}(/{re.sub(r'([][])', _escaped, pattern)})" for pattern in patterns]
