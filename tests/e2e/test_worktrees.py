@@ -12,7 +12,7 @@ import pytest
 from tests.sharing.conftest import LINES, edited
 from tests.support.model_server import After, Call, Shell
 from tests.support.scripted import approve, done
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from tests.worktrees.conftest import worktrees
 
 
@@ -92,3 +92,20 @@ def test_a_roles_commands_import_the_tasks_files(installed, team, monkeypatch, p
 
     seen = f"1234 {tree if environment == 'its own' else installed.root}/.venv"
     assert seen in team.implementer.requests[-1] and seen in team.reviewer.requests[-1]
+
+
+def test_a_detached_set_up_shows_its_progress_and_can_be_cancelled(installed, stand_ins, tmp_path):
+    with (Path.home() / ".rolemux/config.toml").open("a") as config:
+        config.write(f"[worktree]\nsetup = ['test -e {tmp_path}/go || sleep 600']\n")
+
+    begun = installed.rolemux(
+        "run", "Build job", "--id", "job", "--scope", "job.py", "--worktree", "--detach"
+    )
+
+    assert Path(begun.worktree, "a.py").exists()
+    wait_until(lambda: "$ test -e" in (installed.look("status", "job").last_activity or ""))
+    assert installed.rolemux("cancel", "job").status == "ready" and not stand_ins.logged("asked")
+    (tmp_path / "go").touch()
+    installed.rolemux("resume", "job", "--detach")
+    assert installed.rolemux("wait", "job").status == "approval_required"
+    assert installed.git("status", "--porcelain") == ""

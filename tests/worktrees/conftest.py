@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from tests.github.conftest import github, hub  # noqa: F401
 from tests.sharing.conftest import alice, bob, clone, remote  # noqa: F401
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write

@@ -1,5 +1,6 @@
 """A task in a worktree of its own, up to its gate."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -246,3 +247,46 @@ def test_the_everyday_commands_take_a_task_through_a_fix_and_a_follow_up(project
     assert (later.status, worktrees(project)) == ("approval_required", [Path(later.worktree)])
     assert ("+a = 3" in project.rolemux("diff").diff) == (landing is None)
     assert project.git("status", "--porcelain") == ""
+
+
+def test_a_task_whose_files_are_in_use_is_offered_a_worktree(project):
+    first, second = project.started("Task one"), project.started("Task two")
+    seen = []
+
+    def take_the_offer():
+        [refused] = project.at_once(lambda _: project.rolemux("implement", second))
+        offer = re.search(r"`rolemux (apply .*?)`", refused.error["message"])[1]
+        seen.extend([refused.code, project.rolemux(*offer.split()), project.rolemux("implement", second)])
+
+    project.implementer.will(write("a.py", "a = 2\n"), meanwhile(take_the_offer), done(), when="Task one")
+    project.implementer.will(write("a.py", "a = 3\n"), done(), when="Task two")
+
+    assert project.rolemux("implement", first).status == seen[2].status == "implemented"
+    assert (seen[0], project.read("a.py"), inside(project, seen[1]).read("a.py")) == (
+        "FILES_IN_USE",
+        "a = 2\n",
+        "a = 3\n",
+    )
+
+
+def test_list_doctor_and_prune_tell_of_the_disk_that_a_worktree_takes(project, monkeypatch):
+    gate = at_gate(project, "fix", {"a.py": "a = 2\n", "big.bin": "\0" * 600_001})
+    project.decide(gate)
+
+    assert project.rolemux("list").tasks[0]["worktree_bytes"] > 600_000
+    (Path.home() / ".rolemux/config.toml").unlink()
+    monkeypatch.setattr("rolemux.hosts.doctor.installed_clis", list)
+    [check] = (each for each in project.rolemux("doctor").checks if each["name"] == "worktrees")
+    assert (check["status"], check["detail"]) == ("warning", "1 worktree, 0.6 MB; finished: fix")
+    inside(project, gate).rolemux("commit")
+    assert project.rolemux("prune").freed_bytes > 600_000
+
+
+def test_comments_on_the_draft_pull_request_are_mended_in_the_worktree(project, github, hub):
+    gate = at_gate(project, "fix", {"a.py": "a = 2\n"})
+    assert project.rolemux("approval", "publish", "fix", "--human-confirmed").pull_request_url
+    github.comment("Make it three.")
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+
+    assert project.rolemux("approval", "sync", "fix").status == "fixed"
+    assert (inside(project, gate).read("a.py"), project.read("a.py")) == ("a = 3\n", "a = 1\n")
