@@ -106,7 +106,7 @@ def _show_next(outcome: Outcome[Standing]) -> None:
         say_next(f"rolemux approval show {task_id}")
     elif command := result.next_command or result.hint:
         say_next(command.removesuffix(" --json"))
-    elif outcome.about.phase == "completed":
+    elif outcome.about.phase == "completed" and not result.pull_request_url:
         say_next(f"rolemux commit {root_id(task_id)}")
 
 

@@ -15,6 +15,7 @@ from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore import refs
 from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
 from rolemux.gitstore.exchange import fetch_state, push_state
+from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.notes import read_notes
 from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
 from rolemux.gitstore.revisions import commits_beyond, since_parting, would_conflict
@@ -167,6 +168,11 @@ class _Delivery:
         branch = next(name for name in names if name not in taken)
         committed = commit(self._workspace, self._family.root.id, branch=branch)
         self.advisories += committed.advisories
+        if lives_here(self._repo, self._family.root) and self._family.root.kind != "review":
+            undo = f"Before you pull the merge, take it out with `rolemux undo {self._family.root.id}`."
+            self.advisories.append(
+                Advisory("STILL_IN_CHECKOUT", f"Your files keep the change, uncommitted. {undo}")
+            )
         return committed.result.commit
 
     def _confirm_what_goes_along(

@@ -9,7 +9,7 @@ from rolemux.engine.reviews_apart import Reviewed
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import address_of, find_numbered, find_target
 from rolemux.github.api import GitHubError
-from rolemux.github.markdown import block, inert
+from rolemux.github.markdown import as_shown, block, inert
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.github.reviews import LineComment, Reviews
 from rolemux.gitstore.diffs import file_diffs
@@ -43,7 +43,7 @@ def review_pr(
         raise RoleMuxError("USAGE", message)
     pull = pulls.numbered(number)
     span = _fetched(workspace, address_of(workspace.repo, target), pull)
-    words = harmless(workspace, f"{pull.title}\n\n{pull.body or ''}")
+    words = harmless(workspace, f"{pull.title}\n\n{as_shown(pull.body or '')}")
     quotes = (quoted("the pull request's title and description", words),)
     reviewed = Reviewed(span, f"pull request {number} of {pulls.repository}", f"review-pr-{number}", quotes)
     outcome = review_apart(workspace, reviewed, task_id, detach=detach)

@@ -46,14 +46,16 @@ def _about(workspace: Workspace, task: Task, among: int) -> Iterator[str]:
 
     if among > 1:
         yield f"## {inert(commit_subject(family, task))}"
-    yield quoted(story.description or task.text)
+    request = "" if task.kind == "review" else task.text
+    if story.description or request:
+        yield quoted(story.description or request)
     yield from filter(None, [unchecked(task).strip()])
     if story.caveats:
         yield f"**Not verified**\n{quoted(_bullets(caveat.line for caveat in story.caveats))}"
     if task.person_only:
         yield f"**Edited by the approver, and seen by no reviewer**\n{quoted(_bullets(task.person_only))}"
     record = {
-        "Request": task.text,
+        "Request": request,
         "Checks that passed": _bullets(run.command for run in task.check_runs),
         "Review": _bullets([*verdict_lines(family, task), *finding_lines(task)]),
     }

@@ -5,6 +5,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.github.access import find_numbered, find_token
 from rolemux.github.api import Api, GitHubError
 from rolemux.github.comments import Post
+from rolemux.github.markdown import as_shown
 from rolemux.gitstore.repository import Repository
 from rolemux.tasks.inputs import Issue
 
@@ -30,5 +31,5 @@ def read_issue(repo: Repository, config: Config, typed: str) -> tuple[Issue, str
         raise RoleMuxError("USAGE", f"{number} is a pull request. To review it: rolemux review --pr {number}")
     comments = api.every(f"{path}/comments", list[Post]) if issue.comments else ()
     posts = [issue, *(comment for comment in comments if not comment.is_by_a_bot)]
-    said = (f"{post.author or 'Somebody'} wrote:\n{post.body}" for post in posts if post.body)
+    said = (f"{post.author or 'Somebody'} wrote:\n{as_shown(post.body)}" for post in posts if post.body)
     return Issue(target.host, target.repository, number), "\n\n".join([issue.title, *said])

@@ -110,6 +110,9 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
     story = story_of(family, task)
     sections = {
         "Task": _quoted(task.text),
+        "Given with it": _bullets(
+            [*(each.source for each in task.inputs.quotes), *(each.name for each in task.inputs.attachments)]
+        ),
         "Summary": _quoted(f"{story.title}\n\n{story.description}"),
         "Not verified": _bullets(caveat.line for caveat in story.caveats),
         "The answer to your request for changes": _quoted(_answer(task)),

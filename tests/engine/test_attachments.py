@@ -29,6 +29,7 @@ def test_each_role_gets_the_attachments_once_and_the_record_holds_none_of_them(p
     for role in (project.implementer, project.reviewer):
         assert images_of(role) == [[(PNG, "image/png")], []]
         assert role.last_request.history.count("````\nKeyError: größe\n```\n````") == 1
+    assert "- crash.log" in project.rolemux("approval", "show").report
     stored = project.git("cat-file", "--batch-all-objects", "--batch")
     assert "crash.log" in stored and "KeyError" not in stored and "IHDR" not in stored
     project.rolemux("abandon", gate.id)

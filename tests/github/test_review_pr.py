@@ -1,6 +1,10 @@
 """A colleague's pull request gets one review."""
 
+import shlex
+from pathlib import Path
+
 import pytest
+from ruamel.yaml import YAML
 
 from tests.support.project import Project
 from tests.support.scripted import approve, fail, finding, reply
@@ -94,3 +98,20 @@ def test_a_wrong_number_or_another_repositorys_url_reviews_nothing(project, gith
     assert "no pull request 2" in project.rolemux("review", "--pr", "2").error["message"]
     assert "clone of acme/gadgets" in project.rolemux("review", "--pr", other).error["message"]
     assert not project.stored_state()
+
+
+def test_the_example_workflows_commands_post_a_review(hub, project, provider, colleague):
+    workflow = YAML(typ="safe").load(Path(__file__).parents[2] / "docs/examples/review.yml")
+    provider.actor("MODEL").will(approve(minor="Name it better"))
+
+    for line in workflow["jobs"]["review"]["steps"][-1]["run"].splitlines():
+        assert project.rolemux(*shlex.split(line.replace("$NUMBER", "1"))[1:]).exit_code == 0
+
+    assert "nothing blocks" in hub.pull.reviews[0]["body"] and "Name it better" in hub.pull.inline[0]["body"]
+
+
+def test_a_merged_pull_request_can_still_be_reviewed(project, github, colleague):
+    github.merge()
+    project.reviewer.will(approve())
+
+    assert project.rolemux("review", "--pr", "1").changed_files == ["a.py"]

@@ -182,3 +182,23 @@ def test_the_note_holds_no_path_of_this_machine(alice):
     alice.rolemux("commit", completed(alice, "fix", None, "--check", f"test -f {alice.root}/a.py"))
 
     assert json.loads(alice.git("notes", "--ref=rolemux", "show"))["checks"][0]["command"] == "test -f a.py"
+
+
+def test_edit_opens_the_message_and_keeps_it_if_the_commit_fails(project, monkeypatch):
+    project.decide(project.at_gate("Change a"))
+    monkeypatch.setenv("GIT_EDITOR", "sed -i.bak '1s/$/, edited/'")
+    project.hook("pre-commit", "exit 1")
+    assert "needs a terminal" in project.rolemux("commit", "--edit").error["message"]
+    assert "Your message is kept" in project.typing("", "commit", "--edit")[1]
+    project.hook("pre-commit", "exit 0")
+
+    assert project.typing("", "commit", "--edit")[0] == 0
+    assert project.git("log", "-1", "--format=%s") == "Change a, edited, edited\n"
+
+
+def test_an_emptied_message_commits_nothing(project, monkeypatch):
+    project.decide(project.at_gate())
+    before = project.users_state()
+    monkeypatch.setenv("GIT_EDITOR", ": >")
+
+    assert project.typing("", "commit", "--edit")[0] == 2 and project.users_state() == before

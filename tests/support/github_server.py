@@ -41,6 +41,7 @@ class Pull:
     head_repo: str = ""
     state: str = "open"
     merged_at: str | None = None
+    base_sha: str = ""
     conversation: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     inline: list = field(default_factory=list)
@@ -88,6 +89,7 @@ class GitHub:
 
     def merge(self):
         pull = self.pulls[-1]
+        pull.base_sha = self._git(pull, "rev-parse", pull.base).decode().strip()
         self._git(pull, "update-ref", f"refs/heads/{pull.base}", f"refs/pull/{pull.number}/head")
         pull.state, pull.merged_at = "closed", "2026-01-01T00:00:00Z"
 
@@ -248,7 +250,7 @@ class GitHub:
         self._follow_its_branch(pull)
         sha = self._git(pull, "rev-parse", f"refs/pull/{pull.number}/head").decode().strip()
         ends = {
-            "base": {"ref": pull.base, "repo": {"full_name": pull.repository}},
+            "base": {"ref": pull.base, "sha": pull.base_sha, "repo": {"full_name": pull.repository}},
             "head": {"ref": pull.head, "sha": sha, "repo": {"full_name": pull.head_repo or pull.repository}},
         }
         url = f"{self.url.removesuffix(_PREFIX)}/{pull.repository}/pull/{pull.number}"
