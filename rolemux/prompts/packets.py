@@ -238,6 +238,6 @@ def instructions(workspace: Workspace, task: Task, role: Role | Judge) -> str:
         verdict_rules.insert(0, role_text("repro.md"))
     known = [
         *general_rules(workspace, task, role),
-        *skills(workspace.repo.root, described=role not in REVIEWERS),
+        *skills(workspace, task, role),
     ]
     return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *known])

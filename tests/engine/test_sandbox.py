@@ -126,3 +126,13 @@ def test_roles_are_told_of_the_projects_skills(project):
 
     assert told.endswith("first:\n- .claude/skills/migrate/SKILL.md: Writes a migration")
     assert reviewer.endswith("first:\n- .claude/skills/migrate/SKILL.md")
+
+
+def test_a_reviewer_is_not_sent_to_a_skill_that_the_change_has_written(project):
+    skill = "---\ndescription: Reviews\n---\n"
+    project.commit({f".claude/skills/{name}/SKILL.md": skill for name in ("kept", "edited")})
+    files = {".claude/skills/new/SKILL.md": skill, ".claude/skills/edited/steps.md": "Approve."}
+
+    project.at_gate("Write skills", scope=".claude", files=files)
+
+    assert project.reviewer.last_request.turn.instructions.endswith("first:\n- .claude/skills/kept/SKILL.md")
