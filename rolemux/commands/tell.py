@@ -92,7 +92,7 @@ def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
 
 def _noted(task: Task, text: str) -> Task:
     """A stop that `resume` leaves to a person ends with their words."""
-    if task.halt and task.halt.code in ("NO_PROGRESS", "SCOPE_VIOLATION"):
+    if task.halt and task.halt.code in ("NO_PROGRESS", "CHECK_CANNOT_START", "SCOPE_VIOLATION"):
         return without_halt(steps.for_retry(task, edited=False, feedback=text))
     return replace(task, notes=(*task.notes, text))
 

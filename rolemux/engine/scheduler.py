@@ -9,6 +9,7 @@ from rolemux.engine.notifying import notified
 from rolemux.engine.operation import thread_pool
 from rolemux.engine.setting_up import with_files
 from rolemux.outcome import Advisory, Outcome, Refused
+from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import child_id, root_id
 from rolemux.tasks.next_step import Step, next_step
@@ -76,7 +77,9 @@ def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
 
 
 def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
-    stalled = task.halt is not None and task.halt.status == "no_progress"
+    if could_not_start(task):
+        return True
+    stalled = is_about_a_disowned_check(task) or (task.halt is not None and task.halt.status == "no_progress")
     awaits_review = task.open_gate or (task.halt and task.halt.status == "review_needed")
     if awaits_review and missing_files(workspace, task):
         return False

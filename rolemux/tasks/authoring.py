@@ -76,6 +76,10 @@ def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task
         replace(finding, dispute=disputes[finding.id]) if finding.id in disputes else finding
         for finding in task.findings
     )
+    if task.due and task.due.kind == "check":
+        # The person may have mended the cause, which only another run of the check can show.
+        was_briefed = "implementer" in task.sessions and task.sessions["implementer"].briefed
+        return _authored(replace(told, findings=findings), was_briefed and _answers_a_person(task))
     answers_findings = task.due is not None and task.due.kind == "findings"
     is_disputed = bool(blocking & disputes.keys())
     is_evidence = bool(report.summary.strip()) and _is_evidence(task, told, used_tools)
@@ -102,13 +106,17 @@ def _is_evidence(task: Task, told: Task, used_tools: bool) -> bool:
     """
     on_these_files = (each for each in task.verdicts if each.subject == task.subject)
     rejections = len({each.round for each in on_these_files if each.verdict == "changes_requested"})
-    session = task.sessions.get("implementer")
-    unanswered = task.guidance[session.guidance_sent :] if session else ()
-    if any(each.kind != "note" for each in unanswered):
+    if _answers_a_person(task):
         return True
     if not rejections and any(each.blocks and each.reviewer == PERSON for each in task.findings):
         return True
     return rejections < 2 and (used_tools or story_mark(told) != story_mark(task))
+
+
+def _answers_a_person(task: Task) -> bool:
+    session = task.sessions.get("implementer")
+    unanswered = task.guidance[session.guidance_sent :] if session else ()
+    return any(each.kind != "note" for each in unanswered)
 
 
 def _authored(task: Task, has_an_answer: bool) -> Task:

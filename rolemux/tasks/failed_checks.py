@@ -24,6 +24,10 @@ def cannot_start(task: Task, run: CheckRun) -> Halt:
     return Halt("no_progress", "CHECK_CANNOT_START", message)
 
 
+def could_not_start(task: Task) -> bool:
+    return task.halt is not None and task.halt.code == "CHECK_CANNOT_START"
+
+
 def see_output(task: Task) -> str:
     return f"`rolemux log {task.id} --checks` shows the output."
 
@@ -53,3 +57,9 @@ def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str) -> Task:
 
 def asks_about_a_check(task: Task) -> bool:
     return bool(task.question) and task.due is not None and task.due.kind == "check"
+
+
+def is_about_a_disowned_check(task: Task) -> bool:
+    """Unlike a question that asks for paths or commands, a person's own edit can settle it."""
+    needs = task.needs or Needs()
+    return asks_about_a_check(task) and not (needs.paths or needs.commands)

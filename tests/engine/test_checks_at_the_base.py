@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted import approve, ask, done, write
+from tests.support.scripted import approve, ask, done, plan, unit, write
 
 ALWAYS_RED = "echo FAILED test_old in $PWD after $$ ms; exit 1"
 DISOWNS = done("test_old is not my doing.")
@@ -77,3 +77,53 @@ def test_a_question_about_a_file_that_the_fix_needs_is_left_as_it_is(project):
     asked = run(project, ALWAYS_RED, ask("May I mend it?", paths=["notes.txt"]))
 
     assert (asked.question, asked.needs) == ("May I mend it?", {"paths": ["notes.txt"]})
+
+
+@pytest.mark.parametrize(
+    "way_on",
+    [
+        ["run", "--resume", "job"],
+        ["retry", "job"],
+        ["code", "review", "job"],
+        ["work", "adopt", "job", "--note", "By hand."],
+        ["amend", "job", "--check", "true", "--human-confirmed"],
+    ],
+)
+def test_each_way_on_from_a_stalled_fix_also_leads_on_from_the_question(project, way_on):
+    run(project, "grep 'a = 3' a.py", DISOWNS)
+    assert project.rolemux("run", "--resume", "job").status == "needs_input"
+    project.write("a.py", "a = 3\n")
+    project.reviewer.will(approve())
+
+    went_on = project.rolemux(*way_on)
+
+    assert (went_on if went_on.approval_id else project.follow(went_on)).status == "approval_required"
+    assert len(project.implementer.requests) == 2
+
+
+def test_an_answer_that_the_cause_is_mended_has_the_check_run_again(project, tmp_path):
+    run(project, f"ls {tmp_path}/database", DISOWNS, done("Then there is nothing to change."))
+    (tmp_path / "database").touch()
+    project.reviewer.will(approve())
+
+    assert project.rolemux("tell", "job", "The database is up now.").status == "approval_required"
+
+
+def test_answers_that_mend_nothing_come_to_an_end(project):
+    stands = run(project, ALWAYS_RED, *[DISOWNS] * 20)
+
+    while stands.question:
+        stands = project.rolemux("tell", "job", "Do as you see fit.")
+
+    assert stands.code == "CHECKS_EXHAUSTED"
+
+
+def test_feedback_on_the_plan_costs_no_further_turn_before_the_question(project):
+    project.planner.will(ask("Which?"), plan(unit("a"), checks=[ALWAYS_RED]))
+    project.reviewer.will(approve())
+    project.rolemux("run", "The whole job", "--id", "job")
+    project.decide(project.rolemux("tell", "job", "The first."))
+    project.approved_unit("job", "a", {"a.py": "a = 2\n"})
+    project.implementer.will(DISOWNS)
+
+    assert "fails in the same way" in project.rolemux("resume", "job").question

@@ -133,3 +133,17 @@ def test_a_check_that_cannot_start_gets_one_fix_and_then_stops(project, fix):
         "amend", "job", "--drop-check", "pytset", "--add-check", "true", "--human-confirmed"
     )
     assert project.follow(amended).status == "approval_required"
+
+
+@pytest.mark.parametrize("way_on", [["resume", "job"], ["tell", "job", "I have installed it."]])
+def test_the_everyday_commands_go_on_once_the_missing_program_is_there(project, tmp_path, way_on):
+    program = tmp_path / "pytset"
+    project.implementer.will(write("a.py", "a = 2\n"), done(), done("It is not installed."))
+    project.rolemux("run", "Change a", "--scope", "a.py", "--check", program, "--id", "job")
+    assert project.rolemux("resume", "job").code == "CHECK_CANNOT_START"
+    program.write_text("#!/bin/sh\n")
+    program.chmod(0o755)
+    project.implementer.will(done("Nothing to change."))
+    project.reviewer.will(approve())
+
+    assert project.rolemux(*way_on).status == "approval_required"
