@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import PlanReader, Task
 from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
-NOT_READ = "not_read_by_person"
+NOT_READ: PlanReader = "not_read_by_person"
 
 Match = Literal["exact", "same_patch"]
 
@@ -98,16 +98,12 @@ def approved_task(family: Family) -> Task | None:
 
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
     """It holds no prose, since notes travel whether or not their tasks do."""
-    models: dict[str, list[str]] = {}
-    rows = (row for each in family.spenders for row in each.spending if not each.never_answered(row))
-    for role, model in dict.fromkeys((row.role, f"{row.provider}/{row.model}") for row in rows):
-        models.setdefault(role, []).append(model)
     gate = task.gates[-1]
     return Approval(
         format=NOTE_FORMAT,
         task=family.root.id,
         gate={"id": gate.id, "decided_by": gate.decided_by, "decided_at": gate.decided_at},
-        models=models,
+        models=models_of(family),
         verdicts=tuple(
             {
                 "task": member.id,
@@ -129,8 +125,24 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
         ),
         files=tuple(files),
         person_only=task.person_only,
-        plan=NOT_READ if is_unread(family.root) else "",
+        plan=NOT_READ if who_read_the_plan(family.root) == NOT_READ else "",
     )
+
+
+def models_of(family: Family) -> dict[str, list[str]]:
+    carried = [(role, model) for role, models in family.root.carried_models.items() for model in models]
+    rows = (row for each in family.spenders for row in each.spending if not each.never_answered(row))
+    own = [(row.role, f"{row.provider}/{row.model}") for row in rows]
+    models: dict[str, list[str]] = {}
+    for role, model in dict.fromkeys(carried + own):
+        models.setdefault(role, []).append(model)
+    return models
+
+
+def who_read_the_plan(root: Task) -> PlanReader:
+    if not root.is_plan:
+        return root.carried_plan
+    return NOT_READ if is_unread(root) else "approved_by_person"
 
 
 def keys_of(approval: Approval) -> set[str]:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from rolemux.tasks.approval import models_of, who_read_the_plan
 from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import FORMAT, Due, Guidance, Task
@@ -49,6 +50,8 @@ def carrying(task: Task, family: Family, last: Task) -> Task:
         title=story.title,
         description=story.description,
         caveats=tuple(caveat.line for caveat in story.caveats),
+        carried_models=models_of(family),
+        carried_plan=who_read_the_plan(family.root),
         baseline_fixed=True,
         snapshot=last.snapshot,
         changed_files=last.changed_files,

@@ -5,11 +5,10 @@ import json
 import msgspec
 from msgspec import Struct, field
 
-from rolemux.tasks.approval import NOT_READ, NOTE_FORMAT, Approval, FileProof
+from rolemux.tasks.approval import NOT_READ, NOTE_FORMAT, Approval, FileProof, who_read_the_plan
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
 from rolemux.tasks.task import Task
-from rolemux.tasks.unread_plans import is_unread
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:rolemux:approval:v1"
@@ -74,7 +73,7 @@ def statement_of(
         checks=approval.checks,
         unreviewed_files=tuple(dict.fromkeys((*task.unshown, *task.person_only))),
         person_only_files=task.person_only,
-        plan=_who_read_the_plan(family.root),
+        plan=who_read_the_plan(family.root),
         files=approval.files,
     )
     return statement_about(predicate)
@@ -95,9 +94,3 @@ def predicate_in(text: bytes) -> Predicate | None:
 def statement_about(predicate: Predicate) -> Statement:
     subjects = (Subject(each.path, {"sha256": each.sha256}) for each in predicate.files if not each.old_path)
     return Statement(STATEMENT_TYPE, tuple(subjects), PREDICATE_TYPE, predicate)
-
-
-def _who_read_the_plan(root: Task) -> str:
-    if not root.is_plan:
-        return "none"
-    return NOT_READ if is_unread(root) else "approved_by_person"

@@ -35,6 +35,7 @@ FINAL: tuple[Phase, ...] = ("approved", "raced", "completed", "abandoned")
 Severity = Literal["blocker", "major", "minor"]
 ReproResult = Literal["fails", "passes"]
 Judgement = Literal["approved", "changes_requested"]
+PlanReader = Literal["none", "approved_by_person", "not_read_by_person"]
 Decision = Literal["approve", "request_changes", "discuss"]
 # How much of a file's change is not the task's own work.
 Share = Literal["all", "part"]
@@ -290,6 +291,9 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What a person has told the task since its last turn began. Only this is written without the claim."""
     follows: TaskId | None = None
     """The completed task that this one carries on from."""
+    carried_models: dict[str, list[str]] = {}
+    carried_plan: PlanReader = "none"
+    """How the change that it took over came about. The task that made it may be pruned, or not pushed."""
 
     command: str = ""
     """The command of the latest operation."""

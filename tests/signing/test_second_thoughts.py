@@ -4,7 +4,8 @@ import pytest
 
 from tests.sharing.conftest import edited
 from tests.signing.conftest import approved, broken, cosigned, listing, signed, verified
-from tests.support.scripted import approve, done, write
+from tests.signing.test_approving import statement
+from tests.support.scripted import approve, done, plan, unit, write
 from tests.worktrees.conftest import at_gate
 
 FIRST = {"a.py": "a = 2\n", "notes.txt": "a first try\n"}
@@ -50,6 +51,21 @@ def test_a_squash_passes_over_a_signed_change_that_was_replaced(alice, first_try
     alice.git("commit", "-qm", "Squashed")
 
     assert broken(alice) == [] and set(verified(alice).commits[0]["tasks"]) == {follow_up, "more"}
+
+
+def test_a_follow_up_says_that_nobody_read_the_plan_of_the_change_that_it_took_over(alice, keys):
+    keys.ssh(alice, "alice")
+    alice.planner.will(plan(unit("one")))
+    alice.implementer.will(write("one.py", "one = 1\n"), done())
+    alice.implementer.will(write("one.py", "one = 2\n"), done())
+    alice.reviewer.will(approve(), approve(), approve(), approve())
+    approved(alice, alice.rolemux("run", "The whole job", "--id", "job", "--approve-plan"))
+    gate = alice.rolemux("tell", "job", "Not quite")
+    alice.rolemux("prune")
+
+    said = statement(alice, approved(alice, gate, "--sign").signature)["predicate"]
+
+    assert (said["plan"], said["models"]["planner"]) == ("not_read_by_person", ["codex/planner"])
 
 
 @pytest.mark.parametrize("way", ["landed", "rebased", "on a branch"])
