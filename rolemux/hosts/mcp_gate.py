@@ -51,8 +51,8 @@ def decide(
     """
     if not isinstance(form, AcceptedElicitation):
         message = (
-            "The form was not answered, so the gate stays open. A headless host shows no form. The person can "
-            f"decide in a terminal, with `rolemux approve {id}` or `rolemux tell {id} 'WHAT TO CHANGE'`."
+            "The form was not answered, so the gate stays open. A headless host shows no form. The person "
+            f"can decide in a terminal, with `rolemux approve {id}` or `rolemux tell {id} 'WHAT TO CHANGE'`."
         )
         raise RoleMuxError("CONFIRMATION_REQUIRED", message)
     if form.data is not None:
