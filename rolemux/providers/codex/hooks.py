@@ -5,20 +5,27 @@ Codex goes on when a hook fails or is not loaded, so each of those ways is close
 
 import re
 import shlex
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rolemux.errors import RoleMuxError
 from rolemux.providers.agent_process import json_file
 from rolemux.providers.permissions import Permissions
 from rolemux.sandbox.shell import LAUNCHER
 
 FLAGS = ("--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust")
+ADMINISTRATORS_FOLDER = Path("/etc/codex")
 _BLOCK = "{ echo 'RoleMux could not check this call.' >&2; exit 2; }"
 _LONGER_THAN_ANY_TURN_SECONDS = 7 * 24 * 3600
 
 
 def guarded(permissions: Permissions, scratch: Path, user: dict[str, Any], home: Path) -> dict[str, Any]:
     """The configuration that goes with FLAGS."""
+    if file := _turned_off_by():
+        problem = f"{file} turns off the hook that holds Codex to the sandbox."
+        raise RoleMuxError("NO_SANDBOX", f'{problem} Set mode = "listed" under [sandbox], and resume.')
     command = f"{permissions.hook_command(f'{__package__}.guard', scratch)} || {_BLOCK}"
     hook = {"type": "command", "command": command, "timeout": _LONGER_THAN_ANY_TURN_SECONDS}
     backstop = _backstop(permissions, scratch)
@@ -29,6 +36,18 @@ def guarded(permissions: Permissions, scratch: Path, user: dict[str, Any], home:
         "shell_environment_policy.set": {"BASH_ENV": str(backstop), "ZDOTDIR": str(backstop.parent)},
         "include_permissions_instructions": False,  # They would say that nothing is confined.
     }
+
+
+def _turned_off_by() -> Path | None:
+    """An administrator's files beat any flag."""
+    for file in (ADMINISTRATORS_FOLDER / name for name in ("requirements.toml", "managed_config.toml")):
+        with suppress(OSError, ValueError):  # Codex itself reports a broken file.
+            match tomllib.loads(file.read_text(encoding="utf-8-sig")):
+                case {"allow_managed_hooks_only": True} | {
+                    "features": {"hooks": False} | {"codex_hooks": False}
+                }:
+                    return file
+    return None
 
 
 def _backstop(permissions: Permissions, scratch: Path) -> Path:
