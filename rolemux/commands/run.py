@@ -59,6 +59,7 @@ def run(
         base=base,
         issue=issue,
         attach=attach,
+        rivals=rivals,
     )
     if rivals:
         enter(workspace, task, rivals)

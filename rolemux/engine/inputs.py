@@ -9,7 +9,7 @@ from rolemux.providers.protocol import Image
 from rolemux.providers.registry import open_provider
 from rolemux.tasks.inputs import Attachment, Inputs, quoted
 from rolemux.tasks.limits import MOST_ATTACHMENTS
-from rolemux.tasks.roles import dashed
+from rolemux.tasks.roles import Profile
 from rolemux.tasks.task import Halt, Task
 from rolemux.text import listed
 from rolemux.workspace.attachments import attachment_file, keep_attachments, read_attachment
@@ -33,13 +33,13 @@ def gathered(
     return Inputs(found, (quote,), tuple(contents)), contents
 
 
-def accept_attachments(workspace: Workspace, task: Task, contents: Mapping[Attachment, bytes]) -> None:
+def accept_attachments(
+    workspace: Workspace, task: Task, contents: Mapping[Attachment, bytes], rivals: Sequence[Profile]
+) -> None:
     """Before the task is recorded, so that no role is paid for work that a later one cannot carry on."""
-    roles = [*task.settings.profiles, *(f"panel_{number}" for number, _ in enumerate(task.settings.panel, 1))]
-    if any(each.is_image for each in contents) and (lack := _without_images(workspace, task, roles)):
-        raise RoleMuxError(
-            "NO_IMAGES", f"{lack} Choose another model for it, or describe the image in words."
-        )
+    profiles = [*task.settings.profiles.values(), *task.settings.panel, *rivals]
+    if any(each.is_image for each in contents) and (lack := _without_images(workspace, profiles)):
+        raise RoleMuxError("NO_IMAGES", f"{lack} Choose another model, or describe the image in words.")
     keep_attachments(workspace, task.id, contents)
 
 
@@ -55,14 +55,14 @@ def images_for(operation: Operation, role: str) -> tuple[Image, ...]:
     images = tuple(
         Image(file, each.media_type) for each, file in files.items() if each.is_image and file.exists()
     )
-    if images and (lack := _without_images(workspace, task, [role])):
+    if images and (lack := _without_images(workspace, [task.profile(role)])):
         raise Halted(Halt("failed", "NO_IMAGES", lack, role=role))
     return images
 
 
-def _without_images(workspace: Workspace, task: Task, roles: Iterable[str]) -> str:
-    """A sentence about the first role whose model cannot take an image, if there is one."""
-    for profile, role in {task.profile(role): role for role in roles}.items():
+def _without_images(workspace: Workspace, profiles: Iterable[Profile]) -> str:
+    """A sentence about the first model that cannot take an image, if there is one."""
+    for profile in {each.label: each for each in profiles}.values():
         if not open_provider(profile.provider, workspace.config).takes_images(profile.model):
-            return f"The {dashed(role)}, {profile.label}, cannot take an image."
+            return f"{profile.label} cannot take an image."
     return ""

@@ -24,7 +24,7 @@ from rolemux.providers.registry import check_provider, installed_clis
 from rolemux.tasks.children import integration_task, unit_task
 from rolemux.tasks.digests import digest
 from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
-from rolemux.tasks.roles import ROLES, Role, Settings, dashed
+from rolemux.tasks.roles import ROLES, Profile, Role, Settings, dashed
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import FORMAT, Due, Kind, Task
 from rolemux.text import listed
@@ -50,6 +50,7 @@ def start_task(
     base: str | None = None,
     issue: str | None = None,
     attach: Sequence[str] = (),
+    rivals: Sequence[Profile] = (),
 ) -> Task:
     """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
     commit = _worktree_base(workspace, worktree, base)
@@ -69,7 +70,7 @@ def start_task(
         due=Due("start"),
         inputs=inputs,
     )
-    accept_attachments(workspace, task, contents)
+    accept_attachments(workspace, task, contents, rivals)
     if commit:
         return settle_in_worktree(workspace, task, commit)
     # Only until the implementer starts, so that work finished by hand can be adopted.

@@ -84,13 +84,16 @@ class ModelWork:
         id: str | None = None,
         resume: str | None = None,
         worktree: bool | None = None,
+        issue: str | None = None,
+        attach: Sequence[str] = (),
     ) -> CallToolResult:
         """Take a change on to its next gate, question or failure. Give `task` (what to change) to start
         one, or only `resume` (a task id) to carry one on. With `quick`, or a `scope` (comma-separated paths,
         folders and globs), there is no planning. `checks` are commands that must pass; `generate` ones run
         before them. `worktree` gives the task its own copy of HEAD, apart from the person's files.
+        `issue` is a GitHub issue's number or URL, and `attach` has paths of images and text files.
         """
-        has_options = quick or scope or checks or generate or id
+        has_options = quick or scope or checks or generate or id or issue or attach
         if (task is None) == (resume is None) or (resume is not None and has_options):
             raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
 
@@ -106,6 +109,8 @@ class ModelWork:
                 generate=generate,
                 task_id=id,
                 worktree=worktree,
+                issue=issue,
+                attach=attach,
                 detach=True,
             )
 

@@ -85,7 +85,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     if halt.code == "CHANGES_REQUESTED" and task.base_commit:
         return NextStep(
             "inspect",
-            hint=f"settle the findings, then {'commit' if task.has_gate else 'stage'} and review again",
+            hint="review it again once the findings are settled",
         )
     amend = f"rolemux amend {task.id} --role {dashed(halt.role or task.author)} --runner P --model M"
     otherwise = "keep the plan" if task.is_plan else "edit the files"

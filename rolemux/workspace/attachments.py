@@ -62,4 +62,4 @@ def _as_text(data: bytes, typed: str) -> str:
         raise RoleMuxError("USAGE", f"{message} Convert it to one of those.")
     if not text.strip():
         raise RoleMuxError("USAGE", f"Cannot attach {typed}: it is empty. Check the path.")
-    return text
+    return re.sub("\r\n?", "\n", text)

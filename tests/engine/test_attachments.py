@@ -19,7 +19,7 @@ def images_of(actor):
 
 
 def test_each_role_gets_the_attachments_once_and_the_record_holds_none_of_them(project, shot, tmp_path):
-    (log := tmp_path / "crash.log").write_bytes("\ufeff\x1b[31mKeyError: größe\x1b[0m\r\n```\r\n".encode())
+    (log := tmp_path / "crash.log").write_bytes("\ufeff\x1b[31mKeyError: größe\x1b[0m\r```\r\n".encode())
     project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
     project.reviewer.will(reject("still wrong"), approve("F1"))
 
@@ -59,6 +59,14 @@ def test_a_model_that_takes_no_image_is_named_before_any_call(project, provider,
         "message"
     ]
     assert not provider.request_count and not project.stored_state()
+
+
+def test_so_is_one_that_would_enter_a_race(project, provider, shot):
+    provider.blind_models.add("blind")
+    rivals = ("--implementer", "claude/sighted", "--implementer", "codex/blind")
+
+    assert project.rolemux("run", "Fix it", "--quick", "--attach", shot, *rivals).code == "NO_IMAGES"
+    assert not project.stored_state()
 
 
 def test_nor_does_a_later_change_of_model_drop_the_image(project, provider, shot):

@@ -229,6 +229,11 @@ def test_from_a_fork_the_pull_request_opens_in_the_parent(hub, project, github):
     assert project.rolemux("pr").status == "unchanged"
 
 
+def test_a_hosts_issue_and_attachment_are_read_before_anything_starts(hub, project):
+    assert "no issue 7" in in_process(project, "run", task="Fix it", issue="7").error["message"]
+    assert "Cannot attach" in in_process(project, "run", task="Fix it", attach=["gone.png"]).error["message"]
+
+
 def test_a_host_needs_the_persons_word_for_unpushed_commits_too(hub, project):
     project.commit({"private.txt": "private\n"}, "Work in progress")
     approved(project)

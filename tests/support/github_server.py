@@ -96,13 +96,14 @@ class GitHub:
     def comment(self, body, by=OWNER):
         return self._add(self.pulls[-1].conversation, "conversation", body, by)
 
-    def review(self, body="", state="COMMENTED", by=OWNER):
-        url = f"{self._json(self.pulls[-1])['html_url']}#pullrequestreview-{len(self.pulls[-1].reviews) + 1}"
-        return self._add(self.pulls[-1].reviews, "review", body, by, state=state, html_url=url)
+    def review(self, body="", state="COMMENTED", by=OWNER, pull=None):
+        pull = pull or self.pulls[-1]
+        url = f"{self._json(pull)['html_url']}#pullrequestreview-{len(pull.reviews) + 1}"
+        return self._add(pull.reviews, "review", body, by, state=state, html_url=url)
 
-    def comment_inline(self, body, by=OWNER, path="a.py", line=1, **fields):
+    def comment_inline(self, body, by=OWNER, path="a.py", line=1, pull=None, **fields):
         fields = {"path": path, "line": line, "pull_request_review_id": None, "diff_hunk": "", **fields}
-        return self._add(self.pulls[-1].inline, "inline", body, by, **fields)
+        return self._add((pull or self.pulls[-1]).inline, "inline", body, by, **fields)
 
     def _add(self, posts, kind, body, by, **fields):
         posts.append({"id": next(self._ids[kind]), "body": body, "user": _user(by), **fields})
@@ -212,9 +213,9 @@ class GitHub:
             hunks = re.findall(r"^@@ \S+ \+(\d+),?(\d*)", diff, re.MULTILINE)
             if not any(0 <= each["line"] - int(start) < int(size or 1) for start, size in hunks):
                 raise Refusal(422, "Unprocessable Entity", "Line could not be resolved")
-        review = self.review(body, {"COMMENT": "COMMENTED"}[event], self.login)
+        review = self.review(body, {"COMMENT": "COMMENTED"}[event], self.login, pull)
         for each in comments:
-            self.comment_inline(by=self.login, pull_request_review_id=review["id"], **each)
+            self.comment_inline(by=self.login, pull=pull, pull_request_review_id=review["id"], **each)
         return review
 
     def _create(self, pull):
