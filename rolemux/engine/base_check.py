@@ -14,6 +14,7 @@ from rolemux.tasks.task import CheckRun
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.files import baseline_of
 from rolemux.workspace.outputs import save_output, saved_output
+from rolemux.workspace.wrong_code import with_borrowed_environment
 
 
 def take_to_a_person(operation: Operation, run: CheckRun) -> None:
@@ -42,7 +43,8 @@ def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
     workspace.announce(task.id, f"Try the check on {base[:12]}, without the change")
     with operation.neighbours.only_checker(), trial(workspace, task, base, {}, prepared=True) as inside:
         here, there = str(workspace.repo.root), str(inside.repo.root)
-        command = run.command.replace(here, there)
+        checkout = workspace.checkout.repo.root
+        command = with_borrowed_environment(run.command.replace(here, there), checkout, inside.repo.root)
         trying = Operation(inside, replace(task, generate=(), checks=(command,)))
         trying.stop = operation.stop
         require_tests_of_the_task(trying)

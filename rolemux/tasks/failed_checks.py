@@ -10,11 +10,12 @@ from rolemux.text import one_line
 AtBase = Literal["passes", "fails_alike", "fails_otherwise", "unknown"]
 
 _AT_BASE: dict[AtBase, str] = {
-    "passes": "It passes on commit {base}, without this change, so the change is the likely cause.",
+    "passes": "It passes on commit {base}, without this change, so the change is the likely cause, "
+    "unless other uncommitted work is.",
     "fails_alike": "It fails in the same way on commit {base}, without this change.",
     "fails_otherwise": "It also fails on commit {base}, without this change, but in another way. The "
-    "change may add failures of its own, or that fresh worktree may lack a new test or your dependencies "
-    "(see `worktree.setup`).",
+    "change may add failures of its own, or that fresh worktree may lack a new test or an ignored file "
+    "(see `worktree.setup` and `.worktreeinclude`).",
     "unknown": "It could not be tried without this change, in a worktree that `worktree.setup` prepares.",
 }
 

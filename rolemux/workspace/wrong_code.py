@@ -1,7 +1,11 @@
-"""Finds a command that would test the person's checkout in spite of all that a worktree turns."""
+"""Finds a command that would test the person's checkout in spite of all that a worktree turns.
+
+Also lends the checkout's Python environment to a command that cannot harm it.
+"""
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +18,9 @@ _DROPS_THE_HOOK = re.compile(
     r"\bPYTHONPATH\s*[:?]?=(?![^\s;]*\$[({]?PYTHONPATH)|\bunset\s+PYTHONPATH|\benv\s+(-i|-u\s*PYTHONPATH)"
     r"|\bpython[\d.]*(\s+-\w+)*\s+-[a-zA-Z]*[IE]"
 )
+# Each may point the environment's editable install at the folder that it runs in.
+_MAY_INSTALL = re.compile(r"\b(install|develop|sync|uv|poetry|pdm|pipenv|hatch)\b")
+_PROGRAMS_FOLDER = re.compile(r"(?<![^\s;&|(])([\w.][\w./-]*?)(?=/bin/)")
 _TASK_RUNNERS = {"make": "[Mm]akefile", "just": "[Jj]ustfile", "npm": "package.json"}
 _MOST_SCRIPT_BYTES = 256 * 1024
 
@@ -36,6 +43,18 @@ def way_to_the_checkout(command: str, checkout: Path, worktree: Path) -> str | N
                 'sync"], or keep the variable, as in PYTHONPATH=src:$PYTHONPATH.'
             )
     return None
+
+
+def with_borrowed_environment(command: str, checkout: Path, worktree: Path) -> str:
+    """Has `.venv/bin/pytest` use the checkout's environment, if the worktree has none."""
+    if any(map(_MAY_INSTALL.search, _texts(command, worktree))):
+        return command
+
+    def borrowed(folder: re.Match[str]) -> str:
+        is_lacking = is_environment(checkout / folder[0]) and not is_environment(worktree / folder[0])
+        return shlex.quote(str(checkout / folder[0])) if is_lacking else folder[0]
+
+    return _PROGRAMS_FOLDER.sub(borrowed, command)
 
 
 def _is_installed(path: Path, checkout: Path) -> bool:

@@ -1,5 +1,8 @@
 """A failed check that the implementer disowns is tried without the change, and a person is asked."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.support.scripted import approve, ask, done, plan, unit, write
@@ -127,3 +130,29 @@ def test_feedback_on_the_plan_costs_no_further_turn_before_the_question(project)
     project.implementer.will(DISOWNS)
 
     assert "fails in the same way" in project.rolemux("resume", "job").question
+
+
+@pytest.fixture
+def environment(project):
+    """An ignored `.venv` with an editable install of the checkout."""
+    project.commit({".gitignore": ".venv\n__pycache__\n", "a.py": "a = 1\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    packages = next(project.root.glob(".venv/lib/*/site-packages"))
+    (packages / "__editable__.a.pth").write_text(f"{project.root}\n")
+
+
+@pytest.mark.parametrize(
+    "python", [".venv/bin/python", "./.venv/bin/python", "source .venv/bin/activate && cd / && python"]
+)
+def test_the_base_borrows_the_environment_and_still_tests_its_own_files(project, environment, python):
+    asked = run(project, f"{python} -B -c 'import a; assert a.a == 1'", DISOWNS)
+
+    assert "likely cause" in asked.question
+
+
+def test_the_environment_is_not_lent_to_a_command_that_may_install_into_it(project, environment):
+    project.commit({"test.sh": 'echo "pip install -e $PWD" > "$VIRTUAL_ENV/log"; false\n'})
+
+    run(project, "source .venv/bin/activate && sh test.sh", DISOWNS)
+
+    assert project.read(".venv/log") == f"pip install -e {project.root}\n"
