@@ -11,7 +11,7 @@ from rolemux.prompts.rule_files import COLLECTIONS, FOR_EVERY_ROLE, FOR_REVIEWER
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import CONVENTIONS_BYTES
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope, is_glob, overlap, root_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Session, Task
 from rolemux.text import fenced, one_line
 from rolemux.workspace.base_files import BaseFiles
 from rolemux.workspace.workspace import Workspace
@@ -30,6 +30,8 @@ def local_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those about the files that a role is to work on or to judge, unless its session has them."""
     session = task.sessions.get(role)
     is_briefed = session is not None and session.briefed
+    if role == "implementer" and session and is_briefed:
+        return _rules_of_a_wider_scope(workspace, task, session)
     if role in ("planner", "implementer") or task.is_plan:
         return [] if is_briefed else _first_rules(workspace, task, role)
     known = list(read_change(workspace.repo, task.reviewed)) if is_briefed else []
@@ -50,6 +52,16 @@ def _first_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
     return conventions.about(
         [entry for unit in (task.plan.units if task.plan else ()) for entry in unit.scope]
     )
+
+
+def _rules_of_a_wider_scope(workspace: Workspace, task: Task, session: Session) -> list[str]:
+    added = [entry for each in task.guidance[session.guidance_sent :] for entry in each.scope]
+    if not added:
+        return []
+    conventions = _Conventions(workspace, task, "implementer")
+    known = [entry for entry in task.scope if entry not in added]
+    conventions.about([*_earlier_scopes(workspace, task, "implementer"), *known])
+    return [*conventions.about(added), *conventions.further(added)]
 
 
 def _earlier_scopes(workspace: Workspace, task: Task, role: str) -> list[str]:

@@ -18,7 +18,7 @@ def _under_review_again(task: Task, why: str) -> Task:
 
 
 def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) -> Task:
-    note = Guidance("note", f"The scope now also includes: {', '.join(added.entries)}.")
+    note = Guidance("note", f"The scope now also includes: {', '.join(added.entries)}.", scope=added.entries)
     task = replace(
         with_guidance(task, note),
         scope=(*task.scope, *added.entries),

@@ -95,6 +95,8 @@ class Guidance(Struct, frozen=True, omit_defaults=True):
     kind: Literal["answer", "feedback", "note"]
     text: str
     question: str = ""
+    scope: tuple[str, ...] = ()
+    """The entries that joined the scope with it."""
 
 
 class Due(Struct, frozen=True, omit_defaults=True):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted import approve, done, plan, reject, unit, write
+from tests.support.scripted import approve, ask, done, plan, reject, unit, write
 
 
 def heard(actor):
@@ -138,6 +138,20 @@ def test_a_reviewer_gets_a_folders_rules_when_the_change_first_reaches_it(projec
     assert "- src/api/AGENTS.md\n- src/web/AGENTS.md" in project.implementer.requests[0].prompt
     told = [("Version it." in each.prompt, "Escape it." in each.prompt) for each in project.reviewer.requests]
     assert told == [(True, False), (False, True)]
+
+
+def test_an_implementer_gets_the_rules_of_the_paths_that_it_is_granted(project):
+    project.commit({"src/AGENTS.md": "Keep src pure.", "src/news/AGENTS.md": "One line each."})
+    project.implementer.will(ask("And the news?", paths=["src/news/1.md"]), write("src/a.py", "1\n"), done())
+    project.implementer.will(write("src/news/1.md", "New.\n"), done())
+    project.reviewer.will(reject("No news."), approve("F1"))
+    project.rolemux("run", "Change it", "--scope", "src/a.py")
+
+    assert project.rolemux("tell", "--grant", "--human-confirmed").status == "approval_required"
+
+    prompts = [each.prompt for each in project.implementer.requests]
+    told = [("Keep src pure." in each, "One line each." in each) for each in prompts]
+    assert told == [(True, False), (False, True), (False, False)]
 
 
 def test_a_session_that_goes_on_to_the_next_unit_is_not_told_the_rules_again(project):
