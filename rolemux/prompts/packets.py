@@ -147,7 +147,9 @@ def _recent_subjects(workspace: Workspace) -> str:
 
 def _assignment(workspace: Workspace, task: Task, integration: str, *, with_request: bool) -> Iterator[str]:
     if with_request:
-        yield fragment("request-behind-unit" if task.unit else "task", text=task.text)
+        # A plan's only unit must deliver the whole request, and its reviewer may be the only one to check.
+        is_a_part = _is_one_of_several(workspace, task)
+        yield fragment("request-behind-unit" if is_a_part else "task", text=task.text)
         yield from inputs_text(workspace, task)
     if task.unit:
         yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))

@@ -12,7 +12,7 @@ from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_voided
-from rolemux.tasks.ids import child_id
+from rolemux.tasks.ids import child_id, unit_name
 from rolemux.tasks.plan import Plan, critical_path, waves
 from rolemux.tasks.races import race_line
 from rolemux.tasks.repros import proof_of
@@ -172,8 +172,15 @@ def diff_commands(task: Task) -> list[str]:
 
 def verdict_lines(family: Family, task: Task) -> Iterator[str]:
     # A one-unit plan's last gate rests on the review of that unit.
-    judged = task if task.verdicts or not family.started_units else family.started_units[0]
-    for verdict in judged.verdicts:
+    if task.kind == "integration" and family.plan.needs_no_integration_review:
+        unit = family.started_units[0]
+        name = f"{unit_name(unit.id)}: " if task.verdicts else ""
+        yield from (name + line for line in _rounds(unit))
+    yield from _rounds(task)
+
+
+def _rounds(task: Task) -> Iterator[str]:
+    for verdict in task.verdicts:
         who = f"{dashed(verdict.reviewer)} ({verdict.provider}/{verdict.model})"
         yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
 

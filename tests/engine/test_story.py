@@ -105,7 +105,19 @@ def test_the_only_units_implementer_can_withdraw_its_caveat_at_the_last_gate(pro
 
     gate = project.follow(project.decide(gate, "request_changes", "Test it."))
 
+    report = project.rolemux("approval", "show", job).report
+    assert "- api: Round 1, code-reviewer" in report and "- Round 1, code-reviewer" in report
     assert committed(project, gate) == "Add an API\n\nIt."
+
+
+@pytest.mark.parametrize("units", [["a"], ["a", "b"]])
+def test_a_plans_only_unit_answers_for_the_whole_request(project, units):
+    job = project.approved_plan(*map(unit, units), complexity="small")
+
+    project.approved_unit(job, "a", {"a.py": "a = 2\n"})
+
+    for prompt in (project.implementer.last_request.prompt, project.reviewer.last_request.prompt):
+        assert "The whole job" in prompt and ("other units cover the rest" in prompt) == (len(units) > 1)
 
 
 @pytest.mark.parametrize(
