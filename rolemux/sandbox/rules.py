@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -57,9 +58,18 @@ def rules_now(policy: Policy, found: Survey) -> Rules:
     opened = [real(Path(policy.root, os.path.expanduser(each))) for each in policy.sandbox.writable]
     for socket in keys.sockets():
         if socket.is_socket() and not any(map(socket.is_relative_to, opened)):
-            _hide(socket, rules)
+            _hide(_cover_of(socket, rules), rules)
     # Mounts follow links, so a path that has become one would open wherever it leads.
     return {path: rule for path, rule in rules.items() if rule != WRITE or real(path) == path}
+
+
+def _cover_of(socket: Path, rules: Rules) -> Path:
+    """Its folder, if that holds only sockets: the command cannot start if what it hides has just gone."""
+    with suppress(OSError):
+        is_read_only = rule_for(socket.parent, rules) == READ
+        if is_read_only and all(each.is_socket() for each in socket.parent.iterdir()):
+            return socket.parent
+    return socket
 
 
 def _survey(policy: Policy) -> Survey:

@@ -3,13 +3,16 @@
 import json
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from rolemux.process.shell import run_shell
+from rolemux.sandbox.shell import Shell
 from rolemux.sandbox.vendor_rules import forbidden_for, unreadable_settings
-from tests.sandbox.world import KEY, listening, plant
+from tests.sandbox.world import KEY, listening, plant, working_sandbox
 from tests.support.waiting import wait_until
 
 CONNECT = "python3 -Sc 'import socket; socket.socket({}).connect({})'"
@@ -70,6 +73,19 @@ def test_the_machines_servers_are_reached_only_with_network_and_its_sockets_neve
         )
 
         assert (tcp.was_reached, unix.was_reached) == (network or sys.platform == "darwin", False)
+
+
+def test_a_server_that_ends_as_a_command_starts_does_not_break_it(repository, home, tmp_path):
+    (home / "sockets").mkdir()
+    shell = Shell.of(working_sandbox(), repository.root, None, tmp_path)
+    with shell.opened():
+        with listening(home / "sockets/s"):
+            line = shell.line_for("echo ran")
+        (home / "sockets/s").unlink(missing_ok=True)
+
+        ran = run_shell(line, cwd=repository.root, timeout=60, stop=threading.Event(), scratch=tmp_path)
+
+    assert ran.output == "ran\n"
 
 
 DENYING = {
