@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rolemux.engine.ask import ask
+from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.operation import Halted, Operation, thread_pool
 from rolemux.engine.reading import read_judgement
 from rolemux.engine.setting_up import with_files
@@ -65,7 +66,10 @@ def _prepare(operation: Operation, task_id: str) -> list[Advisory]:
         new = workspace.record(task_id, "Follow the race's task", lambda task: races.in_step(task, root))
         if new.scope != old.scope:
             set_baseline(workspace, new, *baseline_of(workspace, root))
-        with_files(workspace, task_id)
+        family = workspace.family(task_id)
+        if family.elsewhere:  # Its race has moved here.
+            move_into_worktree(workspace, family)
+        with_files(workspace, task_id, even_finished=True)
     return []
 
 

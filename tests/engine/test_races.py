@@ -257,3 +257,17 @@ def test_a_race_travels_with_its_candidates(alice, bob):  # noqa: F811
 def test_a_race_that_cannot_run_records_nothing(project, options):
     assert project.rolemux("run", "Job", "--implementer", "claude/ant", *options).exit_code == 2
     assert not project.stored_state()
+
+
+def test_a_race_that_has_not_begun_runs_in_another_clone(alice, bob):  # noqa: F811
+    writes(alice, "ant")
+    writes(alice, "bee")
+    race(alice, "--later", models=MODELS[:2])
+    judge_prefers(alice, "bee")
+    alice.reviewer.will(approve())
+    alice.rolemux("push", "job")
+    bob.rolemux("pull")
+    bob.rolemux("trust", "job", "--human-confirmed")
+    bob.rolemux("apply", "job", "--worktree")
+
+    assert bob.rolemux("resume", "job").changed_files == ["bee.py"]
