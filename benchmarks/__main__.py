@@ -22,6 +22,7 @@ MEASURES = {
         scale.many_files,
         scale.worktree,
         overhead.parallel_units,
+        overhead.race,
         scale.many_tasks,
         scale.finished_tasks,
         verifying.verify,

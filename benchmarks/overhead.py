@@ -114,21 +114,22 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
     yield Row(measure, "s", seconds(mine), 1.6, "`claude -p`, with none", seconds(theirs))
 
 
+def _slowly(step: Write | Shell | Reply) -> After:
+    return After(lambda: time.sleep(_MODEL_SECONDS), step)
+
+
 def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
     stage.configure("max_parallel = 8")
     names = [f"unit{number}" for number in range(8)]
     units = [{"id": name, "objective": f"Write {name}.py", "scope": [f"{name}.py"]} for name in names]
 
-    def slowly(step: Write | Reply) -> After:
-        return After(lambda: time.sleep(_MODEL_SECONDS), step)
-
     def ours() -> Run:
         root = stage.repository()
         stage.server.script("planner", Reply({"status": "ready", "complexity": "large", "units": units}))
-        stage.server.script("judge", APPROVED, *[slowly(APPROVED)] * 9)
+        stage.server.script("judge", APPROVED, *[_slowly(APPROVED)] * 9)
         for name in names:
             stage.server.script(
-                "writer", slowly(Write(root / f"{name}.py", _TEXT)), slowly(DONE), when=f"Unit: {name}"
+                "writer", _slowly(Write(root / f"{name}.py", _TEXT)), _slowly(DONE), when=f"Unit: {name}"
             )
         gate = stage.rolemux(root, "run", "Write eight files", "--id", "eight").json["result"]["approval_id"]
         stage.rolemux(
@@ -140,6 +141,25 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
 
     (mine,) = in_turns(min(runs, 3), ours, warm_up=False)
     measure = "Eight independent units, model calls of 8 s, through integration"
+    yield Row(measure, "s", seconds(mine), 1.3, "four calls in a row", [4 * _MODEL_SECONDS])
+
+
+def race(stage: Stage, runs: int) -> Iterator[Row]:
+    models = ["first", "second", "third"]
+    flags = [f"--implementer=claude/{model}" for model in models]
+
+    def ours() -> Run:
+        for model in models:
+            stage.server.script(model, _slowly(Shell(f"echo {model} > hello.py")), _slowly(DONE))
+        stage.server.script("judge", _slowly(Reply({"winner": "b", "summary": "Plain."})), _slowly(APPROVED))
+        run = stage.rolemux(
+            stage.repository(), "run", "Write hello.py", "--quick", "--check=test -s hello.py", *flags
+        )
+        assert run.json["result"]["changed_files"] == ["hello.py"] and len(run.request_bytes) == 8
+        return run
+
+    (mine,) = in_turns(min(runs, 3), ours, warm_up=False)
+    measure = "A race of three, model calls of 8 s, to its gate"
     yield Row(measure, "s", seconds(mine), 1.3, "four calls in a row", [4 * _MODEL_SECONDS])
 
 
