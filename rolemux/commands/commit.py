@@ -27,7 +27,7 @@ from rolemux.tasks.task import Task
 from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
 from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
-from rolemux.workspace.files import commits_since_baseline
+from rolemux.workspace.files import commits_since_baseline, is_edited
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
@@ -248,7 +248,9 @@ class _Delivery:
     def _refuse(self, edited: list[str], conflicts: list[str], staged_conflicts: list[str]) -> None:
         name = self._name
         way_on = f"To have them reviewed as they are now, run `rolemux retry {name}`."
-        if edited and set(edited) <= set(missing_files(self._workspace, self._task)):
+        if edited and (
+            missing_files(self._workspace, self._task) or not is_edited(self._workspace, self._task)
+        ):
             way_on = f"Bring the change back with `rolemux apply {name}`."
         past_conflict = (
             f"If it builds on your uncommitted edits, run `rolemux undo {name}`, commit those, then "

@@ -152,7 +152,8 @@ def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
         done = run_shell(
             command, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
         )
-    run = CheckRun(command, done.exit_code, round(time.monotonic() - began, 2), done.timed_out, confined)
+    seconds, head = round(time.monotonic() - began, 2), workspace.repo.commit_id("HEAD")
+    run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined, head)
     if operation.is_stopped():
         raise Stopped
     return run, done.output

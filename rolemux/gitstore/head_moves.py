@@ -70,7 +70,7 @@ def _lacks(
     repo: Repository, on_disk: Entry | None, path: str, sides: tuple[Entry | None, Entry | None]
 ) -> bool:
     """A soft or mixed reset leaves a file as it was."""
-    undone = patched(repo, {path: (sides[1], sides[0])}, {path: on_disk})
+    undone = patched(repo, {path: (sides[1], sides[0])}, {path: on_disk}, adjoining=True)
     return not undone.conflicts and undone.files[path] == on_disk
 
 
@@ -80,7 +80,7 @@ def following_head(repo: Repository, baseline: Sequence[Layer], now: TreeState) 
 
 
 def edits_left_behind(repo: Repository, baseline: Sequence[Layer], now: TreeState) -> set[str]:
-    """The files whose earlier edits conflict with what HEAD brought, so that the baseline has lost them."""
+    """The files whose edits conflict with what HEAD brought, so that the baseline may have lost some."""
     return {path for layer in baseline for path in _followed(repo, layer, now)[1]}
 
 
@@ -91,4 +91,8 @@ def _followed(repo: Repository, layer: Layer, now: TreeState) -> tuple[Layer, li
         followed = patched(repo, change, {path: state.file(reader, path) for path in change})
         state = replace(state, dirty=state.dirty | followed.files)
         conflicts += followed.conflicts
+        # Where the disk has other edits on the same lines, nobody can tell whether the move reached it.
+        conflicts += patched(
+            repo, change, {path: now.file(reader, path) for path in change}, adjoining=True
+        ).conflicts
     return replace(layer, state=state), conflicts

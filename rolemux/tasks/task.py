@@ -191,6 +191,8 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     seconds: float
     timed_out: bool = False
     confined: bool = False
+    head: ObjectId | None = None
+    """HEAD when it ended."""
 
     @property
     def passed(self) -> bool:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since, read_change
 from rolemux.gitstore.diffs import commits_over
-from rolemux.gitstore.head_moves import following_head, moves
+from rolemux.gitstore.head_moves import brought_in, following_head, moves
 from rolemux.gitstore.local_record import lives_here, read_local, update_local
 from rolemux.gitstore.trees import Entry
 from rolemux.gitstore.worktree import TreeState, observe
@@ -83,12 +83,14 @@ def is_edited(workspace: Workspace, task: Task) -> bool:
 
 
 def is_edited_for_a_step(workspace: Workspace, task: Task) -> bool:
+    if task.open_gate:
+        return gate_is_stale(workspace, task)
     return depends_on_edits(task) and is_edited(workspace, task)
 
 
 def waits_at_its_gate(workspace: Workspace, task: Task) -> bool:
     workspace.require_here(task)
-    return task.open_gate is not None and not is_edited(workspace, task)
+    return task.open_gate is not None and not gate_is_stale(workspace, task)
 
 
 def stored_change(workspace: Workspace, family: Family, task: Task) -> Change:
@@ -107,7 +109,16 @@ def stored_change(workspace: Workspace, family: Family, task: Task) -> Change:
 
 def gate_is_stale(workspace: Workspace, task: Task) -> bool:
     """In another checkout a gate stands on its stored tree, whatever the files are there."""
-    return task.open_gate is not None and lives_here(workspace.repo, task) and is_edited(workspace, task)
+    if task.open_gate is None or task.is_plan or not lives_here(workspace.repo, task):
+        return False
+    baseline, now = files_now(workspace, task)
+    if change_since(workspace.repo, baseline, now) != read_change(workspace.repo, task.snapshot):
+        return True
+    # A switch or a merge leaves the change as it is, but alters the files that its checks ran on.
+    checked_on = task.check_runs[-1].head if task.check_runs else None
+    if checked_on is None or not workspace.repo.commit_id(checked_on):
+        return False
+    return any(brought_in(workspace.repo, workspace.scope(task), checked_on, now))
 
 
 def remember_undone(workspace: Workspace, task: Task, snapshot: Snapshot | None) -> None:

@@ -104,11 +104,17 @@ class Day(ExitStack):
                 )
 
     def _edit(self, checkout, writer, edit):
-        """A line that somebody edits away is not lost."""
-        before = lines_of(checkout.files())
+        """A line that somebody edits away is not lost.
+
+        Nor is one whose file they edit while git has it set aside: the file is then the same as if they had.
+        """
+        before = checkout.files()
         checkout.edit(writer, *edit)
+        after = checkout.files()
+        edited = {path for path in {*before, *after} if before.get(path) != after.get(path)}
         for task in self.tasks:
-            task.work -= before - lines_of(checkout.files())
+            in_those = {line for line in task.work if task.work_files[line] in edited}
+            task.work -= (lines_of(before) | in_those) - lines_of(after)
 
     def _open_tasks(self):
         return [task for task in self.tasks if not task.is_over]

@@ -47,6 +47,8 @@ class Known:
     """The lines that came into the checkout during those turns."""
     work: set = field(default_factory=set)
     """Its own lines, as its last turn left them."""
+    work_files: dict = field(default_factory=dict)
+    """The file of each of those lines."""
     began_with: dict | None = None
     approved: set | None = None
     gate: object = None
@@ -84,6 +86,7 @@ class Known:
             self.turned |= patch_between(self.checkout.stored("HEAD")[0], after)
         self.arrived |= lines_of(after) - lines_of(before)
         self.work = {line for line in lines_of(after) if writer_of(line) == self.id}
+        self.work_files = {line: path for path, line in pairs(after) if line in self.work}
 
     def note_approval(self):
         """The approved patch is the one that the gate's report told the person to read."""

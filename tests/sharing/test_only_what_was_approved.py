@@ -9,7 +9,7 @@ from rolemux.commands.retry import retry
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Refused
 from tests.sharing.conftest import LINES, carried_over, completed, edited
-from tests.support.scripted import approve, done, meanwhile, plan, unit, write
+from tests.support.scripted import approve, ask, done, meanwhile, plan, unit, write
 
 YES = "--human-confirmed"
 
@@ -122,6 +122,27 @@ def test_a_pull_into_the_tasks_own_file_stays_out_of_its_change(alice):
 
     assert "teammate" not in alice.rolemux("diff", gate.id).diff
     assert alice.rolemux("commit", gate.id).exit_code == 0 and committed_lines(alice) == ["-line 2", "+task"]
+
+
+def test_a_merge_under_an_open_gate_has_the_checks_run_again(alice):
+    on_a_branch(alice, "theirs", {"src/c.py": "breaks it\n"})
+    gate = alice.at_gate(
+        "Change b", "--check", "test ! -e src/c.py", scope="src", files={"src/b.py": "b = 2\n"}
+    )
+    alice.git("merge", "-q", "theirs")
+    alice.implementer.will(ask("Is src/c.py meant to be there?"))
+
+    assert alice.follow(alice.decide(gate)).failed_check == "test ! -e src/c.py"
+
+
+def test_approved_work_that_is_gone_beside_a_persons_edit_is_advised_apply(alice):
+    gate = alice.at_gate(scope="a.py,notes.txt")
+    alice.write("notes.txt", "mine\n")
+    alice.reviewer.will(approve())
+    alice.decide(alice.rolemux("retry", gate.id))
+    alice.git("stash", "-q")
+
+    assert f"`rolemux apply {gate.id}`" in alice.rolemux("commit", gate.id).error["message"]
 
 
 def test_a_soft_reset_does_not_make_the_persons_commit_the_tasks(alice):
