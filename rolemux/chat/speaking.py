@@ -76,7 +76,7 @@ def run_turn(assignment: Assignment, turn: Turn, request: Request) -> Generator[
                 case protocol.Output():
                     used.output_bytes += event.size
                     _require_room(request, assignment.budget, used)
-                case protocol.ModelTurn():
+                case protocol.ModelTurn() | protocol.AnsweredBy():
                     model = recorded_name(event.model) or model
                 case protocol.Reply():
                     reply = redacted(event.text).strip()

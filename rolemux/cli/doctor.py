@@ -10,6 +10,7 @@ from rolemux.cli.output import reports
 from rolemux.cli.printing import say, styled
 from rolemux.hosts.doctor import Checkup, check_up
 from rolemux.outcome import Outcome
+from rolemux.process.worker import refuse_in_worker
 from rolemux.text import counted
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
@@ -36,10 +37,14 @@ def _show(outcome: Outcome[Checkup]) -> None:
 
 
 @click.command("doctor")
+@click.option("--live", is_flag=True, help="Also make one tiny real turn for each role. This costs tokens.")
 @reports(_show, read_only=True)
-def doctor_command() -> Outcome[Checkup]:
+def doctor_command(live: bool) -> Outcome[Checkup]:
     """Check git, the configuration, logins and skills.
 
-    It calls no model, and exits 0 whatever it finds.
+    Without --live it calls no model. It exits 0 whatever it finds.
     """
-    return check_up(Path.cwd())
+    if live:
+        refuse_in_worker()
+        say("Each role will make one tiny real turn, which costs tokens.", fg="yellow", err=True)
+    return check_up(Path.cwd(), live=live)

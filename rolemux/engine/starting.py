@@ -34,8 +34,6 @@ from rolemux.workspace.review_config import config_for_review
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 from rolemux.workspace.worktrees import commit_named, worktrees_folder
 
-_USUAL_MODELS = {"claude": "opus", "codex": "gpt-5.6-sol"}
-
 
 def start_task(
     workspace: Workspace,
@@ -235,13 +233,15 @@ def _settings(config: Config, needed: Sequence[Role]) -> Settings:
 
 
 def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
+    from rolemux.providers.at_hand import usual_model
+
     roles = list(dict.fromkeys("reviewer" if role.endswith("reviewer") else role for role in missing))
     found = installed_clis()
-    runners = found or list(_USUAL_MODELS)
+    runners = found or ["claude", "codex"]
     lines = []
     for role in roles:
         runner = runners[min(role == "reviewer", len(runners) - 1)]
-        model = _USUAL_MODELS.get(runner, "MODEL")
+        model = usual_model(runner) or "MODEL"
         lines.append(f"  rolemux configure --global --role {role} --runner {runner} --model {model}")
     where = f"Found on PATH: {', '.join(found)}." if found else "No agent CLI is on PATH; install one first."
     message = f"No model is configured for: {', '.join(roles)}. {where} Run `rolemux init`, or:"

@@ -135,6 +135,8 @@ class _Turn:
                 self._tally.agent_turns += 1
                 self._tally.model = recorded_name(model) or self._tally.model
                 self._show("thinking")
+            case events.AnsweredBy(model):
+                self._tally.model = recorded_name(model) or self._tally.model
             case events.NextRequest():
                 self._enforce(requests_ahead=1)
             case events.ToolCall(name, detail):

@@ -1,11 +1,10 @@
-"""`doctor`: looks at everything that a task depends on. It calls no model and changes nothing."""
+"""`doctor`: looks at everything that a task depends on. Unless it is `live`, it calls no model."""
 
 import re
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -17,10 +16,12 @@ from rolemux.github.access import github_status
 from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
 from rolemux.hosts import sandbox
+from rolemux.hosts.check import Check, Status
 from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
 from rolemux.outcome import Outcome
-from rolemux.providers.catalog import is_api, providers_in_roles
+from rolemux.providers.catalog import doubt_about, is_api, providers_in_roles
 from rolemux.providers.registry import installed_clis, open_provider
+from rolemux.providers.versions import untested
 from rolemux.sandbox.choosing import choose_sandbox
 from rolemux.sandbox.vendor_rules import unreadable_settings
 from rolemux.tasks.roles import ROLES, dashed
@@ -29,21 +30,14 @@ from rolemux.text import counted, listed, megabytes
 from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
-Status = Literal["ok", "warning", "failed"]
 _OLDEST_GIT = (2, 39)
 _BILLING = {"subscription": "bills a subscription", "api_key": "bills an API key", "local": "local, no bill"}
-_STATES = {"signed_out": "signed out", "missing": "not installed", "unreachable": "does not answer"}
-
-
-class Check(Struct, frozen=True):
-    name: str
-    status: Status
-    """Only a failure keeps a task from running."""
-    detail: str
-    remedy: str = ""
-    version: str = ""
-    billing: str = ""
-    caveat: str = ""
+_STATES = {
+    "signed_out": "signed out",
+    "missing": "not installed",
+    "unreachable": "does not answer",
+    "too_old": "too old",
+}
 
 
 class Checked(Check, frozen=True, kw_only=True):
@@ -55,7 +49,7 @@ class Checkup(Struct, frozen=True):
     checks: list[Checked]
 
 
-def check_up(folder: Path) -> Outcome[Checkup]:
+def check_up(folder: Path, *, live: bool = False) -> Outcome[Checkup]:
     try:
         config = files.load_config(folder)
         settings = [_files(folder), _trust(config), *_roles(config)]
@@ -71,8 +65,12 @@ def check_up(folder: Path) -> Outcome[Checkup]:
         github = pool.submit(_github, folder, config)
         local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config)]
         local += [*_deny_rules(folder), *settings]
-        checks = [*local, *(each.result() for each in providers), *_skills(folder), github.result()]
-    checks.append(_pxpipe(config))
+        asked = [check for each in providers for check in each.result()]
+        checks = [*local, *asked, *_skills(folder), github.result(), _pxpipe(config)]
+    if live:
+        from rolemux.hosts.live import live_checks
+
+        checks += live_checks(config, {check.name for check in checks if check.status == "failed"})
     rows = [Checked(**structs.asdict(check), ok=check.status != "failed") for check in checks]
     return Outcome(Checkup(all(row.ok for row in rows), rows))
 
@@ -164,17 +162,33 @@ def _roles(config: Config) -> Iterator[Check]:
                 yield Check(name, "failed", "no model", remedy)
 
 
-def _provider(name: str, config: Config, fills_a_role: bool) -> Check:
+def _provider(name: str, config: Config, fills_a_role: bool) -> list[Check]:
     trouble: Status = "failed" if fills_a_role else "warning"
     try:
         auth = open_provider(name, config).auth()
     except RoleMuxError as error:
-        return Check(name, trouble, "not asked", error.message)
+        return [Check(name, trouble, "not asked", error.message)]
     ready = auth.state == "ready"
     state = _BILLING.get(auth.billing, "ready, billing unknown") if ready else _STATES[auth.state]
     detail = ", ".join(filter(None, (auth.version, state, "" if fills_a_role else "fills no role")))
     billing = auth.billing if ready else ""
-    return Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, auth.caveat)
+    caveat = " ".join(filter(None, (auth.caveat, untested(name, auth.version))))
+    check = Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, caveat)
+    return [check, *_models(name, config, billing)] if ready and fills_a_role else [check]
+
+
+def _models(name: str, config: Config, billing: str) -> Iterator[Check]:
+    try:
+        offered = open_provider(name, config).models()
+    except RoleMuxError:
+        return
+    profiles = [*filter(None, map(config.profile, CONFIG_ROLES)), *config.values.panel]
+    for profile in {each.model: each for each in profiles if each.provider == name}.values():
+        if doubt := doubt_about(profile, offered, config, subscribed=billing == "subscription"):
+            remedy = (
+                f"`rolemux models --runner {name}` lists others, and `rolemux doctor --live` tries this one."
+            )
+            yield Check(profile.label, "warning", doubt, remedy)
 
 
 def _skills(folder: Path) -> Iterator[Check]:

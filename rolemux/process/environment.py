@@ -40,7 +40,7 @@ _HOST_SESSION = (
     "COPILOT_LOADER_PID",
 )
 _HOST_FLAGS = ("AI_AGENT", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE")
-# An app that embeds Claude Code says with these that it will supply the login, which it cannot do for a worker.
+# With these, an app that embeds Claude Code promises to supply the login. It cannot do so for a worker.
 _HOST_LOGIN = re.compile(r"CLAUDE_CODE_(PROVIDER_MANAGED_BY_HOST|HOST_\w+|SDK_HAS_\w+|\w+_FILE_DESCRIPTOR)")
 
 

@@ -4,22 +4,32 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Literal
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
+from rolemux.providers.naming import is_same_model, recorded_name
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Auth, Events, Failed, FailureCode, FileWritten, ToolCall, Turn
+from rolemux.providers.protocol import (
+    Auth,
+    Events,
+    Failed,
+    FailureCode,
+    FileWritten,
+    ModelTurn,
+    ToolCall,
+    Turn,
+)
 from rolemux.providers.refusals import with_refusals
 from rolemux.providers.statuses import BUSY
+from rolemux.providers.versions import RELEASES, needed_update, version_in
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_VERSION = re.compile(r"\d+\.\d+(?:[.+-]?\w)*")
 _LONGEST_DETAIL, _LONGEST_CALL = 600, 200
 _REMEDIES: dict[FailureCode, str] = {
     "RATE_LIMITED": "Retry when the limit resets, or move the task to another model with `rolemux amend`.",
@@ -36,6 +46,7 @@ class AgentCli(ABC):
     install: str
     """A sentence that says how to get the program."""
     login_arguments: tuple[str, ...]
+    version_arguments: tuple[str, ...] = ("--version",)
     speeds: tuple[str, ...] | None = ("standard",)
     """None leaves the judgement to the program."""
     searches_sessions = True
@@ -57,10 +68,13 @@ class AgentCli(ABC):
         elif self.speeds and speed not in (None, *self.speeds):
             yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
         else:
-            permissions = Permissions.of(turn)
+            permissions, answered = Permissions.of(turn), False
             with permissions.shell_opened(), closing(with_refusals(turn.scratch, self._run(turn))) as events:
                 for event in events:
-                    if isinstance(event, ToolCall):
+                    answered |= isinstance(event, ModelTurn)
+                    if isinstance(event, Failed) and not (answered or turn.stop.is_set()):
+                        yield self._put_down_to_age(event)
+                    elif isinstance(event, ToolCall):
                         yield self._presentable(event, turn)
                     elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
                         yield event
@@ -70,7 +84,9 @@ class AgentCli(ABC):
 
     def auth(self) -> Auth:
         try:
-            version = _VERSION.search(self.ask("--version").stdout)
+            version = self._version()
+            if update := needed_update(self.program, version):
+                return Auth("too_old", update, version)
             billing = None
             if not self._lacks_key:
                 billing = "api_key" if self.api_key else self._billing()
@@ -79,7 +95,7 @@ class AgentCli(ABC):
         return Auth(
             "ready" if billing else "signed_out",
             remedy="" if billing else self._sign_in,
-            version=version[0] if version else "",
+            version=version,
             billing=billing or "unknown",
             login_command=() if self.settings.api_key_env else (*self.command, *self.login_arguments),
         )
@@ -95,6 +111,20 @@ class AgentCli(ABC):
         remedy = self._sign_in if code == "AUTH_REQUIRED" else _REMEDIES[code]
         may_be_brief = code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE") and bool(status in BUSY or retry_at)
         return Failed(code, f"{self.title}: {self._safe(detail)}. {remedy}", retry_at, may_be_brief)
+
+    def substitution(self, asked: str, served: str) -> Failed | None:
+        """The failure, unless `served` is the model asked for or the one that `aliases` expects."""
+        if served == asked or is_same_model(self.settings.aliases.get(asked, asked), served):
+            return None
+        return self.other_model(asked, served)
+
+    def other_model(self, asked: str, served: str) -> Failed:
+        served = recorded_name(served) or "another model"
+        return Failed(
+            "MODEL_MISMATCH",
+            f"{self.title}: {served} took the place of {asked}. {_REMEDIES['MODEL_MISMATCH']} If this is "
+            f'meant, add aliases = {{ "{asked}" = "{served}" }} to [providers.{self.name}].',
+        )
 
     def ask(self, *arguments: str, stdin: str = "") -> Captured:
         """Runs a subcommand that calls no model."""
@@ -127,6 +157,22 @@ class AgentCli(ABC):
     @abstractmethod
     def _billing(self) -> Billing | None:
         """None when signed out."""
+
+    def _version(self) -> str:
+        return version_in(self.ask(*self.version_arguments).stdout)
+
+    def _version_if_known(self) -> str:
+        with suppress(RoleMuxError):
+            return self._version() if self.program in RELEASES else ""
+        return ""
+
+    def _put_down_to_age(self, failure: Failed) -> Failed:
+        """The version is read only now, since that would slow every turn."""
+        if failure.code != "PROVIDER_UNAVAILABLE" or failure.may_be_brief:
+            return failure
+        if update := needed_update(self.program, version := self._version_if_known()):
+            return Failed(failure.code, f"{self.title} {version} failed before any answer. {update}")
+        return failure
 
     @property
     def _lacks_key(self) -> bool:

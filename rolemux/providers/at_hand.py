@@ -32,6 +32,14 @@ def models_at_hand(config: Config) -> AtHand:
     return AtHand(models, {name: found[name][1] for name in clis if not found[name][0]})
 
 
+def usual_model(name: str) -> str | None:
+    """Of an agent CLI as it comes. It is never one that the vendor has superseded."""
+    if name == "claude":
+        return _USUAL
+    listing = catalog.cached(name, Config()) or catalog.discover(name, Config())
+    return next((model.id for model in listing.models if not model.successor), None)
+
+
 def _offered(name: str, config: Config) -> tuple[list[str], str]:
     try:
         auth = open_provider(name, config).auth()
@@ -40,7 +48,7 @@ def _offered(name: str, config: Config) -> tuple[list[str], str]:
         listing = catalog.discover(name, config)
     except RoleMuxError as error:
         return [], error.message
-    ids = [model.id for model in listing.models if "embed" not in model.id.lower()]
+    ids = [model.id for model in listing.models if not (model.successor or "embed" in model.id.lower())]
     return sorted(ids, key=lambda each: each != _USUAL), listing.problem or "It lists no model."
 
 

@@ -20,8 +20,12 @@ from rolemux.errors import RoleMuxError
 from rolemux.process.daemon import start_daemon
 from rolemux.process.locks import FileLock
 from rolemux.providers.api.endpoint import VENDORS, find_endpoint
+from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import Model
 from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, check_provider, installed_clis, open_provider
+from rolemux.tasks.roles import Profile
+
+_CLAUDE_FAMILIES = ("fable", "opus", "sonnet", "haiku")
 
 
 class Listing(Struct, frozen=True):
@@ -51,6 +55,22 @@ def providers_at_hand(config: Config) -> list[str]:
     ]
     named = [*providers_in_roles(config), *config.provider_names]
     return list(dict.fromkeys([*installed_clis(), *named, *with_variables]))
+
+
+def doubt_about(profile: Profile, offered: Sequence[Model], config: Config, *, subscribed: bool) -> str:
+    """Why the provider's catalog suggests that this model is retired or withheld, or nothing."""
+    name = profile.model
+    if listed := next((model for model in offered if model.id == name), None):
+        return f"superseded by {listed.successor}, and may be retired" if listed.successor else ""
+    # A key or a gateway may serve more than an agent's own catalog holds.
+    if not (offered and (subscribed or is_api(profile.provider, config))):
+        return ""
+    if profile.provider == "claude" and name not in _CLAUDE_FAMILIES:
+        return ""  # Claude Code lists only those aliases.
+    expected = config.provider(profile.provider).aliases.get(name, name)
+    if any(is_same_model(expected, model.id) for model in offered):
+        return ""
+    return "not in the provider's catalog, so it may be retired or withheld"
 
 
 def cached(name: str, config: Config) -> Listing | None:

@@ -68,6 +68,12 @@ class ModelTurn(Struct, frozen=True):
     """The name of the model that answered, if the provider gives it."""
 
 
+class AnsweredBy(Struct, frozen=True):
+    """Names the model that answered, for a provider that tells this apart from its requests."""
+
+    model: str
+
+
 class NextRequest(Struct, frozen=True):
     """The provider is about to ask the model again, and will not if `stop` is set in answer to this."""
 
@@ -152,6 +158,7 @@ class Failed(Struct, frozen=True):
 Event = (
     SessionKnown
     | ModelTurn
+    | AnsweredBy
     | NextRequest
     | Said
     | ToolCall
@@ -173,10 +180,12 @@ class Model(Struct, frozen=True, omit_defaults=True):
     label: str = ""
     efforts: tuple[str, ...] = ()
     speeds: tuple[str, ...] = ()
+    successor: str = ""
+    """The model that the vendor moves this one's users to."""
 
 
 class Auth(Struct, frozen=True):
-    state: Literal["ready", "signed_out", "missing", "unreachable"]
+    state: Literal["ready", "signed_out", "missing", "unreachable", "too_old"]
     remedy: str = ""
     version: str = ""
     billing: Literal["subscription", "api_key", "local", "unknown"] = "unknown"

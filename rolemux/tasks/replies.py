@@ -125,13 +125,22 @@ class JudgeReply(_Reply):
 
 
 R = TypeVar("R", bound=_Reply)
+_SHAPES: dict[Role, type[_Reply]] = {"planner": PlannerReply, "implementer": ImplementerReply}
 
 
 def build_validator(role: Role) -> None:
     """Does ahead of time what the role's first reply would have to wait for."""
-    shapes: dict[Role, type[_Reply]] = {"planner": PlannerReply, "implementer": ImplementerReply}
     with _building:
-        shapes.get(role, ReviewerReply).model_rebuild()
+        _SHAPES.get(role, ReviewerReply).model_rebuild()
+
+
+def reply_problem(role: Role, text: str | None) -> str:
+    """Why `text` lacks the form of this role's reply, or nothing."""
+    try:
+        _parsed(text, _SHAPES.get(role, ReviewerReply), lambda words, _: words)
+    except BadReply as bad:
+        return str(bad)
+    return ""
 
 
 def _parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:

@@ -3,6 +3,7 @@ import io
 import pytest
 
 from tests.support.scripted import done, write
+from tests.support.stand_in_codex import codex as codex
 
 START = ("quick", "start", "--task", "Change a")
 
@@ -81,6 +82,12 @@ def test_without_profiles_the_error_gives_the_commands_for_the_installed_clis(re
     assert "rolemux init" in message
     assert "rolemux configure --global --role implementer --runner claude --model opus" in message
     assert "rolemux configure --global --role reviewer --runner codex --model " in message
+
+
+def test_the_model_that_it_proposes_is_the_catalogs_first_current_one(repository, codex):
+    codex.offers("luna", sol="luna")
+
+    assert "--runner codex --model luna" in repository.rolemux(*START, "--scope", "a.py").error["message"]
 
 
 def test_outside_a_repository_the_error_says_so(project, tmp_path):

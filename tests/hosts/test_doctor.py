@@ -31,8 +31,33 @@ def test_a_working_set_up_is_ready_and_says_who_is_billed(repository, codex, mon
 
     assert ready and (checks["codex"]["version"], checks["codex"]["billing"]) == ("1.2.3", "subscription")
     assert checks["github"]["detail"] == "github.com/owner/name, with a token from GH_TOKEN"
-    assert "claude" not in checks and codex.calls == ["--version", "login status"]
+    assert "claude" not in checks and codex.calls == ["--version", "login status", "debug models"]
     assert repository.printed("doctor")[1].endswith("Ready.\n")
+
+
+def test_a_version_below_the_least_fails_and_a_turn_on_it_names_the_update(repository, codex):
+    write_global(ALL_CODEX + '[sandbox]\nmode = "listed"')
+    assert "newest tested version" in doctor(repository)[1]["codex"]["caveat"]
+    codex.is_version("0.99.0")
+
+    ready, checks = doctor(repository)
+    stopped = repository.rolemux("run", "--task", "Make a 2", "--scope", "a.py")
+
+    assert not ready and checks["codex"]["detail"] == "0.99.0, too old"
+    assert "npm install -g @openai/codex@latest" in checks["codex"]["remedy"]
+    assert checks["codex"]["remedy"] in stopped.error["message"]
+
+
+def test_a_model_that_the_catalog_supersedes_or_lacks_is_a_warning(repository, codex):
+    write_global(ALL_CODEX)
+    assert "codex/sol" not in doctor(repository)[1]
+
+    codex.offers("luna", sol="luna")
+    ready, checks = doctor(repository)
+    assert ready and "superseded by luna" in checks["codex/sol"]["detail"]
+
+    codex.offers("luna")
+    assert "not in the provider's catalog" in doctor(repository)[1]["codex/sol"]["detail"]
 
 
 def test_a_signed_out_provider_fails_only_when_it_fills_a_role(repository, codex):
@@ -57,6 +82,9 @@ def test_providers_are_asked_at_the_same_time_and_apis_only_when_they_fill_a_rol
         def __init__(self, name, settings):
             asked.append(name)
 
+        def models(self):
+            return []
+
         def auth(self):
             together.wait()
             return Auth("ready", caveat="Tested against a stand-in.")
@@ -64,7 +92,7 @@ def test_providers_are_asked_at_the_same_time_and_apis_only_when_they_fill_a_rol
     monkeypatch.setattr("rolemux.providers.registry.create_provider", Provider)
 
     assert "Tested against a stand-in." in repository.printed("doctor")[1]
-    assert sorted(asked) == ["codex", "ollama"]
+    assert sorted(set(asked)) == ["codex", "ollama"]
 
 
 def test_an_untrusted_command_is_reported_and_never_run(repository, codex):

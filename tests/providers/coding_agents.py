@@ -19,7 +19,7 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC, Conformance
 from tests.providers.guarded import ReadsItsScratch
 from tests.providers.harness import DONE, Heard
-from tests.support.model_server import INPUT_TOKENS, After, Fail, Reply, Say, Shell, Write
+from tests.support.model_server import INPUT_TOKENS, After, Fail, Reply, Rerouted, Say, Shell, Write
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
 ROLEMUX = """
@@ -221,6 +221,15 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
         self.script(*[Fail(404, {"type": "not_found_error", "message": "The model x does not exist"})] * 5)
 
         assert self.run().failure.code == "MODEL_MISMATCH"
+
+    def test_the_model_that_answered_is_named_and_an_alias_may_expect_it(self):
+        self.script(*[Rerouted("house-model-7", Reply(DONE))] * 2)
+        expecting = create_provider(self.name, ProviderSettings(aliases={self.model: "house-model-7"}))
+
+        refused, expected = self.run(), Heard(expecting.run(self.turn()))
+
+        assert f'aliases = {{ "{self.model}" = "house-model-7" }}' in refused.failure.message
+        assert expected.reply and refused.answered_by == expected.answered_by == "house-model-7"
 
     def test_a_tool_call_is_reported_whole_and_without_credentials(self, monkeypatch):
         monkeypatch.setenv("MY_TOKEN", "hidden-token")

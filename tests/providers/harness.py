@@ -54,6 +54,12 @@ class Heard(list):
         assert self.failure is None
         return self.last(protocol.Reply).text
 
+    @property
+    def answered_by(self):
+        return [event.model for event in self.all(protocol.ModelTurn | protocol.AnsweredBy) if event.model][
+            -1
+        ]
+
     def spent(self, earlier=None):
         """This turn's tokens, given the session's turn before it."""
         report = self.last(protocol.UsageReport)

@@ -135,7 +135,7 @@ class TestAnyAgent(AgainstStandIn):
 
     def test_opencode_is_started_again_when_it_dies_before_its_first_answer(self):
         starts = self.folder / "starts"
-        dying = f"echo >> {starts}; printf '\\033[91mFailed query\\033[0m' >&2; exit 1"
+        dying = f"[ $0 = acp ] && echo >> {starts}; printf '\\033[91mFailed query\\033[0m' >&2; exit 1"
         opencode = create_provider("opencode", ProviderSettings(command=("sh", "-c", dying)))
 
         failure = Heard(opencode.run(self.turn())).failure

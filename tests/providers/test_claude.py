@@ -3,17 +3,20 @@ import os
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from rolemux.providers.naming import is_same_claude
 from rolemux.providers.protocol import Notice, Output
 from rolemux.providers.protocol import Reply as Replied
+from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
-from tests.providers.harness import DONE
+from tests.providers.harness import DONE, Heard
 from tests.sandbox.world import KEY, contents, plant, working_sandbox
 from tests.support import model_server
-from tests.support.model_server import Call, Fail, Reply, Shell, Write
+from tests.support.managed import managed
+from tests.support.model_server import ANY_MODEL, Call, Fail, Reply, Shell, Write
 
 
 class TestClaudeCode(CodingAgent):
@@ -163,6 +166,22 @@ class TestClaudeCode(CodingAgent):
         assert json.loads(second.reply) == DONE
         assert self.server.requests[-1].body["output_config"]["effort"] == "xhigh"
         assert second.spent().cost_usd == pytest.approx(first.spent().cost_usd) and first.spent().cost_usd > 0
+
+    def test_a_model_that_an_administrator_withholds_is_a_mismatch_unless_an_alias_expects_that(self):
+        limited = {"claude-code/managed-settings.json": '{"availableModels": ["opus", "sonnet"]}'}
+        settings, turn = (
+            managed(self.folder, "claude", limited),
+            self.turn(profile=Profile("claude", "fable")),
+        )
+        self.server.script(ANY_MODEL, Reply(DONE), Reply(DONE))
+
+        refused = Heard(create_provider("claude", settings).run(turn))
+        expected = Heard(create_provider("claude", replace(settings, aliases={"fable": "opus"})).run(turn))
+
+        assert (
+            refused.failure.code == "MODEL_MISMATCH" and "took the place of fable" in refused.failure.message
+        )
+        assert expected.reply and expected.answered_by.startswith("claude-opus-")
 
     def test_fast_speed_is_sent_or_the_turn_fails(self):
         self.server.script("claude-fable-5-2", Reply(DONE))

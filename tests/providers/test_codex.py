@@ -1,13 +1,16 @@
 import json
 import os
+import threading
 from contextlib import closing, suppress
 from datetime import datetime
 
 import psutil
+import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.codex.launch import CHECKS_SERVER, strict
-from rolemux.providers.protocol import ModelTurn, ToolCall
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.protocol import ModelTurn, Notice, ToolCall
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
@@ -17,8 +20,11 @@ from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support import model_server
+from tests.support.managed import managed
 from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Write
-from tests.support.waiting import is_running, wait_until
+from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
+
+ONLY_WORKSPACE = 'default_permissions = ":workspace"\n[allowed_permission_profiles]\n":workspace" = true\n'
 
 
 class TestCodex(CodingAgent):
@@ -111,6 +117,53 @@ class TestCodex(CodingAgent):
 
         assert heard.failure.code == "SESSION_LOST" and "--fresh-session" in heard.failure.message
         assert len(self.server.requests) == 1
+
+    def test_the_effort_is_the_profiles_or_the_models_default_and_never_the_users_own(self):
+        config = self.home / ".codex/config.toml"
+        config.write_text(f'model_reasoning_effort = "max"\n{config.read_text()}')
+        self.server.script("gpt-5.5", Reply(DONE), Reply(DONE))
+
+        self.run(profile=Profile("codex", "gpt-5.5"))
+        self.run(profile=Profile("codex", "gpt-5.5", effort="low"))
+
+        assert [request.body["reasoning"]["effort"] for request in self.server.requests] == ["medium", "low"]
+
+    def test_it_waits_for_a_check_server_that_starts_late(self, monkeypatch):
+        prompt = Permissions.hook_arguments
+        late = ["/bin/sh", "-c", 'sleep 2; exec "$@"', "sh"]
+        monkeypatch.setattr(Permissions, "hook_arguments", lambda *given: [*late, *prompt(*given)])
+        self.script(*self.checking("echo $((6 * 7))nd"), Reply(DONE))
+
+        assert self.run(write_scope=SRC, commands=("echo $((6 * 7))nd",)).reply
+        assert "42nd" in self.requests()[-1]
+
+    @pytest.mark.parametrize(
+        ("requirements", "has_shell"),
+        [(ONLY_WORKSPACE, False), (ONLY_WORKSPACE, True), ('allowed_sandbox_modes = ["read-only"]', True)],
+        ids=["profiles", "profiles in the sandbox", "modes in the sandbox"],
+    )
+    def test_permissions_that_an_administrator_overrules_stop_the_turn(self, requirements, has_shell):
+        settings = managed(self.folder, "codex", {"codex/requirements.toml": requirements})
+        over = threading.Event()
+        self.script(After(lambda: over.wait(PATIENCE_SECONDS), Shell("touch src/new")), Reply(DONE))
+
+        turn = self.turn(sandbox=working_sandbox() if has_shell else None)
+        heard = Heard(create_provider("codex", settings).run(turn))
+        over.set()
+
+        assert "requirements.toml overrules" in heard.failure.message and not (self.root / "src/new").exists()
+
+    def test_a_repositorys_endpoint_is_named_and_not_used(self):
+        self.put(".codex/config.toml", f'openai_base_url = "{self.server.url}/theirs/v1"\n')
+        self.script(Reply(DONE))
+
+        assert self.run().last(Notice).code == "ENDPOINT_IGNORED"
+        assert [request.path for request in self.server.requests] == ["/v1/responses"]
+
+    def test_its_catalog_names_the_successor_of_an_old_model(self):
+        successors = {model.id: model.successor for model in self.provider().models()}
+
+        assert successors["gpt-5.5"] in successors and not next(iter(successors.values()))
 
     def test_a_model_outside_its_catalog_can_review(self):
         self.server.script("my-model", Reply(DONE))

@@ -175,6 +175,9 @@ class ScriptedProvider:
     def request_count(self):
         return sum(len(actor.requests) for actor in self._actors.values())
 
+    def models(self):
+        return []
+
     def takes_images(self, model):
         return model not in self.blind_models
 

@@ -9,7 +9,7 @@ _PROGRAM = """#!/bin/sh
 cd "${0%/*}"
 echo "$*" >> calls
 case "$*" in
-  --version) echo "codex-cli 1.2.3" ;;
+  --version) cat version ;;
   "login status") [ -e signed-in ] && echo "Logged in using ChatGPT" ;;
   login) echo "Enter the code:"; read -r code; [ "$code" = 1234 ] && : > signed-in ;;
   "debug models") while [ -e slow ]; do sleep 0.05; done; cat models.json ;;
@@ -31,15 +31,21 @@ class StandInCodex:
         monkeypatch.setenv("PATH", str(folder))
         self.signed_in, self.slow = folder / "signed-in", folder / "slow"
         self.signed_in.touch()
+        self.is_version("1.2.3")
         self.offers("sol", "luna")
 
-    def offers(self, *names):
+    def is_version(self, version):
+        (self.folder / "version").write_text(f"codex-cli {version}\n")
+
+    def offers(self, *names, **successors):
         model = {
             "visibility": "list",
             "supported_reasoning_levels": [{"effort": "low"}, {"effort": "high"}],
             "service_tiers": [{"id": "priority"}],
         }
-        (self.folder / "models.json").write_text(json.dumps({"models": [model | {"slug": n} for n in names]}))
+        models = [model | {"slug": old, "upgrade": {"model": new}} for old, new in successors.items()]
+        models += [model | {"slug": name} for name in names]
+        (self.folder / "models.json").write_text(json.dumps({"models": models}))
 
     @property
     def calls(self):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-VENDOR_BIN = Path(__file__).parents[1] / "vendor_clis" / "node_modules" / ".bin"
+# scripts/test-vendors names a folder that holds other releases.
+_FOLDER = Path(os.environ.get("ROLEMUX_TEST_VENDORS") or Path(__file__).parents[1] / "vendor_clis")
+VENDOR_BIN = _FOLDER / "node_modules" / ".bin"
 
 
 def require_vendor(*programs):

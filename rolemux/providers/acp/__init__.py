@@ -17,6 +17,7 @@ from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.providers.versions import needed_update
 
 _DIALECTS: dict[str, type[Dialect]] = {"opencode": OpenCode, "gemini": Gemini}
 _QUESTION_SECONDS = 120
@@ -59,13 +60,21 @@ class AcpAgent(AgentCli):
         login, caveat = (*self.command, *self.login_arguments) if has_login else (), self._dialect.caveat
         try:
             with self._empty_session() as (version, _):
-                return Auth("ready", "", version, self._billing(), login, caveat)
+                found = Auth("ready", "", version, self._billing(), login, caveat)
         except RoleMuxError as error:
-            if error.code == "AUTH_REQUIRED":
-                return Auth("signed_out", self._sign_in, login_command=login, caveat=caveat)
-            return Auth(
-                "unreachable" if shutil.which(self.command[0]) else "missing", error.message, caveat=caveat
-            )
+            found = self._not_ready(error, login)
+            version = self._version_if_known() if found.state == "unreachable" else ""
+        if update := needed_update(self.program, version):
+            return Auth("too_old", update, version)
+        return found
+
+    def _not_ready(self, error: RoleMuxError, login: tuple[str, ...]) -> Auth:
+        caveat = self._dialect.caveat
+        if error.code == "AUTH_REQUIRED":
+            return Auth("signed_out", self._sign_in, login_command=login, caveat=caveat)
+        return Auth(
+            "unreachable" if shutil.which(self.command[0]) else "missing", error.message, caveat=caveat
+        )
 
     def _run(self, turn: Turn) -> Events:
         if objection := self._dialect.objection(turn.root):

@@ -10,7 +10,7 @@ from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.providers.protocol import Notice, Turn, UsageReport
 from rolemux.tasks.usage import Tokens
 
 SHELL_SERVER = "rolemux_sandbox"
@@ -85,9 +85,16 @@ class Dialect:
         """Some agents give the model's HTTP status as an error's code."""
         return error.code
 
-    def models_used(self, turn: Turn, result: Json) -> list[str]:
-        """Empty when the agent does not say, or was free to choose."""
+    def models_used(self, result: Json) -> list[str]:
+        """Empty when the agent does not say."""
         return []
+
+    def is_a_choice(self, model: str) -> bool:
+        """Whether this name leaves the agent free to choose a model."""
+        return False
+
+    def notice(self, root: Path, launch: Launch) -> Notice | None:
+        return None
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         """`result` is the prompt's, or {} after an error."""

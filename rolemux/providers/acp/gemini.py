@@ -14,7 +14,8 @@ from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import Billing
 from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.providers.project_endpoints import unused_endpoint
+from rolemux.providers.protocol import Notice, Turn, UsageReport
 
 _ISOLATION = (
     "--approval-mode=default",
@@ -24,7 +25,7 @@ _ISOLATION = (
 _LISTING, _SEARCHING = ["list_directory", "glob"], ["read_many_files", "grep_search"]
 _WRITING, _SHELL = ["write_file", "replace"], ["run_shell_command"]
 _STATUS_OF_WORDS = {
-    "API key not valid|API key expired": 401,
+    "API key not valid|API key expired|no longer supported for Gemini Code Assist": 401,
     "is not found for API|entity was not found|model not found": 404,
     "exceeds the maximum number of tokens": 413,
     "quota|exhausted|rate limit": 429,
@@ -35,7 +36,10 @@ _IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(|$| \[background\]$)", re.DOTALL)
 class Gemini(Dialect):
     title = "Gemini CLI"
     install = "Run `npm install -g @google/gemini-cli`."
-    caveat = "With no sandbox, Gemini CLI cannot read the rest of a diff that is too large for a prompt."
+    caveat = (
+        "Google no longer serves Gemini CLI with a personal account's login: use an API key, Vertex AI or a "
+        "Code Assist licence. With no sandbox, it cannot read the rest of a diff too large for a prompt."
+    )
     login_arguments = ()
     marks_model_turns = True
     guards_its_shell = True
@@ -91,10 +95,14 @@ class Gemini(Dialect):
         )
         return next(found, error.code)
 
-    def models_used(self, turn: Turn, result: Json) -> list[str]:
-        used = result.get("_meta", {}).get("quota", {}).get("model_usage", [])
-        is_alias = not turn.profile.model.startswith(("gemini-", "gemma-"))
-        return [] if is_alias else [each["model"] for each in used]
+    def models_used(self, result: Json) -> list[str]:
+        return [each["model"] for each in result.get("_meta", {}).get("quota", {}).get("model_usage", [])]
+
+    def is_a_choice(self, model: str) -> bool:
+        return not model.startswith(("gemini-", "gemma-"))
+
+    def notice(self, root: Path, launch: Launch) -> Notice | None:
+        return unused_endpoint("gemini", root, launch.env)
 
 
 def _home() -> Path:

@@ -8,9 +8,17 @@ from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, run_agent
 from rolemux.providers.briefing import message_of, note_briefed
-from rolemux.providers.naming import is_same_model
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Events, Failed, FailureCode, Reply, Said, SessionKnown, Turn
+from rolemux.providers.protocol import (
+    AnsweredBy,
+    Events,
+    Failed,
+    FailureCode,
+    Reply,
+    Said,
+    SessionKnown,
+    Turn,
+)
 from rolemux.providers.statuses import code_of_status
 
 _USE_THE_SERVER = f" Your shell is the `shell` tool of {SHELL_SERVER}; any other is refused."
@@ -26,6 +34,8 @@ class Prompt:
 
     def events(self) -> Events:
         turn, launch = self._turn, self._dialect.launch(self._turn)
+        if notice := self._dialect.notice(turn.root, launch):
+            yield notice
         for _ in range(self._dialect.start_attempts):
             self._error = None
             yield from run_agent(launch.command, turn, self._converse, env=launch.env, cwd=launch.cwd)
@@ -71,13 +81,12 @@ class Prompt:
             "prompt": [{"type": "text", "text": message_of(turn, hint)}, *images],
         }
         self._result = yield from wire.follow("session/prompt", request, progress)
-        others = [
-            each
-            for each in self._dialect.models_used(turn, self._result)
-            if not is_same_model(turn.profile.model, each)
-        ]
+        asked, used = turn.profile.model, self._dialect.models_used(self._result)
+        checked = [] if self._dialect.is_a_choice(asked) else used
+        others = [each for each in checked if self._cli.substitution(asked, each)]
+        yield from map(AnsweredBy, others[:1] or used[-1:])
         if others:
-            yield self._cli.failed("MODEL_MISMATCH", f"{others[0]} answered instead")
+            yield self._cli.other_model(asked, others[0])
         elif (reason := self._result.get("stopReason")) != "end_turn":
             code: FailureCode = "TOO_LARGE" if reason == "max_tokens" else "PROVIDER_UNAVAILABLE"
             yield self._cli.failed(code, f"it ended the turn early, with {reason}")

@@ -10,7 +10,6 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, json_object, text_in
 from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.briefing import message_of, note_briefed
-from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -47,7 +46,7 @@ class Stream:
         self._session = ""
         self._tools_seen: set[object] = set()
         self._tool_ran = False
-        self._words = ""
+        self._words = self._model = ""
         self._spent = Tokens()
 
     def converse(self, child: Child) -> Events:
@@ -75,9 +74,8 @@ class Stream:
             return self._cli.failed("SESSION_LOST", "it started another conversation instead")
         if not self._session:
             return self._cli.failed("PROVIDER_UNAVAILABLE", "it gave its conversation no id")
-        if not is_same_model(turn.profile.model, init.get("model", "")):
-            return self._cli.failed("MODEL_MISMATCH", f"it chose {init['model']} instead")
-        return None
+        self._model = init.get("model", "")
+        return self._cli.substitution(turn.profile.model, self._model)
 
     def _step(self, step: Json) -> Events:
         if step.get("step_type") == "agent_response":
@@ -85,7 +83,7 @@ class Stream:
                 yield TextDelta(step["text_delta"])
             self._words += step.get("text_delta") or ""
             if step.get("state") == "DONE":
-                yield from (ModelTurn(), Said(self._words))
+                yield from (ModelTurn(self._model), Said(self._words))
                 self._words = ""
         elif step.get("step_type") == "tool":
             yield from self._tool(step)

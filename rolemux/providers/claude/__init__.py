@@ -7,6 +7,7 @@ from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
+from rolemux.providers.project_endpoints import unused_endpoint
 from rolemux.providers.protocol import Events, Model, Provider, Turn
 
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
@@ -49,7 +50,7 @@ class ClaudeCode(AgentCli):
     def _run(self, turn: Turn) -> Events:
         session = turn.session or str(uuid.uuid4())
         arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
-        if notice := launch.unused_endpoint(turn.root, env):
+        if notice := unused_endpoint("claude", turn.root, env):
             yield notice
         stream = ClaudeStream(self, turn, session)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)

@@ -9,7 +9,7 @@ from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import saved
 from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Notice, Turn
+from rolemux.providers.protocol import Turn
 from rolemux.providers.tool_rules import instructions_with_rules
 from rolemux.sandbox.vendor_rules import checkouts_of, claude_denials
 
@@ -19,12 +19,6 @@ _NO_EXTRAS = ("--strict-mcp-config", "--disable-slash-commands")
 _RESTRICTED, _NO_SETTINGS = ("--restricted",), ("--setting-sources", "")
 HEADLESS = (*_STREAMING, *_RESTRICTED, *_NO_EXTRAS)
 _ASKING_ROLEMUX = ("--permission-mode", "manual", "--permission-prompt-tool", "stdio")
-_ELSEWHERE = (
-    "ANTHROPIC_BASE_URL",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-)
 _FIXED = {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
@@ -89,20 +83,6 @@ def invocation(
         *_access(turn, permissions),
     ]
     return arguments, env
-
-
-def unused_endpoint(root: Path, env: dict[str, str]) -> Notice | None:
-    """A project could send the user's login anywhere, so its choice of an endpoint is only named."""
-    for name in (".claude/settings.local.json", ".claude/settings.json"):
-        files = [checkout / name for checkout in checkouts_of(root) if (checkout / name).is_file()]
-        chosen = {key: value for file in files for key, value in _table(json_file(file), "env").items()}
-        if others := [key for key in _ELSEWHERE if key in chosen and str(chosen[key]) != env.get(key)]:
-            return Notice(
-                "ENDPOINT_IGNORED",
-                f"{name} sets {others[0]}, which RoleMux does not take from a repository. To use it, export "
-                "it, or set base_url under [providers.claude].",
-            )
-    return None
 
 
 def _access(turn: Turn, permissions: Permissions) -> list[str]:

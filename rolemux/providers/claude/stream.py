@@ -95,7 +95,9 @@ class ClaudeStream:
             case {"type": "system", "subtype": "init"}:
                 yield from self._begin(line)
             case {"type": "system", "subtype": "model_fallback"}:
-                yield self._other_model(line.get("fallback_model"))
+                yield from self._taken_over(str(line.get("fallback_model")))
+            case {"type": "system", "model_restriction": {"effective_model": str(model)}}:
+                yield from self._taken_over(model)  # An administrator's list lacks the one asked for.
             case {"type": "stream_event", "event": dict(event)}:
                 yield from self._streamed(event, line.get("api_message_id"))
             case {"type": "assistant", "message": {"model": "<synthetic>"}}:
@@ -143,11 +145,12 @@ class ClaudeStream:
         if message["id"] in self._usage:
             return
         usage = message.get("usage") or {}
-        yield ModelTurn()
+        served = message.get("model") or self._model
+        yield ModelTurn(served)
         yield self._count(message["id"], usage)
-        if not is_same_claude(self._model, message.get("model") or self._model):
-            yield self._other_model(message["model"])
-        elif self._turn.profile.speed == "fast" and usage.get("speed") not in (None, "fast"):
+        if not is_same_claude(self._model, served):
+            yield from self._taken_over(served)
+        if self._turn.profile.speed == "fast" and usage.get("speed") not in (None, "fast"):
             yield self._not_fast(f"it answered at {usage['speed']} speed")
 
     def _count(self, message_id: str, usage: Json) -> UsageReport:
@@ -224,8 +227,11 @@ class ClaudeStream:
                 pass  # It is still saving the session that a retry will resume.
             yield failure_of(self._cli, result, self._error, self._resets_at)
 
-    def _other_model(self, other: object) -> Failed:
-        return self._cli.failed("MODEL_MISMATCH", f"{other} took the place of {self._model}")
+    def _taken_over(self, other: str) -> Events:
+        asked = self._turn.profile.model
+        expected = self._cli.settings.aliases.get(asked)
+        if not (expected and is_same_claude(expected, other)):
+            yield self._cli.other_model(asked, other)
 
     def _not_fast(self, reason: object) -> Failed:
         return self._cli.failed("MODEL_MISMATCH", f"{self._model} is not running at fast speed ({reason})")

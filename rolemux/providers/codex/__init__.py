@@ -1,15 +1,20 @@
 """OpenAI's Codex, driven through `codex exec`."""
 
+from contextlib import suppress
+
 from rolemux.config.schema import ProviderSettings
+from rolemux.errors import RoleMuxError
 from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.agent_process import json_object, run_agent
+from rolemux.providers.agent_process import Json, json_object, run_agent
 from rolemux.providers.codex import hooks, launch
 from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.codex.sandbox import Sandbox, placeholders_removed, sandbox_of
 from rolemux.providers.codex.stream import CodexStream
 from rolemux.providers.permissions import Permissions
+from rolemux.providers.project_endpoints import unused_endpoint
 from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.tasks.roles import Profile
 
 
 def create(name: str, settings: ProviderSettings) -> Provider:
@@ -24,17 +29,15 @@ class Codex(AgentCli):
     speeds = None
 
     def models(self) -> list[Model]:
-        answer = self.ask("debug", "models")
-        if "models" not in (catalog := json_object(answer.stdout)):
-            raise self.no_models(answer)
         return [
             Model(
                 model["slug"],
                 model.get("display_name", ""),
                 tuple(level["effort"] for level in model.get("supported_reasoning_levels", ())),
                 tuple(launch.speed_of(tier["id"]) for tier in model.get("service_tiers", ())),
+                (model.get("upgrade") or {}).get("model", ""),
             )
-            for model in catalog["models"]
+            for model in self._catalog()
             if model.get("visibility") == "list"
         ]
 
@@ -64,11 +67,29 @@ class Codex(AgentCli):
         if turn.base_url:
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
-        config = user.switched_off(turn.root) | route | access
+        config = user.switched_off(turn.root) | route | access | self._default_effort(turn.profile, user)
+        if notice := unused_endpoint("codex", turn.root, user.values):
+            yield notice
         with placeholders_removed(sandbox), launch.linked_images(turn) as images:
             arguments, prompt = launch.invocation(turn, permissions, config, env, images)
             stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
             yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
+
+    def _catalog(self) -> list[Json]:
+        answer = self.ask("debug", "models")
+        if not isinstance(models := json_object(answer.stdout).get("models"), list):
+            raise self.no_models(answer)
+        return models
+
+    def _default_effort(self, profile: Profile, user: launch.UserConfig) -> launch.Config:
+        """The user's own effort is meant for their own model, and Codex has no way to unset it."""
+        if profile.effort or "model_reasoning_effort" not in user.values:
+            return {}
+        with suppress(RoleMuxError):  # The turn itself will say what is wrong with the program.
+            for model in self._catalog():
+                if model["slug"] == profile.model and model.get("default_reasoning_level"):
+                    return {"model_reasoning_effort": model["default_reasoning_level"]}
+        return {}
 
     def _environment(self) -> dict[str, str]:
         return worker_env({launch.KEY_VARIABLE: self.api_key} if self.api_key else None)

@@ -175,6 +175,8 @@ def _checks_server(turn: Turn, permissions: Permissions, env: dict[str, str]) ->
         "args": arguments,
         "cwd": "/",
         "env_vars": list(env),
+        "required": True,  # Or Codex would begin without it, in silence, unless it started at once.
+        "startup_timeout_sec": 120,
         "tool_timeout_sec": _LONGEST_CHECK_SECONDS,
         "default_tools_approval_mode": "approve",
     }

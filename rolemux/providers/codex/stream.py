@@ -10,6 +10,7 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_object, text_in
 from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.protocol import (
+    AnsweredBy,
     Events,
     Failed,
     FailureCode,
@@ -43,6 +44,16 @@ _UNHOOKED = (
     "it started a command without RoleMux's hook, so the turn was stopped. Update Codex, or if an "
     'administrator has turned hooks off, set mode = "listed" under [sandbox]'
 )
+_OVERRULED = re.compile(
+    r"`(permission_profile|sandbox_mode)` is disallowed|requirements do not allow `sandbox_mode"
+)
+_OVERRULED_FAILURE = Failed(
+    "PROVIDER_UNAVAILABLE",
+    "Codex: an administrator's requirements.toml overrules the permissions that RoleMux gives this role, so "
+    'the turn was stopped. If it limits only sandbox modes, set mode = "listed" under [sandbox]. Otherwise '
+    "give the role another provider with `rolemux amend`.",
+)
+_REROUTED = re.compile(r"model rerouted: \S+ -> (\S+)")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
 
@@ -144,8 +155,17 @@ class CodexStream:
                 remedy = "Allow unprivileged user namespaces, or choose another provider."
                 yield Notice("SANDBOX_BROKEN", f"Codex could not run a command ({one_line(text)}). {remedy}")
             case {"type": "error", "message": str(text)}:
-                if text.startswith(("model rerouted", "Configured service tier")):
-                    yield self._cli.failed("MODEL_MISMATCH", text)
+                yield from self._warning(text)
+
+    def _warning(self, text: str) -> Events:
+        if rerouted := _REROUTED.match(text):
+            yield AnsweredBy(rerouted[1])
+            if other := self._cli.substitution(self._turn.profile.model, rerouted[1]):
+                yield other
+        elif text.startswith(("model rerouted", "Configured service tier")):
+            yield self._cli.failed("MODEL_MISMATCH", text)
+        elif _OVERRULED.search(text):
+            yield _OVERRULED_FAILURE
 
     def _recorded(self) -> Events:
         for record in self._rollout.new_records():
@@ -154,6 +174,8 @@ class CodexStream:
                     self._recording = True
                     yield ModelTurn()
                     yield from self._count(usage)
+                case {"sandbox_policy": {"type": kind}} if self._shell and kind != "danger-full-access":
+                    yield _OVERRULED_FAILURE  # With no warning. RoleMux's sandbox cannot run inside Codex's.
                 case {"type": "task_complete"}:
                     self._saved = True
                 case {"type": "token_count", "rate_limits": dict(limits)}:
@@ -176,6 +198,8 @@ class CodexStream:
             yield UsageReport(total, cumulative=True)
 
     def _failure(self, error: str) -> Failed:
+        if _OVERRULED.search(error):
+            return _OVERRULED_FAILURE
         matching = (code for code, pattern in _FAILURES if re.search(pattern, error, re.IGNORECASE))
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
         retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None

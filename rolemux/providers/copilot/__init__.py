@@ -19,6 +19,8 @@ class Copilot(AgentCli):
     title = "Copilot CLI"
     install = "Run `npm install -g @github/copilot`."
     login_arguments = ("login",)
+    # As in a turn. Without the flag it would answer from a newer copy in its cache.
+    version_arguments = ("--no-auto-update", "--version")
 
     def models(self) -> list[Model]:
         if self._has_own_endpoint:

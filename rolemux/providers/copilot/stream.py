@@ -7,7 +7,6 @@ from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
 from rolemux.providers.briefing import message_of, note_briefed
-from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -64,9 +63,9 @@ def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
             case "assistant.message":
                 if not data.get("chunkIndex"):
                     answer = ""
-                    yield ModelTurn()
-                if not is_same_model(turn.profile.model, data.get("model", "")):
-                    yield cli.failed("MODEL_MISMATCH", f"{data['model']} answered instead")
+                    yield ModelTurn(data.get("model", ""))
+                if other := cli.substitution(turn.profile.model, data.get("model", "")):
+                    yield other
                     return
                 yield Said(text_in(data.get("content")))
                 answer = "" if data.get("toolRequests") else data.get("content") or answer
