@@ -71,7 +71,10 @@ def _lacks(
 ) -> bool:
     """A soft or mixed reset leaves a file as it was."""
     undone = patched(repo, {path: (sides[1], sides[0])}, {path: on_disk}, adjoining=True)
-    return not undone.conflicts and undone.files[path] == on_disk
+    if not undone.conflicts:
+        return undone.files[path] == on_disk
+    made = patched(repo, {path: sides}, {path: on_disk}, adjoining=True)
+    return not made.conflicts and made.files[path] != on_disk
 
 
 def following_head(repo: Repository, baseline: Sequence[Layer], now: TreeState) -> tuple[Layer, ...]:

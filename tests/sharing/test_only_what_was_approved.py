@@ -155,6 +155,15 @@ def test_a_soft_reset_does_not_make_the_persons_commit_the_tasks(alice):
     assert alice.rolemux("commit", gate.id).exit_code == 0 and committed_lines(alice) == ["-b = 1", "+b = 2"]
 
 
+def test_nor_does_it_when_the_task_wrote_on_the_very_next_line(alice):
+    alice.commit({"long.txt": edited(l5="line 5\nmine")})
+    gate = alice.at_gate(scope="long.txt", files={"long.txt": edited(l5="line 5\ntask\nmine")})
+
+    alice.git("reset", "-q", "--soft", "HEAD~1")
+
+    assert alice.decide(gate).phase == "completed" and "+mine" not in alice.rolemux("diff", gate.id).diff
+
+
 @pytest.mark.parametrize("wipe", [("reset", "--hard"), ("stash",), ("checkout", ".")])
 def test_after_a_reset_the_advice_is_apply_and_the_gate_holds_again(alice, wipe):
     gate = alice.at_gate()
