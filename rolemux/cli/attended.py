@@ -24,7 +24,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
-from rolemux.tasks.ids import unit_name
+from rolemux.tasks.ids import root_id, unit_name
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.text import duration, one_line
@@ -88,7 +88,7 @@ def _with_progress(action: Action) -> Outcome[Standing]:
             table = Table.grid(padding=(0, 2))
             for _ in range(5):
                 table.add_column(no_wrap=True, overflow="ellipsis")
-            family = workspace.family(seen[0]) if seen else None
+            family = workspace.family(root_id(seen[0])) if seen else None
             for row in live_progress(workspace, family, family.root.id) if family else []:
                 who = f"{unit_name(row.task_id)} {row.role.replace('_', '-')}".strip()
                 model, elapsed = one_line(row.model or "", 28), duration(row.elapsed_seconds)

@@ -62,7 +62,9 @@ def _prepare(operation: Operation, task_id: str) -> list[Advisory]:
     """All worktrees exist before any model starts, so that each sandbox can hide the others."""
     workspace, root = operation.workspace, operation.task
     with workspace.claim(task_id):
-        workspace.require_trusted(old := workspace.tasks.load(task_id))
+        if (old := workspace.tasks.load(task_id)).phase == "abandoned":
+            return []
+        workspace.require_trusted(old)
         new = workspace.record(task_id, "Follow the race's task", lambda task: races.in_step(task, root))
         if new.scope != old.scope:
             set_baseline(workspace, new, *baseline_of(workspace, root))

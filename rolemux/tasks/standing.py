@@ -183,7 +183,8 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
 def _wakes_at(family: Family, task: Task) -> str | None:
     """None unless every role that is due is asleep."""
     tasks = family.members if task.id == family.root.id else [task]
-    states = [each.state for each in tasks if isinstance(each.state, Running) and is_in_flight(family, each)]
+    busy = [*(each for each in tasks if is_in_flight(family, each)), *family.candidates.values()]
+    states = [each.state for each in busy if isinstance(each.state, Running)]
     if any(state.open_turns for state in states):
         return None
     return min((until for state in states for until in state.asleep.values()), default=None)

@@ -88,6 +88,22 @@ def test_ten_tasks_reach_their_gates_through_overloads_two_limits_and_a_kill(ins
     assert not [request for request in server.asked(writer) if "Task t9." in request.text]
 
 
+def test_a_detached_night_tells_of_each_task(installed, stand_ins, tmp_path):
+    config, heard = Path.home() / ".rolemux/config.toml", tmp_path / "heard"
+    config.write_text(f"notify = 'cat >> {heard}'\n{config.read_text()}")
+    for name in ("one", "two"):
+        installed.look("run", f"Build {name}", "--scope", f"{name}.py", "--later", "--id", name)
+
+    log = Path(installed.rolemux("resume", "--all", "--detach").log_path)
+
+    wait_until(lambda: "rolemux approve two" in log.read_text())
+    told = map(json.loads, heard.read_text().splitlines())
+    assert {(each["task"]["id"], each["result"]["status"]) for each in told} == {
+        ("one", "approval_required"),
+        ("two", "approval_required"),
+    }
+
+
 def test_a_race_of_three_vendors_ends_at_a_gate_and_commits_the_winner_alone(installed, team):
     working_sandbox()
     team = team(implementer="claude", planner="codex", reviewer="openai")

@@ -1,4 +1,7 @@
 import json
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +66,21 @@ def test_a_repositorys_command_waits_for_trust_and_never_runs_the_tasks_own_file
     project.rolemux("tell", "job", "That one.")
 
     assert told.read_text() == "checkout\n"
+
+
+def test_the_manuals_desktop_example_hands_over_one_line(project, tmp_path, monkeypatch):
+    if not shutil.which("jq") or sys.platform != "linux":
+        pytest.skip("it needs jq and GNU xargs")
+    manual = (Path(__file__).parents[2] / "docs/unattended.md").read_text()
+    project.configure(next(line for line in manual.splitlines() if "notify-send" in line))
+    (tmp_path / "notify-send").write_text(f'#!/bin/sh\nprintf "%s|" "$@" > {tmp_path}/shown\n')
+    (tmp_path / "notify-send").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    project.implementer.will(ask("Which?"))
+
+    run(project)
+
+    assert (tmp_path / "shown").read_text() == "--|RoleMux|job: needs_input|"
 
 
 def test_an_empty_command_turns_it_off(project, heard):
