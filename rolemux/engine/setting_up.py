@@ -21,6 +21,7 @@ from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.worktrees import SETUP_FAILED, set_up_failed, set_up_passed
 from rolemux.text import counted, one_line
 from rolemux.workspace.activity import SET_UP, Activity, clear_activity, save_activity
+from rolemux.workspace.environments import only_its_own_environments
 from rolemux.workspace.included import copy_included
 from rolemux.workspace.privacy import portable_message, without_credentials
 from rolemux.workspace.standing import standing
@@ -95,8 +96,12 @@ def _built(workspace: Workspace, owner: str) -> Workspace:
 
 @contextmanager
 def _noting_what_it_writes(inside: Workspace, owner: str, worktree: Worktree) -> Iterator[None]:
-    """Such as a lock file. It is no part of the change, and no work to keep the worktree for."""
-    if not (worktree.prepared and inside.config.values.worktree.setup):
+    """Such as a lock file, or a copied file that the base does not ignore yet.
+
+    It is no part of the change, and no work to keep the worktree for.
+    """
+    copies = (inside.checkout.repo.root / task_worktrees.INCLUDE_FILE).is_file()
+    if not (worktree.prepared and (copies or inside.config.values.worktree.setup)):
         yield
         return
     before = changed_since(inside, worktree.commit) if worktree.set_up_failed else {}
@@ -120,9 +125,12 @@ def set_up(inside: Workspace, task: Task, *, prepared: bool) -> None:
     if files := task_worktrees.included_files(checkout):
         with _showing(inside, task, f"Copy {counted(len(files), 'ignored file')}"):
             copy_included(checkout.root, root, files)
-    for command in inside.config.values.worktree.setup:
-        with _showing(inside, task, f"$ {command}") as stop:
-            _run(inside, task, command, stop)
+    if not (commands := inside.config.values.worktree.setup):
+        return
+    with only_its_own_environments(root):
+        for command in commands:
+            with _showing(inside, task, f"$ {command}") as stop:
+                _run(inside, task, command, stop)
 
 
 @contextmanager

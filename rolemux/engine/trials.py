@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,13 +13,14 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import task_worktrees
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.checkout import look_at, write_files
+from rolemux.gitstore.local_record import worktree_owner
 from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import CheckRun, Task
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import EVERYTHING, trial_folder
+from rolemux.workspace.worktrees import EVERYTHING, trial_folder, worktree_of
 
 
 @contextmanager
@@ -26,6 +28,9 @@ def trial(
     workspace: Workspace, task: Task, commit: str, change: Change, *, prepared: bool
 ) -> Iterator[Workspace]:
     """A worktree that holds `change` on `commit`, and goes afterwards. For the holder of the task's claim."""
+    if owner := worktree_owner(workspace.repo, task):
+        # The configuration, the ignored files and the environment are those of the checkout that started it.
+        workspace = workspace.checkout_at(Path(worktree_of(workspace, owner).checkout))
     folder = trial_folder(workspace, root_id(task.id))
     task_worktrees.remove(workspace.repo, folder)
     try:

@@ -68,6 +68,8 @@ def _lend(program: Path, script: Path) -> None:
     """By a script, since an environment that was made through a link would depend on that link."""
     if re.fullmatch(r"pip[\d.]*", program.name) or script.exists() or not os.access(program, os.X_OK):
         return
+    if program.name.startswith("python") and program.resolve().parent == program.parent.resolve():
+        return  # A copy of Python, unlike a link to it, always runs in its environment.
     script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(os.path.realpath(program))} "$@"\n'))
     script.chmod(0o755)
 

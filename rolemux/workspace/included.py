@@ -49,12 +49,19 @@ def _copy_whole(source: Path, target: Path, moved: tuple[Path, Path] | None) -> 
     draft = target.with_name(f".{target.name[:200]}.rolemux")
     draft.unlink(missing_ok=True)
     _copy(source, draft)
-    if moved and b"\0" not in (text := draft.read_bytes()):
-        old, new = map(os.fsencode, moved)
-        draft.chmod(0o600)
-        draft.write_bytes(re.sub(re.escape(old) + rb"(?![\w.-])", lambda _: new, text))
-        shutil.copymode(source, draft)
+    if moved:
+        rename_in(draft, *moved)
     draft.replace(target)
+
+
+def rename_in(file: Path, old: Path, new: Path) -> None:
+    """Wherever a text file names the folder `old`."""
+    if b"\0" in (text := file.read_bytes()):
+        return
+    mode = file.stat().st_mode
+    file.chmod(0o600)
+    file.write_bytes(re.sub(re.escape(os.fsencode(old)) + rb"(?![\w.-])", lambda _: os.fsencode(new), text))
+    file.chmod(mode)
 
 
 def _copy(source: str | Path, target: str | Path) -> None:

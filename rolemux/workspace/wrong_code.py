@@ -21,16 +21,15 @@ _DROPS_THE_HOOK = re.compile(
 # Each may point the environment's editable install at the folder that it runs in.
 _MAY_INSTALL = re.compile(r"\b(install|develop|sync|uv|poetry|pdm|pipenv|hatch)\b")
 _PROGRAMS_FOLDER = re.compile(r"(?<![^\s;&|(])([\w.][\w./-]*?)(?=/bin/)")
+_HOME = re.compile(r"""(?<![^\s=:;&|(])~(?=/)|"?\$(HOME|\{HOME\})"?(?=/)""")
+_REST_OF_A_PATH = r"""[^\s'";:&|)]*"""
 _TASK_RUNNERS = {"make": "[Mm]akefile", "just": "[Jj]ustfile", "npm": "package.json"}
 _MOST_SCRIPT_BYTES = 256 * 1024
 
 
 def way_to_the_checkout(command: str, checkout: Path, worktree: Path) -> str | None:
     """What is wrong and how to mend it, or None."""
-    named = [
-        Path(each) for each in re.findall(rf"{re.escape(str(checkout))}(?![\w.-])[^\s'\";:&|)]*", command)
-    ]
-    outside = [path for path in named if not path.is_relative_to(worktree)]
+    outside = [path for path in _paths_into(checkout, command) if not path.is_relative_to(worktree)]
     if not all(_is_installed(path, checkout) for path in outside):
         return "It names the checkout's own folder. Use a path that is relative to the repository's root."
     if not any(map(_DROPS_THE_HOOK.search, _texts(command, worktree))):
@@ -55,6 +54,20 @@ def with_borrowed_environment(command: str, checkout: Path, worktree: Path) -> s
         return shlex.quote(str(checkout / folder[0])) if is_lacking else folder[0]
 
     return _PROGRAMS_FOLDER.sub(borrowed, command)
+
+
+def _paths_into(checkout: Path, command: str) -> list[Path]:
+    """However they are spelled: in full, from the home folder, or through a link."""
+    command = _HOME.sub(lambda _: str(Path.home()), command)
+    in_full = re.findall(rf"{re.escape(str(checkout))}(?![\w.-]){_REST_OF_A_PATH}", command)
+    paths = [Path(each) for each in in_full]
+    for path in map(Path, re.findall(rf"(?<![\w./-])/{_REST_OF_A_PATH}", command)):
+        # The outermost, since a program in an environment is itself a link that leads out of it.
+        for folder in reversed((path, *path.parents)):
+            if (real := Path(os.path.realpath(folder))).is_relative_to(checkout):
+                paths.append(real / path.relative_to(folder))
+                break
+    return paths
 
 
 def _is_installed(path: Path, checkout: Path) -> bool:

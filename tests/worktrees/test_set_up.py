@@ -205,3 +205,80 @@ def test_set_up_cannot_reach_the_persons_environment_and_the_checks_use_the_one_
         "--check",
         'test "$(command -v python)" = "$PWD/.venv/bin/python"',
     )
+
+
+def with_pip(project):
+    """Like the real one, it names its Python in full and installs into that one's environment."""
+    installs = "import sys; open(sys.prefix + '/installed', 'w')"
+    project.write(".venv/bin/pip", f"#!{project.root}/.venv/bin/python\n{installs}\n")
+    (project.root / ".venv/bin/pip").chmod(0o755)
+
+
+@pytest.mark.parametrize("command", ["pip install -e .", ". .venv/bin/activate && pip install -e ."])
+def test_set_up_installs_into_the_worktrees_copy_of_a_committed_environment(project, packages, command):
+    with_pip(project)
+    project.commit({".gitignore": ""})
+    set_up_with(project, command)
+
+    tree = inside(project, start(project)).root
+
+    assert (tree / ".venv/installed").exists() and not (project.root / ".venv/installed").exists()
+
+
+@pytest.mark.parametrize("way", [".gitignore", ".worktreeinclude"])
+def test_a_link_to_an_environment_is_away_during_the_set_up(project, packages, tmp_path, way):
+    with_pip(project)
+    shared = Path(shutil.move(project.root / ".venv", tmp_path / "shared"))
+    (project.root / ".venv").symlink_to(shared)
+    project.commit({way: ".venv\n" if way == ".worktreeinclude" else ""})
+    set_up_with(project, ".venv/bin/pip install -e . || true")
+
+    tree = inside(project, start(project)).root
+
+    assert not (shared / "installed").exists() and (tree / ".venv").readlink() == shared
+
+
+def test_set_up_does_not_get_a_python_that_was_copied_into_the_persons_environment(project, packages):
+    shutil.rmtree(project.root / ".venv")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--copies", project.root / ".venv"])
+    set_up_with(project, "python -c 'import sys; print(sys.prefix)' > prefix")
+
+    assert inside(project, start(project)).read("prefix").strip() != f"{project.root}/.venv"
+
+
+def test_a_copied_file_that_the_base_does_not_ignore_yet_is_no_work_of_the_task(project):
+    for path in (".gitignore", ".worktreeinclude", ".env"):
+        project.write(path, ".env\n")
+    tree = approved(project, "fix", {"a.py": "a = 2\n"})
+    assert tree.read(".env")
+
+    assert project.rolemux("commit", "fix").changed_files == ["a.py"]
+    assert worktrees(project) == []
+
+
+@pytest.mark.parametrize("folder", ["~/shop", '"$HOME"/shop/src', "${HOME}/shop", "HOME/shop"])
+def test_a_check_that_names_the_checkout_in_another_way_stops_too(project, home, folder):
+    (home / "shop").symlink_to(project.root)
+    check = f"cd {folder.replace('HOME/', f'{home}/')} && true"
+
+    stopped = project.rolemux("run", "Do", "--scope", "src", "--worktree", "--check", check)
+
+    assert stopped.code == "TESTS_THE_CHECKOUT"
+
+
+def test_a_check_may_name_a_program_of_the_checkouts_environment(project, packages, home):
+    (home / "shop").symlink_to(project.root)
+
+    at_gate(project, "fix", {"a.py": "a = 2\n"}, "--check", "~/shop/.venv/bin/python -c 'import a'")
+
+
+def test_landing_from_another_checkout_prepares_as_the_first_one_did(project, tmp_path):
+    project.commit({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
+    project.write(".env", "KEY=1\n")
+    approved(project, "fix", {"a.py": "a = 2\n"}, "--check", "test -f .env")
+    project.git("worktree", "add", "-qb", "other", tmp_path / "other")
+    other = Project(tmp_path / "other")
+    other.commit({"other.txt": "other\n"})
+
+    assert other.rolemux("commit", "fix").exit_code == 0
+    assert (other.read("a.py"), project.read("a.py")) == ("a = 2\n", "a = 1\n")
