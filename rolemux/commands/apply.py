@@ -109,6 +109,8 @@ def _apply_here(workspace: Workspace, task_id: str) -> Outcome[Applied]:
         steps = {path: (now.on_disk[path], new) for path, new in wanted.items() if now.on_disk[path] != new}
         expendable = _expendable(workspace, family, recorded, change)
         _require_nothing_lost(family.root.id, steps, expendable, now, plan)
+        if plan.conflicts and worktree_owner(workspace.repo, family.root) and not workspace.repo.mark:
+            raise _needs_rebase(family.root.id, plan.conflicts)
         if plan.conflicts:
             raise _conflict(family.root.id, plan.conflicts, began)
         write_files(workspace.repo, steps)
@@ -191,6 +193,14 @@ def _require_nothing_lost(name: str, steps: Change, expendable: Recorded, now: F
             "Commit or stash them, then apply again."
         )
         raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
+
+
+def _needs_rebase(name: str, paths: list[str]) -> RoleMuxError:
+    message = (
+        f"The change of {name} conflicts with HEAD, so no file changed: {listed(paths, 50)}. "
+        f"Run `rolemux rebase {name}` to have the implementer mend that, then apply again."
+    )
+    return RoleMuxError("CONFLICT", message, result=Paths(paths))
 
 
 def _conflict(name: str, paths: list[str], began: Layer | None) -> RoleMuxError:

@@ -8,7 +8,8 @@ from rolemux.engine.setting_up import with_files
 from rolemux.engine.trials import run_commands
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, read_change, write_snapshot
-from rolemux.gitstore.conflicts import carried
+from rolemux.gitstore.commits import is_ancestor
+from rolemux.gitstore.conflicts import carried, file_or_folder
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.children import with_authors_session
@@ -21,7 +22,7 @@ from rolemux.text import listed
 from rolemux.workspace.files import stored_change
 from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace, timestamp
-from rolemux.workspace.worktrees import base_of, commit_named, require_movable, versions_at
+from rolemux.workspace.worktrees import base_of, commit_named, commits_noted_for, require_movable, versions_at
 
 
 def rebase(
@@ -65,8 +66,18 @@ def _owner(workspace: Workspace, family: Family, task_id: str) -> str:
 
 
 def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: str) -> Task:
+    for landed in commits_noted_for(workspace, family):
+        if is_ancestor(workspace.repo, landed, commit):
+            message = f"{family.root.id} has landed already, as {landed[:12]}, so there is nothing to rebase."
+            raise RoleMuxError("WRONG_PHASE", message)
     require_movable(workspace, owner, commit)
     moved = _carried(workspace, task, stored_change(workspace, family, task), commit)
+    if paths := file_or_folder(workspace.repo, read_change(workspace.repo, moved.snapshot), commit):
+        message = (
+            f"Of {task.id} and {commit[:12]}, one has a file and the other a folder at {listed(paths, 50)}, "
+            "so nothing was changed. Rename it on your branch and commit that, then rebase again."
+        )
+        raise RoleMuxError("CONFLICT", message, result=Paths(paths))
     if moved.conflicts and task.is_plan:
         message = (
             f"The units of {task.id} conflict with {commit[:12]} in {listed(moved.conflicts, 50)}, so "

@@ -3,13 +3,14 @@
 import re
 import tempfile
 from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.git import run_git
 from rolemux.gitstore.patches import Versions, patched
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import EXECUTABLE, FILE, Entry, read_blob, write_blob
+from rolemux.gitstore.trees import EXECUTABLE, FILE, Entry, read_blob, read_tree, write_blob
 
 _MARKER = re.compile(rb"^(?:[<|>]{7}(?: .*)?|={7})\r?$", re.MULTILINE)
 
@@ -20,6 +21,14 @@ def carried(repo: Repository, change: Change, onto: Versions) -> tuple[Change, d
     alike = {path: markers_in(repo, onto[path]) + markers_in(repo, change[path][1]) for path in conflicts}
     files |= {path: _marked(repo, change[path][0], onto[path], change[path][1]) for path in conflicts}
     return {path: (onto[path], new) for path, new in files.items() if onto[path] != new}, alike
+
+
+def file_or_folder(repo: Repository, change: Change, commit: str) -> list[str]:
+    """The paths that would have to be both, were the change made on `commit`."""
+    new = {path for path, (_, after) in change.items() if after}
+    files = (read_tree(repo, repo.tree_id(commit)).keys() - change.keys()) | new
+    folders = {folder for path in files for folder in accumulate(path.split("/")[:-1], "{}/{}".format)}
+    return sorted(files & folders)
 
 
 def unresolved(repo: Repository, change: Change, conflicts: Mapping[str, int]) -> list[str]:

@@ -231,3 +231,42 @@ def test_from_inside_the_worktree_the_change_lands_in_the_checkout(project):
     assert "WORKTREE_KEPT" in inside(project, gate).rolemux("commit", "fix").advisories
     assert project.git("show", "HEAD:a.py") == project.read("a.py") == "a = 2\n"
     assert project.rolemux("prune").kept == 0 and not Path(gate.worktree).exists()
+
+
+def test_a_change_that_has_landed_is_not_rebased_over_later_work(project):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.rolemux("commit", "fix")
+    project.commit({"a.py": "a = 3\n"})
+    before = everything(project)
+
+    assert project.rolemux("rebase", "fix").code == "WRONG_PHASE"
+    assert (everything(project), worktrees(project)) == (before, [])
+
+
+@pytest.mark.parametrize(("tasks", "persons"), [("new/c.py", "new"), ("new", "new/c.py")])
+def test_a_file_that_meets_a_folder_stops_a_rebase_until_one_is_renamed(project, tasks, persons):
+    tree = approved(project, "fix", {tasks: "c = 1\n"})
+    project.commit({persons: "mine\n"})
+    before = everything(project)
+
+    refused = project.rolemux("rebase", "fix")
+
+    assert (refused.code, refused.paths) == ("CONFLICT", ["new"])
+    assert (everything(project), tree.read(tasks)) == (before, "c = 1\n")
+    project.git("mv", "new", "renamed")
+    project.commit()
+    assert "REBASED" in project.rolemux("rebase", "fix").advisories
+    assert project.rolemux("commit", "fix").changed_files == [tasks]
+
+
+def test_a_conflict_on_apply_points_to_rebase(project):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.commit({"a.py": "a = 3\n"})
+    assert "`rolemux rebase fix`" in project.rolemux("apply", "fix").error["message"]
+    project.implementer.will(write("a.py", "a = 5\n"), done())
+    project.reviewer.will(approve())
+
+    project.rolemux("rebase", "fix")
+
+    assert project.rolemux("apply", "fix").status == "approval_required"
+    assert project.read("a.py") == "a = 5\n"
