@@ -1,6 +1,9 @@
 """`list`: every task, the newest first."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.gitstore.git import git
 from rolemux.outcome import Advisory, Outcome
@@ -38,19 +41,20 @@ class Listing(Struct, frozen=True):
 def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Listing]:
     unreadable: list[Advisory] = []
     families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
-    groups = [
-        [
-            *(_listed(workspace, family, task, unreadable) for task in family.members),
-            *(
-                _listed(workspace, workspace.family(each.id), each, unreadable)
-                for each in family.candidates.values()
-            ),
-        ]
-        for family in families
-    ]
+    groups = [list(_rows(workspace, family, unreadable)) for family in families]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
     hint = "rolemux pull" if not (groups or only_open) and git(workspace.repo.root, "remote") else None
     return Outcome(Listing([row for members in groups for row in members], hint)).advising(*unreadable)
+
+
+def _rows(workspace: Workspace, family: Family, unreadable: list[Advisory]) -> Iterator[Listed]:
+    yield from (_listed(workspace, family, task, unreadable) for task in family.members)
+    winner = family.root.race.winner if family.root.race else ""
+    for label, candidate in family.candidates.items():
+        row = _listed(workspace, workspace.family(candidate.id), candidate, unreadable)
+        # Whatever a loser had asked or failed at no longer waits for anybody.
+        decided = replace(row, state="won" if label == winner else "lost", next_action="stop")
+        yield replace(decided if winner else row, stage="candidate")
 
 
 def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:

@@ -12,7 +12,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.checkout import look_at, write_files
 from rolemux.gitstore.patches import Versions, patched
-from rolemux.outcome import Advisory, Outcome
+from rolemux.outcome import Advisory, Outcome, explained
 from rolemux.tasks import races
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.next_step import Step, next_step
@@ -49,8 +49,9 @@ def _for_each_candidate(operation: Operation, work: Callable[[str], list[Advisor
     for label, future in working.items():
         try:
             advisories = future.result()
-        except RoleMuxError as error:
-            advisories = [Advisory(error.code, error.message)]
+        except (RoleMuxError, OSError) as error:
+            known = explained(error)
+            advisories = [Advisory(known.code, known.message)]
         operation.advisories += [
             Advisory(each.code, f"Candidate {label}: {each.message}") for each in advisories
         ]

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from rolemux.tasks.authoring import review_due, with_guidance
+from rolemux.tasks.failed_checks import asks_about_a_check, see_output
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.roles import Profile
@@ -59,6 +60,8 @@ def survivors(candidates: Mapping[str, Task]) -> list[str]:
 
 
 def trouble_of(candidate: Task) -> str:
+    if asks_about_a_check(candidate) and candidate.failed_check:
+        return f"`{one_line(candidate.failed_check.command)}` fails. {see_output(candidate)}"
     if candidate.question:
         return f"It asks: {candidate.question}"
     return candidate.halt.message if candidate.halt else ""

@@ -100,6 +100,7 @@ def test_a_sole_survivor_needs_no_judge_and_makes_its_own_fixes(project):
     gate = race(project)
 
     assert (gate.status, gate.review_round) == ("approval_required", 2), gate
+    assert sorted(task["state"] for task in project.rolemux("list").tasks[1:]) == ["lost", "lost", "won"]
     assert project.rolemux("compare").chosen_by == "checks" and not project.reviewer.requests_about(JUDGING)
     assert Path(gate.worktree, "two.py").read_text() == "better\n"
     records = {each["model"]: (each["wins"], each["losses"]) for each in project.rolemux("stats").profiles}
@@ -232,6 +233,26 @@ def test_a_candidate_can_be_neither_approved_nor_committed(project):
     for command in (("code", "review"), ("commit",), ("approve",)):
         assert project.rolemux(*command, loser).exit_code == 2
     assert [task["kind"] for task in project.rolemux("list", "--open").tasks] == ["quick", *["candidate"] * 3]
+
+
+def test_pick_after_a_rebase_keeps_what_the_branch_has_gained(project):
+    judged_race(project)
+    project.commit({"notes.txt": "moved on\n"})
+    assert project.rolemux("rebase", "job").status == "approval_required"
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("pick", by_model(project)["ant"]["label"], "--human-confirmed")
+
+    assert gate.changed_files == ["one.py"] and Path(gate.worktree, "notes.txt").read_text() == "moved on\n"
+
+
+def test_an_abandoned_race_is_pruned_with_its_unfinished_candidates(project):
+    race(project, "--later")
+
+    assert project.rolemux("abandon").status == "abandoned"
+    assert project.rolemux("resume", "--all").exit_code == 0 and project.provider.request_count == 0
+    project.rolemux("prune")
+    assert not project.rolemux("list").tasks
 
 
 def test_a_race_travels_with_its_candidates(alice, bob):  # noqa: F811
