@@ -93,7 +93,7 @@ class ModelWork:
         before them. `worktree` gives the task its own copy of HEAD, apart from the person's files.
         `issue` is a GitHub issue's number or URL, and `attach` has paths of images and text files.
         """
-        has_options = quick or scope or checks or generate or id or issue or attach
+        has_options = quick or scope or checks or generate or id or worktree or issue or attach
         if (task is None) == (resume is None) or (resume is not None and has_options):
             raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
 

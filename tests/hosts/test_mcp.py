@@ -13,7 +13,7 @@ from mcp_types import ElicitResult
 from rolemux.hosts.mcp_server import WorkflowServer
 from rolemux.hosts.mcp_tools import DIFF_PAGE
 from tests.support.model_server import After, ModelServer, Reply, Write
-from tests.support.project import Result
+from tests.support.project import Project, Result
 from tests.support.scripted import approve, unit
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -212,6 +212,7 @@ def test_a_form_does_not_approve_the_gate_that_replaced_its_own(project, mode):
         ("wait", {"id": "nothing"}, "UNKNOWN_TASK", "no task 'nothing'"),
         ("run", {"task": "x", "scope": "../up"}, "BAD_SCOPE", "../up"),
         ("run", {"task": "x", "resume": "a"}, "USAGE", "either"),
+        ("run", {"resume": "a", "worktree": True}, "USAGE", "either"),
         ("run", {"task": "x", "scope": "a.py", "check": ["true"]}, "USAGE", "Did you mean 'checks'?"),
         ("answer", {"id": "a"}, "USAGE", "answer: Field required"),
         ("show", {"view": "diff"}, "USAGE", "needs an `id`"),
@@ -251,3 +252,17 @@ def test_a_plan_can_be_read_and_abandoned(project):
 
     assert in_process(project, "show", id=job, view="plan").units[0]["instructions"] == "Instructions for one"
     assert in_process(project, "cancel", id=job, abandon=True).phase == "abandoned"
+
+
+def test_a_task_that_asks_for_a_worktree_leaves_the_checkout_alone(repository, model):
+    model.script("implementer", Write("a.py", "a = 2\n"), DONE)
+    model.script("reviewer", APPROVED)
+
+    async def session():
+        async with over_stdio(repository) as host:
+            return await settled(host, await call(host, "run", task="Do", scope="a.py", worktree=True))
+
+    gate = asyncio.run(session())
+
+    assert (gate.status, repository.read("a.py")) == ("approval_required", "a = 1\n")
+    assert Project(gate.worktree).read("a.py") == "a = 2\n"
