@@ -18,11 +18,12 @@ from rolemux.commands.approve import approve, proposal
 from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
-from rolemux.outcome import Outcome
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.text import listed
 from rolemux.workspace.files import gate_is_stale
 from rolemux.workspace.missing import missing_files
+from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -55,6 +56,8 @@ def approve_command(
         ways = "Add --with-edits to accept that yourself, or run `rolemux resume` to have it reviewed."
         raise RoleMuxError("LOCAL_EDITS", f"The files have changed since the review. {ways}")
     shown = proposal(here, task_id)
+    if not (shown.is_open or gate or sign or here.config.values.sign):
+        return standing(here, task_id).advising(Advisory("UNCHANGED", f"{task_id} is approved already."))
     if on_a_terminal():
         say_lines(report_lines(shown.report))
         say()

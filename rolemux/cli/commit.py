@@ -27,7 +27,7 @@ def _show_commit(outcome: Outcome[Committed]) -> None:
 
 
 @click.command("commit")
-@task_argument()
+@task_argument(own=True)
 @click.option("-m", "--message", metavar="TEXT", help="The message; by default the change's own description.")
 @click.option(
     "--branch", metavar="NAME", help="On a new branch at the task's base, leaving the checkout alone."

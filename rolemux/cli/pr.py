@@ -23,7 +23,7 @@ def _show_pr(outcome: "Outcome[Delivered]") -> None:
 
 
 @click.command("pr")
-@task_argument()
+@task_argument(own=True)
 @click.option("--base", metavar="BRANCH", help="The branch to merge into; by default the repository's own.")
 @click.option("--draft", is_flag=True, help="Open it as a draft.")
 @confirmed_option

@@ -1,5 +1,7 @@
 """`tell`."""
 
+from difflib import get_close_matches
+
 import click
 
 from rolemux.cli.options import (
@@ -18,6 +20,7 @@ from rolemux.cli.working import going_on
 from rolemux.commands.answer import YES, needs_to_grant
 from rolemux.commands.tell import listener, tell
 from rolemux.outcome import Outcome
+from rolemux.tasks.ids import is_task_id
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
@@ -41,7 +44,7 @@ def tell_command(
     """
     here = Workspace.here()
     typed_id, text = _id_and_text(here, words, text_file)
-    task_id = task_meant(typed_id)
+    task_id = task_meant(typed_id, own=True)
     task = listener(here, task_id)
     needs = needs_to_grant(here, task.id, confirmation(human_confirmed)) if grant else None
     if text is None and not grant and not on_a_terminal():
@@ -63,6 +66,13 @@ def _id_and_text(
         raise click.UsageError("Give one TEXT, in quotes or with --text-file.")
     if len(given) == 2:
         return given[0], given[1]
-    if words and workspace.tasks.tip(words[0]):
+    if words and _is_an_id(workspace, words[0]):
         return words[0], None
     return None, given[0] if given else None
+
+
+def _is_an_id(workspace: Workspace, word: str) -> bool:
+    """Also a mistyped one, which would otherwise go to a model as the person's words."""
+    if workspace.tasks.tip(word):
+        return True
+    return is_task_id(word) and bool(get_close_matches(word, workspace.tasks.ids(), n=1, cutoff=0.85))

@@ -23,8 +23,8 @@ from rolemux.tasks.task import FINAL
 
 # A packed ref's commit id, or when a loose ref's file changed, which costs less to learn than its content.
 Stamp = str | int
-# For each finished task, its ref's stamp and the time of its last transition.
-Memo = dict[str, tuple[Stamp, int]]
+# For each finished task, its ref's stamp, its last transition's time, and whether it is the person's own.
+Memo = dict[str, tuple[Stamp, int, bool]]
 Kept = TypeVar("Kept")
 # Within one tick of the disk's clock, a ref could move and keep its stamp.
 _SETTLED_NANOSECONDS = 2 * 10**9
@@ -35,6 +35,8 @@ class Survey(NamedTuple):
     unfinished: list[str]
     """With those that cannot be read."""
     changed_last: str | None
+    own_last: str | None
+    """The same without the reviews of commits or of what is staged, unless there is nothing else."""
 
 
 def survey(repo: Repository) -> Survey:
@@ -53,20 +55,26 @@ def survey(repo: Repository) -> Survey:
 def _survey_anew(repo: Repository, settled: int) -> Survey:
     stamps, remembered = _stamps(repo), _read(repo, "finished.json", Memo) or {}
     memo = {name: entry for name, entry in remembered.items() if stamps.get(name) == entry[0]}
-    times = {name: changed for name, (_, changed) in memo.items()}
+    times = {name: changed for name, (_, changed, _) in memo.items()}
+    is_own = {name: own for name, (_, _, own) in memo.items()}
     unfinished = []
     for name in sorted(filter(is_task_id, stamps.keys() - memo.keys())):
-        is_finished, times[name] = _look_at(repo, name)
+        is_finished, times[name], is_own[name] = _look_at(repo, name)
         if not is_finished:
             unfinished.append(name)
         elif _written_at(stamps[name]) < settled:
-            memo[name] = (stamps[name], times[name])
+            memo[name] = (stamps[name], times[name], is_own[name])
     if memo != remembered:
         _write(repo, "finished.json", memo)
+    last, own = _last(times, stamps), {name: changed for name, changed in times.items() if is_own[name]}
+    return Survey(unfinished, last, _last(own, stamps) or last)
+
+
+def _last(times: dict[str, int], stamps: dict[str, Stamp]) -> str | None:
     latest = max(times.values(), default=0)
     # A commit's time is in whole seconds.
     in_that_second = (name for name, changed in times.items() if changed == latest)
-    return Survey(unfinished, max(in_that_second, key=lambda name: _written_at(stamps[name]), default=None))
+    return max(in_that_second, key=lambda name: _written_at(stamps[name]), default=None)
 
 
 def _changed_at(path: Path) -> int:
@@ -77,11 +85,13 @@ def _written_at(stamp: Stamp) -> int:
     return 0 if isinstance(stamp, str) else stamp
 
 
-def _look_at(repo: Repository, task_id: str) -> tuple[bool, int]:
+def _look_at(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
     with suppress(RoleMuxError):
         if tip := refs.target(repo, refs.TASKS + task_id):
-            return read_task(repo, task_id, tip).phase in FINAL, getattr(repo.lib[tip], "commit_time", 0)
-    return False, 0
+            task = read_task(repo, task_id, tip)
+            is_apart = task.kind == "review" and task.base_commit is not None
+            return task.phase in FINAL, getattr(repo.lib[tip], "commit_time", 0), not is_apart
+    return False, 0, True
 
 
 def _stamps(repo: Repository) -> dict[str, Stamp]:

@@ -12,7 +12,7 @@ from rolemux.workspace.workspace import Workspace
 def commit(id: str | None = None, message: str | None = None) -> CallToolResult:
     """Commit a change that the person has approved. Call it only when they ask for the commit."""
     workspace = Workspace.here()
-    return tool_result("commit", commit_task(workspace, task_meant(workspace, id), message))
+    return tool_result("commit", commit_task(workspace, task_meant(workspace, id, own=True), message))
 
 
 def pr(
@@ -28,5 +28,5 @@ def pr(
             raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
 
     workspace = Workspace.here()
-    task_id = task_meant(workspace, id)
+    task_id = task_meant(workspace, id, own=True)
     return tool_result("pr", open_pull_request(workspace, task_id, confirm, base=base, draft=draft))

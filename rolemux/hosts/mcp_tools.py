@@ -134,7 +134,7 @@ class ModelWork:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "A gate is open, so nothing was sent. Call `decide`.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            return tell(workspace, task_meant(workspace, id), text, refuse, detach=True)
+            return tell(workspace, task_meant(workspace, id, own=True), text, refuse, detach=True)
 
         return tool_result("tell", self._detached(ctx, begin))
 
@@ -203,8 +203,8 @@ def _doing(workspace: Workspace, task_id: str) -> str:
     return one_line(redacted(doing), 200) or f"{task_id} is under way"
 
 
-def task_meant(workspace: Workspace, task_id: str | None) -> str:
-    return current_task(workspace) if task_id is None else task_id
+def task_meant(workspace: Workspace, task_id: str | None, *, own: bool = False) -> str:
+    return current_task(workspace, own=own) if task_id is None else task_id
 
 
 def edit_plan(id: str, plan: str, human_confirmed: bool = False) -> CallToolResult:

@@ -25,8 +25,11 @@ def open_families(workspace: Workspace, unreadable: list[Advisory]) -> list[Fami
     return _open_among(workspace, survey(workspace.repo), unreadable)
 
 
-def current_task(workspace: Workspace) -> str:
-    """That of this worktree; or the one open task, not counting reviews; or else the task changed last."""
+def current_task(workspace: Workspace, *, own: bool = False) -> str:
+    """That of this worktree; or the one open task, not counting reviews; or else the task changed last.
+
+    `own` is for a command that takes the person's work further, whatever they or a hook had reviewed since.
+    """
     if workspace.repo.task_id and workspace.tasks.tip(workspace.repo.task_id):
         return workspace.repo.task_id
     found = survey(workspace.repo)
@@ -39,10 +42,11 @@ def current_task(workspace: Workspace) -> str:
         rest = ["  and more: see `rolemux list --open`"] if tasks[_MOST_SHOWN:] else []
         message = "\n".join([f"{len(tasks)} tasks are open, so give the id of one:", *lines, *rest])
         raise RoleMuxError("AMBIGUOUS_TASK", message, result=Candidates([task.id for task in tasks]))
-    if found.changed_last is None:
+    last = found.own_last if own else found.changed_last
+    if last is None:
         raise RoleMuxError("UNKNOWN_TASK", 'There is no task yet. Start one: rolemux run "what to change"')
-    root = root_id(found.changed_last)
-    return root if workspace.tasks.tip(root) else found.changed_last
+    root = root_id(last)
+    return root if workspace.tasks.tip(root) else last
 
 
 def _open_among(workspace: Workspace, found: Survey, unreadable: list[Advisory]) -> list[Family]:

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from rolemux.gitstore import finished
-from tests.support.scripted import approve, unit
+from tests.support.scripted import approve, done, unit, write
 
 
 @pytest.fixture(autouse=True)
@@ -110,3 +110,35 @@ def test_usage_sums_over_all_tasks_or_the_recent_ones(project, monkeypatch):
     monkeypatch.setattr("time.time", lambda: later)
     assert project.rolemux("usage", "--all", "--since", 1).task_count == 0
     assert project.rolemux("usage", "--since", 1).code == "USAGE"
+
+
+@pytest.mark.parametrize("subject", ["--staged", "HEAD"])
+def test_after_a_review_of_something_else_the_persons_own_task_goes_on(project, subject):
+    task = project.decide(project.at_gate()).id
+    project.write("notes.txt", "mine\n")
+    project.git("add", "notes.txt")
+    project.reviewer.will(approve(), approve())
+    review = project.rolemux("review", subject).id
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+
+    assert project.rolemux("status").id == review
+    assert project.rolemux("commit").id == task
+    follow_up = project.rolemux("tell", "Make it three")
+
+    assert follow_up.status == "approval_required" and follow_up.id.startswith("make-")
+
+
+def test_a_mistyped_id_is_not_told_to_a_model(project, provider):
+    project.started("Change a", "--id", "fix-the-banner")
+
+    refused = project.rolemux("tell", "fix-the-baner")
+
+    assert "Did you mean 'fix-the-banner'" in refused.error["message"] and not provider.request_count
+
+
+def test_approving_twice_asks_nothing(project):
+    project.decide(project.at_gate())
+
+    exit_code, screen = project.typing("", "approve")
+
+    assert exit_code == 0 and "approved already" in screen and "Next: rolemux commit" in screen

@@ -113,3 +113,11 @@ def test_a_closed_stream_gives_no_traceback(repository):
         done = subprocess.run(f"{rolemux} {command}", shell=True, cwd=repository.root, capture_output=True)
         assert b"Traceback" not in done.stderr, command
     assert b"Standard input is closed" in done.stderr
+
+
+def test_help_leads_with_the_commands_for_every_day(project):
+    first_section = project.printed("--help")[1].split("Options:")[1].split("\n\n")[1]
+
+    title, *names = (line.split()[0] for line in first_section.splitlines() if not line.startswith("   "))
+
+    assert (title, names) == ("Every", ["run", "diff", "tell", "approve", "commit", "pr", "resume"])

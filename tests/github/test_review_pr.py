@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from tests.hosts.test_mcp import in_process
 from tests.support.project import Project
 from tests.support.scripted import approve, fail, finding, reply
 
@@ -115,3 +116,13 @@ def test_a_merged_pull_request_can_still_be_reviewed(project, github, colleague)
     project.reviewer.will(approve())
 
     assert project.rolemux("review", "--pr", "1").changed_files == ["a.py"]
+
+
+def test_a_host_has_it_reviewed_and_nothing_is_posted(hub, project, colleague):
+    project.reviewer.will(rejects(finding("Divides by zero", line=2)))
+    task = project.rolemux("review", "--pr", "1").id
+
+    reviewed = in_process(project, "review", pr=1)
+
+    assert (reviewed.id, reviewed.findings[0]["message"]) == (task, "Divides by zero")
+    assert in_process(project, "review", pr=1, target="main").code == "USAGE" and not hub.pull.reviews
