@@ -1,6 +1,6 @@
 """`pr`: an approved change becomes a commit on a branch, and a pull request that can be merged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 
 from msgspec import Struct
@@ -16,9 +16,9 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
 from rolemux.gitstore.exchange import fetch_state, push_state
 from rolemux.gitstore.local_record import lives_here
-from rolemux.gitstore.notes import read_notes
+from rolemux.gitstore.notes import add_notes, read_notes
 from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
-from rolemux.gitstore.revisions import commits_beyond, since_parting, would_conflict
+from rolemux.gitstore.revisions import commits_beyond, rewrite_of, since_parting, would_conflict
 from rolemux.gitstore.trees import differences
 from rolemux.outcome import About, Advisory, Confirm, Outcome
 from rolemux.tasks.approval import approvals_in, approved_task
@@ -26,6 +26,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import counted, listed, nearest, one_line
+from rolemux.workspace.proofs import approval_record, evidence
 from rolemux.workspace.remotes import merged_records
 from rolemux.workspace.workspace import Workspace
 from rolemux.workspace.worktrees import began_on, require_commit
@@ -84,6 +85,8 @@ class _Delivery:
         merged_records(self._workspace, theirs)
 
         made = self._commit_made(old)
+        if made:
+            made = self._as_rewritten(made)
         if made and is_ancestor(repo, made, base_tip):
             message = f"{branches.base} has the change already. To propose it for another branch, add --base."
             raise RoleMuxError("NOTHING_TO_COMMIT", message)
@@ -161,6 +164,34 @@ class _Delivery:
             default=None,
         )
 
+    def _as_rewritten(self, made: str) -> str:
+        """The commit that the person has made of it by hand, which gets a note if it is still approved."""
+        repo, head = self._repo, self._repo.commit_id("HEAD")
+        rewritten = rewrite_of(repo, made, head) if head else None
+        if rewritten is None:
+            return made
+        task = self._family.integration or self._family.root
+        approvals = [approval_record(self._workspace, self._family, task)]
+        approvals += [
+            approval_record(self._workspace, each, each.root) for each in self._reviews_of([rewritten])
+        ]
+        change = own_change(repo, read_commit(repo, rewritten))
+        if unapproved := evidence(repo, change, approvals).unapproved:
+            message = (
+                f"Nothing was pushed. The approved commit {made[:12]} has become {rewritten[:12]}, which "
+                f"has edits to {listed(unapproved)} that nobody approved. To have all of it reviewed, run "
+                f"`rolemux review {rewritten[:12]} --id {_review_id(rewritten)}`, approve that, "
+                f"and run `rolemux pr {self._family.root.id}` again."
+            )
+            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
+        add_notes(repo, {rewritten: [each.line() for each in approvals]})
+        return rewritten
+
+    def _reviews_of(self, commits: Iterable[str]) -> list[Family]:
+        """The approved reviews of those that were amended with further edits."""
+        names = filter(self._workspace.tasks.tip, map(_review_id, commits))
+        return [family for family in map(self._workspace.family, names) if approved_task(family)]
+
     def _new_commit(self) -> str:
         """On a new local branch each time, since the person may have checked out the last one."""
         first, taken = _PREFIX + self._family.root.id, refs.names_under(self._repo, _HEADS)
@@ -234,7 +265,8 @@ class _Delivery:
 
     def _description(self, head: str, base_tip: str) -> str:
         held = set(commits_beyond(self._repo, head, [base_tip]))
-        families = (each for each in reversed(self._lineage) if held.intersection(self._noted(each)))
+        known = (*reversed(self._lineage), *self._reviews_of(sorted(held)))
+        families = (each for each in known if held.intersection(self._noted(each)))
         tasks = [task for family in families if (task := approved_task(family))]
         return description_of(self._workspace, tasks, self._pulls.host)
 
@@ -259,6 +291,10 @@ def _lineage(workspace: Workspace, family: Family) -> Iterator[Family]:
         if not (family.root.follows and workspace.tasks.tip(family.root.follows)):
             return
         family = workspace.family(family.root.follows)
+
+
+def _review_id(amended: str) -> str:
+    return f"amended-{amended[:8]}"
 
 
 def _result(status: str, pull: Pull, made: str) -> Delivered:

@@ -6,10 +6,13 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.local_record import lives_here, worktree_owner
+from rolemux.gitstore.patches import patched
+from rolemux.gitstore.revisions import rewrite_of
 from rolemux.tasks.family import Family
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.task import Task
 from rolemux.workspace.approved_patch import noted_commit
+from rolemux.workspace.attachments import hand_on_attachments
 from rolemux.workspace.files import baseline_now, baseline_of, commits_since_baseline
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record
@@ -31,6 +34,7 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
     family = workspace.family(last.id)
     task = follow_up(family, last, text, starting.new_id(text), new_mark(), timestamp())
     require_providers(workspace, task)
+    hand_on_attachments(workspace, last, task.id)
     approval = approval_record(workspace, family, last)
     if owner := worktree_owner(workspace.repo, last):
         return _in_a_worktree(workspace, family, last, task, owner)
@@ -58,11 +62,22 @@ def _is_committed_by_hand(workspace: Workspace, last: Task) -> bool:
     return all(committed[path] != before for path, (before, _) in change.items())
 
 
+def _has_landed(checkout: Workspace, last: Task, commit: str, head: str) -> bool:
+    """As that commit, or amended, rebased or squashed into another."""
+    repo = checkout.repo
+    if is_ancestor(repo, commit, head):
+        return True
+    change = read_change(repo, last.snapshot)
+    there = versions_at(checkout, head, change)
+    files, conflicts = patched(repo, change, there)
+    return (files == there and not conflicts) or rewrite_of(repo, commit, head) is not None
+
+
 def _in_a_worktree(workspace: Workspace, family: Family, last: Task, task: Task, owner: str) -> Task:
     """On the commit that holds the change, or else on its base, taking the change over."""
     checkout, commits = workspace.checkout, commits_noted_for(workspace, family)
     head = checkout.repo.commit_id("HEAD")
-    if head and any(is_ancestor(checkout.repo, commit, head) for commit in commits):
+    if head and any(_has_landed(checkout, last, commit, head) for commit in commits):
         return starting.settle_in_worktree(checkout, task, head)
     if commits:
         return starting.settle_in_worktree(checkout, task, commits[0])

@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import pygit2
+
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.commits import AS_STORED, read_commit
+from rolemux.gitstore.commits import AS_STORED, is_ancestor, own_change, read_commit
 from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.staging import index_file
@@ -72,6 +74,19 @@ def commits_beyond(repo: Repository, tip: str, others: Iterable[str]) -> list[st
     """Those of `tip` that none of `others` has, the newest first."""
     ends = "\n".join([tip, *(f"^{each}" for each in others)]).encode()
     return os.fsdecode(git(repo.root, "rev-list", "--stdin", stdin=ends, env=AS_STORED)).split()
+
+
+def rewrite_of(repo: Repository, commit: str, head: str) -> str | None:
+    """What an amend or a rebase made of `commit` in `head`. Both keep its author and the author's date."""
+    if is_ancestor(repo, commit, head):
+        return None
+    author = repo.lib[commit].peel(pygit2.Commit).author
+    paths = own_change(repo, read_commit(repo, commit)).keys()
+    for each in commits_beyond(repo, head, [commit]):
+        is_alike = repo.lib[each].peel(pygit2.Commit).author == author
+        if is_alike and paths & own_change(repo, read_commit(repo, each)).keys():
+            return each
+    return None
 
 
 def would_conflict(repo: Repository, ours: str, theirs: str) -> bool:

@@ -28,7 +28,7 @@ def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, no
         home=home,
         follows=family.root.id,
         settings=last.settings,
-        inputs=replace(last.inputs, attachments=()),
+        inputs=last.inputs,
         scope=last.scope,
         checks=last.checks,
         generate=last.generate,

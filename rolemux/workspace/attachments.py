@@ -11,6 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.inputs import Attachment, MediaType
 from rolemux.tasks.limits import IMAGE_BYTES, TEXT_BYTES
+from rolemux.tasks.task import Task
 from rolemux.text import one_line
 from rolemux.workspace.privacy import harmless
 from rolemux.workspace.workspace import Workspace
@@ -44,6 +45,13 @@ def read_attachment(workspace: Workspace, typed: str) -> tuple[Attachment, bytes
 def keep_attachments(workspace: Workspace, task_id: str, contents: Mapping[Attachment, bytes]) -> None:
     for attachment, data in contents.items():
         replace_bytes(attachment_file(workspace, task_id, attachment), data)
+
+
+def hand_on_attachments(workspace: Workspace, last: Task, task_id: str) -> None:
+    """Copies, since the earlier task may be pruned first."""
+    files = {each: attachment_file(workspace, last.id, each) for each in last.inputs.attachments}
+    kept = {each: file.read_bytes() for each, file in files.items() if file.exists()}
+    keep_attachments(workspace, task_id, kept)
 
 
 def attachment_file(workspace: Workspace, task_id: str, attachment: Attachment) -> Path:

@@ -107,3 +107,15 @@ def test_a_file_that_cannot_be_attached_starts_nothing(project, tmp_path, conten
     refused = project.rolemux("run", "Fix it", "--quick", "--attach", tmp_path / "file")
 
     assert refused.exit_code == 2 and said in refused.error["message"] and not project.stored_state()
+
+
+def test_a_follow_up_has_them_too(project, shot):
+    project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
+    project.reviewer.will(approve(), approve())
+    project.decide(project.rolemux("run", "Fix it", "--quick", "--attach", shot))
+    shot.unlink()
+
+    gate = project.rolemux("tell", "Closer to the picture")
+
+    assert gate.status == "approval_required" and "ATTACHMENT_MISSING" not in gate.advisories
+    assert images_of(project.implementer)[-1] == images_of(project.reviewer)[-1] == [(PNG, "image/png")]

@@ -1,5 +1,7 @@
 """From an issue to a pull request that can be merged."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.hosts.test_mcp import in_process
@@ -252,3 +254,48 @@ def test_a_plan_is_delivered_as_one_commit(hub, project):
     assert project.rolemux("pr", f"{plan}--one").code == "WRONG_PHASE"
     assert project.rolemux("pr").status == "opened" and project.rolemux("pr").status == "unchanged"
     assert hub.shown("--name-only").split() == ["one.py", "two.py"] and "gate code-1" in hub.pull.body
+
+
+@pytest.mark.parametrize("place", ["--no-worktree", "--worktree"])
+def test_a_commit_that_was_reworded_or_rebased_by_hand_goes_as_it_now_is(hub, project, place):
+    approved(project, "run", "Change a", "--quick", place)
+    project.rolemux("commit")
+    project.git("commit", "-q", "--amend", "-m", "Better words")
+    assert project.rolemux("pr").commit == project.git("rev-parse", "HEAD").strip()
+    colleague_commits(hub, "main", {"theirs.py": "t = 1\n"})
+    project.git("pull", "-q", "--rebase", "origin", "main")
+
+    updated = project.rolemux("pr")
+
+    assert (updated.status, updated.commit) == ("updated", project.git("rev-parse", "HEAD").strip())
+    assert hub.pull.title == "Better words" and project.rolemux("pr").status == "unchanged"
+    approved(project, "tell", "Also add c", files={"c.py": "c = 1\n"})
+    assert project.git("rev-parse", f"{project.rolemux('pr').commit}~").strip() == updated.commit
+
+
+def test_edits_that_were_amended_in_are_neither_dropped_nor_sent_unreviewed(hub, project):
+    approved(project)
+    project.rolemux("commit")
+    project.write("a.py", "a = 2\nmine = 1\n")
+    project.git("commit", "-qa", "--amend", "--no-edit")
+
+    refused = project.rolemux("pr")
+
+    assert refused.code == "UNVERIFIED" and hub.branches == ["main"]
+    project.reviewer.will(approve())
+    review, pr = (command.split()[1:] for command in refused.error["message"].split("`")[1::2])
+    project.decide(project.rolemux(*review))
+    assert project.rolemux(*pr).status == "opened" and "+mine = 1" in hub.shown()
+    assert review[-1] in hub.pull.body and project.rolemux("pr").status == "unchanged"
+    assert project.rolemux("verify", "origin/main..HEAD").exit_code == 0
+
+
+def test_a_follow_up_of_a_squashed_change_starts_from_the_squash(hub, project):
+    approved(project, "run", "Change a", "--quick", "--worktree")
+    project.git("merge", "-q", "--squash", project.rolemux("pr").branch)
+    project.git("commit", "-qm", "Squashed", "--date", "2020-01-01T00:00")
+    project.commit({"later.txt": "later\n"})
+
+    approved(project, "tell", "Also add c", files={"c.py": "c = 1\n"})
+
+    assert (Path(project.rolemux("status").worktree) / "later.txt").exists()
