@@ -33,10 +33,17 @@ def proposal(workspace: Workspace, task_id: str) -> Proposal:
 
 
 def approve(
-    workspace: Workspace, task_id: str, gate_id: str, confirm: Confirm, *, sign: bool, detach: bool = False
+    workspace: Workspace,
+    task_id: str,
+    gate_id: str,
+    confirm: Confirm,
+    *,
+    sign: bool,
+    note: str | None = None,
+    detach: bool = False,
 ) -> Outcome[Standing]:
     """After a plan's gate the work goes on, if this is the checkout that it lives in."""
-    outcome = approval.respond(workspace, task_id, gate_id, "approve", None, confirm, sign=sign)
+    outcome = approval.respond(workspace, task_id, gate_id, "approve", note, confirm, sign=sign)
     root = workspace.family(task_id).root
     if outcome.result.next_action != "advance" or is_elsewhere(workspace.repo, root):
         return outcome

@@ -39,7 +39,8 @@ def tell(
     if task.question or grant:
         advisories = record_answer(workspace, task.id, text, grant)
     elif task.open_gate:
-        _request_changes(workspace, task, text, confirm)
+        confirm(f"This requests changes at gate {task.gates[-1].id} of {task.id}.")
+        _request_changes(workspace, task, task.gates[-1].id, text)
     elif task.phase == "completed":
         task_id = start_follow_up(workspace, task, text).id
     elif not _leave_a_note(workspace, task, text):
@@ -55,9 +56,16 @@ def listener(workspace: Workspace, task_id: str) -> Task:
     return focus(family, family.root if named.phase == "approved" else named)
 
 
-def _request_changes(workspace: Workspace, task: Task, text: str, confirm: Confirm) -> None:
-    gate_id = task.gates[-1].id
-    confirm(f"This requests changes at gate {gate_id} of {task.id}.")
+def tell_at_gate(
+    workspace: Workspace, task_id: str, gate_id: str, text: str, *, detach: bool = False
+) -> Outcome[Standing]:
+    """For words about one gate, which are refused if that is no longer the open one."""
+    workspace = workspace.of(task_id)
+    _request_changes(workspace, workspace.gate_owner(task_id), gate_id, persons_text(workspace, text, "text"))
+    return _go_on(workspace, task_id, detach=detach)
+
+
+def _request_changes(workspace: Workspace, task: Task, gate_id: str, text: str) -> None:
     response = gates.Response("request_changes", text, workspace.repo.user_name)
     with workspace.claim(task.id):
         decided = gates.decided(task, gate_id, response, timestamp(), edited=False)

@@ -10,10 +10,12 @@ from textual.containers import VerticalScroll
 from textual.widgets import Footer, Static
 
 from rolemux.commands import approval
+from rolemux.commands.approve import approve
 from rolemux.commands.plan_edit import plan_from_editor
+from rolemux.commands.tell import tell_at_gate
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
-from rolemux.outcome import Refused, explained
+from rolemux.outcome import Outcome, Refused, explained
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
@@ -137,22 +139,28 @@ class GateScreen(PagedScreen):
         try:
             if decision == "approve" and self._workspace.config.values.sign and not self.app.is_headless:
                 notice = "Signing; your key may ask for a touch or a passphrase."
-                standing = self.with_the_terminal(lambda: self._respond("approve", sent.text), notice)
+                outcome = self.with_the_terminal(lambda: self._respond("approve", sent.text), notice)
             else:
-                standing = await asyncio.to_thread(self._respond, decision, sent.text)
+                outcome = await asyncio.to_thread(self._respond, decision, sent.text)
         except Exception as error:
             self.query_one(Prompt).give_back(sent.text)
             self.complain(explained(error).message)
             return None
         self._decision = None
-        carry_on = " Press c to carry on." if standing.next_action == "advance" else ""
-        self.app.notify(f"{_DONE[decision]} {self._gate_id}.{carry_on}", markup=False)
+        self.app.notify(f"{_DONE[decision]} {self._gate_id}.", markup=False)
+        if outcome.error and not outcome.result.approval_id:
+            self.complain(f"{outcome.error.message} Your words are kept: press c to carry on.")
         self.dismiss()
 
-    def _respond(self, decision: Decision, said: str) -> Standing:
-        outcome = approval.respond(
-            self._workspace, self._task_id, self._gate_id, decision, said, lambda _: None, detach=True
-        )
+    def _respond(self, decision: Decision, said: str) -> Outcome[Standing]:
+        """The work goes on, as it does after `tell` and `approve`."""
+        gate = (self._workspace, self._task_id, self._gate_id)
+        if decision == "request_changes":
+            return tell_at_gate(*gate, said, detach=True)
+        if decision == "approve":
+            outcome = approve(*gate, lambda _: None, sign=False, note=said, detach=True)
+        else:
+            outcome = approval.respond(*gate, decision, said, lambda _: None)
         if outcome.error and not outcome.result.approval_id:
             raise Refused(outcome)
-        return outcome.result
+        return outcome

@@ -133,7 +133,7 @@ def test_a_gate_is_discussed_and_then_approved(project):
         await viewer.press("a", "enter", then="completed approved")
 
 
-def test_request_changes_and_carry_on_are_detached(project, detached):
+def test_after_a_request_for_changes_the_work_goes_on_detached(project, detached):
     gate = project.at_gate()
 
     @watch(project)
@@ -144,10 +144,8 @@ def test_request_changes_and_carry_on_are_detached(project, detached):
         for key in "radd":  # In one burst, where the a must not be taken for Approve.
             viewer.pilot.app.post_message(events.Key(key, key))
         await viewer.press("enter", then="Requested changes at")
-        await viewer.press("c")
-        await asyncio.to_thread(wait_until, lambda: len(detached) == 2)
 
-    assert detached == [(gate.id, "drive"), (gate.id, "run")]
+    assert detached == [(gate.id, "run")]
     assert [each["message"] for each in project.rolemux("status", gate.id).findings] == ["add"]
 
 
@@ -277,7 +275,7 @@ def test_own_edits_a_commit_and_a_follow_up_need_no_other_window(project, detach
     assert detached == [(project.rolemux("status").id, "run")] and detached[0][0].startswith("more-")
 
 
-def test_a_plan_is_edited_from_its_gate(project, monkeypatch):
+def test_a_plan_is_edited_from_its_gate_and_goes_on_once_approved(project, monkeypatch, detached):
     project.planner.will(plan(unit("one")))
     project.reviewer.will(approve())
     project.rolemux("run", "The whole job")
@@ -289,3 +287,6 @@ def test_a_plan_is_edited_from_its_gate(project, monkeypatch):
         await viewer.press("enter", then="e Edit")
         await viewer.press("e", then="Press Enter")
         await viewer.press("enter", then=["Request changes", "My plan."])
+        await viewer.press("a", "enter", then="Approved plan-")
+
+    assert detached == [(project.rolemux("status").id, "run")]
