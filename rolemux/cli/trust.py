@@ -15,7 +15,7 @@ from rolemux.workspace.workspace import Workspace
 def _show(outcome: Outcome[Trusted]) -> None:
     say(f"Trusted:\n{outcome.result.shown}" if outcome.result.trusted else "Nothing here needs trust.")
     if outcome.task and outcome.result.trusted:
-        say_next(f"rolemux apply {outcome.about.id}")
+        say_next(f"rolemux apply {outcome.about.id}{' --worktree' if outcome.result.base_commit else ''}")
 
 
 @click.command("trust")

@@ -20,6 +20,8 @@ from rolemux.workspace.workspace import Workspace
 class Trusted(Struct, frozen=True):
     trusted: list[str]
     shown: str
+    base_commit: str | None = None
+    """Of a task that works in a worktree."""
 
 
 def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
@@ -51,7 +53,8 @@ def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[
         confirm(f"These instructions will reach your models, and these commands will run as you:\n{shown}")
     for task in pending:
         workspace.trust(task)
-    return Outcome(Trusted([task.id for task in pending], shown), about(family.member(task_id)))
+    trusted = Trusted([task.id for task in pending], shown, family.root.base_commit)
+    return Outcome(trusted, about(family.member(task_id)))
 
 
 def _described(task: Task) -> Iterator[str]:

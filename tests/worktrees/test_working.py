@@ -207,7 +207,8 @@ def test_a_pulled_task_goes_on_in_a_worktree_once_the_clone_has_its_base(alice, 
     bob.rolemux("pull")
 
     assert bob.rolemux("apply", "fix", "--worktree").code == "UNTRUSTED"
-    assert head(alice) in bob.rolemux("trust", "fix", "--human-confirmed").shown
+    _, shown, advice = bob.printed("trust", "fix", "--human-confirmed")
+    assert head(alice) in shown and "rolemux apply fix --worktree" in shown + advice
     assert f"git fetch origin {head(alice)}" in bob.rolemux("apply", "fix", "--worktree").error["message"]
     alice.git("push", "-q")
     bob.git("fetch", "-q")
