@@ -44,7 +44,11 @@ def parse_table(text: str, source: object) -> Table:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        message = f"{source} is not valid TOML: {error}. Correct it and run the command again."
+        # An example copied from a web page brings these along, and they look like any space.
+        hint = (
+            " It holds no-break spaces where TOML wants plain ones." if "\N{NO-BREAK SPACE}" in text else ""
+        )
+        message = f"{source} is not valid TOML: {error}.{hint} Correct it and run the command again."
         raise RoleMuxError("BAD_CONFIG", message) from None
     validated(table, ConfigFile, source)
     return table
