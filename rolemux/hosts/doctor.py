@@ -178,6 +178,8 @@ def _provider(name: str, config: Config, fills_a_role: bool) -> list[Check]:
 
 
 def _models(name: str, config: Config, billing: str) -> Iterator[Check]:
+    if name in ("opencode", "gemini") or config.provider(name).kind == "acp":
+        return  # Asking would start the agent again, and a turn checks its model before any request.
     try:
         offered = open_provider(name, config).models()
     except RoleMuxError:

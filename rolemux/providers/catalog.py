@@ -20,12 +20,10 @@ from rolemux.errors import RoleMuxError
 from rolemux.process.daemon import start_daemon
 from rolemux.process.locks import FileLock
 from rolemux.providers.api.endpoint import VENDORS, find_endpoint
-from rolemux.providers.naming import is_same_model
+from rolemux.providers.naming import CLAUDE_FAMILIES, is_same_model
 from rolemux.providers.protocol import Model
 from rolemux.providers.registry import AGENT_CLIS, MODEL_APIS, check_provider, installed_clis, open_provider
 from rolemux.tasks.roles import Profile
-
-_CLAUDE_FAMILIES = ("fable", "opus", "sonnet", "haiku")
 
 
 class Listing(Struct, frozen=True):
@@ -65,7 +63,7 @@ def doubt_about(profile: Profile, offered: Sequence[Model], config: Config, *, s
     # A key or a gateway may serve more than an agent's own catalog holds.
     if not (offered and (subscribed or is_api(profile.provider, config))):
         return ""
-    if profile.provider == "claude" and name not in _CLAUDE_FAMILIES:
+    if profile.provider == "claude" and name not in CLAUDE_FAMILIES:
         return ""  # Claude Code lists only those aliases.
     expected = config.provider(profile.provider).aliases.get(name, name)
     if any(is_same_model(expected, model.id) for model in offered):

@@ -7,6 +7,7 @@ _SNAPSHOT = re.compile(r"\d{4}-\d\d-\d\d|(?<=[-@])(?:\d\d-\d\d(?:\d\d)?|\d{3,8})
 _ROUTING = re.compile(r"@preset/.*|(:(free|nitro|floor|online|exacto|extended|thinking))+$")
 # What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
 _DECORATION = re.compile(r"^([\w-]+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
+CLAUDE_FAMILIES = ("fable", "opus", "sonnet", "haiku")
 _FILLER = {"latest", "preview", "exp", "0"}
 _TIERS = {"mini", "nano", "lite", "pro", "flash"}
 # A deployment is often named after its model, with its owner before that and its purpose after.
@@ -37,6 +38,12 @@ def is_same_model(asked: str, served: str) -> bool:
 def is_same_claude(asked: str, answered: str) -> bool:
     """A Bedrock inference profile does not say which model it stands for."""
     return asked.startswith("arn:") or is_same_model(_DECORATION.sub("", asked), answered)
+
+
+def is_other_family(asked: str, chosen: str) -> bool:
+    """Whether each names one of Claude's families, and not the same."""
+    wanted, got = ({word for word in _words(name) if word in CLAUDE_FAMILIES} for name in (asked, chosen))
+    return bool(wanted and got) and wanted.isdisjoint(got)
 
 
 def recorded_name(served: str) -> str:

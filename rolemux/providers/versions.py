@@ -15,7 +15,7 @@ RELEASES = {
     "codex": Releases("@openai/codex", "0.156.1", "0.177.3"),
     "copilot": Releases("@github/copilot", "1.0.87", "1.0.102"),
     "opencode": Releases("opencode-ai", "1.18.26", "1.19.5"),
-    "gemini": Releases("@google/gemini-cli", "0.61.0", "0.72.0"),
+    "gemini": Releases("@google/gemini-cli", "0.72.0", "0.72.0"),  # 0.61 fails to resume a session.
 }
 
 

@@ -183,6 +183,14 @@ class TestClaudeCode(CodingAgent):
         )
         assert expected.reply and expected.answered_by.startswith("claude-opus-")
 
+    def test_an_alias_that_the_user_points_at_another_family_is_no_mismatch(self):
+        self.user_settings(env={"ANTHROPIC_DEFAULT_HAIKU_MODEL": "claude-sonnet-5-6"})
+        self.server.script("claude-sonnet-5-6", Reply(DONE))
+
+        heard = self.run(profile=Profile("claude", "haiku"))
+
+        assert heard.reply and heard.answered_by == "claude-sonnet-5-6"
+
     def test_fast_speed_is_sent_or_the_turn_fails(self):
         self.server.script("claude-fable-5-2", Reply(DONE))
 

@@ -29,7 +29,7 @@ ONLY_WORKSPACE = 'default_permissions = ":workspace"\n[allowed_permission_profil
 
 class TestCodex(CodingAgent):
     name = "codex"
-    model = "gpt-6.2-sol"  # Only a model of its catalog is given apply_patch.
+    model = "gpt-6-sol"  # Only a model of its catalog is given apply_patch. The least version has this one.
     programs = ("codex",)
     plain_command = ("codex", "exec")
     review_share = 0.4

@@ -52,7 +52,7 @@ class ClaudeCode(AgentCli):
         arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
         if notice := unused_endpoint("claude", turn.root, env):
             yield notice
-        stream = ClaudeStream(self, turn, session)
+        stream = ClaudeStream(self, turn, session, env)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 
     def _environment(self) -> dict[str, str]:

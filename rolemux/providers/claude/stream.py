@@ -9,7 +9,7 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, text_in
 from rolemux.providers.claude.failures import failure_of
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
-from rolemux.providers.naming import is_same_claude
+from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
     Events,
@@ -40,12 +40,14 @@ def control_request(subtype: str) -> str:
 
 
 class ClaudeStream:
-    def __init__(self, cli: AgentCli, turn: Turn, session: str) -> None:
+    def __init__(self, cli: AgentCli, turn: Turn, session: str, env: dict[str, str]) -> None:
         self._cli, self._turn, self._session = cli, turn, session
         self._permissions = Permissions.of(turn)
         if self._permissions.shell:
             self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
         self._model = turn.profile.model
+        # The user may have pointed an alias at a model of another family.
+        self._resolved = env.get(f"ANTHROPIC_DEFAULT_{self._model.upper()}_MODEL", self._model)
         self._usage: dict[str, Json] = {}
         self._spent = Tokens()
         self._pending_writes: dict[str, str] = {}
@@ -126,7 +128,9 @@ class ClaudeStream:
         self._model = init.get("model", self._model)  # An alias is resolved here.
         if init.get("session_id") != self._session:
             yield self._cli.failed("SESSION_LOST", f"it opened another session than {self._session}")
-        elif self._turn.profile.speed == "fast" and init.get("fast_mode_state") != "on":
+        elif is_other_family(self._resolved, self._model):
+            yield from self._taken_over(self._model)  # Older versions give no other sign of a restriction.
+        if self._turn.profile.speed == "fast" and init.get("fast_mode_state") != "on":
             yield self._not_fast(init.get("fast_mode_disabled_reason", init.get("fast_mode_state")))
 
     def _streamed(self, event: Json, message_id: str | None) -> Events:

@@ -7,6 +7,7 @@ from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
 from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.patches import patched_paths
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -50,6 +51,7 @@ def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
     child.send(message_of(turn), last=True)
     answer = ""
     error: Json = {}
+    writing: dict[object, list[str]] = {}
     for output, event in json_lines(child):
         data = event.get("data") or {}
         # A streamed token's envelope is many times its size, and would use up the output budget.
@@ -70,10 +72,14 @@ def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
                 yield Said(text_in(data.get("content")))
                 answer = "" if data.get("toolRequests") else data.get("content") or answer
             case "tool.execution_start":
+                writing[data.get("toolCallId")] = _written_by(data.get("toolName"), data.get("arguments"))
                 yield ToolCall(data.get("toolName", ""), _subject(data.get("arguments")))
             case "tool.execution_complete":
                 yield ToolResult(text_in(data.get("result") or data.get("error")))
-                yield from (FileWritten(edit["path"]) for edit in data.get("fileEdits") or [])
+                meant = writing.pop(data.get("toolCallId"), [])
+                edits = [edit["path"] for edit in data.get("fileEdits") or []]
+                # Older versions list no edits.
+                yield from map(FileWritten, edits or (meant if data.get("success") else []))
             case "session.error":
                 error = data
             case "result" if event.get("sessionId") != session:
@@ -95,6 +101,13 @@ def usage_in(file: Path) -> Events:
     if models := [metrics.get("usage", {}) for metrics in report.get("modelMetrics", {}).values()]:
         totals: list[Any] = [sum(usage.get(key) or 0 for usage in models) for key in _USAGE_KEYS]
         yield UsageReport(Tokens(*totals), cumulative=True)
+
+
+def _written_by(tool: object, arguments: object) -> list[str]:
+    given = arguments if isinstance(arguments, dict) else {"input": arguments}
+    if tool == "apply_patch":
+        return list(patched_paths("\n".join(map(str, given.values()))))
+    return [str(given["path"])] if tool in ("create", "edit") and "path" in given else []
 
 
 def _subject(arguments: object) -> str:
