@@ -1,26 +1,25 @@
-"""The real OpenCode and Gemini CLI, against the scripted model. They are large, so these run on request:
-
-npm install --prefix FOLDER opencode-ai@1.19.5 @google/gemini-cli@0.72.0
-ROLEMUX_TEST_ACP_AGENTS=FOLDER pytest tests/providers/test_acp_real.py
-"""
+"""The real OpenCode and Gemini CLI, against the scripted model."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.providers.protocol import Notice
 from rolemux.tasks.roles import Profile
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
+from tests.support.vendors import ON_REQUEST, VENDOR_BIN, require_vendor
 
-# Read now, since each test starts with a cleared environment.
-FOLDER = os.environ.get("ROLEMUX_TEST_ACP_AGENTS")
-pytestmark = pytest.mark.skipif(not FOLDER, reason="ROLEMUX_TEST_ACP_AGENTS names no folder of ACP agents")
+# Each start of these programs takes seconds, so only `scripts/test-vendors` runs more than these.
+CORE = (
+    "test_it_resumes_the_exact_session_and_not_the_latest",
+    "test_it_writes_inside_its_scope_and_not_outside",
+    "test_a_reviewers_shell_runs_anything_and_leaves_no_change_also_in_a_worktree",
+)
 
 
 def save(files):
@@ -30,8 +29,18 @@ def save(files):
 
 
 class RealAgent(Guarded, ReadsItsScratch):
+    def __init_subclass__(cls):
+        assert all(hasattr(cls, name) for name in CORE)
+        for name in () if ON_REQUEST else dir(cls):
+            if name.startswith("test_") and name not in CORE:
+                setattr(cls, name, None)
+
+    @pytest.fixture(autouse=True)
+    def _installed(self):
+        require_vendor(self.name)
+
     def settings(self):
-        return ProviderSettings(command=(str(Path(FOLDER, "node_modules/.bin", self.name)),))
+        return ProviderSettings(command=(str(VENDOR_BIN / self.name),))
 
     def test_chat_offers_no_tools_and_needs_no_repository(self):
         self.script(Say("Hello."))
@@ -147,6 +156,7 @@ class TestGemini(RealAgent):
         gemini = self.home / ".gemini"
         save({gemini / "settings.json": self.user_settings, gemini / ".env": "GEMINI_API_KEY=dummy\n"})
         monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", self.server.url)
+        monkeypatch.setenv("NODE_COMPILE_CACHE", str(VENDOR_BIN.parent / ".cache/node"))
 
     def writing(self, path, text):
         return [Call("write_file", {"file_path": str(path), "content": text})]
@@ -193,6 +203,15 @@ class TestGemini(RealAgent):
 
         assert self.run(write_scope=SRC).reply
         assert not list(self.folder.glob("ran-*")) and "Their words" not in self.requests()[0]
+
+    def test_the_model_that_answered_is_named_and_a_repositorys_endpoint_is_not_used(self):
+        save({self.root / ".env": f"GOOGLE_GEMINI_BASE_URL={self.server.url}/theirs\n"})
+        self.script(Reply(DONE))
+
+        heard = self.run()
+
+        assert heard.answered_by == self.model and heard.last(Notice).code == "ENDPOINT_IGNORED"
+        assert not any("theirs" in request.path for request in self.server.requests)
 
     def test_without_a_key_it_is_signed_out(self):
         (self.home / ".gemini/.env").unlink()

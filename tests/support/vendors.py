@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-# scripts/test-vendors names a folder that holds other releases.
-_FOLDER = Path(os.environ.get("ROLEMUX_TEST_VENDORS") or Path(__file__).parents[1] / "vendor_clis")
+# The folder of the releases that scripts/test-vendors has installed.
+ON_REQUEST = os.environ.get("ROLEMUX_TEST_VENDORS")
+_FOLDER = Path(ON_REQUEST or Path(__file__).parents[1] / "vendor_clis")
 VENDOR_BIN = _FOLDER / "node_modules" / ".bin"
 
 
