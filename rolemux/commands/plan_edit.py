@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import LiteralScalarString, walk_tree
 
 from rolemux.config.disk import read_text, replace_text
 from rolemux.engine.reading import read_plan
@@ -43,9 +44,15 @@ def _draft_file(workspace: Workspace, task: Task) -> Path:
     file = workspace.folder(task.id) / f"plan-{task.subject[:8]}.yaml"
     if not file.exists() or not file.read_bytes().strip():
         plan = json.loads(msgspec.json.encode(task.plan))
+        walk_tree(plan, map={"\n": _as_block})
         YAML(pure=True).dump(plan, text := io.StringIO())
         replace_text(file, _HEADING + text.getvalue())
     return file
+
+
+def _as_block(text: str) -> str:
+    """A person can type freely in a block, but only quotes can hold a control character."""
+    return LiteralScalarString(text) if text.replace("\n", "").isprintable() else text
 
 
 def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:

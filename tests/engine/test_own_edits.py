@@ -132,3 +132,15 @@ def test_an_invalid_edit_is_kept_for_another_try(project, gate, monkeypatch):
 
     assert project.typing("", "plan", "edit")[0] == 3
     assert project.rolemux("approval", "show").summary == "My plan."
+
+
+@pytest.mark.parametrize(
+    "text", ["First this.\nThen: that # too", "  Indented\n\n less \nEnd", "a\r\nb\x85c\n"]
+)
+def test_the_editor_gives_back_text_of_several_lines_as_it_was(project, monkeypatch, text):
+    project.planner.will(plan(unit("one", instructions=text), summary="One line.\nAnother."))
+    project.reviewer.will(approve())
+    project.rolemux("run", "The whole job")
+    monkeypatch.setenv("GIT_EDITOR", "grep -qx '  Another.'")
+
+    assert "The plan is as it was" in project.typing("", "plan", "edit")[1]
