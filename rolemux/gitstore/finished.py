@@ -36,7 +36,7 @@ class Survey(NamedTuple):
     """With those that cannot be read."""
     changed_last: str | None
     own_last: str | None
-    """The same without the reviews of commits or of what is staged, unless there is nothing else."""
+    """The same, passing over each review of commits or of what is staged that no person has approved."""
 
 
 def survey(repo: Repository) -> Survey:
@@ -90,7 +90,8 @@ def _look_at(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
         if tip := refs.target(repo, refs.TASKS + task_id):
             task = read_task(repo, task_id, tip)
             is_apart = task.kind == "review" and task.base_commit is not None
-            return task.phase in FINAL, getattr(repo.lib[tip], "commit_time", 0), not is_apart
+            is_approved = task.has_gate and task.phase == "completed"
+            return task.phase in FINAL, getattr(repo.lib[tip], "commit_time", 0), is_approved or not is_apart
     return False, 0, True
 
 

@@ -207,7 +207,7 @@ class Workspace:
             return self.tasks.id_taken(task_id)
         family = self.family(task_id)
         busy = standing_of(replace(family, running=family.running | {task_id}), task_id)
-        dropped = "Nothing was run or recorded, so any text that you gave must be given again."
+        dropped = "This command ran and recorded nothing, so any text given to it must be given again."
         return Refused(busy.advising(Advisory("NOT_RUN", dropped)))
 
     def record_over(self, old: Task, new: Task, subject: str) -> Task:

@@ -142,3 +142,14 @@ def test_approving_twice_asks_nothing(project):
     exit_code, screen = project.typing("", "approve")
 
     assert exit_code == 0 and "approved already" in screen and "Next: rolemux commit" in screen
+
+
+def test_a_review_that_the_person_has_approved_is_their_own(project):
+    project.decide(project.at_gate())
+    project.rolemux("commit")
+    project.commit({"notes.txt": "mine\n"})
+    project.reviewer.will(approve())
+
+    review = project.decide(project.rolemux("review", "HEAD")).id
+
+    assert project.rolemux("commit").id == review
