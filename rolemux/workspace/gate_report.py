@@ -110,6 +110,9 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
     story = story_of(family, task)
     sections = {
         "Task": _quoted(task.text),
+        "Asked for since": "\n\n".join(
+            _quoted(each.text) for each in task.guidance if each.kind == "feedback"
+        ),
         "Given with it": _bullets(
             [*(each.source for each in task.inputs.quotes), *(each.name for each in task.inputs.attachments)]
         ),

@@ -73,6 +73,7 @@ def test_a_note_reaches_the_next_turn_and_later_the_role_that_was_at_work(projec
 
     assert "Mind the footer" in project.reviewer.requests[0].prompt
     assert "Mind the footer" in project.implementer.last_request.prompt
+    assert "## Asked for since\n> Mind the footer" in project.rolemux("approval", "show").report
 
 
 def test_a_note_that_is_too_late_for_the_last_review_keeps_the_gate_shut(project):
