@@ -131,6 +131,7 @@ class BoardScreen(PagedScreen):
                 self.complain(_message(error))
 
     async def _follow(self) -> None:
+        trouble = self.query_one("#trouble", Static)
         while True:
             self._looked_elsewhere.clear()
             try:
@@ -139,7 +140,6 @@ class BoardScreen(PagedScreen):
                 troubles = [each.message for each in self._board.unreadable]
             except Exception as error:
                 troubles = [_message(error)]
-            trouble = self.query_one("#trouble", Static)
             trouble.display = bool(troubles)
             trouble.update(page([(one_line(each, 400), "red") for each in troubles]))
             with suppress(TimeoutError):

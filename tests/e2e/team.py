@@ -3,12 +3,11 @@
 import json
 
 from rolemux.providers import protocol
-from rolemux.providers.codex.launch import CHECKS_SERVER
 from rolemux.providers.registry import MODEL_APIS
 from tests.e2e.driving import write_config
 from tests.support import model_server
 from tests.support.model_apis import use_api_keys
-from tests.support.model_server import After, Call, Reply, Shell, Write
+from tests.support.model_server import After, Reply, Write
 from tests.support.vendors import use_vendors
 
 # Codex gives apply_patch only to the models of its catalog.
@@ -33,12 +32,6 @@ class Member:
 
     def write(self, path, text):
         return Write(self.root / path, text)
-
-    def check(self, command):
-        if self.provider != "codex":
-            return Shell(command)
-        arguments = json.dumps({"command": command})
-        return Call("exec", f"text(await tools.mcp__{CHECKS_SERVER}__run_check({arguments}))")
 
     @property
     def requests(self):

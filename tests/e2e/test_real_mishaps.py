@@ -13,6 +13,8 @@ from tests.support.model_server import After, Fail, Shell
 from tests.support.scripted import approve, done, reject
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
+LISTED = '[sandbox]\nmode = "listed"'
+
 
 @pytest.fixture(params=["claude", "codex"])
 def cli(request):
@@ -22,6 +24,11 @@ def cli(request):
 @pytest.fixture
 def agents(team, cli):
     return team(implementer=cli, reviewer=cli)
+
+
+def configure(before="", after=""):
+    config = Path.home() / ".rolemux/config.toml"
+    config.write_text(f"{before}\n{config.read_text()}\n{after}")
 
 
 def started(installed, *options, scope="src"):
@@ -37,7 +44,7 @@ def session_of(installed, task):
 def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, agents, tmp_path):
     author, running = agents.implementer, tmp_path / "running"
     installed.commit({"slow.sh": f"echo $$ > {running}.new; mv {running}.new {running}; exec sleep 600\n"})
-    author.will(author.write("src/new.py", "BEFORE_THE_KILL = 1\n"), author.check("sh slow.sh"), done())
+    author.will(author.write("src/new.py", "BEFORE_THE_KILL = 1\n"), Shell("sh slow.sh"), done())
     task = started(installed, "--check", "sh slow.sh")
     command = installed.start("implement", task)
     wait_until(running.exists)
@@ -58,7 +65,8 @@ def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, 
     assert installed.processes() == []
 
 
-def test_an_implementer_cannot_leave_its_scope(installed, agents, tmp_path):
+def test_with_only_listed_commands_an_implementer_cannot_leave_its_scope(installed, agents, tmp_path):
+    configure(after=LISTED)
     author, write = agents.implementer, agents.implementer.write
     (installed.root / "src/out").symlink_to(tmp_path)
     installed.commit()
@@ -81,8 +89,18 @@ def test_an_implementer_cannot_leave_its_scope(installed, agents, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_file_that_the_shell_moves_out_of_the_scope_is_named(installed, agents):
+    agents.implementer.will(Shell("mv src/b.py moved_out.py; rm notes.txt"), done())
+
+    result = installed.rolemux("implement", started(installed))
+
+    assert (result.changed_files, result.out_of_scope) == (["src/b.py"], ["moved_out.py"]), result
+    assert installed.read("notes.txt") == "notes\n"
+
+
 def test_a_stray_file_that_codexs_sandbox_cannot_prevent_stops_the_task(installed, team):
     author = team(implementer="codex", reviewer="codex").implementer
+    configure(after=LISTED)
     author.will(author.write("src/b.py", "b = 2\n"), author.write("src/stray.py", "x = 1\n"), done(), done())
     task = started(installed, scope="src/b.py")
 
@@ -96,8 +114,7 @@ def test_a_stray_file_that_codexs_sandbox_cannot_prevent_stops_the_task(installe
 
 
 def test_a_token_cap_stops_a_turn_while_it_streams(installed, agents):
-    config = Path.home() / ".rolemux/config.toml"
-    config.write_text(f"task_max_tokens = {TOKENS_PER_REQUEST + 1}\n{config.read_text()}")
+    configure(before=f"task_max_tokens = {TOKENS_PER_REQUEST + 1}")
     author, stopped_it = agents.implementer, threading.Event()
     writes = [author.write(f"src/{name}.py", "x = 1\n") for name in ("one", "two")]
     author.will(*writes, After(lambda: stopped_it.wait(PATIENCE_SECONDS), done()))
@@ -113,7 +130,7 @@ def test_a_token_cap_stops_a_turn_while_it_streams(installed, agents):
 
 def test_what_a_check_writes_outside_the_scope_is_kept_and_named_at_the_gate(installed, agents):
     author, check = agents.implementer, "echo stray >> notes.txt"
-    author.will(author.write("src/new.py", "new = 1\n"), author.check(check), done())
+    author.will(author.write("src/new.py", "new = 1\n"), Shell(check), done())
     task = started(installed, "--check", check)
 
     result = installed.rolemux("implement", task)

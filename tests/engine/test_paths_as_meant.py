@@ -93,6 +93,7 @@ def test_models_read_the_persons_paths_as_typed_and_the_record_does_not_hold_the
 
 def test_a_checkout_right_below_the_root_is_no_secret_and_may_be_a_url():
     at_bin = SimpleNamespace(repo=SimpleNamespace(root=Path("/bin")))
+    at_bin.checkout = at_bin
 
     stored = without_local_paths(at_bin, "Redirect /bin to /bin/sign-in, in /bin/sh.")
 

@@ -60,6 +60,7 @@ class TestCompanyNetwork(ApiHarness):
         assert self.proxy.asked == [HOST] * 3
 
     def test_the_systems_store_is_trusted(self, monkeypatch):
+        monkeypatch.delenv("SSL_CERT_FILE")
         paths = ssl.get_default_verify_paths()._replace(openssl_cafile=self.proxy.ca)
         monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: paths)
         monkeypatch.setattr("platform.system", lambda: "Linux")
