@@ -63,6 +63,16 @@ class Installed(Project):
         """The same command inside this process, which spares a start-up where that proves nothing."""
         return super().rolemux(*arguments)
 
+    def sign_approvals(self, folder):
+        """From now on, with a new key. Returns the signers' file that lists it."""
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
+        self.git("config", "gpg.format", "ssh")
+        self.git("config", "user.signingKey", str(folder / "key"))
+        config = Path.home() / ".rolemux/config.toml"
+        config.write_text(f"sign = true\n{config.read_text()}")
+        (folder / "signers").write_text(f"test@example.com {(folder / 'key.pub').read_text()}")
+        return folder / "signers"
+
     @staticmethod
     def approval_of(gate):
         """The arguments that approve a gate."""

@@ -210,7 +210,7 @@ class Trial:
 
 
 class WorktreeTrial(Trial):
-    """The same in a worktree. It is then deleted, rebased, and landed on a branch that has moved again."""
+    """The same in a worktree, signed. It is then deleted, rebased, and landed on a branch that has moved."""
 
     options = ("--worktree",)
 
@@ -226,6 +226,7 @@ class WorktreeTrial(Trial):
         self.untouched = self.project.users_state()
         with (Path.home() / ".rolemux/config.toml").open("a") as config:
             config.write(f"[worktree]\nsetup = ['touch ready']\nroot = '{folder}/trees'\n")
+        self.signers = self.project.sign_approvals(folder)
 
     def _written(self, path):
         return Path(self.project.look("status", "job").worktree, path).read_text()
@@ -251,7 +252,7 @@ class WorktreeTrial(Trial):
         self._check_the_persons_files()
         assert all(each["line"] in project.read(each["path"]) for each in self.agents.logged("wrote"))
         assert project.git("log", "-2", "--format=%s").splitlines()[1] == "Beside"
-        assert project.look("verify", "HEAD").exit_code == 0
+        assert project.look("verify", "HEAD", "--signers", self.signers).exit_code == 0
         assert not [*project.root.glob(".git/worktrees/*"), *project.root.parent.glob("trees/*/*")]
         project.git("fsck", "--strict")
 

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sys
+import time
 
 from tests.e2e.driving import Installed
 
@@ -13,19 +14,26 @@ _OVERTAKEN = ("TASK_EXISTS", "IN_FLIGHT", "WRONG_PHASE", "STALE_GATE")
 def race(project, name, pace):
     scope = [] if name == "plan" else ["--scope", f"{name}.py", "--check", f"grep draft {name}.py"]
     first = ["run"] if pace == "run" else ["quick" if scope else "plan", "start"]
-    result = project.look(*first, "--task", f"Build {name}", "--id", name, *scope)
+    place = ["--worktree"] if name.startswith("tree") else []
+    result = project.look(*first, "--task", f"Build {name}", "--id", name, *scope, *place)
     while True:
         assert result.code in (None, "APPROVAL_REQUIRED", *_OVERTAKEN), result
         status = project.look("status", name)
         assert status.exit_code == 0 and status.status != "failed", status
         if status.phase == "completed":
-            return
+            return land(project, name) if place else None
         if status.approval_id:
             result = project.look(*project.approval_of(status))
         elif pace == "run" and status.status != "in_flight":
             result = project.look("run", "--resume", name)
         else:
             result = project.look(*shlex.split(status.next_command)[1:-1])
+
+
+def land(project, name):
+    while (result := project.look("commit", name)).exit_code:
+        assert result.error["retryable"], result
+        time.sleep(0.2)
 
 
 if __name__ == "__main__":

@@ -4,13 +4,15 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
 from rolemux.workspace.workspace import Workspace
 from tests.e2e.driving import ROLEMUX
 
 CHECKOUT = Path(__file__).parents[2]
-RIVALS = {"plan": 4, "shared": 4, "own1": 1, "own2": 1, "own3": 1, "own4": 1}
+RIVALS = {"plan": 4, "shared": 4, "own1": 1, "own2": 1, "tree1": 1, "tree2": 1}
+RACERS = int(os.environ.get("ROLEMUX_TEST_RACERS", "12"))
 
 
 def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
@@ -23,14 +25,15 @@ def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     assert "48 kills" in done.stdout and "(planned, steps, worktree)" in done.stdout
 
 
-def test_twelve_processes_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed, stand_ins):
+def test_rivals_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed, stand_ins, tmp_path):
+    signers = installed.sign_approvals(tmp_path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     racer = [sys.executable, "-m", "tests.e2e.racer", installed.root]
     racers = [
         subprocess.Popen([*racer, name, ("steps", "run")[number % 2]], cwd=CHECKOUT, **pipes)
-        for number, name in enumerate(Counter(RIVALS).elements())
+        for number, name in zip(range(RACERS), cycle(Counter(RIVALS).elements()))
     ]
-    assert [each.stdout.readline() for each in racers] == ["ready\n"] * 12
+    assert [each.stdout.readline() for each in racers] == ["ready\n"] * RACERS
     tips = set()
 
     for each in racers:
@@ -50,5 +53,10 @@ def test_twelve_processes_beside_git_gc_lose_no_transition_and_run_no_step_twice
     assert sum(task.usage().requests for task in tasks) == asked.total()
     assert sum(len(task.verdicts) for task in tasks) == 9 * 2 + 1
     assert Counter(task.phase for task in tasks) == {"completed": 7, "approved": 3}
-    assert [task.out_of_scope for task in tasks] == [()] * 10
+    assert {path for task in tasks for path in task.out_of_scope} <= {"tree1.py", "tree2.py"}
+    landed = installed.look("verify", "HEAD~2..HEAD", "--signers", signers)
+    assert landed.exit_code == 0 and sorted(each["tasks"] for each in landed.commits) == [
+        ["tree1"],
+        ["tree2"],
+    ]
     installed.git("fsck", "--strict")
