@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from rolemux.config.schema import ProviderSettings
+from rolemux.providers.registry import create_provider
 from rolemux.providers.versions import RELEASES, needed_update
 
 ROOT = Path(__file__).parents[2]
@@ -30,3 +32,11 @@ def test_the_providers_page_gives_both_versions():
 )
 def test_versions_compare_as_numbers_and_an_unknown_one_passes(version, is_too_old):
     assert bool(needed_update("copilot", version)) is is_too_old
+
+
+def test_copilot_is_asked_as_a_turn_starts_it_and_not_its_newer_cached_copy():
+    launcher = 'case "$*" in *--no-auto-update*) echo 1.0.75 ;; *) echo 1.0.102 ;; esac'
+
+    auth = create_provider("copilot", ProviderSettings(command=("sh", "-c", launcher, "copilot"))).auth()
+
+    assert (auth.state, auth.version) == ("too_old", "1.0.75")
