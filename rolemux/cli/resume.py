@@ -18,7 +18,9 @@ def _next(task: Waiting) -> str:
         return f"rolemux approve {task.id}"
     if task.question:
         return f"rolemux tell {task.id} ANSWER"
-    if task.next_command and task.status != "in_flight" and not task.failure:
+    if task.failure and task.failure.code == "UNTRUSTED":
+        return f"rolemux trust {task.id}"
+    if task.next_command and task.status != "in_flight" and (not task.failure or task.failure.retryable):
         return f"rolemux resume {task.id}"
     return f"rolemux status {task.id}"
 
@@ -35,6 +37,8 @@ def _show(outcome: Outcome[Night]) -> None:
     for task in night.tasks:
         if said := task.question or (task.failure and task.failure.message):
             say(f"\n{task.id}{' asks' if task.question else ''}: {one_line(said, 400)}")
+            if task.retry_at:
+                say(f"The limit ends at {task.retry_at}.")
 
 
 @click.command("resume")
