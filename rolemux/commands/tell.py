@@ -12,6 +12,7 @@ from rolemux.gitstore import refs
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates, steps
 from rolemux.tasks.authoring import with_guidance
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.task import FINAL, Guidance, Needs, Task
 from rolemux.tasks.turns import without_halt
@@ -36,6 +37,9 @@ def tell(
     advisories: list[Advisory] = []
     if task.phase == "abandoned":
         raise steps.refusal(task, "tell", "it was abandoned, so no model will get your words")
+    if task.phase == "raced":
+        message = f"{task.id} is a candidate whose work has ended, so no model will get your words."
+        raise RoleMuxError("WRONG_PHASE", f"{message} Next: rolemux tell {root_id(task.id)} TEXT")
     if task.question or grant:
         advisories = record_answer(workspace, task.id, text, grant)
     elif task.open_gate:

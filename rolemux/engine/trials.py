@@ -31,7 +31,8 @@ def trial(
     if owner := worktree_owner(workspace.repo, task):
         # The configuration, the ignored files and the environment are those of the checkout that started it.
         workspace = workspace.checkout_at(Path(worktree_of(workspace, owner).checkout))
-    folder = trial_folder(workspace, root_id(task.id))
+    # A plan's members take turns in one worktree, but a race's candidates run their checks at once.
+    folder = trial_folder(workspace, task.id if task.kind == "candidate" else root_id(task.id))
     task_worktrees.remove(workspace.repo, folder)
     try:
         task_worktrees.add(workspace.repo, folder, commit, folder.name)

@@ -292,3 +292,20 @@ def test_a_race_that_has_not_begun_runs_in_another_clone(alice, bob):  # noqa: F
     bob.rolemux("apply", "job", "--worktree")
 
     assert bob.rolemux("resume", "job").changed_files == ["bee.py"]
+
+
+def test_candidates_that_all_fail_a_check_try_it_at_the_base_side_by_side(project, tmp_path):
+    for model in ("ant", "bee"):
+        project.provider.actor(model).will(write("x.py", "bad\n"), done(), done("I cannot."))
+    check = f"if test -e x.py; then false; else pwd >> {tmp_path}/tried; fi"
+
+    assert race(project, "--check", check, models=MODELS[:2]).question
+    assert len(set((tmp_path / "tried").read_text().splitlines())) == 2
+
+
+def test_words_for_a_candidate_that_has_finished_are_sent_to_its_race(project):
+    judged_race(project)
+
+    refused = project.rolemux("tell", "job--a", "One more thing")
+
+    assert refused.code == "WRONG_PHASE" and "rolemux tell job TEXT" in refused.error["message"]
