@@ -1,20 +1,25 @@
 """The planner's or the implementer's one turn."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
-from rolemux.engine.ask import ask
+from rolemux.engine.ask import Reply, ask
 from rolemux.engine.base_check import take_to_a_person
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
+from rolemux.engine.turn import Ending
 from rolemux.tasks import authoring
 from rolemux.tasks.failed_checks import disowned_check
 from rolemux.tasks.next_step import status_of
 from rolemux.tasks.task import Asking, Task
+from rolemux.tasks.turns import BadReply, Tally
+from rolemux.workspace.activity import unrecorded_reply
 
 
 def plan(operation: Operation) -> None:
     operation.take_notes()
-    reply, ending = ask(operation, "planner", partial(read_plan, operation.workspace, operation.task))
+    reply, ending = _kept_or_asked(operation, partial(read_plan, operation.workspace, operation.task))
     operation.look()
     if isinstance(reply, Asking):
         taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
@@ -28,7 +33,7 @@ def implement(operation: Operation) -> None:
     with operation.neighbours.writing():
         operation.take_notes()
         operation.tree.expect("task")
-        reply, ending = ask(operation, "implementer", partial(read_work, operation.workspace, operation.task))
+        reply, ending = _kept_or_asked(operation, partial(read_work, operation.workspace, operation.task))
         halt = operation.look()
         if isinstance(reply, Asking):
             taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
@@ -39,6 +44,18 @@ def implement(operation: Operation) -> None:
         raise Halted(halt)
     if run := disowned_check(before, operation.task):
         take_to_a_person(operation, run)
+
+
+def _kept_or_asked(operation: Operation, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
+    """A reply that arrived just before a kill is paid for, and its usage is already counted."""
+    task = operation.task
+    if kept := unrecorded_reply(operation.workspace, task, task.author):
+        with suppress(BadReply):
+            reply = read(kept)
+            # A report is void if its files were discarded since, or went with a deleted worktree.
+            if not isinstance(reply, authoring.Report) or authoring.has_new_work(task):
+                return reply, Ending(task.author, Tally(), kept, None)
+    return ask(operation, task.author, read)
 
 
 def _subject(task: Task) -> str:

@@ -77,6 +77,7 @@ class _Turn:
         save_activity(self._workspace, operation.task.id, self._activity)
         asking = f"Ask the {dashed(role)} ({turn.profile.label})"
         operation.record(asking, lambda task: turns.turn_began(task, role, size_of(prompt)))
+        self._activity.request = turns.request_mark(operation.task, role)
         transcriber = Transcriber(self._workspace, operation.task, role)
         with ticking(self._enforce), closing(self._events(turn)) as stream:
             for number, event in enumerate(stream):

@@ -86,6 +86,11 @@ def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task
     return _authored(replace(told, findings=findings), answers_findings and (is_disputed or is_evidence))
 
 
+def has_new_work(task: Task) -> bool:
+    """Whether the files differ from those on which the implementer's turn became due."""
+    return bool(task.changed_files) and not (task.due and task.due.subject == task.subject)
+
+
 def _described(task: Task, report: Report) -> Task:
     """Until there is a description, the summary of the first turn that changed something stands for it."""
     first_summary = (task.summary if task.written_by else "") or report.summary

@@ -59,6 +59,12 @@ def turn_began(task: Task, role: str, prompt_bytes: int) -> Task:
     return with_open_turns(with_session(counted, role, cut_short=True), [*task.open_turns, role])
 
 
+def request_mark(task: Task, role: str) -> str:
+    """Names the role's last request. It changes with whatever would make a reply to it out of date."""
+    requests = sum(row.usage.requests for row in task.spending if row.role == role)
+    return repr((requests, len(task.guidance), task.due, task.base_commit, task.home))
+
+
 def session_known(task: Task, role: str, session_id: str) -> Task:
     profile = task.profile(role)
     session = Session(session_id, profile.provider, profile.model, cut_short=True)

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from rolemux.config.disk import replace_text
 from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task
-from rolemux.tasks.turns import Tally, turn_ended
+from rolemux.tasks.turns import Tally, request_mark, turn_ended
 from rolemux.workspace.workspace import Workspace
 
 CHECKS, SET_UP = "checks", "set_up"
@@ -25,6 +25,8 @@ class Activity(Struct, rename={"role": "seat"}):
     tally: Tally = field(default_factory=Tally)
     reply: str | None = None
     """Kept from the moment that it arrives, since the provider takes a while to exit after it."""
+    request: str = ""
+    """What the turn answers, as `request_mark` names it."""
 
 
 def _file(workspace: Workspace, task_id: str, role: str) -> Path:
@@ -45,13 +47,22 @@ def activities(workspace: Workspace, task: Task) -> list[Activity]:
     """What is being done for the task, or what its open operation was doing when it was killed."""
     if not task.is_running and not workspace.claims.is_running(task.id):
         return []
-    found = []
-    for role in task.open_turns or [CHECKS, SET_UP]:
-        try:
-            found.append(msgspec.convert(json.loads(_file(workspace, task.id, role).read_bytes()), Activity))
-        except (FileNotFoundError, ValueError):
-            continue  # Not written yet, or torn by a power cut.
-    return found
+    found = (_saved(workspace, task.id, role) for role in task.open_turns or [CHECKS, SET_UP])
+    return [activity for activity in found if activity]
+
+
+def _saved(workspace: Workspace, task_id: str, role: str) -> Activity | None:
+    try:
+        return msgspec.convert(json.loads(_file(workspace, task_id, role).read_bytes()), Activity)
+    except (FileNotFoundError, ValueError):
+        return None  # Not written yet, or torn by a power cut.
+
+
+def unrecorded_reply(workspace: Workspace, task: Task, role: str) -> str | None:
+    """One that had arrived when its operation was killed, if the role has been told nothing new since."""
+    session = task.sessions.get(role)
+    activity = _saved(workspace, task.id, role) if session and session.cut_short else None
+    return activity.reply if activity and activity.request == request_mark(task, role) else None
 
 
 def with_live_usage(workspace: Workspace, family: Family) -> Family:

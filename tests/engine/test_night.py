@@ -1,6 +1,7 @@
 """`run --later`, `resume --all` and `--approve-plan`."""
 
 import json
+import shutil
 import threading
 from pathlib import Path
 
@@ -156,3 +157,66 @@ def test_somebody_elses_approve_plan_needs_trust(project):
 
     assert project.rolemux("resume", "job").code == "UNTRUSTED"
     assert "no person" in project.rolemux("trust", "job", "--human-confirmed").shown
+
+
+def test_the_table_says_what_mends_each_failure(project):
+    later(project, "foreign")
+    later(project, "limited", limited())
+    project.rewrite_record("foreign", lambda record: record.update(checks=["touch ran"]))
+
+    _, table, _ = project.printed("resume", "--all")
+
+    rows = {line.split()[0]: line for line in table.splitlines()[1:3]}
+    assert rows["foreign"].endswith("trust foreign") and rows["limited"].endswith("resume limited")
+    assert "The limit ends at" in table
+
+
+class Killed(BaseException):
+    pass
+
+
+def killed_after_its_reply(project, monkeypatch):
+    """The provider has answered, and has not exited yet."""
+    run = project.provider.run
+
+    def dying(turn):
+        yield from run(turn)
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(project.provider, "run", dying)
+        project.rolemux("resume")
+
+
+def test_a_reply_that_came_before_a_kill_is_not_paid_for_twice(project, monkeypatch):
+    later(project, "job")
+    killed_after_its_reply(project, monkeypatch)
+
+    gate = project.rolemux("resume")
+
+    assert (gate.status, gate.changed_files) == ("approval_required", ["job.py"]), gate
+    assert len(project.implementer.requests) == 1
+    assert project.rolemux("usage").totals["total_tokens"] == 200
+
+
+def test_nor_is_a_plan(project, monkeypatch):
+    planned(project)
+    project.rolemux("run", "Job", "--later")
+    killed_after_its_reply(project, monkeypatch)
+
+    assert project.rolemux("resume").approval_kind == "plan" and len(project.planner.requests) == 1
+
+
+def test_such_a_reply_does_not_answer_what_a_person_has_said_since(project, monkeypatch):
+    later(project, "job", write("job.py", "x = 1\n"), done(), write("more.py", "y = 1\n"), done())
+    killed_after_its_reply(project, monkeypatch)
+
+    assert project.rolemux("tell", "Add more").changed_files == ["job.py", "more.py"]
+
+
+def test_nor_does_it_stand_for_files_that_went_with_the_worktree(project, monkeypatch):
+    later(project, "job", write("job.py", "x = 1\n"), done(), write("again.py", "x = 1\n"), done())
+    killed_after_its_reply(project, monkeypatch)
+    shutil.rmtree(project.rolemux("path").worktree)
+
+    assert project.rolemux("resume").changed_files == ["again.py"]
