@@ -1,4 +1,4 @@
-# Runs a pushed RoleMux task to its next stop, and pushes it back. See docs/unattended.md.
+# Runs a pushed RoleMux task to its next stop, and pushes it back. See docs/ci.md.
 name: Work on a RoleMux task
 
 on:

@@ -1,4 +1,4 @@
-"""The record that a note holds. See docs/sharing.md."""
+"""The record that a note holds. docs/state-format.md describes each field."""
 
 import json
 from collections.abc import Iterable

@@ -69,7 +69,7 @@ class Progress(Struct, frozen=True):
 
 
 class Standing(Struct, frozen=True, kw_only=True):
-    """The result of every command that moves a task. docs/cli.md describes each field."""
+    """The result of every command that moves a task. docs/cli.md describes it."""
 
     status: str
     task_id: str | None

@@ -1,4 +1,4 @@
-"""What a person signs: an in-toto Statement of one approval. docs/signing.md describes each field."""
+"""What a person signs: an in-toto Statement of one approval. docs/state-format.md has its fields."""
 
 import json
 

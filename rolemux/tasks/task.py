@@ -1,4 +1,4 @@
-"""A task as it is stored. docs/state-format.md describes each field."""
+"""A task as it is stored. docs/state-format.md describes the files that hold it."""
 
 from typing import Annotated, Literal
 
@@ -280,6 +280,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unit: Unit | None = None
     race: Race | None = None
     may_fix: bool = True
+    """False for a review without `--fix`."""
     has_gate: bool = True
     """False for a review that only gives a verdict."""
     base: str | None = None
@@ -311,10 +312,12 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     description: str = ""
     caveats: tuple[str, ...] = ()
     reworked: bool = False
+    """The author has answered findings, a failed check or feedback."""
     written_by: str = ""
     """The provider/model that last finished the work, which `amend` does not change. Empty for a person."""
 
     baseline_fixed: bool = False
+    """The baseline has been taken."""
     snapshot: Snapshot | None = None
     changed_files: tuple[str, ...] = ()
     generated: dict[str, str] = {}
@@ -339,10 +342,12 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     reviewed: Snapshot | None = None
     reviewed_units: dict[str, str] = {}
     reviewed_story: str = ""
+    """Digests of each unit of a plan, and of the story, as they were last reviewed."""
     pending_reviews: dict[RoleName, Review] = field(default={}, name="ballots")
     """The replies of a round that is not complete."""
     findings: tuple[Finding, ...] = ()
     unit_findings: tuple[Finding, ...] = ()
+    """For an integration: the findings of its units' reviews."""
     verdicts: tuple[Verdict, ...] = ()
     gates: tuple[Gate, ...] = ()
     sessions: dict[RoleName, Session] = {}

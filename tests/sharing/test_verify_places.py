@@ -126,7 +126,7 @@ def test_a_range_that_is_the_wrong_way_round_is_said_to_be_empty(alice):
 
 
 def test_the_documented_fetch_leaves_it_to_verify_to_say_that_there_are_no_notes(alice, bob):
-    manual = (Path(__file__).parents[2] / "docs/sharing.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/ci.md").read_text()
 
     bob.git(*shlex.split(re.search(r"`git (fetch origin '.*)`", manual)[1]))
 
