@@ -1,12 +1,14 @@
-"""The demo's scripted model: every reply and edit that it makes is written out here."""
+"""The demo's scripted model: every reply, edit and command of it is written out here."""
 
 import re
 import time
-from pathlib import Path
 
-from tests.support.model_server import After, Call, Fail, ModelServer, Reply
+from tests.support.model_server import After, Call, ModelServer, Reply, Shell
 
-CANNOT = "A scripted model cannot act on feedback, so nothing has changed. Try scripts/demo --live."
+TESTS = "python3 -m unittest"
+TASK = "Fix the failing tests"
+FEEDBACK = "Also refuse to split between nobody"
+CANNOT = f'This model is scripted. It knows only "{TASK}", and then "{FEEDBACK}".'
 CONFIG = """\
 pxpipe = false
 
@@ -16,7 +18,7 @@ base_url = "{url}/v1"
 
 [profiles]
 planner = {{ provider = "scripted", model = "planner" }}
-implementer = {{ provider = "scripted", model = "coder" }}
+implementer = {{ provider = "scripted", model = "implementer" }}
 reviewer = {{ provider = "scripted", model = "reviewer" }}
 """
 
@@ -31,8 +33,7 @@ BY_DIGITS = """\
         raise ValueError(f"{text} has a fraction of a cent")
     return int(dollars) * 100 + int(cents.ljust(2, "0"))
 """
-LAST_TEST = "    def test_formatting(self):\n"
-NEW_TEST = """\
+ROUNDING_TEST = """\
     def test_no_cent_is_lost_to_rounding(self):
         self.assertEqual([parse_amount("19.99"), parse_amount("4.5")], [1999, 450])
 
@@ -42,101 +43,137 @@ KEEPING_CENTS = """\
     share, spare = divmod(cents, people)
     return [share + 1] * spare + [share] * (people - spare)
 """
-TOTAL = '    print(f"Total: {format_amount(sum(shares))}")\n'
+REFUSING = """\
+    if people < 1:
+        raise ValueError("somebody has to pay")
+"""
+REFUSAL_TEST = """\
+    def test_somebody_has_to_pay(self):
+        self.assertRaises(ValueError, split_evenly, 900, 0)
+
+"""
 FINDING = {
     "severity": "major",
     "path": "splitbill/money.py",
     "line": 5,
-    "message": "A float loses cents: 19.99 becomes 1998. Parse the digits, and test that amount.",
+    "message": "A float turns 19.99 into 1998 cents.",
+    "repro": "python3 -m splitbill 19.99 payer | grep -F 19.99",
 }
+TITLE = "Read receipt amounts and lose no cent"
+AMOUNTS, SPARE = "Amounts may have a dollar sign and commas.", "The first people pay the spare cents."
 
 
-def unit(name, objective, minutes, after=()):
+def unit(name, objective):
     return {
         "id": name,
         "objective": objective,
         "instructions": f"Keep the signatures in splitbill/{name}.py.",
         "scope": [f"splitbill/{name}.py", f"tests/test_{name}.py"],
-        "depends_on": after,
         "context_group": name,
-        "estimated_minutes": minutes,
-        "checks": [f"python3 -m unittest tests.test_{name}"],
+        "estimated_minutes": 2,
+        "checks": [f"{TESTS} tests.test_{name}"],
     }
 
 
-def plan(summary):
-    units = [
-        unit("money", "Read amounts with a dollar sign and commas.", 4),
-        unit("shares", "Give the spare cents to the first people.", 2),
-        unit("cli", "Print the total under the shares.", 2, after=["money", "shares"]),
-    ]
-    return Reply({"status": "ready", "summary": summary, "complexity": "medium", "units": units})
+def edit(path, old, new):
+    return Call("edit_file", {"path": path, "old_text": old, "new_text": new})
 
 
-def done(summary, disputed=()):
-    disputes = [{"id": name, "reason": CANNOT} for name in disputed]
-    return Reply({"status": "done", "summary": summary, "disputed": disputes})
+def insert(path, text, before):
+    return edit(path, before, text + before)
 
 
-def verdict(summary, *findings, resolved=()):
-    judgement = "changes_requested" if findings else "approved"
-    return Reply({"verdict": judgement, "summary": summary, "resolved": resolved, "findings": findings})
+def done(summary, **more):
+    return Reply({"status": "done", "summary": summary, **more})
 
 
-def rewrite(path, old, new):
-    """Reads a file and writes it back changed, through the tools that RoleMux gives a model."""
-    text = (Path(__file__).parent / "demo_project" / path).read_text()
-    return [
-        Call("read_file", {"path": path}),
-        Call("write_file", {"path": path, "content": text.replace(old, new)}),
-    ]
+PLAN = {
+    "status": "ready",
+    "title": TITLE,
+    "summary": "Mend the parser and the split side by side.",
+    "complexity": "medium",
+    "units": [
+        unit("money", "Read amounts with a dollar sign and commas."),
+        unit("shares", "Give the spare cents to the first people."),
+    ],
+}
+MONEY = edit("splitbill/money.py", BY_PARTS, BY_FLOAT)
+SHARES = edit("splitbill/shares.py", LOSING_CENTS, KEEPING_CENTS)
+# The implementer's turns, each under the words of the prompt that ask for it. The first that fits is played.
+TURNS = {
+    FEEDBACK: [
+        insert("splitbill/shares.py", REFUSING, before="    share, spare ="),
+        insert("tests/test_shares.py", REFUSAL_TEST, before="    def test_no_cent_is_lost("),
+        Shell(TESTS),
+        done("A split between nobody is refused."),
+    ],
+    FINDING["message"]: [
+        edit("splitbill/money.py", BY_FLOAT, BY_DIGITS),
+        insert("tests/test_money.py", ROUNDING_TEST, before="    def test_formatting("),
+        Shell("python3 -m splitbill 19.99 payer"),
+        done("Amounts are parsed digit by digit."),
+    ],
+    "# Unit: money": [MONEY, Shell(f"{TESTS} tests.test_money"), done(AMOUNTS)],
+    "# Unit: shares": [SHARES, Shell(f"{TESTS} tests.test_shares"), done(SPARE)],
+    TASK: [MONEY, SHARES, Shell(TESTS), done(f"{AMOUNTS}\n{SPARE}", title=TITLE)],
+}
+# The reviewer's reasons to approve, in the same way.
+APPROVALS = {
+    "# Plan\n": "The units touch different files, so they can run at once.",
+    "# Integration": "The two units fit together.",
+    "+    if people < 1": "The refusal is tested.",
+    "+    if len(cents) > 2": "19.99 is now 1999 cents, and tested.",
+    "+    share, spare": "The shares add up to the total.",
+}
+
+
+def findings_in(prompt):
+    return re.findall(r"^- (F\d+) \(", prompt, re.MULTILINE)
+
+
+def planning(prompt):
+    is_known = TASK in prompt and "# A person's feedback" not in prompt
+    return [Reply(PLAN if is_known else {"status": "needs_input", "question": CANNOT})]
+
+
+def implementing(prompt):
+    if cue := next((cue for cue in TURNS if cue.lower() in prompt.lower()), None):
+        return TURNS[cue]
+    if findings := findings_in(prompt):
+        return [done(CANNOT, disputed=[{"id": name, "reason": CANNOT} for name in findings])]
+    return [Reply({"status": "needs_input", "question": CANNOT})]
+
+
+def reviewing(prompt):
+    if f"+{BY_FLOAT}" in prompt:
+        return [Reply({"verdict": "changes_requested", "summary": "A cent is lost.", "findings": [FINDING]})]
+    summary = next((reason for cue, reason in APPROVALS.items() if cue in prompt), CANNOT)
+    return [Reply({"verdict": "approved", "summary": summary, "resolved": findings_in(prompt)})]
+
+
+ROLES = {"planner": planning, "implementer": implementing, "reviewer": reviewing}
 
 
 class DemoModel(ModelServer):
+    """A reply depends only on its request, so a command can be interrupted or repeated."""
+
     def __init__(self, pause):
         """`pause` is the seconds that each reply takes, so that a person can follow."""
         super().__init__()
-        self.pause = pause
-        self.config = CONFIG.format(url=self.url)
-        self.script("planner", plan("Mend the parser and the split side by side, then print the total."))
-        self.unit(
-            "money",
-            *rewrite("splitbill/money.py", BY_PARTS, BY_FLOAT),
-            done("Amounts may have a dollar sign and commas."),
-            *rewrite("splitbill/money.py", BY_PARTS, BY_DIGITS),
-            *rewrite("tests/test_money.py", LAST_TEST, NEW_TEST + LAST_TEST),
-            done("Amounts are parsed digit by digit, with a test for 19.99."),
-            verdicts=[
-                verdict("The tests pass, but a float turns 19.99 into 1998 cents.", FINDING),
-                verdict("19.99 is now 1999 cents, and tested.", resolved=["F1"]),
-            ],
-        )
-        self.unit(
-            "shares",
-            *rewrite("splitbill/shares.py", LOSING_CENTS, KEEPING_CENTS),
-            done("The first people pay the spare cents."),
-            verdicts=[verdict("The shares always add up to the total.")],
-        )
-        self.unit(
-            "cli",
-            *rewrite("splitbill/cli.py", "    return 0\n", TOTAL + "    return 0\n"),
-            done("The total follows the shares."),
-            verdicts=[verdict("The total is the sum of what is printed.")],
-        )
-        self.script("reviewer", verdict("The three units fit together."), when="# Integration")
-        self.script("reviewer", verdict("money and shares touch different files, so they can run at once."))
+        self.before_replying = lambda: time.sleep(pause)
 
-    def unit(self, name, *work, verdicts):
-        self.script("coder", *work, when=f"# Unit: {name}")
-        self.script("reviewer", *verdicts, when=f"# Unit: {name}")
+    def config(self):
+        return CONFIG.format(url=self.url)
+
+    def models(self):
+        return list(ROLES)
 
     def take(self, request):
-        step = super().take(request)
-        return After(lambda: time.sleep(self.pause), self.excuse(request) if isinstance(step, Fail) else step)
-
-    def excuse(self, request):
-        """Only a person's request for changes leads off the script."""
-        findings = sorted(set(re.findall(r"\bF\d+\b", str(request.body["messages"][-1]))))
-        if request.model == "planner":
-            return plan(f"Draft {len(self.asked('planner'))}. {CANNOT}")
-        return done(CANNOT, findings) if request.model == "coder" else verdict(CANNOT, resolved=findings)
+        self.requests.append(request)
+        prompt, played = "", 0
+        for message in request.body["messages"]:
+            if message["role"] == "user":
+                prompt, played = message["content"], 0
+            played += message["role"] == "assistant"
+        steps = ROLES[request.model](prompt)
+        return After(self.before_replying, steps[min(played, len(steps) - 1)])

@@ -6,8 +6,8 @@ from splitbill.cli import main
 
 
 class CliTest(unittest.TestCase):
-    def test_the_shares_are_followed_by_their_total(self):
+    def test_each_person_gets_a_line(self):
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            main(["$100", "Ada", "Ben", "Cy"])
-        lines = ["Ada: $33.34", "Ben: $33.33", "Cy: $33.33", "Total: $100.00"]
+            main(["$100", "host", "guest", "driver"])
+        lines = ["host: $33.34", "guest: $33.33", "driver: $33.33"]
         self.assertEqual(printed.getvalue().splitlines(), lines)
