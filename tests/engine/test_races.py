@@ -11,7 +11,7 @@ from rolemux.commands.status import status
 from rolemux.process.shell import run_shell
 from rolemux.sandbox.shell import Shell
 from tests.sandbox.world import working_sandbox
-from tests.sharing.conftest import alice, bob, clone, remote  # noqa: F401
+from tests.sharing.conftest import author, clone, remote, teammate  # noqa: F401
 from tests.support.scripted import approve, ask, done, fail, hang, reject, reply, write
 from tests.support.waiting import wait_until
 
@@ -255,16 +255,16 @@ def test_an_abandoned_race_is_pruned_with_its_unfinished_candidates(project):
     assert not project.rolemux("list").tasks
 
 
-def test_a_race_travels_with_its_candidates(alice, bob):  # noqa: F811
-    judged_race(alice)
-    label = by_model(alice)["ant"]["label"]
-    alice.rolemux("push", "job")
-    bob.rolemux("pull")
-    bob.rolemux("trust", "job", "--human-confirmed")
-    bob.rolemux("apply", "job", "--worktree")
-    bob.reviewer.will(approve())
+def test_a_race_travels_with_its_candidates(author, teammate):  # noqa: F811
+    judged_race(author)
+    label = by_model(author)["ant"]["label"]
+    author.rolemux("push", "job")
+    teammate.rolemux("pull")
+    teammate.rolemux("trust", "job", "--human-confirmed")
+    teammate.rolemux("apply", "job", "--worktree")
+    teammate.reviewer.will(approve())
 
-    assert bob.rolemux("pick", "job", label, "--human-confirmed").changed_files == ["one.py"]
+    assert teammate.rolemux("pick", "job", label, "--human-confirmed").changed_files == ["one.py"]
 
 
 @pytest.mark.parametrize(
@@ -280,18 +280,18 @@ def test_a_race_that_cannot_run_records_nothing(project, options):
     assert not project.stored_state()
 
 
-def test_a_race_that_has_not_begun_runs_in_another_clone(alice, bob):  # noqa: F811
-    writes(alice, "ant")
-    writes(alice, "bee")
-    race(alice, "--later", models=MODELS[:2])
-    judge_prefers(alice, "bee")
-    alice.reviewer.will(approve())
-    alice.rolemux("push", "job")
-    bob.rolemux("pull")
-    bob.rolemux("trust", "job", "--human-confirmed")
-    bob.rolemux("apply", "job", "--worktree")
+def test_a_race_that_has_not_begun_runs_in_another_clone(author, teammate):  # noqa: F811
+    writes(author, "ant")
+    writes(author, "bee")
+    race(author, "--later", models=MODELS[:2])
+    judge_prefers(author, "bee")
+    author.reviewer.will(approve())
+    author.rolemux("push", "job")
+    teammate.rolemux("pull")
+    teammate.rolemux("trust", "job", "--human-confirmed")
+    teammate.rolemux("apply", "job", "--worktree")
 
-    assert bob.rolemux("resume", "job").changed_files == ["bee.py"]
+    assert teammate.rolemux("resume", "job").changed_files == ["bee.py"]
 
 
 def test_candidates_that_all_fail_a_check_try_it_at_the_base_side_by_side(project, tmp_path):

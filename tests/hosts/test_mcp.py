@@ -166,13 +166,13 @@ def test_a_slow_model_outlasts_the_call_and_the_server_and_can_be_cancelled_and_
 def test_the_persons_form_decides_whatever_the_arguments_say(project, mode):
     gate = project.at_gate()
     claim = {"id": gate.id, "gate": gate.approval_id, "decision": "approve", "human_confirmed": True}
-    hesitant = answering(decision="discuss", feedback="Ask Ada")
+    hesitant = answering(decision="discuss", feedback="Ask the team")
 
     assert in_process(project, "decide", mode, hesitant, **claim).status == "approval_required"
     assert in_process(project, "decide", mode, answering("decline"), **claim).code == "CONFIRMATION_REQUIRED"
     assert in_process(project, "decide", mode, answering("cancel"), **claim).code == "CONFIRMATION_REQUIRED"
     assert in_process(project, "decide", mode, answering(decision="yes"), **claim).is_error
-    assert "Ask Ada" in in_process(project, "show", mode, id=gate.id, view="report").report
+    assert "Ask the team" in in_process(project, "show", mode, id=gate.id, view="report").report
     assert len(hesitant.read) == 1 and f"Gate {gate.approval_id}" in hesitant.read[0]
 
     approved = in_process(

@@ -26,33 +26,33 @@ def carried_over(clone, task):
 
 
 @pytest.fixture
-def alice(project):
+def author(project):
     project.commit({"long.txt": LINES})
     return project
 
 
 @pytest.fixture
-def remote(alice, tmp_path):
-    """A bare repository that is Alice's origin, and has her main branch."""
+def remote(author, tmp_path):
+    """A bare repository that is the author's origin, and has their main branch."""
     bare = Project(tmp_path / "origin.git")
-    alice.git("init", "-q", "--bare", bare.root)
-    alice.git("remote", "add", "origin", bare.root)
-    alice.git("push", "-qu", "origin", "main")
+    author.git("init", "-q", "--bare", bare.root)
+    author.git("remote", "add", "origin", bare.root)
+    author.git("push", "-qu", "origin", "main")
     return bare
 
 
 @pytest.fixture
-def clone(alice, remote, tmp_path):
+def clone(author, remote, tmp_path):
     numbers = itertools.count(1)
 
     def cloned(*options):
         folder = tmp_path / f"clone-{next(numbers)}"
-        alice.git("clone", "-q", *options, f"file://{remote.root}", folder)
-        return Project(folder, alice.provider)
+        author.git("clone", "-q", *options, f"file://{remote.root}", folder)
+        return Project(folder, author.provider)
 
     return cloned
 
 
 @pytest.fixture
-def bob(clone):
+def teammate(clone):
     return clone()

@@ -37,255 +37,266 @@ def awkward_gate(project):
     return project.rolemux("code", "review", task)
 
 
-def test_a_pulled_task_is_trusted_applied_and_carried_on_and_then_goes_home(alice, bob):
+def test_a_pulled_task_is_trusted_applied_and_carried_on_and_then_goes_home(author, teammate):
     files = {"a.py": "a = 2\n", "src/extra.py": "extra\n"}
-    gate = alice.at_gate("Change a", "--id", "fix", scope="a.py,src", files=files)
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    bob.write("src/draft.py", "Bob's own\n")
-    before = bob.users_state()
+    gate = author.at_gate("Change a", "--id", "fix", scope="a.py,src", files=files)
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    teammate.write("src/draft.py", "the teammate's own\n")
+    before = teammate.users_state()
 
-    assert bob.rolemux("apply", "fix").code == "UNTRUSTED"
-    applied = carried_over(bob, "fix")
+    assert teammate.rolemux("apply", "fix").code == "UNTRUSTED"
+    applied = carried_over(teammate, "fix")
     assert (applied.exit_code, applied.status, applied.approval_id) == (0, gate.status, gate.approval_id)
     assert (applied.written, applied.elsewhere) == (["a.py", "src/extra.py"], None)
-    stored = bob.stored_state()
-    assert bob.rolemux("apply", "fix").written is None and bob.stored_state() == stored
+    stored = teammate.stored_state()
+    assert teammate.rolemux("apply", "fix").written is None and teammate.stored_state() == stored
 
-    bob.implementer.will(write("a.py", "a = 3\n"), meanwhile((bob.root / "src/extra.py").unlink), done())
-    assert bob.decide(gate, "request_changes", "Three").changed_files == ["a.py"]
-    assert bob.implementer.last_request.session == "implementer-1"
-    assert bob.users_state() == before
-    bob.rolemux("push")
+    teammate.implementer.will(
+        write("a.py", "a = 3\n"), meanwhile((teammate.root / "src/extra.py").unlink), done()
+    )
+    assert teammate.decide(gate, "request_changes", "Three").changed_files == ["a.py"]
+    assert teammate.implementer.last_request.session == "implementer-1"
+    assert teammate.users_state() == before
+    teammate.rolemux("push")
 
-    alice.rolemux("pull")
-    assert "Three" in alice.rolemux("trust", "fix", "--human-confirmed").shown
-    assert alice.rolemux("code", "review", "fix").code == "NOT_APPLIED"
-    assert alice.rolemux("apply", "fix").status == "fixed"
-    assert alice.read("a.py") == "a = 3\n" and not (alice.root / "src/extra.py").exists()
+    author.rolemux("pull")
+    assert "Three" in author.rolemux("trust", "fix", "--human-confirmed").shown
+    assert author.rolemux("code", "review", "fix").code == "NOT_APPLIED"
+    assert author.rolemux("apply", "fix").status == "fixed"
+    assert author.read("a.py") == "a = 3\n" and not (author.root / "src/extra.py").exists()
 
 
-def test_every_kind_of_change_is_applied_after_a_crash_and_undone_and_applied_again(alice, bob, monkeypatch):
-    start = files_of(bob)
-    gate = awkward_gate(alice)
-    alice.rolemux("push")
+def test_every_kind_of_change_is_applied_after_a_crash_and_undone_and_applied_again(
+    author, teammate, monkeypatch
+):
+    start = files_of(teammate)
+    gate = awkward_gate(author)
+    author.rolemux("push")
 
     def crash(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(checkout, "_keep_permissions", crash)
-        assert carried_over(bob, "fix").code == "INTERRUPTED"
-    assert files_of(bob) not in (start, files_of(alice))
+        assert carried_over(teammate, "fix").code == "INTERRUPTED"
+    assert files_of(teammate) not in (start, files_of(author))
 
-    assert bob.rolemux("apply", "fix").status == "approval_required"
-    assert files_of(bob) == files_of(alice)
-    assert bob.rolemux("undo", "fix").status == "review_needed"
-    assert files_of(bob) == start
-    bob.rolemux("apply", "fix")
-    assert bob.decide(gate).phase == "completed"
-    assert bob.rolemux("commit", "fix").exit_code == 0
-    assert bob.git("status", "--porcelain") == ""
-    assert bob.rolemux("verify").commits[0]["match"] == "exact"
+    assert teammate.rolemux("apply", "fix").status == "approval_required"
+    assert files_of(teammate) == files_of(author)
+    assert teammate.rolemux("undo", "fix").status == "review_needed"
+    assert files_of(teammate) == start
+    teammate.rolemux("apply", "fix")
+    assert teammate.decide(gate).phase == "completed"
+    assert teammate.rolemux("commit", "fix").exit_code == 0
+    assert teammate.git("status", "--porcelain") == ""
+    assert teammate.rolemux("verify").commits[0]["match"] == "exact"
 
 
-def test_apply_overwrites_nothing_of_the_users_and_writes_through_no_link(alice, bob, tmp_path):
+def test_apply_overwrites_nothing_of_the_users_and_writes_through_no_link(author, teammate, tmp_path):
     files = {"a.py": "a = 2\n", "long.txt": edited(l1="task"), "new/c.py": "c = 1\n"}
-    alice.at_gate("Change", "--id", "fix", scope="a.py,long.txt,n*/*", files=files)
-    alice.rolemux("push")
+    author.at_gate("Change", "--id", "fix", scope="a.py,long.txt,n*/*", files=files)
+    author.rolemux("push")
 
     def refused():
-        before = files_of(bob)
-        result = carried_over(bob, "fix")
-        assert result.exit_code == 2 and files_of(bob) == before
+        before = files_of(teammate)
+        result = carried_over(teammate, "fix")
+        assert result.exit_code == 2 and files_of(teammate) == before
         return result
 
-    bob.write("long.txt", edited(l20="Bob"))
+    teammate.write("long.txt", edited(l20="Teammate"))
     assert refused().paths == ["long.txt"]
-    bob.git("update-index", "--assume-unchanged", "long.txt")
+    teammate.git("update-index", "--assume-unchanged", "long.txt")
     assert "long.txt" in refused().error["message"]
-    bob.write("long.txt", LINES)
+    teammate.write("long.txt", LINES)
 
-    bob.write(".git/info/exclude", "new\n")
-    bob.write("new/c.py", "ignored, and Bob's\n")
+    teammate.write(".git/info/exclude", "new\n")
+    teammate.write("new/c.py", "ignored, and the teammate's\n")
     assert refused().paths == ["new/c.py"]
-    shutil.rmtree(bob.root / "new")
+    shutil.rmtree(teammate.root / "new")
 
     (tmp_path / "outside").mkdir()
-    (bob.root / "new").symlink_to(tmp_path / "outside")
+    (teammate.root / "new").symlink_to(tmp_path / "outside")
     assert refused().code == "IN_THE_WAY"
     assert list((tmp_path / "outside").iterdir()) == []
-    assert bob.rolemux("status", "fix").elsewhere
+    assert teammate.rolemux("status", "fix").elsewhere
 
 
-def test_apply_writes_through_gits_filters_and_keeps_a_private_file_private(alice, clone):
-    alice.at_gate("Change a", "--id", "fix")
-    alice.rolemux("push")
-    bob = clone("-c", "core.autocrlf=true", "--filter=blob:none")
-    (bob.root / "a.py").chmod(0o600)
+def test_apply_writes_through_gits_filters_and_keeps_a_private_file_private(author, clone):
+    author.at_gate("Change a", "--id", "fix")
+    author.rolemux("push")
+    teammate = clone("-c", "core.autocrlf=true", "--filter=blob:none")
+    (teammate.root / "a.py").chmod(0o600)
 
-    assert carried_over(bob, "fix").status == "approval_required"
+    assert carried_over(teammate, "fix").status == "approval_required"
 
-    assert (bob.root / "a.py").read_bytes() == b"a = 2\r\n"
-    assert (bob.root / "a.py").stat().st_mode & 0o777 == 0o600
+    assert (teammate.root / "a.py").read_bytes() == b"a = 2\r\n"
+    assert (teammate.root / "a.py").stat().st_mode & 0o777 == 0o600
 
 
-def test_on_another_head_the_change_is_merged_and_reviewed_again_or_else_refused(alice, bob):
-    alice.at_gate("Change", "--id", "fix", scope="long.txt", files={"long.txt": edited(l2="task")})
-    alice.rolemux("push")
-    bob.commit({"long.txt": edited(l2="Bob")})
-    assert (carried_over(bob, "fix").code, bob.read("long.txt")) == ("CONFLICT", edited(l2="Bob"))
-    bob.commit({"long.txt": edited(l19="Bob")})
+def test_on_another_head_the_change_is_merged_and_reviewed_again_or_else_refused(author, teammate):
+    author.at_gate("Change", "--id", "fix", scope="long.txt", files={"long.txt": edited(l2="task")})
+    author.rolemux("push")
+    teammate.commit({"long.txt": edited(l2="Teammate")})
+    assert (carried_over(teammate, "fix").code, teammate.read("long.txt")) == (
+        "CONFLICT",
+        edited(l2="Teammate"),
+    )
+    teammate.commit({"long.txt": edited(l19="Teammate")})
 
-    applied = bob.rolemux("apply", "fix")
+    applied = teammate.rolemux("apply", "fix")
 
     assert (applied.exit_code, applied.status) == (0, "review_needed") and "MERGED" in applied.advisories
-    assert bob.rolemux("undo", "fix").exit_code == 0 and bob.read("long.txt") == edited(l19="Bob")
-    applied = bob.rolemux("apply", "fix")
-    assert bob.read("long.txt") == edited(l2="task", l19="Bob")
-    bob.reviewer.will(approve())
-    assert bob.follow(applied).status == "approval_required"
-    assert "Bob" not in bob.rolemux("diff", "fix").diff
+    assert teammate.rolemux("undo", "fix").exit_code == 0 and teammate.read("long.txt") == edited(
+        l19="Teammate"
+    )
+    applied = teammate.rolemux("apply", "fix")
+    assert teammate.read("long.txt") == edited(l2="task", l19="Teammate")
+    teammate.reviewer.will(approve())
+    assert teammate.follow(applied).status == "approval_required"
+    assert "Teammate" not in teammate.rolemux("diff", "fix").diff
 
 
-def test_an_operation_that_was_open_elsewhere_is_interrupted_here(alice, bob):
-    alice.implementer.will(meanwhile(lambda: alice.git("push", "-q", "origin", "refs/rolemux/*")), done())
-    alice.rolemux("implement", alice.started("Change a", "--id", "fix"))
-    bob.rolemux("pull")
-    assert bob.rolemux("status", "fix").status == "in_flight"
+def test_an_operation_that_was_open_elsewhere_is_interrupted_here(author, teammate):
+    author.implementer.will(meanwhile(lambda: author.git("push", "-q", "origin", "refs/rolemux/*")), done())
+    author.rolemux("implement", author.started("Change a", "--id", "fix"))
+    teammate.rolemux("pull")
+    assert teammate.rolemux("status", "fix").status == "in_flight"
 
-    applied = carried_over(bob, "fix")
+    applied = carried_over(teammate, "fix")
 
     assert (applied.exit_code, applied.failure["code"]) == (0, "INTERRUPTED")
-    bob.implementer.will(write("a.py", "a = 2\n"), done())
-    assert bob.follow(applied).changed_files == ["a.py"]
+    teammate.implementer.will(write("a.py", "a = 2\n"), done())
+    assert teammate.follow(applied).changed_files == ["a.py"]
 
 
-def test_a_plan_whose_units_share_a_file_is_finished_undone_and_committed_in_another_clone(alice, bob):
-    alice.approved_plan(
+def test_a_plan_whose_units_share_a_file_is_finished_undone_and_committed_in_another_clone(author, teammate):
+    author.approved_plan(
         unit("one", "*.txt"), unit("two", "*.txt", after=["one"]), unit("three", after=["two"])
     )
-    alice.approved_unit("job", "one", {"long.txt": edited(l1="one")})
-    alice.implementer.will(write("long.txt", edited(l1="one", l9="two")), write("notes.txt", "two\n"), done())
-    alice.follow(alice.rolemux("work", "start", "job", "two"))
-    alice.rolemux("push")
-    start = files_of(bob)
+    author.approved_unit("job", "one", {"long.txt": edited(l1="one")})
+    author.implementer.will(
+        write("long.txt", edited(l1="one", l9="two")), write("notes.txt", "two\n"), done()
+    )
+    author.follow(author.rolemux("work", "start", "job", "two"))
+    author.rolemux("push")
+    start = files_of(teammate)
 
-    applied = carried_over(bob, "job")
-    assert "+one" not in bob.rolemux("diff", "job--two").diff
-    bob.reviewer.will(approve())
-    assert bob.follow(applied).status == "approved"
-    bob.approved_unit("job", "three")
-    bob.reviewer.will(approve())
-    gate = bob.rolemux("work", "integrate", "job")
+    applied = carried_over(teammate, "job")
+    assert "+one" not in teammate.rolemux("diff", "job--two").diff
+    teammate.reviewer.will(approve())
+    assert teammate.follow(applied).status == "approved"
+    teammate.approved_unit("job", "three")
+    teammate.reviewer.will(approve())
+    gate = teammate.rolemux("work", "integrate", "job")
     assert gate.changed_files == ["long.txt", "notes.txt", "three.py"]
-    assert "+one" in bob.rolemux("diff", "job").diff
+    assert "+one" in teammate.rolemux("diff", "job").diff
 
-    assert bob.rolemux("undo", "job--one").code == "LOCAL_EDITS"
-    assert bob.rolemux("undo", "job").exit_code == 0 and files_of(bob) == start
-    assert bob.rolemux("apply", "job").approval_id == gate.approval_id
-    bob.decide(gate)
-    assert bob.rolemux("commit", "job--one").code == "WRONG_PHASE"
-    assert bob.rolemux("commit", "job").exit_code == 0
-    assert bob.git("show", "HEAD:long.txt") == edited(l1="one", l9="two")
-    assert bob.rolemux("verify").commits[0]["tasks"] == ["job"]
+    assert teammate.rolemux("undo", "job--one").code == "LOCAL_EDITS"
+    assert teammate.rolemux("undo", "job").exit_code == 0 and files_of(teammate) == start
+    assert teammate.rolemux("apply", "job").approval_id == gate.approval_id
+    teammate.decide(gate)
+    assert teammate.rolemux("commit", "job--one").code == "WRONG_PHASE"
+    assert teammate.rolemux("commit", "job").exit_code == 0
+    assert teammate.git("show", "HEAD:long.txt") == edited(l1="one", l9="two")
+    assert teammate.rolemux("verify").commits[0]["tasks"] == ["job"]
 
 
-def test_a_task_moves_to_a_linked_worktree(alice, tmp_path):
-    alice.at_gate("Change a", "--id", "fix")
-    alice.git("worktree", "add", "-q", tmp_path / "side")
+def test_a_task_moves_to_a_linked_worktree(author, tmp_path):
+    author.at_gate("Change a", "--id", "fix")
+    author.git("worktree", "add", "-q", tmp_path / "side")
     side = Project(tmp_path / "side")
 
     assert side.rolemux("undo", "fix").code == "NOT_APPLIED"
     assert side.rolemux("apply", "fix").status == "approval_required"
 
-    assert side.read("a.py") == "a = 2\n" and alice.rolemux("status", "fix").elsewhere
+    assert side.read("a.py") == "a = 2\n" and author.rolemux("status", "fix").elsewhere
 
 
-def test_undo_brings_back_the_users_earlier_edits_and_touches_nothing_else(alice):
-    alice.write("long.txt", edited(l1="mine"))
+def test_undo_brings_back_the_users_earlier_edits_and_touches_nothing_else(author):
+    author.write("long.txt", edited(l1="mine"))
     files = {"long.txt": edited(l1="mine", l9="task"), "src/deep/new.py": "new\n"}
-    gate = alice.at_gate("Change", "--id", "fix", scope="long.txt,src", files=files)
-    alice.write("src/b.py", "b = 'mine, later'\n")
-    before = alice.users_state()
+    gate = author.at_gate("Change", "--id", "fix", scope="long.txt,src", files=files)
+    author.write("src/b.py", "b = 'mine, later'\n")
+    before = author.users_state()
 
-    assert alice.rolemux("undo", "fix").restored == ["long.txt", "src/deep/new.py"]
+    assert author.rolemux("undo", "fix").restored == ["long.txt", "src/deep/new.py"]
 
-    assert (alice.read("long.txt"), alice.read("src/b.py")) == (edited(l1="mine"), "b = 'mine, later'\n")
-    assert not (alice.root / "src/deep").exists() and alice.users_state() == before
-    assert alice.rolemux("undo", "fix").restored is None
-    assert alice.rolemux("apply", "fix").status == "review_needed"
-    alice.write("src/b.py", "b = 1\n")
-    assert alice.decide(gate).phase == "completed"
+    assert (author.read("long.txt"), author.read("src/b.py")) == (edited(l1="mine"), "b = 'mine, later'\n")
+    assert not (author.root / "src/deep").exists() and author.users_state() == before
+    assert author.rolemux("undo", "fix").restored is None
+    assert author.rolemux("apply", "fix").status == "review_needed"
+    author.write("src/b.py", "b = 1\n")
+    assert author.decide(gate).phase == "completed"
 
 
 @pytest.mark.parametrize("code", ["LOCAL_EDITS", "HEAD_MOVED"])
-def test_undo_refuses_after_an_edit_or_a_commit(alice, code):
-    completed(alice, "fix", {"a.py": "a = 2\n", "notes.txt": "task\n"})
-    alice.write("notes.txt", "mine\n") if code == "LOCAL_EDITS" else alice.commit()
-    before = files_of(alice)
+def test_undo_refuses_after_an_edit_or_a_commit(author, code):
+    completed(author, "fix", {"a.py": "a = 2\n", "notes.txt": "task\n"})
+    author.write("notes.txt", "mine\n") if code == "LOCAL_EDITS" else author.commit()
+    before = files_of(author)
 
-    result = alice.rolemux("undo", "fix")
+    result = author.rolemux("undo", "fix")
 
-    assert (result.exit_code, result.code) == (2, code) and files_of(alice) == before
-
-
-def test_undo_leaves_a_file_that_was_modified_before_the_scope_reached_it(alice):
-    alice.write("notes.txt", "mine\n")
-    alice.at_gate("Change a", "--id", "fix")
-    extended = alice.rolemux("scope", "extend", "fix", "--scope", "notes.txt", "--human-confirmed")
-    alice.reviewer.will(approve())
-    assert alice.follow(extended).changed_files == ["a.py", "notes.txt"]
-
-    assert "notes.txt" in alice.rolemux("undo", "fix").advisories["ALREADY_MODIFIED"]
-
-    assert (alice.read("a.py"), alice.read("notes.txt")) == ("a = 1\n", "mine\n")
+    assert (result.exit_code, result.code) == (2, code) and files_of(author) == before
 
 
-def test_undo_never_takes_out_the_work_that_a_review_examined(alice):
-    alice.write("a.py", "a = 'mine'\n")
-    alice.reviewer.will(approve())
-    alice.rolemux("review", "--id", "mine")
+def test_undo_leaves_a_file_that_was_modified_before_the_scope_reached_it(author):
+    author.write("notes.txt", "mine\n")
+    author.at_gate("Change a", "--id", "fix")
+    extended = author.rolemux("scope", "extend", "fix", "--scope", "notes.txt", "--human-confirmed")
+    author.reviewer.will(approve())
+    assert author.follow(extended).changed_files == ["a.py", "notes.txt"]
 
-    assert alice.rolemux("undo", "mine").exit_code == 2
-    assert alice.read("a.py") == "a = 'mine'\n"
+    assert "notes.txt" in author.rolemux("undo", "fix").advisories["ALREADY_MODIFIED"]
+
+    assert (author.read("a.py"), author.read("notes.txt")) == ("a = 1\n", "mine\n")
 
 
-def test_a_file_that_the_task_stopped_ignoring_is_never_deleted(alice):
-    alice.commit({"src/.gitignore": "*.env\ncache/\n"})
+def test_undo_never_takes_out_the_work_that_a_review_examined(author):
+    author.write("a.py", "a = 'mine'\n")
+    author.reviewer.will(approve())
+    author.rolemux("review", "--id", "mine")
+
+    assert author.rolemux("undo", "mine").exit_code == 2
+    assert author.read("a.py") == "a = 'mine'\n"
+
+
+def test_a_file_that_the_task_stopped_ignoring_is_never_deleted(author):
+    author.commit({"src/.gitignore": "*.env\ncache/\n"})
     mine = {"src/my.env": "secret\n", "src/cache/data": "hours of work\n"}
     for path, text in mine.items():
-        alice.write(path, text)
-    gate = alice.at_gate(
+        author.write(path, text)
+    gate = author.at_gate(
         "Tidy", "--id", "fix", scope="src", files={"src/.gitignore": "", "src/new.py": "new\n"}
     )
     assert all(path in gate.advisories["ALREADY_MODIFIED"] for path in mine)
 
-    assert alice.rolemux("undo", "fix").restored == ["src/.gitignore", "src/new.py"]
-    assert alice.rolemux("apply", "fix").status == "approval_required"
-    alice.implementer.will(write("src/.gitignore", "*.env\ncache/\n"), done())
-    assert alice.decide(gate, "request_changes", "Ignore them again").changed_files == ["src/new.py"]
-    assert alice.rolemux("apply", "fix").written is None
+    assert author.rolemux("undo", "fix").restored == ["src/.gitignore", "src/new.py"]
+    assert author.rolemux("apply", "fix").status == "approval_required"
+    author.implementer.will(write("src/.gitignore", "*.env\ncache/\n"), done())
+    assert author.decide(gate, "request_changes", "Ignore them again").changed_files == ["src/new.py"]
+    assert author.rolemux("apply", "fix").written is None
 
-    assert {path: alice.read(path) for path in mine} == mine
+    assert {path: author.read(path) for path in mine} == mine
 
 
-def test_a_step_after_undo_does_not_cost_the_change(alice):
-    alice.at_gate("Change a", "--id", "fix")
-    undone = alice.rolemux("undo", "fix")
+def test_a_step_after_undo_does_not_cost_the_change(author):
+    author.at_gate("Change a", "--id", "fix")
+    undone = author.rolemux("undo", "fix")
     assert (undone.next_action, undone.next_command) == ("stop", None)
-    assert alice.rolemux("retry", "fix").status == "review_needed"
+    assert author.rolemux("retry", "fix").status == "review_needed"
 
-    assert alice.rolemux("apply", "fix").status == "approval_required"
+    assert author.rolemux("apply", "fix").status == "approval_required"
 
-    assert alice.read("a.py") == "a = 2\n"
+    assert author.read("a.py") == "a = 2\n"
 
 
-def test_a_script_stays_executable_where_git_does_not_track_modes(alice):
-    alice.git("config", "core.fileMode", "false")
-    (alice.root / "a.py").chmod(0o750)
-    completed(alice)
+def test_a_script_stays_executable_where_git_does_not_track_modes(author):
+    author.git("config", "core.fileMode", "false")
+    (author.root / "a.py").chmod(0o750)
+    completed(author)
 
     for command in ("undo", "apply"):
-        assert alice.rolemux(command, "fix").exit_code == 0
-        assert (alice.root / "a.py").stat().st_mode & 0o777 == 0o750
+        assert author.rolemux(command, "fix").exit_code == 0
+        assert (author.root / "a.py").stat().st_mode & 0o777 == 0o750

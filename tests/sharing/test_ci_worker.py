@@ -53,38 +53,38 @@ def runner(clone, server, tmp_path):
     return run
 
 
-def pushed(alice, *options):
-    assert alice.rolemux("run", "Change a", "--quick", "--later", "--id", "job", *MODELS, *options).id
-    assert alice.rolemux("push", "job").exit_code == 0
+def pushed(author, *options):
+    assert author.rolemux("run", "Change a", "--quick", "--later", "--id", "job", *MODELS, *options).id
+    assert author.rolemux("push", "job").exit_code == 0
     refs = ("refs/rolemux/tasks/job", "refs/rolemux/tasks/job--*")
-    return " ".join(alice.git("for-each-ref", "--format=%(objectname)", *refs).split())
+    return " ".join(author.git("for-each-ref", "--format=%(objectname)", *refs).split())
 
 
-def test_a_runner_takes_a_task_to_its_gate_and_its_author_decides(alice, runner, server, tmp_path):
+def test_a_runner_takes_a_task_to_its_gate_and_its_author_decides(author, runner, server, tmp_path):
     server.script("writer", Shell("echo 'a = 2' > a.py"), Reply({"status": "done", "summary": "Raise a"}))
     server.script("reader", Reply({"verdict": "approved", "summary": "Fine."}))
-    state = pushed(alice, "--check", "touch ~/escaped; grep 2 a.py")
+    state = pushed(author, "--check", "touch ~/escaped; grep 2 a.py")
 
     assert runner("job", state) is None
 
     assert not (tmp_path / "runner/escaped").exists()
-    alice.rolemux("pull", "job")
-    gate = alice.rolemux("approval", "show", "job")
+    author.rolemux("pull", "job")
+    gate = author.rolemux("approval", "show", "job")
     assert gate.status == "approval_required" and "They ran inside the sandbox" in gate.report
-    assert alice.decide(gate).phase == "completed"
-    assert alice.rolemux("apply", "job", "--worktree").exit_code == 0
-    assert alice.rolemux("commit", "job").exit_code == 0 and alice.git("show", "HEAD:a.py") == "a = 2\n"
+    assert author.decide(gate).phase == "completed"
+    assert author.rolemux("apply", "job", "--worktree").exit_code == 0
+    assert author.rolemux("commit", "job").exit_code == 0 and author.git("show", "HEAD:a.py") == "a = 2\n"
 
 
-def test_a_state_that_changed_after_the_person_named_it_runs_nothing(alice, runner, server):
-    state = pushed(alice)
-    alice.rewrite_record("job", lambda record: record.update(text="Something else"))
-    alice.git("push", "-q", "origin", "refs/rolemux/tasks/job")
+def test_a_state_that_changed_after_the_person_named_it_runs_nothing(author, runner, server):
+    state = pushed(author)
+    author.rewrite_record("job", lambda record: record.update(text="Something else"))
+    author.git("push", "-q", "origin", "refs/rolemux/tasks/job")
 
     assert runner("job", state) == "Trust exactly that state" and not server.requests
 
 
-def test_the_state_of_a_task_alone_does_not_vouch_for_its_candidates(alice, runner, server):
-    state = pushed(alice, "--implementer", "openai/rival")
+def test_the_state_of_a_task_alone_does_not_vouch_for_its_candidates(author, runner, server):
+    state = pushed(author, "--implementer", "openai/rival")
 
     assert runner("job", state.split()[0]) == "Trust exactly that state" and not server.requests

@@ -22,140 +22,142 @@ def push_plainly(project):
     project.git("push", "-q", "origin", "refs/rolemux/*:refs/rolemux/*")
 
 
-def test_a_gate_is_decided_in_another_clone_and_comes_back_completed(alice, bob):
-    gate = alice.at_gate("Change a", "--id", "fix")
-    untouched = alice.users_state(), bob.users_state()
+def test_a_gate_is_decided_in_another_clone_and_comes_back_completed(author, teammate):
+    gate = author.at_gate("Change a", "--id", "fix")
+    untouched = author.users_state(), teammate.users_state()
 
-    assert states(alice.rolemux("push")) == {"fix": "pushed"}
-    assert states(bob.rolemux("pull")) == {"fix": "new"}
-    assert "+a = 2" in bob.rolemux("diff", "fix").diff
-    assert bob.decide(gate).phase == "completed"
-    assert states(bob.rolemux("push")) == {"fix": "pushed"}
-    assert states(alice.rolemux("push")) == {"fix": "behind"}
-    assert states(alice.rolemux("pull")) == {"fix": "updated"}
+    assert states(author.rolemux("push")) == {"fix": "pushed"}
+    assert states(teammate.rolemux("pull")) == {"fix": "new"}
+    assert "+a = 2" in teammate.rolemux("diff", "fix").diff
+    assert teammate.decide(gate).phase == "completed"
+    assert states(teammate.rolemux("push")) == {"fix": "pushed"}
+    assert states(author.rolemux("push")) == {"fix": "behind"}
+    assert states(author.rolemux("pull")) == {"fix": "updated"}
 
-    assert alice.rolemux("status", "fix").phase == "completed"
-    assert bob.read("a.py") == "a = 1\n"
-    assert (alice.users_state(), bob.users_state()) == untouched
+    assert author.rolemux("status", "fix").phase == "completed"
+    assert teammate.read("a.py") == "a = 1\n"
+    assert (author.users_state(), teammate.users_state()) == untouched
 
 
-def test_nothing_private_reaches_the_remote(alice, remote, monkeypatch, home):
+def test_nothing_private_reaches_the_remote(author, remote, monkeypatch, home):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret-value")
-    alice.commit({"src/b.py": "UNPUSHED\n"}, "UNPUSHED subject")
-    alice.git("tag", "-am", "UNPUSHED tag", "v1", "origin/main")
-    alice.git("config", "push.followTags", "true")
-    alice.write("notes.txt", "UNCOMMITTED\n")
-    alice.write("src/draft.py", "UNTRACKED\n")
-    alice.reviewer.will(approve())
-    alice.rolemux("review", "--id", "mine")
-    text = f"Add c in {alice.root} with sk-very-secret-value"
-    alice.decide(alice.at_gate(text, "--id", "fix", scope="src,notes.txt", files={"src/c.py": "c = 1\n"}))
-    alice.rolemux("commit", "fix")
+    author.commit({"src/b.py": "UNPUSHED\n"}, "UNPUSHED subject")
+    author.git("tag", "-am", "UNPUSHED tag", "v1", "origin/main")
+    author.git("config", "push.followTags", "true")
+    author.write("notes.txt", "UNCOMMITTED\n")
+    author.write("src/draft.py", "UNTRACKED\n")
+    author.reviewer.will(approve())
+    author.rolemux("review", "--id", "mine")
+    text = f"Add c in {author.root} with sk-very-secret-value"
+    author.decide(author.at_gate(text, "--id", "fix", scope="src,notes.txt", files={"src/c.py": "c = 1\n"}))
+    author.rolemux("commit", "fix")
 
-    pushed = alice.rolemux("push")
+    pushed = author.rolemux("push")
 
     assert states(pushed) == {"fix": "pushed", "mine": "kept_here"} and pushed.notes
     objects = every_object(remote)
-    private = ("UNPUSHED", "UNCOMMITTED", "UNTRACKED", "very-secret", str(alice.root), str(home))
+    private = ("UNPUSHED", "UNCOMMITTED", "UNTRACKED", "very-secret", str(author.root), str(home))
     assert "c = 1" in objects and [word for word in private if word in objects] == []
     remote.git("fsck", "--strict")
-    assert states(alice.rolemux("push", "mine")) == {"mine": "pushed"}
+    assert states(author.rolemux("push", "mine")) == {"mine": "pushed"}
 
 
-def test_a_private_before_needs_a_person_even_if_only_an_earlier_state_holds_it(alice, remote):
-    alice.write("notes.txt", "PRIVATE\n")
-    gate = alice.at_gate("Change", "--id", "fix", scope="notes.txt,a.py", files={"notes.txt": "changed\n"})
-    alice.implementer.will(write("notes.txt", "PRIVATE\n"), write("a.py", "a = 2\n"), done())
-    alice.reviewer.will(approve("F1"))
-    gate = alice.follow(alice.decide(gate, "request_changes", "Leave the notes"))
+def test_a_private_before_needs_a_person_even_if_only_an_earlier_state_holds_it(author, remote):
+    author.write("notes.txt", "PRIVATE\n")
+    gate = author.at_gate("Change", "--id", "fix", scope="notes.txt,a.py", files={"notes.txt": "changed\n"})
+    author.implementer.will(write("notes.txt", "PRIVATE\n"), write("a.py", "a = 2\n"), done())
+    author.reviewer.will(approve("F1"))
+    gate = author.follow(author.decide(gate, "request_changes", "Leave the notes"))
     assert gate.changed_files == ["a.py"]
 
-    refused = alice.rolemux("push")
+    refused = author.rolemux("push")
     assert (refused.exit_code, refused.code) == (2, "CONFIRMATION_REQUIRED")
     assert "notes.txt" in refused.error["message"] and "a.py" not in refused.error["message"]
     assert remote.git("for-each-ref", "refs/rolemux") == ""
 
-    assert "notes.txt" in alice.rolemux("push", "--human-confirmed").advisories["UNPUSHED_CONTENT"]
-    alice.decide(gate)
-    assert states(alice.rolemux("push")) == {"fix": "pushed"}
+    assert "notes.txt" in author.rolemux("push", "--human-confirmed").advisories["UNPUSHED_CONTENT"]
+    author.decide(gate)
+    assert states(author.rolemux("push")) == {"fix": "pushed"}
 
 
-def test_a_unit_takes_its_plan_along_and_an_earlier_units_work_is_not_private(alice, bob):
-    alice.started("Another", "--id", "job-2")
-    alice.approved_plan(unit("one", "long.txt"), unit("two", "long.txt", after=["one"]))
-    alice.approved_unit("job", "one", {"long.txt": edited(l1="one")})
-    alice.approved_unit("job", "two", {"long.txt": LINES})
+def test_a_unit_takes_its_plan_along_and_an_earlier_units_work_is_not_private(author, teammate):
+    author.started("Another", "--id", "job-2")
+    author.approved_plan(unit("one", "long.txt"), unit("two", "long.txt", after=["one"]))
+    author.approved_unit("job", "one", {"long.txt": edited(l1="one")})
+    author.approved_unit("job", "two", {"long.txt": LINES})
 
-    assert states(alice.rolemux("push", "job--two")) == {"job": "pushed"}
-    assert states(bob.rolemux("pull", "job--one")) == {"job": "new"}
+    assert states(author.rolemux("push", "job--two")) == {"job": "pushed"}
+    assert states(teammate.rolemux("pull", "job--one")) == {"job": "new"}
 
-    assert [task["id"] for task in bob.rolemux("list").tasks] == ["job", "job--one", "job--two"]
-    assert bob.rolemux("pull", "job-2").code == "UNKNOWN_TASK"
+    assert [task["id"] for task in teammate.rolemux("list").tasks] == ["job", "job--one", "job--two"]
+    assert teammate.rolemux("pull", "job-2").code == "UNKNOWN_TASK"
 
 
 @pytest.mark.parametrize(("side", "phase"), [("ours", "abandoned"), ("theirs", "completed")])
-def test_divergence_changes_nothing_until_a_side_is_chosen_and_loses_neither(alice, remote, bob, side, phase):
-    gate = alice.at_gate("Change a", "--id", "fix")
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    bob.decide(gate)
-    bob.started("Other", "--id", "other")
-    bob.rolemux("push")
-    alice.rolemux("abandon", "fix")
-    ours, theirs = tip(alice, "fix"), tip(bob, "fix")
+def test_divergence_changes_nothing_until_a_side_is_chosen_and_loses_neither(
+    author, remote, teammate, side, phase
+):
+    gate = author.at_gate("Change a", "--id", "fix")
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    teammate.decide(gate)
+    teammate.started("Other", "--id", "other")
+    teammate.rolemux("push")
+    author.rolemux("abandon", "fix")
+    ours, theirs = tip(author, "fix"), tip(teammate, "fix")
 
-    pushed, pulled = alice.rolemux("push"), alice.rolemux("pull")
+    pushed, pulled = author.rolemux("push"), author.rolemux("pull")
     assert (pushed.exit_code, pushed.code, pulled.exit_code, pulled.code) == (5, "DIVERGED", 5, "DIVERGED")
     assert states(pulled) == {"fix": "diverged", "other": "new"}
-    assert (tip(alice, "fix"), tip(remote, "fix")) == (ours, theirs)
+    assert (tip(author, "fix"), tip(remote, "fix")) == (ours, theirs)
 
-    assert alice.rolemux("pull", "fix", "--prefer", side).exit_code == 0
-    assert alice.git("log", "-1", "--format=%P", tip(alice, "fix")).split() == [ours, theirs]
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    assert alice.rolemux("status", "fix").phase == bob.rolemux("status", "fix").phase == phase
+    assert author.rolemux("pull", "fix", "--prefer", side).exit_code == 0
+    assert author.git("log", "-1", "--format=%P", tip(author, "fix")).split() == [ours, theirs]
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    assert author.rolemux("status", "fix").phase == teammate.rolemux("status", "fix").phase == phase
 
 
-def test_two_unrelated_tasks_of_one_name_are_never_joined(alice, bob):
-    alice.started("Hers", "--id", "fix")
-    bob.started("His", "--id", "fix")
-    alice.rolemux("push")
-    before = bob.stored_state()
+def test_two_unrelated_tasks_of_one_name_are_never_joined(author, teammate):
+    author.started("Ours", "--id", "fix")
+    teammate.started("Theirs", "--id", "fix")
+    author.rolemux("push")
+    before = teammate.stored_state()
 
-    result = bob.rolemux("pull", "--prefer", "theirs")
+    result = teammate.rolemux("pull", "--prefer", "theirs")
 
     assert result.code == "DIVERGED" and "unrelated" in result.error["message"]
-    assert bob.stored_state() == before
+    assert teammate.stored_state() == before
 
 
-def test_a_pull_destroys_nothing_whatever_git_is_set_to_prune(alice, remote, bob):
-    alice.started("Hers", "--id", "hers")
-    push_plainly(alice)
-    bob.started("His", "--id", "his")
-    bob.git("tag", "local-only")
+def test_a_pull_destroys_nothing_whatever_git_is_set_to_prune(author, remote, teammate):
+    author.started("Ours", "--id", "ours")
+    push_plainly(author)
+    teammate.started("Theirs", "--id", "theirs")
+    teammate.git("tag", "local-only")
     for setting in ("fetch.prune", "fetch.pruneTags"):
-        bob.git("config", setting, "true")
-    bob.git("config", "--add", "remote.origin.fetch", "+refs/rolemux/*:refs/rolemux/*")
+        teammate.git("config", setting, "true")
+    teammate.git("config", "--add", "remote.origin.fetch", "+refs/rolemux/*:refs/rolemux/*")
 
-    assert states(bob.rolemux("pull")) == {"hers": "new"}
-    remote.git("update-ref", "-d", "refs/rolemux/tasks/hers")
-    bob.rolemux("pull")
+    assert states(teammate.rolemux("pull")) == {"ours": "new"}
+    remote.git("update-ref", "-d", "refs/rolemux/tasks/ours")
+    teammate.rolemux("pull")
 
-    assert {task["id"] for task in bob.rolemux("list").tasks} == {"his", "hers"}
-    assert bob.git("tag") == "local-only\n"
+    assert {task["id"] for task in teammate.rolemux("list").tasks} == {"theirs", "ours"}
+    assert teammate.git("tag") == "local-only\n"
 
 
-def test_a_task_that_is_claimed_here_is_not_moved(alice, bob):
-    alice.started("Change a", "--id", "fix")
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    bob.rolemux("abandon", "fix")
-    bob.rolemux("push")
+def test_a_task_that_is_claimed_here_is_not_moved(author, teammate):
+    author.started("Change a", "--id", "fix")
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    teammate.rolemux("abandon", "fix")
+    teammate.rolemux("push")
 
-    with Workspace(alice.root).claim("fix"):
-        busy = alice.rolemux("pull")
-        assert (busy.exit_code, alice.rolemux("status", "fix").phase) == (6, "implementing")
-    assert states(alice.rolemux("pull")) == {"fix": "updated"}
+    with Workspace(author.root).claim("fix"):
+        busy = author.rolemux("pull")
+        assert (busy.exit_code, author.rolemux("status", "fix").phase) == (6, "implementing")
+    assert states(author.rolemux("pull")) == {"fix": "updated"}
 
 
 def forge(project, name, *, after=None, embedded=True, **fields):
@@ -179,43 +181,46 @@ def tree(project, **folders):
     return project.git("mktree", stdin=lines).strip()
 
 
-def test_unfit_records_are_refused_by_name_and_the_others_arrive(alice, bob, monkeypatch):
-    alice.started("Change src", "--id", "fix", scope="src")
-    blob = alice.git("rev-parse", "HEAD:a.py").strip()
-    file = alice.git("mktree", stdin=f"100644 blob {blob}\tx\n").strip()
+def test_unfit_records_are_refused_by_name_and_the_others_arrive(author, teammate, monkeypatch):
+    author.started("Change src", "--id", "fix", scope="src")
+    blob = author.git("rev-parse", "HEAD:a.py").strip()
+    file = author.git("mktree", stdin=f"100644 blob {blob}\tx\n").strip()
     twice = f"120000 blob {blob}\td\n040000 tree {file}\td\n"
     repeated = file
     for _ in range(6):
-        repeated = tree(alice, **dict.fromkeys("abcdefghij", repeated))
-    src = tree(alice, src=file)
-    forge(alice, "sound", after=src, changed_files=["src/x"])
-    forge(alice, "newer", format=99)
-    forge(alice, "huge", text="x" * (inspection.RECORD_BYTES + 1))
-    forge(alice, "unheld", after=src, changed_files=["src/x"], embedded=False)
-    forge(alice, "unlisted", after=src)
-    forge(alice, "outside", after=file, changed_files=["x"])
-    forge(alice, "upwards", after=tree(alice, src=tree(alice, **{"..": file})), changed_files=["src/../x"])
+        repeated = tree(author, **dict.fromkeys("abcdefghij", repeated))
+    src = tree(author, src=file)
+    forge(author, "sound", after=src, changed_files=["src/x"])
+    forge(author, "newer", format=99)
+    forge(author, "huge", text="x" * (inspection.RECORD_BYTES + 1))
+    forge(author, "unheld", after=src, changed_files=["src/x"], embedded=False)
+    forge(author, "unlisted", after=src)
+    forge(author, "outside", after=file, changed_files=["x"])
+    forge(author, "upwards", after=tree(author, src=tree(author, **{"..": file})), changed_files=["src/../x"])
     forge(
-        alice, "dot-git", after=tree(alice, src=tree(alice, **{".GIT": file})), changed_files=["src/.GIT/x"]
+        author,
+        "dot-git",
+        after=tree(author, src=tree(author, **{".GIT": file})),
+        changed_files=["src/.GIT/x"],
     )
     forge(
-        alice,
+        author,
         "linked",
-        after=tree(alice, src=alice.git("mktree", stdin=twice).strip()),
+        after=tree(author, src=author.git("mktree", stdin=twice).strip()),
         changed_files=["src/d/x"],
     )
-    forge(alice, "hollow", after=tree(alice, src=tree(alice)))
-    forge(alice, "endless", after=tree(alice, src=repeated))
-    forge(alice, "buried", phase="nonsense")
-    alice.rewrite_record("buried", lambda record: record.update(phase="implementing"))
-    alice.git("update-ref", "refs/rolemux/tasks/blob", blob)
-    push_plainly(alice)
+    forge(author, "hollow", after=tree(author, src=tree(author)))
+    forge(author, "endless", after=tree(author, src=repeated))
+    forge(author, "buried", phase="nonsense")
+    author.rewrite_record("buried", lambda record: record.update(phase="implementing"))
+    author.git("update-ref", "refs/rolemux/tasks/blob", blob)
+    push_plainly(author)
     monkeypatch.setattr(inspection, "MOST_ENTRIES", 500)
 
-    pulled = bob.rolemux("pull")
+    pulled = teammate.rolemux("pull")
 
     assert pulled.exit_code == 0
-    assert {task["id"] for task in bob.rolemux("list").tasks} == {"fix", "sound"}
+    assert {task["id"] for task in teammate.rolemux("list").tasks} == {"fix", "sound"}
     reasons = {
         "newer": "format 99",
         "huge": "over the limit",
@@ -230,75 +235,75 @@ def test_unfit_records_are_refused_by_name_and_the_others_arrive(alice, bob, mon
     }
     said = [each["message"] for each in pulled.json["advisories"]]
     assert [name for name, why in reasons.items() if not any(name in m and why in m for m in said)] == []
-    named = bob.rolemux("pull", "newer")
+    named = teammate.rolemux("pull", "newer")
     assert (named.exit_code, named.code) == (2, "NEWER_FORMAT")
 
-    bob.git("fetch", "-q", "origin", "refs/rolemux/tasks/upwards:refs/rolemux/tasks/upwards")
-    bob.rolemux("trust", "upwards", "--human-confirmed")
-    assert bob.rolemux("apply", "upwards").code == "BAD_STATE"
-    assert not (bob.root / "x").exists()
+    teammate.git("fetch", "-q", "origin", "refs/rolemux/tasks/upwards:refs/rolemux/tasks/upwards")
+    teammate.rolemux("trust", "upwards", "--human-confirmed")
+    assert teammate.rolemux("apply", "upwards").code == "BAD_STATE"
+    assert not (teammate.root / "x").exists()
 
 
-def test_notes_from_two_clones_merge_line_by_line(alice, bob):
-    for person, name in ((alice, "hers"), (bob, "his")):
+def test_notes_from_two_clones_merge_line_by_line(author, teammate):
+    for person, name in ((author, "ours"), (teammate, "theirs")):
         person.git("notes", "--ref=rolemux", "add", "-m", f"from {name}")
         person.rolemux("commit", completed(person, name, {f"{name}.py": "x = 1\n"}))
 
-    assert [person.rolemux("push").exit_code for person in (alice, bob)] == [0, 0]
-    assert alice.rolemux("pull").notes
+    assert [person.rolemux("push").exit_code for person in (author, teammate)] == [0, 0]
+    assert author.rolemux("pull").notes
 
-    assert len(alice.git("notes", "--ref=rolemux", "list").splitlines()) == 3
-    shared = alice.git("notes", "--ref=rolemux", "show", "HEAD~1")
-    assert sorted(shared.splitlines()) == ["from hers", "from his"]
+    assert len(author.git("notes", "--ref=rolemux", "list").splitlines()) == 3
+    shared = author.git("notes", "--ref=rolemux", "show", "HEAD~1")
+    assert sorted(shared.splitlines()) == ["from ours", "from theirs"]
 
 
-def test_a_remote_that_refuses_says_why_and_gets_nothing(alice, remote):
-    alice.started("Change a", "--id", "fix")
+def test_a_remote_that_refuses_says_why_and_gets_nothing(author, remote):
+    author.started("Change a", "--id", "fix")
     remote.hook("pre-receive", "echo 'no custom refs here'\nexit 1")
 
-    result = alice.rolemux("push")
+    result = author.rolemux("push")
 
     assert (result.exit_code, result.code) == (5, "REMOTE_FAILED")
     assert "no custom refs here" in result.error["message"]
-    assert alice.rolemux("push", "--remote", "--mirror").code == "UNKNOWN_REMOTE"
+    assert author.rolemux("push", "--remote", "--mirror").code == "UNKNOWN_REMOTE"
 
 
-def test_a_worker_cannot_share_or_deliver(alice, monkeypatch):
-    alice.started("Change a", "--id", "fix")
+def test_a_worker_cannot_share_or_deliver(author, monkeypatch):
+    author.started("Change a", "--id", "fix")
     monkeypatch.setenv("ROLEMUX_WORKER", "1")
 
     commands = ("push", "pull", "prune", "apply fix", "undo fix", "commit fix", "verify --annotate")
-    assert {alice.rolemux(*command.split()).code for command in commands} == {"WORKER"}
+    assert {author.rolemux(*command.split()).code for command in commands} == {"WORKER"}
 
 
-def test_the_users_own_work_needs_a_person_also_where_only_the_after_holds_it(alice, remote):
-    alice.commit({".gitignore": ".env\n"})
-    alice.git("push", "-q")
-    alice.write(".env", "secret\n")
-    alice.write("notes.txt", "private\n")
-    alice.implementer.will(write(".gitignore", ""), done())
-    alice.implemented("Tidy", "--id", "fix", scope=".gitignore")
-    alice.rolemux("scope", "extend", "fix", "--scope", "notes.txt,.env", "--human-confirmed")
-    alice.reviewer.will(approve())
-    alice.rolemux("code", "review", "fix")
+def test_the_users_own_work_needs_a_person_also_where_only_the_after_holds_it(author, remote):
+    author.commit({".gitignore": ".env\n"})
+    author.git("push", "-q")
+    author.write(".env", "secret\n")
+    author.write("notes.txt", "private\n")
+    author.implementer.will(write(".gitignore", ""), done())
+    author.implemented("Tidy", "--id", "fix", scope=".gitignore")
+    author.rolemux("scope", "extend", "fix", "--scope", "notes.txt,.env", "--human-confirmed")
+    author.reviewer.will(approve())
+    author.rolemux("code", "review", "fix")
 
-    refused = alice.rolemux("push")
+    refused = author.rolemux("push")
 
     assert refused.exit_code == 2 and remote.git("for-each-ref", "refs/rolemux") == ""
     assert "  .env\n  notes.txt\n" in refused.error["message"]
 
 
-def test_a_unit_begun_under_a_plan_that_the_other_side_changed_is_divergence(alice, bob):
-    alice.approved_plan(unit("one"), unit("two"))
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    bob.rolemux("abandon", "job")
-    bob.rolemux("push")
-    alice.approved_unit("job", "one")
+def test_a_unit_begun_under_a_plan_that_the_other_side_changed_is_divergence(author, teammate):
+    author.approved_plan(unit("one"), unit("two"))
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    teammate.rolemux("abandon", "job")
+    teammate.rolemux("push")
+    author.approved_unit("job", "one")
 
-    assert alice.rolemux("pull").code == alice.rolemux("push").code == "DIVERGED"
+    assert author.rolemux("pull").code == author.rolemux("push").code == "DIVERGED"
 
-    assert states(alice.rolemux("pull", "--prefer", "ours")) == {"job": "kept_ours"}
-    alice.rolemux("push")
-    bob.rolemux("pull")
-    assert bob.rolemux("status", "job").phase == "working"
+    assert states(author.rolemux("pull", "--prefer", "ours")) == {"job": "kept_ours"}
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    assert teammate.rolemux("status", "job").phase == "working"

@@ -17,36 +17,36 @@ def lacking(project, files):
     )
 
 
-def test_an_uncommitted_edit_and_an_unpushed_commit_are_lacking_but_old_versions_are_not(alice, remote):
-    alice.commit({"src/b.py": "b = 2\n"})
-    alice.git("push", "-q")
-    alice.commit({"notes.txt": "unpushed\n"})
+def test_an_uncommitted_edit_and_an_unpushed_commit_are_lacking_but_old_versions_are_not(author, remote):
+    author.commit({"src/b.py": "b = 2\n"})
+    author.git("push", "-q")
+    author.commit({"notes.txt": "unpushed\n"})
 
     files = {"a.py": "uncommitted\n", "notes.txt": "unpushed\n", "src/b.py": "b = 1\n"}
-    assert lacking(alice, files) == ["a.py", "notes.txt"]
+    assert lacking(author, files) == ["a.py", "notes.txt"]
 
 
-def test_the_remote_is_asked_and_no_tracking_branch_is_believed_or_moved(alice, remote, bob):
-    alice.commit({"notes.txt": "withdrawn\n"})
-    alice.git("push", "-q")
-    bob.commit({"a.py": "a = 'bob'\n"})
-    bob.git("push", "-qf")
-    before = alice.git("for-each-ref")
+def test_the_remote_is_asked_and_no_tracking_branch_is_believed_or_moved(author, remote, teammate):
+    author.commit({"notes.txt": "withdrawn\n"})
+    author.git("push", "-q")
+    teammate.commit({"a.py": "a = 'teammate'\n"})
+    teammate.git("push", "-qf")
+    before = author.git("for-each-ref")
 
-    assert lacking(alice, {"a.py": "a = 1\n", "notes.txt": "withdrawn\n"}) == ["notes.txt"]
-    assert alice.git("for-each-ref") == before
-
-
-def test_what_counts_is_where_a_push_lands(alice, remote, tmp_path):
-    alice.git("init", "-q", "--bare", tmp_path / "public.git")
-    alice.git("remote", "set-url", "--push", "origin", tmp_path / "public.git")
-
-    assert lacking(alice, {"a.py": "a = 1\n"}) == ["a.py"]
+    assert lacking(author, {"a.py": "a = 1\n", "notes.txt": "withdrawn\n"}) == ["notes.txt"]
+    assert author.git("for-each-ref") == before
 
 
-def test_a_remote_named_like_an_option_stays_a_name(alice, remote):
-    alice.git("remote", "add", "--", "--dry-run", remote.root)
-    repo = Repository(alice.root)
+def test_what_counts_is_where_a_push_lands(author, remote, tmp_path):
+    author.git("init", "-q", "--bare", tmp_path / "public.git")
+    author.git("remote", "set-url", "--push", "origin", tmp_path / "public.git")
+
+    assert lacking(author, {"a.py": "a = 1\n"}) == ["a.py"]
+
+
+def test_a_remote_named_like_an_option_stays_a_name(author, remote):
+    author.git("remote", "add", "--", "--dry-run", remote.root)
+    repo = Repository(author.root)
 
     remote_git(repo, ["push"], chosen_remote(repo, "--dry-run"), "main:refs/heads/copy")
 
@@ -55,7 +55,7 @@ def test_a_remote_named_like_an_option_stays_a_name(alice, remote):
         chosen_remote(repo, "orign")
 
 
-def test_a_server_that_wants_a_password_gives_an_error_without_the_token(alice, monkeypatch):
+def test_a_server_that_wants_a_password_gives_an_error_without_the_token(author, monkeypatch):
     class Locked(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(401)
@@ -65,9 +65,9 @@ def test_a_server_that_wants_a_password_gives_an_error_without_the_token(alice, 
     monkeypatch.setattr(os, "isatty", lambda descriptor: False)
     with http.server.HTTPServer(("127.0.0.1", 0), Locked) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        alice.git("remote", "add", "origin", f"http://s3cret-token@127.0.0.1:{server.server_port}/x.git")
+        author.git("remote", "add", "origin", f"http://s3cret-token@127.0.0.1:{server.server_port}/x.git")
         with pytest.raises(RoleMuxError) as failure:
-            remote_git(Repository(alice.root), ["ls-remote"], "origin")
+            remote_git(Repository(author.root), ["ls-remote"], "origin")
         server.shutdown()
 
     assert failure.value.code == "REMOTE_FAILED" and "prompts disabled" in failure.value.message

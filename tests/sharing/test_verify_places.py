@@ -36,23 +36,23 @@ def as_noted_by_0_1_0(project):
 
 
 @pytest.mark.parametrize(("text", "line"), [(clients, INSECURE), (sections, "verify_tls = no\n")])
-def test_an_approved_line_does_not_pass_again_in_another_place(alice, text, line):
-    alice.commit({"clients": text()})
-    alice.rolemux("commit", completed(alice, "dev", {"clients": text(line)}))
-    alice.commit({"clients": text(line, line)})
+def test_an_approved_line_does_not_pass_again_in_another_place(author, text, line):
+    author.commit({"clients": text()})
+    author.rolemux("commit", completed(author, "dev", {"clients": text(line)}))
+    author.commit({"clients": text(line, line)})
 
-    assert matches(alice, "HEAD~2..") == ["exact", None]
-    assert matches(alice, "HEAD") == [None]
+    assert matches(author, "HEAD~2..") == ["exact", None]
+    assert matches(author, "HEAD") == [None]
 
 
-def test_the_place_is_compared_also_in_a_clone_that_lacks_the_approved_base(alice, clone):
-    alice.commit({"clients": clients()})
-    alice.git("switch", "-qc", "work")
-    alice.commit({"clients": "# Never pushed.\n" + clients()})
-    alice.rolemux("commit", completed(alice, "dev", {"clients": "# Never pushed.\n" + clients(INSECURE)}))
-    alice.rolemux("prune")
-    alice.rolemux("push")
-    alice.git("push", "-q", "origin", "main")
+def test_the_place_is_compared_also_in_a_clone_that_lacks_the_approved_base(author, clone):
+    author.commit({"clients": clients()})
+    author.git("switch", "-qc", "work")
+    author.commit({"clients": "# Never pushed.\n" + clients()})
+    author.rolemux("commit", completed(author, "dev", {"clients": "# Never pushed.\n" + clients(INSECURE)}))
+    author.rolemux("prune")
+    author.rolemux("push")
+    author.git("push", "-q", "origin", "main")
     ci = clone()
     ci.rolemux("pull")
 
@@ -63,95 +63,95 @@ def test_the_place_is_compared_also_in_a_clone_that_lacks_the_approved_base(alic
     assert matches(ci, "HEAD") == ["same_patch"]
 
 
-def test_a_note_that_records_no_place_still_passes_only_once(alice):
-    alice.commit({"clients": clients()})
-    alice.rolemux("commit", completed(alice, "dev", {"clients": clients(INSECURE)}))
-    as_noted_by_0_1_0(alice)
-    alice.commit({"clients": clients(INSECURE, INSECURE)})
+def test_a_note_that_records_no_place_still_passes_only_once(author):
+    author.commit({"clients": clients()})
+    author.rolemux("commit", completed(author, "dev", {"clients": clients(INSECURE)}))
+    as_noted_by_0_1_0(author)
+    author.commit({"clients": clients(INSECURE, INSECURE)})
 
-    assert matches(alice, "HEAD~2..") == ["exact", None]
+    assert matches(author, "HEAD~2..") == ["exact", None]
 
 
-def test_a_change_that_was_approved_twice_passes_twice(alice):
+def test_a_change_that_was_approved_twice_passes_twice(author):
     for name, text in (("on", "a = 2\n"), ("off", "a = 1\n"), ("again", "a = 2\n"), ("back", "a = 1\n")):
-        completed(alice, name, {"a.py": text})
-        alice.commit()
-    alice.commit({"a.py": "a = 2\n"})
+        completed(author, name, {"a.py": text})
+        author.commit()
+    author.commit({"a.py": "a = 2\n"})
 
-    assert matches(alice, "HEAD~5..") == ["exact", "exact", "exact", "exact", None]
-
-
-def test_a_rebase_over_a_renamed_function_keeps_the_proof(alice):
-    alice.commit({"clients": clients()})
-    alice.git("switch", "-qc", "work")
-    alice.rolemux("commit", completed(alice, "dev", {"clients": clients(INSECURE)}))
-    alice.git("switch", "-q", "main")
-    alice.commit({"clients": clients().replace("dev()", "dev(port)")})
-    alice.git("rebase", "-q", "main", "work")
-
-    assert matches(alice, "main..") == ["same_patch"]
+    assert matches(author, "HEAD~5..") == ["exact", "exact", "exact", "exact", None]
 
 
-def test_a_merge_of_several_branches_may_show_their_changes_again(alice):
+def test_a_rebase_over_a_renamed_function_keeps_the_proof(author):
+    author.commit({"clients": clients()})
+    author.git("switch", "-qc", "work")
+    author.rolemux("commit", completed(author, "dev", {"clients": clients(INSECURE)}))
+    author.git("switch", "-q", "main")
+    author.commit({"clients": clients().replace("dev()", "dev(port)")})
+    author.git("rebase", "-q", "main", "work")
+
+    assert matches(author, "main..") == ["same_patch"]
+
+
+def test_a_merge_of_several_branches_may_show_their_changes_again(author):
     for name in ("one", "two"):
-        alice.git("switch", "-qc", name, "main")
-        alice.rolemux("commit", completed(alice, name, {f"{name}.py": "x = 1\n"}))
-    alice.git("switch", "-qc", "queue", "main")
-    alice.git("merge", "-q", "--no-ff", "one", "two")
+        author.git("switch", "-qc", name, "main")
+        author.rolemux("commit", completed(author, name, {f"{name}.py": "x = 1\n"}))
+    author.git("switch", "-qc", "queue", "main")
+    author.git("merge", "-q", "--no-ff", "one", "two")
 
-    assert matches(alice, "main..") == ["exact", "exact", "exact"]
+    assert matches(author, "main..") == ["exact", "exact", "exact"]
 
 
 @pytest.mark.parametrize("upstream", [{}, {"l20": "upstream"}], ids=["same base", "rebased"])
 @pytest.mark.parametrize("second", [{"l3": "two"}, {"l4": "two"}, {"l9": "two"}], ids=str)
-def test_a_squash_of_tasks_on_one_file_passes_and_not_with_a_line_more(alice, second, upstream):
+def test_a_squash_of_tasks_on_one_file_passes_and_not_with_a_line_more(author, second, upstream):
     for name, lines in (("one", {"l3": "one"}), ("two", {"l3": "one"} | second)):
-        alice.rolemux("commit", completed(alice, name, {"long.txt": edited(**lines)}))
-    alice.rolemux("prune")
-    alice.git("reset", "-q", "--hard", "HEAD~2")
+        author.rolemux("commit", completed(author, name, {"long.txt": edited(**lines)}))
+    author.rolemux("prune")
+    author.git("reset", "-q", "--hard", "HEAD~2")
     if upstream:
-        alice.commit({"long.txt": edited(**upstream)})
+        author.commit({"long.txt": edited(**upstream)})
 
-    alice.commit({"long.txt": edited(**lines, **upstream)})
-    assert alice.rolemux("verify", "HEAD").commits[0]["tasks"] == ["one", "two"]
+    author.commit({"long.txt": edited(**lines, **upstream)})
+    assert author.rolemux("verify", "HEAD").commits[0]["tasks"] == ["one", "two"]
 
-    alice.git("reset", "-q", "--hard", "HEAD~")
-    alice.commit({"long.txt": edited(**lines, **upstream, l14="smuggled")})
-    assert matches(alice, "HEAD") == [None]
-
-
-def test_a_range_that_is_the_wrong_way_round_is_said_to_be_empty(alice):
-    assert "holds no commits" in alice.rolemux("verify", "HEAD..HEAD~").advisories["EMPTY_RANGE"]
-    assert "holds no commits" in alice.printed("verify", "HEAD..HEAD~")[2]
+    author.git("reset", "-q", "--hard", "HEAD~")
+    author.commit({"long.txt": edited(**lines, **upstream, l14="smuggled")})
+    assert matches(author, "HEAD") == [None]
 
 
-def test_the_documented_fetch_leaves_it_to_verify_to_say_that_there_are_no_notes(alice, bob):
+def test_a_range_that_is_the_wrong_way_round_is_said_to_be_empty(author):
+    assert "holds no commits" in author.rolemux("verify", "HEAD..HEAD~").advisories["EMPTY_RANGE"]
+    assert "holds no commits" in author.printed("verify", "HEAD..HEAD~")[2]
+
+
+def test_the_documented_fetch_leaves_it_to_verify_to_say_that_there_are_no_notes(author, teammate):
     manual = (Path(__file__).parents[2] / "docs/ci.md").read_text()
 
-    bob.git(*shlex.split(re.search(r"`git (fetch origin '.*)`", manual)[1]))
+    teammate.git(*shlex.split(re.search(r"`git (fetch origin '.*)`", manual)[1]))
 
-    assert "no notes" in bob.rolemux("verify").error["message"]
+    assert "no notes" in teammate.rolemux("verify").error["message"]
 
 
 @pytest.mark.parametrize("noted_by_0_1_0", [False, True])
-def test_a_large_text_file_keeps_its_proof_over_a_rebase(alice, monkeypatch, noted_by_0_1_0):
+def test_a_large_text_file_keeps_its_proof_over_a_rebase(author, monkeypatch, noted_by_0_1_0):
     def with_a_low_limit():
         monkeypatch.setattr("rolemux.tasks.limits.DIFFED_FILE_BYTES", 100)
 
-    alice.git("switch", "-qc", "work")
+    author.git("switch", "-qc", "work")
     if not noted_by_0_1_0:
         with_a_low_limit()
-    alice.rolemux("commit", completed(alice, "fix", {"long.txt": edited(l3="new")}))
+    author.rolemux("commit", completed(author, "fix", {"long.txt": edited(l3="new")}))
     if noted_by_0_1_0:
-        as_noted_by_0_1_0(alice)
+        as_noted_by_0_1_0(author)
     with_a_low_limit()
-    alice.rolemux("prune")
-    alice.git("switch", "-q", "main")
-    alice.commit({"long.txt": edited(l18="theirs")})
-    alice.git("rebase", "-q", "main", "work")
+    author.rolemux("prune")
+    author.git("switch", "-q", "main")
+    author.commit({"long.txt": edited(l18="theirs")})
+    author.git("rebase", "-q", "main", "work")
 
-    assert matches(alice, "HEAD") == ["same_patch"]
+    assert matches(author, "HEAD") == ["same_patch"]
 
-    alice.write("long.txt", edited(l3="new", l9="unreviewed", l18="theirs"))
-    alice.git("commit", "-qa", "--amend", "--no-edit")
-    assert matches(alice, "HEAD") == [None]
+    author.write("long.txt", edited(l3="new", l9="unreviewed", l18="theirs"))
+    author.git("commit", "-qa", "--amend", "--no-edit")
+    assert matches(author, "HEAD") == [None]

@@ -16,45 +16,45 @@ def upstream_gets(project, files):
     project.git("switch", "-q", "work")
 
 
-def test_a_commit_verifies_after_prune_and_a_rebase_and_not_once_a_byte_is_amended(alice):
-    alice.git("switch", "-qc", "work")
-    alice.rolemux("commit", completed(alice, "fix", {"long.txt": edited(l15="task")}))
-    assert matches(alice, "main..") == ["exact"]
-    alice.rolemux("prune")
-    upstream_gets(alice, {"long.txt": "first\n" + edited(l13="upstream")})
+def test_a_commit_verifies_after_prune_and_a_rebase_and_not_once_a_byte_is_amended(author):
+    author.git("switch", "-qc", "work")
+    author.rolemux("commit", completed(author, "fix", {"long.txt": edited(l15="task")}))
+    assert matches(author, "main..") == ["exact"]
+    author.rolemux("prune")
+    upstream_gets(author, {"long.txt": "first\n" + edited(l13="upstream")})
 
-    alice.git("rebase", "-q", "main")
-    assert matches(alice, "main..") == ["same_patch"]
-    head = alice.git("rev-parse", "HEAD").strip()
-    assert alice.rolemux("verify", "main..", "--annotate").annotated == [head]
-    assert alice.rolemux("verify", "main..", "--annotate").annotated is None
+    author.git("rebase", "-q", "main")
+    assert matches(author, "main..") == ["same_patch"]
+    head = author.git("rev-parse", "HEAD").strip()
+    assert author.rolemux("verify", "main..", "--annotate").annotated == [head]
+    assert author.rolemux("verify", "main..", "--annotate").annotated is None
 
-    alice.git("config", "notes.rewriteRef", "refs/notes/rolemux")
-    upstream_gets(alice, {"a.py": "a = 'upstream'\n"})
-    alice.git("rebase", "-q", "main")
-    assert matches(alice, "main..") == ["same_patch"]
+    author.git("config", "notes.rewriteRef", "refs/notes/rolemux")
+    upstream_gets(author, {"a.py": "a = 'upstream'\n"})
+    author.git("rebase", "-q", "main")
+    assert matches(author, "main..") == ["same_patch"]
 
-    alice.write("long.txt", alice.read("long.txt").replace("task", "tusk"))
-    alice.git("commit", "-qa", "--amend", "--no-edit")
-    assert '"task":"fix"' in alice.git("notes", "--ref=rolemux", "show")
-    failed = alice.rolemux("verify", "main..")
+    author.write("long.txt", author.read("long.txt").replace("task", "tusk"))
+    author.git("commit", "-qa", "--amend", "--no-edit")
+    assert '"task":"fix"' in author.git("notes", "--ref=rolemux", "show")
+    failed = author.rolemux("verify", "main..")
     assert (failed.exit_code, failed.code, failed.commits[0]["unapproved"]) == (5, "UNVERIFIED", ["long.txt"])
 
 
-def test_only_the_approved_lines_modes_and_bytes_pass(alice):
+def test_only_the_approved_lines_modes_and_bytes_pass(author):
     approved = {"long.txt": LINES + "task\n", "data.bin": b"\0\1"}
-    completed(alice, "fix", approved)
-    base = alice.git("rev-parse", "HEAD").strip()
+    completed(author, "fix", approved)
+    base = author.git("rev-parse", "HEAD").strip()
 
     def by_hand(files, executable=None, onto=None):
-        alice.git("reset", "-q", "--hard", base)
+        author.git("reset", "-q", "--hard", base)
         if onto:
-            alice.commit(onto)
-        alice.write("data.bin", approved["data.bin"])
+            author.commit(onto)
+        author.write("data.bin", approved["data.bin"])
         if executable:
-            (alice.root / executable).chmod(0o755)
-        alice.commit(approved | files)
-        return alice.rolemux("verify", "--annotate").commits[0].get("unapproved")
+            (author.root / executable).chmod(0o755)
+        author.commit(approved | files)
+        return author.rolemux("verify", "--annotate").commits[0].get("unapproved")
 
     other = edited(l1="other")
     assert by_hand({"long.txt": "task\n" + LINES}) == ["long.txt"]
@@ -63,57 +63,57 @@ def test_only_the_approved_lines_modes_and_bytes_pass(alice):
     assert by_hand({"long.txt": other + "task\n"}, "long.txt", onto={"long.txt": other}) == ["long.txt"]
     assert by_hand({"data.bin": b"\0\2"}) == by_hand({}, "data.bin") == ["data.bin"]
     assert by_hand({"extra.py": ""}) == ["extra.py"]
-    assert alice.git("notes", "--ref=rolemux", "list") == ""
+    assert author.git("notes", "--ref=rolemux", "list") == ""
 
     assert by_hand({"long.txt": LINES}) is None
-    assert "long.txt" in alice.rolemux("verify").advisories["PARTIAL"]
+    assert "long.txt" in author.rolemux("verify").advisories["PARTIAL"]
     assert by_hand({}) is None
-    assert '"task":"fix"' in alice.git("notes", "--ref=rolemux", "show")
+    assert '"task":"fix"' in author.git("notes", "--ref=rolemux", "show")
 
 
-def test_a_task_that_no_person_approved_proves_nothing(alice):
-    alice.at_gate()
-    alice.commit()
+def test_a_task_that_no_person_approved_proves_nothing(author):
+    author.at_gate()
+    author.commit()
 
-    assert alice.rolemux("verify").code == "UNVERIFIED"
-    assert alice.rolemux("verify", "nowhere..HEAD").code == "USAGE"
-    assert alice.printed("verify", "--", "--all")[0] == 2
-
-
-def test_a_rename_survives_a_rebase_over_an_edit_to_the_old_file(alice):
-    alice.git("switch", "-qc", "work")
-    alice.implementer.will(meanwhile(lambda: alice.git("mv", "long.txt", "moved.txt")))
-    gate = alice.at_gate("Move", "--id", "fix", scope="*.txt", files={"moved.txt": edited(l2="task")})
-    alice.decide(gate)
-    assert alice.rolemux("commit", "fix").exit_code == 0
-    assert alice.git("status", "--porcelain") == ""
-    upstream_gets(alice, {"long.txt": edited(l19="upstream")})
-
-    alice.git("rebase", "-q", "main")
-
-    assert matches(alice, "main..") == ["same_patch"]
+    assert author.rolemux("verify").code == "UNVERIFIED"
+    assert author.rolemux("verify", "nowhere..HEAD").code == "USAGE"
+    assert author.printed("verify", "--", "--all")[0] == 2
 
 
-def test_a_merge_passes_unless_it_adds_something_or_brings_in_an_unapproved_commit(alice):
-    alice.git("switch", "-qc", "work")
-    alice.rolemux("commit", completed(alice))
-    upstream_gets(alice, {"notes.txt": "upstream\n"})
-    alice.git("merge", "-q", "main")
+def test_a_rename_survives_a_rebase_over_an_edit_to_the_old_file(author):
+    author.git("switch", "-qc", "work")
+    author.implementer.will(meanwhile(lambda: author.git("mv", "long.txt", "moved.txt")))
+    gate = author.at_gate("Move", "--id", "fix", scope="*.txt", files={"moved.txt": edited(l2="task")})
+    author.decide(gate)
+    assert author.rolemux("commit", "fix").exit_code == 0
+    assert author.git("status", "--porcelain") == ""
+    upstream_gets(author, {"long.txt": edited(l19="upstream")})
 
-    assert matches(alice, "main..") == ["exact", "merge"]
-    assert matches(alice, "HEAD") == [None, "merge"]
+    author.git("rebase", "-q", "main")
 
-    alice.write("src/b.py", "smuggled\n")
-    alice.git("commit", "-qa", "--amend", "--no-edit")
-    assert alice.rolemux("verify", "main..").commits[-1]["unapproved"] == ["src/b.py"]
+    assert matches(author, "main..") == ["same_patch"]
 
 
-def test_ci_verifies_from_the_notes_alone_and_says_when_its_clone_is_too_shallow(alice, clone):
+def test_a_merge_passes_unless_it_adds_something_or_brings_in_an_unapproved_commit(author):
+    author.git("switch", "-qc", "work")
+    author.rolemux("commit", completed(author))
+    upstream_gets(author, {"notes.txt": "upstream\n"})
+    author.git("merge", "-q", "main")
+
+    assert matches(author, "main..") == ["exact", "merge"]
+    assert matches(author, "HEAD") == [None, "merge"]
+
+    author.write("src/b.py", "smuggled\n")
+    author.git("commit", "-qa", "--amend", "--no-edit")
+    assert author.rolemux("verify", "main..").commits[-1]["unapproved"] == ["src/b.py"]
+
+
+def test_ci_verifies_from_the_notes_alone_and_says_when_its_clone_is_too_shallow(author, clone):
     for name in ("one", "two"):
-        alice.rolemux("commit", completed(alice, name, {f"{name}.py": "x = 1\n"}))
-    assert matches(alice) == ["exact", "exact"]
-    alice.git("push", "-q")
-    alice.rolemux("push")
+        author.rolemux("commit", completed(author, name, {f"{name}.py": "x = 1\n"}))
+    assert matches(author) == ["exact", "exact"]
+    author.git("push", "-q")
+    author.rolemux("push")
     ci = clone("--depth=1")
 
     assert ci.rolemux("verify").code == ci.rolemux("verify", "HEAD~2..").code == "SHALLOW"
@@ -124,38 +124,38 @@ def test_ci_verifies_from_the_notes_alone_and_says_when_its_clone_is_too_shallow
     assert matches(ci, "HEAD~2..HEAD") == ["exact", "exact"]
 
 
-def test_prune_removes_all_of_a_finished_task_and_nothing_that_is_open(alice, monkeypatch):
-    alice.approved_plan(unit("one"), unit("two"))
-    alice.approved_unit("job", "one")
-    completed(alice)
-    alice.rolemux("abandon", alice.started("Dropped", "--id", "dropped"))
-    transcripts = alice.root / ".git/rolemux/transcripts"
+def test_prune_removes_all_of_a_finished_task_and_nothing_that_is_open(author, monkeypatch):
+    author.approved_plan(unit("one"), unit("two"))
+    author.approved_unit("job", "one")
+    completed(author)
+    author.rolemux("abandon", author.started("Dropped", "--id", "dropped"))
+    transcripts = author.root / ".git/rolemux/transcripts"
     for session in ("implementer-1", "implementer-2"):
-        alice.write(transcripts / f"{session}.json", "[]")
-    assert alice.rolemux("prune", "--older-than", "1").pruned is None
+        author.write(transcripts / f"{session}.json", "[]")
+    assert author.rolemux("prune", "--older-than", "1").pruned is None
 
-    with Workspace(alice.root).claim("dropped"):
-        pruned = alice.rolemux("prune")
+    with Workspace(author.root).claim("dropped"):
+        pruned = author.rolemux("prune")
     assert [each["id"] for each in pruned.pruned] == ["fix"] and "NEVER_COMMITTED" in pruned.advisories
-    assert "fix" not in alice.stored_state() and not (alice.root / ".git/rolemux/tasks/fix").exists()
+    assert "fix" not in author.stored_state() and not (author.root / ".git/rolemux/tasks/fix").exists()
     assert [file.name for file in transcripts.iterdir()] == ["implementer-1.json"]
-    assert alice.read("a.py") == "a = 2\n"
+    assert author.read("a.py") == "a = 2\n"
 
-    alice.rolemux("abandon", "job")
+    author.rolemux("abandon", "job")
     later = time.time() + 2 * 24 * 3600
     monkeypatch.setattr(time, "time", lambda: later)
-    assert len(alice.rolemux("prune", "--older-than", "1").pruned) == 2
-    assert alice.stored_state() == ""
+    assert len(author.rolemux("prune", "--older-than", "1").pruned) == 2
+    assert author.stored_state() == ""
 
 
-def test_a_pruned_task_comes_back_only_when_it_is_named(alice, remote):
-    gate = alice.at_gate("Change a", "--id", "fix")
-    alice.rolemux("push")
-    alice.rolemux("pull")
-    alice.decide(gate)
-    alice.rolemux("prune")
-    assert "fix" not in alice.git("for-each-ref")
+def test_a_pruned_task_comes_back_only_when_it_is_named(author, remote):
+    gate = author.at_gate("Change a", "--id", "fix")
+    author.rolemux("push")
+    author.rolemux("pull")
+    author.decide(gate)
+    author.rolemux("prune")
+    assert "fix" not in author.git("for-each-ref")
 
-    assert alice.rolemux("pull").tasks == [{"id": "fix", "state": "pruned_here"}]
-    assert alice.rolemux("list").tasks is None
-    assert alice.rolemux("pull", "fix").tasks == [{"id": "fix", "state": "back"}]
+    assert author.rolemux("pull").tasks == [{"id": "fix", "state": "pruned_here"}]
+    assert author.rolemux("list").tasks is None
+    assert author.rolemux("pull", "fix").tasks == [{"id": "fix", "state": "back"}]

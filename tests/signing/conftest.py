@@ -9,7 +9,7 @@ import tempfile
 
 import pytest
 
-from tests.sharing.conftest import alice, clone, remote  # noqa: F401
+from tests.sharing.conftest import author, clone, remote  # noqa: F401
 
 SIGNERS = ".github/signers"
 

@@ -27,106 +27,106 @@ def signatures(project):
     return project.git("rev-list", "--max-parents=0", "--glob=refs/rolemux/signature[s]").split()
 
 
-def test_the_statement_binds_the_content_and_holds_neither_it_nor_the_tasks_text(alice, keys):
-    keys.ssh(alice, "lead")
+def test_the_statement_binds_the_content_and_holds_neither_it_nor_the_tasks_text(author, keys):
+    keys.ssh(author, "lead")
     files = {"a.py": "a = 'a private value'\n", "logo.bin": b"\0\1"}
-    gate = alice.at_gate(
+    gate = author.at_gate(
         "Some private words", "--id", "fix", "--check", "true", scope="a.py,logo.bin", files=files
     )
-    before = alice.users_state()
+    before = author.users_state()
 
-    said = statement(alice, approved(alice, gate, "--sign").signature)
+    said = statement(author, approved(author, gate, "--sign").signature)
 
-    assert alice.users_state() == before
+    assert author.users_state() == before
     assert said["_type"] == "https://in-toto.io/Statement/v1" and "private" not in json.dumps(said)
     assert said["subject"] == [
-        {"name": name, "digest": {"sha256": hashlib.sha256((alice.root / name).read_bytes()).hexdigest()}}
+        {"name": name, "digest": {"sha256": hashlib.sha256((author.root / name).read_bytes()).hexdigest()}}
         for name in files
     ]
     predicate = said["predicate"]
-    assert predicate["root_commit"] == alice.git("rev-list", "--max-parents=0", "HEAD").strip()
+    assert predicate["root_commit"] == author.git("rev-list", "--max-parents=0", "HEAD").strip()
     assert predicate["checks"] == [{"command": "true", "exit_code": 0, "ran": "unconfined"}]
     assert predicate["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
     assert [each["verdict"] for each in predicate["verdicts"]] == ["approved"]
     assert (predicate["unreviewed_files"], predicate["plan"]) == (["logo.bin"], "none")
 
 
-def test_the_statement_names_the_edits_that_only_the_person_saw(alice, keys):
-    keys.ssh(alice, "lead")
-    gate = alice.at_gate()
-    alice.write("a.py", "a = 3\n")
+def test_the_statement_names_the_edits_that_only_the_person_saw(author, keys):
+    keys.ssh(author, "lead")
+    gate = author.at_gate()
+    author.write("a.py", "a = 3\n")
 
-    said = statement(alice, approved(alice, gate, "--sign", "--with-edits").signature)
+    said = statement(author, approved(author, gate, "--sign", "--with-edits").signature)
 
     assert said["subject"][0]["digest"]["sha256"] == hashlib.sha256(b"a = 3\n").hexdigest()
     assert said["predicate"]["person_only_files"] == said["predicate"]["unreviewed_files"] == ["a.py"]
 
 
-def test_approve_goes_on_after_a_plans_gate_and_signs_at_the_last(alice, keys):
-    listing(alice, keys.ssh(alice, "lead"))
-    alice.planner.will(plan(unit("one")))
-    alice.implementer.will(write("one.py", "one = 1\n"), done())
-    alice.reviewer.will(approve(), approve(), approve())
+def test_approve_goes_on_after_a_plans_gate_and_signs_at_the_last(author, keys):
+    listing(author, keys.ssh(author, "lead"))
+    author.planner.will(plan(unit("one")))
+    author.implementer.will(write("one.py", "one = 1\n"), done())
+    author.reviewer.will(approve(), approve(), approve())
 
-    last_gate = approved(alice, alice.rolemux("run", "The whole job", "--id", "job"), "--sign")
+    last_gate = approved(author, author.rolemux("run", "The whole job", "--id", "job"), "--sign")
     assert last_gate.approval_kind == "code" and "NOT_SIGNED" in last_gate.advisories
-    finished = approved(alice, last_gate, "--sign")
+    finished = approved(author, last_gate, "--sign")
 
-    assert statement(alice, finished.signature)["predicate"]["plan"] == "approved_by_person"
-    alice.rolemux("commit", "job")
-    assert broken(alice) == []
+    assert statement(author, finished.signature)["predicate"]["plan"] == "approved_by_person"
+    author.rolemux("commit", "job")
+    assert broken(author) == []
 
 
-def test_a_statement_says_that_no_person_read_a_plan_that_its_reviewer_passed(alice, keys):
+def test_a_statement_says_that_no_person_read_a_plan_that_its_reviewer_passed(author, keys):
     working_sandbox()
-    listing(alice, keys.ssh(alice, "lead"))
-    alice.planner.will(plan(unit("one")))
-    alice.implementer.will(write("one.py", "one = 1\n"), done())
-    alice.reviewer.will(approve(), approve(), approve())
+    listing(author, keys.ssh(author, "lead"))
+    author.planner.will(plan(unit("one")))
+    author.implementer.will(write("one.py", "one = 1\n"), done())
+    author.reviewer.will(approve(), approve(), approve())
 
-    finished = approved(alice, alice.rolemux("run", "The whole job", "--approve-plan"), "--sign")
+    finished = approved(author, author.rolemux("run", "The whole job", "--approve-plan"), "--sign")
 
-    assert statement(alice, finished.signature)["predicate"]["plan"] == "not_read_by_person"
-    alice.rolemux("commit")
-    assert broken(alice) == []
+    assert statement(author, finished.signature)["predicate"]["plan"] == "not_read_by_person"
+    author.rolemux("commit")
+    assert broken(author) == []
 
 
-def test_off_a_terminal_approve_needs_the_gate_and_a_person(alice):
-    gate = alice.at_gate()
+def test_off_a_terminal_approve_needs_the_gate_and_a_person(author):
+    gate = author.at_gate()
 
     for flags in ([], ["--human-confirmed"], ["--gate", gate.approval_id]):
-        assert alice.rolemux("approve", gate.id, *flags).code == "CONFIRMATION_REQUIRED"
-    assert alice.rolemux("approve", gate.id, "--gate", "code-9", "--human-confirmed").code == "STALE_GATE"
-    assert alice.rolemux("approve", alice.started("Not yet", scope="src")).code == "WRONG_PHASE"
+        assert author.rolemux("approve", gate.id, *flags).code == "CONFIRMATION_REQUIRED"
+    assert author.rolemux("approve", gate.id, "--gate", "code-9", "--human-confirmed").code == "STALE_GATE"
+    assert author.rolemux("approve", author.started("Not yet", scope="src")).code == "WRONG_PHASE"
 
-    assert approved(alice, gate).phase == "completed" and signatures(alice) == []
-    assert alice.rolemux("approve", gate.id, "--sign").code == "CONFIRMATION_REQUIRED"
+    assert approved(author, gate).phase == "completed" and signatures(author) == []
+    assert author.rolemux("approve", gate.id, "--sign").code == "CONFIRMATION_REQUIRED"
 
 
 @pytest.mark.parametrize("answer", ["exit 1", "echo wrong"], ids=["declined", "wrong passphrase"])
-def test_the_gate_stays_open_until_the_key_has_signed(alice, keys, home, monkeypatch, answer):
-    keys.ssh(alice, "lead", passphrase="open sesame")
+def test_the_gate_stays_open_until_the_key_has_signed(author, keys, home, monkeypatch, answer):
+    keys.ssh(author, "lead", passphrase="open sesame")
     dialog = home / "dialog"
     dialog.write_text(f"#!/bin/sh\n{answer}\n")
     dialog.chmod(0o755)
     monkeypatch.setenv("SSH_ASKPASS", str(dialog))
     monkeypatch.setenv("SSH_ASKPASS_REQUIRE", "force")
-    gate = alice.at_gate()
-    before = alice.stored_state()
+    gate = author.at_gate()
+    before = author.stored_state()
 
-    refused = approved(alice, gate, "--sign")
-    assert (refused.exit_code, refused.code, alice.stored_state()) == (5, "SIGNING_FAILED", before)
+    refused = approved(author, gate, "--sign")
+    assert (refused.exit_code, refused.code, author.stored_state()) == (5, "SIGNING_FAILED", before)
 
     dialog.write_text("#!/bin/sh\necho open sesame\n")
-    assert approved(alice, gate, "--sign").phase == "completed"
+    assert approved(author, gate, "--sign").phase == "completed"
 
 
-def test_files_that_changed_under_the_gate_are_not_signed(alice, keys):
-    keys.ssh(alice, "lead")
-    gate = alice.at_gate()
-    alice.write("a.py", "a = 3\n")
+def test_files_that_changed_under_the_gate_are_not_signed(author, keys):
+    keys.ssh(author, "lead")
+    gate = author.at_gate()
+    author.write("a.py", "a = 3\n")
 
-    assert approved(alice, gate, "--sign").status == "review_needed" and signatures(alice) == []
+    assert approved(author, gate, "--sign").status == "review_needed" and signatures(author) == []
 
 
 def by_respond(project, gate):
@@ -147,47 +147,47 @@ def by_watch(project, gate):
 
 
 @pytest.mark.parametrize("way", [approved, by_respond, by_mcp, by_watch])
-def test_the_setting_signs_once_in_every_way_of_approving(alice, keys, way):
-    listing(alice, keys.ssh(alice, "lead"))
-    alice.configure("sign = true")
-    gate = alice.at_gate()
+def test_the_setting_signs_once_in_every_way_of_approving(author, keys, way):
+    listing(author, keys.ssh(author, "lead"))
+    author.configure("sign = true")
+    gate = author.at_gate()
 
-    way(alice, gate)
+    way(author, gate)
 
-    alice.rolemux("commit", gate.id)
-    assert broken(alice) == [] and len(signatures(alice)) == 1
+    author.rolemux("commit", gate.id)
+    assert broken(author) == [] and len(signatures(author)) == 1
 
 
-def test_respond_signs_an_approval_and_nothing_else(alice, keys):
-    keys.ssh(alice, "lead")
-    gate = alice.at_gate()
+def test_respond_signs_an_approval_and_nothing_else(author, keys):
+    keys.ssh(author, "lead")
+    gate = author.at_gate()
     respond = ("approval", "respond", gate.id, "--gate", gate.approval_id, "--human-confirmed", "--sign")
 
-    assert alice.rolemux(*respond, "--decision", "discuss").code == "USAGE"
-    assert [alice.rolemux(*respond, "--decision", "approve").signature] == signatures(alice)
+    assert author.rolemux(*respond, "--decision", "discuss").code == "USAGE"
+    assert [author.rolemux(*respond, "--decision", "approve").signature] == signatures(author)
 
 
-def test_the_verify_of_0_1_0_passes_a_signed_commit_before_and_after_a_rebase(alice, keys, tmp_path):
+def test_the_verify_of_0_1_0_passes_a_signed_commit_before_and_after_a_rebase(author, keys, tmp_path):
     sources = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE_0_1_0, "rolemux"]
     archive = subprocess.run(sources, capture_output=True)
     if archive.returncode:
         pytest.skip("This copy of the project lacks the history of 0.1.0")
     subprocess.run(["tar", "-xC", tmp_path], input=archive.stdout, check=True)
-    listing(alice, keys.ssh(alice, "lead"))
-    alice.configure('checks = ["true"]')
-    signed(alice, files={"long.txt": edited(l3="one", l9="two"), "logo.bin": b"\0\1", "a.py": "no newline"})
-    alice.rolemux("prune")
+    listing(author, keys.ssh(author, "lead"))
+    author.configure('checks = ["true"]')
+    signed(author, files={"long.txt": edited(l3="one", l9="two"), "logo.bin": b"\0\1", "a.py": "no newline"})
+    author.rolemux("prune")
 
     def old(*arguments):
         command = [sys.executable, "-m", "rolemux", *arguments, "--json"]
         done = subprocess.run(
-            command, cwd=alice.root, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
+            command, cwd=author.root, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
         )
         return json.loads(done.stdout)
 
     assert old("verify", "--not-author")["error"]["message"].startswith("No such option")
     assert old("verify", "main..")["result"]["commits"][0]["match"] == "exact"
-    alice.git("switch", "-q", "main")
-    alice.commit({"long.txt": edited(l20="upstream")})
-    alice.git("rebase", "-q", "main", "work")
+    author.git("switch", "-q", "main")
+    author.commit({"long.txt": edited(l20="upstream")})
+    author.git("rebase", "-q", "main", "work")
     assert old("verify", "main..")["result"]["commits"][0]["match"] == "same_patch"

@@ -12,10 +12,10 @@ FIRST = {"a.py": "a = 2\n", "notes.txt": "a first try\n"}
 
 
 @pytest.fixture
-def first_try(alice, keys):
+def first_try(author, keys):
     """Signed, and not committed."""
-    listing(alice, keys.ssh(alice, "alice"))
-    approved(alice, alice.at_gate("Change a", "--id", "fix", scope=",".join(FIRST), files=FIRST), "--sign")
+    listing(author, keys.ssh(author, "author"))
+    approved(author, author.at_gate("Change a", "--id", "fix", scope=",".join(FIRST), files=FIRST), "--sign")
 
 
 def followed_up(project, files):
@@ -27,86 +27,86 @@ def followed_up(project, files):
 
 
 @pytest.mark.parametrize("notes", ["a second try\n", "notes\n"], ids=["changed again", "put back"])
-def test_a_follow_up_counts_in_place_of_the_change_that_it_took_over(alice, first_try, notes):
-    follow_up = followed_up(alice, {"notes.txt": notes})
+def test_a_follow_up_counts_in_place_of_the_change_that_it_took_over(author, first_try, notes):
+    follow_up = followed_up(author, {"notes.txt": notes})
 
-    assert broken(alice) == [] and verified(alice).commits[0]["tasks"] == [follow_up]
-
-
-@pytest.mark.parametrize("notes", ["a second try\n", "notes\n"], ids=["changed again", "put back"])
-def test_the_approval_after_a_retry_counts_in_place_of_the_first(alice, first_try, notes):
-    alice.write("notes.txt", notes)
-    alice.reviewer.will(approve())
-    approved(alice, alice.rolemux("retry", "fix"), "--sign")
-    alice.rolemux("commit", "fix")
-
-    assert broken(alice) == []
+    assert broken(author) == [] and verified(author).commits[0]["tasks"] == [follow_up]
 
 
 @pytest.mark.parametrize("notes", ["a second try\n", "notes\n"], ids=["changed again", "put back"])
-def test_a_squash_passes_over_a_signed_change_that_was_replaced(alice, first_try, notes):
-    follow_up = followed_up(alice, {"notes.txt": notes})
-    signed(alice, "more", {"a.py": "a = 3\n"})
-    alice.git("reset", "-q", "--soft", "main")
-    alice.git("commit", "-qm", "Squashed")
+def test_the_approval_after_a_retry_counts_in_place_of_the_first(author, first_try, notes):
+    author.write("notes.txt", notes)
+    author.reviewer.will(approve())
+    approved(author, author.rolemux("retry", "fix"), "--sign")
+    author.rolemux("commit", "fix")
 
-    assert broken(alice) == [] and set(verified(alice).commits[0]["tasks"]) == {follow_up, "more"}
+    assert broken(author) == []
 
 
-def test_a_follow_up_says_that_nobody_read_the_plan_of_the_change_that_it_took_over(alice, keys):
-    keys.ssh(alice, "alice")
-    alice.planner.will(plan(unit("one")))
-    alice.implementer.will(write("one.py", "one = 1\n"), done())
-    alice.implementer.will(write("one.py", "one = 2\n"), done())
-    alice.reviewer.will(approve(), approve(), approve(), approve())
-    approved(alice, alice.rolemux("run", "The whole job", "--id", "job", "--approve-plan"))
-    gate = alice.rolemux("tell", "job", "Not quite")
-    alice.rolemux("prune")
+@pytest.mark.parametrize("notes", ["a second try\n", "notes\n"], ids=["changed again", "put back"])
+def test_a_squash_passes_over_a_signed_change_that_was_replaced(author, first_try, notes):
+    follow_up = followed_up(author, {"notes.txt": notes})
+    signed(author, "more", {"a.py": "a = 3\n"})
+    author.git("reset", "-q", "--soft", "main")
+    author.git("commit", "-qm", "Squashed")
 
-    said = statement(alice, approved(alice, gate, "--sign").signature)["predicate"]
+    assert broken(author) == [] and set(verified(author).commits[0]["tasks"]) == {follow_up, "more"}
+
+
+def test_a_follow_up_says_that_nobody_read_the_plan_of_the_change_that_it_took_over(author, keys):
+    keys.ssh(author, "author")
+    author.planner.will(plan(unit("one")))
+    author.implementer.will(write("one.py", "one = 1\n"), done())
+    author.implementer.will(write("one.py", "one = 2\n"), done())
+    author.reviewer.will(approve(), approve(), approve(), approve())
+    approved(author, author.rolemux("run", "The whole job", "--id", "job", "--approve-plan"))
+    gate = author.rolemux("tell", "job", "Not quite")
+    author.rolemux("prune")
+
+    said = statement(author, approved(author, gate, "--sign").signature)["predicate"]
 
     assert (said["plan"], said["models"]["planner"]) == ("not_read_by_person", ["codex/planner"])
 
 
 @pytest.mark.parametrize("way", ["landed", "rebased", "on a branch"])
-def test_two_signatures_add_up_around_a_move_of_the_base(alice, keys, way):
-    lines = keys.ssh(alice, "carol"), keys.ssh(alice, "bob")
-    listing(alice, *lines)
-    approved(alice, at_gate(alice, "fix", {"long.txt": edited(l9="task")}, "--check", "true"), "--sign")
-    alice.commit({"long.txt": edited(l7="upstream")})
-    alice.git("branch", "-f", "main")
+def test_two_signatures_add_up_around_a_move_of_the_base(author, keys, way):
+    lines = keys.ssh(author, "tester"), keys.ssh(author, "teammate")
+    listing(author, *lines)
+    approved(author, at_gate(author, "fix", {"long.txt": edited(l9="task")}, "--check", "true"), "--sign")
+    author.commit({"long.txt": edited(l7="upstream")})
+    author.git("branch", "-f", "main")
     if way == "rebased":
-        assert alice.rolemux("rebase", "fix").phase == "completed"
-    made = alice.rolemux("commit", "fix", *(["--branch", "apart"] if way == "on a branch" else [])).commit
+        assert author.rolemux("rebase", "fix").phase == "completed"
+    made = author.rolemux("commit", "fix", *(["--branch", "apart"] if way == "on a branch" else [])).commit
 
-    alice.git("config", "user.signingkey", keys.folder / "key-0")
-    cosigned(alice)
+    author.git("config", "user.signingkey", keys.folder / "key-0")
+    cosigned(author)
 
-    assert broken(alice, "--approvals", "2", revisions=f"main..{made}") == []
+    assert broken(author, "--approvals", "2", revisions=f"main..{made}") == []
 
 
-def test_a_signature_from_before_a_conflict_does_not_vouch_for_its_resolution(alice, keys):
-    listing(alice, keys.ssh(alice, "carol"), keys.ssh(alice, "bob"))
+def test_a_signature_from_before_a_conflict_does_not_vouch_for_its_resolution(author, keys):
+    listing(author, keys.ssh(author, "tester"), keys.ssh(author, "teammate"))
     files = {"a.py": "a = 2\n", "long.txt": edited(l9="task")}
-    approved(alice, at_gate(alice, "fix", files), "--sign")
-    alice.commit({"long.txt": edited(l9="upstream")})
-    alice.git("branch", "-f", "main")
-    alice.implementer.will(write("long.txt", edited(l9="both")), done())
-    alice.reviewer.will(approve())
-    alice.git("config", "user.signingkey", keys.folder / "key-0")
-    approved(alice, alice.rolemux("rebase", "fix"), "--sign")
-    alice.rolemux("commit", "fix")
+    approved(author, at_gate(author, "fix", files), "--sign")
+    author.commit({"long.txt": edited(l9="upstream")})
+    author.git("branch", "-f", "main")
+    author.implementer.will(write("long.txt", edited(l9="both")), done())
+    author.reviewer.will(approve())
+    author.git("config", "user.signingkey", keys.folder / "key-0")
+    approved(author, author.rolemux("rebase", "fix"), "--sign")
+    author.rolemux("commit", "fix")
 
-    assert broken(alice, "--approvals", "2") == ["too_few_approvals"]
-    assert broken(alice) == [] and verified(alice).commits[0]["approved_by"] == ["carol@example.com"]
+    assert broken(author, "--approvals", "2") == ["too_few_approvals"]
+    assert broken(author) == [] and verified(author).commits[0]["approved_by"] == ["tester@example.com"]
 
 
-def test_a_signed_change_that_was_committed_among_other_lines_is_not_called_unsigned(alice, keys, clone):
-    listing(alice, keys.ssh(alice, "alice"))
-    alice.write("long.txt", edited(l8="my own edit"))
-    signed(alice, files={"long.txt": edited(l8="my own edit", l9="task")})
-    assert broken(alice) == []
-    alice.git("push", "-q", "origin", "main", "work", "refs/notes/rolemux", "refs/rolemux/signatures")
+def test_a_signed_change_that_was_committed_among_other_lines_is_not_called_unsigned(author, keys, clone):
+    listing(author, keys.ssh(author, "author"))
+    author.write("long.txt", edited(l8="my own edit"))
+    signed(author, files={"long.txt": edited(l8="my own edit", l9="task")})
+    assert broken(author) == []
+    author.git("push", "-q", "origin", "main", "work", "refs/notes/rolemux", "refs/rolemux/signatures")
     ci = clone()
     ci.rolemux("pull")
 

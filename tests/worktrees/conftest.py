@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tests.github.conftest import github, hub  # noqa: F401
-from tests.sharing.conftest import alice, bob, clone, remote  # noqa: F401
+from tests.sharing.conftest import author, clone, remote, teammate  # noqa: F401
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
 

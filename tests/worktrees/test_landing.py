@@ -20,23 +20,23 @@ def everything(project):
     )
 
 
-def test_a_change_lands_on_a_moved_branch_under_the_persons_staged_and_unstaged_edits(alice):
+def test_a_change_lands_on_a_moved_branch_under_the_persons_staged_and_unstaged_edits(author):
     approved(
-        alice, "fix", {"long.txt": edited(l1="task"), "new.py": "new\n"}, "--check", "grep task long.txt"
+        author, "fix", {"long.txt": edited(l1="task"), "new.py": "new\n"}, "--check", "grep task long.txt"
     )
-    alice.commit({"long.txt": edited(l5="committed")})
-    alice.write("long.txt", edited(l5="committed", l10="staged"))
-    alice.git("add", "long.txt")
-    alice.write("long.txt", edited(l5="committed", l10="staged", l15="unstaged"))
+    author.commit({"long.txt": edited(l5="committed")})
+    author.write("long.txt", edited(l5="committed", l10="staged"))
+    author.git("add", "long.txt")
+    author.write("long.txt", edited(l5="committed", l10="staged", l15="unstaged"))
 
-    landed = alice.rolemux("commit", "fix")
+    landed = author.rolemux("commit", "fix")
 
-    assert alice.git("show", "HEAD:long.txt") == edited(l1="task", l5="committed")
-    assert alice.git("show", ":long.txt") == edited(l1="task", l5="committed", l10="staged")
-    assert alice.read("long.txt") == edited(l1="task", l5="committed", l10="staged", l15="unstaged")
-    assert (alice.git("status", "--porcelain"), worktrees(alice)) == ("MM long.txt\n", [])
-    assert alice.rolemux("verify", "HEAD").exit_code == 0
-    again = alice.rolemux("commit", "fix")
+    assert author.git("show", "HEAD:long.txt") == edited(l1="task", l5="committed")
+    assert author.git("show", ":long.txt") == edited(l1="task", l5="committed", l10="staged")
+    assert author.read("long.txt") == edited(l1="task", l5="committed", l10="staged", l15="unstaged")
+    assert (author.git("status", "--porcelain"), worktrees(author)) == ("MM long.txt\n", [])
+    assert author.rolemux("verify", "HEAD").exit_code == 0
+    again = author.rolemux("commit", "fix")
     assert (again.commit, again.already_committed) == (landed.commit, True)
 
 
@@ -97,27 +97,27 @@ def test_two_changes_that_pass_alone_and_fail_together_do_not_both_land(project)
     assert project.rolemux("verify", "HEAD~2..").exit_code == 0
 
 
-def test_a_conflict_goes_to_the_session_that_wrote_the_change_and_markers_never_pass(alice):
-    tree = approved(alice, "fix", {"long.txt": edited(l3="task"), "new.py": "new\n"})
-    session = alice.implementer.last_request.session
-    alice.commit({"long.txt": edited(l3="person", l18="far away")})
-    before = everything(alice)
-    refused = alice.rolemux("commit", "fix")
+def test_a_conflict_goes_to_the_session_that_wrote_the_change_and_markers_never_pass(author):
+    tree = approved(author, "fix", {"long.txt": edited(l3="task"), "new.py": "new\n"})
+    session = author.implementer.last_request.session
+    author.commit({"long.txt": edited(l3="person", l18="far away")})
+    before = everything(author)
+    refused = author.rolemux("commit", "fix")
     assert (refused.exit_code, refused.code, refused.paths) == (5, "CONFLICT", ["long.txt"])
-    assert everything(alice) == before
+    assert everything(author) == before
     half, whole = edited(l3="person\n=======\ntask", l18="far away"), edited(l3="both", l18="far away")
-    alice.implementer.will(done(), write("long.txt", half), done(), write("long.txt", whole), done())
-    alice.reviewer.will(approve())
+    author.implementer.will(done(), write("long.txt", half), done(), write("long.txt", whole), done())
+    author.reviewer.will(approve())
 
-    gate = alice.follow(refused)
+    gate = author.follow(refused)
 
-    assert (gate.status, gate.review_round, len(alice.reviewer.requests)) == ("approval_required", 2, 2)
-    assert (alice.implementer.last_request.session, head(tree)) == (session, head(alice))
-    delta = alice.reviewer.last_request.prompt
+    assert (gate.status, gate.review_round, len(author.reviewer.requests)) == ("approval_required", 2, 2)
+    assert (author.implementer.last_request.session, head(tree)) == (session, head(author))
+    delta = author.reviewer.last_request.prompt
     assert "-person\n+both" in delta and "new.py" not in delta and "far away" not in delta
-    alice.decide(gate)
-    assert alice.rolemux("commit", "fix").exit_code == alice.rolemux("verify", "HEAD").exit_code == 0
-    assert alice.read("long.txt") == whole
+    author.decide(gate)
+    assert author.rolemux("commit", "fix").exit_code == author.rolemux("verify", "HEAD").exit_code == 0
+    assert author.read("long.txt") == whole
 
 
 def test_an_implementer_that_leaves_the_markers_runs_out_of_tries(project):
@@ -140,32 +140,32 @@ def test_a_file_that_the_base_deleted_is_a_conflict_that_a_review_settles(projec
     assert "+a = 2" in project.reviewer.last_request.prompt
 
 
-def test_a_clean_rebase_keeps_the_approval_and_calls_no_model(alice, tmp_path):
+def test_a_clean_rebase_keeps_the_approval_and_calls_no_model(author, tmp_path):
     runs = tmp_path / "runs"
-    tree = approved(alice, "fix", {"long.txt": edited(l3="task")}, "--check", f"echo run >> {runs}")
+    tree = approved(author, "fix", {"long.txt": edited(l3="task")}, "--check", f"echo run >> {runs}")
     tree.write("scratch.txt", "mine\n")
-    alice.commit({"long.txt": edited(l18="person")})
-    requests, earlier = alice.provider.request_count, runs.read_text()
+    author.commit({"long.txt": edited(l18="person")})
+    requests, earlier = author.provider.request_count, runs.read_text()
 
-    assert alice.rolemux("rebase", "fix").phase == "completed"
-    assert alice.rolemux("resume", "fix").phase == "completed"
+    assert author.rolemux("rebase", "fix").phase == "completed"
+    assert author.rolemux("resume", "fix").phase == "completed"
 
-    assert (head(tree), tree.read("long.txt")) == (head(alice), edited(l3="task", l18="person"))
-    assert "scratch.txt" in alice.rolemux("commit", "fix").advisories["WORKTREE_KEPT"]
-    assert (alice.provider.request_count, runs.read_text()) == (requests, earlier + "run\n")
-    assert alice.rolemux("verify", "HEAD").exit_code == 0
+    assert (head(tree), tree.read("long.txt")) == (head(author), edited(l3="task", l18="person"))
+    assert "scratch.txt" in author.rolemux("commit", "fix").advisories["WORKTREE_KEPT"]
+    assert (author.provider.request_count, runs.read_text()) == (requests, earlier + "run\n")
+    assert author.rolemux("verify", "HEAD").exit_code == 0
 
 
 @pytest.mark.parametrize("moved", ["long.txt", "other.txt"])
-def test_a_gate_stays_open_over_a_clean_rebase(alice, moved):
-    at_gate(alice, "fix", {"long.txt": edited(l3="task")}, "--check", "true")
-    alice.commit({moved: edited(l18="person")})
+def test_a_gate_stays_open_over_a_clean_rebase(author, moved):
+    at_gate(author, "fix", {"long.txt": edited(l3="task")}, "--check", "true")
+    author.commit({moved: edited(l18="person")})
 
-    gate = alice.rolemux("rebase", "fix")
+    gate = author.rolemux("rebase", "fix")
 
-    assert (gate.status, alice.provider.request_count) == ("approval_required", 2)
-    assert "person" not in alice.rolemux("diff", "fix").diff
-    assert alice.decide(gate).phase == "completed"
+    assert (gate.status, author.provider.request_count) == ("approval_required", 2)
+    assert "person" not in author.rolemux("diff", "fix").diff
+    assert author.decide(gate).phase == "completed"
 
 
 def test_rebase_refuses_to_drop_edits_that_are_not_recorded(project):

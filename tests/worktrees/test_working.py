@@ -198,26 +198,28 @@ def test_prune_keeps_an_approved_change_that_only_its_worktree_has(project):
     assert (project.rolemux("prune").kept, worktrees(project)) == (0, [])
 
 
-def test_a_pulled_task_goes_on_in_a_worktree_once_the_clone_has_its_base(alice, bob):
-    alice.commit({"later.txt": "later\n"})
-    gate = at_gate(alice, "fix", {"a.py": "a = 2\n"})
-    alice.rolemux("push", "--human-confirmed")
-    bob.write("a.py", "a = 'Bob is busy'\n")
-    before = bob.users_state()
-    bob.rolemux("pull")
+def test_a_pulled_task_goes_on_in_a_worktree_once_the_clone_has_its_base(author, teammate):
+    author.commit({"later.txt": "later\n"})
+    gate = at_gate(author, "fix", {"a.py": "a = 2\n"})
+    author.rolemux("push", "--human-confirmed")
+    teammate.write("a.py", "a = 'The teammate is busy'\n")
+    before = teammate.users_state()
+    teammate.rolemux("pull")
 
-    assert bob.rolemux("apply", "fix", "--worktree").code == "UNTRUSTED"
-    _, shown, advice = bob.printed("trust", "fix", "--human-confirmed")
-    assert head(alice) in shown and "rolemux apply fix --worktree" in shown + advice
-    assert f"git fetch origin {head(alice)}" in bob.rolemux("apply", "fix", "--worktree").error["message"]
-    alice.git("push", "-q")
-    bob.git("fetch", "-q")
-    applied = bob.rolemux("apply", "fix", "--worktree")
+    assert teammate.rolemux("apply", "fix", "--worktree").code == "UNTRUSTED"
+    _, shown, advice = teammate.printed("trust", "fix", "--human-confirmed")
+    assert head(author) in shown and "rolemux apply fix --worktree" in shown + advice
+    assert (
+        f"git fetch origin {head(author)}" in teammate.rolemux("apply", "fix", "--worktree").error["message"]
+    )
+    author.git("push", "-q")
+    teammate.git("fetch", "-q")
+    applied = teammate.rolemux("apply", "fix", "--worktree")
 
-    assert (applied.approval_id, inside(bob, applied).read("a.py")) == (gate.approval_id, "a = 2\n")
-    bob.implementer.will(write("a.py", "a = 3\n"), done())
-    assert bob.decide(gate, "request_changes", "Three").status == "fixed"
-    assert (bob.users_state(), bob.read("a.py")) == (before, "a = 'Bob is busy'\n")
+    assert (applied.approval_id, inside(teammate, applied).read("a.py")) == (gate.approval_id, "a = 2\n")
+    teammate.implementer.will(write("a.py", "a = 3\n"), done())
+    assert teammate.decide(gate, "request_changes", "Three").status == "fixed"
+    assert (teammate.users_state(), teammate.read("a.py")) == (before, "a = 'The teammate is busy'\n")
 
 
 def test_a_task_moves_from_the_checkout_into_a_worktree_and_back(project):
