@@ -42,6 +42,8 @@ _HOST_SESSION = (
 _HOST_FLAGS = ("AI_AGENT", "COPILOT_CLI", "GEMINI_CLI", "OPENCODE")
 # With these, an app that embeds Claude Code promises to supply the login. It cannot do so for a worker.
 _HOST_LOGIN = re.compile(r"CLAUDE_CODE_(PROVIDER_MANAGED_BY_HOST|HOST_\w+|SDK_HAS_\w+|\w+_FILE_DESCRIPTOR)")
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
 def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -63,15 +65,23 @@ def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
     }
 
 
+def agent_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The same for an agent CLI, each of which would send even a local model's prompts to a proxy."""
+    env = worker_env(overlay)
+    return env | loopback_unproxied(env) if any(name.lower() in _PROXIES for name in env) else env
+
+
+def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that keep a proxy from taking requests meant for this machine."""
+    given = f"{env.get('no_proxy', '')} {env.get('NO_PROXY', '')}".replace(",", " ").split()
+    # A star means every host only when it stands alone.
+    exempt = "*" if "*" in given else ",".join(dict.fromkeys([*given, *_THIS_MACHINE]))
+    return {"no_proxy": exempt, "NO_PROXY": exempt}
+
+
 def _without_hosts_login(env: Mapping[str, str]) -> dict[str, str]:
     """A host's token lapses when only the host can renew it. Its endpoint stays, as it may be a gateway."""
     tokens = [env.get("CLAUDE_CODE_HOST_AUTH_ENV_VAR")]
     if env.get("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST") or env.get("CLAUDE_CODE_SDK_HAS_OAUTH_REFRESH"):
         tokens.append("CLAUDE_CODE_OAUTH_TOKEN")
     return {name: value for name, value in env.items() if not (name in tokens or _HOST_LOGIN.fullmatch(name))}
-
-
-def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that keep the user's HTTP proxy from taking requests meant for a local one."""
-    exempt = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
-    return {"no_proxy": exempt, "NO_PROXY": exempt}

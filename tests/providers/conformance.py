@@ -24,7 +24,7 @@ from rolemux.providers.protocol import (
 )
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
-from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, Reply, Say
+from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, ModelServer, Reply, Say
 from tests.support.pictures import PNG
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -129,6 +129,17 @@ class Conformance(Harness):
         assert "checked as worker 1" in self.requests()[-1]
         assert any("checked as worker 1" in result.text for result in heard.all(ToolResult))
         assert heard.all(Refused) == []
+
+    def test_a_model_on_this_machine_is_not_reached_through_a_proxy(self, monkeypatch):
+        self.script(Reply(DONE))
+        with ModelServer() as proxy:
+            for name in ("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"):
+                monkeypatch.setenv(name, proxy.url)
+            monkeypatch.setenv("NO_PROXY", ".company.test")
+
+            heard = self.run()
+
+        assert not proxy.requests and json.loads(heard.reply) == DONE
 
     def test_it_reports_the_models_words(self):
         self.script(Say("Thinking aloud."), Reply(DONE))

@@ -18,6 +18,7 @@ from tests.support.vendors import ON_REQUEST, VENDOR_BIN, require_vendor
 CORE = (
     "test_it_resumes_the_exact_session_and_not_the_latest",
     "test_it_writes_inside_its_scope_and_not_outside",
+    "test_a_model_on_this_machine_is_not_reached_through_a_proxy",
     "test_a_reviewers_shell_runs_anything_and_leaves_no_change_also_in_a_worktree",
 )
 

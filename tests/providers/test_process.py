@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from rolemux.process import child as child_module
+from rolemux.process.environment import agent_env
 from rolemux.process.shell import capture, run_shell
 from rolemux.providers.agent_process import json_lines, run_agent
 from rolemux.providers.protocol import Failed, Output, Reply, Turn
@@ -183,6 +184,24 @@ def test_a_worker_gets_the_users_settings_but_not_the_hosts_session(tmp_path, mo
 
     assert {"ROLEMUX_WORKER=1", "kept", "MY_API_KEY=$MY_API_KEY"} <= set(lines)
     assert not {line.partition("=")[0] for line in lines} & set(inherited)
+
+
+@pytest.mark.parametrize(
+    ("given", "exempt"),
+    [
+        ({}, None),
+        ({"ALL_PROXY": "p", "no_proxy": "*"}, "*"),
+        (
+            {"https_proxy": "p", "no_proxy": "a.test, localhost", "NO_PROXY": "b.test"},
+            "a.test,localhost,b.test,127.0.0.1,::1,0.0.0.0",
+        ),
+    ],
+)
+def test_an_agent_keeps_the_users_proxy_and_its_exceptions(given, exempt):
+    env = agent_env(given)
+
+    assert (env.get("no_proxy"), env.get("NO_PROXY")) == (exempt, exempt)
+    assert all(env[name] == "p" for name, value in given.items() if value == "p")
 
 
 def test_a_workers_git_leaves_the_index_alone(tmp_path):

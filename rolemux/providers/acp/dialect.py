@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rolemux.process.environment import worker_env
+from rolemux.process.environment import agent_env, worker_env
 from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json
@@ -51,7 +51,7 @@ class Dialect:
 
     def launch(self, turn: Turn | None) -> Launch:
         """Without a turn, the agent is only asked about its models and login."""
-        return Launch(list(self.cli.command), worker_env())
+        return Launch(list(self.cli.command), agent_env())
 
     def lacks_a_shell(self, permissions: Permissions) -> bool:
         """Its own could not be confined, so it is given RoleMux's."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rolemux.process.environment import worker_env
+from rolemux.process.environment import agent_env
 from rolemux.providers.acp.dialect import Account, Dialect, Launch, tokens_of
 from rolemux.providers.acp.shell_guard import guarded_shell
 from rolemux.providers.acp.wire import AgentError
@@ -47,7 +47,7 @@ class Gemini(Dialect):
     def launch(self, turn: Turn | None) -> Launch:
         command = [*self.cli.command, "--acp", *_ISOLATION]
         # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
-        env = worker_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
+        env = agent_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         if turn:
             permissions, policy = Permissions.of(turn), turn.scratch / "gemini-policy.toml"
             policy.write_text(_policy(permissions))

@@ -6,7 +6,7 @@ import re
 import secrets
 from pathlib import Path
 
-from rolemux.process.environment import worker_env
+from rolemux.process.environment import agent_env
 from rolemux.process.shell import capture
 from rolemux.providers.acp.dialect import Account, Dialect, Launch
 from rolemux.providers.acp.shell_guard import guarded_shell
@@ -101,7 +101,7 @@ def _environment(turn: Turn | None) -> dict[str, str]:
             "glob": "ask",
             "grep": "ask" if permissions.may_search else "deny",
         }
-    env = worker_env() | _ISOLATION
+    env = agent_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}
     config["experimental"] = config.get("experimental", {}) | {"continue_loop_on_deny": True}

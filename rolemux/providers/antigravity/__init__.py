@@ -7,7 +7,7 @@ from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
-from rolemux.process.environment import worker_env
+from rolemux.process.environment import agent_env
 from rolemux.providers.agent_cli import AgentCli, Billing, saved
 from rolemux.providers.agent_process import run_agent
 from rolemux.providers.antigravity.stream import Stream, code_of_words
@@ -58,7 +58,7 @@ class Antigravity(AgentCli):
 
     def _environment(self) -> dict[str, str]:
         key = {"GEMINI_API_KEY": self.api_key} if self.api_key else {}
-        return worker_env() | {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"} | key
+        return agent_env() | {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"} | key
 
     def _billing(self) -> Billing | None:
         if self._listing() is None:

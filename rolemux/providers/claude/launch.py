@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from rolemux.process.environment import loopback_unproxied, worker_env
+from rolemux.process.environment import agent_env, loopback_unproxied
 from rolemux.providers.agent_cli import saved
 from rolemux.providers.agent_process import Json, json_file
 from rolemux.providers.permissions import Permissions
@@ -35,9 +35,7 @@ _PLAIN_COMMAND = re.compile(r"[\w./-]+( [\w./=:,@+-]+)*")
 
 def environment(base_url: str | None, api_key: str | None) -> dict[str, str]:
     """The `env` of the user's settings goes here, not into a file: it often holds credentials."""
-    env = _DEFAULTS | worker_env(
-        {name: str(value) for name, value in _table(_user_settings(), "env").items()}
-    )
+    env = _DEFAULTS | agent_env({name: str(value) for name, value in _table(_user_settings(), "env").items()})
     if base_url:
         env["ANTHROPIC_BASE_URL"] = base_url
     if api_key:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
-from rolemux.process.environment import loopback_unproxied, worker_env
+from rolemux.process.environment import agent_env, loopback_unproxied
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json, json_object, run_agent
 from rolemux.providers.codex import hooks, launch
@@ -92,7 +92,7 @@ class Codex(AgentCli):
         return {}
 
     def _environment(self) -> dict[str, str]:
-        return worker_env({launch.KEY_VARIABLE: self.api_key} if self.api_key else None)
+        return agent_env({launch.KEY_VARIABLE: self.api_key} if self.api_key else None)
 
     def _billing(self) -> Billing | None:
         env, user = self._environment(), launch.UserConfig.load()

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from rolemux.process.environment import worker_env
+from rolemux.process.environment import agent_env
 from rolemux.providers.agent_process import json_file
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
@@ -28,7 +28,7 @@ _DROPPED = (
 
 
 def environment() -> dict[str, str]:
-    kept = {name: value for name, value in worker_env().items() if not name.startswith(_DROPPED)}
+    kept = {name: value for name, value in agent_env().items() if not name.startswith(_DROPPED)}
     return kept | {"COPILOT_PLUGIN_DIR_ONLY": "true", "COPILOT_DISABLE_RESUME_AUTO_CD": "1"}
 
 
