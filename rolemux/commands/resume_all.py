@@ -7,6 +7,7 @@ from rolemux.engine.operation import thread_pool
 from rolemux.errors import EXIT_FAILED
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Advisory, Outcome, Problem, failure_of
+from rolemux.process.child import Stopped
 from rolemux.process.daemon import start_daemon
 from rolemux.process.folders import make_folder
 from rolemux.tasks.family import Family
@@ -15,8 +16,12 @@ from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.wording import state_in_words
 from rolemux.text import one_line
 from rolemux.workspace.current import open_families
+from rolemux.workspace.places import Places
 from rolemux.workspace.standing import at_a_glance
 from rolemux.workspace.workspace import Workspace
+
+_MOST_ASLEEP = 12
+"""Each keeps its locks open, and macOS allows a process 256 open files."""
 
 
 class Waiting(Struct, frozen=True):
@@ -46,7 +51,9 @@ def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
     advisories: list[Advisory] = []
     families = _oldest_first(workspace, advisories)
     due = [family.root.id for family in families if _may_go_on(workspace, family)]
-    with thread_pool(workspace.config.values.max_parallel) as pool:
+    most = workspace.config.values.max_parallel
+    workspace.places = Places(most, due)
+    with thread_pool(most + _MOST_ASLEEP) as pool:
         running = {name: pool.submit(_resumed, workspace, name, wait_on_limit) for name in due}
     endings = {name: ending for name, future in running.items() if (ending := future.result())}
     for name, ending in endings.items():
@@ -84,13 +91,18 @@ def _may_go_on(workspace: Workspace, family: Family) -> bool:
 
 
 def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome[object] | None:
-    # A person may have decided or abandoned it while it waited for its place.
     try:
+        workspace.places.take(task_id, workspace.interrupted)
+        # A person may have decided or abandoned it while it waited for its place.
         if workspace.interrupted.is_set() or not _may_go_on(workspace, workspace.family(task_id)):
             return None
         return resume(workspace, task_id, wait_on_limit=wait_on_limit)
+    except Stopped:
+        return None
     except Exception as error:  # No task's trouble may end the others' night.
         return failure_of(error)
+    finally:
+        workspace.places.leave(task_id)
 
 
 def _row(

@@ -29,9 +29,9 @@ def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) ->
     """
     patience = Patience(operation, role)
     while True:
-        patience.before_asking()
         try:
-            answer = _ask_once(operation, role, read)
+            with patience.asking():
+                answer = _ask_once(operation, role, read)
         except _ProviderFailed as failed:
             patience.after_a_failure(failed.ending)
         else:

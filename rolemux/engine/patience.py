@@ -1,6 +1,7 @@
 """Rides out a provider's trouble: a pause for an overload, and a fallback or a sleep for a usage limit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import time
 
 from msgspec.structs import replace
@@ -8,7 +9,9 @@ from msgspec.structs import replace
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.turn import Ending
 from rolemux.outcome import Advisory
+from rolemux.process.child import Stopped
 from rolemux.tasks import usage_limits as rules
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.turns import INTERRUPTED
 from rolemux.tasks.usage_limits import UsageLimit
@@ -23,13 +26,24 @@ class Patience:
 
     def __init__(self, operation: Operation, role: str) -> None:
         self._operation, self._workspace, self._role = operation, operation.workspace, role
+        self._root = root_id(operation.task.id)
         self._overloaded_for = self._slept = self._asked_at = 0.0
 
-    def before_asking(self) -> None:
+    @contextmanager
+    def asking(self) -> Iterator[None]:
         """Raises Halted at a limit that the role can neither get around nor sleep through."""
         while limit := self._binding_limit():
             self._get_past(limit)
-        self._asked_at = time()
+        with self._or_halted(), self._workspace.places.asking(self._root, self._operation.stop):
+            self._asked_at = time()
+            yield
+
+    @contextmanager
+    def _or_halted(self) -> Iterator[None]:
+        try:
+            yield
+        except Stopped:
+            raise Halted(replace(INTERRUPTED, role=self._role)) from None
 
     def after_an_answer(self) -> None:
         """The answer shows that an earlier limit has been lifted."""
@@ -58,7 +72,7 @@ class Patience:
         if pause is None:
             return False
         self._overloaded_for = lasted + pause
-        self._sleep(time() + pause, "is busy", lambda: True)
+        self._sleep(time() + pause, "is busy", lambda: True, lends_its_place=False)
         return True
 
     def _binding_limit(self) -> UsageLimit | None:
@@ -81,8 +95,8 @@ class Patience:
         def holds() -> bool:
             return known_limit(self._workspace, profile.provider) is not None
 
-        self._sleep(limit.until, "has reached a usage limit", holds)
-        self._slept += time() - began
+        self._sleep(limit.until, "has reached a usage limit", holds, lends_its_place=True)
+        self._slept += min(time(), limit.until) - began
 
     def _hand_over(self) -> None:
         operation, role, now = self._operation, self._role, timestamp()
@@ -90,7 +104,7 @@ class Patience:
         operation.record(line, lambda task: rules.handed_over(task, role, now))
         operation.advisories.append(Advisory("FALLBACK", line))
 
-    def _sleep(self, until: float, why: str, is_needed: Callable[[], bool]) -> None:
+    def _sleep(self, until: float, why: str, is_needed: Callable[[], bool], *, lends_its_place: bool) -> None:
         operation, role, wakes_at = self._operation, self._role, timestamp(until)
         # What changes in the files meanwhile is not the implementer's work.
         if role == "implementer":
@@ -99,8 +113,12 @@ class Patience:
         operation.record(subject, lambda task: rules.asleep(task, role, wakes_at))
         # One long wait would not count the time for which a laptop was shut.
         while (left := until - time()) > 0 and is_needed():
+            if lends_its_place:
+                self._workspace.places.leave(self._root)
             if operation.stop.wait(min(left, _LOOK_AT_THE_CLOCK_SECONDS)):
                 raise Halted(replace(INTERRUPTED, role=role))
+        with self._or_halted():
+            self._workspace.places.take(self._root, operation.stop)
         operation.record(f"Wake the {dashed(role)}", lambda task: rules.awake(task, role))
         if role == operation.task.author:
             operation.take_notes()

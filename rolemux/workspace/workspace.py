@@ -32,6 +32,7 @@ from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import focus, standing_of
 from rolemux.tasks.task import Task
 from rolemux.workspace.claims import Busy, Claims
+from rolemux.workspace.places import Places
 
 if TYPE_CHECKING:
     from rolemux.config.schema import Config
@@ -60,6 +61,7 @@ class Workspace:
         self.claims = Claims(self.repo.local_dir / "locks")
         self._confinement: Choice | None = None
         self.began = time.time()
+        self.places = Places()
         self.interrupted = threading.Event()
         """Set it to stop every operation that this workspace runs."""
         self.announce: Callable[[str, str], None] = lambda task_id, line: None
@@ -97,7 +99,7 @@ class Workspace:
         """Another working tree of this repository, for the same command."""
         other = Workspace(folder)
         other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
-        other.began = self.began
+        other.began, other.places = self.began, self.places
         return other
 
     def of(self, task_id: str) -> "Workspace":

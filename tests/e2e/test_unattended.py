@@ -66,7 +66,8 @@ def test_ten_tasks_reach_their_gates_through_overloads_two_limits_and_a_kill(ins
 
     night = installed.start("resume", "--all", "--wait-on-limit")
     assert held.wait(4 * PATIENCE_SECONDS)
-    wait_until(lambda: installed.look("status", "t7").retry_at)
+    # The last task takes the sleeper's place, and finds both its models limited.
+    wait_until(lambda: all(installed.look("status", name).retry_at for name in ("t7", "t9")))
     night.signal_group(signal.SIGKILL)
     night.wait()
     limit_file = installed.root / ".git/rolemux/usage-limits/codex.json"
@@ -78,7 +79,8 @@ def test_ten_tasks_reach_their_gates_through_overloads_two_limits_and_a_kill(ins
     assert {task["id"]: task["phase"] for task in morning.tasks} == dict.fromkeys(names, "code_approval"), (
         morning
     )
-    assert answers == Counter(f"{name} {turn}" for name in names for turn in ("done", "reviewed"))
+    once = Counter(f"{name} {turn}" for name in names for turn in ("done", "reviewed"))
+    assert answers == once, {what: installed.subjects(what.split()[0]) for what in answers - once}
     assert installed.users_state() == before and not installed.git("status", "--porcelain")
     for name in names:
         assert Path(installed.look("path", name).worktree, f"{name}.py").read_text() == f"{name}\n"

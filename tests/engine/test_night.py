@@ -3,13 +3,19 @@
 import json
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.engine.test_usage_limits import clock, limited  # noqa: F401
+from rolemux.commands.cancel import cancel
+from rolemux.commands.resume_all import resume_all
+from rolemux.workspace.workspace import Workspace
+from tests.engine.test_usage_limits import HOUR, clock, is_asleep, limited  # noqa: F401
 from tests.sandbox.world import working_sandbox
 from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, unit, write
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 
 def later(project, name, *steps, options=()):
@@ -73,6 +79,47 @@ def test_at_most_max_parallel_tasks_run_at_once(project):
         later(project, name, meanwhile(take_a_place), write("n.py", name), meanwhile(places.release), done())
 
     assert set(statuses(project.rolemux("resume", "--all")).values()) == {"approval_required"}
+
+
+@contextmanager
+def one_asleep_and_one_in_its_place(project):
+    """The second task's turn lasts until the block ends."""
+    project.configure("max_parallel = 1")
+    began, over = threading.Event(), threading.Event()
+    later(project, "first", limited(), write("n.py", "n = 1\n"), done())
+    later(project, "second", options=("--implementer", "codex/spare"))
+    held = meanwhile(began.set), meanwhile(lambda: over.wait(PATIENCE_SECONDS))
+    project.provider.actor("spare").will(*held, write("m.py", "m = 1\n"), done())
+    workspace = Workspace(project.root)
+    with ThreadPoolExecutor() as pool:
+        night = pool.submit(resume_all, workspace, wait_on_limit=True)
+        try:
+            wait_until(began.is_set)
+            assert is_asleep(project, "first")
+            yield night
+            over.set()
+            night.result(PATIENCE_SECONDS)
+        finally:
+            over.set()
+            workspace.interrupted.set()
+
+
+def test_a_sleeping_task_lends_its_place_and_waits_to_get_it_back(project, clock):  # noqa: F811
+    with one_asleep_and_one_in_its_place(project) as night:
+        clock.ahead = 3 * HOUR
+        for _ in range(5):
+            assert is_asleep(project, "first") and len(project.implementer.requests) == 1
+
+    assert [task.status for task in night.result().result.tasks] == ["approval_required"] * 2
+
+
+def test_a_task_that_waits_for_its_place_can_be_cancelled(project, clock):  # noqa: F811
+    with one_asleep_and_one_in_its_place(project) as night:
+        clock.ahead = 3 * HOUR
+        cancel(Workspace(project.root), "first")
+
+    first, second = night.result().result.tasks
+    assert (first.failure.code, second.status) == ("INTERRUPTED", "approval_required")
 
 
 def test_a_token_cap_holds_through_any_number_of_nights(project):
