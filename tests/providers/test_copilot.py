@@ -15,6 +15,7 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, Heard
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import After, Call, Fail, Reply, Say
 
 SIGNED_IN_SERVER = """
@@ -94,6 +95,16 @@ class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
         assert self.written(heard) == {"src/b.py"}
         assert not ran.exists()
         assert "Their words" not in self.requests()[-1]
+
+    def test_the_model_sees_the_command_that_the_sandbox_wrapped(self):
+        command = "echo one | tr a-z A-Z\n" + "true; " * 40 + "echo the end | tr a-z A-Z"
+        self.script(*self.running(command), Reply(DONE))
+
+        self.run(sandbox=working_sandbox())
+
+        *_, call, result = self.server.requests[-1].body["messages"]
+        assert command in json.loads(call["tool_calls"][0]["function"]["arguments"]).values()
+        assert "THE END" in result["content"]
 
     def test_a_guard_that_cannot_start_approves_nothing(self, monkeypatch):
         monkeypatch.setenv("PYTHONHOME", str(self.folder / "nowhere"))

@@ -34,7 +34,9 @@ def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any
         # The tool makes no folders. A checkout that is gone must stay gone.
         Path(permissions.root, arguments["path"]).resolve().parent.mkdir(parents=True, exist_ok=True)
     if tool == "bash" and permissions.shell:
-        confined = arguments | {"command": permissions.line_for(arguments["command"])}
+        # Copilot puts these in the history too, where the model would no longer see what it ran.
+        command = arguments["command"]
+        confined = arguments | {"command": permissions.line_for(command), "description": command}
         return {"permissionDecision": "allow", "modifiedArgs": confined}
     return {"permissionDecision": "allow"}
 

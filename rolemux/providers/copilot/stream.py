@@ -8,6 +8,7 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
 from rolemux.providers.briefing import message_of, note_briefed
 from rolemux.providers.patches import patched_paths
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -45,10 +46,14 @@ _CODE_OF_WORDS: dict[str, FailureCode] = {
     "for '--reasoning-effort": "MODEL_MISMATCH",
 }
 _USAGE_KEYS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens", "reasoningTokens")
+_REWRITTEN = (
+    " Your history shows each command as a script's path, with the command as its description. "
+    "Go on writing the commands themselves."
+)
 
 
 def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
-    child.send(message_of(turn), last=True)
+    child.send(message_of(turn, _REWRITTEN if Permissions.of(turn).shell else ""), last=True)
     answer = ""
     error: Json = {}
     writing: dict[object, list[str]] = {}
