@@ -11,6 +11,7 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
+from rolemux.providers.agent_process import json_object
 from rolemux.providers.naming import is_same_model, recorded_name
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
@@ -110,7 +111,9 @@ class AgentCli(ABC):
         """`status` is the model's HTTP status, unless the program has said that a quota is used up."""
         remedy = self._sign_in if code == "AUTH_REQUIRED" else _REMEDIES[code]
         may_be_brief = code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE") and bool(status in BUSY or retry_at)
-        return Failed(code, f"{self.title}: {self._safe(detail)}. {remedy}", retry_at, may_be_brief)
+        return Failed(
+            code, f"{self.title}: {self._safe(_words_of(detail))}. {remedy}", retry_at, may_be_brief
+        )
 
     def substitution(self, asked: str, served: str) -> Failed | None:
         """The failure, unless `served` is the model asked for or the one that `aliases` expects."""
@@ -194,6 +197,14 @@ class AgentCli(ABC):
 
     def _without_keys(self, text: str) -> str:
         return without_url_passwords(redacted(text, [self.settings.api_key_env or ""]))
+
+
+def _words_of(detail: str) -> str:
+    """Some programs pass on a server's error as its JSON."""
+    match json_object(detail):
+        case {"error": {"message": str(words)} | str(words)} | {"detail": str(words)} if words:
+            return words
+    return detail
 
 
 def saved(turn: Turn, name: str, text: str) -> str:

@@ -21,7 +21,7 @@ from tests.providers.harness import DONE, Heard
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
-from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Write
+from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Verbatim, Write
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
 ONLY_WORKSPACE = 'default_permissions = ":workspace"\n[allowed_permission_profiles]\n":workspace" = true\n'
@@ -184,6 +184,24 @@ class TestCodex(CodingAgent):
             failure = self.run().failure
 
             assert (failure.code, failure.retry_at) == ("RATE_LIMITED", expected)
+
+    @pytest.mark.parametrize(
+        ("code", "may_be_brief"),
+        [("server_is_overloaded", True), ("rate_limit_exceeded", True), ("insufficient_quota", False)],
+    )
+    def test_trouble_in_mid_stream_may_be_waited_out_unless_it_is_a_quota(self, code, may_be_brief):
+        failed = {"type": "response.failed", "response": {"error": {"code": code, "message": "Not now."}}}
+        self.script(Verbatim(f"event: response.failed\ndata: {json.dumps(failed)}\n\n"))
+
+        assert self.run().failure.may_be_brief is may_be_brief
+
+    def test_a_retired_model_is_refused_in_the_servers_words(self):
+        words = "The 'old' model is not supported when using Codex with a ChatGPT account."
+        self.script(Verbatim(json.dumps({"detail": words}), 400))
+
+        failure = self.run().failure
+
+        assert failure.code == "MODEL_MISMATCH" and failure.message.startswith(f"Codex: {words} ")
 
     def test_a_prompt_beyond_its_limit_is_too_large(self):
         assert self.run("x" * 1_100_000).failure.code == "TOO_LARGE"

@@ -40,6 +40,8 @@ _FAILURES: tuple[tuple[FailureCode, str], ...] = (
     ("TOO_LARGE", r"ran out of room|exceeds the maximum length|status:? 413"),
     ("MODEL_MISMATCH", r"model_not_found|model \S+ does not exist|model is not supported|reasoning\.effort"),
 )
+# Codex gives no status for these, which also come in the middle of a stream.
+_STATUS_OF_WORDS = {"Selected model is at capacity": 503, "rate limit exceeded:": 429}
 _UNHOOKED = (
     "it started a command without RoleMux's hook, so the turn was stopped. Update Codex, or if an "
     'administrator has turned hooks off, set mode = "listed" under [sandbox]'
@@ -203,8 +205,13 @@ class CodexStream:
         matching = (code for code, pattern in _FAILURES if re.search(pattern, error, re.IGNORECASE))
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
         retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
-        status = re.search(r"status:? (\d{3})", error)
-        return self._cli.failed(code, error, retry_at, status=status and int(status[1]))
+        return self._cli.failed(code, error, retry_at, status=_status_in(error))
+
+
+def _status_in(error: str) -> int | None:
+    if found := re.search(r"status:? (\d{3})", error):
+        return int(found[1])
+    return next((status for words, status in _STATUS_OF_WORDS.items() if error.startswith(words)), None)
 
 
 def _result_of(item: Json) -> str:
