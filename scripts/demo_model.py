@@ -175,5 +175,6 @@ class DemoModel(ModelServer):
             if message["role"] == "user":
                 prompt, played = message["content"], 0
             played += message["role"] == "assistant"
-        steps = ROLES[request.model](prompt)
+        has_a_shell = "shell" in request.tools
+        steps = [step for step in ROLES[request.model](prompt) if has_a_shell or not isinstance(step, Shell)]
         return After(self.before_replying, steps[min(played, len(steps) - 1)])
