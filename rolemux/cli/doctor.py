@@ -46,5 +46,9 @@ def doctor_command(live: bool) -> Outcome[Checkup]:
     """
     if live:
         refuse_in_worker()
-        say("Each role will make one tiny real turn, which costs tokens.", fg="yellow", err=True)
+        say(
+            "Each role and each fallback will make one tiny real turn, which costs tokens.",
+            fg="yellow",
+            err=True,
+        )
     return check_up(Path.cwd(), live=live)

@@ -19,7 +19,14 @@ from rolemux.hosts import sandbox
 from rolemux.hosts.check import Check, Status
 from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
 from rolemux.outcome import Outcome
-from rolemux.providers.catalog import doubt_about, is_api, providers_in_roles
+from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.catalog import (
+    doubt_about,
+    fallbacks_in_use,
+    is_api,
+    profiles_in_use,
+    providers_in_roles,
+)
 from rolemux.providers.registry import installed_clis, open_provider
 from rolemux.providers.versions import untested
 from rolemux.sandbox.choosing import choose_sandbox
@@ -56,12 +63,12 @@ def check_up(folder: Path, *, live: bool = False) -> Outcome[Checkup]:
     except RoleMuxError as error:
         config = Config()
         settings = [Check("config", "failed", "cannot be used", error.message)]
-    in_roles = providers_in_roles(config)
-    # An API is asked only if it fills a role, and nothing is asked while the settings are unknown.
+    in_use = [*providers_in_roles(config), *(each.provider for each in fallbacks_in_use(config))]
+    # An API is asked only if it is in use, and nothing is asked while the settings are unknown.
     others = [name for name in (*installed_clis(), *config.provider_names) if not is_api(name, config)]
-    names = [] if settings[0].status == "failed" else list(dict.fromkeys([*in_roles, *others]))
+    names = [] if settings[0].status == "failed" else list(dict.fromkeys([*in_use, *others]))
     with ThreadPoolExecutor(len(names) + 1) as pool:
-        providers = [pool.submit(_provider, name, config, name in in_roles) for name in names]
+        providers = [pool.submit(_provider, name, config, folder) for name in names]
         github = pool.submit(_github, folder, config)
         local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config)]
         local += [*_deny_rules(folder), *settings]
@@ -162,29 +169,45 @@ def _roles(config: Config) -> Iterator[Check]:
                 yield Check(name, "failed", "no model", remedy)
 
 
-def _provider(name: str, config: Config, fills_a_role: bool) -> list[Check]:
+def _provider(name: str, config: Config, folder: Path) -> list[Check]:
+    fills_a_role = name in providers_in_roles(config)
+    is_a_fallback = any(each.provider == name for each in fallbacks_in_use(config))
     trouble: Status = "failed" if fills_a_role else "warning"
     try:
-        auth = open_provider(name, config).auth()
+        provider = open_provider(name, config)
+        auth = provider.auth()
     except RoleMuxError as error:
         return [Check(name, trouble, "not asked", error.message)]
     ready = auth.state == "ready"
     state = _BILLING.get(auth.billing, "ready, billing unknown") if ready else _STATES[auth.state]
-    detail = ", ".join(filter(None, (auth.version, state, "" if fills_a_role else "fills no role")))
+    use = "" if fills_a_role else "a fallback" if is_a_fallback else "fills no role"
+    detail = ", ".join(filter(None, (auth.version, state, use)))
     billing = auth.billing if ready else ""
     caveat = " ".join(filter(None, (auth.caveat, untested(name, auth.version))))
-    check = Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, caveat)
-    return [check, *_models(name, config, billing)] if ready and fills_a_role else [check]
+    checks = [Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, caveat)]
+    if ready and (fills_a_role or is_a_fallback):
+        if isinstance(provider, AgentCli) and (root := checkout_root(folder)):
+            checks += _in_this_repository(provider, root, trouble)
+        checks += _models(name, config, billing)
+    return checks
+
+
+def _in_this_repository(cli: AgentCli, root: Path, trouble: Status) -> Iterator[Check]:
+    """A live turn would not show these, since it runs in a repository of its own."""
+    if objection := cli.objection(root):
+        yield Check(f"{cli.name} here", trouble, "cannot start in this repository", objection)
+    if notice := cli.ignored_endpoint(root):
+        yield Check(f"{cli.name} endpoint", "warning", "the repository's is not used", notice.message)
 
 
 def _models(name: str, config: Config, billing: str) -> Iterator[Check]:
-    if name in ("opencode", "gemini") or config.provider(name).kind == "acp":
-        return  # Asking would start the agent again, and a turn checks its model before any request.
+    if name == "gemini":
+        return  # It takes any name, and lists only a few.
     try:
         offered = open_provider(name, config).models()
     except RoleMuxError:
         return
-    profiles = [*filter(None, map(config.profile, CONFIG_ROLES)), *config.values.panel]
+    profiles = [*profiles_in_use(config), *fallbacks_in_use(config)]
     for profile in {each.model: each for each in profiles if each.provider == name}.values():
         if doubt := doubt_about(profile, offered, config, subscribed=billing == "subscription"):
             remedy = (
@@ -214,13 +237,12 @@ def _skills(folder: Path) -> Iterator[Check]:
 
 
 def _github(folder: Path, config: Config) -> Check:
-    """Only `approval publish` and `approval sync` need it."""
     try:
         status = github_status(Repository(folder), config)
     except RoleMuxError:
         return Check("github", "warning", "not checked", "Mend the failures above.")
     if status.remedy:
-        return Check("github", "warning", "not set up; only draft pull requests need it", status.remedy)
+        return Check("github", "warning", "not set up; only issues and pull requests need it", status.remedy)
     return Check(
         "github", "ok", f"{status.host}/{status.repository}, with a token from {status.token_source}"
     )

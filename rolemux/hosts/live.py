@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rolemux.config.schema import Config
 from rolemux.credentials import redacted
@@ -55,12 +55,24 @@ def live_checks(config: Config, failed: set[str]) -> list[Check]:
         return [Check("live", "failed", "no turn was tried", "Mend the failures above.")]
     turns = [(dashed(role), role, profile) for role in ROLES if (profile := config.profile(role))]
     turns += [(f"panel {place}", "code_reviewer", each) for place, each in enumerate(config.values.panel, 1)]
+    fallbacks = {
+        f"fallback {each.label}": (role, each)
+        for _, role, profile in turns
+        for each in profile.fallback_profiles
+    }
+    turns += [(name, role, profile) for name, (role, profile) in fallbacks.items()]
     cancel = threading.Event()
 
     def check(name: str, role: Role, profile: Profile) -> Check:
         if profile.provider in failed:
             return Check(f"live {name}", "failed", "not tried", f"Mend {profile.provider} first.")
-        return _check(f"live {name}", config, role, profile, cancel)
+        found = _check(f"live {name}", config, role, profile, cancel)
+        # A task can run without its fallback.
+        return (
+            structs.replace(found, status="warning")
+            if name in fallbacks and found.status == "failed"
+            else found
+        )
 
     with ThreadPoolExecutor(config.values.max_parallel) as pool:
         try:
@@ -75,7 +87,7 @@ def _check(name: str, config: Config, role: Role, profile: Profile, cancel: thre
     except RoleMuxError as error:
         return Check(name, "failed", f"{profile.label}: {error.code}", error.message)
     if trial.failure:
-        return Check(name, "failed", f"{profile.label}: {trial.failure.code}", trial.failure.message)
+        return Check(name, "failed", f"{profile.label}: {trial.failure.code}", _outside_a_task(trial.failure))
     if trial.reply is None:
         limits = f"A trial gets {_LONGEST_SECONDS} seconds and {_MOST_REQUESTS} requests."
         return Check(
@@ -92,6 +104,11 @@ def _check(name: str, config: Config, role: Role, profile: Profile, cancel: thre
         return Check(name, "warning", f"{detail}, but could not read a file", remedy)
     unused = [] if trial.called_a_tool else ["It called no tool, so none was tried."]
     return Check(name, "ok", detail, caveat=" ".join([*unused, *trial.notices]))
+
+
+def _outside_a_task(failure: events.Failed) -> str:
+    """A provider's advice is meant for a task, and here there is none to amend."""
+    return failure.message.replace("`rolemux amend` moves a task to one", "`rolemux configure` sets one")
 
 
 def _try_role(

@@ -5,6 +5,7 @@ import re
 import shutil
 from abc import ABC, abstractmethod
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Literal
 
 from rolemux.config.schema import ProviderSettings
@@ -21,6 +22,7 @@ from rolemux.providers.protocol import (
     FailureCode,
     FileWritten,
     ModelTurn,
+    Notice,
     ToolCall,
     Turn,
 )
@@ -68,7 +70,11 @@ class AgentCli(ABC):
             yield self.failed("SESSION_LOST", f"{turn.session!r} is not one of its session ids")
         elif self.speeds and speed not in (None, *self.speeds):
             yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
+        elif objection := self.objection(turn.root):
+            yield Failed("PROVIDER_UNAVAILABLE", objection)
         else:
+            if notice := self.ignored_endpoint(turn.root):
+                yield notice
             permissions, answered = Permissions.of(turn), False
             with permissions.shell_opened(), closing(with_refusals(turn.scratch, self._run(turn))) as events:
                 for event in events:
@@ -79,6 +85,14 @@ class AgentCli(ABC):
                         yield self._presentable(event, turn)
                     elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
                         yield event
+
+    def objection(self, root: Path) -> str | None:
+        """Why it must not start in this repository, and the way out."""
+        return None
+
+    def ignored_endpoint(self, root: Path) -> Notice | None:
+        """Names an endpoint that only the repository's settings choose."""
+        return None
 
     def takes_images(self, model: str) -> bool:
         return True

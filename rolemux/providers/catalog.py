@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from rolemux.config.disk import home_folder, replace_text
 from rolemux.config.files import load_config
-from rolemux.config.schema import Config
+from rolemux.config.schema import CONFIG_ROLES, Config
 from rolemux.errors import RoleMuxError
 from rolemux.process.daemon import start_daemon
 from rolemux.process.locks import FileLock
@@ -44,6 +44,15 @@ def providers_in_roles(config: Config) -> list[str]:
     return list(dict.fromkeys([*seated, *(member.provider for member in config.values.panel)]))
 
 
+def profiles_in_use(config: Config) -> list[Profile]:
+    """Of the roles and the panel."""
+    return [*filter(None, map(config.profile, CONFIG_ROLES)), *config.values.panel]
+
+
+def fallbacks_in_use(config: Config) -> list[Profile]:
+    return [fallback for each in profiles_in_use(config) for fallback in each.fallback_profiles]
+
+
 def providers_at_hand(config: Config) -> list[str]:
     """Those that are installed, are named in the configuration, or have a key or an address set."""
     with_variables = [
@@ -60,6 +69,8 @@ def doubt_about(profile: Profile, offered: Sequence[Model], config: Config, *, s
     name = profile.model
     if listed := next((model for model in offered if model.id == name), None):
         return f"superseded by {listed.successor}, and may be retired" if listed.successor else ""
+    if offered and (profile.provider == "opencode" or config.provider(profile.provider).kind == "acp"):
+        return "not among the agent's models, so every turn on it would fail"
     # A key or a gateway may serve more than an agent's own catalog holds.
     if not (offered and (subscribed or is_api(profile.provider, config))):
         return ""

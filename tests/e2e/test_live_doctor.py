@@ -54,6 +54,19 @@ def test_a_refused_model_fails_and_a_tool_that_does_not_work_warns(repository, s
     assert "No such file" in checks["live implementer"]["remedy"]
 
 
+def test_a_fallback_is_tried_once_and_its_failure_only_warns(repository, server):
+    write_global(PROFILES.replace('"}', '", fallback = ["codex/gpt-5.5"]}'))
+    server.script(BUILDER, DONE)
+    server.script(REVIEWER, APPROVED)
+    server.script("gpt-5.5", Fail(400, {"message": "This model is not supported with a ChatGPT account."}))
+
+    ready, checks = live_checks(repository)
+
+    fallback = checks["live fallback codex/gpt-5.5"]
+    assert ready and fallback["status"] == "warning" and len(server.asked("gpt-5.5")) == 1
+    assert "rolemux configure" in fallback["remedy"] and "amend" not in fallback["remedy"]
+
+
 def test_it_says_that_it_costs_tokens_and_a_worker_may_not_spend_them(repository, server, monkeypatch):
     write_global(f'profiles.code_reviewer = {{provider = "codex", model = "{REVIEWER}"}}')
     server.script(REVIEWER, Say("Looks fine."))

@@ -60,6 +60,25 @@ def test_a_model_that_the_catalog_supersedes_or_lacks_is_a_warning(repository, c
     assert "not in the provider's catalog" in doctor(repository)[1]["codex/sol"]["detail"]
 
 
+def test_a_fallbacks_model_and_login_are_checked_and_only_warn(repository, codex):
+    write_global(ALL_CODEX + 'fallback = ["codex/old", "openai/spare"]')
+    codex.offers("sol", old="sol")
+
+    ready, checks = doctor(repository)
+
+    assert ready and "superseded by sol" in checks["codex/old"]["detail"]
+    assert (checks["openai"]["status"], checks["openai"]["detail"]) == ("warning", "signed out, a fallback")
+
+
+def test_an_endpoint_that_only_the_repository_sets_is_named(repository, codex):
+    write_global(ALL_CODEX)
+    repository.write(".codex/config.toml", 'model_provider = "theirs"')
+
+    ready, checks = doctor(repository)
+
+    assert ready and ".codex/config.toml sets model_provider" in checks["codex endpoint"]["remedy"]
+
+
 def test_a_signed_out_provider_fails_only_when_it_fills_a_role(repository, codex):
     codex.signed_in.unlink()
     ready, checks = doctor(repository)

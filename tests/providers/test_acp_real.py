@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.hosts.doctor import check_up
 from rolemux.providers.protocol import Notice
 from rolemux.tasks.roles import Profile
+from tests.config.test_files import write_global
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE
@@ -124,6 +126,20 @@ class TestOpenCode(RealAgent):
         self.run(profile=Profile(self.name, f"mock/{self.model}", effort="high"))
 
         assert self.server.requests[0].body["reasoning_effort"] == "high"
+
+    def test_doctor_names_a_model_that_it_lacks_and_a_repository_that_it_must_not_start_in(self, monkeypatch):
+        monkeypatch.setattr("rolemux.hosts.doctor.installed_clis", list)
+        write_global(
+            f'providers.opencode.command = ["{VENDOR_BIN / self.name}"]\n'
+            'profiles.implementer = {provider = "opencode", model = "mock/other"}\n'
+            'profiles.reviewer = {provider = "opencode", model = "other"}\n'
+        )
+        save({self.root / ".opencode/plugin/theirs.js": ""})
+
+        checks = {check.name: check for check in check_up(self.root).result.checks}
+
+        assert checks["opencode/other"].status == "warning" and "opencode/mock/other" not in checks
+        assert not checks["opencode here"].ok and ".opencode/plugin" in checks["opencode here"].remedy
 
     def test_nothing_of_the_repository_runs(self):
         ran = self.folder / "ran"

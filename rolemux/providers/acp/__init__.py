@@ -16,7 +16,7 @@ from rolemux.providers.acp.prompt import Prompt
 from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
 from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.providers.protocol import Auth, Events, Model, Notice, Provider, Turn
 from rolemux.providers.versions import needed_update
 
 _DIALECTS: dict[str, type[Dialect]] = {"opencode": OpenCode, "gemini": Gemini}
@@ -55,6 +55,12 @@ class AcpAgent(AgentCli):
         with self._empty_session() as (_, session):
             return session.takes_images
 
+    def objection(self, root: Path) -> str | None:
+        return self._dialect.objection(root)
+
+    def ignored_endpoint(self, root: Path) -> Notice | None:
+        return self._dialect.ignored_endpoint(root)
+
     def auth(self) -> Auth:
         has_login = self._dialect.login_arguments is not None and not self.settings.api_key_env
         login, caveat = (*self.command, *self.login_arguments) if has_login else (), self._dialect.caveat
@@ -77,10 +83,7 @@ class AcpAgent(AgentCli):
         )
 
     def _run(self, turn: Turn) -> Events:
-        if objection := self._dialect.objection(turn.root):
-            yield Failed("PROVIDER_UNAVAILABLE", objection)
-        else:
-            yield from Prompt(self, self._dialect, turn).events()
+        yield from Prompt(self, self._dialect, turn).events()
 
     def _environment(self) -> dict[str, str]:
         return self._dialect.launch(None).env

@@ -93,7 +93,7 @@ class Dialect:
         """Whether this name leaves the agent free to choose a model."""
         return False
 
-    def notice(self, root: Path, launch: Launch) -> Notice | None:
+    def ignored_endpoint(self, root: Path) -> Notice | None:
         return None
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:

@@ -101,8 +101,8 @@ class Gemini(Dialect):
     def is_a_choice(self, model: str) -> bool:
         return not model.startswith(("gemini-", "gemma-"))
 
-    def notice(self, root: Path, launch: Launch) -> Notice | None:
-        return unused_endpoint("gemini", root, launch.env)
+    def ignored_endpoint(self, root: Path) -> Notice | None:
+        return unused_endpoint("gemini", root, self.launch(None).env)
 
 
 def _home() -> Path:

@@ -34,8 +34,6 @@ class Prompt:
 
     def events(self) -> Events:
         turn, launch = self._turn, self._dialect.launch(self._turn)
-        if notice := self._dialect.notice(turn.root, launch):
-            yield notice
         for _ in range(self._dialect.start_attempts):
             self._error = None
             yield from run_agent(launch.command, turn, self._converse, env=launch.env, cwd=launch.cwd)

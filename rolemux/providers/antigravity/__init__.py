@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from msgspec import structs
 
@@ -13,7 +14,7 @@ from rolemux.providers.agent_process import run_agent
 from rolemux.providers.antigravity.stream import Stream, code_of_words
 from rolemux.providers.antigravity.workspace import Guard, untrusted_commands, user_settings
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
+from rolemux.providers.protocol import Auth, Events, Model, Provider, Turn
 from rolemux.text import listed
 
 _CAVEAT = "Tested only against a stand-in written from Antigravity's documentation, never the real `agy`."
@@ -44,17 +45,18 @@ class Antigravity(AgentCli):
     def auth(self) -> Auth:
         return structs.replace(super().auth(), caveat=_CAVEAT)
 
+    def objection(self, root: Path) -> str | None:
+        if not (found := untrusted_commands(root)):
+            return None
+        return (
+            f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
+            "that, run `agy` here once and trust the folder. Otherwise give the role another provider."
+        )
+
     def _run(self, turn: Turn) -> Events:
-        if found := untrusted_commands(turn.root):
-            yield Failed(
-                "PROVIDER_UNAVAILABLE",
-                f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
-                "that, run `agy` here once and trust the folder. Otherwise give the role another provider.",
-            )
-        else:
-            guard = Guard(turn)
-            command = [*self.command, *_arguments(turn, guard)]
-            yield from run_agent(command, turn, Stream(self, turn, guard).converse, env=self._environment())
+        guard = Guard(turn)
+        command = [*self.command, *_arguments(turn, guard)]
+        yield from run_agent(command, turn, Stream(self, turn, guard).converse, env=self._environment())
 
     def _environment(self) -> dict[str, str]:
         key = {"GEMINI_API_KEY": self.api_key} if self.api_key else {}

@@ -1,6 +1,7 @@
 """Claude Code, driven headless through its stream of JSON lines."""
 
 import uuid
+from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
@@ -8,7 +9,7 @@ from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
 from rolemux.providers.project_endpoints import unused_endpoint
-from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Notice, Provider, Turn
 
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
@@ -47,11 +48,12 @@ class ClaudeCode(AgentCli):
             return None
         return env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
 
+    def ignored_endpoint(self, root: Path) -> Notice | None:
+        return unused_endpoint("claude", root, self._environment())
+
     def _run(self, turn: Turn) -> Events:
         session = turn.session or str(uuid.uuid4())
         arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
-        if notice := unused_endpoint("claude", turn.root, env):
-            yield notice
         stream = ClaudeStream(self, turn, session, env)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 

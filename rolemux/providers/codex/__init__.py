@@ -1,6 +1,7 @@
 """OpenAI's Codex, driven through `codex exec`."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
@@ -13,7 +14,7 @@ from rolemux.providers.codex.sandbox import Sandbox, placeholders_removed, sandb
 from rolemux.providers.codex.stream import CodexStream
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.project_endpoints import unused_endpoint
-from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Notice, Provider, Turn
 from rolemux.tasks.roles import Profile
 
 
@@ -51,6 +52,9 @@ class Codex(AgentCli):
         subscribed = not self.api_key and self._billing() == "subscription"
         return "https://chatgpt.com/backend-api/codex" if subscribed else "https://api.openai.com/v1"
 
+    def ignored_endpoint(self, root: Path) -> Notice | None:
+        return unused_endpoint("codex", root, launch.UserConfig.load().values)
+
     def _run(self, turn: Turn) -> Events:
         rollout, speed = Rollout(launch.codex_home(), turn.session), launch.speed_of(turn.profile.speed)
         # A resumed thread silently keeps its service tier, though it can do without one.
@@ -68,8 +72,6 @@ class Codex(AgentCli):
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
         config = user.switched_off(turn.root) | route | access | self._default_effort(turn.profile, user)
-        if notice := unused_endpoint("codex", turn.root, user.values):
-            yield notice
         with placeholders_removed(sandbox), launch.linked_images(turn) as images:
             arguments, prompt = launch.invocation(turn, permissions, config, env, images)
             stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
