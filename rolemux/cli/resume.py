@@ -34,11 +34,16 @@ def _show(outcome: Outcome[Night]) -> None:
         say('No task is open. Queue one with: rolemux run "what to change" --later')
         return
     say_table(["TASK", "STATUS", "NEXT"], [[task.id, task.state, _next(task)] for task in night.tasks])
+    # One limit or one Ctrl+C stops many tasks, and is told once.
+    stopped_by: dict[str, list[str]] = {}
     for task in night.tasks:
-        if said := task.question or (task.failure and task.failure.message):
-            say(f"\n{task.id}{' asks' if task.question else ''}: {one_line(said, 400)}")
-            if task.retry_at:
-                say(f"The limit ends at {task.retry_at}.")
+        if task.question:
+            say(f"\n{task.id} asks: {one_line(task.question, 400)}")
+        elif task.failure:
+            until = f"\nThe limit ends at {task.retry_at}." if task.retry_at else ""
+            stopped_by.setdefault(one_line(task.failure.message, 400) + until, []).append(task.id)
+    for cause, task_ids in stopped_by.items():
+        say(f"\n{', '.join(task_ids)}: {cause}")
 
 
 @click.command("resume")

@@ -43,10 +43,12 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
     result = outcome.result
     task_id, problem = result.task_id or outcome.about.id, outcome.error or result.failure
     is_plain = result.status in ("approval_required", "needs_input", "in_flight")
+    is_asleep = result.status == "in_flight" and result.retry_at
     facts = {
         **(_terms(result) if isinstance(result, FullStanding) else {}),
         "problem": problem.message if problem and not is_plain else None,
-        "wakes at" if result.status == "in_flight" else "retry after": result.retry_at,
+        "wakes at" if is_asleep else "retry after": result.retry_at,
+        "or stop it": f"rolemux cancel {task_id}" if is_asleep else None,
         "question": result.question,
         "needs": "\n".join(needs_lines(result.needs)) if result.needs else None,
         "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),

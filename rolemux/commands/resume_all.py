@@ -20,8 +20,8 @@ from rolemux.workspace.places import Places
 from rolemux.workspace.standing import at_a_glance
 from rolemux.workspace.workspace import Workspace
 
-_MOST_ASLEEP = 12
-"""Each keeps its locks open, and macOS allows a process 256 open files."""
+_MOST_ASLEEP = 32
+"""Each keeps three locks open, and macOS allows a process 256 open files."""
 
 
 class Waiting(Struct, frozen=True):

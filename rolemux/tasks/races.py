@@ -10,7 +10,7 @@ from rolemux.tasks.failed_checks import asks_about_a_check, see_output
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.roles import Profile
-from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Idle, Race, Task
+from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Idle, Race, Running, Task
 from rolemux.tasks.turns import closed, halted, without_halt
 from rolemux.text import one_line
 
@@ -64,6 +64,8 @@ def trouble_of(candidate: Task) -> str:
         return f"`{one_line(candidate.failed_check.command)}` fails. {see_output(candidate)}"
     if candidate.question:
         return f"It asks: {candidate.question}"
+    if isinstance(candidate.state, Running) and (until := candidate.state.asleep.get("implementer")):
+        return f"It sleeps until {until}. After `rolemux cancel {candidate.id}` the race goes on without it."
     return candidate.halt.message if candidate.halt else ""
 
 

@@ -207,15 +207,17 @@ def test_somebody_elses_approve_plan_needs_trust(project):
 
 
 def test_the_table_says_what_mends_each_failure(project):
+    project.configure("max_parallel = 1")
     later(project, "foreign")
     later(project, "limited", limited())
+    later(project, "too")
     project.rewrite_record("foreign", lambda record: record.update(checks=["touch ran"]))
 
     _, table, _ = project.printed("resume", "--all")
 
     rows = {line.split()[0]: line for line in table.splitlines()[1:3]}
     assert rows["foreign"].endswith("trust foreign") and rows["limited"].endswith("resume limited")
-    assert "The limit ends at" in table
+    assert table.count("The limit ends at") == 1 and "\nlimited, too: " in table
 
 
 class Killed(BaseException):

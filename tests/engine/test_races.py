@@ -1,6 +1,7 @@
 """Several implementers on one task."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from rolemux.commands.run import resume
 from rolemux.commands.status import status
 from rolemux.process.shell import run_shell
 from rolemux.sandbox.shell import Shell
+from tests.engine.test_usage_limits import asleep, limited
 from tests.sandbox.world import working_sandbox
 from tests.sharing.conftest import author, clone, remote, teammate  # noqa: F401
 from tests.support.scripted import approve, ask, done, fail, hang, reject, reply, write
@@ -309,3 +311,17 @@ def test_words_for_a_candidate_that_has_finished_are_sent_to_its_race(project):
     refused = project.rolemux("tell", "job--a", "One more thing")
 
     assert refused.code == "WRONG_PHASE" and "rolemux tell job TEXT" in refused.error["message"]
+
+
+def test_compare_says_how_to_go_on_without_a_sleeping_candidate(project):
+    project.provider.actor("ant").will(limited())
+    writes(project, "bee")
+    project.reviewer.will(approve())
+    race(project, "--later", "--wait-on-limit", models=MODELS[:2])
+
+    with asleep(project, "job") as running:
+        wait_until(lambda: "It sleeps until" in project.printed("compare")[1])
+        (advice,) = re.findall(r"`rolemux (cancel job--.)`", project.printed("compare")[1])
+        project.rolemux(*advice.split())
+
+    assert running.result().result.status == "approval_required"
