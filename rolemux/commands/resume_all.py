@@ -1,9 +1,10 @@
 """`resume --all`: carries on every worktree task that needs no person, then says what waits for one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from msgspec import Struct
 
 from rolemux.commands.run import resume
-from rolemux.engine.operation import thread_pool
 from rolemux.errors import EXIT_FAILED
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Advisory, Outcome, Problem, failure_of
@@ -53,7 +54,7 @@ def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
     due = [family.root.id for family in families if _may_go_on(workspace, family)]
     most = workspace.config.values.max_parallel
     workspace.places = Places(most, due)
-    with thread_pool(most + _MOST_ASLEEP) as pool:
+    with ThreadPoolExecutor(most + _MOST_ASLEEP) as pool:
         running = {name: pool.submit(_resumed, workspace, name, wait_on_limit) for name in due}
     endings = {name: ending for name, future in running.items() if (ending := future.result())}
     for name, ending in endings.items():

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
@@ -76,11 +75,3 @@ class Operation:
         if not self.workspace.repo.is_present:
             self.stop.set()
         return self.stop.is_set()
-
-
-def thread_pool(size: int) -> ThreadPoolExecutor:
-    """For roles that work at the same time."""
-    if size > 1:
-        # pydantic's modules import each other, and two threads that load them at once can see half of one.
-        import rolemux.tasks.replies  # noqa: F401
-    return ThreadPoolExecutor(max(size, 1))

@@ -1,11 +1,12 @@
 """The first operation of a race's task: run the candidates, choose one, and take over its change."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from rolemux.engine.ask import ask
 from rolemux.engine.moving import move_into_worktree
-from rolemux.engine.operation import Halted, Operation, thread_pool
+from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_judgement
 from rolemux.engine.setting_up import with_files
 from rolemux.errors import RoleMuxError
@@ -44,7 +45,7 @@ def _for_each_candidate(operation: Operation, work: Callable[[str], list[Advisor
     """One that fails does not stop the others."""
     workspace = operation.workspace
     candidates = workspace.family(operation.task.id).candidates
-    with thread_pool(workspace.config.values.max_parallel) as pool:
+    with ThreadPoolExecutor(workspace.config.values.max_parallel) as pool:
         working = {label: pool.submit(work, each.id) for label, each in candidates.items()}
     for label, future in working.items():
         try:

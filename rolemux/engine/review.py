@@ -1,11 +1,12 @@
 """One review round, whether of a plan, a unit, an integration or a person's own change."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from msgspec.structs import replace
 
 from rolemux.engine.ask import ask
-from rolemux.engine.operation import Operation, thread_pool
+from rolemux.engine.operation import Operation
 from rolemux.engine.reading import read_review
 from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
@@ -60,7 +61,7 @@ def _try_new_findings(operation: Operation) -> None:
 
 def _ask_all(operation: Operation, roles: list[str]) -> None:
     """A panel's members work at the same time, and one that fails does not stop the others."""
-    with thread_pool(len(roles)) as pool:
+    with ThreadPoolExecutor(len(roles) or 1) as pool:
         asked = [pool.submit(_ask_one, operation, role) for role in roles]
     for each in asked:
         each.result()

@@ -1,12 +1,11 @@
 """Chains the steps, and stops at every gate, question and failure."""
 
 from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.notifying import notified
-from rolemux.engine.operation import thread_pool
 from rolemux.engine.setting_up import with_files
 from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
@@ -92,7 +91,7 @@ def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
     advisories: list[Advisory] = []
     working: dict[Future[list[Advisory]], str] = {}
     tried: set[str] = set()
-    with thread_pool(most) as pool:
+    with ThreadPoolExecutor(most) as pool:
         while True:
             family = workspace.family(plan_id)
             is_stuck = any(not family.is_approved(name) for name in tried - set(working.values()))

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from rolemux.engine.confinement import sandbox_for
 from rolemux.engine.inputs import images_for
 from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.reading import load_validator
 from rolemux.engine.transcribing import Transcriber
 from rolemux.outcome import Advisory
 from rolemux.process.folders import make_folder
@@ -80,11 +79,9 @@ class _Turn:
         self._activity.request = turns.request_mark(operation.task, role)
         transcriber = Transcriber(self._workspace, operation.task, role)
         with ticking(self._enforce), closing(self._events(turn)) as stream:
-            for number, event in enumerate(stream):
+            for event in stream:
                 transcriber.take(event)
                 self._take(event, turn)
-                if number == 0:
-                    load_validator(role)  # While the provider is at work, instead of before it or after it.
                 self._enforce()
                 self._keep_reply()
         self._tally.seconds = time.monotonic() - self._began

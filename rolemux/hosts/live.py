@@ -24,7 +24,7 @@ from rolemux.providers.pxpipe import through_pxpipe
 from rolemux.providers.registry import open_provider
 from rolemux.sandbox.choosing import choose_sandbox
 from rolemux.sandbox.policy import Sandbox
-from rolemux.tasks.replies import reply_problem
+from rolemux.tasks.reply_forms import reply_problem
 from rolemux.tasks.roles import ROLES, Profile, Role, dashed
 from rolemux.tasks.scope import Scope
 from rolemux.text import one_line

@@ -1,9 +1,10 @@
 import re
 
+import msgspec
 import pytest
 
 from rolemux.prompts import texts
-from rolemux.tasks import replies
+from rolemux.tasks import reply_forms
 from rolemux.tasks.plan import MOST_UNITS
 
 
@@ -16,19 +17,19 @@ def shape(schema, definitions):
     if "properties" in schema:
         fields = {name: shape(each, definitions) for name, each in schema["properties"].items()}
         return fields, sorted(schema.get("required", []))
-    return shape(schema["items"], definitions) if "items" in schema else schema.get("enum")
+    return shape(schema["items"], definitions) if "items" in schema else sorted(schema.get("enum", []))
 
 
 @pytest.mark.parametrize(
     ("role", "model"),
     [
-        ("planner", replies.PlannerReply),
-        ("implementer", replies.ImplementerReply),
-        ("code_reviewer", replies.ReviewerReply),
+        ("planner", reply_forms.PlannerReply),
+        ("implementer", reply_forms.ImplementerReply),
+        ("code_reviewer", reply_forms.ReviewerReply),
     ],
 )
 def test_the_schema_that_a_model_is_given_is_the_one_that_its_reply_is_held_to(role, model):
-    derived = model.model_json_schema()
+    derived = msgspec.json.schema(model)
 
     assert shape(texts.reply_schema(role), {}) == shape(derived, derived["$defs"])
 
