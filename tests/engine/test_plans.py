@@ -70,7 +70,7 @@ def test_an_invalid_plan_gets_one_repair_request_that_says_why(project, bad, tol
 def test_following_next_command_takes_a_plan_through_its_units_to_completed(project):
     job = project.approved_plan(API, CLI, DOCS)
     for name in ("api", "cli", "docs"):
-        project.implementer.will(write(f"{name}.py", f"{name} = 1\n"), done())
+        project.implementer.will(write(f"{name}.py", f"{name} = 1\n"), done(), when=f"Unit: {name}")
     project.reviewer.will(*[approve()] * 4)
     assert (
         "waits for the approval of api, cli" in project.rolemux("work", "start", job, "docs").error["message"]
@@ -88,7 +88,9 @@ def test_following_next_command_takes_a_plan_through_its_units_to_completed(proj
     assert project.decide(project.rolemux("approval", "show", job)).phase == "completed"
     assert project.rolemux("status", job).phase == "completed"
     assert project.rolemux("usage", job).totals["requests"] == 9
-    api, cli, docs = project.implementer.requests
+    api, cli, docs = (
+        project.implementer.requests_about(f"Unit: {name}")[0] for name in ("api", "cli", "docs")
+    )
     assert docs.session == api.session != cli.session
     assert "Instructions for cli" not in docs.history and "The whole job" not in docs.prompt
     assert len({request.session for request in project.reviewer.requests}) == 5
