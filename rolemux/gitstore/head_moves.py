@@ -53,15 +53,15 @@ def moved_files(repo: Repository, move: Move, scope: Scope) -> Change:
 def brought_in(repo: Repository, scope: Scope, since: str | None, now: TreeState) -> Iterator[Change]:
     """For each move that was no commit, the scoped files that it changed on the disk."""
     reader, made = TreeReader(repo), moves(repo, since, now.head)
-    for move in made:
-        if move.is_commit:
-            continue
+    changes = {at: moved_files(repo, move, scope) for at, move in enumerate(made) if not move.is_commit}
+    for at, change in changes.items():
         # A file that is as HEAD has it came with the move, unless it was only committed afterwards.
-        is_committed_over = made[-2:-1] == [move]
+        moved_again = {path for later, paths in changes.items() if later > at for path in paths}
+        told_by_head = moved_again if at + 1 < len(made) else change.keys()
         yield {
             path: sides
-            for path, sides in moved_files(repo, move, scope).items()
-            if (not is_committed_over and now.file(reader, path) == reader.file(now.tree, path))
+            for path, sides in change.items()
+            if (path in told_by_head and now.file(reader, path) == reader.file(now.tree, path))
             or not _lacks(repo, now.file(reader, path), path, sides)
         }
 

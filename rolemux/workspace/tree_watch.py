@@ -116,6 +116,12 @@ class TreeWatch:
             remember_undone(workspace, self._task, None)
         earlier, self._change = self._change, change
         yours = tuple(no_longer_ignored(baseline, change))
+        # These files are as they were, so what their starting point has lost or gained is now in the change.
+        rebased = {
+            path
+            for path in earlier.keys() & change.keys()
+            if earlier[path][0] != change[path][0] and earlier[path][1] == change[path][1]
+        }
         look = Look(
             snapshot=snapshot,
             changed_files=tuple(change),
@@ -123,7 +129,7 @@ class TreeWatch:
             changed_before=frozenset(earlier),
             writer=writer,
             users_own=yours,
-            taken_in=tuple(edits_left_behind(repo, self._baseline, now) & change.keys()),
+            taken_in=tuple((edits_left_behind(repo, self._baseline, now) & change.keys()) | rebased),
             halt=halt,
         )
         self._task = with_look(self._task, look)

@@ -72,3 +72,16 @@ def test_a_review_that_conflicts_with_head_is_not_sent_to_undo(project):
 
     assert refused.code == "CONFLICT"
     assert "`rolemux review`" in refused.error["message"] and "undo" not in refused.error["message"]
+
+
+def test_a_commit_that_is_made_again_and_then_rebased_keeps_its_lines_out_of_the_change(project):
+    project.commit({"a.py": "a = 1\nteam = 1\n"})
+    project.implementer.will(write("a.py", "task = 1\na = 1\nteam = 1\n"), done())
+    task = project.implemented()
+    project.git("reset", "-q", "--soft", "HEAD~1")
+    elsewhere = project.git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Elsewhere").strip()
+    project.commit()
+    project.git("rebase", "-q", elsewhere)
+
+    assert "+task" in project.rolemux("diff", task).diff
+    assert "+team" not in project.rolemux("diff", task).diff
