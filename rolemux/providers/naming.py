@@ -5,6 +5,10 @@ import re
 _SNAPSHOT = re.compile(r"\d{4}-\d\d-\d\d|(?<=[-@])(?:\d\d-\d\d(?:\d\d)?|\d{3,8})\b")
 # OpenRouter's ways to run the same model.
 _ROUTING = re.compile(r"@preset/.*|(:(free|nitro|floor|online|exacto|extended|thinking))+$")
+# Where or how it runs: Ollama's cloud, LM Studio's quantisation, a host behind Hugging Face's router.
+_HOSTING = re.compile(r"[-:]cloud$|@(i?q\d\w*|b?f16|\dbit)$|^([^/]+/[^:]+):[a-z-]+$")
+# Azure's deployments leave the dot out: gpt-35-turbo, gpt-41.
+_DOTLESS = re.compile(r"(?<=gpt-\d)(?=\d\b)")
 # What a cloud or a context size adds to a name: us.anthropic.NAME-v1:0, NAME[1m].
 _DECORATION = re.compile(r"^([\w-]+\.)?anthropic\.|(-v\d+:\d+|-v1)?(\[\w+\])?$")
 CLAUDE_FAMILIES = ("fable", "opus", "sonnet", "haiku")
@@ -53,7 +57,8 @@ def recorded_name(served: str) -> str:
 
 
 def _bare(name: str) -> str:
-    name = _ROUTING.sub("", name).rsplit("/", 1)[-1]
+    name = _HOSTING.sub(r"\2", _ROUTING.sub("", name))
+    name = _DOTLESS.sub(".", name.rsplit("/", 1)[-1])
     return _DECORATION.sub("", name) if "claude" in name else name
 
 
