@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 # The shortest value that counts as a credential. Under a vague name, a short one is often a plain word.
 _SECRET_NAMES = {
@@ -28,7 +29,7 @@ def redacted(text: str, also: Iterable[str] = ()) -> str:
 
 def redactor(also: Iterable[str] = ()) -> Callable[[str], str]:
     """`redacted` for many texts, with one reading of the environment."""
-    named = set(also)
+    named = frozenset(also)
     secrets = {name: value for name, value in os.environ.items() if _is_secret(name, value, named)}
 
     def redact(text: str) -> str:
@@ -39,7 +40,8 @@ def redactor(also: Iterable[str] = ()) -> Callable[[str], str]:
     return redact
 
 
-def _is_secret(name: str, value: str, named: set[str]) -> bool:
+@cache
+def _is_secret(name: str, value: str, named: frozenset[str]) -> bool:
     lengths = (length for sign, length in _SECRET_NAMES.items() if sign.search(name))
     shortest = 8 if name in named else next(lengths, None)
     return shortest is not None and len(value) >= shortest and not _NO_SECRET.fullmatch(value)

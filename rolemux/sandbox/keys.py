@@ -43,7 +43,7 @@ _SECRET_TEXT = re.compile(
 
 def key_paths(policy: Policy) -> list[Path]:
     """Whether they exist or not."""
-    home = Path.home()
+    home = real(Path.home())
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
     paths = [
@@ -56,8 +56,9 @@ def key_paths(policy: Policy) -> list[Path]:
     ]
     if gemini := os.environ.get("GEMINI_CLI_HOME"):
         paths.append(Path(gemini, ".gemini"))
+    resolved = (real(path) if os.path.lexists(path) else path for path in paths)
     # A home folder that is itself the repository keeps its dotfiles hidden; nothing may hide all of a root.
-    return [path for path in map(real, paths) if path != Path(policy.root) and not path.is_char_device()]
+    return [path for path in resolved if path != Path(policy.root) and not path.is_char_device()]
 
 
 def sockets() -> list[Path]:

@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -28,6 +29,7 @@ from rolemux.sandbox.policy import (
     rule_for,
     short_name,
 )
+from rolemux.sandbox.variables import confined_env
 from rolemux.sandbox.vendor_rules import checkouts_of
 from rolemux.tasks.scope import Scope
 
@@ -39,21 +41,28 @@ _NAMING_TOOLS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CARGO_HOME",
 class Survey(Struct, frozen=True):
     """What the turn's first command found. Files that its commands make later thus stay theirs to change."""
 
-    rules: dict[str, Rule]
-    cache: str
+    rules: list[tuple[Path, Rule]]
+    variables: dict[str, str]
     overlaid: bool
 
 
 def surveyed(policy: Policy) -> Survey:
     file = Path(policy.folder, "survey.json")
-    with FileLock(Path(policy.folder, "survey.lock")):
-        if not file.exists():
-            replace_text(file, json.dumps(msgspec.to_builtins(_survey(policy))), durable=False)
-        return msgspec.convert(json.loads(file.read_bytes()), Survey)
+    if not file.exists():
+        with FileLock(Path(policy.folder, "survey.lock")):
+            if not file.exists():
+                found = msgspec.to_builtins(_survey(policy), enc_hook=str)
+                replace_text(file, json.dumps(found), durable=False)
+    return _read_survey(file.read_bytes())
+
+
+@lru_cache(maxsize=16)
+def _read_survey(data: bytes) -> Survey:
+    return msgspec.convert(json.loads(data), Survey, dec_hook=lambda kind, text: kind(text))
 
 
 def rules_now(policy: Policy, found: Survey) -> Rules:
-    rules = {Path(path): rule for path, rule in found.rules.items()}
+    rules = dict(found.rules)
     rules |= dict.fromkeys(_made_by_others(policy, rules), READ)
     opened = [real(Path(policy.root, os.path.expanduser(each))) for each in policy.sandbox.writable]
     for socket in keys.sockets():
@@ -92,7 +101,7 @@ def _survey(policy: Policy) -> Survey:
     if policy.sandbox.kind == "bubblewrap":
         _keep_git_working(policy, rules, git_folders[0] / "index")
         _rebuild_home(root, rules)
-    return Survey({str(path): rule for path, rule in rules.items()}, str(cache), overlaid)
+    return Survey(list(rules.items()), confined_env(policy, cache), overlaid)
 
 
 def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:
@@ -104,7 +113,7 @@ def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:
     rules: Rules = {}
     for folder in filter(Path.is_dir, map(real, _REPLACED)):
         rules[folder] = Rule("write", str(policy.temporary)) if folder == real("/tmp") else EMPTY
-        for path in (each for each in needed if folder in each.parents):
+        for path in dict.fromkeys(each for each in needed if str(each).startswith(f"{folder}/")):
             top = folder / path.relative_to(folder).parts[0]
             # Beside the one file that is wanted, /run/user and /run/systemd hold sockets.
             rules[path if top in (Path("/run/user"), Path("/run/systemd")) else top] = READ

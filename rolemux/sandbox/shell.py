@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -15,12 +16,12 @@ from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import ShellResult, run_shell, shell_for
 from rolemux.process.worktree_env import for_commands
+from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.sandbox.keys import without_keys
 from rolemux.sandbox.policy import Policy, Sandbox, make_private, private_folders, real, short_name
 from rolemux.sandbox.rules import rules_now, surveyed
-from rolemux.sandbox.variables import confined_env
 from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
 from rolemux.tasks.scope import Scope
 
@@ -97,6 +98,8 @@ class Shell(Struct, frozen=True):
 
     def _turned_to_the_worktree(self) -> dict[str, str]:
         policy = self.policy
+        if mark_of(Path(policy.root)) is None:
+            return {}
         env = without_keys(worker_env(), policy)
         env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{policy.programs}"
         turned = for_commands(env, Path(policy.root))
@@ -104,11 +107,9 @@ class Shell(Struct, frozen=True):
 
     def _script(self, command: str, saved: Path) -> str:
         policy, sandbox = self.policy, self.policy.sandbox
-        bash = shutil.which("bash") or LAUNCHER
+        bash = _program("bash") or LAUNCHER
         limit = (
-            ["timeout", "-k", "2", str(sandbox.seconds)]
-            if sandbox.seconds and shutil.which("timeout")
-            else []
+            ["timeout", "-k", "2", str(sandbox.seconds)] if sandbox.seconds and _program("timeout") else []
         )
         # From a file, since an argument's length is limited.
         reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
@@ -128,7 +129,7 @@ class Shell(Struct, frozen=True):
         else:
             prefix = seatbelt.prefix(policy, rules)
         # The keys go before the sandbox starts, since a command can read the variables of its first process.
-        variables = [f"{name}={value}" for name, value in confined_env(policy, Path(found.cache)).items()]
+        variables = [f"{name}={value}" for name, value in found.variables.items()]
         return shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
 
 
@@ -146,6 +147,15 @@ def run_confined(
     shell = Shell.of(sandbox, root, scope, scratch)
     with shell.opened():
         return run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+
+
+def _program(name: str) -> str | None:
+    return _found_on(name, os.environ.get("PATH"))
+
+
+@cache
+def _found_on(name: str, path: str | None) -> str | None:
+    return shutil.which(name, path=path)
 
 
 def _remove(top: Path) -> None:
