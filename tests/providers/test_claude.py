@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from rolemux.providers.naming import is_same_claude
-from rolemux.providers.protocol import Notice, Output
+from rolemux.providers.protocol import Notice, Output, ToolResult
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
@@ -182,6 +182,43 @@ class TestClaudeCode(CodingAgent):
             refused.failure.code == "MODEL_MISMATCH" and "took the place of fable" in refused.failure.message
         )
         assert expected.reply and expected.answered_by.startswith("claude-opus-")
+
+    def as_managed(self, settings):
+        files = {"claude-code/managed-settings.json": json.dumps(settings)}
+        return create_provider("claude", managed(self.folder, "claude", files))
+
+    @pytest.mark.parametrize("effort", [None, "high"])
+    def test_no_tool_runs_where_an_administrator_turns_off_rolemuxs_rules(self, effort):
+        claude = self.as_managed(
+            {"allowManagedPermissionRulesOnly": True, "permissions": {"allow": ["Bash(touch *)"]}}
+        )
+        profile = Profile("claude", "opus", effort=effort)
+        self.server.script(ANY_MODEL, Shell("touch made"), Reply(DONE))
+
+        failure = Heard(claude.run(self.turn(profile=profile, sandbox=working_sandbox()))).failure
+
+        assert "allowManagedPermissionRulesOnly" in failure.message and 'mode = "listed"' in failure.message
+        assert not (self.root / "made").exists()
+        self.server.script(ANY_MODEL, Reply(DONE))
+        assert Heard(claude.run(self.turn(profile=profile))).reply
+
+    def test_an_administrators_sandbox_around_rolemuxs_is_named(self):
+        self.script(Reply(DONE))
+
+        heard = Heard(
+            self.as_managed({"sandbox": {"enabled": True}}).run(self.turn(sandbox=working_sandbox()))
+        )
+
+        assert heard.last(Notice).code == "SANDBOX_BROKEN"
+
+    def test_commands_run_without_keys_where_the_user_has_them_scrubbed(self, monkeypatch):
+        self.user_settings(env={"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"})
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        self.script(Shell("echo ran | tr a-z A-Z; printenv ANTHROPIC_API_KEY"), Reply(DONE))
+
+        told = self.run(sandbox=working_sandbox()).last(ToolResult).text
+
+        assert "RAN" in told and KEY not in told
 
     def test_an_alias_that_the_user_points_at_another_family_is_no_mismatch(self):
         self.user_settings(env={"ANTHROPIC_DEFAULT_HAIKU_MODEL": "claude-sonnet-5-6"})

@@ -2,7 +2,7 @@
 
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json
-from rolemux.providers.protocol import Failed, FailureCode
+from rolemux.providers.protocol import Events, Failed, FailureCode, Notice
 
 _FAILURE_OF_ERROR: dict[str, FailureCode] = {
     "authentication_failed": "AUTH_REQUIRED",
@@ -10,6 +10,24 @@ _FAILURE_OF_ERROR: dict[str, FailureCode] = {
     "billing_error": "RATE_LIMITED",
     "model_not_found": "MODEL_MISMATCH",
 }
+_WAY_ROUND = 'Set mode = "listed" under [sandbox], or give the role another provider.'
+
+
+def overruled(settings: Json) -> Events:
+    """What an administrator's settings do to a turn in RoleMux's sandbox."""
+    match settings:
+        case {"allowManagedPermissionRulesOnly": True}:
+            yield Failed(
+                "PROVIDER_UNAVAILABLE",
+                "Claude Code: an administrator's allowManagedPermissionRulesOnly turns off the rules that "
+                f"hold it to RoleMux's sandbox, so the turn was stopped. {_WAY_ROUND}",
+            )
+        case {"sandbox": {"enabled": True}}:
+            yield Notice(
+                "SANDBOX_BROKEN",
+                "An administrator has turned on Claude Code's own sandbox. RoleMux's cannot start inside "
+                f"it, so the role's commands may all fail. {_WAY_ROUND}",
+            )
 
 
 def failure_of(cli: AgentCli, result: Json, api_error: str, resets_at: float | None) -> Failed:

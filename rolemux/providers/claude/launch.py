@@ -61,6 +61,9 @@ def invocation(
             # By way of a variable, since such a command may hold the key itself.
             env[f"ROLEMUX_{key.upper()}"] = user[key]
             settings[key] = f'eval "$ROLEMUX_{key.upper()}"'
+    if permissions.shell and permissions.shell.policy.sandbox.confines:
+        # It would start a sandbox in which RoleMux's, which hides the keys too, cannot start.
+        env.pop("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", None)
     if turn.base_url:
         env |= {"ANTHROPIC_BASE_URL": turn.base_url, **loopback_unproxied(env)}
     if profile.speed != "fast":  # Fast mode may have to ask whether the account has it.

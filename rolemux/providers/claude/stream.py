@@ -7,7 +7,7 @@ from pathlib import Path
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, text_in
-from rolemux.providers.claude.failures import failure_of
+from rolemux.providers.claude.failures import failure_of, overruled
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
@@ -45,6 +45,7 @@ class ClaudeStream:
         self._permissions = Permissions.of(turn)
         if self._permissions.shell:
             self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
+        self._is_confined = bool(turn.sandbox and turn.sandbox.confines and self._permissions.shell)
         self._model = turn.profile.model
         # The user may have pointed an alias at a model of another family.
         self._resolved = env.get(f"ANTHROPIC_DEFAULT_{self._model.upper()}_MODEL", self._model)
@@ -57,11 +58,13 @@ class ClaudeStream:
         self._finished = False
 
     def converse(self, child: Child) -> Events:
+        # Only when asked does it tell of an effort that it has lowered, or of an administrator's settings.
+        question = control_request("get_settings")
         if self._turn.profile.effort:
-            # Claude Code lowers or drops an effort that the model lacks, and tells only when asked.
-            child.send(control_request("get_settings"))
+            child.send(question)
         else:
-            yield from self._prompt(child)
+            # It answers at once, before the model can, so the prompt need not wait.
+            yield from self._prompt(child, then=question if self._is_confined else "")
         for output, line in json_lines(child):
             yield _without_envelope(line) or output
             for event in self._translate(line, child):
@@ -72,7 +75,7 @@ class ClaudeStream:
             ending = f"it exited with code {child.exit_code} before it answered. {child.stderr}"
             yield self._cli.failed("PROVIDER_UNAVAILABLE", ending)
 
-    def _prompt(self, child: Child) -> Events:
+    def _prompt(self, child: Child, then: str = "") -> Events:
         # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
         text = self._turn.prompt.encode(errors="replace").decode()
         images = [
@@ -83,17 +86,13 @@ class ClaudeStream:
             for each in self._turn.images
         ]
         prompt = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
-        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n")
+        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n" + then)
         yield SessionKnown(self._session)
 
     def _translate(self, line: Json, child: Child) -> Events:
         match line:
             case {"type": "control_response", "response": dict(answer)}:
-                asked, applied = self._turn.profile.effort, answer.get("response", {}).get("applied", {})
-                if applied.get("effort", asked) == asked:
-                    yield from self._prompt(child)
-                else:
-                    yield self._cli.failed("MODEL_MISMATCH", f"{self._model} has no effort {asked!r}")
+                yield from self._with_settings(answer.get("response", {}), child)
             case {"type": "system", "subtype": "init"}:
                 yield from self._begin(line)
             case {"type": "system", "subtype": "model_fallback"}:
@@ -123,6 +122,16 @@ class ClaudeStream:
                 self._finished = True
                 child.send("", last=True)
                 yield from self._end(line, child)
+
+    def _with_settings(self, settings: Json, child: Child) -> Events:
+        if self._is_confined:
+            yield from overruled(settings.get("effective") or {})
+        if not (asked := self._turn.profile.effort):
+            return
+        if settings.get("applied", {}).get("effort", asked) == asked:
+            yield from self._prompt(child)
+        else:
+            yield self._cli.failed("MODEL_MISMATCH", f"{self._model} has no effort {asked!r}")
 
     def _begin(self, init: Json) -> Events:
         self._model = init.get("model", self._model)  # An alias is resolved here.
