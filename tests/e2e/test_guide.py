@@ -1,4 +1,4 @@
-"""Types each command of docs/guide.md on a terminal, and compares what comes back with what the guide shows."""
+"""Types each command of docs/guide.md on a terminal, and compares the output with what the guide shows."""
 
 import re
 import shlex
