@@ -25,11 +25,13 @@ MEASURES = {
         overhead.race,
         scale.many_tasks,
         scale.finished_tasks,
+        scale.many_rounds,
         verifying.verify,
         verifying.verify_signed,
         overhead.ask,
         frugality.step_size,
         frugality.step_memory,
+        frugality.large_file,
     )
 }
 

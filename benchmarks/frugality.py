@@ -1,14 +1,16 @@
 """The bytes that RoleMux sends and prints, and the memory that it needs."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Row
 from benchmarks.stage import APPROVED, DONE, Stage
-from tests.support.model_server import Reply, Say, Write
+from tests.support.model_server import Reply, Say, Shell, Write
 
 _PLAIN_CLIS = {
-    "Claude Code": ("claude", "judge", ("claude", "-p", "--model", "judge"), 0.33),
+    "Claude Code": ("claude", "judge", ("claude", "-p", "--model", "judge"), 0.36),
     "Codex": ("codex", "gpt-6.2-sol", ("codex", "exec", "--model", "gpt-6.2-sol", "-"), 0.4),
 }
 
@@ -84,3 +86,26 @@ def step_memory(stage: Stage, runs: int) -> Iterator[Row]:
         stage.server.script("judge", APPROVED)
         peaks.append(stage.peak_megabytes(root, "code", "review", task))
     yield Row("Peak memory of `code review`, without the provider", "MB", peaks, 150)
+
+
+def large_file(stage: Stage, runs: int) -> Iterator[Row]:
+    """The file is random, so that git cannot compress it."""
+    size, peaks = 90_000_000, defaultdict(list)
+    for is_the_tasks in (False, True):
+        root = stage.repository()
+        (root / "data.bin").write_bytes(os.urandom(size))
+        stage.run(root, "sh", "-c", "git add data.bin && git commit -qm Data")
+        task = stage.start(root, "totals.py,data.bin")
+        rewrite = [Shell(f"head -c {size} /dev/urandom > data.bin")] if is_the_tasks else []
+        stage.server.script("writer", Write(root / "totals.py", _module(30)), *rewrite, DONE)
+        stage.server.script("judge", APPROVED)
+        stage.rolemux(root, "implement", task)
+        peaks["status"].append(stage.peak_megabytes(root, "status", task))
+        peaks["code review"].append(stage.peak_megabytes(root, "code", "review", task))
+        gate = stage.rolemux(root, "status", task).json["result"]["approval_id"]
+        stage.rolemux(root, "approve", task, "--gate", gate, "--human-confirmed")
+        peaks["commit"].append(stage.peak_megabytes(root, "commit", task))
+        committed = stage.run(root, "git", "diff", "--name-only", "HEAD~").stdout.split()
+        assert committed == ["data.bin"] * is_the_tasks + ["totals.py"]
+    for command, megabytes in peaks.items():
+        yield Row(f"Peak memory of `{command}` beside a 90 MB file", "MB", megabytes, 150)

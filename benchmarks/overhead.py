@@ -65,10 +65,10 @@ def whole_run(stage: Stage, runs: int) -> Iterator[Row]:
 
     mine, theirs = in_turns(runs, ours, takt)
     sent, sent_by_takt = ([sum(run.request_bytes) / 1000 for run in each] for each in (mine, theirs))
-    yield Row("`run`, one file written and reviewed: time", "s", seconds(mine), 0.5, "TAKT", seconds(theirs))
+    yield Row("`run`, one file written and reviewed: time", "s", seconds(mine), 0.3, "TAKT", seconds(theirs))
     requests = f"TAKT, {len(theirs[0].request_bytes)} requests"
     yield Row(
-        f"The same: bytes in {len(mine[0].request_bytes)} requests", "kB", sent, 0.4, requests, sent_by_takt
+        f"The same: bytes in {len(mine[0].request_bytes)} requests", "kB", sent, 0.35, requests, sent_by_takt
     )
 
 

@@ -1,4 +1,4 @@
-"""How RoleMux fares with many files and many tasks."""
+"""How RoleMux fares with many files, tasks and rounds."""
 
 import itertools
 import os
@@ -14,7 +14,7 @@ from benchmarks.overhead import one_write, seconds
 from benchmarks.stage import APPROVED, DONE, Run, Stage
 from rolemux.gitstore.local_record import read_local, update_local
 from rolemux.workspace.workspace import Workspace
-from tests.support.model_server import Write
+from tests.support.model_server import Reply, Write
 
 
 def _with_tasks(stage: Stage, count: int, *, finished: bool = False) -> Path:
@@ -49,7 +49,7 @@ def status(stage: Stage, runs: int) -> Iterator[Row]:
         "`status --json`",
         "ms",
         _milliseconds(mine),
-        1.3,
+        1.2,
         "importing pygit2 and click",
         _milliseconds(imports),
     )
@@ -128,6 +128,26 @@ def finished_tasks(stage: Stage, runs: int) -> Iterator[Row]:
     bare, named = in_turns(runs * 3, after_a_change, lambda: stage.rolemux(many, "status", "open"))
     title = "That `status`, right after a task has changed"
     yield Row(title, "ms", _milliseconds(bare), 1.5, "with the id", _milliseconds(named))
+
+
+def many_rounds(stage: Stage, runs: int) -> Iterator[Row]:
+    stage.configure("review_max_rounds = 0")
+
+    def task_of(rounds: int) -> Run:
+        root = stage.repository()
+        for number in range(1, rounds + 1):
+            stage.server.script("writer", Write(root / "a.py", f"a = {number}\n"), DONE)
+            verdict = {"verdict": "approved", "resolved": [f"F{number - 1}"] if number > 1 else []}
+            if number < rounds:
+                finding = {"severity": "major", "path": "a.py", "line": 1, "message": f"Not {number}."}
+                verdict |= {"verdict": "changes_requested", "findings": [finding]}
+            stage.server.script("judge", Reply(verdict))
+        run = stage.rolemux(root, "run", "Guess a", "--scope", "a.py")
+        assert run.json["result"]["approval_id"] and len(run.request_bytes) == 3 * rounds
+        return run
+
+    long, short = in_turns(min(runs, 3), lambda: task_of(40), lambda: task_of(4), warm_up=False)
+    yield Row("A task of 40 rounds of writing and review", "s", seconds(long), 12, "of 4", seconds(short))
 
 
 def _milliseconds(runs: list[Run]) -> list[float]:
