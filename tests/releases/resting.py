@@ -9,8 +9,13 @@ import os
 import signal
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from rolemux.gitstore.local_record import read_local, update_local
+from rolemux.workspace.workspace import Workspace
+from tests.signing.conftest import SIGNERS, Keys
 from tests.support.project import Project
-from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, reject, unit, write
+from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, reject, reply, unit, write
 
 YES = "--human-confirmed"
 PANEL = '[[panel]]\nprovider = "claude"\nmodel = "member"'
@@ -106,6 +111,48 @@ def pulled_plan(project):
     return _trusting_clone(project)
 
 
+def queued(project):
+    project.rolemux(*QUICK, "--later")
+    _as_if_moved(project)
+
+
+def worktree_gate(project):
+    project.at_gate("Double a", "--id", "job", "--worktree")
+    _as_if_moved(project)
+
+
+def raced(project):
+    for model, text in (("implementer", "a = 2\n"), ("member", "a = 3\n")):
+        project.provider.actor(model).will(write("a.py", text), done())
+    project.rolemux(*QUICK, "--later", "--implementer=claude/implementer", "--implementer=claude/member")
+    labels = {each["implementer"]: each["label"] for each in project.rolemux("compare", "job").candidates}
+    project.reviewer.will(reply({"winner": labels["claude/implementer"]}), approve())
+    project.rolemux("resume", "job")
+    _as_if_moved(project)
+
+
+def signed(project):
+    project.commit({SIGNERS: Keys(Path.home()).ssh(project, "teammate")})
+    gate = project.at_gate("Double a", "--id", "job")
+    assert project.rolemux("approve", "--gate", gate.approval_id, "--sign", YES).signature
+
+
+def _as_if_moved(project):
+    """A worktree's record holds paths, and a restored repository lies somewhere else."""
+    workspace = Workspace(project.root)
+
+    def moved(local):
+        path = local.worktree.path and "/moved/worktree"
+        return replace(local, worktree=replace(local.worktree, checkout="/moved/checkout", path=path))
+
+    for task in workspace.tasks.ids():
+        if worktree := read_local(workspace.repo, task).worktree:
+            if os.path.isdir(worktree.path):
+                project.git("worktree", "remove", "--force", "--force", worktree.path)
+            update_local(workspace.repo, task, moved)
+    project.git("prune")
+
+
 STATES = (
     planners_question,
     plan_gate,
@@ -120,6 +167,10 @@ STATES = (
     rejected_review,
     pulled,
     pulled_plan,
+    queued,
+    worktree_gate,
+    raced,
+    signed,
 )
 
 
@@ -146,6 +197,7 @@ def shown(project):
     results = {task: project.rolemux("status", task, "--full").json["result"] for task in tasks}
     for result in results.values():
         result.pop("artifact_path", None)
+        result.pop("worktree", None)
     return results
 
 

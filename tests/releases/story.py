@@ -1,5 +1,6 @@
 """One story that stores every kind of task, and runs every command that prints JSON."""
 
+import json
 from unittest.mock import patch
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from rolemux.providers.protocol import Auth, UsageReport
 from rolemux.tasks.usage import Tokens
 from tests.github.hub import Hub, signed_in_github
+from tests.signing.conftest import SIGNERS, Keys
 from tests.support.model_server import ModelServer, Say
 from tests.support.project import Project
 from tests.support.scripted import (
@@ -18,6 +20,7 @@ from tests.support.scripted import (
     meanwhile,
     plan,
     reject,
+    reply,
     unit,
     write,
 )
@@ -43,6 +46,7 @@ def tell(repository, scratch):
         for part in (_a_committed_task, _a_plan, _troubles, _a_review, _looking):
             part(story)
         remote = _a_pull_request(story, scratch)
+        _in_worktrees(story, scratch / "daily")
     _sharing(story, remote, scratch / "clone")
     _conversation(story)
     _setting_up(story)
@@ -142,6 +146,70 @@ def _a_pull_request(story, scratch):
     return hub.remote.root
 
 
+def _in_worktrees(story, folder):
+    """In a repository of its own, since a worktree's record holds paths of the machine."""
+    story.git("init", "-q", "--initial-branch=main", str(folder / "checkout"))
+    daily = Recording(folder / "checkout", story.provider)
+    daily.results = story.results
+    daily.configure()
+    daily.commit({"a.py": "a = 1\n", SIGNERS: Keys(folder).ssh(daily, "author")})
+    with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
+        hub = Hub(daily, github, folder)
+        _every_day(daily, hub)
+    _a_night(daily)
+    _a_race(daily)
+
+
+def _every_day(story, hub):
+    told = {"title": "Double a", "description": "Sets a to 2.", "caveats": ["Not run on Windows"]}
+    story.implementer.will(ask("May I?", paths=["b.py"], commands=["true"]), write("a.py", "a = 3\n"), done())
+    story.implementer.will(write("a.py", "a = 2\n"), done(**told))
+    story.reviewer.will(approve(minor="a clearer name"), approve("F2"), approve())
+    issue = hub.github.open_issue("a is wrong", "It should be 2.")
+    story.rolemux(
+        "run", "--issue", issue, "--scope", "a.py", "--check", "true", "--worktree", "--id", "daily"
+    )
+    story.rolemux("tell", "Yes", "--grant", YES)
+    gate = story.rolemux("tell", "Two, not three", YES)
+    for command in (["path"], ["log", "--transcript"], ["log", "--checks"], ["list", "--open"]):
+        story.rolemux(*command)
+    story.commit({"notes.txt": "Meanwhile\n"})
+    story.git("push", "-q", "origin", "main")
+    gate = story.rolemux("rebase")
+    story.rolemux("approve", "--gate", gate.approval_id, "--sign", YES)
+    story.rolemux("pr", YES)
+    hub.remote.git("update-ref", "refs/pull/1/head", hub.pull.head)
+    story.rolemux("review", "--pr", "1", "--post")
+    story.rolemux("commit", "daily")
+    for people in ("1", "2"):
+        story.rolemux("verify", "HEAD~..", "--signers", SIGNERS, "--approvals", people)
+
+
+def _a_night(story):
+    story.configure()
+    story.planner.will(plan(unit("api")))
+    story.reviewer.will(approve())
+    story.rolemux("run", "Add an API", "--later", "--id", "night")
+    story.rolemux("resume", "--all")
+    edited = {"summary": "Less.", "complexity": "small", "units": [unit("cli")]}
+    story.write("../plan.json", json.dumps(edited))
+    gate = story.rolemux("plan", "edit", "night", "--from", "../plan.json", YES)
+    story.implementer.will(write("cli.py", "cli = 1\n"), done())
+    story.reviewer.will(approve())
+    story.decide(story.rolemux("approve", "night", "--gate", gate.approval_id, YES))
+    story.rolemux("commit", "night", "--branch", "night")
+
+
+def _a_race(story):
+    for model in ("ant", "bee"):
+        story.provider.actor(model).will(write("raced.py", f"{model} = 1\n"), done())
+    story.reviewer.will(reply({"winner": "a", "summary": "Plain."}), approve(), approve())
+    racers = ("--implementer", "claude/ant", "--implementer", "codex/bee")
+    story.rolemux("run", "Add a module", "--quick", "--check", "true", "--id", "raced", *racers)
+    for command in (["compare"], ["pick", "raced", "b", YES], ["resume"], ["stats"], ["usage", "--all"]):
+        story.rolemux(*command)
+
+
 def _sharing(story, remote, clone):
     story.git("clone", "-q", str(remote), str(clone))
     story.rolemux("push", YES)
@@ -171,6 +239,9 @@ def _conversation(story):
 
 
 def _setting_up(story):
+    story.write("Makefile", "test:\n\ttrue\n")
+    story.rolemux("init", YES)
+    story.git("clean", "-qf", "Makefile", ".rolemux.toml")
     story.rolemux("configure", "--role", "planner", "--runner", "claude", "--model", "opus")
     story.rolemux("install", "--global", "--hosts", "claude")
     story.rolemux("completion", "bash")

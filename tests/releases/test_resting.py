@@ -7,6 +7,7 @@ import pytest
 from tests.releases import resting
 from tests.releases.resting import API, CLI, YES
 from tests.releases.test_promises import lost
+from tests.signing.conftest import SIGNERS
 from tests.support.project import Project
 from tests.support.scripted import approve, done, plan, unit, write
 
@@ -122,6 +123,18 @@ def pulled_plan(project):
     project.finish(project.resume())
 
 
+def queued(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    assert project.rolemux("resume", "--all").exit_code == 0
+    project.finish(project.rolemux("status", "job"))
+
+
+def raced(project):
+    assert [each["result"] for each in project.rolemux("compare", "job").candidates] == ["passed"] * 2
+    last_gate(project)
+
+
 DOUBLED = {"a.py": "a = 2\n"}
 BUILT = {"api.py": "api = 1\n", "cli.py": "cli = 1\n"}
 WAYS_ON = {
@@ -138,6 +151,10 @@ WAYS_ON = {
     "rejected_review": (rejected_review, DOUBLED),
     "pulled": (pulled, DOUBLED),
     "pulled_plan": (pulled_plan, BUILT),
+    "queued": (queued, DOUBLED),
+    "worktree_gate": (last_gate, DOUBLED),
+    "raced": (raced, DOUBLED),
+    "signed": (completed, DOUBLED),
 }
 
 
@@ -250,3 +267,12 @@ def test_a_clone_that_holds_the_old_state_is_only_behind(stored, tmp_path):
 
     assert [task["state"] for task in clone.rolemux("pull").tasks] == ["updated"]
     assert clone.rolemux("status", "job").phase == "completed"
+
+
+@stored_as("signed")
+def test_a_stored_signature_still_proves_its_change(stored):
+    stored.rolemux("commit", "job")
+
+    verified = stored.rolemux("verify", "HEAD~..", "--signers", SIGNERS, "--not-author")
+
+    assert verified.exit_code == 0 and verified.commits[0]["approved_by"] == ["teammate@example.com"]
