@@ -1,5 +1,6 @@
 """Turns SIGINT, SIGTERM and SIGHUP into an orderly stop, so that the task records what happened."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,18 +10,42 @@ from contextlib import contextmanager
 @contextmanager
 def stopping_on_signals(interrupted: threading.Event) -> Iterator[None]:
     """A second signal ends the process at once, which a task survives too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
 
     def stop(number: int, frame: object) -> None:
-        interrupted.set()
         signal.signal(number, signal.SIG_DFL)
+        interrupted.set()
 
     wanted = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Not under nohup.
         wanted.append(signal.SIGHUP)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    earlier = {number: signal.signal(number, stop) for number in wanted if in_main_thread}
+    with _listening(wanted, interrupted):
+        earlier = {number: signal.signal(number, stop) for number in wanted}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+
+@contextmanager
+def _listening(wanted: list[signal.Signals], heard: threading.Event) -> Iterator[None]:
+    """Only the main thread runs handlers, and a signal that another thread receives does not wake it."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+
+    def listen() -> None:
+        with open(reading, "rb", buffering=0) as numbers:
+            while number := numbers.read(1):
+                if number[0] in wanted:
+                    heard.set()
+
+    threading.Thread(target=listen, daemon=True).start()
+    earlier = signal.set_wakeup_fd(writing)
     try:
         yield
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        signal.set_wakeup_fd(earlier)
+        os.close(writing)

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support.waiting import is_running, wait_until
@@ -158,15 +160,18 @@ def test_a_cancelled_check_has_not_failed(installed, stand_ins, tmp_path):
     assert len(sessions(stand_ins, "implementer")) == 1
 
 
-@pytest.mark.parametrize("how", ["cancel", "interrupt"])
+@pytest.mark.parametrize("how", ["cancel", "interrupt", "interrupt a thread"])
 def test_stopping_a_plans_run_stops_every_unit_and_starts_no_other(installed, stand_ins, how):
     installed.look(*installed.approval_of(installed.look("run", "Build job", "--id", "job")))
     command = held_in_a_turn(installed, stand_ins, "implementer", "run", "--resume", "job", turns=2)
 
     if how == "cancel":
         assert installed.look("cancel", "job").exit_code == 0
-    else:
+    elif how == "interrupt" or sys.platform != "linux":
         command.signal_group(signal.SIGINT)
+    else:  # The kernel may hand a signal to any thread. Linux prefers the one that it was sent to.
+        others = [each.id for each in psutil.Process(command.pid).threads() if each.id != command.pid]
+        os.kill(others[-1], signal.SIGINT)
 
     assert_interrupted(command.result())
     units = {unit["id"]: unit["status"] for unit in installed.look("plan", "graph", "job").units}
