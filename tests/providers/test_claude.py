@@ -62,6 +62,13 @@ class TestClaudeCode(CodingAgent):
         assert not any(text in "".join(self.requests()) for text in ("UNWANTED", "Co-Authored-By"))
         assert {request.path for request in self.server.requests} == {"/v1/messages"}
 
+    def test_an_implementer_is_not_taught_to_commit(self):
+        self.script(Reply(DONE))
+
+        assert self.run(write_scope=SRC, sandbox=working_sandbox()).reply
+
+        assert "gh pr create" not in "".join(self.requests()) and "`gh`" not in "".join(self.requests())
+
     def test_the_users_key_helper_endpoint_and_denials_hold_and_no_key_is_saved(self, monkeypatch):
         monkeypatch.delenv("ANTHROPIC_API_KEY")
         monkeypatch.delenv("ANTHROPIC_BASE_URL")

@@ -53,6 +53,7 @@ def invocation(
     settings: Json = {
         "attribution": {"commit": "", "pr": ""},  # Or the model is told to sign its description.
         "fastMode": profile.speed == "fast",
+        "includeGitInstructions": False,  # They teach it to commit, which no role may.
         "modelOverrides": _table(user, "modelOverrides"),
         "permissions": _permission_rules(permissions),
     }
