@@ -28,7 +28,7 @@ from rolemux.tasks.roles import Judge, Role, dashed
 from rolemux.tasks.task import Halt, Task, base_role
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import one_line
-from rolemux.workspace.activity import Activity, save_activity, with_open_turns_counted
+from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
 from rolemux.workspace.privacy import portable, portable_message
 from rolemux.workspace.workspace import timestamp
 
@@ -190,7 +190,7 @@ class _Turn:
 
     def _show(self, doing: str) -> None:
         self._activity.doing, self._activity.updated = doing, time.time()
-        save_activity(self._workspace, self._operation.task.id, self._activity)
+        update_activity(self._workspace, self._operation.task.id, self._activity)
 
     def _enforce(self, requests_ahead: int = 0) -> None:
         """Once the reply is in, it is paid for: stopping would only throw it away."""

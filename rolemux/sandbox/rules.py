@@ -39,7 +39,7 @@ _NAMING_TOOLS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CARGO_HOME",
 
 
 class Survey(Struct, frozen=True):
-    """What the turn's first command found. Files that its commands make later thus stay theirs to change."""
+    """Made before the turn's first command. Files that its commands make later thus stay theirs to change."""
 
     rules: list[tuple[Path, Rule]]
     variables: dict[str, str]

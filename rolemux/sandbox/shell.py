@@ -13,6 +13,7 @@ from typing import Self
 from msgspec import Struct, structs
 
 from rolemux.config.files import PROJECT_FILE_NAME
+from rolemux.errors import RoleMuxError
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import ShellResult, run_shell, shell_for
 from rolemux.process.worktree_env import for_commands
@@ -71,6 +72,12 @@ class Shell(Struct, frozen=True):
         """Offers `program` under `name`, unless the user has one of that name."""
         with suppress(FileExistsError):
             (self.policy.programs / name).symlink_to(real(program))
+
+    def look_ahead(self) -> None:
+        """Spares the first command the survey. If that fails, the command meets the same error."""
+        if self.policy.sandbox.confines:
+            with suppress(OSError, RoleMuxError):
+                surveyed(self.policy)
 
     def line_for(self, command: str) -> str:
         """To be run once, by any shell, in the folder where `command` is to run."""

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from rolemux.tasks.turns import Tally, request_mark, turn_ended
 from rolemux.workspace.workspace import Workspace
 
 CHECKS, SET_UP = "checks", "set_up"
+_MOST_BYTES = 64 * 1024
 
 
 class Activity(Struct, rename={"role": "seat"}):
@@ -34,9 +36,20 @@ def _file(workspace: Workspace, task_id: str, role: str) -> Path:
 
 
 def save_activity(workspace: Workspace, task_id: str, activity: Activity) -> None:
-    replace_text(
-        _file(workspace, task_id, activity.role), json.dumps(msgspec.to_builtins(activity)), durable=False
-    )
+    replace_text(_file(workspace, task_id, activity.role), _line(activity), durable=False)
+
+
+def update_activity(workspace: Workspace, task_id: str, activity: Activity) -> None:
+    """Adds a line, since replacing a file makes the disk write it out while the provider waits."""
+    with suppress(FileNotFoundError), _file(workspace, task_id, activity.role).open("a") as file:
+        if file.tell() < _MOST_BYTES:
+            file.write(f"\n{_line(activity)}")
+            return
+    save_activity(workspace, task_id, activity)
+
+
+def _line(activity: Activity) -> str:
+    return json.dumps(msgspec.to_builtins(activity))
 
 
 def clear_activity(workspace: Workspace, task_id: str, role: str) -> None:
@@ -52,10 +65,11 @@ def activities(workspace: Workspace, task: Task) -> list[Activity]:
 
 
 def _saved(workspace: Workspace, task_id: str, role: str) -> Activity | None:
-    try:
-        return msgspec.convert(json.loads(_file(workspace, task_id, role).read_bytes()), Activity)
-    except (FileNotFoundError, ValueError):
-        return None  # Not written yet, or torn by a power cut.
+    with suppress(FileNotFoundError):
+        for line in reversed(_file(workspace, task_id, role).read_bytes().splitlines()):
+            with suppress(ValueError):  # It may be half written.
+                return msgspec.convert(json.loads(line), Activity)
+    return None
 
 
 def unrecorded_reply(workspace: Workspace, task: Task, role: str) -> str | None:

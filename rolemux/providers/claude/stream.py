@@ -65,6 +65,8 @@ class ClaudeStream:
         else:
             # It answers at once, before the model can, so the prompt need not wait.
             yield from self._prompt(child, then=question if self._is_confined else "")
+        if self._permissions.shell:
+            self._permissions.shell.look_ahead()  # Claude Code is still starting.
         for output, line in json_lines(child):
             yield _without_envelope(line) or output
             for event in self._translate(line, child):
