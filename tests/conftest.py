@@ -1,6 +1,11 @@
+import ctypes
+import fcntl
 import gc
 import os
 import shutil
+import socket
+import struct
+import sys
 
 import certifi
 import pygit2
@@ -16,6 +21,15 @@ _INHERITED = ("PATH", "CI", "TERM", "PYTEST_", "HYPOTHESIS_")
 
 # As the `rolemux` command does. The default has the collector walk every imported SDK again and again.
 gc.set_threshold(200_000)
+
+
+def pytest_configure(config):
+    """A network for each worker, or its sandboxes would have to hide the others' short-lived sockets."""
+    new_network, set_flags, up = 0x40000000, 0x8914, 1
+    is_worker = hasattr(config, "workerinput")
+    if is_worker and sys.platform == "linux" and ctypes.CDLL(None).unshare(new_network) == 0:
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
 
 
 @pytest.fixture(autouse=True)
