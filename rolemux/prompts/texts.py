@@ -27,6 +27,6 @@ def fragment(name: str, /, **values: object) -> str:
 
 
 def reply_schema(role: Role | Judge) -> dict[str, Any]:
-    """Stored, not derived, because a provider needs it before pydantic has loaded."""
+    """A file, like the prompts, since models read it. A test holds it to `tasks/reply_forms.py`."""
     schema: dict[str, Any] = json.loads(role_text(f"{'reviewer' if role in REVIEWERS else role}.schema.json"))
     return schema
