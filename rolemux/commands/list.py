@@ -41,7 +41,8 @@ class Listing(Struct, frozen=True):
 def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Listing]:
     unreadable: list[Advisory] = []
     families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
-    groups = [list(_rows(workspace, family, unreadable)) for family in families]
+    with workspace.repo.only_looking():
+        groups = [list(_rows(workspace, family, unreadable)) for family in families]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
     hint = "rolemux pull" if not (groups or only_open) and git(workspace.repo.root, "remote") else None
     return Outcome(Listing([row for members in groups for row in members], hint)).advising(*unreadable)

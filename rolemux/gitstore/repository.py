@@ -3,9 +3,10 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import pygit2
 
@@ -14,6 +15,7 @@ from rolemux.gitstore.git import run_git
 from rolemux.process.folders import never_make, require_folder
 from rolemux.process.worktree_mark import mark_of
 
+T = TypeVar("T")
 _WAYS_OUT = {
     "refstorage": "It stores refs in a reftable. Convert it with `git refs migrate --ref-format=files`.",
     "sha256": "It uses SHA-256 object ids, which cannot be converted in place. Work in a SHA-1 repository.",
@@ -63,11 +65,19 @@ class Repository:
             return
         with tempfile.TemporaryDirectory(prefix="rolemux-") as scratch:
             usual, self._per_thread.lib, self._per_thread.scratch = self.lib, _open(self.root), scratch
+            self._per_thread.seen = {}
             try:
                 self.lib.set_odb(self.objects())
                 yield
             finally:
                 self._per_thread.lib, self._per_thread.scratch = usual, None
+
+    def seen_once(self, what: Hashable, look: Callable[[], T]) -> T:
+        """While only looking, the first look stands, so that many tasks of one scope cost one."""
+        seen: dict[Hashable, T] = self._per_thread.seen if self._scratch else {}
+        if what not in seen:
+            seen[what] = look()
+        return seen[what]
 
     @property
     def _scratch(self) -> str | None:

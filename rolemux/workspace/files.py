@@ -53,8 +53,9 @@ def set_baseline(workspace: Workspace, task: Task, *layers: Layer) -> None:
 
 def files_now(workspace: Workspace, task: Task) -> tuple[tuple[Layer, ...], TreeState]:
     """The baseline on today's HEAD, and the scope's files."""
-    baseline = baseline_of(workspace, task)
-    now = observe(workspace.repo, workspace.scope(task), also=baseline_paths(baseline))
+    repo, baseline, scope = workspace.repo, baseline_of(workspace, task), workspace.scope(task)
+    also = frozenset(baseline_paths(baseline))
+    now = repo.seen_once((scope, also), lambda: observe(repo, scope, also=also))
     return baseline_on_head(workspace, task, baseline, now), now
 
 

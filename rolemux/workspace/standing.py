@@ -50,7 +50,7 @@ def at_a_glance(
     from rolemux.workspace.missing import advising_apply
 
     try:
-        workspace = workspace.of(task_id)
+        workspace = workspace.holding(family.member(task_id))
         with workspace.repo.only_looking(), reading_objects(task.id):
             if gate_is_stale(workspace, task):
                 family = family.with_member(gate_voided(task))

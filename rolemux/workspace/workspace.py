@@ -103,8 +103,10 @@ class Workspace:
         return other
 
     def of(self, task_id: str) -> "Workspace":
+        return self.holding(self.tasks.load(task_id))
+
+    def holding(self, task: Task) -> "Workspace":
         """Where the task's files are: its worktree if that is ready, else the person's checkout."""
-        task = self.tasks.load(task_id)
         if (owner := worktree_owner(self.repo, task)) is None:
             return self if not self.repo.mark or lives_here(self.repo, task) else self.checkout
         worktree = read_local(self.repo, owner).worktree

@@ -1,6 +1,6 @@
 """`status` and `list` describe each state truly, and alike."""
 
-from tests.support.scripted import reject, unit
+from tests.support.scripted import approve, done, reject, unit, write
 
 
 def described(project, task):
@@ -34,3 +34,15 @@ def test_an_empty_list_mentions_pull_where_there_is_a_remote(project):
     project.git("remote", "add", "origin", "../elsewhere")
 
     assert "rolemux pull" in project.printed("list")[1]
+
+
+def test_list_marks_only_the_gate_whose_files_have_changed(project):
+    project.at_gate("Double a", "--id", "edited")
+    project.implementer.will(write("src/b.py", "b = 2\n"), done())
+    project.reviewer.will(approve())
+    project.rolemux("run", "Double b", "--scope", "src", "--id", "untouched")
+
+    project.write("a.py", "a = 3\n")
+
+    listed = {task["id"]: task["status"] for task in project.rolemux("list").tasks}
+    assert listed == {"edited": "review_needed", "untouched": "approval_required"}
