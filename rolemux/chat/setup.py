@@ -16,7 +16,13 @@ from rolemux.config.trust import untrusted_keys
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.providers.protocol import Provider
-from rolemux.providers.registry import check_provider, create_provider, open_provider, provider_names
+from rolemux.providers.registry import (
+    check_provider,
+    create_provider,
+    open_provider,
+    provider_names,
+    refuse_a_mistyped_table,
+)
 from rolemux.tasks.roles import Budget, Profile, dashed
 from rolemux.text import nearest
 
@@ -128,6 +134,7 @@ def _open(name: str, config: Config) -> Provider:
     """A file named with -c stands alone, but must not lead requests past the user's gateway."""
     if name not in config.provider_names:
         users = files.load_config(Path("/"))
+        refuse_a_mistyped_table(name, users)
         config = users if name in users.provider_names else config
     return open_provider(name, config)
 

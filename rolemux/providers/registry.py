@@ -42,6 +42,19 @@ def check_provider(name: str, config: Config, where: str = "") -> None:
     """Raises UNTRUSTED when a repository's file redirects this provider and nobody has trusted that."""
     check_provider_name(name, config, where)
     _module(name, config.provider(name))
+    refuse_a_mistyped_table(name, config)
+
+
+def refuse_a_mistyped_table(name: str, config: Config) -> None:
+    """Ignoring it would send requests past the gateway that it names."""
+    built_in = [*AGENT_CLIS, *MODEL_APIS]
+    for table, settings in config.values.providers.items():
+        if not (settings.kind or table in built_in) and repr(name) in (close := nearest(table, built_in)):
+            raise RoleMuxError(
+                "BAD_CONFIG",
+                f"[providers.{table}] names no provider.{close} Correct its name, "
+                'or add kind = "openai" or kind = "acp" if it is a new one.',
+            )
 
 
 def open_provider(name: str, config: Config) -> Provider:

@@ -77,6 +77,21 @@ def test_the_users_gateway_applies_to_any_files_models(desk, rolemux, home, monk
     assert desk.server.requests[0].headers["authorization"] == "Bearer dummy-gateway-key"
 
 
+@pytest.mark.parametrize("table", ["Ollama", "olama"])
+@pytest.mark.parametrize("file", ["mrx.config.yaml", "other.toml"])
+def test_a_gateway_under_a_mistyped_name_is_not_bypassed(desk, rolemux, home, monkeypatch, table, file):
+    monkeypatch.setenv("OLLAMA_HOST", desk.server.url)
+    (home / ".rolemux").mkdir()
+    (home / ".rolemux/config.toml").write_text(f'[providers.{table}]\nbase_url = "{desk.server.url}/gateway"')
+    (desk.folder / "mrx.config.yaml").write_text("models: {executor: {provider: ollama, model: writer}}")
+    (desk.folder / "other.toml").write_text('[profiles.executor]\nprovider = "ollama"\nmodel = "writer"')
+
+    refused = rolemux("ask", "-c", file, "-m", "manual", "Hi")
+
+    assert f"[providers.{table}] names no provider. Did you mean 'ollama'?" in refused.err
+    assert not desk.server.requests
+
+
 def test_the_gateways_key_does_not_follow_a_files_own_address(desk, rolemux, home, monkeypatch):
     monkeypatch.setenv("GATEWAY_KEY", "dummy-gateway-key")
     (home / ".rolemux").mkdir()
