@@ -11,6 +11,7 @@ from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import root_id, unit_name
+from rolemux.tasks.next_step import RESUME_ALL
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing
 from rolemux.tasks.wording import is_building, state_in_words
@@ -106,6 +107,8 @@ def _show_next(outcome: Outcome[Standing]) -> None:
         say_next(everyday)
     elif result.approval_id:
         say_next(f"rolemux approval show {task_id}")
+    elif result.hint == RESUME_ALL:
+        say_next(f"{RESUME_ALL}, or rolemux resume {task_id}")
     elif command := result.next_command or result.hint:
         say_next(command.removesuffix(" --json"))
     elif outcome.about.phase == "completed" and not result.pull_request_url:

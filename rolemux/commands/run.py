@@ -10,6 +10,7 @@ from rolemux.engine.setting_up import checked_out
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
+from rolemux.tasks.next_step import RESUME_ALL
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL
@@ -92,7 +93,7 @@ def _require_a_confined_plan(workspace: Workspace, *, is_plan: bool) -> None:
 
 def _queued(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     return standing(workspace, task_id).with_fields(
-        next_command=f"rolemux resume {task_id} --json", hint="rolemux resume --all"
+        next_command=f"rolemux resume {task_id} --json", hint=RESUME_ALL
     )
 
 

@@ -15,6 +15,8 @@ _WORTH_RETRYING = ("RATE_LIMITED", "PROVIDER_UNAVAILABLE", "BAD_REPLY", "INTERRU
 # The operations that need no person, by their commands.
 Step = Literal["implement", "code review", "plan review", "work integrate", "retry"]
 
+RESUME_ALL = "rolemux resume --all"
+
 
 class NextStep(Struct, frozen=True):
     action: str

@@ -29,6 +29,12 @@ def statuses(night):
     return {task["id"]: task["status"] for task in night.tasks}
 
 
+def test_a_queued_task_says_how_to_start_the_night(project):
+    _, shown, _ = project.printed("run", "Write one", "--quick", "--later", "--id", "one")
+
+    assert "Next: rolemux resume --all, or rolemux resume one\n" in shown
+
+
 def test_no_tasks_trouble_stops_the_others(project):
     project.configure("max_parallel = 1")
     later(project, "asks", ask("Which one?"))
