@@ -12,7 +12,7 @@ from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import SUBMODULE, Entry, TreeReader, read_blob
 from rolemux.tasks.approval import Approval, approvals_in
 from rolemux.tasks.task import Task
-from rolemux.workspace.stored import Recorded
+from rolemux.workspace.stored import Recorded, drafts
 from rolemux.workspace.workspace import Workspace
 
 Lines = Counter[bytes]
@@ -58,13 +58,15 @@ class ApprovedPatch:
                 continue
             first = reader.file(local.baseline[0].state.tree, path)
             reviewed_commit = [reader.file(local.reviewed_head, path)] if local.reviewed_head else []
-            if now == first or now not in (*recorded[path], *reviewed_commit):
+            if now == first or now not in (*drafts(recorded, path), *reviewed_commit):
                 continue
             (added, removed), (may_add, may_remove) = (
                 _net(repo, [(now, after)]),
                 _net(repo, [(before, after)]),
             )
             came, went = _net(repo, [(first, now)])
+            if path in task.edited_between_turns:  # Its earlier lines may be the person's.
+                came.clear()
             if added <= may_add + (went & _lines(repo, before)) and removed <= may_remove + came:
                 begun.add(path)
         return begun

@@ -54,6 +54,11 @@ def recorded_versions(workspace: Workspace, tasks: Iterable[Task]) -> Recorded:
     return versions
 
 
+def drafts(recorded: Recorded, path: str) -> list[Entry | None]:
+    """What the tasks made of a file, without the versions that they started from."""
+    return recorded[path][1::2]
+
+
 def authors(family: Family) -> list[Task]:
     """The members whose files make up the change, in the order in which they wrote."""
     units = sorted(family.started_units, key=lambda unit: unit.phase != "approved")

@@ -80,6 +80,10 @@ class Checkout:
     def committed_lines(self):
         return lines_of(self.stored("HEAD")[0])
 
+    def on_any_branch(self):
+        tips = self.git("for-each-ref", "--format=%(refname)", "refs/heads").split()
+        return {line for files in self.stored("HEAD", *tips) for line in lines_of(files)}
+
     def kept_by_git(self):
         """Every line that some ref leads to."""
         history = self.git("log", "--all", "--format=", "-p", "-m", "--no-renames")

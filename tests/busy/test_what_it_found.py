@@ -1,6 +1,6 @@
 """Sequences on which the machine saw a promise broken, each cut down to its story."""
 
-from tests.support.scripted import approve, done, meanwhile, write
+from tests.support.scripted import approve, done, meanwhile, reject, write
 
 
 def test_work_that_builds_on_an_earlier_edit_comes_back_after_a_reset(project):
@@ -85,3 +85,24 @@ def test_a_commit_that_is_made_again_and_then_rebased_keeps_its_lines_out_of_the
 
     assert "+task" in project.rolemux("diff", task).diff
     assert "+team" not in project.rolemux("diff", task).diff
+
+
+def test_commit_takes_out_no_line_that_the_person_committed_with_a_draft(project):
+    middle = "".join(f"line{number} = 1\n" for number in range(6))
+    project.commit({"a.py": f"a = 1\n{middle}"})
+    project.implementer.will(write("a.py", f"a = 2\n{middle}"), done())
+    project.reviewer.will(reject("Also b"), approve("F1"))
+    task = project.implemented(scope="a.py,src")
+    project.write("a.py", f"a = 2\n{middle}hotfix = 1\n")
+    committing = meanwhile(lambda: project.git("commit", "-qam", "Draft and hotfix"))
+    project.implementer.will(
+        committing, write("a.py", f"a = 2\n{middle}"), write("src/b.py", "b = 2\n"), done()
+    )
+    project.rolemux("code", "review", task)
+    project.decide(project.rolemux("code", "review", task))
+    assert "hotfix" not in project.rolemux("diff", task).diff
+
+    assert project.rolemux("commit", task).exit_code == 0
+
+    assert project.git("show", "HEAD:a.py") == f"a = 2\n{middle}hotfix = 1\n"
+    assert project.git("show", "HEAD:src/b.py") == "b = 2\n"

@@ -156,6 +156,19 @@ def test_a_clean_rebase_keeps_the_approval_and_calls_no_model(author, tmp_path):
     assert author.rolemux("verify", "HEAD").exit_code == 0
 
 
+@pytest.mark.parametrize("taking_back", [("reset", "-q", "--hard", "HEAD~"), ("revert", "--no-edit", "HEAD")])
+def test_a_commit_that_was_taken_back_after_a_rebase_does_not_land_with_the_task(author, taking_back):
+    at_gate(author, "fix", {"long.txt": edited(l3="task")})
+    author.commit({"long.txt": edited(l18="regretted")})
+    assert author.decide(author.rolemux("rebase", "fix")).phase == "completed"
+    author.git(*taking_back)
+
+    assert author.rolemux("commit", "fix").exit_code == 0
+
+    assert author.git("show", "HEAD:long.txt") == author.read("long.txt") == edited(l3="task")
+    assert author.rolemux("verify", "HEAD").exit_code == 0
+
+
 @pytest.mark.parametrize("moved", ["long.txt", "other.txt"])
 def test_a_gate_stays_open_over_a_clean_rebase(author, moved):
     at_gate(author, "fix", {"long.txt": edited(l3="task")}, "--check", "true")
