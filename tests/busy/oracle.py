@@ -140,6 +140,8 @@ class Known:
             for sign, path, line in without_moves(patch_between(before, after))
             if (sign, line) not in wanted and (sign, writer_of(line)) != ("-", self.id)
         }
+        if self.is_review:  # It is of everything since its base, so HEAD too holds a draft of it.
+            extra -= {("-", path, line) for _, path, line in extra if f"+{line}" in self.prompted}
         require("committed", "in the commit, but not in the approved patch", extra)
         approved, held = without_moves(self.approved), lines_of(after)
         missing = {(sign, path, line) for sign, path, line in approved if sign == "+" and line not in held}
