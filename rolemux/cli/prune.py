@@ -27,8 +27,8 @@ def _show_prune(outcome: Outcome[Pruned]) -> None:
 )
 @reports(_show_prune)
 def prune_command(older_than: float) -> Outcome[Pruned]:
-    """Remove completed and abandoned tasks from this clone, with their worktrees.
+    """Remove completed and abandoned tasks from this clone.
 
-    Commit notes, your checkout and the remotes stay as they are.
+    Their worktrees go too. Commit notes, your checkout and the remotes stay as they are.
     """
     return prune(Workspace.here(), older_than)

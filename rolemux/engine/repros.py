@@ -49,5 +49,7 @@ def _run(operation: Operation, command: str) -> ReproResult | None:
 
 
 def _subject(results: repros.Results) -> str:
+    if not any(results.values()):
+        return f"Leave {counted(len(results), 'repro')} untried"
     found = ", ".join(result or "not run" for result in results.values())
     return f"Run {counted(len(results), 'repro')}: {found}"
