@@ -123,3 +123,9 @@ def test_the_codes_and_fields_of_the_reference_occur_in_the_source():
     words = {word for text in source_files().values() for word in re.findall(r"\w+", text)}
 
     assert set(re.findall(r"`(\w+)`", REFERENCE.partition("## JSON")[2])) - words == set()
+
+
+def test_the_promise_of_skip_ci_names_what_still_runs():
+    [promise] = [line for line in (ROOT / "docs/github.md").read_text().splitlines() if "[skip ci]" in line]
+
+    assert "pull_request_target" in promise and "deploy previews" in promise

@@ -8,6 +8,7 @@ import pytest
 from rolemux.config.schema import ProviderSettings
 from rolemux.hosts.doctor import check_up
 from rolemux.providers.protocol import Notice
+from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
 from tests.providers.conformance import SRC
@@ -235,3 +236,10 @@ class TestGemini(RealAgent):
 
         assert self.provider().auth().state == "signed_out"
         assert self.run().failure.code == "AUTH_REQUIRED"
+
+
+def test_gemini_warns_that_a_personal_login_is_no_longer_served():
+    require_vendor("gemini")
+    gemini = create_provider("gemini", ProviderSettings(command=(str(VENDOR_BIN / "gemini"),)))
+
+    assert "no longer serves Gemini CLI with a personal account" in gemini.auth().caveat
