@@ -227,7 +227,9 @@ def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer,
     checkout = workspace.repo.checkout_name
     forget_first_look(workspace, task.id)
     update_local(
-        workspace.repo, task.id, lambda old: replace(old, home=home, checkout=checkout, baseline=baseline)
+        workspace.repo,
+        task.id,
+        lambda old: replace(old, home=home, checkout=checkout, baseline=baseline, checked_beside={}),
     )
     if home != task.home or task.is_running:
         workspace.record(

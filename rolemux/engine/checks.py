@@ -59,6 +59,7 @@ def run_checks(operation: Operation) -> None:
                 runs = _run_until_failure(operation)
     finally:
         clear_activity(operation.workspace, operation.task.id, CHECKS)
+    operation.tree.remember_checked()
     last = runs[-1]
     subject = f"Pass {counted(len(runs), 'check')}" if last.passed else f"Fail the check: {last.command}"
     operation.record(subject, lambda task: checked(task, runs))

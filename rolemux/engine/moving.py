@@ -45,7 +45,11 @@ def _move_in(workspace: Workspace, family: Family, task: Task, commit: str) -> N
     # A finished task's record stays as it is, so that applying it in two clones is no divergence.
     is_finished = family.root.phase in FINAL
     home, checkout = task.home if is_finished else new_mark(), in_worktree_of(family.root.id)
-    update_local(workspace.repo, task.id, lambda old: replace(old, home=home, checkout=checkout, baseline=()))
+    update_local(
+        workspace.repo,
+        task.id,
+        lambda old: replace(old, home=home, checkout=checkout, baseline=(), checked_beside={}),
+    )
 
     def moved_in(task: Task) -> Task:
         task = moved(recovered(workspace, task), home)

@@ -47,6 +47,8 @@ class LocalRecord(Struct, frozen=True):
     """For a review, HEAD when it began: the commits up to there are part of its change."""
     worktree: Worktree | None = None
     """The task's own. A plan's units have none, and live in the plan's."""
+    checked_beside: dict[str, Entry | None] = {}
+    """The uncommitted files of the scope that the last checks saw, and that are no part of the change."""
 
 
 def read_local(repo: Repository, task_id: str) -> LocalRecord:

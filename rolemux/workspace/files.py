@@ -12,7 +12,7 @@ from rolemux.gitstore.changes import Change, Layer, baseline_paths, change_since
 from rolemux.gitstore.diffs import commits_over
 from rolemux.gitstore.head_moves import brought_in, following_head, moves
 from rolemux.gitstore.local_record import lives_here, read_local, update_local
-from rolemux.gitstore.trees import Entry
+from rolemux.gitstore.trees import Entry, TreeReader
 from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.tasks.family import Family
 from rolemux.tasks.scope import clean_scope, root_of
@@ -119,6 +119,9 @@ def gate_is_stale(workspace: Workspace, task: Task) -> bool:
     checked_on = task.check_runs[-1].head if task.check_runs else None
     if checked_on is None or not workspace.repo.commit_id(checked_on):
         return False
+    reader, beside = TreeReader(workspace.repo), read_local(workspace.repo, task.id).checked_beside
+    if any(now.file(reader, path) != entry for path, entry in beside.items()):
+        return True
     return any(brought_in(workspace.repo, workspace.scope(task), checked_on, now))
 
 

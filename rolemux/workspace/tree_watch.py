@@ -18,7 +18,7 @@ from rolemux.gitstore.changes import (
     write_snapshot,
 )
 from rolemux.gitstore.head_moves import brought_in, edits_left_behind
-from rolemux.gitstore.local_record import read_local
+from rolemux.gitstore.local_record import read_local, update_local
 from rolemux.gitstore.submodules import edited_submodules
 from rolemux.gitstore.worktree import TreeState, changed_outside, invisible, observe
 from rolemux.tasks.looks import WORK_MISSING, Look, Writer, head_moved, with_look
@@ -101,6 +101,12 @@ class TreeWatch:
         if before and not is_first and self._task.kind != "review":
             look = replace(look, halt=self._moved_head(before.state, state) or look.halt)
         return replace(look, out_of_scope=tuple(outside), unseen=tuple(unseen))
+
+    def remember_checked(self) -> None:
+        """The last look is what the checks saw."""
+        dirty = self._last.state.dirty if self._last else {}
+        beside = {path: entry for path, entry in dirty.items() if path not in self._change}
+        update_local(self._workspace.repo, self._task.id, lambda old: replace(old, checked_beside=beside))
 
     def _at_the_change(self, now: TreeState) -> Look:
         workspace, repo = self._workspace, self._workspace.repo

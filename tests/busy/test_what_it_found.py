@@ -106,3 +106,18 @@ def test_commit_takes_out_no_line_that_the_person_committed_with_a_draft(project
 
     assert project.git("show", "HEAD:a.py") == f"a = 2\n{middle}hotfix = 1\n"
     assert project.git("show", "HEAD:src/b.py") == "b = 2\n"
+
+
+def test_a_gate_falls_when_a_file_that_its_checks_saw_is_stashed_after_an_undone_commit(project):
+    project.commit({"src/b.py": "b = 'soon uncommitted'\n"})
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    task = project.implemented("Change a", "--check", "grep soon src/b.py", scope="a.py,src")
+    project.git("reset", "-q", "--soft", "HEAD~")
+    assert project.rolemux("code", "review", task).status == "approval_required"
+
+    project.git("stash", "-q", "--", "src/b.py")
+
+    assert project.rolemux("status", task).status == "review_needed"
+    project.git("stash", "pop", "-q")
+    assert project.rolemux("status", task).status == "approval_required"
