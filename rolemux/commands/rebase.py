@@ -11,6 +11,7 @@ from rolemux.gitstore.changes import Change, read_change, write_snapshot
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.conflicts import carried, file_or_folder
 from rolemux.gitstore.local_record import worktree_owner
+from rolemux.gitstore.patches import renames
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.children import with_authors_session
 from rolemux.tasks.family import Family
@@ -111,7 +112,8 @@ def _as_seen(workspace: Workspace, task: Task, commit: str) -> Change:
     repo, seen = workspace.repo, read_change(workspace.repo, task.reviewed)
     moved, conflicts = carried(repo, seen, versions_at(workspace, commit, seen))
     # Against the new base, since a resolution that keeps the task's side can undo what that brought.
-    return {path: sides for path, sides in moved.items() if path not in conflicts}
+    unseen = {*conflicts, *(old for new, old in renames(repo, seen).items() if new in conflicts)}
+    return {path: sides for path, sides in moved.items() if path not in unseen}
 
 
 def _check_again(inside: Workspace, family: Family, task: Task, commit: str) -> Task:

@@ -272,6 +272,23 @@ def test_a_file_that_meets_a_folder_stops_a_rebase_until_one_is_renamed(project,
     assert project.rolemux("commit", "fix").changed_files == [tasks]
 
 
+def test_the_reviewer_sees_what_a_renamed_files_conflict_drops_of_the_new_base(author):
+    def remove_the_old(turn):
+        (turn.root / "long.txt").unlink()
+        return []
+
+    author.implementer.will(remove_the_old, write("moved.txt", edited(l3="task")), done())
+    author.reviewer.will(approve())
+    author.rolemux("run", "Move it", "--id", "fix", "--worktree", "--scope", "long.txt,moved.txt")
+    author.commit({"long.txt": edited(l3="person")})
+    author.implementer.will(write("moved.txt", edited(l3="task")), write("long.txt", "gone\n"), done())
+    author.reviewer.will(approve())
+
+    assert author.rolemux("rebase", "fix").status == "approval_required"
+
+    assert "\n-person\n" in author.reviewer.last_request.prompt
+
+
 def test_a_conflict_on_apply_points_to_rebase(project):
     approved(project, "fix", {"a.py": "a = 2\n"})
     project.commit({"a.py": "a = 3\n"})
