@@ -12,7 +12,7 @@ from rolemux.gitstore.checkout import look_at
 from rolemux.gitstore.commits import own_change, read_commit
 from rolemux.gitstore.committing import commit_change, require_git_at_rest, stage, staged
 from rolemux.gitstore.conflicts import unresolved
-from rolemux.gitstore.local_record import worktree_owner
+from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.patches import Patched, patched
 from rolemux.gitstore.task_worktrees import has_commit_hooks
@@ -27,7 +27,7 @@ from rolemux.tasks.task import Task
 from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
 from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
-from rolemux.workspace.files import commits_since_baseline, is_edited
+from rolemux.workspace.files import commits_since_baseline, current_change, is_edited
 from rolemux.workspace.missing import missing_files
 from rolemux.workspace.proofs import approval_record, evidence, proofs
 from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
@@ -245,6 +245,17 @@ class _Delivery:
         )
         raise RoleMuxError("NOTHING_TO_COMMIT", message)
 
+    def _undo_would_help(self, conflicts: list[str]) -> bool:
+        """Only if it leaves edits to commit. It refuses a review, and a change that is partly committed."""
+        workspace, task = self._workspace, self._task
+        if task.kind == "review" or commits_since_baseline(workspace, [task]):
+            return False
+        if not lives_here(self._repo, task):
+            return True
+        change, head = current_change(workspace, task), self._repo.commit_id("HEAD")
+        committed = versions_at(workspace, head, change) if head else dict.fromkeys(change)
+        return any(change[path][0] != committed[path] for path in conflicts if path in change)
+
     def _refuse(self, edited: list[str], conflicts: list[str], staged_conflicts: list[str]) -> None:
         name = self._name
         way_on = f"To have them reviewed as they are now, run `rolemux retry {name}`."
@@ -256,8 +267,7 @@ class _Delivery:
             f"If it builds on your uncommitted edits, run `rolemux undo {name}`, commit those, then "
             f"`rolemux apply {name}`."
         )
-        # `undo` refuses both of these.
-        if self._task.kind == "review" or commits_since_baseline(self._workspace, [self._task]):
+        if conflicts and not self._undo_would_help(conflicts):
             past_conflict = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
         reasons = [
             (

@@ -110,9 +110,11 @@ class Known:
         if self.is_review:
             return
         named = self.gate.advisories.get("EDITED_BETWEEN_TURNS", "")
+        # A rebase carries a rename over to whatever the new base has in that file.
+        approved = without_moves(self.approved) if (self.checkout.root / ".git").is_file() else self.approved
         foreign = {
             (sign, path, line)
-            for sign, path, line in self.approved - self.turned
+            for sign, path, line in approved - self.turned
             if path not in named and writer_of(line) != self.id
         }
         require("attributed", "changed between turns, and not named at the gate", foreign)

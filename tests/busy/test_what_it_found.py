@@ -121,3 +121,21 @@ def test_a_gate_falls_when_a_file_that_its_checks_saw_is_stashed_after_an_undone
     assert project.rolemux("status", task).status == "review_needed"
     project.git("stash", "pop", "-q")
     assert project.rolemux("status", task).status == "approval_required"
+
+
+def test_a_conflict_with_no_edits_beneath_it_is_not_sent_to_undo(project):
+    project.git("switch", "-qc", "newer")
+    project.commit({"a.py": "a = 1\nnewer = 1\n"})
+    project.git("switch", "-qc", "older", "HEAD~")
+    project.implementer.will(meanwhile(lambda: (project.root / "a.py").unlink()), done())
+    project.reviewer.will(approve(), approve())
+    task = project.implemented()
+    project.git("switch", "-qf", "newer")
+    project.git("rm", "-q", "a.py")
+    project.decide(project.rolemux("code", "review", task))
+    project.git("switch", "-qf", "older")
+    project.rolemux("apply", task)
+
+    refused = project.rolemux("commit", task)
+
+    assert refused.code == "CONFLICT" and "`rolemux review`" in refused.error["message"]
