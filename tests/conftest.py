@@ -3,6 +3,7 @@ import fcntl
 import gc
 import os
 import shutil
+import signal
 import socket
 import struct
 import sys
@@ -21,6 +22,8 @@ _INHERITED = ("PATH", "CI", "TERM", "PYTEST_", "HYPOTHESIS_")
 
 # As the `rolemux` command does. The default has the collector walk every imported SDK again and again.
 gc.set_threshold(200_000)
+# A script's background job ignores Ctrl+C, and every command that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):

@@ -143,7 +143,9 @@ class Day(ExitStack):
 
     def _do_as_told(self, task, advice, scene):
         """Reads a hint or a refusal as a person would."""
-        named = re.findall(r"rolemux (\w[\w -]* task\d+(?: --feedback TEXT| --answer TEXT| --worktree)?)", advice)[:1]
+        named = re.findall(
+            r"rolemux (\w[\w -]* task\d+(?: --feedback TEXT| --answer TEXT| --worktree)?)", advice
+        )[:1]
         steps = next((steps for words, steps in _REMEDIES.items() if words in advice), named)
         result = None
         for step in steps:
