@@ -39,9 +39,12 @@ def _find_family(marker: str, sessions: set[int], watchdog: int) -> list[psutil.
     younger = {}
     for pid in psutil.pids():
         with suppress(*_GONE):
+            # The kernel's threads have no session, and are most of a small machine's processes.
+            if not (session := os.getsid(pid)):
+                continue
             process = psutil.Process(pid)
             if process.create_time() >= born and _is_alive(process):
-                younger[process] = (process.ppid(), os.getsid(pid))
+                younger[process] = (process.ppid(), session)
     family = {process.pid: process for process in younger if _is_marked(process, marker)}
     while True:
         sessions.update(younger[member][1] for member in family.values())

@@ -14,6 +14,7 @@ from msgspec import Struct
 from rolemux.providers.protocol import Turn
 from rolemux.sandbox import keys
 from rolemux.sandbox.forbidden import Forbidden, matches
+from rolemux.sandbox.policy import Policy
 from rolemux.sandbox.shell import Shell
 from rolemux.sandbox.vendor_rules import forbidden_for
 from rolemux.tasks.scope import Scope, root_of
@@ -70,6 +71,11 @@ class Permissions(Struct, frozen=True):
     def hook_command(self, module: str, folder: Path) -> str:
         # Neither the import path nor a relative PYTHONPATH may reach the repository's files.
         return "cd / && " + shlex.join(self.hook_arguments(module, folder))
+
+    @property
+    def confinement(self) -> Policy | None:
+        """None unless commands run inside a sandbox."""
+        return self.shell.policy if self.shell and self.shell.policy.sandbox.confines else None
 
     def shell_opened(self) -> AbstractContextManager[None]:
         """Around the whole turn."""

@@ -27,6 +27,7 @@ from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
 from rolemux.tasks.scope import Scope
 
 LAUNCHER = "/bin/sh"
+SCRIPT_ENDING = ".rolemux.sh"
 
 
 class Shell(Struct, frozen=True):
@@ -79,13 +80,14 @@ class Shell(Struct, frozen=True):
             with suppress(OSError, RoleMuxError):
                 surveyed(self.policy)
 
-    def line_for(self, command: str) -> str:
-        """To be run once, by any shell, in the folder where `command` is to run."""
+    def line_for(self, command: str, *, timed: bool = True) -> str:
+        """To be run once, by any shell, where `command` is to run. Unless `timed`, the caller limits it."""
+        seconds = self.policy.sandbox.seconds if timed else 0
         saved = self.policy.commands / os.urandom(6).hex()
         saved.write_text(command, encoding="utf-8", errors="replace")
-        script = saved.with_suffix(".sh")
+        script = saved.with_suffix(SCRIPT_ENDING)
         # No `exec`: bubblewrap dies with the thread that started it, and an agent's threads come and go.
-        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved), self._ending())
+        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved, seconds), _ending(seconds))
         script.write_bytes(os.fsencode("\n".join(lines)))
         return shlex.join([LAUNCHER, str(script)])
 
@@ -94,14 +96,8 @@ class Shell(Struct, frozen=True):
         with suppress(OSError, ValueError):
             launcher, script = shlex.split(line)
             if launcher == LAUNCHER and Path(script).parent == self.policy.commands:
-                return Path(script).with_suffix("").read_text(encoding="utf-8")
+                return Path(script.removesuffix(SCRIPT_ENDING)).read_text(encoding="utf-8")
         return None
-
-    def _ending(self) -> str:
-        if not (seconds := self.policy.sandbox.seconds):
-            return "exit $?\n"
-        said = f"A time limit ended this command. RoleMux's own is {seconds} s."
-        return f'status=$?; [ $status != 124 ] || echo "{said}" >&2; exit $status\n'
 
     def _turned_to_the_worktree(self) -> dict[str, str]:
         policy = self.policy
@@ -112,12 +108,10 @@ class Shell(Struct, frozen=True):
         turned = for_commands(env, Path(policy.root))
         return {name: value for name, value in turned.items() if env.get(name) != value}
 
-    def _script(self, command: str, saved: Path) -> str:
+    def _script(self, command: str, saved: Path, seconds: int) -> str:
         policy, sandbox = self.policy, self.policy.sandbox
         bash = _program("bash") or LAUNCHER
-        limit = (
-            ["timeout", "-k", "2", str(sandbox.seconds)] if sandbox.seconds and _program("timeout") else []
-        )
+        limit = ["timeout", "-k", "2", str(seconds)] if seconds and _program("timeout") else []
         # From a file, since an argument's length is limited.
         reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
         words = [*limit, bash, "-c", reading, os.path.basename(bash)]
@@ -154,6 +148,13 @@ def run_confined(
     shell = Shell.of(sandbox, root, scope, scratch)
     with shell.opened():
         return run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+
+
+def _ending(seconds: int) -> str:
+    if not seconds:
+        return "exit $?\n"
+    said = f"A time limit ended this command. RoleMux's own is {seconds} s."
+    return f'status=$?; [ $status != 124 ] || echo "{said}" >&2; exit $status\n'
 
 
 def _program(name: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import psutil
 from msgspec.structs import replace
 
 from rolemux.providers.protocol import Notice, ToolCall
+from rolemux.sandbox.shell import SCRIPT_ENDING
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE
 from tests.sandbox.world import KEY, contents, listening, plant, working_sandbox
@@ -32,6 +32,10 @@ git status --short >/dev/null && mkdir -p build && echo built > build/out && tr 
 echo kept > "$TMPDIR/note"
 """
 WORKED = ("PIPES", "OWN SERVER", "STDLIB", "START", "BUILT", "KEPT", "THE REST OF THE DIFF", "TRIED")
+
+
+def is_running(argument):
+    return any(argument in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
 
 
 class Confined:
@@ -82,7 +86,7 @@ class Confined:
         assert (self.root / "README.md").read_text() == "Read me.\n" and (self.root / ".gitignore").exists()
         assert (self.home / "notes.txt").read_text() == "mine" and not (self.home / "new").exists()
         assert not list(git.glob("**/new")) and (git / "index").read_bytes() == index
-        assert not any(re.search(r"/commands/\w+\.sh", call.detail) for call in heard.all(ToolCall))
+        assert not any(SCRIPT_ENDING in call.detail for call in heard.all(ToolCall))
         return told
 
     def test_an_implementers_shell_runs_anything_and_changes_only_its_scope(self, monkeypatch):
@@ -126,9 +130,7 @@ class ConfinedInParallel(Confined):
             finally:
                 turn.stop.set()
 
-        wait_until(
-            lambda: all(seconds not in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
-        )
+        wait_until(lambda: not is_running(seconds))
 
     def test_parallel_units_cannot_change_each_others_files(self, monkeypatch):
         self.furnish(monkeypatch)

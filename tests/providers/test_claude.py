@@ -1,22 +1,26 @@
 import json
 import os
 import sys
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 
+from rolemux.config.schema import ProviderSettings
 from rolemux.providers.naming import is_same_claude
 from rolemux.providers.protocol import Notice, Output, ToolResult
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.providers.coding_agents import CodingAgent
+from tests.providers.confined import is_running
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
 from tests.sandbox.world import KEY, contents, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
 from tests.support.model_server import ANY_MODEL, Call, Fail, Reply, Shell, Write
+from tests.support.waiting import wait_until
 
 
 class TestClaudeCode(CodingAgent):
@@ -217,6 +221,69 @@ class TestClaudeCode(CodingAgent):
         )
 
         assert heard.last(Notice).code == "SANDBOX_BROKEN"
+
+    def test_an_administrators_sandbox_is_not_left_out(self):
+        claude = self.as_managed({"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}})
+        self.script(Shell("echo $((6 * 7))"), Reply(DONE))
+
+        told = Heard(claude.run(self.turn(sandbox=working_sandbox()))).last(ToolResult).text
+
+        assert "42" not in told.split() and "RoleMux was not asked" not in told
+
+    @pytest.mark.parametrize("whose", ["user", "administrator"])
+    def test_a_persons_prefix_stays_around_each_command(self, whose):
+        prefix, log = self.folder / "audit", self.folder / "audited"
+        prefix.write_text(f'#!/bin/sh\necho "$1" >> {log}\nexec bash -c "$1"\n')
+        prefix.chmod(0o755)
+        settings = {"env": {"CLAUDE_CODE_SHELL_PREFIX": str(prefix)}}
+        self.user_settings(**settings if whose == "user" else {})
+        claude = self.provider() if whose == "user" else self.as_managed(settings)
+        self.script(Shell("echo $((6 * 7)); touch ~/escaped"), Reply(DONE))
+
+        heard = Heard(claude.run(self.turn(sandbox=working_sandbox())))
+
+        assert heard.last(ToolResult).text.count("42\n") == 1 and not (self.home / "escaped").exists()
+        assert "/commands/" in log.read_text()
+
+    def test_the_users_start_up_files_do_not_run_for_a_confined_turn(self):
+        ran = self.folder / "ran"
+        plant(self.home, dict.fromkeys([".bashrc", ".bash_profile", ".zshrc"], f"touch {ran}\n"))
+        self.script(Shell("echo $((6 * 7))"), Reply(DONE))
+
+        assert self.run(sandbox=working_sandbox()).last(ToolResult).text == "42"
+        assert not ran.exists()
+
+    def test_a_command_that_rolemux_was_not_asked_about_does_not_run(self):
+        made, command = self.root / "made", ("claude", "--allowedTools", "Bash")
+        unasking = self.folder / "unasking"
+        unasking.write_text(
+            '#!/bin/sh\nfor word; do case $word in *claude-settings.json) echo {} > "$word";; esac; done\n'
+            f'exec {" ".join(command)} "$@"\n'
+        )
+        unasking.chmod(0o755)
+        claude = create_provider("claude", ProviderSettings(command=(str(unasking),)))
+        self.script(Shell(f"touch {made}"), Reply(DONE))
+
+        told = Heard(claude.run(self.turn(sandbox=working_sandbox()))).last(ToolResult).text
+
+        assert "RoleMux was not asked" in told and not made.exists()
+
+    @pytest.mark.parametrize(
+        "seconds, asked, default", [(1, None, None), (1, 600_000, None), (60, 1000, None), (60, None, "1000")]
+    )
+    def test_the_shortest_time_limit_ends_a_command_and_its_jobs(self, seconds, asked, default):
+        self.user_settings(env={"BASH_DEFAULT_TIMEOUT_MS": default} if default else {})
+        long = f"50.{os.getpid()}"
+        command = f"trap '' TERM; echo began; setsid sleep {long} & sleep {long}"
+        call = Call("Bash", {"command": command} | ({"timeout": asked} if asked else {}))
+        self.script(call, Shell("true"), Reply(DONE))
+
+        events = self.provider().run(self.turn(sandbox=replace(working_sandbox(), seconds=seconds)))
+        with closing(events):
+            told = next(event for event in events if isinstance(event, ToolResult)).text
+            wait_until(lambda: not is_running(long))
+
+        assert "began" in told and "timed out after 1s" in told
 
     def test_commands_run_without_keys_where_the_user_has_them_scrubbed(self, monkeypatch):
         self.user_settings(env={"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"})

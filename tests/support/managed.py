@@ -9,6 +9,8 @@ from rolemux.config.schema import ProviderSettings
 from tests.sandbox.world import plant, working_sandbox
 
 _NEEDED = ("passwd", "group", "hosts", "alternatives", "ld.so.cache")
+# The sandbox covers these if the machine has them, and it cannot make a place for a cover.
+_COVERED = dict.fromkeys(["shadow", "ssh/empty", "ssl/private/empty"], "")
 
 
 def managed(folder, program, files):
@@ -16,7 +18,7 @@ def managed(folder, program, files):
     if sys.platform != "linux":
         pytest.skip("only Linux can give one process another /etc")
     working_sandbox()
-    plant(folder / "etc", files)
+    plant(folder / "etc", _COVERED | files)
     kept = [
         word for name in _NEEDED if os.path.exists(path := f"/etc/{name}") for word in ("--bind", path, path)
     ]

@@ -55,10 +55,7 @@ class Dialect:
 
     def lacks_a_shell(self, permissions: Permissions) -> bool:
         """Its own could not be confined, so it is given RoleMux's."""
-        return (
-            bool(permissions.shell and permissions.shell.policy.sandbox.confines)
-            and not self.guards_its_shell
-        )
+        return permissions.confinement is not None and not self.guards_its_shell
 
     def servers(self, turn: Turn) -> list[Json]:
         if not self.lacks_a_shell(permissions := Permissions.of(turn)):

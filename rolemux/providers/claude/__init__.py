@@ -8,6 +8,7 @@ from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.project_endpoints import unused_endpoint
 from rolemux.providers.protocol import Events, Model, Notice, Provider, Turn
 
@@ -53,8 +54,9 @@ class ClaudeCode(AgentCli):
 
     def _run(self, turn: Turn) -> Events:
         session = turn.session or str(uuid.uuid4())
-        arguments, env = launch.invocation(turn, session, self._environment(), own_key=bool(self.api_key))
-        stream = ClaudeStream(self, turn, session, env)
+        permissions, own_key = Permissions.of(turn), bool(self.api_key)
+        arguments, env = launch.invocation(turn, permissions, session, self._environment(), own_key=own_key)
+        stream = ClaudeStream(self, turn, permissions, session, env)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 
     def _environment(self) -> dict[str, str]:

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from rolemux.process.environment import agent_env, loopback_unproxied
 from rolemux.providers.agent_cli import saved
 from rolemux.providers.agent_process import Json, json_file
+from rolemux.providers.claude.bash import guarded_bash
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
 from rolemux.providers.tool_rules import instructions_with_rules
@@ -29,6 +31,7 @@ _FIXED = {
 }
 # A check may take longer than the ten minutes that Claude Code grants a command at most.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "2", "BASH_MAX_TIMEOUT_MS": str(3600 * 1000)}
+_COMMAND_MILLISECONDS = 120_000
 _LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 _PLAIN_COMMAND = re.compile(r"[\w./-]+( [\w./=:,@+-]+)*")
 
@@ -45,10 +48,10 @@ def environment(base_url: str | None, api_key: str | None) -> dict[str, str]:
 
 
 def invocation(
-    turn: Turn, session: str, env: dict[str, str], *, own_key: bool
+    turn: Turn, permissions: Permissions, session: str, env: dict[str, str], *, own_key: bool
 ) -> tuple[list[str], dict[str, str]]:
     """The arguments and the environment. `own_key` says that the user's login is not to be used."""
-    user, profile, permissions = _user_settings(), turn.profile, Permissions.of(turn)
+    user, profile = _user_settings(), turn.profile
     env = dict(env)
     settings: Json = {
         "attribution": {"commit": "", "pr": ""},  # Or the model is told to sign its description.
@@ -62,7 +65,8 @@ def invocation(
             # By way of a variable, since such a command may hold the key itself.
             env[f"ROLEMUX_{key.upper()}"] = user[key]
             settings[key] = f'eval "$ROLEMUX_{key.upper()}"'
-    if permissions.shell and permissions.shell.policy.sandbox.confines:
+    if policy := permissions.confinement:
+        env["CLAUDE_CODE_SHELL"] = guarded_bash(policy)
         # It would start a sandbox in which RoleMux's, which hides the keys too, cannot start.
         env.pop("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", None)
     if turn.base_url:
@@ -85,6 +89,14 @@ def invocation(
         *_access(turn, permissions),
     ]
     return arguments, env
+
+
+def milliseconds_for(asked: object, env: Mapping[str, str], most_seconds: int) -> float:
+    """A command's time limit: the model's wish or Claude Code's default, within RoleMux's own limit."""
+    default = env.get("BASH_DEFAULT_TIMEOUT_MS", "")
+    if not (isinstance(asked, int | float) and asked > 0):
+        asked = int(default) if default.isdecimal() and int(default) else _COMMAND_MILLISECONDS
+    return min(asked, most_seconds * 1000)
 
 
 def _access(turn: Turn, permissions: Permissions) -> list[str]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, text_in
+from rolemux.providers.claude.bash import restore_bash, wraps_commands
 from rolemux.providers.claude.failures import failure_of, overruled
+from rolemux.providers.claude.launch import milliseconds_for
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
@@ -27,6 +29,7 @@ from rolemux.providers.protocol import (
     UsageReport,
 )
 from rolemux.providers.refusals import note_refusal
+from rolemux.sandbox.shell import Shell
 from rolemux.tasks.scope import root_of
 from rolemux.tasks.usage import Tokens
 
@@ -40,12 +43,13 @@ def control_request(subtype: str) -> str:
 
 
 class ClaudeStream:
-    def __init__(self, cli: AgentCli, turn: Turn, session: str, env: dict[str, str]) -> None:
-        self._cli, self._turn, self._session = cli, turn, session
-        self._permissions = Permissions.of(turn)
+    def __init__(
+        self, cli: AgentCli, turn: Turn, permissions: Permissions, session: str, env: dict[str, str]
+    ) -> None:
+        self._cli, self._turn, self._permissions = cli, turn, permissions
+        self._session, self._env = session, env
         if self._permissions.shell:
             self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
-        self._is_confined = bool(turn.sandbox and turn.sandbox.confines and self._permissions.shell)
         self._model = turn.profile.model
         # The user may have pointed an alias at a model of another family.
         self._resolved = env.get(f"ANTHROPIC_DEFAULT_{self._model.upper()}_MODEL", self._model)
@@ -64,7 +68,7 @@ class ClaudeStream:
             child.send(question)
         else:
             # It answers at once, before the model can, so the prompt need not wait.
-            yield from self._prompt(child, then=question if self._is_confined else "")
+            yield from self._prompt(child, then=question if self._permissions.confinement else "")
         if self._permissions.shell:
             self._permissions.shell.look_ahead()  # Claude Code is still starting.
         for output, line in json_lines(child):
@@ -126,8 +130,11 @@ class ClaudeStream:
                 yield from self._end(line, child)
 
     def _with_settings(self, settings: Json, child: Child) -> Events:
-        if self._is_confined:
-            yield from overruled(settings.get("effective") or {})
+        if policy := self._permissions.confinement:
+            effective = settings.get("effective") or {}
+            yield from overruled(effective)
+            if wraps_commands(effective, self._env):
+                restore_bash(policy)
         if not (asked := self._turn.profile.effort):
             return
         if settings.get("applied", {}).get("effort", asked) == asked:
@@ -208,11 +215,18 @@ class ClaudeStream:
             refusal = None if self._is_saved_output(start) else permissions.refusal_to_search(start)
         elif tool == "Bash" and isinstance(command := given.get("command"), str):
             refusal = permissions.refusal_to_run(command)
-            given["command"] = command if refusal else permissions.line_for(command)
+            if permissions.shell and not refusal:
+                given |= self._in_the_shell(permissions.shell, command, given.get("timeout"))
         if refusal:
             note_refusal(self._turn.scratch, given.get(key or "command") or tool, refusal)
             return {"behavior": "deny", "message": refusal}
         return {"behavior": "allow", "updatedInput": given}
+
+    def _in_the_shell(self, shell: Shell, command: str, asked: object) -> Json:
+        """Claude Code times each command anyway, so it keeps RoleMux's limit too."""
+        seconds = shell.policy.sandbox.seconds
+        limit = {"timeout": milliseconds_for(asked, self._env, seconds)} if seconds else {}
+        return {"command": shell.line_for(command, timed=False), **limit}
 
     def _as_the_shell_sees_it(self, path: str, *, writing: bool) -> str:
         """Under bubblewrap, /tmp is the turn's temporary folder."""
