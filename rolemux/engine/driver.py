@@ -11,9 +11,7 @@ from rolemux.engine.checks import check_conflicts, require_tests_of_the_task, ru
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.racing import run_race
 from rolemux.engine.recovery import recovered
-from rolemux.engine.review import review
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome, Problem, Refused
 from rolemux.process.child import Stopped
@@ -118,12 +116,16 @@ def _check_review_and_fix(operation: Operation) -> None:
     if needs_checks(operation.task):
         run_checks(operation)
     if operation.task.phase in REVIEWING:
+        from rolemux.engine.review import review
+
         review(operation)
     if not operation.task.is_running:
         return
     if operation.task.is_plan:
         author.plan(operation)
     elif operation.task.is_racing:
+        from rolemux.engine.racing import run_race
+
         run_race(operation, partial(take_step, driven=True))
     else:
         author.implement(operation)

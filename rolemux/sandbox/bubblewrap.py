@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.sandbox.policy import Policy, Rules
+from rolemux.sandbox.policy import EMPTY, Policy, Rules
 
 # Without --cap-drop, root could remount a closed path.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -36,6 +36,8 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
             ]
         elif rule.access == "link":
             words += ["--symlink", rule.source, str(path)]
+        elif rule == EMPTY and str(path) == "/dev/shm":
+            pass  # It comes blank with /dev.
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
             sealed += ["--remount-ro", str(path)] if rule.access == "hidden" else []

@@ -101,6 +101,7 @@ def _survey(policy: Policy) -> Survey:
     if policy.sandbox.kind == "bubblewrap":
         _keep_git_working(policy, rules, git_folders[0] / "index")
         _rebuild_home(root, rules)
+        rules = {path: rule for path, rule in rules.items() if not _changes_nothing(path, rules)}
     return Survey(list(rules.items()), confined_env(policy, cache), overlaid)
 
 
@@ -168,6 +169,11 @@ def _rebuild_home(root: Path, rules: Rules) -> None:
             del rules[entry]
         else:
             rules.setdefault(entry, Rule("link", os.readlink(entry)) if entry.is_symlink() else READ)
+
+
+def _changes_nothing(path: Path, rules: Rules) -> bool:
+    """Each mount costs every command time. /dev is blank, whatever the rules say."""
+    return rules[path] == READ == rule_for(path.parent, rules) and not path.is_relative_to("/dev")
 
 
 def _hide(path: Path, rules: Rules) -> None:

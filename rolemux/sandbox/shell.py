@@ -131,7 +131,8 @@ class Shell(Struct, frozen=True):
             prefix = seatbelt.prefix(policy, rules)
         # The keys go before the sandbox starts, since a command can read the variables of its first process.
         variables = [f"{name}={value}" for name, value in found.variables.items()]
-        return shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
+        # The locale is that of `env` alone, which so need not load one.
+        return "LC_ALL=C " + shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
 
 
 def run_confined(

@@ -1,6 +1,5 @@
 """Copies the ignored files that a worktree needs, so that none of them leads back to the checkout."""
 
-import ctypes
 import fcntl
 import os
 import re
@@ -73,6 +72,8 @@ def _copy(source: str | Path, target: str | Path) -> None:
 def _cloned(source: str | Path, target: str | Path) -> bool:
     """By reflink, which shares the blocks until one side changes, on a disk that has them."""
     if sys.platform == "darwin":
+        import ctypes
+
         return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
     with open(source, "rb") as old, open(target, "wb") as new:
         try:
