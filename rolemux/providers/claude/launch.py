@@ -55,6 +55,7 @@ def invocation(
     env = dict(env)
     settings: Json = {
         "attribution": {"commit": "", "pr": ""},  # Or the model is told to sign its description.
+        "crossSessionInbound": "refuse",  # Or the host could steer a reviewer, off the record.
         "fastMode": profile.speed == "fast",
         "includeGitInstructions": False,  # They teach it to commit, which no role may.
         "modelOverrides": _table(user, "modelOverrides"),
