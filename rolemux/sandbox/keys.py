@@ -61,6 +61,22 @@ def key_paths(policy: Policy) -> list[Path]:
     return [path for path in resolved if path != Path(policy.root) and not path.is_char_device()]
 
 
+def needs_cover(path: Path) -> bool:
+    """Whether a command could find a key at one of the `key_paths`. Each cover slows every command."""
+    if not os.path.exists(path) or (str(path) in _OF_THE_SYSTEM and _is_keyless(path)):
+        return False
+    # A folder that cannot be listed may still be entered, and an owner could change any mode.
+    may_enter = path.is_dir() and os.access(path, os.X_OK)
+    return may_enter or os.access(path, os.R_OK) or path.stat().st_uid == os.getuid()
+
+
+def _is_keyless(path: Path) -> bool:
+    """Like the system's folders on a machine that serves nothing."""
+    with suppress(OSError):
+        return all(map(_is_keyless, path.iterdir())) if path.is_dir() else path.name == "ssh_config"
+    return False
+
+
 def sockets() -> list[Path]:
     """A read-only mount does not stop a connection to a server that listens in the file system."""
     with suppress(OSError):

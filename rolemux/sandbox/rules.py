@@ -137,10 +137,8 @@ def _apply_denials(policy: Policy, rules: Rules, skipped: set[Path]) -> None:
             copy = Path(policy.folder, short_name(file))
             copy.write_bytes(os.fsencode(keys.without_secrets(os.fsdecode(file.read_bytes()))))
             rules[real(file)] = Rule("read", str(copy))
-    for path in secret:
-        # What the user may not open needs no rule, but a file's owner could change its mode.
-        if os.path.exists(path) and (os.access(path, os.R_OK) or path.stat().st_uid == os.getuid()):
-            _hide(path, rules)
+    for path in filter(keys.needs_cover, secret):
+        _hide(path, rules)
     for path in _fewer(existing_matches(policy.forbidden.reads, checkouts, skipped)):
         if not root.is_relative_to(path):
             for below in [each for each in rules if path in each.parents and root in each.parents]:

@@ -50,6 +50,17 @@ def test_no_key_is_in_a_variable_a_file_or_gits_configuration(repository, run, h
     assert KEY not in printed or sys.platform == "darwin"
 
 
+@pytest.mark.parametrize("key", [None, "ssh_host_ed25519_key", "certificates/authority"])
+def test_a_folder_of_the_system_is_hidden_only_if_it_may_hold_a_key(run, home, monkeypatch, key):
+    folder = home / "etc/ssh"
+    monkeypatch.setattr("rolemux.sandbox.keys._OF_THE_SYSTEM", (str(folder),))
+    plant(folder, {"ssh_config": "SendEnv LANG"} | ({key: KEY} if key else {}))
+
+    printed = run(f"grep -r . {folder}")
+
+    assert KEY not in printed and ("SendEnv" in printed) == (key is None)
+
+
 def test_a_login_file_stays_hidden_when_its_program_replaces_it(run, home, repository):
     plant(home, {".claude.json": KEY, ".claude.json.new": KEY})
     waiting = "touch src/ready; until test -e src/go; do sleep 0.02; done; cat ~/.claude.json"
