@@ -2,7 +2,7 @@
 
 from rolemux.commands.scope import addable, extend_baseline, modified_warning
 from rolemux.engine.driver import operate, require_providers, taking
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps

@@ -4,7 +4,7 @@ from msgspec.structs import asdict, replace
 
 from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.recovery import recovered
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer
 from rolemux.gitstore.checkout import Files, look_at, write_files

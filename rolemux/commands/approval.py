@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from rolemux.engine.driver import operate
 from rolemux.engine.finishing import complete_the_plan, finish_pull_requests
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import lives_here
 from rolemux.outcome import Advisory, Confirm, Outcome

@@ -1,7 +1,7 @@
 """`code review`: the checks, one review, and after a rejection one fix."""
 
 from rolemux.engine.driver import take_step
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace

@@ -7,7 +7,7 @@ from rolemux.commands import approval
 from rolemux.engine.checks import require_tests_of_the_task, run_checks
 from rolemux.engine.driver import operate, taking
 from rolemux.engine.operation import Operation
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs

@@ -4,7 +4,7 @@ import os
 
 from msgspec import Struct
 
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome

@@ -2,7 +2,7 @@
 
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, take_step, taking
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing

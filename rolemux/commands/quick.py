@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rolemux.engine import starting
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.scope_entries import meant_from_here

@@ -12,7 +12,7 @@ from rolemux.engine.detaching import detach_operation
 from rolemux.engine.racing import files_of
 from rolemux.engine.recovery import recovered
 from rolemux.engine.scheduler import run_to_a_stop
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.diffs import file_diffs

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rolemux.commands.run import resume
 from rolemux.engine.recovery import recovered
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.engine.trials import run_commands
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, read_change, write_snapshot

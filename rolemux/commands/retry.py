@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from rolemux.engine.driver import operate, taking
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks import gates, steps

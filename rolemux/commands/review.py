@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, operation_standing, taking
 from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.revisions import span_of, staged_span
 from rolemux.gitstore.staging import is_approved_already, is_in_a_commit_hook, partly_staged

@@ -6,7 +6,7 @@ from functools import partial
 
 from rolemux.commands.amend import open_tasks
 from rolemux.engine.recovery import recovered
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Layer
 from rolemux.gitstore.worktree import TreeState

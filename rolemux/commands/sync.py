@@ -10,7 +10,7 @@ from rolemux.engine.driver import operate
 from rolemux.engine.finishing import finish_pull_requests
 from rolemux.engine.pull_request import pointing_to_local_review, pulls_of
 from rolemux.engine.recovery import recovered
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
 from rolemux.github.pulls import Pull, Pulls

@@ -6,7 +6,7 @@ from rolemux.commands.answer import record_answer
 from rolemux.commands.run import resume
 from rolemux.engine import starting
 from rolemux.engine.following import start_follow_up
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory, Confirm, Outcome

@@ -3,7 +3,7 @@
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.recovery import recovered
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, no_longer_ignored, write_snapshot
 from rolemux.outcome import Outcome

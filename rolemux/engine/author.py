@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 from rolemux.engine.ask import Reply, ask
-from rolemux.engine.base_check import take_to_a_person
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.engine.turn import Ending
@@ -43,6 +42,8 @@ def implement(operation: Operation) -> None:
     if halt and not operation.task.question:
         raise Halted(halt)
     if run := disowned_check(before, operation.task):
+        from rolemux.engine.base_check import take_to_a_person
+
         take_to_a_person(operation, run)
 
 

@@ -8,7 +8,7 @@ from rolemux.engine.ask import ask
 from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_judgement
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.checkout import look_at, write_files

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.notifying import notified
-from rolemux.engine.setting_up import with_files
+from rolemux.engine.task_files import with_files
 from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
 from rolemux.tasks.family import Family

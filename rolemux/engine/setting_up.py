@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import task_worktrees
-from rolemux.gitstore.local_record import Worktree, worktree_owner
+from rolemux.gitstore.local_record import Worktree
 from rolemux.outcome import Problem, Refused
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import run_shell
@@ -47,12 +47,9 @@ class SetUpFailed(RoleMuxError):
         super().__init__(SETUP_FAILED, message, exit_code=EXIT_FAILED, retryable=True)
 
 
-def with_files(workspace: Workspace, task_id: str, *, even_finished: bool = False) -> Workspace:
-    """The workspace that has the task's files. A worktree that is missing or half made is built first."""
-    owner = worktree_owner(workspace.repo, workspace.tasks.load(task_id))
+def in_worktree(workspace: Workspace, task_id: str, owner: str, *, even_finished: bool) -> Workspace:
+    """`owner` is the task that the worktree belongs to."""
     found = workspace.of(task_id)
-    if owner is None:
-        return found
     if found.repo.task_id == owner and worktree_of(workspace, owner).commit == base_of(workspace, owner):
         return found
     if workspace.tasks.load(owner).phase in FINAL and not even_finished:
