@@ -92,6 +92,13 @@ class TestClaudeCode(CodingAgent):
 
         assert sent and "UNWANTED" not in "".join(self.requests())
 
+    def test_its_temporary_files_are_hidden_from_commands_and_gone_after_the_turn(self):
+        temporary = self.home / "tmp"
+        self.script(Shell(f"find {temporary} -name '*.output'; echo searched"), Reply(DONE))
+
+        assert self.run(sandbox=working_sandbox()).last(ToolResult).text == "searched"
+        assert not list(temporary.rglob("claude-*"))
+
     def test_an_implementer_is_not_taught_to_commit(self):
         self.script(Reply(DONE))
 

@@ -68,6 +68,8 @@ def invocation(
             settings[key] = f'eval "$ROLEMUX_{key.upper()}"'
     if policy := permissions.confinement:
         env["CLAUDE_CODE_SHELL"] = guarded_bash(policy)
+        # Its socket and its copies of commands' output then need no cover, and go with the turn.
+        env["CLAUDE_CODE_TMPDIR"] = policy.folder
         # It would start a sandbox in which RoleMux's, which hides the keys too, cannot start.
         env.pop("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", None)
     if turn.base_url:
