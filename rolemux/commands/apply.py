@@ -8,7 +8,7 @@ from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer
 from rolemux.gitstore.checkout import Files, look_at, write_files
-from rolemux.gitstore.local_record import lives_here, read_local, update_local, worktree_owner
+from rolemux.gitstore.local_record import lives_here, move_in, read_local, worktree_owner
 from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.trees import Entry, TreeReader
 from rolemux.outcome import Advisory, Outcome, Paths
@@ -224,13 +224,8 @@ def _settle(workspace: Workspace, family: Family, change: Change, bases: Version
 
 
 def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer, ...]) -> None:
-    checkout = workspace.repo.checkout_name
     forget_first_look(workspace, task.id)
-    update_local(
-        workspace.repo,
-        task.id,
-        lambda old: replace(old, home=home, checkout=checkout, baseline=baseline, checked_beside={}),
-    )
+    move_in(workspace.repo, task.id, home, workspace.repo.checkout_name, baseline)
     if home != task.home or task.is_running:
         workspace.record(
             task.id,

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from rolemux.engine.recovery import recovered
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import Worktree, read_local, update_local
+from rolemux.gitstore.local_record import Worktree, move_in, read_local, update_local
 from rolemux.gitstore.patches import patched
 from rolemux.gitstore.repository import in_worktree_of
 from rolemux.outcome import Paths
@@ -44,12 +44,8 @@ def move_into_worktree(workspace: Workspace, family: Family) -> None:
 def _move_in(workspace: Workspace, family: Family, task: Task, commit: str) -> None:
     # A finished task's record stays as it is, so that applying it in two clones is no divergence.
     is_finished = family.root.phase in FINAL
-    home, checkout = task.home if is_finished else new_mark(), in_worktree_of(family.root.id)
-    update_local(
-        workspace.repo,
-        task.id,
-        lambda old: replace(old, home=home, checkout=checkout, baseline=(), checked_beside={}),
-    )
+    home = task.home if is_finished else new_mark()
+    move_in(workspace.repo, task.id, home, in_worktree_of(family.root.id), ())
 
     def moved_in(task: Task) -> Task:
         task = moved(recovered(workspace, task), home)

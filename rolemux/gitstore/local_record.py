@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import msgspec
 import pygit2
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Layer
@@ -78,6 +80,12 @@ def is_elsewhere(repo: Repository, task: Task) -> bool:
     local = read_local(repo, task.id)
     near = (repo.checkout_name, in_worktree_of(task.id), in_worktree_of(root_id(task.id)))
     return local.home != task.home or local.checkout not in near
+
+
+def move_in(repo: Repository, task_id: str, home: str, checkout: str, baseline: tuple[Layer, ...]) -> None:
+    """What the checks saw beside the change belongs to the place that the task has left."""
+    moved = partial(replace, home=home, checkout=checkout, baseline=baseline, checked_beside={})
+    update_local(repo, task_id, moved)
 
 
 def update_local(repo: Repository, task_id: str, change: Callable[[LocalRecord], LocalRecord]) -> None:
