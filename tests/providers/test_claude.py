@@ -201,13 +201,14 @@ class TestClaudeCode(CodingAgent):
 
     def test_an_alias_gets_its_model_effort_and_cost_for_each_turn(self, monkeypatch):
         monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", "low")
-        self.server.script("claude-opus-5-6", Reply(DONE), Reply(DONE))
+        self.server.script(ANY_MODEL, Reply(DONE), Reply(DONE))
         profile = Profile("claude", "opus", effort="xhigh")
 
         first = self.run(profile=profile)
         second = self.run(profile=profile, session=first.session)
 
         assert json.loads(second.reply) == DONE
+        assert self.server.requests[-1].body["model"].startswith("claude-opus-")
         assert self.server.requests[-1].body["output_config"]["effort"] == "xhigh"
         assert second.spent().cost_usd == pytest.approx(first.spent().cost_usd) and first.spent().cost_usd > 0
 
@@ -256,12 +257,15 @@ class TestClaudeCode(CodingAgent):
         assert heard.last(Notice).code == "SANDBOX_BROKEN"
 
     def test_an_administrators_sandbox_is_not_left_out(self):
-        claude = self.as_managed({"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}})
-        self.script(Shell("echo $((6 * 7))"), Reply(DONE))
+        self.put("payroll.txt", KEY)
+        closed = {"denyRead": [str(self.root / "payroll.txt")]}
+        sandbox = {"enabled": True, "allowUnsandboxedCommands": False, "filesystem": closed}
+        claude = self.as_managed({"sandbox": sandbox})
+        self.script(Shell("cat payroll.*"), Reply(DONE))
 
         told = Heard(claude.run(self.turn(sandbox=working_sandbox()))).last(ToolResult).text
 
-        assert "42" not in told.split() and "RoleMux was not asked" not in told
+        assert KEY not in told and "RoleMux was not asked" not in told
 
     @pytest.mark.parametrize("whose", ["user", "administrator"])
     def test_a_persons_prefix_stays_around_each_command(self, whose):
@@ -336,9 +340,10 @@ class TestClaudeCode(CodingAgent):
         assert heard.reply and heard.answered_by == "claude-sonnet-5-6"
 
     def test_fast_speed_is_sent_or_the_turn_fails(self):
-        self.server.script("claude-fable-5-2", Reply(DONE))
+        model = next(each.id for each in self.provider().models() if "fast" in each.speeds)
+        self.server.script(ANY_MODEL, Reply(DONE))
 
-        fast = self.run(profile=Profile("claude", "fable", speed="fast"))
+        fast = self.run(profile=Profile("claude", model, speed="fast"))
         assert fast.failure is None and self.server.requests[-1].body["speed"] == "fast"
 
         assert self.run(profile=Profile("claude", "sonnet", speed="fast")).failure.code == "MODEL_MISMATCH"
