@@ -109,7 +109,7 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
         )
         return _wrote(root / "hello.py", stage.run(root, *command, stdin="Write hello.py"))
 
-    mine, theirs = in_turns(runs, ours, plain)
+    mine, theirs = in_turns(runs * 15, ours, plain)  # Fewer cannot tell the ratio from its target.
     measure = "`implement` with 20 short commands in the sandbox"
     yield Row(measure, "s", seconds(mine), 1.6, "`claude -p`, with none", seconds(theirs))
 
