@@ -174,7 +174,7 @@ class Permissions(Struct, frozen=True):
 
     def _refusal_to_change(self, paths: list[Path]) -> str | None:
         for path in paths:
-            if self.shell and not path.is_relative_to(self.root):
+            if self.shell and (not path.is_relative_to(self.root) or "$TMPDIR" in path.parts):
                 return (
                     f"{path} is outside the repository. Temporary files go in {self.shell.policy.temporary}."
                 )

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.sandbox.keys import without_keys
-from rolemux.sandbox.policy import Policy, Sandbox, make_private, private_folders, real, short_name
+from rolemux.sandbox.policy import READ, Policy, Sandbox, make_private, private_folders, real, short_name
 from rolemux.sandbox.rules import rules_now, surveyed
 from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
 from rolemux.tasks.scope import Scope
@@ -80,14 +80,17 @@ class Shell(Struct, frozen=True):
             with suppress(OSError, RoleMuxError):
                 surveyed(self.policy)
 
-    def line_for(self, command: str, *, timed: bool = True) -> str:
-        """To be run once, by any shell, where `command` is to run. Unless `timed`, the caller limits it."""
+    def line_for(self, command: str, *, timed: bool = True, shown: Sequence[Path] = ()) -> str:
+        """To be run once, by any shell, where `command` is to run.
+
+        Unless `timed`, the caller limits it. It may read the `shown` folders, even inside a hidden one.
+        """
         seconds = self.policy.sandbox.seconds if timed else 0
         saved = self.policy.commands / os.urandom(6).hex()
         saved.write_text(command, encoding="utf-8", errors="replace")
         script = saved.with_suffix(SCRIPT_ENDING)
         # No `exec`: bubblewrap dies with the thread that started it, and an agent's threads come and go.
-        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved, seconds), _ending(seconds))
+        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved, seconds, shown), _ending(seconds))
         script.write_bytes(os.fsencode("\n".join(lines)))
         return shlex.join([LAUNCHER, str(script)])
 
@@ -108,7 +111,7 @@ class Shell(Struct, frozen=True):
         turned = for_commands(env, Path(policy.root))
         return {name: value for name, value in turned.items() if env.get(name) != value}
 
-    def _script(self, command: str, saved: Path, seconds: int) -> str:
+    def _script(self, command: str, saved: Path, seconds: int, shown: Sequence[Path]) -> str:
         policy, sandbox = self.policy, self.policy.sandbox
         bash = _program("bash") or LAUNCHER
         limit = ["timeout", "-k", "2", str(seconds)] if seconds and _program("timeout") else []
@@ -124,7 +127,7 @@ class Shell(Struct, frozen=True):
         if not sandbox.confines:
             return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'
         found = surveyed(policy)
-        rules = rules_now(policy, found)
+        rules = rules_now(policy, found) | dict.fromkeys(map(real, shown), READ)
         if sandbox.kind == "bubblewrap":
             prefix = bubblewrap.prefix(policy, rules, overlaid=found.overlaid)
         else:

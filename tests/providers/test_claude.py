@@ -14,6 +14,7 @@ from rolemux.providers.protocol import Notice, Output, ToolResult
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
+from rolemux.tasks.scope import Scope
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.confined import is_running
 from tests.providers.conformance import SRC
@@ -98,6 +99,26 @@ class TestClaudeCode(CodingAgent):
 
         assert self.run(sandbox=working_sandbox()).last(ToolResult).text == "searched"
         assert not list(temporary.rglob("claude-*"))
+
+    @pytest.mark.parametrize("scope", [SRC, None])
+    def test_the_shell_reads_its_own_long_output_and_nothing_beside_it(self, scope):
+        plant(self.home / ".claude", {"own.key": KEY, "projects/other/session/tool-results/a.txt": KEY})
+        saved = "~/.claude/projects/*/*/tool-results/*.txt"
+        reading = Shell(f"grep -hx 19999 {saved}; grep -rh planted ~/.claude; : > {saved} || echo closed")
+        self.script(Shell("seq 20000"), reading, Reply(DONE))
+
+        told = self.run(write_scope=scope, sandbox=working_sandbox()).last(ToolResult).text
+
+        assert {"19999", "closed"} <= set(told.split()) and KEY not in told
+
+    def test_a_role_learns_where_its_file_tools_find_temporary_files(self):
+        writing = Call("Write", {"file_path": "$TMPDIR/try.py", "content": ""})
+        self.script(Shell('echo "$TMPDIR"'), writing, Reply(DONE))
+
+        heard = self.run(write_scope=Scope(("**",)), sandbox=working_sandbox())
+
+        temporary, refusal = (event.text for event in heard if isinstance(event, ToolResult))
+        assert temporary in self.requests()[0] and f"Temporary files go in {temporary}." in refusal
 
     def test_an_implementer_is_not_taught_to_commit(self):
         self.script(Reply(DONE))

@@ -32,6 +32,7 @@ _FIXED = {
 # A check may take longer than the ten minutes that Claude Code grants a command at most.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "2", "BASH_MAX_TIMEOUT_MS": str(3600 * 1000)}
 _COMMAND_MILLISECONDS = 120_000
+SAVED_OUTPUTS = "tool-results"
 _LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 _PLAIN_COMMAND = re.compile(r"[\w./-]+( [\w./=:,@+-]+)*")
 
@@ -105,6 +106,8 @@ def milliseconds_for(asked: object, env: Mapping[str, str], most_seconds: int) -
 def _access(turn: Turn, permissions: Permissions) -> list[str]:
     in_a_role = turn.schema is not None or permissions.scope or permissions.shell
     text = instructions_with_rules(turn.instructions, permissions) if in_a_role else turn.instructions
+    if policy := permissions.confinement:
+        text += f" The file tools need the path of $TMPDIR, which is {policy.temporary}."
     if permissions.scope:
         # Claude Code's own prompt is tuned for editing, so it stays. It asks RoleMux before each write.
         return [
@@ -144,9 +147,17 @@ def _escaped(character: re.Match[str]) -> str:
     return "\\" + character[0]
 
 
+def saved_outputs(session: str, env: Mapping[str, str]) -> list[Path]:
+    """The folders where Claude Code keeps a session's long results, and tells the model to read them."""
+    return list(_home(env).glob(f"projects/*/{session}/{SAVED_OUTPUTS}"))
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def _user_settings() -> Json:
-    folder = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-    return json_file(Path(folder, "settings.json"))
+    return json_file(_home(os.environ) / "settings.json")
 
 
 def _table(settings: Json, key: str) -> Json:

@@ -9,7 +9,7 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, text_in
 from rolemux.providers.claude.bash import restore_bash, wraps_commands
 from rolemux.providers.claude.failures import failure_of, overruled
-from rolemux.providers.claude.launch import milliseconds_for
+from rolemux.providers.claude.launch import SAVED_OUTPUTS, milliseconds_for, saved_outputs
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
@@ -226,7 +226,8 @@ class ClaudeStream:
         """Claude Code times each command anyway, so it keeps RoleMux's limit too."""
         seconds = shell.policy.sandbox.seconds
         limit = {"timeout": milliseconds_for(asked, self._env, seconds)} if seconds else {}
-        return {"command": shell.line_for(command, timed=False), **limit}
+        shown = saved_outputs(self._session, self._env) if SAVED_OUTPUTS in command else []
+        return {"command": shell.line_for(command, timed=False, shown=shown), **limit}
 
     def _as_the_shell_sees_it(self, path: str, *, writing: bool) -> str:
         """Under bubblewrap, /tmp is the turn's temporary folder."""
@@ -238,8 +239,7 @@ class ClaudeStream:
         return str(private) if private.is_file() or (writing and not is_shared) else path
 
     def _is_saved_output(self, path: str) -> bool:
-        """Claude Code keeps a long result beside its session, and tells the model to read it there."""
-        return Path(os.path.realpath(path)).parts[-3:-1] == (self._session, "tool-results")
+        return Path(os.path.realpath(path)).parts[-3:-1] == (self._session, SAVED_OUTPUTS)
 
     def _end(self, result: Json, child: Child) -> Events:
         failed = result.get("is_error") and result.get("subtype") != "error_max_structured_output_retries"
