@@ -120,6 +120,15 @@ class TestClaudeCode(CodingAgent):
         temporary, refusal = (event.text for event in heard if isinstance(event, ToolResult))
         assert temporary in self.requests()[0] and f"Temporary files go in {temporary}." in refusal
 
+    def test_a_check_that_the_implementer_types_has_the_users_shell(self, monkeypatch):
+        monkeypatch.setenv("SHELL", "/bin/sh")
+        check = """"$SHELL" -c 'echo "$0$CLAUDE_CODE_SHELL$CLAUDE_CODE_TMPDIR"'"""
+        self.script(Shell(check), Reply(DONE))
+
+        heard = self.run(write_scope=SRC, commands=(check,), sandbox=working_sandbox())
+
+        assert heard.last(ToolResult).text == "/bin/sh"
+
     def test_an_implementer_is_not_taught_to_commit(self):
         self.script(Reply(DONE))
 

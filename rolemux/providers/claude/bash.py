@@ -20,8 +20,11 @@ _NOT_ASKED = "RoleMux was not asked about this command, so it did not run."
 def guarded_bash(policy: Policy) -> str:
     """The path of a new program, which finds the line's script in whatever Claude Code puts around it."""
     program, commands = _vacated(policy), shlex.quote(str(policy.commands))
+    users_shell = shlex.quote(os.environ.get("SHELL") or LAUNCHER)
     lines = (
         f"#!{LAUNCHER}",
+        # A task's check keeps these variables, and may start the shell that they name.
+        f"SHELL={users_shell}; unset CLAUDE_CODE_SHELL CLAUDE_CODE_TMPDIR",
         'whole="$*"',
         f'start="${{whole%{SCRIPT_ENDING}*}}"',
         f'[ "$start" = "$whole" ] || . {commands}/"${{start##*/}}"{SCRIPT_ENDING} </dev/null',
