@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,8 @@ from msgspec import Struct
 
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.tasks.scope import Scope
+
+_LONGEST_TMPDIR = 35
 
 
 class Sandbox(Struct, frozen=True, kw_only=True):
@@ -87,7 +90,9 @@ def real(path: str | Path) -> Path:
 def private_folders(root: Path | None = None) -> Path:
     """Outside the repository, since tools treat a temporary folder inside one as part of it."""
     shared = real(os.environ.get("TMPDIR") or "/tmp")
-    if not shared.is_dir() or (root and shared.is_relative_to(root)):
+    # macOS's own is so long that no socket's path would fit below it.
+    is_too_long = sys.platform == "darwin" and len(str(shared)) > _LONGEST_TMPDIR
+    if is_too_long or not shared.is_dir() or (root and shared.is_relative_to(root)):
         shared = real("/tmp")
     return shared / f"rolemux-{os.getuid()}"
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from rolemux.sandbox.layout import MOST_RULES
+from rolemux.sandbox.policy import private_folders, real
 from tests.sandbox.world import contents, plant
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs mounts")
@@ -115,6 +116,14 @@ def test_tmp_is_private_and_gone_after_the_turn(run):
     printed = run(f"echo kept > {name}", f'cat {name}; echo "$TMPDIR"', scope="src").split()
 
     assert printed[0] == "kept" and not os.path.exists(name) and not os.path.exists(printed[1])
+
+
+def test_on_macos_a_long_temporary_folder_gives_way_to_one_that_sockets_fit_in(tmp_path, monkeypatch):
+    (long := tmp_path / "folders/zz/zyxvpxvq6csfxvn_n0000000000000/T").mkdir(parents=True)
+    monkeypatch.setenv("TMPDIR", str(long))
+    monkeypatch.setattr("sys.platform", "darwin")
+
+    assert private_folders().parent == real("/tmp")
 
 
 def test_a_folder_named_as_writable_is_open_but_for_its_keys(run, home):
