@@ -19,6 +19,7 @@ from rolemux.hosts.check import Check
 from rolemux.process.ticking import ticking
 from rolemux.prompts.texts import reply_schema
 from rolemux.providers import protocol as events
+from rolemux.providers.agent_cli import MOVE_THE_TASK
 from rolemux.providers.naming import recorded_name
 from rolemux.providers.pxpipe import through_pxpipe
 from rolemux.providers.registry import open_provider
@@ -108,7 +109,7 @@ def _check(name: str, config: Config, role: Role, profile: Profile, cancel: thre
 
 def _outside_a_task(failure: events.Failed) -> str:
     """A provider's advice is meant for a task, and here there is none to amend."""
-    return failure.message.replace("`rolemux amend` moves a task to one", "`rolemux configure` sets one")
+    return failure.message.replace(MOVE_THE_TASK, "`rolemux configure` sets another model.")
 
 
 def _try_role(

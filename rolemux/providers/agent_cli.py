@@ -34,10 +34,11 @@ from rolemux.text import one_line
 Billing = Literal["subscription", "api_key", "unknown"]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_DETAIL, _LONGEST_CALL = 600, 200
+MOVE_THE_TASK = "`rolemux amend` moves a task to another model."
 _REMEDIES: dict[FailureCode, str] = {
-    "RATE_LIMITED": "Retry when the limit resets, or move the task to another model with `rolemux amend`.",
+    "RATE_LIMITED": f"Retry when the limit resets. {MOVE_THE_TASK}",
     "PROVIDER_UNAVAILABLE": "Retry. If it happens again, run `rolemux doctor` and `rolemux models`.",
-    "MODEL_MISMATCH": "`rolemux models` lists the choices, and `rolemux amend` moves a task to one.",
+    "MODEL_MISMATCH": f"`rolemux models` lists the choices. {MOVE_THE_TASK}",
     "SESSION_LOST": "`rolemux retry ID --fresh-session` starts a new session from the stored task.",
     "TOO_LARGE": "Narrow the task, or start a new session with `rolemux retry ID --fresh-session`.",
 }

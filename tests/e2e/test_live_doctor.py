@@ -67,6 +67,18 @@ def test_a_fallback_is_tried_once_and_its_failure_only_warns(repository, server)
     assert "rolemux configure" in fallback["remedy"] and "amend" not in fallback["remedy"]
 
 
+def test_a_rate_limit_is_not_met_with_advice_for_a_task(repository, server):
+    server.script(BUILDER, DONE)
+    server.script(
+        REVIEWER, Fail(429, {"type": "usage_limit_reached", "message": "The usage limit is reached."})
+    )
+
+    reviewer = live_checks(repository)[1]["live code-reviewer"]
+
+    assert reviewer["detail"].endswith("RATE_LIMITED")
+    assert "rolemux configure" in reviewer["remedy"] and "amend" not in reviewer["remedy"]
+
+
 def test_it_says_that_it_costs_tokens_and_a_worker_may_not_spend_them(repository, server, monkeypatch):
     write_global(f'profiles.code_reviewer = {{provider = "codex", model = "{REVIEWER}"}}')
     server.script(REVIEWER, Say("Looks fine."))
