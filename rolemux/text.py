@@ -59,12 +59,16 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """A sentence, with a leading space, that offers the closest spelling; "" when none is close."""
+def closest_spelling(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
-    close = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)), None)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest spelling; "" when none is close."""
+    close = closest_spelling(word, choices)
+    return f" Did you mean {close!r}?" if close else ""
 
 
 def duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ from importlib import import_module
 from rolemux.config.schema import Config, ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Provider
-from rolemux.text import nearest
+from rolemux.text import closest_spelling, nearest
 
 # name: (module, program)
 AGENT_CLIS = {
@@ -49,10 +49,10 @@ def refuse_a_mistyped_table(name: str, config: Config) -> None:
     """Ignoring it would send requests past the gateway that it names."""
     built_in = [*AGENT_CLIS, *MODEL_APIS]
     for table, settings in config.values.providers.items():
-        if not (settings.kind or table in built_in) and repr(name) in (close := nearest(table, built_in)):
+        if not (settings.kind or table in built_in) and closest_spelling(table, built_in) == name:
             raise RoleMuxError(
                 "BAD_CONFIG",
-                f"[providers.{table}] names no provider.{close} Correct its name, "
+                f"[providers.{table}] names no provider. Did you mean {name!r}? Correct its name, "
                 'or add kind = "openai" or kind = "acp" if it is a new one.',
             )
 
