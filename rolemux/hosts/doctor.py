@@ -27,6 +27,7 @@ from rolemux.providers.catalog import (
     profiles_in_use,
     providers_in_roles,
 )
+from rolemux.providers.protocol import Provider
 from rolemux.providers.registry import installed_clis, open_provider
 from rolemux.providers.versions import untested
 from rolemux.sandbox.choosing import choose_sandbox
@@ -188,7 +189,7 @@ def _provider(name: str, config: Config, folder: Path) -> list[Check]:
     if ready and (fills_a_role or is_a_fallback):
         if isinstance(provider, AgentCli) and (root := checkout_root(folder)):
             checks += _in_this_repository(provider, root, trouble)
-        checks += _models(name, config, billing)
+        checks += _models(name, provider, config, billing)
     return checks
 
 
@@ -200,11 +201,11 @@ def _in_this_repository(cli: AgentCli, root: Path, trouble: Status) -> Iterator[
         yield Check(f"{cli.name} endpoint", "warning", "the repository's is not used", notice.message)
 
 
-def _models(name: str, config: Config, billing: str) -> Iterator[Check]:
+def _models(name: str, provider: Provider, config: Config, billing: str) -> Iterator[Check]:
     if name == "gemini":
         return  # It takes any name, and lists only a few.
     try:
-        offered = open_provider(name, config).models()
+        offered = provider.models()
     except RoleMuxError:
         return
     profiles = [*profiles_in_use(config), *fallbacks_in_use(config)]

@@ -40,8 +40,7 @@ def is_api(name: str, config: Config) -> bool:
 
 
 def providers_in_roles(config: Config) -> list[str]:
-    seated = [each.provider or "" for each in config.values.profiles.values()]
-    return list(dict.fromkeys([*seated, *(member.provider for member in config.values.panel)]))
+    return list(dict.fromkeys(each.provider for each in profiles_in_use(config)))
 
 
 def profiles_in_use(config: Config) -> list[Profile]:
