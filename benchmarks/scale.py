@@ -41,7 +41,7 @@ def _with_tasks(stage: Stage, count: int, *, finished: bool = False) -> Path:
 def status(stage: Stage, runs: int) -> Iterator[Row]:
     root = _with_tasks(stage, 1)
     mine, imports = in_turns(
-        runs * 3,
+        runs * 15,  # Fewer cannot tell the ratio from its target.
         lambda: stage.rolemux(root, "status", "open"),
         lambda: stage.run(root, "python", "-c", "import pygit2, click"),
     )
