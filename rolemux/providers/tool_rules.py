@@ -19,12 +19,15 @@ def tool_rules(permissions: Permissions) -> str:
     if not policy.sandbox.confines:
         limit = "Change no file outside the scope" if policy.scope else "Change no file of the repository"
         return f"Your shell runs any command, with no sandbox. {limit}, and leave git's own state alone."
-    network = "" if policy.sandbox.network else "there is no network, so nothing can be installed; "
+    offline = "" if policy.sandbox.network else "There is no network, so nothing can be installed."
     sentences = [
         "Your shell runs any command, in a sandbox.",
         _writes(policy),
         "Keep scratch files in $TMPDIR, which lasts for this turn.",
-        f"git can only read, so `stash` and `checkout` do nothing; {network}keys are hidden.",
+        offline,
+        "Keys are hidden.",
+        "git can only read, so `stash`, `checkout` and `commit` fail.",
+        "`git show HEAD:PATH` gives the committed file.",
         _LIFETIME if policy.sandbox.kind == "bubblewrap" else "",
         _OWN_COMMANDS if permissions.shell.own_commands and not policy.sandbox.checks else "",
         _NO_WAY_ROUND,
@@ -46,7 +49,6 @@ def _writes(policy: Policy) -> str:
     if policy.sandbox.overlays:
         return (
             "What it writes in the repository goes to a private copy, which is discarded after this turn: "
-            "experiment freely, but only the shell sees your edits. "
-            "`git show HEAD:PATH` gives the committed file."
+            "experiment freely, but only the shell sees your edits."
         )
     return "The repository's files are read-only. To try an edit, copy what you need to $TMPDIR."

@@ -107,7 +107,7 @@ def _access(turn: Turn, permissions: Permissions) -> list[str]:
     in_a_role = turn.schema is not None or permissions.scope or permissions.shell
     text = instructions_with_rules(turn.instructions, permissions) if in_a_role else turn.instructions
     if policy := permissions.confinement:
-        text += f" The file tools need the path of $TMPDIR, which is {policy.temporary}."
+        text += f" The file tools know a scratch file only as {policy.temporary}/NAME, not as /tmp/NAME."
     if permissions.scope:
         # Claude Code's own prompt is tuned for editing, so it stays. It asks RoleMux before each write.
         return [
