@@ -11,6 +11,7 @@ from rolemux.providers.protocol import Notice
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
+from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE
@@ -32,7 +33,7 @@ def save(files):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
-class RealAgent(Guarded, ReadsItsScratch):
+class RealAgent(Guarded, ReadsItsScratch, ConfinedInParallel):
     def __init_subclass__(cls):
         assert all(hasattr(cls, name) for name in CORE)
         for name in () if ON_REQUEST else dir(cls):
