@@ -40,7 +40,9 @@ def is_api(name: str, config: Config) -> bool:
 
 
 def providers_in_roles(config: Config) -> list[str]:
-    return list(dict.fromkeys(each.provider for each in profiles_in_use(config)))
+    """In the order of the configuration, which `profiles_in_use` does not keep."""
+    seated = [each.provider or "" for each in config.values.profiles.values()]
+    return list(dict.fromkeys([*seated, *(member.provider for member in config.values.panel)]))
 
 
 def profiles_in_use(config: Config) -> list[Profile]:

@@ -149,3 +149,12 @@ def test_the_remedy_for_a_stale_skill_and_a_missing_rule_works(repository, codex
 
     _, checks = doctor(repository)
     assert checks["skill for codex, antigravity"]["status"] == "ok" and "codex rule" not in checks
+
+
+def test_providers_are_listed_in_the_order_of_the_configuration(repository, codex):
+    write_global(
+        'profiles.reviewer = {provider = "codex", model = "sol"}\n'
+        'profiles.implementer = {provider = "claude", model = "opus"}\n'
+    )
+
+    assert [name for name in doctor(repository)[1] if name in ("claude", "codex")] == ["codex", "claude"]
