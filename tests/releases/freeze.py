@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rolemux import __version__
-from tests.releases import readings, resting
+from tests.releases import readings, resting, storing
 from tests.releases.interface import interface
 from tests.releases.story import tell
 
@@ -47,8 +47,8 @@ def test_freeze(repository, tmp_path, home):
 @pytest.mark.parametrize("state", resting.STATES)
 def test_freeze_resting(state, project):
     folder = HERE / f"{__version__}-resting"
-    assert not (folder / f"{state.__name__}.json").exists(), f"{__version__} is frozen already"
-    resting.store(state, project, folder)
+    assert not (folder / f"{state}.json").exists(), f"{__version__} is frozen already"
+    storing.store(state, resting.STATES[state], project, folder)
 
 
 def _trusted(repository, folder, home):

@@ -1,23 +1,18 @@
-"""Tasks left in each state where one can rest, and how such a repository is stored and restored.
+"""Tasks left in each state where one can rest.
 
 A state is a function that leaves a task named "job" there. It returns the checkout, if that is another one.
 """
 
-import json
 import multiprocessing
 import os
 import signal
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from rolemux.gitstore.local_record import read_local, update_local
-from rolemux.workspace.workspace import Workspace
+from tests.releases.storing import YES, replace_in_local_records, worktrees_folder
 from tests.signing.conftest import SIGNERS, Keys
 from tests.support.project import Project
 from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, reject, reply, unit, write
 
-YES = "--human-confirmed"
 PANEL = '[[panel]]\nprovider = "claude"\nmodel = "member"'
 QUICK = ("run", "Double a", "--scope", "a.py", "--id", "job")
 
@@ -111,8 +106,12 @@ def pulled_plan(project):
     return _trusting_clone(project)
 
 
-def queued(project):
+def queued_in_worktree(project):
     project.rolemux(*QUICK, "--later")
+
+
+def queued(project):
+    queued_in_worktree(project)
     _as_if_moved(project)
 
 
@@ -121,13 +120,21 @@ def worktree_gate(project):
     _as_if_moved(project)
 
 
-def raced(project):
+def queued_race(project):
+    project.rolemux(*QUICK, "--later", "--implementer=claude/implementer", "--implementer=claude/member")
+
+
+def raced_in_worktree(project):
     for model, text in (("implementer", "a = 2\n"), ("member", "a = 3\n")):
         project.provider.actor(model).will(write("a.py", text), done())
-    project.rolemux(*QUICK, "--later", "--implementer=claude/implementer", "--implementer=claude/member")
+    queued_race(project)
     labels = {each["implementer"]: each["label"] for each in project.rolemux("compare", "job").candidates}
     project.reviewer.will(reply({"winner": labels["claude/implementer"]}), approve())
     project.rolemux("resume", "job")
+
+
+def raced(project):
+    raced_in_worktree(project)
     _as_if_moved(project)
 
 
@@ -137,41 +144,148 @@ def signed(project):
     assert project.rolemux("approve", "--gate", gate.approval_id, "--sign", YES).signature
 
 
+def recorded(project):
+    project.started("Double a", "--id", "job")
+
+
+def implemented(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.implemented("Double a", "--id", "job")
+
+
+def fixed(project):
+    """The reviewer has not seen the fix of its finding."""
+    project.implementer.will(write("a.py", "a = 3\n"), done(), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(reject("not three"))
+    project.rolemux("code", "review", project.implemented("Double a", "--id", "job"))
+
+
+def out_of_rounds(project):
+    project.configure("review_max_rounds = 1")
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+    project.reviewer.will(reject("not three"))
+    project.rolemux(*QUICK)
+
+
+def follow_up(project):
+    """The first task is approved and in no commit, and the one that follows it is at its gate."""
+    files = {"a.py": "a = 2\n"}
+    project.decide(project.at_gate("Double a", "--id", "job", scope="a.py,more.py", files=files))
+    project.implementer.will(write("more.py", "more = 1\n"), done())
+    project.reviewer.will(approve())
+    assert project.rolemux("tell", "job", "Add more").status == "approval_required"
+
+
+def undone(project):
+    completed(project)
+    assert project.rolemux("undo", "job").exit_code == 0
+
+
+def unrelated_commit(project):
+    project.at_gate("Double a", "--id", "job")
+    _commit_only(project, "notes.txt", "Committed meanwhile\n")
+
+
+def scoped_commit(project):
+    """The person commits one of the task's two files."""
+    files = {"a.py": "a = 2\n", "more.py": "more = 1\n"}
+    project.at_gate("Double a", "--id", "job", scope="a.py,more.py", files=files)
+    _commit_only(project, "more.py", files["more.py"])
+
+
+def gate_on_edits(project):
+    """The person had edited the task's file, far from its change, and two files that it leaves alone."""
+    project.commit({"a.py": long_file(first=1, last=1)})
+    project.write("a.py", long_file(first=1, last="'mine'"))
+    project.write("notes.txt", "The user's own edit\n")
+    project.write("draft.py", "draft = 1\n")
+    files = {"a.py": long_file(first=2, last="'mine'")}
+    gate = project.at_gate("Double a", "--id", "job", scope="a.py,draft.py", files=files)
+    assert gate.changed_files == ["a.py"]
+
+
+def completed_on_edits(project):
+    gate_on_edits(project)
+    assert project.decide(project.rolemux("status", "job")).phase == "completed"
+
+
+def hand_edit_in_worktree(project):
+    """No step has seen either edit. One is in the scope, and the other is not."""
+    project.at_gate("Double a", "--id", "job", "--worktree")
+    worktree = Project(worktrees_folder(project) / "job")
+    worktree.write("a.py", "a = 2  # By hand\n")
+    worktree.write("todo.txt", "The user's own file\n")
+
+
+def long_file(first, last):
+    return f"a = {first}\n" + "".join(f"line_{number} = 0\n" for number in range(9)) + f"z = {last}\n"
+
+
+def _commit_only(project, path, text):
+    project.write(path, text)
+    project.git("add", path)
+    project.git("commit", "-qm", "Meanwhile")
+
+
 def _as_if_moved(project):
-    """A worktree's record holds paths, and a restored repository lies somewhere else."""
-    workspace = Workspace(project.root)
-
-    def moved(local):
-        path = local.worktree.path and "/moved/worktree"
-        return replace(local, worktree=replace(local.worktree, checkout="/moved/checkout", path=path))
-
-    for task in workspace.tasks.ids():
-        if worktree := read_local(workspace.repo, task).worktree:
-            if os.path.isdir(worktree.path):
-                project.git("worktree", "remove", "--force", "--force", worktree.path)
-            update_local(workspace.repo, task, moved)
-    project.git("prune")
+    """The worktrees are gone, and their records name a checkout that is gone too."""
+    moved = {}
+    for link in worktrees_folder(project).glob("*/.git"):
+        project.git("worktree", "remove", "--force", "--force", link.parent)
+        moved[f'"{link.parent}"'] = '"/moved/worktree"'
+    replace_in_local_records(project, moved | {str(project.root): "/moved/checkout"})
 
 
-STATES = (
+class _PreferringWorktrees(Project):
+    def rolemux(self, *arguments, folder="."):
+        if arguments[0] in ("run", "quick"):
+            arguments = (*arguments, "--worktree")
+        return super().rolemux(*arguments, folder=folder)
+
+
+def _in_worktree(state):
+    return lambda project: state(_PreferringWorktrees(project.root, project.provider))
+
+
+_IN_BOTH_PLACES = (
     planners_question,
     plan_gate,
     half_done_plan,
     integration_gate,
+    recorded,
+    implemented,
+    fixed,
+    out_of_rounds,
     question,
     killed,
     halted,
     half_voted,
     code_gate,
     completed,
-    rejected_review,
+    signed,
+    follow_up,
+    undone,
+    unrelated_commit,
+    scoped_commit,
     pulled,
     pulled_plan,
-    queued,
-    worktree_gate,
-    raced,
-    signed,
 )
+_IN_ONE_PLACE = (
+    gate_on_edits,
+    completed_on_edits,
+    rejected_review,
+    hand_edit_in_worktree,
+    worktree_gate,
+    queued,
+    queued_in_worktree,
+    queued_race,
+    raced,
+    raced_in_worktree,
+)
+STATES = {state.__name__: state for state in (*_IN_BOTH_PLACES, *_IN_ONE_PLACE)}
+STATES |= {f"{state.__name__}_in_worktree": _in_worktree(state) for state in _IN_BOTH_PLACES}
+# 0.2.0 has these under their plain names as refs alone, and under this one with all their files.
+STATES |= {f"{state.__name__}_in_checkout": state for state in (half_done_plan, question, killed, halted)}
 
 
 def with_origin(project, folder):
@@ -189,50 +303,3 @@ def _trusting_clone(project):
     for command in (["pull"], ["trust", YES], ["trust", "job", YES]):
         assert clone.rolemux(*command).exit_code == 0
     return clone
-
-
-def shown(project):
-    """What `status` says of each task, less the paths of this machine."""
-    tasks = sorted(task["id"] for task in project.rolemux("list").tasks)
-    results = {task: project.rolemux("status", task, "--full").json["result"] for task in tasks}
-    for result in results.values():
-        result.pop("artifact_path", None)
-        result.pop("worktree", None)
-    return results
-
-
-def store(state, project, folder):
-    """Writes STATE.bundle, with the working tree as a branch of its own, and STATE.json."""
-    for model in ("planner", "implementer", "reviewer", "member"):
-        project.provider.actor(model).name = f"stored-{model}"  # No new session then has a stored id.
-    project.commit({".rolemux.toml": 'checks = ["test -s a.py"]\n'})
-    assert project.rolemux("trust", YES).exit_code == 0
-    checkout = state(project) or project
-
-    trust = json.loads((Path.home() / ".rolemux" / "trust.json").read_text())
-    stored = {"trust": trust[str(checkout.root / ".rolemux.toml")], "status": shown(checkout)}
-    checkout.git("switch", "-qc", "working-tree")
-    checkout.git("add", "-A")
-    checkout.git("commit", "-qm", "The working tree", "--allow-empty")
-    everything = json.dumps(stored) + checkout.git("cat-file", "--batch-all-objects", "--batch")
-    assert str(project.root) not in everything and str(Path.home()) not in everything
-
-    folder.mkdir(exist_ok=True)
-    refs = ("--branches", "--glob=refs/rolemux/*", "--glob=refs/rolemux-local/*")
-    checkout.git("bundle", "create", "-q", folder / f"{state.__name__}.bundle", *refs)
-    (folder / f"{state.__name__}.json").write_text(json.dumps(stored, indent=1) + "\n")
-
-
-def restore(name, project, folder):
-    """Fills an empty folder, and the provider's sessions. Returns what `shown` gave when it was stored."""
-    project.git("init", "-q")
-    project.git("fetch", "-q", "--update-head-ok", folder / f"{name}.bundle", "refs/*:refs/*")
-    project.git("reset", "-q", "--hard")
-    project.git("restore", "--source", "working-tree", ".")
-    stored = json.loads((folder / f"{name}.json").read_text())
-    project.configure()
-    trust = {str(project.root / ".rolemux.toml"): stored["trust"]}
-    (Path.home() / ".rolemux" / "trust.json").write_text(json.dumps(trust))
-    for status in stored["status"].values():
-        project.provider.sessions.update({each["id"]: [] for each in status.get("sessions", {}).values()})
-    return stored["status"]

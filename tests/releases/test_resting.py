@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.releases import resting
-from tests.releases.resting import API, CLI, YES
+from tests.releases import resting, storing
+from tests.releases.resting import API, CLI, long_file
+from tests.releases.storing import YES
 from tests.releases.test_promises import lost
 from tests.signing.conftest import SIGNERS
 from tests.support.project import Project
-from tests.support.scripted import approve, done, plan, unit, write
+from tests.support.scripted import approve, done, plan, reply, unit, write
 
 FOLDERS = sorted(Path(__file__).parent.glob("*-resting"))
 STORED = [(folder, file.stem) for folder in FOLDERS for file in sorted(folder.glob("*.bundle"))]
@@ -21,10 +22,15 @@ class Stored(Project):
     def __init__(self, root, provider, folder, state):
         root.mkdir()
         super().__init__(root, provider)
-        self.was = resting.restore(state, self, folder)
+        self.was = storing.restore(state, self, folder)
+        self.old_worktree = storing.worktrees_folder(self) / "job"
+
+    def tasks_file(self, path):
+        """Its text in the folder that `path` names for the task."""
+        return Path(self.rolemux("path", "job").path, path).read_text()
 
     def resume(self):
-        return self.rolemux("run", "--resume", "job")
+        return self.rolemux("resume", "job")
 
     def decide_stored_gate(self, decision="approve", *feedback):
         gate = ("--gate", self.was["job"]["approval_id"], "--decision", decision, *feedback)
@@ -111,7 +117,7 @@ def rejected_review(project):
 
 
 def pulled(project):
-    assert project.rolemux("apply", "job").exit_code == 0 and project.read("a.py") == "a = 3\n"
+    assert project.rolemux("apply", "job").exit_code == 0 and project.tasks_file("a.py") == "a = 3\n"
     project.will_fix()
     project.finish(project.resume())
     assert "not three" in project.implementer.last_request.prompt
@@ -135,8 +141,65 @@ def raced(project):
     last_gate(project)
 
 
+def queued_race(project):
+    for model, text in (("implementer", "a = 2\n"), ("member", "a = 3\n")):
+        project.provider.actor(model).will(write("a.py", text), done())
+    labels = {each["implementer"]: each["label"] for each in project.rolemux("compare", "job").candidates}
+    project.reviewer.will(reply({"winner": labels["claude/implementer"]}), approve())
+    project.finish(project.resume())
+    assert len(project.provider.actor("member").requests) == 1
+
+
+def recorded(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    assert project.rolemux("implement", "job").status == "implemented"
+    implemented(project)
+
+
+def implemented(project):
+    project.reviewer.will(approve())
+    project.finish(project.rolemux("code", "review", "job"))
+    assert "-a = 1\n+a = 2" in project.reviewer.last_request.prompt
+
+
+def fixed(project):
+    project.reviewer.will(approve("F1"))
+    project.finish(project.resume())
+    assert project.resumed("reviewer") and "-a = 3\n+a = 2" in project.reviewer.last_request.prompt
+
+
+def approved(project):
+    assert project.rolemux("status", "job").phase == "completed"
+
+
+def follow_up(project):
+    (later,) = set(project.was) - {"job"}
+    assert project.rolemux("approve", later, "--gate", project.was[later]["approval_id"], YES).exit_code == 0
+    return later
+
+
+def undone(project):
+    assert project.read("a.py") == "a = 1\n"
+    assert project.rolemux("apply", "job").exit_code == 0
+
+
+def hand_edit(project):
+    assert project.rolemux("status", "job").status == "review_needed"
+    project.reviewer.will(approve())
+    project.finish(project.resume())
+    assert "+a = 2  # By hand" in project.reviewer.last_request.prompt
+
+
+def out_of_rounds(project):
+    assert project.rolemux("budget", "extend", "job", "--review-rounds", "1", YES).exit_code == 0
+    stopped_in_a_fix(project)
+
+
 DOUBLED = {"a.py": "a = 2\n"}
 BUILT = {"api.py": "api = 1\n", "cli.py": "cli = 1\n"}
+MORE = {"a.py": "a = 2\n", "more.py": "more = 1\n"}
+WITHOUT_THE_EDITS = {"a.py": long_file(first=2, last=1)}
+# For each state, what carries it on, and what its commit then holds. The first may name a task to commit.
 WAYS_ON = {
     "planners_question": (planners_question, BUILT),
     "plan_gate": (plan_gate, BUILT),
@@ -155,7 +218,23 @@ WAYS_ON = {
     "worktree_gate": (last_gate, DOUBLED),
     "raced": (raced, DOUBLED),
     "signed": (completed, DOUBLED),
+    "recorded": (recorded, DOUBLED),
+    "implemented": (implemented, DOUBLED),
+    "fixed": (fixed, DOUBLED),
+    "out_of_rounds": (out_of_rounds, DOUBLED),
+    "follow_up": (follow_up, MORE),
+    "undone": (undone, DOUBLED),
+    "unrelated_commit": (last_gate, DOUBLED),
+    "scoped_commit": (last_gate, DOUBLED),
+    "gate_on_edits": (last_gate, WITHOUT_THE_EDITS),
+    "completed_on_edits": (approved, WITHOUT_THE_EDITS),
+    "queued_race": (queued_race, DOUBLED),
+    "completed_in_worktree": (approved, DOUBLED),
+    "signed_in_worktree": (approved, DOUBLED),
+    "hand_edit_in_worktree": (hand_edit, {"a.py": "a = 2  # By hand\n"}),
 }
+for name in resting.STATES.keys() - WAYS_ON.keys():
+    WAYS_ON[name] = WAYS_ON[name.removesuffix("_in_worktree").removesuffix("_in_checkout")]
 
 
 def stored_as(*states):
@@ -176,14 +255,14 @@ def tips(project):
 
 
 def test_each_stored_state_has_a_way_on():
-    assert {state for _, state in STORED} == {state.__name__ for state in resting.STATES} == set(WAYS_ON)
+    assert {state for _, state in STORED} == set(resting.STATES) == set(WAYS_ON)
 
 
-@stored_as(*WAYS_ON)
+@stored_as(*resting.STATES)
 def test_looking_shows_the_same_and_rewrites_nothing(stored):
     before = stored.stored_state()
 
-    assert lost(lasting(stored.was), resting.shown(stored)) == []
+    assert lost(lasting(stored.was), storing.shown(stored)) == []
     for task, was in stored.was.items():
         for command in ("diff", "log", "usage"):
             assert stored.rolemux(command, task).exit_code == 0
@@ -200,24 +279,25 @@ def lasting(statuses):
     return {task: {name: was[name] for name in fields if name in was} for task, was in statuses.items()}
 
 
-@stored_as(*WAYS_ON)
+@stored_as(*resting.STATES)
 def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, state, tmp_path):
     carry_on, files = WAYS_ON[state]
     clone, old = resting.with_origin(stored, tmp_path), tips(stored)
 
-    carry_on(stored)
-    assert stored.rolemux("commit", "job").exit_code == 0
+    task = carry_on(stored) or "job"
+    committed = stored.rolemux("commit", task)
+    assert committed.exit_code == 0, committed
 
     changed = stored.git("show", "--format=", "--name-only").split()
     assert {path: stored.git("show", f"HEAD:{path}") for path in changed} == files
     assert stored.rolemux("verify", "HEAD").exit_code == 0
 
     stored.git("push", "-q")
-    assert stored.rolemux("push", "job", YES).exit_code == 0
+    assert stored.rolemux("push", *{"job", task}, YES).exit_code == 0
     clone.git("pull", "-q")
     assert clone.rolemux("pull").exit_code == 0
 
-    assert clone.rolemux("status", "job").phase == "completed"
+    assert clone.rolemux("status", task).phase == "completed"
     assert clone.rolemux("verify", "HEAD").exit_code == 0
     assert tips(clone) == tips(stored)
     assert [ref for ref, tip in old.items() if tip not in clone.git("rev-list", ref)] == []
@@ -237,7 +317,7 @@ def test_after_a_revision_the_reviewer_is_not_sent_the_units_that_it_had_seen(st
     assert [name for name in ("api", "cli", "docs") if f"Instructions for {name}" in delta] == ["docs"]
 
 
-@stored_as("code_gate")
+@stored_as("code_gate", "code_gate_in_worktree")
 def test_a_stored_gate_takes_a_request_for_changes(stored):
     stored.implementer.will(write("a.py", "a = 4\n"), done())
     stored.reviewer.will(approve("F1"))
@@ -269,10 +349,46 @@ def test_a_clone_that_holds_the_old_state_is_only_behind(stored, tmp_path):
     assert clone.rolemux("status", "job").phase == "completed"
 
 
-@stored_as("signed")
+@stored_as("signed", "signed_in_worktree")
 def test_a_stored_signature_still_proves_its_change(stored):
     stored.rolemux("commit", "job")
 
     verified = stored.rolemux("verify", "HEAD~..", "--signers", SIGNERS, "--not-author")
 
     assert verified.exit_code == 0 and verified.commits[0]["approved_by"] == ["teammate@example.com"]
+
+
+@stored_as("gate_on_edits", "completed_on_edits")
+def test_the_edits_beneath_a_task_stay_uncommitted(stored, state):
+    carry_on, _ = WAYS_ON[state]
+    carry_on(stored)
+
+    assert stored.rolemux("commit", "job").exit_code == 0
+
+    assert stored.git("status", "--porcelain").splitlines() == [" M a.py", " M notes.txt", "?? draft.py"]
+    assert stored.read("a.py") == long_file(first=2, last="'mine'")
+    assert (stored.read("notes.txt"), stored.read("draft.py")) == ("The user's own edit\n", "draft = 1\n")
+
+
+@stored_as("unrelated_commit", "unrelated_commit_in_worktree", "scoped_commit", "scoped_commit_in_worktree")
+def test_a_task_lands_on_what_was_committed_meanwhile(stored):
+    meanwhile = stored.git("rev-parse", "HEAD")
+    last_gate(stored)
+
+    assert stored.rolemux("commit", "job").exit_code == 0
+
+    assert stored.git("rev-parse", "HEAD~") == meanwhile
+    assert stored.git("status", "--porcelain") == ""
+
+
+@stored_as("hand_edit_in_worktree")
+def test_a_file_of_ones_own_in_a_stored_worktree_outlives_the_commit(stored):
+    assert str(stored.old_worktree) in stored.git("worktree", "list")
+    hand_edit(stored)
+
+    assert stored.rolemux("commit", "job").exit_code == 0
+
+    on_disk = [file.read_text() for file in stored.old_worktree.glob("todo.txt")]
+    refs = stored.git("for-each-ref", "--format=%(refname)", "refs/rolemux-saved").split()
+    saved = [stored.git("show", f"{ref}:todo.txt") for ref in refs]
+    assert "The user's own file\n" in on_disk + saved
