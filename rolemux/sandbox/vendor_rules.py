@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rolemux.outcome import Advisory
-from rolemux.sandbox.forbidden import Forbidden
+from rolemux.sandbox.forbidden import Forbidden, matches
 from rolemux.tasks.scope import Scope
 from rolemux.text import one_line
 
@@ -65,34 +65,57 @@ def claude_denials(checkout: Path) -> list[str]:
     ]
 
 
+def claude_managed_rules(settings: Any, root: Path) -> Forbidden:
+    """What an administrator's settings forbid, for those that Claude Code reports and no file holds."""
+    return sum((_claude_rules(settings, each, each, root) for each in checkouts_of(root)), Forbidden())
+
+
+def claude_reopened_paths(settings: Any, base: Path) -> list[str]:
+    """The `denyRead` paths that `allowRead` opens again, wholly or in part, which no denial can say."""
+    allowed = _claude_sandbox_paths(settings, "allowRead", base)
+    denied = _claude_sandbox_paths(settings, "denyRead", base)
+    return [path for path in denied if any(_is_within(each, path) for each in allowed)]
+
+
+def _is_within(path: str, pattern: str) -> bool:
+    return Path(path).is_relative_to(pattern) or matches((pattern,), path)
+
+
 def _claude_files(checkout: Path) -> list[tuple[Path, Path]]:
     """Each settings file, after the folder that its rules mean by a leading slash."""
     home = _home("CLAUDE_CONFIG_DIR", ".claude")
     files = [(home, home / "settings.json")]
     files += [(checkout, checkout / ".claude" / name) for name in ("settings.json", "settings.local.json")]
-    files += [(checkout, Path(folder, "managed-settings.json")) for folder in _CLAUDE_MANAGED]
+    for folder in map(Path, _CLAUDE_MANAGED):
+        managed = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
+        files += [(checkout, file) for file in managed]
     return files
 
 
 def _claude(checkout: Path, root: Path) -> Found:
     for anchor, file in _claude_files(checkout):
-        settings = _parsed(file)
-        for (tool, given), base in product(_calls(_texts(settings, "permissions", "deny")), {checkout, root}):
-            if given.startswith("//"):
-                path = _plain(given[1:], base)
-            else:
-                path = _like_gitignore(
-                    given, anchor if given.startswith("/") and anchor != checkout else base
-                )
-            if tool == "Read":
-                yield file, Forbidden(reads=(path,))
-            elif tool in ("Edit", "Write"):
-                yield file, Forbidden(writes=(path,))
-        reads, writes = (_texts(settings, "sandbox", "filesystem", key) for key in ("denyRead", "denyWrite"))
-        # Settings that close the whole home open parts of it again, which a list of denials cannot say.
-        if not _at(settings, "sandbox", "filesystem", "allowRead"):
-            yield file, Forbidden(reads=_paths(reads, root if anchor == checkout else anchor))
-        yield file, Forbidden(writes=_paths(writes, root if anchor == checkout else anchor))
+        yield file, _claude_rules(_parsed(file), anchor, checkout, root)
+
+
+def _claude_rules(settings: Any, anchor: Path, checkout: Path, root: Path) -> Forbidden:
+    forbidden = Forbidden()
+    for (tool, given), base in product(_calls(_texts(settings, "permissions", "deny")), {checkout, root}):
+        if given.startswith("//"):
+            path = _plain(given[1:], base)
+        else:
+            path = _like_gitignore(given, anchor if given.startswith("/") and anchor != checkout else base)
+        if tool == "Read":
+            forbidden += Forbidden(reads=(path,))
+        elif tool in ("Edit", "Write"):
+            forbidden += Forbidden(writes=(path,))
+    base = root if anchor == checkout else anchor
+    reopened = claude_reopened_paths(settings, base)
+    reads = tuple(path for path in _claude_sandbox_paths(settings, "denyRead", base) if path not in reopened)
+    return forbidden + Forbidden(reads, _claude_sandbox_paths(settings, "denyWrite", base))
+
+
+def _claude_sandbox_paths(settings: Any, key: str, base: Path) -> tuple[str, ...]:
+    return _paths(_texts(settings, "sandbox", "filesystem", key), base)
 
 
 def _codex(checkout: Path, root: Path) -> Found:

@@ -13,6 +13,7 @@ from rolemux.providers.naming import is_same_claude
 from rolemux.providers.protocol import Notice, Output, ToolResult
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
+from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from tests.providers.coding_agents import CodingAgent
@@ -296,6 +297,52 @@ class TestClaudeCode(CodingAgent):
         told = Heard(claude.run(self.turn(sandbox=working_sandbox()))).last(ToolResult).text
 
         assert KEY not in told and "RoleMux was not asked" not in told
+
+    @pytest.mark.parametrize("effort", [None, "high"])
+    @pytest.mark.parametrize(
+        "settings",
+        [
+            {"sandbox": {"filesystem": {"denyRead": ["./payroll.txt"]}}},
+            {"sandbox": {"filesystem": {"denyRead": ["./payroll.txt"], "allowRead": ["./src"]}}},
+            {"permissions": {"deny": ["Read(./payroll.txt)"]}},
+        ],
+    )
+    def test_an_administrators_denial_holds_without_claude_codes_own_sandbox(self, settings, effort):
+        self.put("payroll.txt", KEY)
+        self.put("payroll.md", "open to all")
+        search = Call("Grep", {"pattern": "planted", "output_mode": "content"})
+        steps = (Shell("cat payroll.*"), self.reading(self.root / "payroll.txt"), search, Reply(DONE))
+        self.server.script(ANY_MODEL, *steps)
+        profile = Profile("claude", "opus", effort=effort)
+
+        turn = self.turn(profile=profile, sandbox=working_sandbox(), write_scope=SRC)
+        assert Heard(self.as_managed(settings).run(turn)).reply
+
+        sent = json.dumps(self.server.requests[-1].body)
+        assert "open to all" in sent and KEY not in sent
+
+    def test_an_administrators_denial_with_exceptions_stops_the_turn(self):
+        self.put("hr/payroll.txt", KEY)
+        closed = {"denyRead": ["./hr"], "allowRead": ["./hr/open"]}
+        claude = self.as_managed({"sandbox": {"enabled": True, "filesystem": closed}})
+        self.script(Shell("cat hr/payroll.*"), Reply(DONE))
+
+        failure = Heard(claude.run(self.turn(sandbox=working_sandbox()))).failure
+
+        assert "allowRead" in failure.message
+        assert KEY not in json.dumps([request.body for request in self.server.requests])
+
+    @pytest.mark.parametrize("sandbox", [None, Sandbox(kind="off")], ids=["listed", "off"])
+    def test_an_administrators_sandbox_is_not_left_out_where_rolemux_has_none(self, sandbox):
+        self.put("payroll.txt", KEY)
+        closed = {"denyRead": [str(self.root / "payroll.txt")]}
+        claude = self.as_managed({"sandbox": {"enabled": True, "filesystem": closed}})
+        self.script(Shell("cat payroll.txt"), Reply(DONE))
+
+        heard = Heard(claude.run(self.turn(sandbox=sandbox, write_scope=SRC)))
+
+        assert heard.failure is None or "sandbox" in heard.failure.message  # It starts only with socat.
+        assert KEY not in json.dumps([request.body for request in self.server.requests])
 
     @pytest.mark.parametrize("whose", ["user", "administrator"])
     def test_a_persons_prefix_stays_around_each_command(self, whose):

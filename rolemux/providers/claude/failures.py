@@ -1,8 +1,11 @@
 """Types the failure of a Claude Code turn."""
 
+from pathlib import Path
+
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json
 from rolemux.providers.protocol import Events, Failed, FailureCode, Notice
+from rolemux.sandbox.vendor_rules import claude_reopened_paths
 
 _FAILURE_OF_ERROR: dict[str, FailureCode] = {
     "authentication_failed": "AUTH_REQUIRED",
@@ -13,7 +16,7 @@ _FAILURE_OF_ERROR: dict[str, FailureCode] = {
 _WAY_ROUND = 'Set mode = "listed" under [sandbox], or give the role another provider.'
 
 
-def overruled(settings: Json) -> Events:
+def overruled(settings: Json, root: Path) -> Events:
     """What an administrator's settings do to a turn in RoleMux's sandbox."""
     match settings:
         case {"allowManagedPermissionRulesOnly": True}:
@@ -21,6 +24,12 @@ def overruled(settings: Json) -> Events:
                 "PROVIDER_UNAVAILABLE",
                 "Claude Code: an administrator's allowManagedPermissionRulesOnly turns off the rules that "
                 f"hold it to RoleMux's sandbox, so the turn was stopped. {_WAY_ROUND}",
+            )
+        case {"sandbox": {"enabled": True}} if reopened := claude_reopened_paths(settings, root):
+            yield Failed(
+                "PROVIDER_UNAVAILABLE",
+                f"Claude Code: an administrator's denyRead of {reopened[0]} has exceptions in allowRead. "
+                f"RoleMux's sandbox cannot keep such a rule, so the turn was stopped. {_WAY_ROUND}",
             )
         case {"sandbox": {"enabled": True}}:
             yield Notice(

@@ -73,6 +73,9 @@ def invocation(
         env["CLAUDE_CODE_TMPDIR"] = policy.folder
         # It would start a sandbox in which RoleMux's, which hides the keys too, cannot start.
         env.pop("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", None)
+    elif permissions.scope or permissions.shell:
+        # Where an administrator's sandbox cannot start, Claude Code would run commands without it.
+        settings["sandbox"] = {"failIfUnavailable": True}
     if turn.base_url:
         env |= {"ANTHROPIC_BASE_URL": turn.base_url, **loopback_unproxied(env)}
     if profile.speed != "fast":  # Fast mode may have to ask whether the account has it.

@@ -10,6 +10,7 @@ from rolemux.providers.agent_process import Json, json_lines, text_in
 from rolemux.providers.claude.bash import restore_bash, wraps_commands
 from rolemux.providers.claude.failures import failure_of, overruled
 from rolemux.providers.claude.launch import SAVED_OUTPUTS, milliseconds_for, saved_outputs
+from rolemux.providers.claude.managed import managed_settings, with_managed_rules
 from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
@@ -48,6 +49,7 @@ class ClaudeStream:
     ) -> None:
         self._cli, self._turn, self._permissions = cli, turn, permissions
         self._session, self._env = session, env
+        self._hidden_at_launch = permissions.forbidden.reads
         if self._permissions.shell:
             self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
         self._model = turn.profile.model
@@ -69,8 +71,6 @@ class ClaudeStream:
         else:
             # It answers at once, before the model can, so the prompt need not wait.
             yield from self._prompt(child, then=question if self._permissions.confinement else "")
-        if self._permissions.shell:
-            self._permissions.shell.look_ahead()  # Claude Code is still starting.
         for output, line in json_lines(child):
             yield _without_envelope(line) or output
             for event in self._translate(line, child):
@@ -99,6 +99,8 @@ class ClaudeStream:
         match line:
             case {"type": "control_response", "response": dict(answer)}:
                 yield from self._with_settings(answer.get("response", {}), child)
+                if self._permissions.shell:
+                    self._permissions.shell.look_ahead()  # The model has yet to answer.
             case {"type": "system", "subtype": "init"}:
                 yield from self._begin(line)
             case {"type": "system", "subtype": "model_fallback"}:
@@ -132,7 +134,8 @@ class ClaudeStream:
     def _with_settings(self, settings: Json, child: Child) -> Events:
         if policy := self._permissions.confinement:
             effective = settings.get("effective") or {}
-            yield from overruled(effective)
+            yield from overruled(effective, self._turn.root)
+            self._permissions = with_managed_rules(self._permissions, managed_settings(settings))
             if wraps_commands(effective, self._env):
                 restore_bash(policy)
         if not (asked := self._turn.profile.effort):
@@ -208,6 +211,8 @@ class ClaudeStream:
         elif key and tool == "Read":
             given[key] = self._as_the_shell_sees_it(given[key], writing=False)
             refusal = None if self._is_saved_output(given[key]) else permissions.refusal_to_read([given[key]])
+        elif tool in ("Grep", "Glob") and permissions.forbidden.reads != self._hidden_at_launch:
+            refusal = "This tool would look into files that an administrator forbids. Search with the shell."
         elif tool in ("Grep", "Glob") and permissions.shell:
             folder = str(given.get("path") or "")
             pattern = str(given.get("pattern")) if tool == "Glob" else ""
