@@ -16,10 +16,10 @@ from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signing import sign
 from rolemux.gitstore.trees import write_blob, write_tree
+from rolemux.proof.proofs import proofs
+from rolemux.proof.signatures import Signature, keep
+from rolemux.proof.statement import Predicate, statement_about
 from rolemux.tasks.approval import NOTE_FORMAT, Approval
-from rolemux.tasks.statement import Predicate, statement_about
-from rolemux.workspace.proofs import proofs
-from rolemux.workspace.signatures import Signature, keep
 
 _LINES = 50
 

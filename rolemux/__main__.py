@@ -11,7 +11,7 @@ def main() -> NoReturn:
     _use_utf8_inside()
     # Importing only allocates, so collecting garbage during it is wasted.
     gc.set_threshold(200_000)
-    from rolemux.cli.main import run_and_exit
+    from rolemux.cli import run_and_exit
 
     run_and_exit()
 

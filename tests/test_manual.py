@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 import pytest
 
-from rolemux.cli.implement import implement_task
-from rolemux.cli.main import root
+from rolemux.cli import root
+from rolemux.commands.implement import implement_task
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

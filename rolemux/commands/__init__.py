@@ -1,1 +1,1 @@
-"""What a person can ask for: one module for each command, named after it."""
+"""One module for each command, with its options, its act and its view."""

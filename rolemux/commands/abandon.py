@@ -1,15 +1,21 @@
 """`abandon`: ends a task for good."""
 
-from rolemux.engine.finishing import finish_pull_requests
+import click
+
+from rolemux.commands.finishing import finish_pull_requests
+from rolemux.commands.terminal.options import (
+    task_argument,
+)
+from rolemux.commands.terminal.output import reports
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import reported
 from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
-from rolemux.workspace.standing import reported
+from rolemux.tree.worktrees import awaits_landing, remove_worktree
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import awaits_landing, remove_worktree
 
 
 def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
@@ -34,3 +40,11 @@ def _abandoned(workspace: Workspace, task: Task) -> Task:
     return (
         task if task.phase in ("approved", "abandoned") else amendments.abandoned(recovered(workspace, task))
     )
+
+
+@click.command("abandon")
+@task_argument()
+@reports()
+def abandon_command(task_id: str) -> Outcome[Standing]:
+    """End a task. Its record and its files stay."""
+    return abandon(Workspace.here(), task_id)

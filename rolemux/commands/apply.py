@@ -1,9 +1,16 @@
 """`apply`: brings a task's stored change into this working tree, and the task with it."""
 
+import click
 from msgspec.structs import asdict, replace
 
+from rolemux.commands.terminal.options import task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say
+from rolemux.commands.terminal.task_view import show_task
+from rolemux.commands.terminal.working import working
 from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import reported
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, Layer
@@ -17,9 +24,9 @@ from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.turns import moved
-from rolemux.text import listed
-from rolemux.workspace.baselines import baselines_here
-from rolemux.workspace.files import (
+from rolemux.text import counted, listed
+from rolemux.tree.baselines import baselines_here
+from rolemux.tree.files import (
     baseline_of,
     checked_scope,
     commits_since_baseline,
@@ -27,9 +34,8 @@ from rolemux.workspace.files import (
     set_baseline,
     stored_change,
 )
-from rolemux.workspace.missing import missing_files
-from rolemux.workspace.standing import reported
-from rolemux.workspace.stored import (
+from rolemux.tree.missing import missing_files
+from rolemux.tree.stored import (
     Landing,
     Recorded,
     authors,
@@ -39,9 +45,9 @@ from rolemux.workspace.stored import (
     scope_of,
     users_own,
 )
-from rolemux.workspace.tree_watch import forget_first_look
+from rolemux.tree.tree_watch import forget_first_look
+from rolemux.tree.worktrees import remove_worktree
 from rolemux.workspace.workspace import Workspace, new_mark
-from rolemux.workspace.worktrees import remove_worktree
 
 
 class Applied(Standing, frozen=True, kw_only=True):
@@ -232,3 +238,22 @@ def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer,
             "Apply in another checkout",
             lambda task: replace(moved(recovered(workspace, task), home), base_commit=None),
         )
+
+
+def _show_apply(outcome: Outcome[Applied]) -> None:
+    written = outcome.result.written
+    say(f"Applied to {counted(len(written), 'file')}." if written else "No file needed changing.")
+    show_task(outcome)
+
+
+@click.command("apply")
+@task_argument()
+@click.option("--worktree", is_flag=True, help="Into a worktree of its own, leaving this checkout alone.")
+@reports(_show_apply)
+def apply_command(task_id: str, worktree: bool) -> Outcome[Applied]:
+    """Bring a task's change into this checkout.
+
+    The task then lives here. Your own edits are never overwritten.
+    """
+    with working() as workspace:
+        return apply(workspace, task_id, worktree=worktree)

@@ -1,26 +1,41 @@
 """`approval show` and `approval respond`: reading a gate, and deciding it."""
 
 from collections.abc import Sequence
+from typing import get_args
 
+import click
 from msgspec.structs import asdict, replace
 
+from rolemux.commands.finishing import complete_the_plan, finish_pull_requests
+from rolemux.commands.terminal.options import (
+    confirmation,
+    confirmed_option,
+    detach_option,
+    sign_option,
+    task_argument,
+    text_option,
+)
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_lines
+from rolemux.commands.terminal.task_view import show_task
+from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import operate
-from rolemux.engine.finishing import complete_the_plan, finish_pull_requests
+from rolemux.engine.gate_report import diff_commands, edited_report, gate_report, gate_warnings
+from rolemux.engine.standing import reported, standing
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import lives_here
+from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.proof.signatures import Signature, has_signed, keep, signed
 from rolemux.tasks import gates
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision, Task
-from rolemux.workspace.files import gate_is_stale
-from rolemux.workspace.gate_report import diff_commands, edited_report, gate_report, gate_warnings
-from rolemux.workspace.missing import missing_files
+from rolemux.tree.files import gate_is_stale
+from rolemux.tree.missing import missing_files
 from rolemux.workspace.privacy import persons_text
-from rolemux.workspace.signatures import Signature, has_signed, keep, signed
-from rolemux.workspace.standing import reported, standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _EFFECTS = {"approve": "approves", "request_changes": "requests changes at", "discuss": "leaves open"}
@@ -132,3 +147,84 @@ def _undelivered(task: Task, response: gates.Response, edited: bool) -> list[Adv
 def _subject(gate_id: str, response: gates.Response) -> str:
     subject = f"{response.decision.replace('_', ' ').capitalize()} {gate_id}"
     return f"{subject}: {response.feedback}" if response.feedback else subject
+
+
+def show_gate(outcome: Outcome[ShownGate]) -> None:
+    gate = outcome.result
+    if not gate.approval_id:
+        say("No gate is open.")
+        show_task(outcome)
+        return
+    say_lines(report_lines(gate.report))
+    responding = f"rolemux approval respond {outcome.about.id} --gate {gate.approval_id} --decision"
+    say("\nNext, one of:", bold=True)
+    for choice in ("approve", "request_changes --feedback TEXT", "discuss"):
+        say(f"  {responding} {choice}", fg="cyan")
+
+
+@click.group("approval")
+def approval_command() -> None:
+    """Read and decide a gate, here or on a draft pull request."""
+
+
+@approval_command.command("show")
+@task_argument()
+@reports(show_gate, read_only=True)
+def approval_show(task_id: str) -> Outcome[ShownGate]:
+    """Show the open gate's report."""
+    return show(Workspace.here(), task_id)
+
+
+@approval_command.command("respond")
+@task_argument()
+@click.option("--gate", required=True, metavar="G", help="The gate's id, as `approval show` prints it.")
+@click.option("--decision", required=True, type=click.Choice(get_args(Decision)))
+@text_option("feedback", "What should change, or what to discuss.", required=False)
+@sign_option
+@confirmed_option
+@detach_option
+@reports()
+def approval_respond(
+    task_id: str,
+    gate: str,
+    decision: Decision,
+    feedback: str | None,
+    sign: bool,
+    human_confirmed: bool,
+    detach: bool,
+) -> Outcome[Standing]:
+    """Record a person's decision. Request changes also makes the fix."""
+    with working() as workspace:
+        return respond(
+            workspace,
+            task_id,
+            gate,
+            decision,
+            feedback,
+            confirmation(human_confirmed),
+            detach=detach,
+            sign=sign,
+        )
+
+
+@approval_command.command("publish")
+@task_argument()
+@confirmed_option
+@reports()
+def approval_publish(task_id: str, human_confirmed: bool) -> Outcome[Standing]:
+    """Show the open gate on a draft pull request. This cannot be undone."""
+    from rolemux.commands.publish import publish
+
+    return publish(Workspace.here(), task_id, confirmation(human_confirmed))
+
+
+@approval_command.command("sync")
+@task_argument()
+@detach_option
+@reports()
+def approval_sync(task_id: str, detach: bool) -> Outcome[Standing]:
+    """Send the pull request's new comments as Request changes, and make the fix."""
+    from rolemux.commands.sync import sync
+
+    with working() as workspace:
+        return sync(workspace, task_id, detach=detach)

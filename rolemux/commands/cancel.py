@@ -1,10 +1,16 @@
 """`cancel`: stops a running operation."""
 
+import click
+
+from rolemux.commands.terminal.options import (
+    task_argument,
+)
+from rolemux.commands.terminal.output import reports
 from rolemux.commands.wait import went_idle
+from rolemux.engine.standing import reported
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.standing import Standing
-from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 
 _CANCEL_PATIENCE_SECONDS = 60
@@ -20,3 +26,11 @@ def cancel(
             message = f"{task_id} has not stopped. If its process is suspended, continue it or end it."
             raise RoleMuxError("NOT_STOPPED", message, exit_code=EXIT_FAILED, retryable=True)
     return reported(workspace, task_id)
+
+
+@click.command("cancel")
+@task_argument()
+@reports()
+def cancel_command(task_id: str) -> Outcome[Standing]:
+    """Stop a running operation. `retry` takes it up again."""
+    return cancel(Workspace.here(), task_id)

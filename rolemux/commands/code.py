@@ -1,5 +1,10 @@
 """`code review`: the checks, one review, and after a rejection one fix."""
 
+import click
+
+from rolemux.commands.terminal.options import detach_option, task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import take_step
 from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
@@ -10,3 +15,18 @@ from rolemux.workspace.workspace import Workspace
 def code_review(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
     workspace = with_files(workspace, task_id)
     return take_step(workspace, workspace.acting_task(task_id).id, "code review", detach=detach)
+
+
+@click.group("code")
+def code_command() -> None:
+    """Have a task's code reviewed."""
+
+
+@code_command.command("review")
+@task_argument()
+@detach_option
+@reports()
+def review_command(task_id: str, detach: bool) -> Outcome[Standing]:
+    """Run the checks, then review once; a rejection gets one fix."""
+    with working() as workspace:
+        return code_review(workspace, task_id, detach=detach)

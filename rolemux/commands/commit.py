@@ -1,8 +1,17 @@
 """`commit`: one ordinary commit of the approved patch, and its note."""
 
+import shlex
+from pathlib import Path
+
+import click
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.commands.terminal.options import on_a_terminal, task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next
+from rolemux.commands.terminal.working import working
+from rolemux.config.disk import read_text, replace_text
 from rolemux.engine.landing import check_the_combination, files_updated, needs_rebase, steps_in_checkout
 from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -12,27 +21,27 @@ from rolemux.gitstore.checkout import look_at
 from rolemux.gitstore.commits import own_change, read_commit
 from rolemux.gitstore.committing import commit_change, require_git_at_rest, stage, staged
 from rolemux.gitstore.conflicts import unresolved
+from rolemux.gitstore.editor import edit
 from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.patches import Patched, patched
 from rolemux.gitstore.task_worktrees import has_commit_hooks
 from rolemux.outcome import About, Advisory, Outcome, Paths
+from rolemux.proof.proofs import approval_record, evidence, proofs
 from rolemux.tasks.approval import Approval, approved_task
 from rolemux.tasks.commit_message import commit_message
 from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
+from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
-from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
-from rolemux.workspace.approved_patch import ApprovedPatch, noted_commit
-from rolemux.workspace.files import commits_since_baseline, current_change, is_edited
-from rolemux.workspace.missing import missing_files
-from rolemux.workspace.proofs import approval_record, evidence, proofs
-from rolemux.workspace.stored import Recorded, authors, holding_family, landing, recorded_versions
-from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import (
+from rolemux.tree.approved_patch import ApprovedPatch, noted_commit
+from rolemux.tree.files import commits_since_baseline, current_change, is_edited
+from rolemux.tree.missing import missing_files
+from rolemux.tree.stored import Recorded, authors, holding_family, landing, recorded_versions
+from rolemux.tree.worktrees import (
     began_on,
     commit_named,
     remove_worktree,
@@ -40,6 +49,7 @@ from rolemux.workspace.worktrees import (
     versions_at,
     worktree_of,
 )
+from rolemux.workspace.workspace import Workspace
 
 
 class Committed(Struct, frozen=True):
@@ -311,3 +321,54 @@ def _altered(commit_id: str, meant: Change, made: Change) -> RoleMuxError:
         "so it got no note. To have it reviewed as it is, run `rolemux review --base HEAD~1`."
     )
     return RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Altered(commit_id, paths))
+
+
+def _show_commit(outcome: Outcome[Committed]) -> None:
+    result = outcome.result
+    verb = "Already committed as" if result.already_committed else "Committed"
+    say(f"{verb} {result.commit[:12]}: {result.subject}")
+    say(f"  {listed(result.changed_files, 12)}")
+    say_next(f"git push{f' -u origin {shlex.quote(result.branch)}' if result.branch else ''} && rolemux push")
+
+
+@click.command("commit")
+@task_argument(own=True)
+@click.option("-m", "--message", metavar="TEXT", help="The message; by default the change's own description.")
+@click.option(
+    "--branch", metavar="NAME", help="On a new branch at the task's base, leaving the checkout alone."
+)
+@click.option("-e", "--edit", "editing", is_flag=True, help="Open the message in your editor first.")
+@reports(_show_commit)
+def commit_command(
+    task_id: str, message: str | None, branch: str | None, editing: bool
+) -> Outcome[Committed]:
+    """Commit an approved change, with a note of who approved it.
+
+    What you staged or edited yourself stays as it is, and out of the commit.
+    """
+    file = _edited_message(task_id, message) if editing else None
+    with working() as workspace:
+        try:
+            committed = commit(
+                workspace, task_id, read_text(file, "USAGE") if file else message, branch=branch
+            )
+        except RoleMuxError as error:
+            if file:
+                error.message += "\nYour message is kept for the next --edit."
+            raise
+    if file:
+        file.unlink()
+    return committed
+
+
+def _edited_message(task_id: str, given: str | None) -> Path:
+    """The file stays until the commit is made. Editors know its name."""
+    if not on_a_terminal():
+        raise click.UsageError("An editor needs a terminal. Give the message with -m.")
+    workspace = Workspace.here()
+    draft = drafted_message(workspace, task_id)
+    file = workspace.folder(task_id) / "COMMIT_EDITMSG"
+    if given is not None or not (file.exists() and file.read_bytes().strip()):
+        replace_text(file, given or draft)
+    edit(file)
+    return file

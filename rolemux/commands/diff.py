@@ -1,14 +1,21 @@
 """`diff`: a task's change."""
 
+import sys
+
+import click
 from msgspec import Struct
 
+from rolemux.commands.terminal.options import task_argument
+from rolemux.commands.terminal.output import reports, wants_json
+from rolemux.commands.terminal.pager import page_diff
+from rolemux.commands.terminal.printing import say
 from rolemux.gitstore.changes import write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
-from rolemux.workspace.files import current_change, stored_change
+from rolemux.tree.files import current_change, stored_change
 from rolemux.workspace.workspace import Workspace
 
 
@@ -33,3 +40,22 @@ def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> 
         )
     patch = b"".join(each.patch for each in diffs)
     return Outcome(Diff(list(change), patch.decode(errors="surrogateescape")), about(task))
+
+
+def show_diff(outcome: Outcome[Diff]) -> None:
+    patch = outcome.result.diff
+    if not patch:
+        say("No file has changed.", err=True)
+    elif not sys.stdout.isatty():
+        # Byte for byte, so that it can be piped to `git apply`.
+        click.echo(patch.encode(errors="surrogateescape"), nl=False)
+    else:
+        page_diff(patch)
+
+
+@click.command("diff")
+@task_argument()
+@reports(show_diff, read_only=True)
+def diff_command(task_id: str) -> Outcome[Diff]:
+    """Show a task's change."""
+    return diff(Workspace.here(), task_id, with_binaries=not (wants_json() or sys.stdout.isatty()))

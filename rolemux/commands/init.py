@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.commands.terminal.options import confirmation, confirmed_option
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next
 from rolemux.config import files
 from rolemux.config.disk import checkout_root, shortened
 from rolemux.config.edit import file_to_edit, merge_into
@@ -119,3 +123,26 @@ def _described(proposal: Proposal, folder: Path) -> Iterator[str]:
     if proposal.checks or proposal.setup:
         yield "None of these commands has been run. Agreeing trusts them."
     yield _SANDBOX
+
+
+def say_written(outcome: Outcome[Proposal]) -> None:
+    if written := " and ".join(shortened(Path(file)) for file in outcome.result.written):
+        say(f"Saved {written}. `rolemux configure` changes the models.")
+    else:
+        say("Everything is set already, so nothing was changed.")
+
+
+def _show(outcome: Outcome[Proposal]) -> None:
+    say_written(outcome)
+    say_next('rolemux run "what to change" --quick')
+
+
+@click.command("init")
+@confirmed_option
+@reports(_show)
+def init_command(human_confirmed: bool) -> Outcome[Proposal]:
+    """Set up the models, and this project's checks.
+
+    It shows what it has found, asks once, and never overwrites a setting.
+    """
+    return init(Path.cwd(), confirmation(human_confirmed, default=True))

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 
+import click
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next, say_table
+from rolemux.engine.current import open_families
+from rolemux.engine.standing import at_a_glance
 from rolemux.gitstore.git import git
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task
 from rolemux.tasks.wording import phase_in_words, state_in_words
-from rolemux.text import one_line
-from rolemux.workspace.current import open_families
-from rolemux.workspace.disk_use import disk_use
-from rolemux.workspace.standing import at_a_glance
+from rolemux.text import megabytes, one_line
+from rolemux.tree.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
 
@@ -75,3 +78,35 @@ def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[A
         state=state_in_words(outcome),
         stage=phase_in_words(outcome),
     )
+
+
+def _show(outcome: Outcome[Listing]) -> None:
+    tasks = outcome.result.tasks
+    if not tasks:
+        say("No task is open." if click.get_current_context().params["only_open"] else "No tasks yet.")
+        if outcome.result.hint:
+            say(f"If the remote has tasks, `{outcome.result.hint}` gets them; a clone does not.")
+        say_next('rolemux run "what to change"')
+        return
+    rows = [[task.id, task.state, task.stage, one_line(task.title, 40)] for task in tasks]
+    header = ["TASK", "STATUS", "PHASE", "TITLE"]
+    if any(task.worktree for task in tasks):
+        header.insert(3, "WORKTREE")
+        for row, size in zip(rows, (task.worktree_bytes for task in tasks), strict=True):
+            row.insert(3, megabytes(size) if size else "")
+    say_table(header, rows)
+    unfinished = (
+        task
+        for task in tasks
+        if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate"
+    )
+    if task := next(unfinished, None):
+        say_next(f"rolemux status {task.id}")
+
+
+@click.command("list")
+@click.option("--open", "only_open", is_flag=True, help="Leave out those that are completed or abandoned.")
+@reports(_show, read_only=True)
+def list_command(only_open: bool) -> Outcome[Listing]:
+    """List the tasks, the newest first."""
+    return list_tasks(Workspace.here(), only_open=only_open)

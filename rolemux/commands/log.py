@@ -2,14 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
+import click
 from msgspec import Struct
 
+from rolemux.commands.terminal.log_lines import Printed, Said, TranscriptLines, check_lines
+from rolemux.commands.terminal.options import task_argument
+from rolemux.commands.terminal.output import reports, wants_json
+from rolemux.commands.terminal.printing import say, say_lines, say_next, say_table
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import Task
 from rolemux.workspace.outputs import saved_output
-from rolemux.workspace.transcript import Kind, Line, transcript, transcript_mark
+from rolemux.workspace.transcript import Line, transcript, transcript_mark
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _POLL_SECONDS = 0.2
@@ -19,28 +25,6 @@ class Entry(Struct, frozen=True):
     commit: str
     at: str
     subject: str
-
-
-class Said(Struct, frozen=True):
-    at: str
-    task_id: str
-    role: str
-    kind: Kind
-    text: str
-
-
-class Printed(Struct, frozen=True, kw_only=True):
-    """The last run of a check, a generator or a finding's repro."""
-
-    task_id: str
-    command: str
-    passed: bool
-    exit_code: int | None = None
-    seconds: float | None = None
-    finding: str = ""
-    output: str | None
-    """None if it ran on another machine."""
-    output_at_base: str | None = None
 
 
 class Log(Struct, frozen=True):
@@ -104,3 +88,37 @@ def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
             finding=finding.id,
             output=saved_output(workspace, task.id, "repro", finding.repro),
         )
+
+
+def _show(outcome: Outcome[Log]) -> None:
+    result = outcome.result
+    if result.entries is not None:
+        rows = [[each.commit[:8], each.at[:19].replace("T", " "), each.subject] for each in result.entries]
+        say_table(["COMMIT", "TIME (UTC)", "TRANSITION"], rows)
+    if result.transcript == []:
+        say("No role has worked on this task on this machine.")
+    say_lines(TranscriptLines().of(result.transcript or ()))
+    if result.checks == []:
+        say("No check has run.")
+    say_lines(check_lines(result.checks or ()))
+    say_next(f"rolemux status {outcome.about.id}")
+
+
+@click.command("log")
+@task_argument()
+@click.option("--transcript", is_flag=True, help="Show each role's words, commands, results and refusals.")
+@click.option("--checks", is_flag=True, help="Show what the checks and repros printed when they last ran.")
+@click.option(
+    "--follow", "following", is_flag=True, help="Show the transcript as it grows, until work stops."
+)
+@reports(_show, read_only=True)
+def log_command(task_id: str, transcript: bool, checks: bool, following: bool) -> Outcome[Log]:
+    """Show a task's transitions, its transcript, or its checks' output."""
+    workspace = Workspace.here()
+    if not following:
+        return log(workspace, task_id, of_roles=transcript, of_checks=checks)
+    lines, is_live = TranscriptLines(), not wants_json()
+    with suppress(KeyboardInterrupt):
+        follow(workspace, task_id, lambda said: say_lines(lines.of(said) if is_live else ()))
+    outcome = log(workspace, task_id, of_roles=True, of_checks=checks)
+    return outcome.with_fields(transcript=None) if is_live and outcome.result.transcript else outcome

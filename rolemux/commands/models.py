@@ -3,8 +3,12 @@
 import time
 from pathlib import Path
 
+import click
 from msgspec import Struct
 
+from rolemux.commands.terminal.options import complete_provider
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next, say_table
 from rolemux.config.files import load_config
 from rolemux.errors import EXIT_FAILED, EXIT_USAGE, RoleMuxError
 from rolemux.outcome import Advisory, Outcome
@@ -44,3 +48,27 @@ def list_models(folder: Path, runner: str | None, *, refresh: bool) -> Outcome[O
         if each.problem
     ]
     return Outcome(Offer(models, round(time.time() - oldest))).advising(*problems)
+
+
+def _show(outcome: Outcome[Offer]) -> None:
+    rows = [
+        (each.provider, each.id, " ".join(each.efforts), " ".join(each.speeds))
+        for each in outcome.result.models
+    ]
+    if rows:
+        say_table(("PROVIDER", "MODEL", "EFFORTS", "SPEEDS"), rows)
+    else:
+        say("No models found. Install an agent CLI, set an API key, or name a provider with --runner.")
+    say_next("rolemux configure" if rows else "rolemux doctor")
+
+
+@click.command("models")
+@click.option("--runner", metavar="P", shell_complete=complete_provider, help="Only this provider's models.")
+@click.option("--refresh", is_flag=True, help="Wait for the providers instead of answering from the cache.")
+@reports(_show, read_only=True)
+def models_command(runner: str | None, refresh: bool) -> Outcome[Offer]:
+    """List the models, efforts and speeds on offer.
+
+    It asks the installed agent CLIs, and the APIs that are configured or have a key. It calls no model.
+    """
+    return list_models(Path.cwd(), runner, refresh=refresh)

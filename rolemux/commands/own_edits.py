@@ -15,7 +15,7 @@ from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.own_edits import edits_checked, for_own_edits
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Snapshot, Task
-from rolemux.workspace.files import current_change
+from rolemux.tree.files import current_change
 from rolemux.workspace.workspace import Workspace, timestamp
 
 

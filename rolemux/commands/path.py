@@ -2,16 +2,20 @@
 
 import os
 
+import click
 from msgspec import Struct
 
+from rolemux.commands.terminal.options import task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL
+from rolemux.tree.worktrees import worktree_of
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import worktree_of
 
 
 class Folder(Struct, frozen=True):
@@ -35,3 +39,19 @@ def path(workspace: Workspace, task_id: str) -> Outcome[Folder]:
         with_files(workspace, task_id, even_finished=True)
     folder = worktree_of(workspace, owner).path
     return Outcome(Folder(folder, folder), about(task))
+
+
+def _show_path(outcome: Outcome[Folder]) -> None:
+    click.echo(outcome.result.path)
+
+
+@click.command("path")
+@task_argument()
+@reports(_show_path)
+def path_command(task_id: str) -> Outcome[Folder]:
+    """Print the folder that holds a task's files.
+
+    To go there: cd "$(rolemux path ID)"
+    """
+    with working() as workspace:
+        return path(workspace, task_id)

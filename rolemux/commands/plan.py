@@ -1,5 +1,16 @@
 """`plan start`, `plan review` and `plan revise`."""
 
+import click
+
+from rolemux.commands.graph import Graph, graph
+from rolemux.commands.plan_edit import plan_edit
+from rolemux.commands.terminal.answering import answer_command
+from rolemux.commands.terminal.options import detach_option, id_option, task_argument, text_option
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next, say_table, styled
+from rolemux.commands.terminal.role_flags import Models, role_options, use_models
+from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, take_step, taking
 from rolemux.engine.task_files import with_files
@@ -42,3 +53,84 @@ def plan_revise(
             raise steps.refusal(integration, "plan revise", "every unit is done and integration has begun")
         ready = steps.for_revise(task, feedback)
         return operate(workspace, task, ready, "plan revise", detach=detach, subject=f"Revise: {feedback}")
+
+
+def _show_graph(outcome: Outcome[Graph]) -> None:
+    result, plan_id = outcome.result, outcome.about.id
+    click.echo(f"{styled(plan_id, bold=True)}  {result.complexity}")
+    units = {unit.id: unit for unit in result.units}
+    rows = [
+        [
+            number,
+            name,
+            unit.status,
+            f"{unit.estimated_minutes:g}",
+            ", ".join(unit.depends_on),
+            ", ".join(unit.scope),
+        ]
+        for number, wave in enumerate(result.waves, 1)
+        for name, unit in ((name, units[name]) for name in wave)
+    ]
+    say_table(["WAVE", "UNIT", "STATUS", "MIN", "AFTER", "SCOPE"], rows)
+    say(f"Critical path: {' → '.join(result.critical_path)}")
+    if result.final_checks:
+        say(f"Checks on the whole: {'; '.join(result.final_checks)}")
+    for unit in units.values() if result.summary is not None else ():
+        say(f"\n{unit.id}: {unit.objective}", bold=True)
+        say(unit.instructions)
+        for name in ("context_files", "symbols", "acceptance", "generate", "checks"):
+            if getattr(unit, name):
+                say(f"  {name.replace('_', ' ')}: {'; '.join(getattr(unit, name))}")
+    ready = result.ready
+    say_next(f"rolemux work start {plan_id} {ready[0]}" if ready else f"rolemux status {plan_id}")
+
+
+@click.group("plan", commands=[answer_command("planner"), plan_edit])
+def plan_command() -> None:
+    """Have a change planned, and the plan reviewed."""
+
+
+@plan_command.command("start")
+@text_option("task", "What to change.")
+@role_options("planner", "implementer", "reviewer")
+@id_option
+@worktree_options
+@detach_option
+@reports()
+def plan_start_command(
+    task: str, models: Models, new_id: str | None, worktree: bool | None, base: str | None, detach: bool
+) -> Outcome[Standing]:
+    """Ask the planner for a plan."""
+    with working() as workspace:
+        use_models(workspace, models)
+        return plan_start(workspace, task, new_id, worktree=worktree, base=base, detach=detach)
+
+
+@plan_command.command("review")
+@task_argument()
+@detach_option
+@reports()
+def plan_review_command(task_id: str, detach: bool) -> Outcome[Standing]:
+    """Review the plan once; a rejection gets one revision."""
+    with working() as workspace:
+        return plan_review(workspace, task_id, detach=detach)
+
+
+@plan_command.command("revise")
+@task_argument()
+@text_option("feedback", "What should change in the plan.")
+@detach_option
+@reports()
+def plan_revise_command(task_id: str, feedback: str, detach: bool) -> Outcome[Standing]:
+    """Reopen the plan for the units that have not started."""
+    with working() as workspace:
+        return plan_revise(workspace, task_id, feedback, detach=detach)
+
+
+@plan_command.command("graph")
+@task_argument()
+@click.option("--full", is_flag=True, help="Include each unit's packet.")
+@reports(_show_graph, read_only=True)
+def plan_graph(task_id: str, full: bool) -> Outcome[Graph]:
+    """Show the units, their order and which are ready."""
+    return graph(Workspace.here(), task_id, full=full)

@@ -4,14 +4,25 @@ import io
 import json
 from pathlib import Path
 
+import click
 import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import LiteralScalarString, walk_tree
 
+from rolemux.commands.terminal.options import (
+    complete_path,
+    confirmation,
+    confirmed_option,
+    on_a_terminal,
+    read_input,
+    task_argument,
+)
+from rolemux.commands.terminal.output import reports
 from rolemux.config.disk import read_text, replace_text
 from rolemux.engine.reading import read_plan
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.editor import edit
 from rolemux.outcome import Advisory, Confirm, Outcome
@@ -23,7 +34,6 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
 from rolemux.tasks.turns import BadReply
 from rolemux.text import nearest
-from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _HEADING = "# Save and close to replace the plan. A unit that has started cannot change.\n"
@@ -112,3 +122,23 @@ def _require_known(fields: object, known: tuple[str, ...]) -> None:
     for key in fields if isinstance(fields, dict) else ():
         if key not in known:
             raise BadReply(f"It has the unknown key {key!r}.{nearest(str(key), known)}")
+
+
+@click.command("edit")
+@task_argument()
+@click.option(
+    "--from", "source", metavar="FILE", shell_complete=complete_path, help="Read YAML or JSON; - is stdin."
+)
+@confirmed_option
+@reports()
+def plan_edit(task_id: str, source: str | None, human_confirmed: bool) -> Outcome[Standing]:
+    """Change the plan yourself, in your editor. No model is called."""
+    from rolemux.commands.plan_edit import edit_plan, editable_task, plan_from_editor
+
+    workspace = Workspace.here()
+    if source is not None:
+        task = editable_task(workspace, task_id)
+        return edit_plan(workspace, task, read_input(source), confirmation(human_confirmed))
+    if not on_a_terminal():
+        raise click.UsageError("An editor needs a terminal. Give the plan with --from FILE.")
+    return plan_from_editor(workspace, task_id)

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
+from typing import TYPE_CHECKING
 
+import click
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.commands.commit import commit, deliverable
-from rolemux.engine.delivery_text import description_of, with_description
+from rolemux.commands.exchange import merged_records
+from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say
+from rolemux.commands.terminal.working import working
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import address_of, find_target
+from rolemux.github.delivery_text import description_of, with_description
 from rolemux.github.markdown import inert
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore import refs
@@ -21,15 +28,14 @@ from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
 from rolemux.gitstore.revisions import commits_beyond, rewrite_of, since_parting, would_conflict
 from rolemux.gitstore.trees import differences
 from rolemux.outcome import About, Advisory, Confirm, Outcome
+from rolemux.proof.proofs import approval_record, evidence
 from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.publishing import Branches
-from rolemux.tasks.worktrees import base_commit_of
+from rolemux.tasks.rebasing import base_commit_of
 from rolemux.text import counted, listed, nearest, one_line
-from rolemux.workspace.proofs import approval_record, evidence
-from rolemux.workspace.remotes import merged_records
+from rolemux.tree.worktrees import began_on, require_commit
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import began_on, require_commit
 
 _HEADS, _PREFIX = "refs/heads/", "rolemux/"
 _MOST_NAMED = 30
@@ -299,3 +305,34 @@ def _review_id(amended: str) -> str:
 
 def _result(status: str, pull: Pull, made: str) -> Delivered:
     return Delivered(status, pull.html_url, pull.number, pull.head.ref, pull.base.ref, made, pull.draft)
+
+
+if TYPE_CHECKING:
+    from rolemux.commands.pr import Delivered
+
+_VERBS = {"opened": "Opened", "updated": "Updated", "unchanged": "Up to date:", "merged": "Already merged:"}
+
+
+def _show_pr(outcome: "Outcome[Delivered]") -> None:
+    result = outcome.result
+    say(f"{_VERBS[result.status]} {result.pull_request_url}")
+    say(f"  {result.commit[:12]} on {result.branch}, for {result.base}{' (draft)' if result.draft else ''}")
+
+
+@click.command("pr")
+@task_argument(own=True)
+@click.option("--base", metavar="BRANCH", help="The branch to merge into; by default the repository's own.")
+@click.option("--draft", is_flag=True, help="Open it as a draft.")
+@confirmed_option
+@reports(_show_pr)
+def pr_command(task_id: str, base: str | None, draft: bool, human_confirmed: bool) -> "Outcome[Delivered]":
+    """Open a GitHub pull request for an approved change.
+
+    It commits on a branch of its own, leaving your checkout alone, and pushes that with the proof of the
+    approval. After a follow-up it updates the same pull request.
+    """
+    # `--help` loads this module, and should not wait for GitHub's client.
+    from rolemux.commands.pr import pr
+
+    with working() as workspace:
+        return pr(workspace, task_id, confirmation(human_confirmed), base=base, draft=draft)

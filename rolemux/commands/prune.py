@@ -5,8 +5,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+import click
 from msgspec import Struct
 
+from rolemux.commands.exchange import by_family, tombstone
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next, say_table
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
@@ -18,12 +22,12 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL
+from rolemux.text import counted, megabytes
+from rolemux.tree.disk_use import disk_use
+from rolemux.tree.worktrees import awaits_landing, remove_worktree
 from rolemux.workspace.claims import Busy
-from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.privacy import forget_typed
-from rolemux.workspace.remotes import by_family, tombstone
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import awaits_landing, remove_worktree
 
 _DAY = 24 * 3600
 
@@ -134,3 +138,27 @@ def _remove(workspace: Workspace, members: Sequence[str], sessions_in_use: set[s
             if tip := refs.target(repo, name):
                 refs.swap(repo, name, tip, None)
         workspace.claims.forget(task_id)
+
+
+def _show_prune(outcome: Outcome[Pruned]) -> None:
+    pruned, kept = outcome.result.pruned, outcome.result.kept
+    if pruned:
+        say_table(["REMOVED", "PHASE"], [[each.id, each.phase] for each in pruned])
+    say(f"{'' if pruned else 'Nothing to remove. '}{counted(kept, 'task')} kept.")
+    if freed := outcome.result.freed_bytes:
+        say(f"Removing their worktrees freed {megabytes(freed)}.")
+    if kept:
+        say_next("rolemux list")
+
+
+@click.command("prune")
+@click.option(
+    "--older-than", type=click.FloatRange(0), default=0, metavar="DAYS", help="Keep what changed since then."
+)
+@reports(_show_prune)
+def prune_command(older_than: float) -> Outcome[Pruned]:
+    """Remove completed and abandoned tasks from this clone.
+
+    Their worktrees go too. Commit notes, your checkout and the remotes stay as they are.
+    """
+    return prune(Workspace.here(), older_than)

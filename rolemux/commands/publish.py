@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from rolemux.engine.pull_request import pointing_to_local_review, pulls_of
-from rolemux.engine.pull_request_text import body_of, plan_file, title_of
+from rolemux.commands.disclosure import confirm_disclosure, users_content
+from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
+from rolemux.github.draft_text import body_of, plan_file, title_of
+from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.review_branches import ReviewBranches, Round
@@ -18,8 +20,6 @@ from rolemux.tasks.pull_request import PullRequest
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
-from rolemux.workspace.disclosure import confirm_disclosure, users_content
-from rolemux.workspace.standing import reported, standing
 from rolemux.workspace.workspace import Workspace
 
 

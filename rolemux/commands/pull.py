@@ -4,6 +4,22 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Literal
 
+import click
+
+from rolemux.commands.exchange import (
+    Exchange,
+    Fate,
+    Pair,
+    answer,
+    diverged,
+    merged_records,
+    pairs,
+    was_pruned,
+)
+from rolemux.commands.terminal.exchange_view import show_fates, with_remote
+from rolemux.commands.terminal.options import remote_option, task_ids_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import Tips, fetch_state
@@ -15,16 +31,6 @@ from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.standing import EXIT_CODES
 from rolemux.text import nearest
 from rolemux.workspace.claims import Busy
-from rolemux.workspace.remotes import (
-    Exchange,
-    Fate,
-    Pair,
-    answer,
-    diverged,
-    merged_records,
-    pairs,
-    was_pruned,
-)
 from rolemux.workspace.workspace import Workspace
 
 Side = Literal["ours", "theirs"]
@@ -113,3 +119,28 @@ def _new_tip(workspace: Workspace, tips: Tips, remote: str, side: Side | None) -
     tree = workspace.repo.tree_id(tips.ours if side == "ours" else tips.theirs)
     subject = f"Join with {remote}, keeping {side}"
     return refs.write_commit(workspace.repo, tree, subject, [tips.ours, tips.theirs])
+
+
+def _show_pull(outcome: Outcome[Exchange]) -> None:
+    first = show_fates(outcome, f"{outcome.result.remote} has no tasks.")
+    if "kept_ours" in first:
+        say_next(with_remote("push", outcome))
+    elif arrived := [first[state] for state in ("new", "updated", "kept_theirs", "back") if state in first]:
+        say_next(f"rolemux status {arrived[0]}")
+    elif "ahead" in first:
+        say_next(with_remote("push", outcome))
+
+
+@click.command("pull")
+@task_ids_argument
+@remote_option
+@click.option("--prefer", type=click.Choice(["ours", "theirs"]), help="The side to keep of a diverged task.")
+@reports(_show_pull)
+def pull_command(
+    task_ids: tuple[str, ...], remote: str | None, prefer: Literal["ours", "theirs"] | None
+) -> Outcome[Exchange]:
+    """Fetch tasks and commit notes from a remote.
+
+    It changes no file of the working tree; `apply` does that.
+    """
+    return pull(Workspace.here(), task_ids, remote, prefer)

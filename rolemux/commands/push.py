@@ -2,6 +2,14 @@
 
 from collections.abc import Sequence
 
+import click
+
+from rolemux.commands.disclosure import confirm_disclosure, users_content
+from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
+from rolemux.commands.terminal.exchange_view import show_fates, with_remote
+from rolemux.commands.terminal.options import confirmation, confirmed_option, remote_option, task_ids_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import fetch_state, push_state
@@ -13,8 +21,6 @@ from rolemux.tasks.ids import root_id
 from rolemux.tasks.plan import ancestors
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.workspace.disclosure import confirm_disclosure, users_content
-from rolemux.workspace.remotes import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
 from rolemux.workspace.workspace import Workspace
 
 
@@ -78,3 +84,24 @@ def _earlier_units(family: Family, task: Task) -> list[Task]:
         return []
     before = ancestors(family.root.plan).get(task.unit.id, set())
     return [family.children[name] for name in before if name in family.children]
+
+
+def _show_push(outcome: Outcome[Exchange]) -> None:
+    first = show_fates(outcome, "There are no tasks to push.")
+    if "behind" in first:
+        say_next(with_remote("pull", outcome))
+    elif "pushed" in first:
+        say_next(f"rolemux pull {first['pushed']}  # in another clone")
+
+
+@click.command("push")
+@task_ids_argument
+@remote_option
+@confirmed_option
+@reports(_show_push)
+def push_command(task_ids: tuple[str, ...], remote: str | None, human_confirmed: bool) -> Outcome[Exchange]:
+    """Send tasks and commit notes to a remote.
+
+    Without ids it sends every task except those made by `review`. A plan goes with its units.
+    """
+    return push(Workspace.here(), task_ids, remote, confirmation(human_confirmed))

@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 
+import click
+
+from rolemux.commands.terminal.options import check_options, id_option, text_option
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.role_flags import Models, role_options, use_models
+from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import starting
+from rolemux.engine.standing import standing
 from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
-from rolemux.workspace.scope_entries import meant_from_here
-from rolemux.workspace.standing import standing
+from rolemux.tree.scope_entries import meant_from_here
 from rolemux.workspace.workspace import Workspace
 
 
@@ -34,3 +41,32 @@ def quick_start(
     notes = [*meant_from_here(workspace, task.scope), *starting.project_profiles(workspace.config, task)]
     left_out = starting.edits_left_out(workspace, task)
     return standing(with_files(workspace, task.id), task.id).advising(*left_out, *notes)
+
+
+@click.group("quick")
+def quick_command() -> None:
+    """Start a task whose files you know, with no plan."""
+
+
+@quick_command.command("start")
+@text_option("task", "What to change.")
+@click.option("--scope", required=True, help="Comma-separated paths, folders and globs that it may change.")
+@role_options("implementer", "reviewer")
+@check_options
+@id_option
+@worktree_options
+@reports()
+def start_command(
+    task: str,
+    scope: str,
+    models: Models,
+    check: tuple[str, ...],
+    generate: tuple[str, ...],
+    new_id: str | None,
+    worktree: bool | None,
+    base: str | None,
+) -> Outcome[Standing]:
+    """Record a task and its scope. No model is called."""
+    with working() as workspace:
+        use_models(workspace, models)
+        return quick_start(workspace, task, scope, check, generate, new_id, worktree, base)

@@ -24,8 +24,8 @@ from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing, about, as_it_stands
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, CheckRun, Race, Task
+from rolemux.tree.files import is_edited
 from rolemux.workspace.activity import with_open_turns_counted
-from rolemux.workspace.files import is_edited
 from rolemux.workspace.workspace import Workspace, new_mark
 
 

@@ -1,9 +1,14 @@
 """`rebase`: moves a task that has a worktree onto another commit."""
 
+import click
 from msgspec.structs import replace
 
 from rolemux.commands.run import resume
+from rolemux.commands.terminal.options import detach_option, task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import reported
 from rolemux.engine.task_files import with_files
 from rolemux.engine.trials import run_commands
 from rolemux.errors import RoleMuxError
@@ -15,15 +20,14 @@ from rolemux.gitstore.patches import renames
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.children import with_authors_session
 from rolemux.tasks.family import Family
+from rolemux.tasks.rebasing import Carried, rebased, rechecked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import AUTHORING, Task
-from rolemux.tasks.worktrees import Carried, rebased, rechecked
 from rolemux.text import listed
-from rolemux.workspace.files import stored_change
-from rolemux.workspace.standing import reported
+from rolemux.tree.files import stored_change
+from rolemux.tree.worktrees import base_of, commit_named, commits_noted_for, require_movable, versions_at
 from rolemux.workspace.workspace import Workspace, timestamp
-from rolemux.workspace.worktrees import base_of, commit_named, commits_noted_for, require_movable, versions_at
 
 
 def rebase(
@@ -133,3 +137,18 @@ def _reopen_the_plan(workspace: Workspace, family: Family) -> None:
     """First: `working` beside a completed integration reads as completed, should a kill come between."""
     if family.root.is_plan:
         workspace.record(family.root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))
+
+
+@click.command("rebase")
+@task_argument()
+@click.option("--onto", metavar="REV", help="The new base; by default your checkout's HEAD.")
+@detach_option
+@reports()
+def rebase_command(task_id: str, onto: str | None, detach: bool) -> Outcome[Standing]:
+    """Move a task that has a worktree onto a new base.
+
+    If that is clean and the checks pass, its approval stands. Otherwise the implementer mends it,
+    and a review and a new gate follow.
+    """
+    with working() as workspace:
+        return rebase(workspace, task_id, onto, detach=detach)

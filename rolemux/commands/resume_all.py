@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 
 from rolemux.commands.run import resume
+from rolemux.engine.current import open_families
+from rolemux.engine.standing import at_a_glance
 from rolemux.errors import EXIT_FAILED
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Advisory, Outcome, Problem, failure_of
@@ -16,9 +18,7 @@ from rolemux.tasks.standing import focus, succeeded
 from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.wording import state_in_words
 from rolemux.text import one_line
-from rolemux.workspace.current import open_families
 from rolemux.workspace.places import Places
-from rolemux.workspace.standing import at_a_glance
 from rolemux.workspace.workspace import Workspace
 
 _MOST_ASLEEP = 32

@@ -1,22 +1,30 @@
 """`retry`: finishes the operation that failed or was interrupted, or has edited files reviewed again."""
 
+import click
 from msgspec.structs import replace
 
+from rolemux.commands.terminal.options import (
+    detach_option,
+    task_argument,
+    text_option,
+)
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import operate, taking
 from rolemux.engine.task_files import with_files
 from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.outcome import Outcome
+from rolemux.proof.proofs import approval_record
 from rolemux.tasks import gates, steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
-from rolemux.workspace.approved_patch import noted_commit
-from rolemux.workspace.files import is_edited, is_edited_for_a_step
-from rolemux.workspace.missing import is_all_missing
+from rolemux.tree.approved_patch import noted_commit
+from rolemux.tree.files import is_edited, is_edited_for_a_step
+from rolemux.tree.missing import is_all_missing
+from rolemux.tree.worktrees import unrecorded_work
 from rolemux.workspace.privacy import persons_text
-from rolemux.workspace.proofs import approval_record
 from rolemux.workspace.usage_limits import forget_limit
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import unrecorded_work
 
 
 def retry(
@@ -65,3 +73,15 @@ def _reopen(workspace: Workspace, task: Task) -> Task:
     if root.is_plan:
         workspace.record(root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))
     return workspace.record_over(task, gates.reopened(task), "Reopen: files changed after the approval")
+
+
+@click.command("retry")
+@task_argument()
+@click.option("--fresh-session", is_flag=True, help="Start a new session, briefed from the stored task.")
+@text_option("feedback", "Guidance for the role.", required=False)
+@detach_option
+@reports()
+def retry_command(task_id: str, fresh_session: bool, feedback: str | None, detach: bool) -> Outcome[Standing]:
+    """Finish the operation that failed or was interrupted."""
+    with working() as workspace:
+        return retry(workspace, task_id, fresh_session=fresh_session, feedback=feedback, detach=detach)

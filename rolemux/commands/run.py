@@ -2,23 +2,39 @@
 
 from collections.abc import Sequence
 
-from rolemux.commands.race import enter
+import click
+
+from rolemux.commands.race import enter, entrants
 from rolemux.commands.retry import reopened_if_edited
+from rolemux.commands.terminal.first_run import set_up_if_new
+from rolemux.commands.terminal.options import (
+    check_options,
+    complete_path,
+    complete_task_id,
+    detach_option,
+    id_option,
+    text_option,
+)
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.role_flags import Models, role_options, use_models
+from rolemux.commands.terminal.working import going_on, wait_on_limit_option
+from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.setting_up import checked_out
+from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
+from rolemux.tasks.inputs import Issue
 from rolemux.tasks.next_step import RESUME_ALL
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL
 from rolemux.tasks.unread_plans import left_to_its_reviewer
 from rolemux.tasks.usage_limits import allowed_to_sleep
-from rolemux.workspace.files import commits_since_baseline
-from rolemux.workspace.scope_entries import meant_from_here
-from rolemux.workspace.standing import standing
+from rolemux.tree.files import commits_since_baseline
+from rolemux.tree.scope_entries import meant_from_here
 from rolemux.workspace.workspace import Workspace
 
 
@@ -58,7 +74,7 @@ def run(
         task_id=task_id,
         worktree=worktree,
         base=base,
-        issue=issue,
+        issue=_read_issue(workspace, issue),
         attach=attach,
         rivals=rivals,
     )
@@ -75,6 +91,15 @@ def run(
         _queued(workspace, task.id) if later else resume(workspace, task.id, detach=detach, command="run")
     )
     return outcome.advising(*left_out, *misplaced, *starting.project_profiles(workspace.config, task))
+
+
+def _read_issue(workspace: Workspace, typed: str | None) -> tuple[Issue, str] | None:
+    if typed is None:
+        return None
+    # Most tasks have no issue, and need not wait for GitHub's client to load.
+    from rolemux.github.issues import read_issue
+
+    return read_issue(workspace.repo, workspace.config, typed)
 
 
 def _worktree_for(what: str, asked: bool | None) -> bool:
@@ -128,3 +153,99 @@ def resume(
         if worktree_owner(workspace.repo, root) and root.phase not in FINAL:
             checked_out(workspace, root.id)
         return detach_operation(workspace, root.id, "run")
+
+
+@click.command("run")
+@click.argument("text", required=False)
+@click.option("--quick", is_flag=True, help="Make no plan. Any file may change, unless --scope is given.")
+@click.option("--scope", help="Comma-separated paths, folders and globs. With it there is no planning.")
+@role_options("planner", "implementer", "reviewer", races=True)
+@click.option("--issue", metavar="N|URL", help="A GitHub issue for the roles to read. TEXT is then optional.")
+@click.option(
+    "--attach",
+    metavar="PATH",
+    multiple=True,
+    shell_complete=complete_path,
+    help="An image or a text file. Repeatable.",
+)
+@check_options
+@id_option
+@worktree_options
+@click.option(
+    "--resume",
+    "resumed",
+    metavar="ID",
+    shell_complete=complete_task_id,
+    help="The same as `rolemux resume ID`.",
+)
+@text_option("task", "The same as TEXT.", required=False)
+@click.option("--later", is_flag=True, help="Only record it, in a worktree. `resume --all` does the work.")
+@click.option("--approve-plan", is_flag=True, help="Let the plan reviewer's approval pass the plan's gate.")
+@wait_on_limit_option
+@detach_option
+@reports()
+def run_command(
+    text: str | None,
+    task: str | None,
+    quick: bool,
+    scope: str | None,
+    models: Models,
+    rivals: list[Profile],
+    issue: str | None,
+    attach: tuple[str, ...],
+    check: tuple[str, ...],
+    generate: tuple[str, ...],
+    new_id: str | None,
+    worktree: bool | None,
+    base: str | None,
+    resumed: str | None,
+    later: bool,
+    approve_plan: bool,
+    wait_on_limit: bool,
+    detach: bool,
+) -> Outcome[Standing]:
+    """Take a change from a sentence to its approval.
+
+    It stops at every gate, question and failure. On a terminal it asks you there and goes on.
+    """
+    given = sum(each is not None for each in (text, task, resumed))
+    if given > 1 or not (given or issue is not None):
+        raise click.UsageError("Give either the task's text or --resume ID.")
+    has_terms = (
+        quick or scope or issue or attach or models or check or generate or new_id or later or approve_plan
+    )
+    if resumed is not None and (has_terms or worktree is not None or base is not None):
+        raise click.UsageError("--resume takes no option that starts a task; the task has its own.")
+    if later and detach:
+        raise click.UsageError("--later starts no work, so leave out --detach.")
+    if "planner" in models and (quick or scope is not None):
+        raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
+
+    if resumed is None and not {"implementer", "reviewer"} <= models.keys():
+        set_up_if_new(Workspace.here().repo.root)
+
+    def begin(workspace: Workspace) -> Outcome[Standing]:
+        if resumed is not None:
+            return resume(workspace, resumed, detach=detach, wait_on_limit=wait_on_limit)
+        entered = entrants(workspace, rivals, is_plan=scope is None and not quick) if rivals else []
+        use_models(workspace, models)
+        return run(
+            workspace,
+            text or task or "",
+            scope=scope,
+            quick=quick,
+            checks=check,
+            generate=generate,
+            task_id=new_id,
+            worktree=worktree,
+            base=base,
+            issue=issue,
+            attach=attach,
+            detach=detach,
+            later=later,
+            rivals=entered,
+            approve_plan=approve_plan,
+            wait_on_limit=wait_on_limit,
+        )
+
+    return going_on(begin, detach=detach or later)

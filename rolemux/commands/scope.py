@@ -4,8 +4,17 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
+import click
+
 from rolemux.commands.amend import open_tasks
+from rolemux.commands.terminal.options import (
+    confirmation,
+    confirmed_option,
+    task_argument,
+)
+from rolemux.commands.terminal.output import reports
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import reported
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Layer
@@ -18,9 +27,8 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, Task
 from rolemux.text import listed
-from rolemux.workspace.files import baseline_of, checked_scope, set_baseline
-from rolemux.workspace.scope_entries import meant_from_here, names_a_file
-from rolemux.workspace.standing import reported
+from rolemux.tree.files import baseline_of, checked_scope, set_baseline
+from rolemux.tree.scope_entries import meant_from_here, names_a_file
 from rolemux.workspace.workspace import Workspace
 
 
@@ -91,3 +99,18 @@ def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]
                 f"{shared[0]} overlaps the scope of unit {other.id}, which may run at the same time. "
                 "Extend the scope once that unit is approved.",
             )
+
+
+@click.group("scope")
+def scope_command() -> None:
+    """Widen a task's scope."""
+
+
+@scope_command.command("extend")
+@task_argument()
+@click.option("--scope", required=True, help="Comma-separated paths, folders and globs to add.")
+@confirmed_option
+@reports()
+def scope_extend(task_id: str, scope: str, human_confirmed: bool) -> Outcome[Standing]:
+    """Let the task change more paths. This voids an open gate."""
+    return extend_scope(Workspace.here(), task_id, scope, confirmation(human_confirmed))

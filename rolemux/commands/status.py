@@ -1,11 +1,14 @@
 """`status`: where a task stands and what comes next."""
 
+import click
 from msgspec.structs import asdict
 
+from rolemux.commands.terminal.options import task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.engine.standing import standing
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import FullStanding, Standing, focus, succeeded
 from rolemux.tasks.story import story_of
-from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -33,3 +36,12 @@ def status(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome
         check_runs=task.check_runs,
     )
     return outcome.with_result(whole)
+
+
+@click.command("status")
+@task_argument()
+@click.option("--full", is_flag=True, help="Add the task's text, settings, sessions, verdicts and gates.")
+@reports(read_only=True)
+def status_command(task_id: str, full: bool) -> Outcome[Standing]:
+    """Show where a task stands and what comes next."""
+    return status(Workspace.here(), task_id, full=full)

@@ -6,13 +6,14 @@ from functools import cache, partial
 from msgspec import field
 from msgspec.structs import asdict
 
+from rolemux.commands.finishing import finish_pull_requests
 from rolemux.engine.driver import operate
-from rolemux.engine.finishing import finish_pull_requests
-from rolemux.engine.pull_request import pointing_to_local_review, pulls_of
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import standing
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
+from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.side_worktree import remove_leftover_worktree
@@ -23,7 +24,6 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
 from rolemux.text import counted
 from rolemux.workspace.privacy import portable
-from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _SKIPPED: dict[Skip, str] = {

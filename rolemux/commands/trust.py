@@ -4,8 +4,12 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+import click
 from msgspec import Struct
 
+from rolemux.commands.terminal.options import complete_task_id, confirmation, confirmed_option
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next
 from rolemux.config import files
 from rolemux.config.mrx import guarded_mrx_files
 from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
@@ -85,3 +89,21 @@ def _described(task: Task) -> Iterator[str]:
     yield from (
         f"  {name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items() if value
     )
+
+
+def _show(outcome: Outcome[Trusted]) -> None:
+    say(f"Trusted:\n{outcome.result.shown}" if outcome.result.trusted else "Nothing here needs trust.")
+    if outcome.task and outcome.result.trusted:
+        say_next(f"rolemux apply {outcome.about.id}{' --worktree' if outcome.result.base_commit else ''}")
+
+
+@click.command("trust")
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task_id)
+@confirmed_option
+@reports(_show)
+def trust_command(task_id: str | None, human_confirmed: bool) -> Outcome[Trusted]:
+    """Accept the commands in a repository's file or a pulled task."""
+    confirm = confirmation(human_confirmed)
+    if task_id is None:
+        return trust_files(Path.cwd(), confirm)
+    return trust_task(Workspace.here(), task_id, confirm)

@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 
+import click
 from msgspec.structs import asdict, replace
 
+from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.printing import say, say_next
+from rolemux.engine.standing import reported
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change
@@ -18,14 +23,13 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.workspace.files import (
+from rolemux.tree.files import (
     commits_since_baseline,
     files_now,
     remember_undone,
     stored_change,
 )
-from rolemux.workspace.standing import reported
-from rolemux.workspace.stored import authors, holding_family, recorded_versions, scope_of, users_own
+from rolemux.tree.stored import authors, holding_family, recorded_versions, scope_of, users_own
 from rolemux.workspace.workspace import Workspace
 
 
@@ -133,3 +137,34 @@ def _at_baseline(workspace: Workspace, tasks: Sequence[Task], change: Change) ->
             if layer and path in change and path not in found:
                 found[path] = layer.state.file(reader, path)
     return {path: found.get(path, before) for path, (before, _) in change.items()}
+
+
+def _show_undo(outcome: Outcome[Undone]) -> None:
+    restored, task_id = outcome.result.restored, outcome.about.id
+    if not restored:
+        say("No file needed putting back.")
+        say_next(f"rolemux status {task_id}")
+        return
+    removed = outcome.result.removed
+    if put_back := [path for path in restored if path not in removed]:
+        say(f"Put back {listed(put_back, 50)}.")
+    if removed:
+        say(f"Removed {listed(removed, 50)}.")
+    if saved_as := outcome.result.saved_as:
+        say(f"What they held is saved: git show {saved_as}:PATH")
+    say("Ignored files and the effects of commands are not restored.")
+    is_open = outcome.about.phase not in ("completed", "abandoned", "approved")
+    drop = f", or rolemux abandon {task_id}" if is_open else ""
+    say_next(f"rolemux apply {task_id} to get the change back{drop}")
+
+
+@click.command("undo")
+@task_argument()
+@confirmed_option
+@reports(_show_undo)
+def undo_command(task_id: str, human_confirmed: bool) -> Outcome[Undone]:
+    """Put a task's changed files back as they were before it.
+
+    `apply` brings the change back. Ignored files and the effects of commands cannot be restored.
+    """
+    return undo(Workspace.here(), task_id, confirmation(human_confirmed))

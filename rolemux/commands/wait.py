@@ -3,11 +3,17 @@
 import time
 from collections.abc import Callable
 
+import click
+
+from rolemux.commands.terminal.options import (
+    task_argument,
+)
+from rolemux.commands.terminal.output import reports
 from rolemux.engine.detaching import saved_ending
 from rolemux.engine.driver import operation_standing
+from rolemux.engine.standing import standing
 from rolemux.outcome import Outcome, Refused
 from rolemux.tasks.standing import Standing
-from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.05
@@ -38,3 +44,12 @@ def wait(
     if ending.result is None:
         raise Refused(ending)
     return ending.with_result(ending.result)
+
+
+@click.command("wait")
+@task_argument()
+@click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Give up after S seconds: exit 6.")
+@reports(read_only=True)
+def wait_command(task_id: str, timeout: float | None) -> Outcome[Standing]:
+    """Wait for a running operation, and end with its result."""
+    return wait(Workspace.here(), task_id, timeout)

@@ -1,8 +1,14 @@
 """`work start`, `work integrate` and `work adopt`."""
 
+import click
+
+from rolemux.commands.terminal.options import detach_option, task_argument, text_option
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import standing
 from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, no_longer_ignored, write_snapshot
@@ -13,10 +19,9 @@ from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import for_adopt
 from rolemux.tasks.task import Task
-from rolemux.workspace.files import baseline_of, current_change, recorded_change, waits_at_its_gate
-from rolemux.workspace.oversize import within_limits
+from rolemux.tree.files import baseline_of, current_change, recorded_change, waits_at_its_gate
+from rolemux.tree.oversize import within_limits
 from rolemux.workspace.privacy import persons_text
-from rolemux.workspace.standing import standing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -64,3 +69,38 @@ def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
 
         workspace.record(task.id, f"Adopt the files: {note}", adopted)
         return standing(workspace, task.id)
+
+
+@click.group("work")
+def work_command() -> None:
+    """Start a plan's units, integrate them, or adopt work done by hand."""
+
+
+@work_command.command("start")
+@task_argument(before_another=True)
+@click.argument("unit")
+@reports()
+def work_start_command(task_id: str, unit: str) -> Outcome[Standing]:
+    """Make a ready unit a task of its own, ID--UNIT. No model is called."""
+    with working() as workspace:
+        return work_start(workspace, task_id, unit)
+
+
+@work_command.command("integrate")
+@task_argument()
+@detach_option
+@reports()
+def work_integrate_command(task_id: str, detach: bool) -> Outcome[Standing]:
+    """Check and review all units as one change."""
+    with working() as workspace:
+        return work_integrate(workspace, task_id, detach=detach)
+
+
+@work_command.command("adopt")
+@task_argument()
+@text_option("note", "What was done by hand, for the reviewer.")
+@reports()
+def work_adopt(task_id: str, note: str) -> Outcome[Standing]:
+    """Take the files as they are, finished by hand, on to review."""
+    with working() as workspace:
+        return adopt(workspace, task_id, note)

@@ -11,10 +11,10 @@ from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about
 from rolemux.tasks.task import CheckRun
+from rolemux.tree.files import baseline_of
+from rolemux.tree.wrong_code import with_borrowed_environment
 from rolemux.workspace.activity import CHECKS, clear_activity
-from rolemux.workspace.files import baseline_of
 from rolemux.workspace.outputs import save_output, saved_output
-from rolemux.workspace.wrong_code import with_borrowed_environment
 
 
 def take_to_a_person(operation: Operation, run: CheckRun) -> None:

@@ -15,15 +15,15 @@ from rolemux.process.child import Stopped
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
+from rolemux.tasks.rebasing import markers_left
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task
 from rolemux.tasks.unread_plans import must_be_confined
-from rolemux.tasks.worktrees import markers_left
 from rolemux.text import counted, listed, one_line
+from rolemux.tree.wrong_code import way_to_the_checkout
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
 from rolemux.workspace.outputs import save_output
 from rolemux.workspace.privacy import portable_message
-from rolemux.workspace.wrong_code import way_to_the_checkout
 
 _MOST_ATTEMPTS = 3
 

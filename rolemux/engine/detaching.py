@@ -7,11 +7,11 @@ from typing import Literal
 import msgspec
 
 from rolemux.config.disk import replace_text
+from rolemux.engine.standing import reported
 from rolemux.outcome import Outcome
 from rolemux.process.daemon import start_daemon
 from rolemux.process.folders import make_folder
 from rolemux.tasks.standing import Standing
-from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 
 Job = Literal["drive", "run"]

@@ -12,6 +12,7 @@ from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.recovery import recovered
+from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome, Problem, Refused
 from rolemux.process.child import Stopped
@@ -25,10 +26,9 @@ from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import for_step, needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Halt, Task
-from rolemux.workspace.files import is_edited_for_a_step
-from rolemux.workspace.missing import is_all_missing
-from rolemux.workspace.neighbours import Neighbours
-from rolemux.workspace.standing import standing
+from rolemux.tree.files import is_edited_for_a_step
+from rolemux.tree.missing import is_all_missing
+from rolemux.tree.neighbours import Neighbours
 from rolemux.workspace.workspace import Workspace, timestamp
 
 # What an operation does, if not the usual checks, review and fix.

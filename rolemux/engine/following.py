@@ -8,16 +8,14 @@ from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.gitstore.patches import patched
 from rolemux.gitstore.revisions import rewrite_of
+from rolemux.proof.proofs import approval_record
 from rolemux.tasks.family import Family
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.task import Task
-from rolemux.workspace.approved_patch import noted_commit
-from rolemux.workspace.attachments import hand_on_attachments
-from rolemux.workspace.files import baseline_now, baseline_of, commits_since_baseline
-from rolemux.workspace.missing import missing_files
-from rolemux.workspace.proofs import approval_record
-from rolemux.workspace.workspace import Workspace, new_mark, timestamp
-from rolemux.workspace.worktrees import (
+from rolemux.tree.approved_patch import noted_commit
+from rolemux.tree.files import baseline_now, baseline_of, commits_since_baseline
+from rolemux.tree.missing import missing_files
+from rolemux.tree.worktrees import (
     base_of,
     commit_named,
     commits_noted_for,
@@ -25,6 +23,8 @@ from rolemux.workspace.worktrees import (
     require_movable,
     versions_at,
 )
+from rolemux.workspace.attachments import hand_on_attachments
+from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 
 
 def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:

@@ -7,7 +7,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.providers.protocol import Image
 from rolemux.providers.registry import open_provider
-from rolemux.tasks.inputs import Attachment, Inputs, quoted
+from rolemux.tasks.inputs import Attachment, Inputs, Issue, quoted
 from rolemux.tasks.limits import MOST_ATTACHMENTS
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.task import Halt, Task
@@ -18,17 +18,14 @@ from rolemux.workspace.workspace import Workspace
 
 
 def gathered(
-    workspace: Workspace, issue: str | None, paths: Sequence[str]
+    workspace: Workspace, issue: tuple[Issue, str] | None, paths: Sequence[str]
 ) -> tuple[Inputs, dict[Attachment, bytes]]:
     if len(paths) > MOST_ATTACHMENTS:
         raise RoleMuxError("USAGE", f"A task takes {MOST_ATTACHMENTS} attachments at most. Leave some out.")
     contents = dict(read_attachment(workspace, path) for path in paths)
     if issue is None:
         return Inputs(attachments=tuple(contents)), contents
-    # Most tasks have no issue, and need not wait for GitHub's client to load.
-    from rolemux.github.issues import read_issue
-
-    found, text = read_issue(workspace.repo, workspace.config, issue)
+    found, text = issue
     quote = quoted(f"GitHub issue {found.number} of {found.repository}", harmless(workspace, text))
     return Inputs(found, (quote,), tuple(contents)), contents
 

@@ -13,9 +13,9 @@ from rolemux.outcome import Paths
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import Task
 from rolemux.text import listed, one_line
+from rolemux.tree.worktrees import EVERYTHING
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import EVERYTHING
 
 _OUTPUT_SHOWN = 3000
 

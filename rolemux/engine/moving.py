@@ -9,13 +9,13 @@ from rolemux.gitstore.patches import patched
 from rolemux.gitstore.repository import in_worktree_of
 from rolemux.outcome import Paths
 from rolemux.tasks.family import Family
+from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.turns import moved
-from rolemux.tasks.worktrees import base_commit_of
 from rolemux.text import listed
-from rolemux.workspace.files import stored_change
+from rolemux.tree.files import stored_change
+from rolemux.tree.worktrees import began_on, require_commit, require_movable, versions_at
 from rolemux.workspace.workspace import Workspace, new_mark
-from rolemux.workspace.worktrees import began_on, require_commit, require_movable, versions_at
 
 
 def move_into_worktree(workspace: Workspace, family: Family) -> None:

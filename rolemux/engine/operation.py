@@ -9,8 +9,8 @@ from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.task import Halt, Task
-from rolemux.workspace.neighbours import Neighbours
-from rolemux.workspace.tree_watch import TreeWatch
+from rolemux.tree.neighbours import Neighbours
+from rolemux.tree.tree_watch import TreeWatch
 from rolemux.workspace.workspace import Subject, Workspace
 
 Transition = Callable[[Task], Task]

@@ -22,9 +22,9 @@ from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import Task
 from rolemux.tasks.turns import INTERRUPTED, without_sessions
 from rolemux.text import listed
-from rolemux.workspace.files import baseline_of, set_baseline
+from rolemux.tree.files import baseline_of, set_baseline
+from rolemux.tree.worktrees import base_of, versions_at
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import base_of, versions_at
 
 TakeStep = Callable[[Workspace, str, Step], Outcome[Standing]]
 

@@ -7,7 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.engine import starting
+from rolemux.engine.current import open_families
 from rolemux.engine.recovery import recovered
+from rolemux.engine.review_config import config_for_review
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Layer
 from rolemux.gitstore.commits import is_ancestor
@@ -19,13 +21,11 @@ from rolemux.tasks.digests import digest, profile_terms
 from rolemux.tasks.inputs import Inputs, Quote, quoted
 from rolemux.tasks.scope import WHOLE_REPOSITORY
 from rolemux.tasks.task import Task
+from rolemux.tree.files import baseline_of
+from rolemux.tree.worktrees import remove_worktree
 from rolemux.workspace.claims import Busy
-from rolemux.workspace.current import open_families
-from rolemux.workspace.files import baseline_of
 from rolemux.workspace.privacy import harmless
-from rolemux.workspace.review_config import config_for_review
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import remove_worktree
 
 
 class Reviewed(Struct, frozen=True):

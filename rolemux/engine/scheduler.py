@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.notifying import notified
+from rolemux.engine.standing import standing
 from rolemux.engine.task_files import with_files
 from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
@@ -16,10 +17,9 @@ from rolemux.tasks.standing import Standing, as_it_stands
 from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import passed_unread, passes_unread
-from rolemux.workspace.files import gate_is_stale, is_edited
-from rolemux.workspace.missing import missing_files
-from rolemux.workspace.scope_entries import shared_files
-from rolemux.workspace.standing import standing
+from rolemux.tree.files import gate_is_stale, is_edited
+from rolemux.tree.missing import missing_files
+from rolemux.tree.scope_entries import shared_files
 from rolemux.workspace.workspace import Workspace, timestamp
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import task_worktrees
 from rolemux.gitstore.local_record import Worktree
@@ -17,16 +18,12 @@ from rolemux.process.shell import run_shell
 from rolemux.process.ticking import ticking
 from rolemux.process.worktree_env import for_set_up
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.rebasing import SETUP_FAILED, set_up_failed, set_up_passed
 from rolemux.tasks.task import FINAL, Task
-from rolemux.tasks.worktrees import SETUP_FAILED, set_up_failed, set_up_passed
 from rolemux.text import counted, one_line
-from rolemux.workspace.activity import SET_UP, Activity, clear_activity, save_activity
-from rolemux.workspace.environments import only_its_own_environments
-from rolemux.workspace.included import copy_included
-from rolemux.workspace.privacy import portable_message, without_credentials
-from rolemux.workspace.standing import standing
-from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import (
+from rolemux.tree.environments import only_its_own_environments
+from rolemux.tree.included import copy_included
+from rolemux.tree.worktrees import (
     base_of,
     changed_since,
     check_out,
@@ -35,6 +32,9 @@ from rolemux.workspace.worktrees import (
     restore_change,
     worktree_of,
 )
+from rolemux.workspace.activity import SET_UP, Activity, clear_activity, save_activity
+from rolemux.workspace.privacy import portable_message, without_credentials
+from rolemux.workspace.workspace import Workspace
 
 _OUTPUT_SHOWN = 3000
 

@@ -10,6 +10,7 @@ from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.config.schema import Config
 from rolemux.engine.driver import require_providers
 from rolemux.engine.inputs import accept_attachments, gathered
+from rolemux.engine.review_config import config_for_review
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Layer, change_since
@@ -24,15 +25,15 @@ from rolemux.providers.registry import check_provider, installed_clis
 from rolemux.tasks.children import integration_task, unit_task
 from rolemux.tasks.digests import digest
 from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
+from rolemux.tasks.inputs import Issue
 from rolemux.tasks.roles import ROLES, Profile, Role, Settings, dashed
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import FORMAT, Due, Kind, Task
 from rolemux.text import listed
-from rolemux.workspace.files import baseline_now, baseline_of, checked_scope
+from rolemux.tree.files import baseline_now, baseline_of, checked_scope
+from rolemux.tree.worktrees import commit_named, worktrees_folder
 from rolemux.workspace.privacy import persons_text, shell_commands
-from rolemux.workspace.review_config import config_for_review
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
-from rolemux.workspace.worktrees import commit_named, worktrees_folder
 
 
 def start_task(
@@ -46,7 +47,7 @@ def start_task(
     task_id: str | None = None,
     worktree: bool | None = None,
     base: str | None = None,
-    issue: str | None = None,
+    issue: tuple[Issue, str] | None = None,
     attach: Sequence[str] = (),
     rivals: Sequence[Profile] = (),
 ) -> Task:

@@ -18,9 +18,9 @@ from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import CheckRun, Task
+from rolemux.tree.worktrees import EVERYTHING, trial_folder, worktree_of
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.workspace import Workspace
-from rolemux.workspace.worktrees import EVERYTHING, trial_folder, worktree_of
 
 
 @contextmanager

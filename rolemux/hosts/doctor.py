@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from rolemux.commands.terminal import host_sandbox
+from rolemux.commands.terminal.host_sandbox import ALLOW_CODEX
 from rolemux.config import files
 from rolemux.config.disk import checkout_root, shortened
 from rolemux.config.schema import CONFIG_ROLES, Config
@@ -15,9 +17,8 @@ from rolemux.errors import RoleMuxError
 from rolemux.github.access import github_status
 from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
-from rolemux.hosts import sandbox
 from rolemux.hosts.check import Check, Status
-from rolemux.hosts.skill import ALLOW_CODEX, codex_rule, skill_files
+from rolemux.hosts.skill import codex_rule, skill_files
 from rolemux.outcome import Outcome
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.catalog import (
@@ -35,7 +36,7 @@ from rolemux.sandbox.vendor_rules import unreadable_settings
 from rolemux.tasks.roles import ROLES, dashed
 from rolemux.tasks.task import FINAL
 from rolemux.text import counted, listed, megabytes
-from rolemux.workspace.disk_use import disk_use
+from rolemux.tree.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
 _OLDEST_GIT = (2, 39)
@@ -102,8 +103,8 @@ def _repository(folder: Path) -> Check:
 
 
 def _sandbox(config: Config) -> Check:
-    if folders := sandbox.forbidden_folders():
-        return Check("sandbox", "failed", sandbox.described(folders), sandbox.REMEDY)
+    if folders := host_sandbox.forbidden_folders():
+        return Check("sandbox", "failed", host_sandbox.described(folders), host_sandbox.REMEDY)
     try:
         choice = choose_sandbox(config, afresh=True)
     except RoleMuxError as error:

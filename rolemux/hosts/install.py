@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from rolemux.commands.terminal.host_sandbox import ALLOW_CODEX
 from rolemux.config.disk import project_root, replace_text, require_inside
 from rolemux.errors import RoleMuxError
-from rolemux.hosts.skill import ALLOW_CODEX, HostFile, State, codex_rule, skill_files
+from rolemux.hosts.skill import HostFile, State, codex_rule, skill_files
 from rolemux.outcome import Advisory, Outcome
 
 _INSTALLING = {"missing": "installed", "current": "unchanged", "stale": "updated", "edited": "replaced"}

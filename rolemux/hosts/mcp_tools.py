@@ -24,18 +24,18 @@ from rolemux.commands.review import review, review_commits
 from rolemux.commands.review_pr import review_pr
 from rolemux.commands.status import status
 from rolemux.commands.tell import tell
+from rolemux.commands.terminal.host_sandbox import explaining_sandbox
 from rolemux.commands.usage import usage
 from rolemux.commands.wait import wait
 from rolemux.credentials import redacted
+from rolemux.engine.current import current_task
+from rolemux.engine.standing import live_progress
 from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
-from rolemux.hosts.sandbox import explaining_sandbox
 from rolemux.outcome import Outcome
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.text import one_line
-from rolemux.workspace.current import current_task
-from rolemux.workspace.standing import live_progress
 from rolemux.workspace.workspace import Workspace
 
 Call = Context[Any, Any]

@@ -9,7 +9,6 @@ from typing import Literal
 from msgspec import Struct
 
 HOSTS = ("claude", "codex", "copilot", "antigravity")
-ALLOW_CODEX = "rolemux install --global --hosts codex --allow-codex"
 State = Literal["missing", "current", "stale", "edited"]
 
 _PROJECT_FOLDERS = {"claude": ".claude", "codex": ".agents", "copilot": ".github", "antigravity": ".agents"}

@@ -13,7 +13,7 @@ from rolemux.tasks.limits import CONVENTIONS_BYTES
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope, is_glob, overlap, root_of
 from rolemux.tasks.task import Session, Task
 from rolemux.text import fenced, one_line
-from rolemux.workspace.base_files import BaseFiles
+from rolemux.tree.base_files import BaseFiles
 from rolemux.workspace.workspace import Workspace
 
 _MOST_IMPORTS_IN_A_ROW = 5

@@ -10,7 +10,7 @@ from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
-from rolemux.workspace.files import baseline_of
+from rolemux.tree.files import baseline_of
 from rolemux.workspace.workspace import Workspace
 
 _LOCK_FILES = {

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from rolemux.engine.standing import at_a_glance, live_progress
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import Progress, Standing, standing_of
 from rolemux.tasks.task import FINAL, Task
 from rolemux.workspace.activity import with_open_turns_counted
-from rolemux.workspace.standing import at_a_glance, live_progress
 from rolemux.workspace.workspace import Workspace
 
 _GATE_SECONDS = 5

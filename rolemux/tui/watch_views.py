@@ -9,7 +9,7 @@ from rich.text import Text
 from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
 from rolemux.commands.log import log
-from rolemux.commands.log_lines import TranscriptLines
+from rolemux.commands.terminal.log_lines import TranscriptLines
 from rolemux.config.disk import shortened
 from rolemux.credentials import redacted
 from rolemux.engine.detaching import saved_ending
@@ -21,8 +21,8 @@ from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import counted, duration, listed, megabytes, one_line, printable
+from rolemux.tree.disk_use import disk_use
 from rolemux.tui.watch_board import Row
-from rolemux.workspace.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
 MOST_LINES = 3000

@@ -1,1 +1,1 @@
-"""Where a task's files are, who is working on them, and how they stand."""
+"""One clone as a command sees it: its tasks, their locks, and what it keeps beside their records."""

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rolemux import __version__
-from rolemux.cli.main import COMMANDS
+from rolemux.cli import COMMANDS
 from tests.support.scripted import ask, done, reject, write
 
 

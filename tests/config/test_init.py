@@ -96,7 +96,7 @@ def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new
 
 @pytest.mark.parametrize("command", [["run", "Raise a", "--quick"], ["review"], ["ask", "Why?"]])
 def test_a_first_run_names_init_elsewhere_and_a_no_writes_nothing(new, home, monkeypatch, command):
-    monkeypatch.setattr("rolemux.cli.ask._piped_input", lambda: "")
+    monkeypatch.setattr("rolemux.commands.ask._piped_input", lambda: "")
     assert "rolemux init" in new.rolemux(*command).error["message"]
 
     code, screen = new.typing("n\n", *command)

@@ -21,7 +21,7 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
-from rolemux.cli.main import invoke
+from rolemux.cli import invoke
 from rolemux.workspace.workspace import Workspace
 from tests.busy import machine
 from tests.e2e.driving import Installed, StandIns

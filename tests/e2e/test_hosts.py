@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rolemux.hosts.skill import ALLOW_CODEX
+from rolemux.commands.terminal.host_sandbox import ALLOW_CODEX
 from tests.config.test_files import write_global
 from tests.sandbox.world import working_sandbox
 from tests.support.model_server import Call, ModelServer, Reply, Say, Shell, Write

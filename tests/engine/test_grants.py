@@ -90,7 +90,7 @@ def test_a_planner_is_granted_a_generator(project):
 
 @pytest.mark.parametrize(("typed", "scope"), [("y\n", 3), ("Keep it short\ny\n", 3), ("Leave them\n\n", 1)])
 def test_on_a_terminal_the_person_sees_what_a_yes_grants(project, asking, monkeypatch, typed, scope):
-    monkeypatch.setattr("rolemux.cli.working.on_a_terminal", lambda: True)
+    monkeypatch.setattr("rolemux.commands.terminal.working.on_a_terminal", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{typed}d\n"))
     project.implementer.will(done())
     project.reviewer.will(approve())

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
-from rolemux.cli.main import root
+from rolemux.cli import root
 from rolemux.hosts import skill
 from rolemux.tasks.standing import EXIT_CODES
 

@@ -5,10 +5,9 @@ import os
 
 import pytest
 
+from rolemux.commands.terminal.host_sandbox import ALLOW_CODEX, explaining_sandbox
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import tool_result
-from rolemux.hosts.sandbox import explaining_sandbox
-from rolemux.hosts.skill import ALLOW_CODEX
 from rolemux.outcome import failure_of
 
 REFUSED = OSError(errno.EROFS, os.strerror(errno.EROFS))

@@ -5,8 +5,8 @@ import click
 import msgspec
 from msgspec import inspect
 
-from rolemux.cli.implement import implement_task
-from rolemux.cli.main import root
+from rolemux.cli import root
+from rolemux.commands.implement import implement_task
 from rolemux.config.schema import ConfigFile
 from rolemux.gitstore.local_record import LocalRecord
 from rolemux.hosts.mcp_server import WorkflowServer

@@ -5,8 +5,8 @@ import hashlib
 import pytest
 
 from rolemux.gitstore.repository import Repository
-from rolemux.tasks.statement import predicate_in
-from rolemux.workspace.signatures import Signature, keep
+from rolemux.proof.signatures import Signature, keep
+from rolemux.proof.statement import predicate_in
 from tests.sharing.conftest import completed, edited
 from tests.signing.conftest import SIGNERS, broken, cosigned, listing, signed, verified
 from tests.support.project import Project

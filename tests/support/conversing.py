@@ -5,7 +5,7 @@ import threading
 
 from rolemux.chat.conversation import Conversation
 from rolemux.chat.setup import load_setup
-from rolemux.cli.main import invoke
+from rolemux.cli import invoke
 from tests.support.model_server import Say
 
 

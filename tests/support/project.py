@@ -11,7 +11,7 @@ from unittest import mock
 
 import click
 
-from rolemux.cli.main import invoke
+from rolemux.cli import invoke
 from rolemux.workspace.workspace import Workspace
 from tests.support.scripted import approve, done, plan, write
 

@@ -9,12 +9,12 @@ import pytest
 from textual import events
 
 from rolemux.commands.implement import implement
+from rolemux.engine.standing import reported
 from rolemux.gitstore import task_store
 from rolemux.providers.protocol import ToolResult
 from rolemux.tui.watch import WatchApp
 from rolemux.tui.watch_board import Board
 from rolemux.tui.watch_views import MOST_LINES
-from rolemux.workspace.standing import reported
 from rolemux.workspace.workspace import Workspace
 from tests.support.project import Project
 from tests.support.scripted import approve, ask, done, meanwhile, plan, reject, unit, write

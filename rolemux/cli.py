@@ -1,0 +1,161 @@
+"""Loads only the command that was asked for, and turns every error into a result."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib import import_module
+from itertools import pairwise
+from typing import NoReturn
+
+import click
+
+from rolemux import __version__
+from rolemux.commands.terminal.output import CommandLine, emit
+from rolemux.commands.version import Version
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.outcome import Outcome, failure_of
+from rolemux.text import nearest
+
+# Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
+SECTIONS = {
+    "Every day": ["run", "diff", "tell", "approve", "commit", "pr", "resume"],
+    "Review": ["review"],
+    "Steps": ["quick", "plan", "work", "implement", "code"],
+    "Gates": ["approval", "pick"],
+    "Look": ["status", "list", "log", "path", "compare", "usage", "stats", "watch"],
+    "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
+    "Share": ["push", "pull", "prune", "apply", "rebase", "verify"],
+    "Converse": ["ask", "chat", "sessions", "check"],
+    "Set-up": [
+        "init",
+        "configure",
+        "install",
+        "doctor",
+        "models",
+        "trust",
+        "mcp",
+        "completion",
+        "help",
+        "version",
+    ],
+}
+# These commands belong to the other two faces, which call the acts of the rest.
+_FACES = {
+    "watch": "tui",
+    "chat": "tui",
+    "configure": "tui",
+    "mcp": "hosts",
+    "install": "hosts",
+    "doctor": "hosts",
+    "check": "hosts",
+}
+COMMANDS = [name for section in SECTIONS.values() for name in section]
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = f"rolemux.commands.{cmd_name}"
+        if cmd_name in _FACES:
+            module = f"rolemux.{_FACES[cmd_name]}.{cmd_name}_command"
+        command: click.Command = getattr(import_module(module), f"{cmd_name}_command")
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], COMMANDS)}", ctx)
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in section}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{name:<10}", each.get_short_help_str(66)) for name, each in commands.items() if each]
+                )
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        ctx.obj.command = "version"
+        ctx.exit(emit(ctx.obj, Outcome(Version(__version__)), lambda _: print(f"rolemux {__version__}")))
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--json", is_flag=True, expose_value=False, help="Print one JSON object.")
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    is_eager=True,
+    callback=_show_version,
+    help="Show the version.",
+)
+def root() -> None:
+    """Give each role in a coding task its own model, and keep the record in git.
+
+    Start with `rolemux run "what to change" --quick`, which sets itself up the first time.
+    A task's id may be left out.
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    line = CommandLine(as_json="--json" in options)
+    # After another option, `-h` may be that option's text.
+    loose = {word for before, word in pairwise(["", *options]) if before[:2] != "--" or before == "--json"}
+    if line.as_json and loose & {"-h", "--help"}:
+        arguments = ["help", *_command_words(options), "--json"]
+    try:
+        code = root.main(list(arguments) or ["help"], "rolemux", standalone_mode=False, obj=line)
+        return int(code or 0)
+    except click.UsageError as error:
+        return emit(line, failure_of(_usage_error(error, line)))
+    except click.Abort:
+        stopped = RoleMuxError("INTERRUPTED", "Interrupted.", exit_code=EXIT_FAILED, retryable=True)
+        return emit(line, failure_of(stopped))
+    except Exception as error:
+        if os.environ.get("ROLEMUX_DEBUG") and not isinstance(error, RoleMuxError):
+            raise
+        return emit(line, failure_of(error))
+
+
+def _command_words(arguments: Sequence[str]) -> Iterator[str]:
+    command: click.Command | None = root
+    for word in (argument for argument in arguments if not argument.startswith("-")):
+        if isinstance(command, click.Group) and (command := command.get_command(click.Context(root), word)):
+            yield word
+
+
+def _usage_error(error: click.UsageError, line: CommandLine) -> RoleMuxError:
+    if error.ctx:
+        line.name_after(error.ctx)
+    is_early_flag = isinstance(error, click.NoSuchOption) and error.option_name == "--json"
+    is_group = error.ctx is not None and isinstance(error.ctx.command, click.Group)
+    needs_subcommand = is_group and (is_early_flag or isinstance(error, click.exceptions.NoArgsIsHelpError))
+    cause = "A subcommand must come next." if needs_subcommand else error.format_message()
+    words = line.command.replace("-", " ") if line.command != "rolemux" else ""
+    return RoleMuxError("USAGE", f"{cause} See `{f'rolemux help {words}'.strip()}`.")
+
+
+def run_and_exit() -> NoReturn:
+    """Skips the interpreter's teardown, which would only cost time."""
+    try:
+        code = invoke(sys.argv[1:])
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except OSError as error:
+        # The result could not be printed. What the command did is recorded all the same.
+        code = EXIT_FAILED
+        if not isinstance(error, BrokenPipeError):
+            with suppress(OSError):
+                os.write(2, f"error: Cannot print the result: {error.strerror}.\n".encode())
+    os._exit(code)

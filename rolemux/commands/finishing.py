@@ -1,0 +1,25 @@
+"""What follows a task's last decision."""
+
+from msgspec.structs import replace
+
+from rolemux.outcome import Advisory
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.publishing import closing_is_due
+from rolemux.workspace.workspace import Workspace
+
+
+def complete_the_plan(workspace: Workspace, task_id: str) -> None:
+    task = workspace.tasks.load(task_id)
+    if task.kind == "integration" and task.phase == "completed" and workspace.tasks.tip(root_id(task_id)):
+        workspace.record(root_id(task_id), "Complete the plan", lambda plan: replace(plan, phase="completed"))
+
+
+def finish_pull_requests(workspace: Workspace, task_id: str) -> list[Advisory]:
+    """Closes the pull request of each decided task of the family, and says what could not be closed."""
+    due = [task for task in workspace.family(task_id).members if closing_is_due(task)]
+    if not due:
+        return []
+    # Most tasks have no pull request, and need not wait for GitHub's client to load.
+    from rolemux.github.drafts import close_pull_requests
+
+    return list(close_pull_requests(workspace, due))

@@ -1,0 +1,1 @@
+"""What the commands share: options, printing, and the dialogue on a terminal."""

@@ -1,0 +1,84 @@
+"""A transcript and the checks' output as styled lines, the same in `log` and in `watch`."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from rolemux.highlighting import Lines
+from rolemux.tasks.ids import unit_name
+from rolemux.tasks.roles import dashed
+from rolemux.workspace.transcript import Kind
+
+# What stands before an entry's first line, and its colour.
+_MARKS: dict[Kind, tuple[str, str]] = {
+    "words": ("", ""),
+    "call": ("$ ", "cyan"),
+    "result": ("  ", "bright_black"),
+    "refusal": ("Refused: ", "red"),
+    "reply": ("", "green"),
+    "failure": ("Failed: ", "red"),
+}
+
+
+class Said(Struct, frozen=True):
+    at: str
+    task_id: str
+    role: str
+    kind: Kind
+    text: str
+
+
+class Printed(Struct, frozen=True, kw_only=True):
+    """The last run of a check, a generator or a finding's repro."""
+
+    task_id: str
+    command: str
+    passed: bool
+    exit_code: int | None = None
+    seconds: float | None = None
+    finding: str = ""
+    output: str | None
+    """None if it ran on another machine."""
+    output_at_base: str | None = None
+
+
+class TranscriptLines:
+    """Remembers who spoke last, so that roles that work at the same time can be told apart."""
+
+    def __init__(self) -> None:
+        self._speaker = ""
+
+    def of(self, entries: Iterable[Said]) -> Lines:
+        for entry in entries:
+            speaker = f"{unit_name(entry.task_id)} {dashed(entry.role)}".strip()
+            if entry.kind == "turn" or speaker != self._speaker:
+                yield from [("", "")] if self._speaker else []
+                model = f" ({entry.text})" if entry.kind == "turn" else ", continued"
+                yield f"{entry.at[11:19]} {speaker}{model}", "bold"
+                self._speaker = speaker
+            if entry.kind != "turn":
+                mark, colour = _MARKS[entry.kind]
+                first, *rest = entry.text.split("\n")
+                yield f"  {mark}{first}", colour
+                yield from ((f"  {' ' * len(mark)}{line}".rstrip(), colour) for line in rest)
+
+
+def check_lines(runs: Iterable[Printed]) -> Lines:
+    for run in runs:
+        ending = "passed" if run.passed else "failed"
+        if run.seconds is not None:
+            ending += f" in {run.seconds:.1f} s" + ("" if run.passed else f", with exit code {run.exit_code}")
+        name = f"{unit_name(run.task_id)} {f'repro of {run.finding}' if run.finding else 'check'}".strip()
+        command = run.command.replace("\n", "\n    ")
+        yield f"{name}, {ending}: {command}", "green" if run.passed else "red"
+        yield from _output(run.output)
+        if run.output_at_base is not None:
+            yield "The same without the change:", "bold"
+            yield from _output(run.output_at_base)
+
+
+def _output(text: str | None) -> Lines:
+    if text is None:
+        yield "  Its output is not on this machine.", "bright_black"
+        return
+    yield from ((f"  {line}".rstrip(), "") for line in text.rstrip().splitlines())

@@ -1,0 +1,126 @@
+"""How a task's standing reads on a terminal."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from rolemux.commands.terminal.printing import say_next, styled
+from rolemux.config.disk import shortened
+from rolemux.outcome import Outcome
+from rolemux.tasks.amendments import needs_lines
+from rolemux.tasks.ids import root_id, unit_name
+from rolemux.tasks.next_step import RESUME_ALL
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing
+from rolemux.tasks.wording import is_building, state_in_words
+from rolemux.text import counted, duration, listed
+
+STATUS_COLOURS = {
+    **dict.fromkeys(["approval_required", "needs_input", "review_needed"], "yellow"),
+    **dict.fromkeys(["failed", "budget_exhausted", "no_progress", "exhausted"], "red"),
+    **dict.fromkeys(["in_flight", "abandoned"], "blue"),
+}
+
+
+def show_task(outcome: Outcome[Standing]) -> None:
+    result, task = outcome.result, outcome.about
+    colour = "green" if task.phase == "completed" else STATUS_COLOURS.get(result.status, "green")
+    state = "completed" if task.phase == "completed" else state_in_words(outcome)
+    rounds = f"round {result.review_round} of {result.max_rounds or 'unlimited'}"
+    about = (
+        f"  {result.review_kind} review, {rounds}" if result.review_round and not is_building(outcome) else ""
+    )
+    name = styled(result.task_id or task.id, bold=True)
+    click.echo(f"{name}  {styled(state, fg=colour)}{about}")
+    for label, text in _facts(outcome):
+        click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
+    show_findings(result.findings)
+    _show_next(outcome)
+
+
+def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
+    result = outcome.result
+    task_id, problem = result.task_id or outcome.about.id, outcome.error or result.failure
+    is_plain = result.status in ("approval_required", "needs_input", "in_flight")
+    is_asleep = result.status == "in_flight" and result.retry_at
+    facts = {
+        **(_terms(result) if isinstance(result, FullStanding) else {}),
+        "problem": problem.message if problem and not is_plain else None,
+        "wakes at" if is_asleep else "retry after": result.retry_at,
+        "or stop it": f"rolemux cancel {task_id}" if is_asleep else None,
+        "question": result.question,
+        "needs": "\n".join(needs_lines(result.needs)) if result.needs else None,
+        "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),
+        "changed": listed(result.changed_files, 12) or _count(result.changed_count, "file"),
+        "out of scope": None if result.approval_id else listed(result.out_of_scope),
+        "failed check": result.failed_check
+        and f"{result.failed_check}\nIts output: rolemux log {task_id} --checks",
+        "worktree": result.worktree and shortened(Path(result.worktree)),
+        "pull request": result.pull_request_url,
+        "signature": result.signature and f"{result.signature[:12]}, which `rolemux push` shares",
+    }
+    yield from ((label, text) for label, text in facts.items() if text)
+    for row in result.running:
+        yield "running", f"{unit_name(row.task_id)} {_doing(row)}".lstrip()
+    if result.last_activity and not result.running:
+        yield "running", _doing(result)
+
+
+def _terms(full: FullStanding) -> dict[str, str]:
+    models = (f"{role}: {profile.label}" for role, profile in full.settings.profiles.items())
+    return {
+        "task": full.text,
+        "summary": f"{full.title}\n{full.description}".strip(),
+        "not verified": "\n".join(caveat.line for caveat in full.caveats),
+        "models": "\n".join(models),
+        "checks": "\n".join(full.checks),
+    }
+
+
+def _doing(row: Progress | Standing) -> str:
+    elapsed, idle = duration(row.elapsed_seconds or 0), duration(row.idle_seconds or 0)
+    return f"{dashed(row.role or '')} for {elapsed}: {row.last_activity} ({idle} ago)"
+
+
+def _count(number: int | None, noun: str) -> str:
+    return counted(number, noun) if number else ""
+
+
+def show_findings(findings: Sequence[OpenFinding]) -> None:
+    """Each line starts with `path:line`, which terminals and editors make a link."""
+    by_several = len({finding.reviewer for finding in findings}) > 1
+    for finding in findings:
+        place = ":".join(str(part) for part in (finding.path, finding.line) if part)
+        severity = styled(finding.severity, fg="yellow" if finding.severity == "minor" else "red")
+        who = f", {finding.model or finding.reviewer}" if by_several else ""
+        name = f"{finding.unit} {finding.id}{who}".strip()
+        proof = f", its repro {finding.repro_result}" if finding.repro_result else ""
+        message = styled(f"{finding.message} [{name}{proof}]").replace("\n", "\n    ")
+        click.echo(f"{styled(f'{place}: ', bold=True) if place else ''}{severity}: {message}")
+
+
+def _show_next(outcome: Outcome[Standing]) -> None:
+    result, task_id = outcome.result, outcome.about.id
+    if sys.stdout.isatty() and (everyday := _everyday_step(outcome)):
+        say_next(everyday)
+    elif result.approval_id:
+        say_next(f"rolemux approval show {task_id}")
+    elif result.hint == RESUME_ALL:
+        say_next(f"{RESUME_ALL}, or rolemux resume {task_id}")
+    elif command := result.next_command or result.hint:
+        say_next(command.removesuffix(" --json"))
+    elif outcome.about.phase == "completed" and not result.pull_request_url:
+        say_next(f"rolemux commit {root_id(task_id)}")
+
+
+def _everyday_step(outcome: Outcome[Standing]) -> str | None:
+    """A person at a terminal needs no step command."""
+    result, task_id = outcome.result, outcome.about.id
+    if result.approval_id:
+        return f"rolemux approve {task_id}, or rolemux tell {task_id} TEXT"
+    if result.question:
+        return f"rolemux tell {task_id} TEXT{' --grant' if result.needs else ''}"
+    is_plain_retry = result.next_command == f"rolemux retry {result.task_id or task_id} --json"
+    return f"rolemux resume {task_id}" if is_plain_retry else None

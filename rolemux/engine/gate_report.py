@@ -1,0 +1,280 @@
+"""The Markdown report that a person reads before deciding a gate."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rolemux.config.disk import replace_text
+from rolemux.gitstore.diffs import commits_over, file_diffs
+from rolemux.gitstore.head_moves import moved_files, moves
+from rolemux.gitstore.local_record import lives_here
+from rolemux.outcome import Advisory, Outcome
+from rolemux.tasks.family import Family
+from rolemux.tasks.gates import gate_voided
+from rolemux.tasks.ids import child_id, unit_name
+from rolemux.tasks.plan import Plan, critical_path, waves
+from rolemux.tasks.races import race_line
+from rolemux.tasks.repros import proof_of
+from rolemux.tasks.roles import dashed
+from rolemux.tasks.standing import Standing, focus, standing_of
+from rolemux.tasks.story import story_of
+from rolemux.tasks.task import Task
+from rolemux.tasks.unread_plans import is_unread
+from rolemux.tasks.usage_limits import handover_line
+from rolemux.text import counted, fenced, listed, printable, without_middle
+from rolemux.tree.files import baseline_of, gate_is_stale
+from rolemux.tree.missing import advising_apply
+from rolemux.workspace.outputs import saved_output
+from rolemux.workspace.workspace import Workspace
+
+_MOST_DIFF_COMMANDS = 20
+_REPRO_OUTPUT = 800
+
+
+def standing_with_files(
+    workspace: Workspace, family: Family, task_id: str, *, full: bool, recheck: bool
+) -> Outcome[Standing]:
+    task = focus(family, family.member(task_id))
+    if recheck and gate_is_stale(workspace, task):
+        family = family.with_member(gate_voided(task))
+    outcome = standing_of(family, task_id, full=full)
+    if not outcome.result.approval_id:
+        return advising_apply(workspace, task, outcome)
+    warnings = list(gate_warnings(workspace, task))
+    file = _report_file(workspace, task)
+    try:
+        if not edited_report(workspace, task):
+            report = gate_report(workspace, family, task, warnings)
+            file.with_suffix(".written").unlink(missing_ok=True)
+            for each in (file, file.with_suffix(".written")):
+                replace_text(each, report, durable=False)
+    except OSError as error:
+        # A host's sandbox may let it look at a task while .git is read-only.
+        return outcome.advising(*warnings, Advisory("NO_REPORT", f"The report could not be saved: {error}."))
+    return outcome.with_fields(artifact_path=str(file)).advising(*warnings)
+
+
+def _report_file(workspace: Workspace, task: Task) -> Path:
+    return workspace.folder(task.id) / f"{task.gates[-1].id}.md"
+
+
+def edited_report(workspace: Workspace, task: Task) -> Path | None:
+    """The open gate's report, if somebody has written into it. No model reads it, and it must not be lost."""
+    file = _report_file(workspace, task)
+    try:
+        return file if file.read_bytes() != file.with_suffix(".written").read_bytes() else None
+    except FileNotFoundError:
+        return None
+
+
+def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
+    here = not task.is_plan and lives_here(workspace.repo, task)
+    baseline = baseline_of(workspace, task) if here and task.kind != "review" else ()
+    commits = _moves_over_the_scope(workspace, task, baseline[0].state.head) if baseline else []
+    warnings = {
+        "OUT_OF_SCOPE": ("Changed outside the scope while the task ran, and not reviewed", task.out_of_scope),
+        "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
+        "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.unshown),
+        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", task.person_only),
+        "ALREADY_MODIFIED": (
+            "Held your edits or were ignored before the task, which the diff includes",
+            task.already_modified,
+        ),
+        "EDITED_BETWEEN_TURNS": (
+            "Changed outside the implementer's finished turns, by you, another task, a check or git",
+            sorted(task.edited_between_turns),
+        ),
+        "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", commits),
+    }
+    for code, (what, names) in warnings.items():
+        if names:
+            yield Advisory(code, f"{what}: {listed(names, 50)}")
+
+
+def _moves_over_the_scope(workspace: Workspace, task: Task, since: str | None) -> list[str]:
+    repo, scope, found = workspace.repo, workspace.scope(task), []
+    for move in moves(repo, since, repo.commit_id("HEAD")):
+        if move.is_commit:
+            found += [
+                f"{title} (part of the change)" for title in commits_over(repo, move.old, scope, move.new)
+            ]
+        elif moved_files(repo, move, scope):
+            found.append(f"from {move.old!s:.12} to {move.new!s:.12} (not part of the change)")
+    return found
+
+
+def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:
+    gate = task.gates[-1]
+    plan = task.plan if task.is_plan else None
+    story = story_of(family, task)
+    sections = {
+        "Task": _quoted(task.text),
+        "Asked for since": "\n\n".join(
+            _quoted(each.text) for each in task.guidance if each.kind == "feedback"
+        ),
+        "Given with it": _bullets(
+            [*(each.source for each in task.inputs.quotes), *(each.name for each in task.inputs.attachments)]
+        ),
+        "Summary": _quoted(f"{story.title}\n\n{story.description}"),
+        "Not verified": _bullets(caveat.line for caveat in story.caveats),
+        "The answer to your request for changes": _quoted(_answer(task)),
+        "Take note": _bullets([*(warning.message for warning in warnings), *_how_it_was_made(family)]),
+        "Review": _bullets(verdict_lines(family, task)),
+        "Findings": _bullets(finding_lines(task)) or "None.",
+        "Repros": "\n\n".join(_repros(workspace, family, task)),
+        "Plan": plan_markdown(plan) if plan else "",
+        "Checks": _checks(task),
+        "Checks that a person dropped": fenced("\n".join(task.dropped_checks)) if task.dropped_checks else "",
+        "Files": "" if plan else _files(workspace, task),
+        "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
+        "Usage": _bullets(_usage(family)),
+    }
+    body = "".join(f"\n## {title}\n{text}\n" for title, text in sections.items() if text)
+    return printable(f"# Approve the {gate.kind} of {task.id}?\nGate {gate.id}\n{unchecked(task)}{body}")
+
+
+def unchecked(task: Task) -> str:
+    """What a gate with no checks says before all else."""
+    if not task.is_plan:
+        is_checked = any(run.command in task.checks for run in task.check_runs)
+        return "" if is_checked else "\n**No checks were run.** RoleMux has not tested this change.\n"
+    if task.all_checks:
+        return ""
+    has_some = any(unit.checks for unit in (task.plan.units if task.plan else ()))
+    lack = "No check covers the whole project." if has_some else "This plan has no checks."
+    return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
+
+
+def _answer(task: Task) -> str:
+    """It may hold evidence that a person asked for, which the description has no place for."""
+    was_sent_back = len(task.gates) > 1 and task.gates[-2].state == "request_changes"
+    return task.summary if was_sent_back and not task.is_plan else ""
+
+
+def _how_it_was_made(family: Family) -> Iterator[str]:
+    if family.root.race:
+        yield race_line(family.root.race, family.candidates)
+    if family.root.phase == "working" and is_unread(family.root):
+        yield f"No person read the plan. To see it: `rolemux plan graph {family.root.id} --full`."
+    yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.handovers)
+    if refused := sum(task.refusals for task in family.members):
+        calls = f"{refused:,} of the roles' commands or tool calls"
+        yield f"RoleMux refused {calls}. `rolemux log {family.root.id} --transcript` shows which."
+
+
+def diff_commands(task: Task) -> list[str]:
+    """For the whole change, then for each file. They work from any folder of the checkout."""
+    if task.snapshot is None or not task.changed_files:
+        return []
+    whole = f"git diff {task.snapshot.before[:12]} {task.snapshot.after[:12]}"
+    paths = [path for path in task.changed_files[:_MOST_DIFF_COMMANDS] if path.isprintable()]
+    magic = (f":/{path}" if re.fullmatch(r"\w[\w./-]*", path) else f":(top,literal){path}" for path in paths)
+    return [whole, *(f"{whole} -- {shlex.quote(pathspec)}" for pathspec in magic)]
+
+
+def verdict_lines(family: Family, task: Task) -> Iterator[str]:
+    # A one-unit plan's last gate rests on the review of that unit.
+    if task.kind == "integration" and family.plan.needs_no_integration_review:
+        unit = family.started_units[0]
+        name = f"{unit_name(unit.id)}: " if task.verdicts else ""
+        yield from (name + line for line in _rounds(unit))
+    yield from _rounds(task)
+
+
+def _rounds(task: Task) -> Iterator[str]:
+    for verdict in task.verdicts:
+        who = f"{dashed(verdict.reviewer)} ({verdict.provider}/{verdict.model})"
+        yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
+
+
+def finding_lines(task: Task) -> Iterator[str]:
+    for finding in task.all_findings:
+        name = f"{finding.unit} {finding.id}".strip()
+        state = "resolved" if finding.resolved else "open"
+        head = f"{name} ({finding.severity}, {state}, {finding.model or finding.reviewer}) {finding.place}"
+        yield f"{head.rstrip()}: {finding.message}{proof_of(finding)}"
+
+
+def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
+    for finding in (each for each in task.all_findings if each.repro):
+        # A one-unit plan's integration runs nothing again while its files are as they were reviewed.
+        ran_in = task.id if task.rounds else child_id(family.root.id, finding.unit)
+        output = saved_output(workspace, ran_in, "repro", finding.repro) or ""
+        parts = [
+            f"{finding.unit} {finding.id}:{proof_of(finding)}".strip(),
+            fenced(without_middle(finding.repro, 2000), "sh"),
+        ]
+        if output.strip():
+            parts += ["It printed:", fenced(without_middle(output, _REPRO_OUTPUT))]
+        yield "\n".join(parts)
+
+
+def plan_markdown(plan: Plan) -> str:
+    order = " → ".join(" + ".join(wave) for wave in waves(plan))
+    parts = [f"{plan.complexity.capitalize()}, {counted(len(plan.units), 'unit')}: {order}"]
+    parts[0] += f"\nCritical path: {' → '.join(critical_path(plan))}" if len(plan.units) > 1 else ""
+    for unit in plan.units:
+        facts = [f"Scope: {', '.join(unit.scope)}", *(f"Accepted when: {each}" for each in unit.acceptance)]
+        facts += [f"After: {', '.join(unit.depends_on)}"] if unit.depends_on else []
+        commands = "\n".join((*unit.generate, *unit.checks))
+        parts.append(
+            f"### {unit.id} (about {unit.estimated_minutes:g} min)\n"
+            f"{_quoted(f'{unit.objective}{chr(10)}{unit.instructions}')}\n\n{_bullets(facts)}"
+            + (f"\n\nApproving lets these commands run:\n{fenced(commands, 'sh')}" if commands else "")
+        )
+    return "\n\n".join(parts)
+
+
+def _checks(task: Task) -> str:
+    if task.is_plan:
+        commands = "\n".join((*task.generate, *task.all_checks))
+        return commands and f"Approving lets these commands run on the whole:\n{fenced(commands, 'sh')}"
+    lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.check_runs)
+    if not lines:
+        return "None were run."
+    if all(run.confined for run in task.check_runs):
+        return f"{fenced(lines)}\nThey ran inside the sandbox."
+    if any(run.confined for run in task.check_runs):
+        free = "\n".join(run.command for run in task.check_runs if not run.confined)
+        return f"{fenced(lines)}\nOnly these ran outside the sandbox, with your rights:\n{fenced(free)}"
+    return f"{fenced(lines)}\nThey ran outside the sandbox, with your rights."
+
+
+def _files(workspace: Workspace, task: Task) -> str:
+    diffs = file_diffs(workspace.repo, task.snapshot) if task.snapshot else []
+    if not diffs:
+        return "No file changed."
+    names = [f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path for diff in diffs]
+    names = [printable(name).replace("\n", "\\n") for name in names]
+    width = max(map(len, names))
+    sizes = ["binary" if diff.binary else f"+{diff.added} -{diff.removed}" for diff in diffs]
+    unshown = set(task.unshown)
+    rows = (
+        f"{diff.status}  {name:<{width}}  {size}{'  not shown to a reviewer' if diff.path in unshown else ''}"
+        for diff, name, size in zip(diffs, names, sizes, strict=True)
+    )
+    return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
+
+
+def _usage(family: Family) -> Iterator[str]:
+    for (role, model), usage in family.usage_by_role().items():
+        cost = f", ${usage.tokens.cost_usd:.2f}" if usage.tokens.cost_usd is not None else ""
+        unreported = (
+            f", {usage.unreported_requests} without reported usage" if usage.unreported_requests else ""
+        )
+        tokens = counted(usage.tokens.total_tokens, "token")
+        yield f"{dashed(role)} ({model}): {counted(usage.requests, 'request')}{unreported}, {tokens}{cost}"
+
+
+def _inert(text: str) -> str:
+    """Markdown in which a model's words cannot hide text or load an image."""
+    return re.sub(r"<(?=[A-Za-z!/?])|!(?=\[)", r"\\\g<0>", text)
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in _inert(text).strip().splitlines())
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join("- " + "\n  ".join(_inert(item).strip().splitlines()) for item in items)

@@ -1,0 +1,1 @@
+"""Approvals as evidence: their digests, their signatures, and matching them to commits."""
