@@ -45,6 +45,9 @@ Remote = Annotated[str, Meta(pattern=r"^\w[\w./-]*\Z", description='the name of 
 Slug = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", description='of the form "owner/name"')]
 Text = Annotated[str, Meta(min_length=1)]
 PathText = Annotated[str, Meta(pattern=r"^[^\x00]+\Z", description='a path, such as "~/.gradle"')]
+_HOST = r"^(\*\.)?[A-Za-z0-9_]([A-Za-z0-9_.-]*[A-Za-z0-9])?(:\d{1,5})?\Z"
+Host = Annotated[str, Meta(pattern=_HOST, description='a host\'s name, such as "registry.example.com"')]
+_HIGHEST_PORT = 65535
 
 
 class ProfileTable(Struct, frozen=True):
@@ -97,11 +100,24 @@ class ToolSettings(Struct, frozen=True):
 
 
 class SandboxSettings(Struct, frozen=True):
-    mode: Literal["auto", "required", "listed", "off"] = "auto"
+    mode: Literal["auto", "required", "no_shell", "off", "listed"] = "auto"
+    """Never "listed" once it is loaded: that is 0.2.0's name for "no_shell"."""
+    checks: bool = False
     network: bool = False
+    ports: tuple[Positive, ...] = ()
+    hosts: tuple[Host, ...] = ()
+    readable: tuple[PathText, ...] = ()
     writable: tuple[PathText, ...] = ()
     hidden: tuple[PathText, ...] = ()
-    checks: bool = False
+    variables: tuple[Variable, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.mode == "listed":
+            structs.force_setattr(self, "mode", "no_shell")
+        for port in self.ports:
+            if port > _HIGHEST_PORT:
+                problem = f"sandbox.ports holds {port}, but no port is above {_HIGHEST_PORT}."
+                raise RoleMuxError("BAD_CONFIG", f"{problem} Correct it and run the command again.")
 
 
 class WorktreeSettings(Struct, frozen=True):

@@ -9,14 +9,17 @@ from typing import Any
 import msgspec
 
 from rolemux.config.disk import editing, home_folder, read_text, replace_text
+from rolemux.config.schema import SandboxSettings
 from rolemux.errors import RoleMuxError
 
-_NO_LOOSER = {
-    "off": ("off", "auto", "required", "listed"),
-    "auto": ("auto", "required", "listed"),
+# For each mode, those that allow nothing more.
+_AS_STRICT = {
+    "off": ("off", "auto", "required", "no_shell"),
+    "auto": ("auto", "required", "no_shell"),
     "required": ("required",),
-    "listed": ("listed",),
+    "no_shell": ("no_shell",),
 }
+_OPENING_LISTS = ("ports", "hosts", "readable", "writable", "variables")
 
 
 def guarded_values(table: Mapping[str, Any], below: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -36,20 +39,26 @@ def guarded_values(table: Mapping[str, Any], below: Mapping[str, Any] | None = N
         "chat.session_db_path": table.get("chat", {}).get("session_db_path"),
         **{f"providers.{name}": settings for name, settings in table.get("providers", {}).items()},
     }
-    return {key: value for key, value in values.items() if value} | _loosening(
-        table.get("sandbox", {}), below
-    )
+    guarded = {key: value for key, value in values.items() if value}
+    own_sandbox = None if below is None else below.get("sandbox", {})
+    for key, value in table.get("sandbox", {}).items():
+        if _loosens_sandbox(key, value, own_sandbox):
+            guarded[f"sandbox.{key}"] = value
+    return guarded
 
 
-def _loosening(sandbox: Mapping[str, Any], below: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The [sandbox] values that give commands more than the user's own settings do, or could."""
-    loose = {key: sandbox[key] for key in ("network", "writable") if sandbox.get(key)}
-    own = None if below is None else below.get("sandbox", {})
-    if sandbox.get("checks") is False and (own is None or own.get("checks")):
-        loose["checks"] = False
-    if (mode := sandbox.get("mode")) and (own is None or mode not in _NO_LOOSER[own.get("mode", "auto")]):
-        loose["mode"] = mode
-    return {f"sandbox.{key}": value for key, value in loose.items()}
+def _loosens_sandbox(key: str, value: Any, own_table: Mapping[str, Any] | None) -> bool:
+    """Whether a [sandbox] value allows more than the person's own table. Without that, whether it could."""
+    own = msgspec.convert(own_table or {}, SandboxSettings)
+    if key in _OPENING_LISTS:
+        return bool(value) and (own_table is None or not set(value) <= set(getattr(own, key)))
+    if key == "network":
+        return bool(value) and not own.network
+    if key == "checks":
+        return value is False and (own_table is None or own.checks)
+    if key == "mode":
+        return own_table is None or SandboxSettings(mode=value).mode not in _AS_STRICT[own.mode]
+    return False
 
 
 def untrusted_keys(file: Path, values: Mapping[str, Any]) -> frozenset[str]:

@@ -36,10 +36,10 @@ def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
     """Raises NO_SANDBOX when the configuration depends on one and there is none."""
     config.require(*(key for key in config.untrusted if key.startswith("sandbox.")))
     values, settings = config.values, config.values.sandbox
-    if settings.mode in ("listed", "off") and settings.checks:
+    if settings.mode in ("no_shell", "off") and settings.checks:
         problem = f'sandbox.checks asks for confined checks, but sandbox.mode is "{settings.mode}".'
         raise RoleMuxError("NO_SANDBOX", f'{problem} Set the mode to "auto", or checks to false.')
-    if settings.mode == "listed":
+    if settings.mode == "no_shell":
         return Choice(None)
     found = Sandbox(kind="off") if settings.mode == "off" else tested_sandbox(afresh=afresh)
     if isinstance(found, Unavailable):

@@ -79,6 +79,11 @@ def test_listed_and_off_need_no_sandbox_and_cannot_confine_checks(choose):
         ("", 'mode = "off"'),
         ("", "network = true"),
         ("", 'writable = ["~"]'),
+        ("", 'readable = ["~"]'),
+        ("", 'variables = ["AWS_SECRET_ACCESS_KEY"]'),
+        ("ports = [5432]", "ports = [5432, 22]"),
+        ('hosts = ["a.example.com"]', 'hosts = ["*.example.com"]'),
+        ('mode = "listed"', 'mode = "auto"'),
         ('mode = "required"', 'mode = "auto"'),
         ("checks = true", "checks = false"),
     ],
@@ -95,6 +100,37 @@ def test_a_repository_can_tighten_it_and_adds_to_what_is_hidden(choose):
     sandbox = choose('network = true\nhidden = ["a"]', tighter).sandbox
 
     assert (sandbox.checks, sandbox.network, sandbox.hidden) == (True, False, ("a", "b"))
+
+
+def test_what_the_person_has_opened_already_needs_no_trust(choose, repository):
+    choose('mode = "off"\nports = [5432, 6379]\nnetwork = true', "ports = [6379]\nnetwork = true\nhosts = []")
+
+    config = load_config(repository.root)
+
+    assert config.untrusted == set() and config.values.sandbox.ports == (6379,)
+
+
+def test_the_mode_that_was_called_listed_reads_as_no_shell(choose, repository):
+    choose(project='mode = "listed"')
+
+    assert load_config(repository.root).values.sandbox.mode == "no_shell"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ports = [0]",
+        "ports = [70000]",
+        'ports = ["80"]',
+        'hosts = ["https://a.example/"]',
+        'variables = ["A=b"]',
+    ],
+)
+def test_a_bad_value_is_named(choose, line):
+    with pytest.raises(RoleMuxError, match=f"sandbox.{line.split()[0]}") as refusal:
+        choose(line)
+
+    assert refusal.value.code == "BAD_CONFIG"
 
 
 def test_a_seatbelt_profile_puts_deeper_paths_last_and_keeps_a_name_text():
