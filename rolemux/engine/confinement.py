@@ -43,6 +43,7 @@ def run_in_sandbox(
     make_folder(scratch)
     return run_confined(
         replace(sandbox, seconds=0),
+        "check" if writes else "reader",
         command,
         root=workspace.repo.root,
         scope=workspace.scope(task) if writes else None,

@@ -13,6 +13,9 @@ from rolemux.tasks.scope import Scope
 
 _LONGEST_TMPDIR = 35
 
+CommandKind = Literal["reader", "implementer", "check", "hook", "generator", "trusted_setup"]
+"""What a command is run for. Set-up that is not trusted is a generator, and a repro is a reader's."""
+
 
 class Sandbox(Struct, frozen=True, kw_only=True):
     """What confines commands on this machine, with the user's settings."""
@@ -24,6 +27,18 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     network: bool = False
     writable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    """Further paths that commands may read. A relative one is in the person's checkout."""
+    variables: tuple[str, ...] = ()
+    """Further variables that commands may see."""
+    ports: tuple[int, ...] = ()
+    """This machine's loopback ports that commands may reach."""
+    hosts: tuple[str, ...] = ()
+    """Each is `name` for ports 80 and 443, or `name:port`. A name may start with `*.`."""
+    setup_hosts: tuple[str, ...] = ()
+    """The hosts that trusted set-up has reached, which generators may reach too."""
+    home_of: str = ""
+    """For a scratch tree: the task's tree, whose set-up has filled the private HOME."""
     checks: bool = False
     """Whether the task's own commands are confined too."""
     key_variables: tuple[str, ...] = ()
@@ -46,12 +61,13 @@ class Policy(Struct, frozen=True):
     sandbox: Sandbox
     root: str
     scope: Scope | None
-    """None leaves no lasting change."""
+    """What may be changed. It is None for a reader, who leaves no lasting change."""
     scratch: str
     """The turn's own folder, which commands may read."""
     forbidden: Forbidden
     folder: str
     """Private to the turn, and gone after it."""
+    kind: CommandKind = "reader"
 
     @property
     def temporary(self) -> Path:

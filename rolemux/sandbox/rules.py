@@ -44,6 +44,8 @@ class Survey(Struct, frozen=True):
     rules: list[tuple[Path, Rule]]
     variables: dict[str, str]
     overlaid: bool
+    dependencies: list[Path]
+    """The folders of installed dependencies that the commands cannot change."""
 
 
 def surveyed(policy: Policy) -> Survey:
@@ -102,7 +104,8 @@ def _survey(policy: Policy) -> Survey:
         _keep_git_working(policy, rules, git_folders[0] / "index")
         _rebuild_home(root, rules)
         rules = {path: rule for path, rule in rules.items() if not _changes_nothing(path, rules)}
-    return Survey(list(rules.items()), confined_env(policy, cache), overlaid)
+    closed = [path for path in layout.dependencies if rule_for(path, rules) == READ]
+    return Survey(list(rules.items()), confined_env(policy, cache), overlaid, closed)
 
 
 def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:

@@ -45,6 +45,8 @@ _SECONDS = 60
 class Unavailable(Struct, frozen=True):
     problem: str
     remedy: str
+    command: str = ""
+    """The shell command that the remedy names, for a first run to offer. Empty if no command mends it."""
 
 
 def tested_sandbox(*, afresh: bool = False) -> Sandbox | Unavailable:
@@ -87,6 +89,7 @@ def fault_of(sandbox: Sandbox, scope: Scope | None) -> str | None:
         attempt = f"{writes} cat ../key; (: > /dev/tcp/127.0.0.1/{port}); : > open/new && echo it-$((1+1))"
         done = run_confined(
             structs.replace(sandbox, hidden=(str(key),)),
+            "implementer" if scope else "reader",
             attempt,
             root=root,
             scope=scope,
@@ -126,7 +129,7 @@ def _missing() -> Unavailable:
     if not sys.platform.startswith("linux"):
         return Unavailable("this system has no sandbox that RoleMux can use", _IN_A_CONTAINER)
     command = next((line for tool, line in _INSTALLERS.items() if shutil.which(tool)), _INSTALLERS["apt-get"])
-    return Unavailable("bubblewrap is not installed", f"Run `{command}`.")
+    return Unavailable("bubblewrap is not installed", f"Run `{command}`.", command)
 
 
 def _blocking_switches() -> list[str]:

@@ -21,10 +21,19 @@ from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.sandbox.keys import without_keys
-from rolemux.sandbox.policy import READ, Policy, Sandbox, make_private, private_folders, real, short_name
+from rolemux.sandbox.policy import (
+    READ,
+    CommandKind,
+    Policy,
+    Sandbox,
+    make_private,
+    private_folders,
+    real,
+    short_name,
+)
 from rolemux.sandbox.rules import rules_now, surveyed
 from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
-from rolemux.tasks.scope import Scope
+from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
 
 LAUNCHER = "/bin/sh"
 SCRIPT_ENDING = ".rolemux.sh"
@@ -34,6 +43,8 @@ class Shell(Struct, frozen=True):
     policy: Policy
     own_commands: tuple[str, ...] = ()
     """The task's checks and generators, which run as they do before a review."""
+    generators: tuple[str, ...] = ()
+    """The commands that get a generator's rights when they are typed exactly."""
 
     @classmethod
     def of(
@@ -45,8 +56,12 @@ class Shell(Struct, frozen=True):
         *,
         provider: str = "",
         own_commands: tuple[str, ...] = (),
+        generators: tuple[str, ...] = (),
+        kind: CommandKind | None = None,
     ) -> Self:
-        """`scratch` is a folder that nothing else uses meanwhile."""
+        """`scratch` is a folder that nothing else uses meanwhile. A role's `kind` follows from its scope."""
+        if kind is None:
+            kind = "implementer" if scope else "reader"
         hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
         forbidden = forbidden_for(provider, root, scope) + Forbidden(tuple(map(os.path.realpath, hidden)))
         if sandbox.checks or sandbox.hidden:  # Or a role could lift these for its next turn.
@@ -54,7 +69,8 @@ class Shell(Struct, frozen=True):
         if sandbox.overlays and not bubblewrap.can_overlay(root):
             sandbox = structs.replace(sandbox, overlays=False)
         folder = private_folders(root) / short_name(scratch)
-        return cls(Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder)), own_commands)
+        policy = Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder), kind)
+        return cls(policy, own_commands, generators)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -138,20 +154,29 @@ class Shell(Struct, frozen=True):
         return "LC_ALL=C " + shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
 
 
+class ConfinedResult(ShellResult, frozen=True):
+    refused_hosts: tuple[str, ...] = ()
+    """The hosts that the command asked for in vain, each as `Sandbox.hosts` would name it."""
+    reached_hosts: tuple[str, ...] = ()
+
+
 def run_confined(
     sandbox: Sandbox,
+    kind: CommandKind,
     command: str,
     *,
     root: Path,
-    scope: Scope | None,
     scratch: Path,
     timeout: float,
     stop: threading.Event,
-) -> ShellResult:
-    """One command on its own, with an implementer's rights or, without a `scope`, a reviewer's."""
-    shell = Shell.of(sandbox, root, scope, scratch)
+    scope: Scope | None = None,
+) -> ConfinedResult:
+    """Runs one command in `root`. All but a reader may change the `scope`, or else all of `root`."""
+    scope = None if kind == "reader" else scope or Scope(WHOLE_REPOSITORY)
+    shell = Shell.of(sandbox, root, scope, scratch, kind=kind)
     with shell.opened():
-        return run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+        done = run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+    return ConfinedResult(done.exit_code, done.output, done.timed_out)
 
 
 def _ending(seconds: int) -> str:
