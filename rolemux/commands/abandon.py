@@ -13,7 +13,7 @@ from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tree.worktrees import awaits_landing, remove_worktree
 from rolemux.workspace.workspace import Workspace
 
@@ -22,7 +22,9 @@ def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     """The record keeps the change. A plan ends together with its units and its integration."""
     family = workspace.family(task_id)
     task = family.member(task_id)
-    ending = workspace.with_its_children(family.root.id if task.kind == "integration" else task_id)
+    ending = workspace.with_its_children(
+        family.root.id if isinstance(task.kind, IntegrationKind) else task_id
+    )
     with workspace.claiming(ending):
         task = workspace.acting_task(task_id)
         # Nothing else would rid a person of an approved change that waits in a worktree.

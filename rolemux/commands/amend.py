@@ -75,7 +75,10 @@ def amend(
     checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
     added, dropped = shell_commands(workspace, added), shell_commands(workspace, dropped)
     _require_checks(checked, checks or checked.all_checks, dropped)
-    replacements = (("checks", checked.all_checks, checks), ("generators", checked.generate, generate))
+    replacements = (
+        ("checks", checked.all_checks, checks),
+        ("generators", checked.checks.generators, generate),
+    )
     effects = [
         f"Replace the {what} of {checked.id}, {list(old)}, with {list(new)}."
         for what, old, new in replacements
@@ -94,7 +97,7 @@ def amend(
         if task.id == checked.id:
             kept = (each for each in checks or task.all_checks if each not in dropped)
             wanted = tuple(dict.fromkeys((*kept, *added)))
-            task = amendments.commands_amended(task, wanted, tuple(generate) or task.generate)
+            task = amendments.commands_amended(task, wanted, tuple(generate) or task.checks.generators)
         if new_model:
             for role in roles_named(task, new_model[0]):
                 task = amendments.profile_amended(task, role, new_model[1])

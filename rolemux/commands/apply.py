@@ -22,7 +22,7 @@ from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.family import Family
 from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.task import FINAL, PlanKind, ReviewKind, Task, UnitKind, with_work
 from rolemux.tasks.turns import moved
 from rolemux.text import counted, listed
 from rolemux.tree.baselines import baselines_here
@@ -92,13 +92,13 @@ def _apply_here(workspace: Workspace, task_id: str) -> Outcome[Applied]:
             workspace.require_trusted(task)
             if (
                 task.id in family.elsewhere
-                and task.kind not in ("plan", "review")
+                and not isinstance(task.kind, PlanKind | ReviewKind)
                 and task.phase not in FINAL
             ):
                 checked_scope(workspace, task.scope)
         named = family.member(task_id)
         # A unit that a revised plan has dropped is no part of the plan's change, so it is applied alone.
-        if named.kind == "unit" and named not in family.started_units:
+        if isinstance(named.kind, UnitKind) and named not in family.started_units:
             family = Family(named, elsewhere=family.elsewhere)
         recorded = recorded_versions(workspace, authors(family))
         change = stored_change(workspace, family, family.root)
@@ -128,7 +128,7 @@ def _apply_here(workspace: Workspace, task_id: str) -> Outcome[Applied]:
             remember_undone(workspace, task, None)
         stands = reported(workspace, task_id, recheck=True)
     outcome = stands.with_result(Applied(**asdict(stands.result), written=sorted(steps)))
-    if is_pulled and family.root.phase not in FINAL and any(task.sessions for task in family.members):
+    if is_pulled and family.root.phase not in FINAL and any(task.agents.sessions for task in family.members):
         afresh = "A role whose session this machine lacks starts afresh, briefed from the record."
         outcome = outcome.advising(Advisory("FRESH_SESSIONS", afresh))
     if whole:
@@ -145,9 +145,9 @@ def _apply_here(workspace: Workspace, task_id: str) -> Outcome[Applied]:
 def _with_undone_changes(workspace: Workspace, family: Family) -> Family:
     """A step after `undo` records that nothing has changed, and must not cost the user the change."""
     for task in authors(family):
-        is_emptied = task.id not in family.elsewhere and not task.changed_files
+        is_emptied = task.id not in family.elsewhere and not task.work.changed_files
         if is_emptied and (undone := read_local(workspace.repo, task.id).undone):
-            family = family.with_member(replace(task, snapshot=undone))
+            family = family.with_member(with_work(task, snapshot=undone))
     return family
 
 
@@ -236,7 +236,7 @@ def _move_in(workspace: Workspace, task: Task, home: str, baseline: tuple[Layer,
         workspace.record(
             task.id,
             "Apply in another checkout",
-            lambda task: replace(moved(recovered(workspace, task), home), base_commit=None),
+            lambda task: with_work(moved(recovered(workspace, task), home), base_commit=None),
         )
 
 

@@ -118,7 +118,7 @@ def respond(
 def _signature(workspace: Workspace, decided: Task, *, is_asked: bool) -> Signature | None:
     """Made before the decision is recorded, so that the gate stays open if signing fails or is declined."""
     family = workspace.family(decided.id).with_member(decided)
-    if approved_task(family) != decided or not decided.changed_files:
+    if approved_task(family) != decided or not decided.work.changed_files:
         return None
     if is_asked or (workspace.config.values.sign and not has_signed(workspace.repo, family, decided)):
         return signed(workspace, family, decided)

@@ -56,7 +56,7 @@ def show_budget(workspace: Workspace, task_id: str) -> Outcome[Budgets]:
         roles=roles,
         task_max_tokens=family.root.settings.task_max_tokens,
         used_tokens=total(family.usage_by_role().values()).tokens.total_tokens,
-        review_round=task.rounds,
+        review_round=task.review.rounds,
         max_rounds=task.settings.review_max_rounds,
     )
     return Outcome(limits, about(named))

@@ -35,7 +35,7 @@ from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task, UnitKind
 from rolemux.text import listed
 from rolemux.tree.approved_patch import ApprovedPatch, noted_commit
 from rolemux.tree.files import commits_since_baseline, current_change, is_edited
@@ -87,10 +87,12 @@ def commit(
             made, is_new = delivery.run(recorded, message)
         kept = remove_worktree(workspace, owner) if owner else []
     subject = read_commit(workspace.repo, made).subject
-    result = Committed(made, subject, None if is_new else True, task.changed_files, task.out_of_scope, branch)
+    result = Committed(
+        made, subject, None if is_new else True, task.work.changed_files, task.work.out_of_scope, branch
+    )
     left = {
-        "OUT_OF_SCOPE": ("outside the scope", task.out_of_scope),
-        "UNSEEN_CHANGE": ("unseen by git", task.unseen),
+        "OUT_OF_SCOPE": ("outside the scope", task.work.out_of_scope),
+        "UNSEEN_CHANGE": ("unseen by git", task.work.unseen),
     }
     return Outcome(result, About(task_id, task.phase)).advising(
         *kept,
@@ -105,7 +107,7 @@ def commit(
 def deliverable(workspace: Workspace, family: Family, task_id: str, command: str) -> Task:
     """The member whose change a person approved."""
     task = approved_task(family)
-    if task is None or family.member(task_id).kind == "unit":
+    if task is None or isinstance(family.member(task_id).kind, UnitKind):
         why = "a unit is committed with its plan" if task else "no person has approved its code"
         raise refusal(focus(family, family.root), command, why)
     workspace.require_trusted(task)
@@ -121,7 +123,7 @@ class _Delivery:
     def __init__(self, workspace: Workspace, task: Task, approval: Approval) -> None:
         self._workspace, self._repo = workspace, workspace.repo
         self._task, self._approval, self._name = task, approval, approval.task
-        self._approved = read_change(workspace.repo, task.snapshot)
+        self._approved = read_change(workspace.repo, task.work.snapshot)
 
     def run(self, recorded: Recorded, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
@@ -149,7 +151,7 @@ class _Delivery:
         """The same, for a change that the checkout does not have yet."""
         workspace, task = self._workspace, self._task
         base = base_commit_of(workspace.family(owner), owner)
-        checked_on = None if task.unchecked else base
+        checked_on = None if task.work.unchecked else base
         # The person may commit, or edit, while the checks run.
         while True:
             require_git_at_rest(self._repo)
@@ -184,7 +186,7 @@ class _Delivery:
         if not change:
             raise RoleMuxError("NOTHING_TO_COMMIT", f"{self._name} changes nothing in {base[:12]}.")
         # A hook may need what the set-up installs.
-        prepared = self._task.kind != "review" and has_commit_hooks(repo)
+        prepared = not isinstance(self._task.kind, ReviewKind) and has_commit_hooks(repo)
         with trial(workspace, self._task, base, change, prepared=prepared) as inside:
             commit_change(inside.repo, base, change, message)
             made = read_commit(repo, inside.repo.commit_id("HEAD") or "")
@@ -258,7 +260,7 @@ class _Delivery:
     def _undo_would_help(self, conflicts: list[str]) -> bool:
         """Only if it leaves edits to commit. It refuses a review, and a change that is partly committed."""
         workspace, task = self._workspace, self._task
-        if task.kind == "review" or commits_since_baseline(workspace, [task]):
+        if isinstance(task.kind, ReviewKind) or commits_since_baseline(workspace, [task]):
             return False
         if not lives_here(self._repo, task):
             return True
@@ -303,7 +305,9 @@ class _Delivery:
 
 
 def _require_resolved(workspace: Workspace, task: Task) -> None:
-    if paths := unresolved(workspace.repo, read_change(workspace.repo, task.snapshot), task.conflicts):
+    if paths := unresolved(
+        workspace.repo, read_change(workspace.repo, task.work.snapshot), task.work.conflicts
+    ):
         message = (
             f"Nothing was committed, since conflict markers remain in {listed(paths, 50)}. Resolve them."
         )

@@ -29,7 +29,7 @@ def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> 
     workspace = workspace.of(task_id)
     family = workspace.family(task_id)
     task = family.member(task_id)
-    under_way = task.phase in ("implementing", "code_review") and task.baseline_fixed
+    under_way = task.phase in ("implementing", "code_review") and task.work.baseline_fixed
     with workspace.repo.only_looking(), reading_objects(task_id):
         if under_way and lives_here(workspace.repo, task):
             change = current_change(workspace, task)

@@ -10,8 +10,8 @@ from rolemux.tasks.task import Snapshot, Task
 def users_content(repo: Repository, task: Task, *snapshots: Snapshot | None) -> set[Content]:
     """Each "before", and the "after" of a file that was the user's own when it joined the change."""
     taken = list(filter(None, snapshots))
-    afters = contents(repo, (each.after for each in taken if task.already_modified))
-    mixed = {(path, blob) for path, blob in afters if path in task.already_modified}
+    afters = contents(repo, (each.after for each in taken if task.work.already_modified))
+    mixed = {(path, blob) for path, blob in afters if path in task.work.already_modified}
     return contents(repo, (each.before for each in taken)) | mixed
 
 

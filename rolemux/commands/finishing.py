@@ -5,12 +5,17 @@ from msgspec.structs import replace
 from rolemux.outcome import Advisory
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.publishing import closing_is_due
+from rolemux.tasks.task import IntegrationKind
 from rolemux.workspace.workspace import Workspace
 
 
 def complete_the_plan(workspace: Workspace, task_id: str) -> None:
     task = workspace.tasks.load(task_id)
-    if task.kind == "integration" and task.phase == "completed" and workspace.tasks.tip(root_id(task_id)):
+    if (
+        isinstance(task.kind, IntegrationKind)
+        and task.phase == "completed"
+        and workspace.tasks.tip(root_id(task_id))
+    ):
         workspace.record(root_id(task_id), "Complete the plan", lambda plan: replace(plan, phase="completed"))
 
 

@@ -67,7 +67,7 @@ def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[A
     return Listed(
         id=task.id,
         phase=outcome.about.phase,
-        kind=task.kind,
+        kind=task.kind.name,
         status=outcome.result.status,
         next_action=outcome.result.next_action,
         elsewhere=outcome.result.elsewhere,

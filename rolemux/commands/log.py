@@ -70,7 +70,7 @@ def _said(line: Line) -> Said:
 
 
 def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
-    for run in task.check_runs:
+    for run in task.checks.runs:
         yield Printed(
             task_id=task.id,
             command=run.command,
@@ -80,7 +80,7 @@ def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
             output=saved_output(workspace, task.id, "check", run.command),
             output_at_base=None if run.passed else saved_output(workspace, task.id, "base", run.command),
         )
-    for finding in (each for each in task.findings if each.repro_result):
+    for finding in (each for each in task.review.findings if each.repro_result):
         yield Printed(
             task_id=task.id,
             command=finding.repro,

@@ -36,7 +36,7 @@ def own_edits(workspace: Workspace, task_id: str) -> Edits:
     if not (change := current_change(workspace, task)):
         message = f"Nothing of the change is left to approve. See `rolemux status {task_id}`."
         raise RoleMuxError("WRONG_PHASE", message)
-    edits = delta(read_change(workspace.repo, task.reviewed), change)
+    edits = delta(read_change(workspace.repo, task.review.snapshot), change)
     patch = b"".join(each.patch for each in file_diffs(workspace.repo, write_snapshot(workspace.repo, edits)))
     return Edits(task, write_snapshot(workspace.repo, change), sorted(edits), patch.decode(errors="replace"))
 
@@ -50,7 +50,7 @@ def approve_with_edits(
     if gate_id != task.gates[-1].id:
         message = f"{gate_id[:80]!r} is not the latest gate of {task.id}, which is {task.gates[-1].id}."
         raise RoleMuxError("STALE_GATE", f"{message} See `rolemux status {task_id}`.")
-    if task.open_gate and edits.snapshot == task.snapshot:
+    if task.open_gate and edits.snapshot == task.work.snapshot:
         return approval.respond(workspace, task_id, gate_id, "approve", None, lambda _: None, sign=sign)
     approval.require_unedited_report(workspace, task)
     with taking(workspace, task.id) as taken:
@@ -59,7 +59,7 @@ def approve_with_edits(
         checked = workspace.tasks.load(task.id)
         if not checked.open_gate:
             return outcome
-        if checked.snapshot != edits.snapshot:
+        if checked.work.snapshot != edits.snapshot:
             message = "The files changed again, as a generator may do, so read the new gate and approve that."
             return outcome.advising(Advisory("NOT_APPROVED", message))
         gate_id = checked.open_gate.id
@@ -72,5 +72,5 @@ def _check(operation: Operation) -> None:
     if operation.task.commands:
         run_checks(operation)
     repo, task = operation.workspace.repo, operation.task
-    paths = delta(read_change(repo, task.reviewed), read_change(repo, task.snapshot))
+    paths = delta(read_change(repo, task.review.snapshot), read_change(repo, task.work.snapshot))
     operation.record("Check the person's edits", partial(edits_checked, paths=paths, now=timestamp()))

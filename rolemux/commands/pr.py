@@ -33,6 +33,7 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.rebasing import base_commit_of
+from rolemux.tasks.task import ReviewKind
 from rolemux.text import counted, listed, nearest, one_line
 from rolemux.tree.worktrees import began_on, require_commit
 from rolemux.workspace.workspace import Workspace
@@ -205,7 +206,7 @@ class _Delivery:
         branch = next(name for name in names if name not in taken)
         committed = commit(self._workspace, self._family.root.id, branch=branch)
         self.advisories += committed.advisories
-        if lives_here(self._repo, self._family.root) and self._family.root.kind != "review":
+        if lives_here(self._repo, self._family.root) and not isinstance(self._family.root.kind, ReviewKind):
             undo = f"Before you pull the merge, take it out with `rolemux undo {self._family.root.id}`."
             self.advisories.append(
                 Advisory("STILL_IN_CHECKOUT", f"Your files keep the change, uncommitted. {undo}")
@@ -238,7 +239,7 @@ class _Delivery:
         repo = self._repo
         own, followed = self._noted(self._family, ever=True), self._noted(*self._lineage[1:], ever=True)
         covered = {path for path, _, _ in differences(repo, repo.merge_base(base_tip, head) or head, head)}
-        covered.update((self._family.integration or self._family.root).changed_files)
+        covered.update((self._family.integration or self._family.root).work.changed_files)
         lost = [
             each
             for each in commits_beyond(repo, old, [head, base_tip])

@@ -21,7 +21,7 @@ from rolemux.outcome import About, Advisory, Outcome
 from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
-from rolemux.tasks.task import FINAL
+from rolemux.tasks.task import FINAL, CandidateKind
 from rolemux.text import counted, megabytes
 from rolemux.tree.disk_use import disk_use
 from rolemux.tree.worktrees import awaits_landing, remove_worktree
@@ -79,7 +79,8 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
 
 def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
     if not workspace.tasks.tip(root) or any(
-        task.phase not in FINAL and task.kind != "candidate" for task in map(workspace.tasks.load, members)
+        task.phase not in FINAL and not isinstance(task.kind, CandidateKind)
+        for task in map(workspace.tasks.load, members)
     ):
         return False
     if left_open := [each for each in members if closing_is_due(workspace.tasks.load(each))]:
@@ -103,7 +104,7 @@ def _remove_worktrees(workspace: Workspace, root: str, members: Sequence[str]) -
 def _never_committed(workspace: Workspace, root: str) -> list[Advisory]:
     family = workspace.family(root)
     task = approved_task(family)
-    if task is None or not task.changed_files:
+    if task is None or not task.work.changed_files:
         return []
     restore = " && ".join(
         f"git update-ref {refs.TASKS}{each.id} {(workspace.tasks.tip(each.id) or '')[:12]}"
@@ -120,7 +121,9 @@ def _sessions(workspace: Workspace, task_ids: Sequence[str], *, ever: bool = Fal
         history = [state.commit for state in workspace.tasks.history(task_id)] if ever else []
         for commit in history or [workspace.tasks.tip(task_id) or ""]:
             with suppress(RoleMuxError):
-                found.update(each.id for each in read_task(workspace.repo, task_id, commit).sessions.values())
+                found.update(
+                    each.id for each in read_task(workspace.repo, task_id, commit).agents.sessions.values()
+                )
     return found
 
 

@@ -35,7 +35,7 @@ def publish(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Sta
     with pointing_to_local_review(task_id):
         pulls = pulls_of(workspace, task)
         confirm_disclosure(
-            workspace.repo, pulls.remote, users_content(workspace.repo, task, task.snapshot), confirm
+            workspace.repo, pulls.remote, users_content(workspace.repo, task, task.work.snapshot), confirm
         )
     with workspace.claim(task.id):
         if workspace.tasks.load(task.id).open_gate != task.open_gate:
@@ -67,7 +67,7 @@ def _publish(workspace: Workspace, task: Task, pulls: Pulls) -> list[Advisory]:
 def _shown(workspace: Workspace, task: Task) -> Change:
     if task.is_plan:
         return {f"{task.id}.plan.md": (None, write_blob(workspace.repo, plan_file(workspace, task)))}
-    return read_change(workspace.repo, task.snapshot)
+    return read_change(workspace.repo, task.work.snapshot)
 
 
 def _published_to(task: Task, pulls: Pulls) -> Task:

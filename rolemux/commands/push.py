@@ -19,7 +19,7 @@ from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.plan import ancestors
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task
 from rolemux.text import listed
 from rolemux.workspace.workspace import Workspace
 
@@ -59,7 +59,7 @@ def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate
     if not pair.standing("ahead", "diverged", "unrelated"):
         return Fate(pair.root, "behind" if pair.standing("behind") else "up_to_date")
     root = workspace.tasks.find(pair.root)
-    if root and root.kind == "review" and not named:
+    if root and isinstance(root.kind, ReviewKind) and not named:
         return Fate(pair.root, "kept_here")
     return diverged(pair, remote) if pair.has_diverged else Fate(pair.root, "pushed")
 
@@ -70,11 +70,11 @@ def _users_content(workspace: Workspace, pair: Pair) -> set[Content]:
     for task_id, tips in pair.standing("ahead").items():
         states = inspected_states(repo, task_id, tips.ours or "", tips.theirs)
         earlier = _earlier_units(workspace.family(task_id), states[0])
-        own = contents(repo, (unit.snapshot.after for unit in earlier if unit.snapshot))
+        own = contents(repo, (unit.work.snapshot.after for unit in earlier if unit.work.snapshot))
         for state in {
-            (each.snapshot, each.reviewed, each.already_modified): each for each in states
+            (each.work.snapshot, each.review.snapshot, each.work.already_modified): each for each in states
         }.values():
-            found |= users_content(repo, state, state.snapshot, state.reviewed) - own
+            found |= users_content(repo, state, state.work.snapshot, state.review.snapshot) - own
     return found
 
 

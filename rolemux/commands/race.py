@@ -4,7 +4,6 @@ import random
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.config.flags import with_models
 from rolemux.engine import starting
@@ -23,7 +22,7 @@ from rolemux.tasks.ids import root_id
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing, about, as_it_stands
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import FINAL, CheckRun, Race, Task
+from rolemux.tasks.task import FINAL, CheckRun, Race, Task, with_kind
 from rolemux.tree.files import is_edited
 from rolemux.workspace.activity import with_open_turns_counted
 from rolemux.workspace.workspace import Workspace, new_mark
@@ -74,12 +73,12 @@ def enter(workspace: Workspace, root: Task, profiles: Sequence[Profile]) -> None
     race = Race(tuple(races.LABELS[: len(profiles)]))
     with refs.writing(workspace.repo):
         root = workspace.record(
-            root.id, f"Make it a race of {len(profiles)}", lambda task: replace(task, race=race)
+            root.id, f"Make it a race of {len(profiles)}", lambda task: with_kind(task, race=race)
         )
-        assert root.base_commit
+        assert root.work.base_commit
         for label, profile in zip(race.labels, profiles, strict=True):
             candidate = races.candidate_task(root, label, profile, new_mark())
-            starting.settle_in_worktree(workspace, candidate, root.base_commit)
+            starting.settle_in_worktree(workspace, candidate, root.work.base_commit)
 
 
 def compare(workspace: Workspace, task_id: str) -> Outcome[Comparison]:
@@ -101,7 +100,7 @@ def _race_of(workspace: Workspace, task_id: str) -> tuple[Task, Race]:
 def _row(workspace: Workspace, label: str, task_id: str) -> Candidate:
     family = workspace.family(task_id)
     task = as_it_stands(family, with_open_turns_counted(workspace, family.root))
-    diffs = file_diffs(workspace.repo, task.snapshot) if task.snapshot else []
+    diffs = file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else []
     used = task.usage().counts()
     return Candidate(
         label=label,
@@ -109,8 +108,8 @@ def _row(workspace: Workspace, label: str, task_id: str) -> Candidate:
         implementer=task.served_profile("implementer").label,
         result=races.result_of(task),
         problem=races.trouble_of(task),
-        checks=task.check_runs,
-        changed_files=task.changed_files,
+        checks=task.checks.runs,
+        changed_files=task.work.changed_files,
         added=sum(diff.added for diff in diffs),
         removed=sum(diff.removed for diff in diffs),
         total_tokens=used.total_tokens,
@@ -151,7 +150,7 @@ def _pickable(workspace: Workspace, root: Task, label: str) -> Task:
     if label not in candidates:
         message = f"{root.id} has no candidate {label[:80]!r}. Choose from {', '.join(candidates)}."
         raise RoleMuxError("USAGE", message)
-    if not candidates[label].changed_files:
+    if not candidates[label].work.changed_files:
         raise RoleMuxError(
             "USAGE", f"Candidate {label} has changed nothing. See `rolemux compare {root.id}`."
         )
@@ -159,7 +158,7 @@ def _pickable(workspace: Workspace, root: Task, label: str) -> Task:
 
 
 def _require_no_edits(inside: Workspace, root: Task) -> None:
-    if root.baseline_fixed and is_edited(inside, root):
+    if root.work.baseline_fixed and is_edited(inside, root):
         message = (
             f"{inside.repo.root} holds edits that {root.id} has not recorded, and they would be lost. "
             f"Take them back, or have `rolemux resume {root.id}` record them, then pick again."

@@ -23,7 +23,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import Carried, rebased, rechecked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import AUTHORING, Task
+from rolemux.tasks.task import AUTHORING, ReviewKind, Task, with_work
 from rolemux.text import listed
 from rolemux.tree.files import stored_change
 from rolemux.tree.worktrees import base_of, commit_named, commits_noted_for, require_movable, versions_at
@@ -44,9 +44,9 @@ def rebase(
             task = _move(workspace, family, owner, task, commit)
         inside = with_files(workspace, task_id, even_finished=True)
         has_passed = task.phase in ("code_approval", "completed")
-        if has_passed and task.unchecked:
+        if has_passed and task.work.unchecked:
             task = _check_again(inside, family, task, commit)
-        needs_mending = (has_passed or task.conflicts) and task.phase in (*AUTHORING, "code_review")
+        needs_mending = (has_passed or task.work.conflicts) and task.phase in (*AUTHORING, "code_review")
         if not needs_mending:
             done = "was already on" if is_there else "is now on"
             moved = Advisory("REBASED", f"{family.root.id} {done} {commit[:12]}.")
@@ -60,7 +60,7 @@ def _owner(workspace: Workspace, family: Family, task_id: str) -> str:
         workspace.require_trusted(member)
     if family.root.phase == "abandoned":
         raise refusal(family.root, "rebase", "it was abandoned")
-    if task.kind == "review":
+    if isinstance(task.kind, ReviewKind):
         raise refusal(task, "rebase", "a review has no change of its own")
     owner = worktree_owner(workspace.repo, task)
     if owner is None or family.elsewhere:
@@ -94,8 +94,8 @@ def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: 
 
     def on_the_commit(task: Task) -> Task:
         task = recovered(workspace, task)
-        if task.is_plan or (task.snapshot is None and not moved.changed_files):
-            return replace(task, base_commit=commit)
+        if task.is_plan or (task.work.snapshot is None and not moved.changed_files):
+            return with_work(task, base_commit=commit)
         return rebased(with_authors_session(family, task, moved.conflicts), commit, moved, timestamp())
 
     how = f", with conflicts in {listed(moved.conflicts)}" if moved.conflicts else ""
@@ -107,13 +107,13 @@ def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: 
 def _carried(workspace: Workspace, task: Task, change: Change, commit: str) -> Carried:
     repo = workspace.repo
     moved, conflicts = carried(repo, change, versions_at(workspace, commit, change))
-    reviewed = task.reviewed and write_snapshot(repo, _as_seen(workspace, task, commit))
+    reviewed = task.review.snapshot and write_snapshot(repo, _as_seen(workspace, task, commit))
     return Carried(write_snapshot(repo, moved), reviewed, tuple(sorted(moved)), conflicts)
 
 
 def _as_seen(workspace: Workspace, task: Task, commit: str) -> Change:
     """What the reviewer last saw, moved too. Their next diff then holds only the files that conflicted."""
-    repo, seen = workspace.repo, read_change(workspace.repo, task.reviewed)
+    repo, seen = workspace.repo, read_change(workspace.repo, task.review.snapshot)
     moved, conflicts = carried(repo, seen, versions_at(workspace, commit, seen))
     # Against the new base, since a resolution that keeps the task's side can undo what that brought.
     unseen = {*conflicts, *(old for new, old in renames(repo, seen).items() if new in conflicts)}
@@ -121,7 +121,7 @@ def _as_seen(workspace: Workspace, task: Task, commit: str) -> Change:
 
 
 def _check_again(inside: Workspace, family: Family, task: Task, commit: str) -> Task:
-    moved = _carried(inside, task, read_change(inside.repo, task.snapshot), commit)
+    moved = _carried(inside, task, read_change(inside.repo, task.work.snapshot), commit)
     runs, rewritten = run_commands(inside, task, read_change(inside.repo, moved.snapshot))
     failed = next((run.command for run in runs if not run.passed), None)
     if failed or rewritten:

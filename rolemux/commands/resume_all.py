@@ -15,6 +15,7 @@ from rolemux.process.daemon import start_daemon
 from rolemux.process.folders import make_folder
 from rolemux.tasks.family import Family
 from rolemux.tasks.standing import focus, succeeded
+from rolemux.tasks.task import ReviewKind, UnitKind
 from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.wording import state_in_words
 from rolemux.text import one_line
@@ -85,10 +86,16 @@ def _oldest_first(workspace: Workspace, unreadable: list[Advisory]) -> list[Fami
 
 def _may_go_on(workspace: Workspace, family: Family) -> bool:
     """Edits at a gate are left alone too, since their author may mean to approve them."""
-    if family.running or family.root.kind == "review" or not worktree_owner(workspace.repo, family.root):
+    if (
+        family.running
+        or isinstance(family.root.kind, ReviewKind)
+        or not worktree_owner(workspace.repo, family.root)
+    ):
         return False
     task = focus(family, family.root)
-    return passes_unread(task) or not (task.open_gate or (task.question and task.kind != "unit"))
+    return passes_unread(task) or not (
+        task.open_gate or (task.question and not isinstance(task.kind, UnitKind))
+    )
 
 
 def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome[object] | None:

@@ -2,7 +2,6 @@
 
 import click
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.commands.terminal.first_run import set_up_if_new
 from rolemux.commands.terminal.options import complete_task_id, detach_option
@@ -19,7 +18,7 @@ from rolemux.gitstore.staging import is_approved_already, is_in_a_commit_hook, p
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task, with_kind
 from rolemux.text import listed, one_line
 from rolemux.tree.files import is_edited, is_edited_for_a_step, waits_at_its_gate
 from rolemux.tree.worktrees import remove_worktree
@@ -35,14 +34,14 @@ def review(
 ) -> Outcome[Standing]:
     task = workspace.tasks.find(task_id) if task_id else None
     advisories = _staged_but_unreviewed(workspace)
-    if task and task.kind == "review":
+    if task and isinstance(task.kind, ReviewKind):
         workspace = with_files(workspace, task.id)
     if task is None:
         task = starting.start_review(workspace, base, task_id, fix=fix)
         advisories += starting.project_profiles(workspace.config, task)
-    elif task.kind != "review":
+    elif not isinstance(task.kind, ReviewKind):
         raise steps.refusal(task, "review", "`review` did not make it")
-    elif base is not None and base != task.base:
+    elif base is not None and base != task.kind.base:
         message = f"{task.id} keeps the base that it began with. Leave out --base, or choose another --id."
         raise RoleMuxError("USAGE", message)
     elif waits_at_its_gate(workspace, task):
@@ -51,7 +50,9 @@ def review(
         return _still_rejected(workspace, task)
 
     with taking(workspace, task.id) as task:
-        ready = steps.for_review(replace(task, may_fix=fix), "review", is_edited_for_a_step(workspace, task))
+        ready = steps.for_review(
+            with_kind(task, may_fix=fix), "review", is_edited_for_a_step(workspace, task)
+        )
         return operate(workspace, task, ready, "review", detach=detach).advising(*advisories)
 
 

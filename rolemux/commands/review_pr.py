@@ -48,7 +48,7 @@ def review_pr(
     reviewed = Reviewed(span, f"pull request {number} of {pulls.repository}", f"review-pr-{number}", quotes)
     outcome = review_apart(workspace, reviewed, task_id, detach=detach)
     task = workspace.tasks.load(outcome.about.id)
-    if not post or not task.verdicts or task.is_running:
+    if not post or not task.review.verdicts or task.is_running:
         return outcome
     try:
         with workspace.claim(task.id):
@@ -100,7 +100,7 @@ def _post(workspace: Workspace, task: Task, reviews: Reviews, commit: str) -> tu
 def _lines_in_the_diff(workspace: Workspace, task: Task) -> dict[tuple[str | None, int | None], str]:
     """The text of each line that can take a comment, by its path and its number after the change."""
     lines: dict[tuple[str | None, int | None], str] = {}
-    for diff in file_diffs(workspace.repo, task.snapshot) if task.snapshot else ():
+    for diff in file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else ():
         number = 0
         for line in os.fsdecode(diff.patch).split("\n"):
             if hunk := _HUNK.match(line):
@@ -118,13 +118,13 @@ def _keys_of(finding: Finding, lines: dict[tuple[str | None, int | None], str]) 
 
 
 def _body(workspace: Workspace, task: Task, general: Sequence[Finding], known: Sequence[Finding]) -> str:
-    blocking = sum(finding.blocks for finding in task.findings)
+    blocking = sum(finding.blocks for finding in task.review.findings)
     verdict = f"{counted(blocking, 'finding')} should be settled first" if blocking else "nothing blocks this"
     parts = [f"**RoleMux review: {verdict}.** Models wrote it, and it is no approval."]
     parts += [
         _quoted(workspace, f"{each.provider}/{each.model}: {each.summary}", _LONGEST_SUMMARY)
-        for each in task.verdicts[-5:]
-        if each.round == task.rounds
+        for each in task.review.verdicts[-5:]
+        if each.round == task.review.rounds
     ]
     if general:
         parts += ["Further findings:", _listed(workspace, general)]

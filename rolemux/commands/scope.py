@@ -25,7 +25,7 @@ from rolemux.tasks.plan import concurrent_pairs
 from rolemux.tasks.scope import Scope, overlap, split_scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.task import FINAL, ReviewKind, Task
 from rolemux.text import listed
 from rolemux.tree.files import baseline_of, checked_scope, set_baseline
 from rolemux.tree.scope_entries import meant_from_here, names_a_file
@@ -38,7 +38,7 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
     task = workspace.acting_task(task_id)
     if task.is_plan:
         raise refusal(task, "scope extend", "a plan has no scope of its own, so name one of its units")
-    if task.kind == "review":
+    if isinstance(task.kind, ReviewKind):
         raise refusal(task, "scope extend", "a review covers the whole repository already")
     entries = addable(workspace, task, split_scope(scope))
     workspace.require_here(task)
@@ -74,7 +74,7 @@ def extend_baseline(workspace: Workspace, task: Task, added: Scope) -> tuple[str
     modified = tuple(path for path in first.outside if added.covers(path) and not old_scope.covers(path))
     layer = Layer(added.entries, TreeState(first.head, first.tree), time.time())
     set_baseline(workspace, task, *baseline, layer)
-    return modified if task.baseline_fixed else ()
+    return modified if task.work.baseline_fixed else ()
 
 
 def modified_warning(modified: Sequence[str]) -> list[Advisory]:

@@ -21,19 +21,19 @@ def status(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome
     story = story_of(family, focus(family, task))
     whole = FullStanding(
         **asdict(outcome.result),
-        kind=task.kind,
+        kind=task.kind.name,
         text=task.text,
-        summary=task.summary,
+        summary=task.story.summary,
         title=story.title,
         description=story.description,
         caveats=story.caveats,
         checks=task.all_checks,
-        generate=task.generate,
+        generate=task.checks.generators,
         settings=task.settings,
-        sessions=task.sessions,
-        verdicts=task.verdicts,
+        sessions=task.agents.sessions,
+        verdicts=task.review.verdicts,
         gates=task.gates,
-        check_runs=task.check_runs,
+        check_runs=task.checks.runs,
     )
     return outcome.with_result(whole)
 

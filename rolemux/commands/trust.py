@@ -57,7 +57,7 @@ def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[
         confirm(f"These instructions will reach your models, and these commands will run as you:\n{shown}")
     for task in pending:
         workspace.trust(task)
-    trusted = Trusted([task.id for task in pending], shown, family.root.base_commit)
+    trusted = Trusted([task.id for task in pending], shown, family.root.work.base_commit)
     return Outcome(trusted, about(family.member(task_id)))
 
 
@@ -73,9 +73,9 @@ def _described(task: Task) -> Iterator[str]:
         "directions": [f"{each.question} {each.text}".strip() for each in task.guidance],
         "notes": task.notes,
         "open findings": [each.message for each in task.open_findings],
-        "base commit": task.base_commit,
+        "base commit": task.work.base_commit,
         "scope": task.scope,
-        "commands": (*task.commands, *task.final_checks, *(task.plan.checks if task.plan else ())),
+        "commands": (*task.allowed_commands, *(task.plan.checks if task.plan else ())),
         "profiles": profiles,
         "no person reads the plan": task.settings.approve_plan,
         "commands outside the sandbox": task.settings.own_commands,

@@ -21,7 +21,7 @@ from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import IntegrationKind, ReviewKind, Task
 from rolemux.text import listed
 from rolemux.tree.files import (
     commits_since_baseline,
@@ -60,8 +60,8 @@ def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone
         lost = {path: found for path, (found, _) in steps.items() if found}
         saved_as = save_files(workspace.repo, task_id, lost, "The files before undo") if lost else None
         for each in tasks:
-            if each.changed_files:
-                remember_undone(workspace, each, each.snapshot)
+            if each.work.changed_files:
+                remember_undone(workspace, each, each.work.snapshot)
         write_files(workspace.repo, steps)
         outcome = reported(workspace, task_id, recheck=True)
     removed = sorted(path for path, (_, old) in steps.items() if old is None)
@@ -73,7 +73,7 @@ def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone
 
 
 def _require_undoable(workspace: Workspace, task: Task, tasks: Sequence[Task]) -> None:
-    if task.kind == "review":
+    if isinstance(task.kind, ReviewKind):
         raise refusal(task, "undo", "its change is your own work, which undoing would take out")
     workspace.require_here(task)
     if commits := commits_since_baseline(workspace, tasks):
@@ -87,10 +87,13 @@ def _require_undoable(workspace: Workspace, task: Task, tasks: Sequence[Task]) -
 def _left_alone(tasks: Sequence[Task], yours: set[str]) -> list[Advisory]:
     warnings = {
         "ALREADY_MODIFIED": ("Left alone, since they hold work of your own", yours),
-        "OUT_OF_SCOPE": ("Left alone, outside the scope", {p for each in tasks for p in each.out_of_scope}),
+        "OUT_OF_SCOPE": (
+            "Left alone, outside the scope",
+            {p for each in tasks for p in each.work.out_of_scope},
+        ),
         "UNSEEN_CHANGE": (
             "Not restored, since git does not see them",
-            {p for each in tasks for p in each.unseen},
+            {p for each in tasks for p in each.work.unseen},
         ),
         "UNRECORDED": (
             "Cut short, so files written since the last snapshot are still there",
@@ -129,10 +132,10 @@ def _steps(workspace: Workspace, task_id: str, tasks: Sequence[Task], change: Ch
 def _at_baseline(workspace: Workspace, tasks: Sequence[Task], change: Change) -> dict[str, Entry | None]:
     """Each path as the first task that changed it found it."""
     reader, found = TreeReader(workspace.repo), {}
-    for task in sorted(tasks, key=lambda task: task.kind != "integration"):
+    for task in sorted(tasks, key=lambda task: not isinstance(task.kind, IntegrationKind)):
         baseline, _ = files_now(workspace, task)
         layers = [(Scope(each.scope, workspace.repo.ignores_case), each) for each in baseline]
-        for path in task.changed_files:
+        for path in task.work.changed_files:
             layer = next((layer for scope, layer in layers if scope.covers(path)), None)
             if layer and path in change and path not in found:
                 found[path] = layer.state.file(reader, path)

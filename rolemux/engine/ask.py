@@ -46,7 +46,7 @@ def _ask_once(operation: Operation, role: str, read: Callable[[str | None], Repl
     except BadReply as problem:
         repair = fragment("repair", problem=problem)
     # A provider that never named its session has nothing to resume, so it needs the whole prompt again.
-    if role not in operation.task.sessions:
+    if role not in operation.task.agents.sessions:
         repair = f"{_packet(operation, role)}\n\n{repair}"
     ending = take_turn(operation, role, repair)
     try:
@@ -62,7 +62,7 @@ def _packet(operation: Operation, role: str) -> str:
 
 def _first_turn(operation: Operation, role: str) -> Ending:
     ending = take_turn(operation, role, _packet(operation, role))
-    session = operation.task.sessions.get(role)
+    session = operation.task.agents.sessions.get(role)
     if ending.halt and ending.halt.code == "SESSION_LOST" and session and not session.established:
         subject = f"Start the {dashed(role)} again: it has no saved session here"
         if operation.task.follows:

@@ -60,4 +60,4 @@ def _kept_or_asked(operation: Operation, read: Callable[[str | None], Reply]) ->
 
 
 def _subject(task: Task) -> str:
-    return f"{status_of(task).replace('_', ' ').capitalize()}: {task.question or task.summary}"
+    return f"{status_of(task).replace('_', ' ').capitalize()}: {task.question or task.story.summary}"

@@ -2,15 +2,13 @@
 
 import re
 
-from msgspec.structs import replace
-
 from rolemux.engine.checks import require_tests_of_the_task, run_one
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.trials import trial
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about
-from rolemux.tasks.task import CheckRun
+from rolemux.tasks.task import CheckRun, with_checks
 from rolemux.tree.files import baseline_of
 from rolemux.tree.wrong_code import with_borrowed_environment
 from rolemux.workspace.activity import CHECKS, clear_activity
@@ -45,7 +43,7 @@ def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
         here, there = str(workspace.repo.root), str(inside.repo.root)
         checkout = workspace.checkout.repo.root
         command = with_borrowed_environment(run.command.replace(here, there), checkout, inside.repo.root)
-        trying = Operation(inside, replace(task, generate=(), checks=(command,)))
+        trying = Operation(inside, with_checks(task, generators=(), commands=(command,)))
         trying.stop = operation.stop
         require_tests_of_the_task(trying)
         tried, output = run_one(trying, command)

@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.gitstore.changes import Change, delta, read_change
@@ -17,7 +15,7 @@ from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
 from rolemux.tasks.rebasing import markers_left
 from rolemux.tasks.reviewing import checked
-from rolemux.tasks.task import CheckRun, Halt, Task
+from rolemux.tasks.task import CheckRun, Halt, Task, with_checks, with_work
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import counted, listed, one_line
 from rolemux.tree.wrong_code import way_to_the_checkout
@@ -40,14 +38,14 @@ def require_tests_of_the_task(operation: Operation) -> None:
 def check_conflicts(operation: Operation) -> None:
     """Sends the task back to its implementer for as long as a rebase's conflict markers are left."""
     repo, task = operation.workspace.repo, operation.task
-    if paths := unresolved(repo, read_change(repo, task.snapshot), task.conflicts):
+    if paths := unresolved(repo, read_change(repo, task.work.snapshot), task.work.conflicts):
         operation.record(f"Find conflict markers in {listed(paths)}", lambda task: markers_left(task, paths))
 
 
 def run_checks(operation: Operation) -> None:
     """Records the results, which hold for exactly the snapshot that is recorded with them."""
     neighbours = operation.neighbours
-    operation.record("Run the checks", lambda task: replace(task, check_runs=()), quietly=True)
+    operation.record("Run the checks", lambda task: with_checks(task, runs=()), quietly=True)
     try:
         _show(operation, "waiting for another task's checks")
         with neighbours.only_checker():
@@ -66,8 +64,8 @@ def run_checks(operation: Operation) -> None:
 
 
 def _run_until_failure(operation: Operation) -> list[CheckRun]:
-    runs = _generate(operation) if operation.task.generate else []
-    if not all(run.passed for run in runs) or not operation.task.checks:
+    runs = _generate(operation) if operation.task.checks.generators else []
+    if not all(run.passed for run in runs) or not operation.task.checks.commands:
         return runs
     return runs + _check_steady_files(operation)
 
@@ -77,11 +75,13 @@ def _generate(operation: Operation) -> list[CheckRun]:
     operation.require_files()
     task = operation.task
     operation.tree.expect("task")
-    runs = run_each(operation, task.generate)
+    runs = run_each(operation, task.checks.generators)
     operation.require_files()
-    generated = _generated(task, read_change(repo, task.snapshot), read_change(repo, operation.task.snapshot))
+    generated = _generated(
+        task, read_change(repo, task.work.snapshot), read_change(repo, operation.task.work.snapshot)
+    )
     operation.record(
-        "Note the generated files", lambda task: replace(task, generated=generated), quietly=True
+        "Note the generated files", lambda task: with_work(task, generated=generated), quietly=True
     )
     return runs
 
@@ -92,14 +92,16 @@ def _check_steady_files(operation: Operation) -> list[CheckRun]:
     rewritten: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
         before = operation.task
-        stamps = _stamps(repo.root, before.changed_files)
+        stamps = _stamps(repo.root, before.work.changed_files)
         operation.tree.expect("either")
-        runs = run_each(operation, before.checks)
+        runs = run_each(operation, before.checks.commands)
         operation.require_files()
-        changed = delta(read_change(repo, before.snapshot), read_change(repo, operation.task.snapshot))
+        changed = delta(
+            read_change(repo, before.work.snapshot), read_change(repo, operation.task.work.snapshot)
+        )
         earlier, rewritten = (
             rewritten,
-            {path for path, _ in stamps ^ _stamps(repo.root, before.changed_files)},
+            {path for path, _ in stamps ^ _stamps(repo.root, before.work.changed_files)},
         )
         # A formatter writes the same bytes to the same files on every run.
         if not changed and rewritten <= earlier:
@@ -128,7 +130,9 @@ def run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
 
 def _generated(task: Task, before: Change, after: Change) -> dict[str, str]:
     """Only files that nobody else changed, or a formatter would hide hand-written code from the reviewer."""
-    known = {path: new.id for path, (_, new) in before.items() if new and task.generated.get(path) == new.id}
+    known = {
+        path: new.id for path, (_, new) in before.items() if new and task.work.generated.get(path) == new.id
+    }
     written = {path: new.id for path, (_, new) in delta(before, after).items() if new}
     return known | {path: blob for path, blob in written.items() if path in known or path not in before}
 

@@ -8,13 +8,14 @@ from rolemux.process.shell import ShellResult
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import run_confined
 from rolemux.tasks.ids import root_id
+from rolemux.tasks.task import CandidateKind
 
 
 def sandbox_for(operation: Operation) -> Sandbox | None:
     """None holds roles to the listed commands."""
     workspace, task = operation.workspace, operation.task
     sandbox = workspace.confinement().sandbox
-    if sandbox and task.kind == "candidate":
+    if sandbox and isinstance(task.kind, CandidateKind):
         rivals = (each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id)
         return replace(sandbox, hidden=(*sandbox.hidden, *filter(None, map(workspace.worktree_path, rivals))))
     if sandbox and task.is_racing:

@@ -8,7 +8,7 @@ from rolemux.outcome import Advisory
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import focus
-from rolemux.tasks.task import FINAL
+from rolemux.tasks.task import FINAL, ReviewKind
 from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
 
@@ -33,7 +33,11 @@ def current_task(workspace: Workspace, *, own: bool = False) -> str:
     if workspace.repo.task_id and workspace.tasks.tip(workspace.repo.task_id):
         return workspace.repo.task_id
     found = survey(workspace.repo)
-    tasks = [family.root for family in _open_among(workspace, found, []) if family.root.kind != "review"]
+    tasks = [
+        family.root
+        for family in _open_among(workspace, found, [])
+        if not isinstance(family.root.kind, ReviewKind)
+    ]
     if len(tasks) == 1:
         return tasks[0].id
     if tasks:

@@ -32,7 +32,7 @@ from rolemux.tree.neighbours import Neighbours
 from rolemux.workspace.workspace import Workspace, timestamp
 
 # What an operation does, if not the usual checks, review and fix.
-Work = Callable[[Operation], None]
+Action = Callable[[Operation], None]
 
 
 def take_step(
@@ -73,7 +73,7 @@ def operate(
     *,
     detach: bool = False,
     subject: str = "",
-    work: Work | None = None,
+    work: Action | None = None,
     notify: bool = True,
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
@@ -88,7 +88,7 @@ def operate(
     return notified(workspace, outcome, command) if notify else outcome
 
 
-def drive(workspace: Workspace, task: Task, work: Work | None = None) -> Outcome[Standing]:
+def drive(workspace: Workspace, task: Task, work: Action | None = None) -> Outcome[Standing]:
     """Carries an opened operation to its end, whatever stops it."""
     operation = Operation(workspace, task)
     with ticking(operation.is_stopped), operation.neighbours.present(task):
@@ -111,7 +111,7 @@ def _check_review_and_fix(operation: Operation) -> None:
     """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
     operation.require_files()
     require_tests_of_the_task(operation)
-    if operation.task.conflicts and operation.task.phase == "code_review":
+    if operation.task.work.conflicts and operation.task.phase == "code_review":
         check_conflicts(operation)
     if needs_checks(operation.task):
         run_checks(operation)

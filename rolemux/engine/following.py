@@ -57,7 +57,7 @@ def _is_committed_by_hand(workspace: Workspace, last: Task) -> bool:
     """A commit of other files in the scope does not count."""
     if not commits_since_baseline(workspace, [last]):
         return False
-    change = read_change(workspace.repo, last.snapshot)
+    change = read_change(workspace.repo, last.work.snapshot)
     committed = versions_at(workspace, commit_named(workspace, None, "HEAD"), change)
     return all(committed[path] != before for path, (before, _) in change.items())
 
@@ -67,7 +67,7 @@ def _has_landed(checkout: Workspace, last: Task, commit: str, head: str) -> bool
     repo = checkout.repo
     if is_ancestor(repo, commit, head):
         return True
-    change = read_change(repo, last.snapshot)
+    change = read_change(repo, last.work.snapshot)
     there = versions_at(checkout, head, change)
     files, conflicts = patched(repo, change, there)
     return (files == there and not conflicts) or rewrite_of(repo, commit, head) is not None

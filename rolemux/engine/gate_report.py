@@ -19,7 +19,7 @@ from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, focus, standing_of
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import IntegrationKind, ReviewKind, Task
 from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
@@ -70,20 +70,23 @@ def edited_report(workspace: Workspace, task: Task) -> Path | None:
 
 def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
     here = not task.is_plan and lives_here(workspace.repo, task)
-    baseline = baseline_of(workspace, task) if here and task.kind != "review" else ()
+    baseline = baseline_of(workspace, task) if here and not isinstance(task.kind, ReviewKind) else ()
     commits = _moves_over_the_scope(workspace, task, baseline[0].state.head) if baseline else []
     warnings = {
-        "OUT_OF_SCOPE": ("Changed outside the scope while the task ran, and not reviewed", task.out_of_scope),
-        "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.unseen),
-        "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.unshown),
-        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", task.person_only),
+        "OUT_OF_SCOPE": (
+            "Changed outside the scope while the task ran, and not reviewed",
+            task.work.out_of_scope,
+        ),
+        "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.work.unseen),
+        "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.review.unshown),
+        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", task.review.person_only),
         "ALREADY_MODIFIED": (
             "Held your edits or were ignored before the task, which the diff includes",
-            task.already_modified,
+            task.work.already_modified,
         ),
         "EDITED_BETWEEN_TURNS": (
             "Changed outside the implementer's finished turns, by you, another task, a check or git",
-            sorted(task.edited_between_turns),
+            sorted(task.work.edited_between_turns),
         ),
         "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", commits),
     }
@@ -125,7 +128,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "Repros": "\n\n".join(_repros(workspace, family, task)),
         "Plan": plan_markdown(plan) if plan else "",
         "Checks": _checks(task),
-        "Checks that a person dropped": fenced("\n".join(task.dropped_checks)) if task.dropped_checks else "",
+        "Checks that a person dropped": fenced("\n".join(task.checks.dropped)) if task.checks.dropped else "",
         "Files": "" if plan else _files(workspace, task),
         "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
         "Usage": _bullets(_usage(family)),
@@ -137,7 +140,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
 def unchecked(task: Task) -> str:
     """What a gate with no checks says before all else."""
     if not task.is_plan:
-        is_checked = any(run.command in task.checks for run in task.check_runs)
+        is_checked = any(run.command in task.checks.commands for run in task.checks.runs)
         return "" if is_checked else "\n**No checks were run.** RoleMux has not tested this change.\n"
     if task.all_checks:
         return ""
@@ -149,7 +152,7 @@ def unchecked(task: Task) -> str:
 def _answer(task: Task) -> str:
     """It may hold evidence that a person asked for, which the description has no place for."""
     was_sent_back = len(task.gates) > 1 and task.gates[-2].state == "request_changes"
-    return task.summary if was_sent_back and not task.is_plan else ""
+    return task.story.summary if was_sent_back and not task.is_plan else ""
 
 
 def _how_it_was_made(family: Family) -> Iterator[str]:
@@ -157,33 +160,33 @@ def _how_it_was_made(family: Family) -> Iterator[str]:
         yield race_line(family.root.race, family.candidates)
     if family.root.phase == "working" and is_unread(family.root):
         yield f"No person read the plan. To see it: `rolemux plan graph {family.root.id} --full`."
-    yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.handovers)
-    if refused := sum(task.refusals for task in family.members):
+    yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.agents.handovers)
+    if refused := sum(task.agents.refusals for task in family.members):
         calls = f"{refused:,} of the roles' commands or tool calls"
         yield f"RoleMux refused {calls}. `rolemux log {family.root.id} --transcript` shows which."
 
 
 def diff_commands(task: Task) -> list[str]:
     """For the whole change, then for each file. They work from any folder of the checkout."""
-    if task.snapshot is None or not task.changed_files:
+    if task.work.snapshot is None or not task.work.changed_files:
         return []
-    whole = f"git diff {task.snapshot.before[:12]} {task.snapshot.after[:12]}"
-    paths = [path for path in task.changed_files[:_MOST_DIFF_COMMANDS] if path.isprintable()]
+    whole = f"git diff {task.work.snapshot.before[:12]} {task.work.snapshot.after[:12]}"
+    paths = [path for path in task.work.changed_files[:_MOST_DIFF_COMMANDS] if path.isprintable()]
     magic = (f":/{path}" if re.fullmatch(r"\w[\w./-]*", path) else f":(top,literal){path}" for path in paths)
     return [whole, *(f"{whole} -- {shlex.quote(pathspec)}" for pathspec in magic)]
 
 
 def verdict_lines(family: Family, task: Task) -> Iterator[str]:
     # A one-unit plan's last gate rests on the review of that unit.
-    if task.kind == "integration" and family.plan.needs_no_integration_review:
+    if isinstance(task.kind, IntegrationKind) and family.plan.needs_no_integration_review:
         unit = family.started_units[0]
-        name = f"{unit_name(unit.id)}: " if task.verdicts else ""
+        name = f"{unit_name(unit.id)}: " if task.review.verdicts else ""
         yield from (name + line for line in _rounds(unit))
     yield from _rounds(task)
 
 
 def _rounds(task: Task) -> Iterator[str]:
-    for verdict in task.verdicts:
+    for verdict in task.review.verdicts:
         who = f"{dashed(verdict.reviewer)} ({verdict.provider}/{verdict.model})"
         yield f"Round {verdict.round}, {who}: {verdict.verdict.replace('_', ' ')}. {verdict.summary}"
 
@@ -199,7 +202,7 @@ def finding_lines(task: Task) -> Iterator[str]:
 def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
     for finding in (each for each in task.all_findings if each.repro):
         # A one-unit plan's integration runs nothing again while its files are as they were reviewed.
-        ran_in = task.id if task.rounds else child_id(family.root.id, finding.unit)
+        ran_in = task.id if task.review.rounds else child_id(family.root.id, finding.unit)
         output = saved_output(workspace, ran_in, "repro", finding.repro) or ""
         parts = [
             f"{finding.unit} {finding.id}:{proof_of(finding)}".strip(),
@@ -228,28 +231,28 @@ def plan_markdown(plan: Plan) -> str:
 
 def _checks(task: Task) -> str:
     if task.is_plan:
-        commands = "\n".join((*task.generate, *task.all_checks))
+        commands = "\n".join((*task.checks.generators, *task.all_checks))
         return commands and f"Approving lets these commands run on the whole:\n{fenced(commands, 'sh')}"
-    lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.check_runs)
+    lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.checks.runs)
     if not lines:
         return "None were run."
-    if all(run.confined for run in task.check_runs):
+    if all(run.confined for run in task.checks.runs):
         return f"{fenced(lines)}\nThey ran inside the sandbox."
-    if any(run.confined for run in task.check_runs):
-        free = "\n".join(run.command for run in task.check_runs if not run.confined)
+    if any(run.confined for run in task.checks.runs):
+        free = "\n".join(run.command for run in task.checks.runs if not run.confined)
         return f"{fenced(lines)}\nOnly these ran outside the sandbox, with your rights:\n{fenced(free)}"
     return f"{fenced(lines)}\nThey ran outside the sandbox, with your rights."
 
 
 def _files(workspace: Workspace, task: Task) -> str:
-    diffs = file_diffs(workspace.repo, task.snapshot) if task.snapshot else []
+    diffs = file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else []
     if not diffs:
         return "No file changed."
     names = [f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path for diff in diffs]
     names = [printable(name).replace("\n", "\\n") for name in names]
     width = max(map(len, names))
     sizes = ["binary" if diff.binary else f"+{diff.added} -{diff.removed}" for diff in diffs]
-    unshown = set(task.unshown)
+    unshown = set(task.review.unshown)
     rows = (
         f"{diff.status}  {name:<{width}}  {size}{'  not shown to a reviewer' if diff.path in unshown else ''}"
         for diff, name, size in zip(diffs, names, sizes, strict=True)

@@ -43,7 +43,7 @@ def accept_attachments(
 def images_for(operation: Operation, role: str) -> tuple[Image, ...]:
     """A session gets them until it has answered once."""
     workspace, task = operation.workspace, operation.task
-    if role in task.sessions and task.sessions[role].established:
+    if role in task.agents.sessions and task.agents.sessions[role].established:
         return ()
     files = {each: attachment_file(workspace, task.id, each) for each in task.inputs.attachments}
     if missing := [each.name for each, file in files.items() if not file.exists()]:

@@ -10,7 +10,7 @@ from rolemux.gitstore.repository import in_worktree_of
 from rolemux.outcome import Paths
 from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import base_commit_of
-from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.task import FINAL, ReviewKind, Task, with_work
 from rolemux.tasks.turns import moved
 from rolemux.text import listed
 from rolemux.tree.files import stored_change
@@ -26,13 +26,17 @@ def move_into_worktree(workspace: Workspace, family: Family) -> None:
     change = stored_change(workspace, family, root)
     onto = versions_at(workspace, commit, change)
     # A task that began in a worktree may differ from its base only in what the set-up wrote.
-    if not root.base_commit and (paths := patched(workspace.repo, change, onto, adjoining=True).conflicts):
+    if not root.work.base_commit and (
+        paths := patched(workspace.repo, change, onto, adjoining=True).conflicts
+    ):
         message = (
             f"The change of {root.id} does not apply to {commit[:12]} in {listed(paths, 50)}, so no worktree "
             "was made. Switch to a commit that has what it builds on, then apply again."
         )
         raise RoleMuxError("CONFLICT", message, result=Paths(paths))
-    worktree = Worktree(commit, str(workspace.checkout.repo.root), prepared=root.kind != "review")
+    worktree = Worktree(
+        commit, str(workspace.checkout.repo.root), prepared=not isinstance(root.kind, ReviewKind)
+    )
     if (earlier := read_local(workspace.repo, root.id).worktree) and earlier.path:
         require_movable(workspace, root.id, commit)
         worktree = replace(earlier, stage="absent" if earlier.stage == "absent" else "moving")
@@ -49,11 +53,11 @@ def _move_in(workspace: Workspace, family: Family, task: Task, commit: str) -> N
 
     def moved_in(task: Task) -> Task:
         task = moved(recovered(workspace, task), home)
-        if family.root.base_commit:
+        if family.root.work.base_commit:
             return task
         # Its checks ran beside whatever else the checkout held.
-        task = replace(task, unchecked=task.phase == "code_approval")
-        return replace(task, base_commit=commit) if task.id == family.root.id else task
+        task = with_work(task, unchecked=task.phase == "code_approval")
+        return with_work(task, base_commit=commit) if task.id == family.root.id else task
 
     if not is_finished:
         workspace.record(task.id, "Apply in a worktree", moved_in)

@@ -100,7 +100,7 @@ class Patience:
 
     def _hand_over(self) -> None:
         operation, role, now = self._operation, self._role, timestamp()
-        line = rules.handover_line(rules.handed_over(operation.task, role, now).handovers[-1])
+        line = rules.handover_line(rules.handed_over(operation.task, role, now).agents.handovers[-1])
         operation.record(line, lambda task: rules.handed_over(task, role, now))
         operation.advisories.append(Advisory("FALLBACK", line))
 

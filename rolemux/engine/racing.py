@@ -114,7 +114,7 @@ def _choose(operation: Operation) -> None:
 def files_of(workspace: Workspace, root: Task, candidate: Task) -> Versions:
     """The candidate's files on the task's base, which a rebase may have moved."""
     workspace.require_trusted(candidate)
-    change = read_change(workspace.repo, candidate.snapshot)
+    change = read_change(workspace.repo, candidate.work.snapshot)
     carried = patched(workspace.repo, change, versions_at(workspace, base_of(workspace, root.id), change))
     if carried.conflicts:
         message = f"{root.id} was rebased, and {candidate.id} conflicts there in {listed(carried.conflicts)}."
@@ -127,7 +127,7 @@ def _take_over(operation: Operation) -> None:
     workspace, task, race = operation.workspace, operation.task, operation.task.race
     assert race
     winner = workspace.tasks.load(child_id(task.id, race.winner))
-    replaced = task.changed_files if race.chosen_by == "person" else ()
+    replaced = task.work.changed_files if race.chosen_by == "person" else ()
     files = {
         **versions_at(workspace, base_of(workspace, task.id), replaced),
         **files_of(workspace, task, winner),

@@ -3,8 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from msgspec.structs import replace
-
 from rolemux.engine.ask import ask
 from rolemux.engine.operation import Operation
 from rolemux.engine.reading import read_review
@@ -14,17 +12,17 @@ from rolemux.tasks import races, reviewing
 from rolemux.tasks.authoring import nothing_changed
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import CandidateKind, PlanKind, ReviewKind, Task, with_review
 from rolemux.text import counted
 from rolemux.workspace.workspace import timestamp
 
 
 def review(operation: Operation) -> None:
     """Leaves the operation open only if a fix is due."""
-    if not operation.task.changed_files and operation.task.kind not in ("plan", "review"):
+    if not operation.task.work.changed_files and not isinstance(operation.task.kind, PlanKind | ReviewKind):
         operation.record("Stop: nothing has changed", nothing_changed)
         return
-    if operation.task.kind == "candidate":
+    if isinstance(operation.task.kind, CandidateKind):
         operation.record("Finish the candidate", races.finished)
         return
     if reviewing.already_passed(operation.task):
@@ -37,7 +35,7 @@ def review(operation: Operation) -> None:
     _ask_all(operation, reviewing.reviewers_to_ask(operation.task))
     if can_run_repros(operation):
         _try_new_findings(operation)
-    answered = list(operation.task.pending_reviews)
+    answered = list(operation.task.review.pending)
     halt = operation.look()
     if halt or operation.task.subject != shown:
         operation.record(
@@ -46,7 +44,7 @@ def review(operation: Operation) -> None:
         return
     unshown = unshown_paths(operation.workspace, operation.task)
     operation.record(
-        _subject, lambda task: reviewing.round_settled(replace(task, unshown=unshown), timestamp())
+        _subject, lambda task: reviewing.round_settled(with_review(task, unshown=unshown), timestamp())
     )
 
 
@@ -74,7 +72,7 @@ def _ask_one(operation: Operation, role: str) -> None:
 
 
 def _subject(task: Task) -> str:
-    blocking = sum(finding.blocks for finding in task.findings)
+    blocking = sum(finding.blocks for finding in task.review.findings)
     if blocking:
-        return f"Round {task.rounds}: {counted(blocking, 'finding')} to fix"
-    return f"Round {task.rounds}: approved"
+        return f"Round {task.review.rounds}: {counted(blocking, 'finding')} to fix"
+    return f"Round {task.review.rounds}: approved"

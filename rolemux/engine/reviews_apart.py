@@ -20,7 +20,7 @@ from rolemux.tasks.amendments import abandoned
 from rolemux.tasks.digests import digest, profile_terms
 from rolemux.tasks.inputs import Inputs, Quote, quoted
 from rolemux.tasks.scope import WHOLE_REPOSITORY
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task, Work
 from rolemux.tree.files import baseline_of
 from rolemux.tree.worktrees import remove_worktree
 from rolemux.workspace.claims import Busy
@@ -55,15 +55,9 @@ def review_task(workspace: Workspace, reviewed: Reviewed, task_id: str | None) -
     if not reviewed.is_staged:
         quotes += (quoted("the commit messages", harmless(workspace, messages_in(repo, span))),)
     text = f"Review {reviewed.what}. No task was given, so judge the change by its evident purpose."
-    task = starting.new_task(workspace, "review", text, task_id, ["code_reviewer"], name=reviewed.name)
-    task = replace(
-        task,
-        scope=WHOLE_REPOSITORY,
-        baseline_fixed=True,
-        may_fix=False,
-        has_gate=not reviewed.is_staged,
-        inputs=Inputs(quotes=quotes),
-    )
+    kind = ReviewKind(may_fix=False, has_gate=not reviewed.is_staged)
+    task = starting.new_task(workspace, kind, text, task_id, ["code_reviewer"], name=reviewed.name)
+    task = replace(task, scope=WHOLE_REPOSITORY, inputs=Inputs(quotes=quotes), work=Work(baseline_fixed=True))
     if task_id is None:
         task = replace(task, id=_id_of(workspace, reviewed, task))
     if (earlier := workspace.tasks.find(task.id)) and _is_about(workspace, earlier, reviewed):
@@ -99,12 +93,20 @@ def _content(workspace: Workspace, reviewed: Reviewed) -> str:
 
 
 def _is_about(workspace: Workspace, task: Task, reviewed: Reviewed) -> bool:
-    if task.kind != "review" or task.phase == "abandoned" or task.id in workspace.family(task.id).elsewhere:
+    if (
+        not isinstance(task.kind, ReviewKind)
+        or task.phase == "abandoned"
+        or task.id in workspace.family(task.id).elsewhere
+    ):
         return False
     baseline = baseline_of(workspace, task)
-    if not (task.base_commit and baseline) or task.written_by or task.has_gate == reviewed.is_staged:
+    if (
+        not (task.work.base_commit and baseline)
+        or task.story.written_by
+        or task.kind.has_gate == reviewed.is_staged
+    ):
         return False
-    theirs = replace(reviewed, span=Span(baseline[0].state.head, task.base_commit))
+    theirs = replace(reviewed, span=Span(baseline[0].state.head, task.work.base_commit))
     return (theirs.span.base, _content(workspace, theirs)) == (
         reviewed.span.base,
         _content(workspace, reviewed),
@@ -113,7 +115,7 @@ def _is_about(workspace: Workspace, task: Task, reviewed: Reviewed) -> bool:
 
 def _abandon_earlier_attempts(workspace: Workspace) -> None:
     """Or each commit that the hook refused would stay among the open tasks."""
-    for task in (family.root for family in open_families(workspace, []) if not family.root.has_gate):
+    for task in (family.root for family in open_families(workspace, []) if family.root.only_gives_a_verdict):
         with suppress(Busy), workspace.claims.hold(task.id):
             subject = "Abandon: something else is staged now"
             workspace.record(task.id, subject, lambda task: abandoned(recovered(workspace, task)))

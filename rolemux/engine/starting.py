@@ -28,7 +28,7 @@ from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
 from rolemux.tasks.inputs import Issue
 from rolemux.tasks.roles import ROLES, Profile, Role, Settings, dashed
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
-from rolemux.tasks.task import FORMAT, Due, Kind, Task
+from rolemux.tasks.task import Due, Kind, PlanKind, QuickKind, ReviewKind, Task, Work, with_checks, with_work
 from rolemux.text import listed
 from rolemux.tree.files import baseline_now, baseline_of, checked_scope
 from rolemux.tree.worktrees import commit_named, worktrees_folder
@@ -60,14 +60,15 @@ def start_task(
     text = persons_text(workspace, text, "task")
     entries = () if scope is None else checked_scope(workspace, split_scope(scope))
     workspace.config.require("checks")
-    task = replace(
-        new_task(workspace, "plan" if is_plan else "quick", text, task_id, ROLES if is_plan else ROLES[2:]),
-        phase="planning" if is_plan else "implementing",
-        scope=entries if entries or is_plan else WHOLE_REPOSITORY,
-        checks=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
-        generate=shell_commands(workspace, generate),
-        due=Due("start"),
-        inputs=inputs,
+    if is_plan:
+        task = replace(new_task(workspace, PlanKind(), text, task_id, ROLES), phase="planning")
+    else:
+        task = new_task(workspace, QuickKind(), text, task_id, ROLES[2:])
+        task = replace(task, phase="implementing", scope=entries or WHOLE_REPOSITORY)
+    task = with_checks(
+        replace(task, due=Due("start"), inputs=inputs),
+        commands=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
+        generators=shell_commands(workspace, generate),
     )
     accept_attachments(workspace, task, contents, rivals)
     if commit:
@@ -89,18 +90,17 @@ def settle_in_worktree(
     at_the_commit = Layer(task.scope, TreeState(commit, workspace.repo.tree_id(commit)), time.time())
     layers = baseline or ([] if task.is_plan else [at_the_commit])
     worktree = Worktree(commit, str(workspace.checkout.repo.root), prepared)
-    return settle_in(workspace, replace(task, base_commit=commit), layers, worktree=worktree)
+    return settle_in(workspace, with_work(task, base_commit=commit), layers, worktree=worktree)
 
 
 def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
-    if not task.base_commit:
+    if not task.work.base_commit:
         return []
     # The settings are read from the checkout, so those are not left out.
     if not (paths := [path for path in uncommitted_paths(workspace.repo) if path != PROJECT_FILE_NAME]):
         return []
-    message = (
-        f"The worktree starts from {task.base_commit[:12]}, without your uncommitted edits: {listed(paths)}"
-    )
+    start = task.work.base_commit[:12]
+    message = f"The worktree starts from {start}, without your uncommitted edits: {listed(paths)}"
     return [Advisory("EDITS_LEFT_OUT", message)]
 
 
@@ -132,8 +132,8 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
     what = f"everything since {base}" if base else "the uncommitted changes"
     needed: list[Role] = ["implementer", "code_reviewer"] if fix else ["code_reviewer"]
     text = f"Review {what}. No task was given, so judge the change by its evident purpose."
-    task = new_task(workspace, "review", text, task_id, needed, name="review")
-    task = replace(task, scope=WHOLE_REPOSITORY, baseline_fixed=True, may_fix=fix, base=base)
+    task = new_task(workspace, ReviewKind(may_fix=fix, base=base), text, task_id, needed, name="review")
+    task = replace(task, scope=WHOLE_REPOSITORY, work=Work(baseline_fixed=True))
     baseline = [
         Layer(task.scope, TreeState(commit, repo.tree_id(commit) if commit else EMPTY_TREE), time.time())
     ]
@@ -202,7 +202,6 @@ def new_task(
 ) -> Task:
     workspace.confinement()
     return Task(
-        format=FORMAT,
         id=new_id(name or text) if task_id is None else chosen_id(task_id),
         kind=kind,
         phase="code_review",
@@ -271,6 +270,6 @@ def settle_in(
             raise workspace.tasks.id_taken(task.id)
         update_local(workspace.repo, task.id, lambda _: local)
         workspace.tasks.create(
-            task, f"Start the {task.kind} task: {task.unit.objective if task.unit else task.text}"
+            task, f"Start the {task.kind.name} task: {task.unit.objective if task.unit else task.text}"
         )
     return task

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rolemux.engine.checks import require_tests_of_the_task, run_each
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.setting_up import interrupted, set_up
@@ -17,7 +15,7 @@ from rolemux.gitstore.local_record import worktree_owner
 from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.task import CheckRun, Task
+from rolemux.tasks.task import CandidateKind, CheckRun, Task, with_checks
 from rolemux.tree.worktrees import EVERYTHING, trial_folder, worktree_of
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.workspace import Workspace
@@ -32,7 +30,7 @@ def trial(
         # The configuration, the ignored files and the environment are those of the checkout that started it.
         workspace = workspace.checkout_at(Path(worktree_of(workspace, owner).checkout))
     # A plan's members take turns in one worktree, but a race's candidates run their checks at once.
-    folder = trial_folder(workspace, task.id if task.kind == "candidate" else root_id(task.id))
+    folder = trial_folder(workspace, task.id if isinstance(task.kind, CandidateKind) else root_id(task.id))
     task_worktrees.remove(workspace.repo, folder)
     try:
         task_worktrees.add(workspace.repo, folder, commit, folder.name)
@@ -66,6 +64,7 @@ def for_another_folder(task: Task, old: str, new: str) -> Task:
     if not old:
         return task
     generate, checks = (
-        tuple(each.replace(old, new) for each in kind) for kind in (task.generate, task.checks)
+        tuple(each.replace(old, new) for each in kind)
+        for kind in (task.checks.generators, task.checks.commands)
     )
-    return replace(task, generate=generate, checks=checks)
+    return with_checks(task, generators=generate, commands=checks)

@@ -25,7 +25,7 @@ from rolemux.tasks.budgets import spent_before_turn, spent_during_turn
 from rolemux.tasks.ids import is_session_id, root_id
 from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import Judge, Role, dashed
-from rolemux.tasks.task import Halt, Task, base_role
+from rolemux.tasks.task import CandidateKind, Halt, Task, base_role
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import one_line
 from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
@@ -96,8 +96,8 @@ class _Turn:
         base: Role | Judge = "judge" if self._role == "judge" else base_role(self._role)
         scratch = self._workspace.folder(task.id) / self._role
         make_folder(scratch)
-        session = task.sessions.get(self._role)
-        commands = (*task.commands, *task.final_checks)
+        session = task.agents.sessions.get(self._role)
+        commands = task.allowed_commands
         return events.Turn(
             profile=task.profile(self._role),
             instructions=instructions(self._workspace, task, base),
@@ -161,7 +161,7 @@ class _Turn:
                 self._fail(code, message, retry_at)
 
     def _take_session(self, session_id: str, turn: events.Turn) -> None:
-        known = self._operation.task.sessions.get(self._role)
+        known = self._operation.task.agents.sessions.get(self._role)
         if turn.session and session_id != turn.session:
             self._fail("SESSION_LOST", "It started a new session instead of resuming the stored one.")
             self._stop.set()
@@ -213,7 +213,7 @@ class _Turn:
         if not task.settings.task_max_tokens:
             return 0, 0
         others = tuple(role for role in task.open_turns if role != self._role)
-        family = self._workspace.family(root_id(task.id) if task.kind == "candidate" else task.id)
+        family = self._workspace.family(root_id(task.id) if isinstance(task.kind, CandidateKind) else task.id)
         spenders = [
             turns.with_open_turns(task, others),
             *(each for each in family.spenders if each.id != task.id),

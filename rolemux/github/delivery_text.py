@@ -8,7 +8,7 @@ from rolemux.github.markdown import block, inert
 from rolemux.github.pulls import OWN_MARK
 from rolemux.tasks.commit_message import commit_subject
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task
 from rolemux.text import one_line
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace
@@ -46,21 +46,26 @@ def _about(workspace: Workspace, task: Task, among: int) -> Iterator[str]:
 
     if among > 1:
         yield f"## {inert(commit_subject(family, task))}"
-    request = "" if task.kind == "review" else task.text
+    request = "" if isinstance(task.kind, ReviewKind) else task.text
     if story.description or request:
         yield quoted(story.description or request)
     yield from filter(None, [unchecked(task).strip()])
     if story.caveats:
         yield f"**Not verified**\n{quoted(_bullets(caveat.line for caveat in story.caveats))}"
-    if task.person_only:
-        yield f"**Edited by the approver, and seen by no reviewer**\n{quoted(_bullets(task.person_only))}"
+    if task.review.person_only:
+        paths = quoted(_bullets(task.review.person_only))
+        yield f"**Edited by the approver, and seen by no reviewer**\n{paths}"
     record = {
         "Request": request,
-        "Checks that passed": _bullets(run.command for run in task.check_runs),
+        "Checks that passed": _bullets(run.command for run in task.checks.runs),
         "Review": _bullets([*verdict_lines(family, task), *finding_lines(task)]),
     }
     sections = "\n\n".join(f"**{name}**\n{quoted(text)}" for name, text in record.items() if text)
-    author = f"Written by {inert(one_line(task.written_by))}, reviewed" if task.written_by else "Reviewed"
+    author = (
+        f"Written by {inert(one_line(task.story.written_by))}, reviewed"
+        if task.story.written_by
+        else "Reviewed"
+    )
     summary = (
         f"{author} with RoleMux, and approved by a person at gate {task.gates[-1].id} of {family.root.id}"
     )

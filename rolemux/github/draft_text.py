@@ -29,7 +29,7 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
         "Not verified": _short_lines(caveat.line for caveat in story.caveats),
         "Review": _short_lines(verdict_lines(family, task)),
         "Findings": _short_lines(finding_lines(task)),
-        "Checks that passed": "\n".join(run.command for run in task.check_runs),
+        "Checks that passed": "\n".join(run.command for run in task.checks.runs),
     }
     parts = [
         "> [!WARNING]\n> **For review only. Do not merge this pull request.** "
@@ -40,7 +40,7 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
     ]
     parts += filter(None, [unchecked(task).strip()])
     # Only their number, since the names may be of the user's unrelated files.
-    if outside := {*task.out_of_scope, *task.unseen}:
+    if outside := {*task.work.out_of_scope, *task.work.unseen}:
         parts.append(
             f"Not shown: {counted(len(outside), 'file')} changed outside the scope or unseen by git."
         )
@@ -51,7 +51,7 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
 def plan_file(workspace: Workspace, task: Task) -> bytes:
     assert task.plan
     parts = [f"# The plan of {task.id}", plan_markdown(task.plan)]
-    if commands := (*task.generate, *task.all_checks):
+    if commands := (*task.checks.generators, *task.all_checks):
         parts.append("## At integration\n" + fenced("\n".join(commands), "sh"))
     return printable(portable(workspace, "\n\n".join(parts) + "\n")).encode()
 

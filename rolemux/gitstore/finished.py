@@ -19,7 +19,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import read_task
 from rolemux.tasks.ids import is_task_id
-from rolemux.tasks.task import FINAL
+from rolemux.tasks.task import FINAL, ReviewKind
 
 # A packed ref's commit id, or when a loose ref's file changed, which costs less to learn than its content.
 Stamp = str | int
@@ -89,8 +89,8 @@ def _look_at(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
     with suppress(RoleMuxError):
         if tip := refs.target(repo, refs.TASKS + task_id):
             task = read_task(repo, task_id, tip)
-            is_apart = task.kind == "review" and task.base_commit is not None
-            is_approved = task.has_gate and task.phase == "completed"
+            is_apart = isinstance(task.kind, ReviewKind) and task.work.base_commit is not None
+            is_approved = not task.only_gives_a_verdict and task.phase == "completed"
             return task.phase in FINAL, getattr(repo.lib[tip], "commit_time", 0), is_approved or not is_apart
     return False, 0, True
 

@@ -88,7 +88,9 @@ class _Inspection:
             raise Unfit(f"its JSON is over the limit of {RECORD_BYTES >> 20} MiB")
         task = read_task(self._repo, self._task_id, commit_id)
         named = {
-            name: each for name, each in (("current", task.snapshot), ("reviewed", task.reviewed)) if each
+            name: each
+            for name, each in (("current", task.work.snapshot), ("reviewed", task.review.snapshot))
+            if each
         }
         folders = {name: entry for name, entry in top.items() if entry.mode == FOLDER}
         if folders != self._embedded(named):
@@ -97,7 +99,7 @@ class _Inspection:
             name: self._checked(each.before, task) | self._checked(each.after, task)
             for name, each in named.items()
         }
-        if paths.get("current", set()) != set(task.changed_files):
+        if paths.get("current", set()) != set(task.work.changed_files):
             raise Unfit("its list of changed files is not that of its snapshot")
         return task
 

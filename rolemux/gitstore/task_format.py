@@ -1,7 +1,6 @@
 """A task as a git tree of JSON files. docs/state-format.md describes the layout."""
 
 import json
-from typing import Any
 
 import msgspec
 import pygit2
@@ -9,11 +8,12 @@ import pygit2
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import FOLDER, Entry, children, read_blob, write_blob, write_tree
-from rolemux.tasks.migrations import migrated
+from rolemux.tasks.migrations import FORMAT, Fields, migrated
 from rolemux.tasks.soundness import unsoundness
-from rolemux.tasks.task import FORMAT, Task
+from rolemux.tasks.task import Task
 
-_OWN_FILE = ("plan", "sessions", "verdicts", "gates")
+# The fields that have a file of their own, each with the part of the task that it belongs to.
+_OWN_FILE = {"plan": "kind", "sessions": "agents", "verdicts": "review", "gates": None}
 
 
 class BadRecord(RoleMuxError):
@@ -34,22 +34,34 @@ def write_task(repo: Repository, task: Task) -> str:
             f"That would leave {task.id} in a state that cannot be read ({problem}), so nothing changed."
         )
         raise RoleMuxError("BAD_STATE", f"{message} See `rolemux status {task.id}`.")
-    fields = msgspec.to_builtins(task)
-    files = {f"{name}.json": json_blob(repo, fields.pop(name)) for name in _OWN_FILE if name in fields}
+    fields = {"format": FORMAT, **msgspec.to_builtins(task)}
+    files = {}
+    for name in _OWN_FILE:
+        if name in (holder := _holder(fields, name)):
+            files[f"{name}.json"] = json_blob(repo, holder.pop(name))
     files["task.json"] = json_blob(repo, fields)
     # An id that JSON only names would neither survive `git gc` nor travel.
-    for name, snapshot in (("current", task.snapshot), ("reviewed", task.reviewed)):
+    for name, snapshot in (("current", task.work.snapshot), ("reviewed", task.review.snapshot)):
         if snapshot:
             files[f"snapshots/{name}/before"] = Entry(FOLDER, snapshot.before)
             files[f"snapshots/{name}/after"] = Entry(FOLDER, snapshot.after)
     return write_tree(repo, files).id
 
 
+def _holder(fields: Fields, name: str) -> Fields:
+    """The object in a record where the field `name` belongs. Before format 3, a record had no parts."""
+    part = _OWN_FILE[name]
+    if part is None or fields["format"] < 3:
+        return fields
+    holder: Fields = fields.setdefault(part, {})
+    return holder
+
+
 def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
     """Validates as it reads, since a plain `git fetch` can bring anything under a task's name."""
     try:
         files = children(repo, commit_id)
-        fields: dict[str, Any] = json.loads(read_blob(repo, files["task.json"].id))
+        fields: Fields = json.loads(read_blob(repo, files["task.json"].id))
         if fields["format"] > FORMAT:
             raise RoleMuxError(
                 "NEWER_FORMAT",
@@ -58,7 +70,7 @@ def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
             )
         for name in _OWN_FILE:
             if entry := files.get(f"{name}.json"):
-                fields[name] = json.loads(read_blob(repo, entry.id))
+                _holder(fields, name)[name] = json.loads(read_blob(repo, entry.id))
         task = msgspec.convert(migrated(fields), Task)
         problem = unsoundness(task, task_id)
     except (KeyError, TypeError, ValueError, RecursionError, pygit2.GitError) as error:

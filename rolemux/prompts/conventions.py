@@ -28,18 +28,18 @@ def general_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
 
 def local_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those about the files that a role is to work on or to judge, unless its session has them."""
-    session = task.sessions.get(role)
+    session = task.agents.sessions.get(role)
     is_briefed = session is not None and session.briefed
     if role == "implementer" and session and is_briefed:
         return _rules_of_a_wider_scope(workspace, task, session)
     if role in ("planner", "implementer") or task.is_plan:
         return [] if is_briefed else _first_rules(workspace, task, role)
-    known = list(read_change(workspace.repo, task.reviewed)) if is_briefed else []
-    if set(task.changed_files) <= set(known):
+    known = list(read_change(workspace.repo, task.review.snapshot)) if is_briefed else []
+    if set(task.work.changed_files) <= set(known):
         return []
     conventions = _Conventions(workspace, task, role)
     conventions.about(known)
-    return conventions.about(task.changed_files)
+    return conventions.about(task.work.changed_files)
 
 
 def _first_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
@@ -66,11 +66,13 @@ def _rules_of_a_wider_scope(workspace: Workspace, task: Task, session: Session) 
 
 def _earlier_scopes(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those of the units that this very session has built."""
-    if role not in task.sessions:
+    if role not in task.agents.sessions:
         return []
     others = (unit for unit in workspace.family(task.id).started_units if unit.id != task.id)
     same = (
-        unit for unit in others if role in unit.sessions and unit.sessions[role].id == task.sessions[role].id
+        unit
+        for unit in others
+        if role in unit.agents.sessions and unit.agents.sessions[role].id == task.agents.sessions[role].id
     )
     return [entry for unit in same for entry in unit.scope]
 

@@ -34,7 +34,9 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
     baseline = baseline_of(workspace, task)
     generated = marked_generated(workspace.repo, baseline[0].state.tree, change) if baseline else set()
-    generated |= {path for path, (_, new) in change.items() if new and task.generated.get(path) == new.id}
+    generated |= {
+        path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id
+    }
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
@@ -52,12 +54,12 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
 
 def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
     """For a reviewer who knows the last round, only what that round did not show them."""
-    current = read_change(workspace.repo, task.snapshot)
+    current = read_change(workspace.repo, task.work.snapshot)
     if not knows_last_round(task, role):
         return current
-    reviewed = read_change(workspace.repo, task.reviewed)
+    reviewed = read_change(workspace.repo, task.review.snapshot)
     steps = dict(delta(reviewed, current))
-    unshown = set(task.unshown)
+    unshown = set(task.review.unshown)
     for path, (before, _) in reviewed.items():
         # The reviewer never saw that version of the file, or saw it as a change to another one.
         has_moved = path in current and current[path][0] != before
@@ -67,8 +69,8 @@ def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
 
 
 def knows_last_round(task: Task, role: str) -> bool:
-    session = task.sessions.get(role)
-    return session is not None and session.briefed and task.rounds > 0
+    session = task.agents.sessions.get(role)
+    return session is not None and session.briefed and task.review.rounds > 0
 
 
 def unshown_paths(workspace: Workspace, task: Task) -> tuple[str, ...]:
@@ -79,9 +81,9 @@ def unshown_paths(workspace: Workspace, task: Task) -> tuple[str, ...]:
     for role in {knows_last_round(task, role): role for role in task.reviewers}.values():
         change = change_to_review(workspace, task, role)
         named = _selection(workspace, task, change).named
-        unshown |= set(task.unshown) - change.keys()
+        unshown |= set(task.review.unshown) - change.keys()
         unshown |= {path for diff, _ in named for path in (diff.path, diff.old_path)}
-    return tuple(sorted(unshown.intersection(task.changed_files)))
+    return tuple(sorted(unshown.intersection(task.work.changed_files)))
 
 
 def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change) -> str:

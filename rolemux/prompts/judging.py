@@ -15,7 +15,7 @@ def candidates_text(workspace: Workspace, task: Task) -> Iterator[str]:
     for label in survivors(candidates):
         candidate = candidates[label]
         diff = diff_for_prompt(
-            workspace, task, f"judge/{label}", read_change(workspace.repo, candidate.snapshot)
+            workspace, task, f"judge/{label}", read_change(workspace.repo, candidate.work.snapshot)
         )
         folder = workspace.worktree_path(candidate) or "none on this machine"
         yield fragment("candidate", label=label, folder=folder, diff=diff)

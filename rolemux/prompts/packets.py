@@ -21,7 +21,7 @@ from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Judge, Role
 from rolemux.tasks.story import story_mark, story_of
-from rolemux.tasks.task import Session, Task
+from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -38,18 +38,22 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
         return _for_implementer(workspace, task)
     if role == "judge":
         assignment = _assignment(workspace, task, "", with_request=True)
-        passed = _section("checks-passed", commands=_commands(task.checks)) or fragment("no-checks")
+        passed = _section("checks-passed", commands=_commands(task.checks.commands)) or fragment("no-checks")
         return _joined(
             [*assignment, *_guidance(task, _NO_SESSION), passed, *candidates_text(workspace, task)]
         )
     if not (doubted := unproven(task, role)):
         return _for_reviewer(workspace, role, task)
     sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))
-    return sent_back if role in task.sessions else _joined([_for_reviewer(workspace, role, task), sent_back])
+    return (
+        sent_back
+        if role in task.agents.sessions
+        else _joined([_for_reviewer(workspace, role, task), sent_back])
+    )
 
 
 def _for_planner(workspace: Workspace, task: Task) -> str:
-    session = task.sessions.get("planner", _NO_SESSION)
+    session = task.agents.sessions.get("planner", _NO_SESSION)
     parts = [fragment("cut-short")] if session.cut_short else []
     if not session.briefed:
         parts += [
@@ -69,7 +73,7 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
 
 
 def _for_implementer(workspace: Workspace, task: Task) -> str:
-    session = task.sessions.get("implementer", _NO_SESSION)
+    session = task.agents.sessions.get("implementer", _NO_SESSION)
     parts = [fragment("cut-short")] if session.cut_short else []
     if not session.briefed:
         # A session that comes from an earlier unit knows the request already.
@@ -77,16 +81,17 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
         parts += [fragment("next-unit")] if continues_a_lane and task.unit else []
         parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
         parts.append(_section("commands", commands=_commands(task.commands)))
-        parts.append(_section("later-checks", commands=_commands(task.final_checks)))
+        if isinstance(task.kind, UnitKind):
+            parts.append(_section("later-checks", commands=_commands(task.kind.final_checks)))
         parts += [fragment("unit-story")] if _is_one_of_several(workspace, task) else []
         parts += [] if continues_a_lane else [_recent_subjects(workspace)]
-        parts += _story(workspace, task, "story-so-far") if task.kind == "integration" else []
-        parts.append(_section("work-so-far", files=_bullets(task.changed_files[:_MOST_FILES])))
+        parts += _story(workspace, task, "story-so-far") if isinstance(task.kind, IntegrationKind) else []
+        parts.append(_section("work-so-far", files=_bullets(task.work.changed_files[:_MOST_FILES])))
     parts += [*local_rules(workspace, task, "implementer"), *_guidance(task, session)]
     if _due_is_news(task, session):
         is_a_check = task.due is not None and task.due.kind == "check"
         parts += [_failed_check(workspace, task)] if is_a_check else []
-        if not (is_a_check and session.briefed) and any(finding.blocks for finding in task.findings):
+        if not (is_a_check and session.briefed) and any(finding.blocks for finding in task.review.findings):
             parts.append(
                 fragment("fix-findings", findings=findings_text(workspace, task, task.open_findings))
             )
@@ -94,8 +99,8 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
 
 
 def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
-    session = task.sessions.get(role, _NO_SESSION)
-    knows_last_round = session.briefed and task.rounds > 0
+    session = task.agents.sessions.get(role, _NO_SESSION)
+    knows_last_round = session.briefed and task.review.rounds > 0
     parts = [fragment("review-again")] if session.cut_short else []
     if not session.briefed:
         parts += _assignment(workspace, task, "integration-reviewer", with_request=True)
@@ -106,21 +111,21 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     parts.append(_section("failing-again", findings=findings_text(workspace, task, back)))
     if task.is_plan:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
-    passed = _commands(run.command for run in task.check_runs)
+    passed = _commands(run.command for run in task.checks.runs)
     no_checks = "" if session.briefed else fragment("no-checks")
     change = change_to_review(workspace, task, role)
     diff = diff_for_prompt(workspace, task, role, change)
-    if not (knows_last_round and task.reviewed_story == story_mark(task)):
+    if not (knows_last_round and task.review.story_digest == story_mark(task)):
         parts += _story(workspace, task, "story")
     if not session.briefed:
         of_units = (each for each in task.unit_findings if each not in back)
         parts.append(_section("unit-findings", findings=findings_text(workspace, task, of_units, known=True)))
-    is_news = task.summary != task.description or knows_last_round
+    is_news = task.story.summary != task.story.description or knows_last_round
     parts += [
-        _section("author-says", summary=task.summary if is_news else ""),
+        _section("author-says", summary=task.story.summary if is_news else ""),
         _section("checks-passed", commands=passed) or no_checks,
         _delta(change, diff) if knows_last_round else fragment("whole-diff", diff=diff),
-        _section("unseen", files=_bullets(task.unseen)),
+        _section("unseen", files=_bullets(task.work.unseen)),
     ]
     return _joined(parts)
 
@@ -156,7 +161,7 @@ def _assignment(workspace: Workspace, task: Task, integration: str, *, with_requ
     if task.unit and with_request:
         noted = workspace.family(task.id).root.open_findings
         yield _section("plan-findings", findings=_bullets(finding.message for finding in noted))
-    if task.kind == "integration" and task.plan:
+    if isinstance(task.kind, IntegrationKind) and task.plan:
         units = (f"{unit.id}: {unit.objective} {'; '.join(unit.acceptance)}" for unit in task.plan.units)
         yield fragment(integration, units=_bullets(units))
     yield _section("scope", scope=_bullets(task.scope))
@@ -169,13 +174,13 @@ def _unit_details(unit: Unit) -> str:
 
 
 def _plan_to_review(task: Task, *, whole: bool) -> Iterator[str]:
-    assert task.plan
+    assert isinstance(task.kind, PlanKind) and task.plan
     if whole:
         yield fragment("plan", plan=_plan_json(task.plan))
         yield _section("final-checks", commands=_commands(task.commands))
         return
     changed = tuple(
-        unit for unit in task.plan.units if task.reviewed_units.get(unit.id) != digest(unit_terms(unit))
+        unit for unit in task.plan.units if task.kind.reviewed_units.get(unit.id) != digest(unit_terms(unit))
     )
     ids = ", ".join(unit.id for unit in task.plan.units)
     yield fragment("revised-plan", ids=ids, plan=_plan_json(replace(task.plan, units=changed)))
@@ -189,7 +194,7 @@ def _started(workspace: Workspace, task: Task) -> Iterator[str]:
 
 
 def _failed_check(workspace: Workspace, task: Task) -> str:
-    run = task.check_runs[-1]
+    run = task.checks.runs[-1]
     log = saved_output(workspace, task.id, "check", run.command)
     if not run.started:
         return fragment("fix-unstarted", command=fenced(run.command, "sh"), output=_output(log))

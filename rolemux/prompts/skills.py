@@ -41,7 +41,11 @@ def skills(workspace: Workspace, task: Task, role: Role) -> list[str]:
 def _is_touched(file: Path, workspace: Workspace, task: Task) -> bool:
     """Anything in the skill's folder, or a link on the way to it."""
     members = workspace.family(task.id).with_member(task).members
-    names = (name for each in members for name in (*each.changed_files, *each.out_of_scope, *each.unseen))
+    names = (
+        name
+        for each in members
+        for name in (*each.work.changed_files, *each.work.out_of_scope, *each.work.unseen)
+    )
     touched = {workspace.repo.root / name for name in names}
     folders = (file.parent, file.resolve().parent)
     return any(path.is_relative_to(each) or path in each.parents for path in touched for each in folders)

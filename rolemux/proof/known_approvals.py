@@ -47,7 +47,7 @@ class KnownApprovals:
         found = defaultdict(list)
         for family in self._workspace.families(unreadable=[]):
             if task := approved_task(family):
-                for path in task.changed_files:
+                for path in task.work.changed_files:
                     found[path].append((family, task))
         return found
 

@@ -11,7 +11,7 @@ from rolemux.gitstore.repository import Repository
 from rolemux.proof.matching import Evidence, Matcher, file_proof, source_of
 from rolemux.tasks.approval import Approval, FileProof, approval_of
 from rolemux.tasks.family import Family
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Task, with_checks
 from rolemux.workspace.privacy import without_local_paths
 from rolemux.workspace.workspace import Workspace
 
@@ -25,9 +25,9 @@ def proofs(repo: Repository, change: Change) -> Iterator[FileProof]:
 
 
 def approval_record(workspace: Workspace, family: Family, task: Task) -> Approval:
-    runs = (replace(run, command=without_local_paths(workspace, run.command)) for run in task.check_runs)
-    files = proofs(workspace.repo, read_change(workspace.repo, task.snapshot))
-    return approval_of(family, replace(task, check_runs=tuple(runs)), files)
+    runs = (replace(run, command=without_local_paths(workspace, run.command)) for run in task.checks.runs)
+    files = proofs(workspace.repo, read_change(workspace.repo, task.work.snapshot))
+    return approval_of(family, with_checks(task, runs=tuple(runs)), files)
 
 
 def evidence(repo: Repository, change: Change, candidates: Iterable[Approval]) -> Evidence:

@@ -71,8 +71,8 @@ def statement_of(
         models=approval.models,
         verdicts=approval.verdicts,
         checks=approval.checks,
-        unreviewed_files=tuple(dict.fromkeys((*task.unshown, *task.person_only))),
-        person_only_files=task.person_only,
+        unreviewed_files=tuple(dict.fromkeys((*task.review.unshown, *task.review.person_only))),
+        person_only_files=task.review.person_only,
         plan=who_read_the_plan(family.root),
         files=approval.files,
     )

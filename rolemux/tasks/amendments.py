@@ -6,7 +6,19 @@ from rolemux.tasks.authoring import review_due, with_guidance
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import Guidance, Halt, Idle, Needs, Task, base_role
+from rolemux.tasks.task import (
+    Guidance,
+    Halt,
+    Idle,
+    IntegrationKind,
+    Needs,
+    Task,
+    base_role,
+    with_checks,
+    with_review,
+    with_story,
+    with_work,
+)
 from rolemux.tasks.turns import closed, without_halt, without_sessions
 from rolemux.text import printable
 
@@ -19,11 +31,11 @@ def _under_review_again(task: Task, why: str) -> Task:
 
 def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) -> Task:
     note = Guidance("note", f"The scope now also includes: {', '.join(added.entries)}.", scope=added.entries)
-    task = replace(
-        with_guidance(task, note),
-        scope=(*task.scope, *added.entries),
-        already_modified=(*task.already_modified, *already_modified),
-        out_of_scope=tuple(path for path in task.out_of_scope if not added.covers(path)),
+    task = replace(with_guidance(task, note), scope=(*task.scope, *added.entries))
+    task = with_work(
+        task,
+        already_modified=(*task.work.already_modified, *already_modified),
+        out_of_scope=tuple(path for path in task.work.out_of_scope if not added.covers(path)),
     )
     halt = task.halt
     is_violation = halt and halt.code == "SCOPE_VIOLATION" and halt.role == "implementer"
@@ -34,17 +46,17 @@ def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) 
 
 def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, ...]) -> Task:
     """`checks` take the place of all the task's checks, a planner's included."""
-    if (checks, generate) == (task.all_checks, task.generate):
+    if (checks, generate) == (task.all_checks, task.checks.generators):
         return task
-    ever = dict.fromkeys((*task.dropped_checks, *task.all_checks))
-    planners = set(task.all_checks) - set(task.checks)
-    task = replace(
+    ever = dict.fromkeys((*task.checks.dropped, *task.all_checks))
+    planners = set(task.all_checks) - set(task.checks.commands)
+    task = with_checks(
         task,
-        checks=tuple(each for each in checks if each not in planners),
-        dropped_checks=tuple(each for each in ever if each not in checks),
-        generate=generate,
-        check_runs=(),
-        check_failures=0,
+        commands=tuple(each for each in checks if each not in planners),
+        dropped=tuple(each for each in ever if each not in checks),
+        generators=generate,
+        runs=(),
+        failures=0,
         failed_to_start="",
     )
     commands = "; ".join(f"`{each}`" for each in (*generate, *checks)) or "none"
@@ -72,13 +84,13 @@ def granted(task: Task, needs: Needs, already_modified: tuple[str, ...]) -> Task
     if commands := tuple(each for each in needs.commands if each not in task.commands):
         named = "; ".join(f"`{each}`" for each in commands)
         note = Guidance("note", f"These commands are now generators, which run before the checks: {named}")
-        task = replace(with_guidance(task, note), generate=(*task.generate, *commands))
+        task = with_checks(with_guidance(task, note), generators=(*task.checks.generators, *commands))
     return task
 
 
 def without_checks(task: Task, dropped: tuple[str, ...]) -> Task:
     kept = tuple(each for each in task.all_checks if each not in dropped)
-    return commands_amended(task, kept, task.generate)
+    return commands_amended(task, kept, task.checks.generators)
 
 
 def lacking(task: Task) -> list[str]:
@@ -102,16 +114,18 @@ def profile_amended(task: Task, role: str, profile: Profile) -> Task:
         task = without_halt(task)
     if same_model:
         return task
-    pending_reviews = {each: review for each, review in task.pending_reviews.items() if each != role}
-    return replace(without_sessions(task, role), pending_reviews=pending_reviews)
+    pending_reviews = {each: review for each, review in task.review.pending.items() if each != role}
+    return with_review(without_sessions(task, role), pending=pending_reviews)
 
 
 def adopted(task: Task, note: str) -> Task:
     task = with_guidance(task, Guidance("note", f"A person finished these files by hand: {note}"))
-    if task.kind != "integration" or task.description:
-        task = replace(task, description=f"{task.description}\n\n{note}".strip())
-    return closed(replace(review_due(task), summary=note, written_by="", baseline_fixed=True))
+    if not isinstance(task.kind, IntegrationKind) or task.story.description:
+        task = with_story(task, description=f"{task.story.description}\n\n{note}".strip())
+    task = with_story(review_due(task), summary=note, written_by="")
+    return closed(with_work(task, baseline_fixed=True))
 
 
 def abandoned(task: Task) -> Task:
-    return replace(closed(gate_voided(task)), phase="abandoned", pending_reviews={})
+    task = with_review(gate_voided(task), pending={})
+    return replace(closed(task), phase="abandoned")

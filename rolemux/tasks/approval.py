@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
-from rolemux.tasks.task import PlanReader, Task
+from rolemux.tasks.task import PlanReader, QuickKind, Task
 from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
@@ -113,7 +113,7 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
                 "verdict": each.verdict,
             }
             for member in family.members
-            for each in member.verdicts
+            for each in member.review.verdicts
         ),
         checks=tuple(
             {
@@ -121,17 +121,19 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
                 "exit_code": run.exit_code,
                 "ran": "confined" if run.confined else "unconfined",
             }
-            for run in task.check_runs
+            for run in task.checks.runs
         ),
         files=tuple(files),
-        person_only=task.person_only,
+        person_only=task.review.person_only,
         plan=NOT_READ if who_read_the_plan(family.root) == NOT_READ else "",
     )
 
 
 def models_of(family: Family) -> dict[str, list[str]]:
-    carried = [(role, model) for role, models in family.root.carried_models.items() for model in models]
-    rows = (row for each in family.spenders for row in each.spending if not each.never_answered(row))
+    kind = family.root.kind
+    earlier = kind.carried_models if isinstance(kind, QuickKind) else {}
+    carried = [(role, model) for role, models in earlier.items() for model in models]
+    rows = (row for each in family.spenders for row in each.agents.spending if not each.never_answered(row))
     own = [(row.role, f"{row.provider}/{row.model}") for row in rows]
     models: dict[str, list[str]] = {}
     for role, model in dict.fromkeys(carried + own):
@@ -140,8 +142,10 @@ def models_of(family: Family) -> dict[str, list[str]]:
 
 
 def who_read_the_plan(root: Task) -> PlanReader:
+    if isinstance(root.kind, QuickKind):
+        return root.kind.carried_plan
     if not root.is_plan:
-        return root.carried_plan
+        return "none"
     return NOT_READ if is_unread(root) else "approved_by_person"
 
 

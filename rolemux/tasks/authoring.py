@@ -9,7 +9,20 @@ from msgspec.structs import replace
 from rolemux.tasks.failed_checks import cannot_start
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.story import story_mark
-from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Needs, Task
+from rolemux.tasks.task import (
+    PERSON,
+    Asking,
+    Due,
+    Guidance,
+    Halt,
+    IntegrationKind,
+    Needs,
+    PlanKind,
+    Task,
+    with_kind,
+    with_review,
+    with_story,
+)
 from rolemux.tasks.turns import caught_up, closed, halted, without_halt
 from rolemux.text import listed
 
@@ -32,17 +45,20 @@ class Report(Struct, frozen=True):
 
 
 def rework_due(task: Task, kind: Literal["findings", "check", "feedback"]) -> Task:
-    return replace(task, phase=task.author_phase, due=Due(kind, task.subject), pending_reviews={})
+    task = with_review(task, pending={})
+    return replace(task, phase=task.author_phase, due=Due(kind, task.subject))
 
 
 def review_due(task: Task) -> Task:
-    reworked = task.reworked or (task.due is not None and task.due.kind != "start")
-    return replace(without_halt(task), phase=task.review_phase, due=None, reworked=reworked)
+    reworked = task.story.reworked or (task.due is not None and task.due.kind != "start")
+    task = with_story(without_halt(task), reworked=reworked)
+    return replace(task, phase=task.review_phase, due=None)
 
 
 def with_guidance(task: Task, guidance: Guidance) -> Task:
     """Reviews from before the guidance did not weigh it."""
-    return replace(task, guidance=(*task.guidance, guidance), pending_reviews={})
+    task = with_review(task, pending={})
+    return replace(task, guidance=(*task.guidance, guidance))
 
 
 def notes_taken(task: Task) -> Task:
@@ -62,45 +78,47 @@ def answered(task: Task, answer: str) -> Task:
 
 
 def planned(task: Task, plan: Plan, title: str = "") -> Task:
-    ever = {*task.former_units, *(unit.id for unit in (task.plan.units if task.plan else ()))}
+    assert isinstance(task.kind, PlanKind)
+    ever = {*task.kind.former_units, *(unit.id for unit in (task.plan.units if task.plan else ()))}
     former = tuple(sorted(ever - {unit.id for unit in plan.units}))
-    task = replace(task, plan=plan, former_units=former, summary=plan.summary, title=title or task.title)
+    task = with_kind(task, plan=plan, former_units=former)
+    task = with_story(task, summary=plan.summary, title=title or task.story.title)
     return _authored(task, has_an_answer=False)
 
 
 def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task:
     """Takes the implementer's reply, once `with_look` has recorded its files."""
     disputes, told = report.disputes, _described(task, report)
-    blocking = {finding.id for finding in task.findings if finding.blocks}
+    blocking = {finding.id for finding in task.review.findings if finding.blocks}
     findings = tuple(
         replace(finding, dispute=disputes[finding.id]) if finding.id in disputes else finding
-        for finding in task.findings
+        for finding in task.review.findings
     )
     if task.due and task.due.kind == "check":
         # The person may have mended the cause, which only another run of the check can show.
-        was_briefed = "implementer" in task.sessions and task.sessions["implementer"].briefed
-        return _authored(replace(told, findings=findings), was_briefed and _answers_a_person(task))
+        was_briefed = "implementer" in task.agents.sessions and task.agents.sessions["implementer"].briefed
+        return _authored(with_review(told, findings=findings), was_briefed and _answers_a_person(task))
     answers_findings = task.due is not None and task.due.kind == "findings"
     is_disputed = bool(blocking & disputes.keys())
     is_evidence = bool(report.summary.strip()) and _is_evidence(task, told, used_tools)
-    return _authored(replace(told, findings=findings), answers_findings and (is_disputed or is_evidence))
+    return _authored(with_review(told, findings=findings), answers_findings and (is_disputed or is_evidence))
 
 
 def has_new_work(task: Task) -> bool:
     """Whether the files differ from those on which the implementer's turn became due."""
-    return bool(task.changed_files) and not (task.due and task.due.subject == task.subject)
+    return bool(task.work.changed_files) and not (task.due and task.due.subject == task.subject)
 
 
 def _described(task: Task, report: Report) -> Task:
     """Until there is a description, the summary of the first turn that changed something stands for it."""
-    first_summary = (task.summary if task.written_by else "") or report.summary
-    stand_in = first_summary if task.changed_files and task.kind != "integration" else ""
-    return replace(
+    first_summary = (task.story.summary if task.story.written_by else "") or report.summary
+    stand_in = first_summary if task.work.changed_files and not isinstance(task.kind, IntegrationKind) else ""
+    return with_story(
         task,
         summary=report.summary,
-        title=report.title or task.title,
-        description=report.description or task.description or stand_in,
-        caveats=task.caveats if report.caveats is None else report.caveats,
+        title=report.title or task.story.title,
+        description=report.description or task.story.description or stand_in,
+        caveats=task.story.caveats if report.caveats is None else report.caveats,
     )
 
 
@@ -109,17 +127,17 @@ def _is_evidence(task: Task, told: Task, used_tools: bool) -> bool:
 
     A person always gets their answer weighed. A reviewer weighs one, and after that the files must change.
     """
-    on_these_files = (each for each in task.verdicts if each.subject == task.subject)
+    on_these_files = (each for each in task.review.verdicts if each.subject == task.subject)
     rejections = len({each.round for each in on_these_files if each.verdict == "changes_requested"})
     if _answers_a_person(task):
         return True
-    if not rejections and any(each.blocks and each.reviewer == PERSON for each in task.findings):
+    if not rejections and any(each.blocks and each.reviewer == PERSON for each in task.review.findings):
         return True
     return rejections < 2 and (used_tools or story_mark(told) != story_mark(task))
 
 
 def _answers_a_person(task: Task) -> bool:
-    session = task.sessions.get("implementer")
+    session = task.agents.sessions.get("implementer")
     unanswered = task.guidance[session.guidance_sent :] if session else ()
     return any(each.kind != "note" for each in unanswered)
 
@@ -129,17 +147,17 @@ def _authored(task: Task, has_an_answer: bool) -> Task:
     if task.due and task.due.subject == task.subject and not has_an_answer:
         if task.failed_check and not task.failed_check.started:
             return halted(task, cannot_start(task, task.failed_check))
-        said = f' It said: "{task.summary[:300]}"' if task.summary and not task.is_plan else ""
+        said = f' It said: "{task.story.summary[:300]}"' if task.story.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))
-    if not task.is_plan and not task.changed_files and not task.generate:
+    if not task.is_plan and not task.work.changed_files and not task.checks.generators:
         return nothing_changed(task)
-    return closed(review_due(replace(task, written_by=task.served_profile(task.author).label)))
+    return closed(review_due(with_story(task, written_by=task.served_profile(task.author).label)))
 
 
 def nothing_changed(task: Task) -> Task:
     """No reviewer is called, and no gate opens, for a change that is empty."""
-    said = f' The implementer said: "{task.summary[:300]}"' if task.summary else ""
+    said = f' The implementer said: "{task.story.summary[:300]}"' if task.story.summary else ""
     halt = Halt(
         "no_progress",
         "NO_PROGRESS",

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks.reviewing import CHANGES_REQUESTED
 from rolemux.tasks.roles import Budget, Role, dashed
-from rolemux.tasks.task import Halt, Limit, Task, base_role
+from rolemux.tasks.task import Halt, Limit, Task, base_role, with_checks
 from rolemux.tasks.turns import Tally, halted, without_halt
 
 FLAG_OF_LIMIT: dict[Limit, str] = {
@@ -72,7 +72,7 @@ def extended(task: Task, extension: Extension) -> Task:
     if not _lifts(extension, task.halt):
         return task
     awaits_its_owner = not task.may_fix and task.halt is not None and task.halt.status == "exhausted"
-    task = replace(task, check_failures=0)
+    task = with_checks(task, failures=0)
     return halted(task, CHANGES_REQUESTED) if awaits_its_owner else without_halt(task)
 
 

@@ -11,7 +11,19 @@ from rolemux.tasks.ids import INTEGRATION, child_id, unit_name
 from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.plan import ancestors, ordered
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import FORMAT, Due, Session, Task
+from rolemux.tasks.task import (
+    Agents,
+    Checks,
+    Due,
+    IntegrationKind,
+    Session,
+    Task,
+    UnitKind,
+    Work,
+    with_agents,
+    with_review,
+    with_story,
+)
 
 T = TypeVar("T")
 
@@ -29,10 +41,10 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
     ]
     # The panel joins the final code review, which for a one-unit plan is the unit's own.
     panel = root.settings.panel if plan.needs_no_integration_review else ()
+    final_checks = tuple(each for each in root.all_checks if each not in unit.checks)
     return Task(
-        format=FORMAT,
         id=child_id(root.id, unit.id),
-        kind="unit",
+        kind=UnitKind(unit, final_checks),
         phase="implementing",
         text=root.text,
         inputs=root.inputs,
@@ -40,13 +52,10 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         home=home,
         settings=replace(root.settings, panel=panel),
         scope=unit.scope,
-        checks=unit.checks,
-        generate=unit.generate,
-        final_checks=tuple(each for each in root.all_checks if each not in unit.checks),
-        unit=unit,
+        checks=Checks(commands=unit.checks, generators=unit.generate),
         guidance=tuple(each for each in root.guidance if each.kind != "note"),
         due=Due("start"),
-        sessions=_implementer_session(family, lane[-1]) if lane else {},
+        agents=Agents(sessions=_implementer_session(family, lane[-1])) if lane else Agents(),
     )
 
 
@@ -54,15 +63,13 @@ def integration_task(family: Family, home: str, now: str) -> Task:
     root, plan = family.root, family.plan
     _require_approved_units(family, [unit.id for unit in plan.units], "Integration")
     units = family.started_units
-    alone = plan.needs_no_integration_review
-    # A unit that began in a larger draft of the plan was reviewed without the panel.
-    is_reviewed = alone and len(units[0].settings.panel) == len(root.settings.panel)
-    checks = _union([*(unit.checks for unit in units), root.all_checks])
-    dropped = _union(task.dropped_checks for task in (root, *units))
-    return Task(
-        format=FORMAT,
+    unit_findings = tuple(
+        replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.review.findings
+    )
+    guidance = _union(task.guidance for task in (root, *units))
+    task = Task(
         id=child_id(root.id, INTEGRATION),
-        kind="integration",
+        kind=IntegrationKind(plan, unit_findings),
         phase="code_review",
         text=root.text,
         inputs=root.inputs,
@@ -70,46 +77,63 @@ def integration_task(family: Family, home: str, now: str) -> Task:
         home=home,
         settings=root.settings,
         scope=_union(unit.scope for unit in units),
-        checks=checks,
-        dropped_checks=tuple(each for each in dropped if each not in checks),
-        generate=_union([*(unit.generate for unit in units), root.generate]),
-        plan=plan,
-        guidance=tuple(
-            each for each in _union(task.guidance for task in (root, *units)) if each.kind != "note"
-        ),
-        summary=units[0].summary if alone else "",
-        caveats=units[0].caveats if alone else (),
+        guidance=tuple(each for each in guidance if each.kind != "note"),
+        work=_work_of_units(family),
+        checks=_checks_of_units(family),
+    )
+    if not plan.needs_no_integration_review:
+        return task
+    # With one unit there is nothing to integrate, and feedback goes to the session that wrote the code.
+    only = units[0]
+    task = with_agents(task, sessions=_implementer_session(family, plan.units[0].id))
+    task = with_story(task, summary=only.story.summary, caveats=only.story.caveats)
+    # A unit that began in a larger draft of the plan was reviewed without the panel.
+    if len(only.settings.panel) != len(root.settings.panel):
+        return task
+    return with_review(task, snapshot=only.review.snapshot, unshown=only.review.unshown)
+
+
+def _work_of_units(family: Family) -> Work:
+    units = family.started_units
+    already_modified = (_not_of_earlier_units(family, unit, unit.work.already_modified) for unit in units)
+    return Work(
         baseline_fixed=True,
-        generated={path: blob for unit in units for path, blob in unit.generated.items()},
+        generated={path: blob for unit in units for path, blob in unit.work.generated.items()},
         out_of_scope=_union(_unreviewed(family)),
-        already_modified=_union(_not_of_earlier_units(family, unit, unit.already_modified) for unit in units),
+        already_modified=_union(already_modified),
         edited_between_turns=edited_between_turns(units),
-        unseen=_union(unit.unseen for unit in units),
-        unshown=units[0].unshown if is_reviewed else (),
-        reviewed=units[0].reviewed if is_reviewed else None,
-        unit_findings=tuple(
-            replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.findings
-        ),
-        # With one unit there is nothing to integrate, and feedback goes to the session that wrote the code.
-        sessions=_implementer_session(family, plan.units[0].id) if alone else {},
+        unseen=_union(unit.work.unseen for unit in units),
+    )
+
+
+def _checks_of_units(family: Family) -> Checks:
+    root, units = family.root, family.started_units
+    commands = _union([*(unit.checks.commands for unit in units), root.all_checks])
+    dropped = _union(task.checks.dropped for task in (root, *units))
+    return Checks(
+        commands=commands,
+        generators=_union(task.checks.generators for task in (*units, root)),
+        dropped=tuple(each for each in dropped if each not in commands),
     )
 
 
 def with_authors_session(family: Family, task: Task, paths: Iterable[str]) -> Task:
     """An integration that has no implementer yet gets the one that last changed any of `paths`."""
     wanted = set(paths)
-    authors = [unit for unit in family.started_units if wanted.intersection(unit.changed_files)]
-    if task.kind != "integration" or "implementer" in task.sessions or not authors:
+    authors = [unit for unit in family.started_units if wanted.intersection(unit.work.changed_files)]
+    if not isinstance(task.kind, IntegrationKind) or "implementer" in task.agents.sessions or not authors:
         return task
-    return replace(task, sessions=task.sessions | _implementer_session(family, unit_name(authors[-1].id)))
+    return with_agents(
+        task, sessions=task.agents.sessions | _implementer_session(family, unit_name(authors[-1].id))
+    )
 
 
 def _unreviewed(family: Family) -> Iterator[Iterable[str]]:
     """Changes that the integration's diff may lack: a later unit's baseline took them for the user's."""
     for task in family.children.values():
-        yield _not_of_earlier_units(family, task, task.out_of_scope)
+        yield _not_of_earlier_units(family, task, task.work.out_of_scope)
         if task.phase == "abandoned":
-            yield _not_of_earlier_units(family, task, task.changed_files)
+            yield _not_of_earlier_units(family, task, task.work.changed_files)
 
 
 def _not_of_earlier_units(family: Family, task: Task, paths: Iterable[str]) -> list[str]:
@@ -129,7 +153,7 @@ def _require_approved_units(family: Family, unit_ids: Iterable[str], who: str) -
 
 
 def _implementer_session(family: Family, unit_id: str) -> dict[str, Session]:
-    session = family.children[unit_id].sessions.get("implementer")
+    session = family.children[unit_id].agents.sessions.get("implementer")
     profile = family.root.profile("implementer")
     if session is None or (session.provider, session.model) != (profile.provider, profile.model):
         return {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task
 from rolemux.text import listed, one_line, printable
 
 WIDTH = 72
@@ -23,7 +23,11 @@ def commit_subject(family: Family, task: Task) -> str:
     """The implementer's title, or else the task's first line."""
     if title := _SQUASHES.sub("", one_line(story_of(family, task).title, _LONGEST_TITLE)):
         return _SKIPS_CI.sub(r"(\1)", title)
-    first = f"Change {listed(task.changed_files, 3)}" if task.kind == "review" else task.text.strip()
+    first = (
+        f"Change {listed(task.work.changed_files, 3)}"
+        if isinstance(task.kind, ReviewKind)
+        else task.text.strip()
+    )
     return one_line(first.partition("\n")[0].lstrip("# "), WIDTH) or task.id
 
 

@@ -40,12 +40,14 @@ def disowned_check(before: Task, after: Task) -> CheckRun | None:
         return None
     is_stalled = after.halt is not None and after.halt.status == "no_progress"
     asks_openly = bool(after.question) and after.needs is None
-    return run if (is_stalled or asks_openly) and run.started and run.command in after.checks else None
+    return (
+        run if (is_stalled or asks_openly) and run.started and run.command in after.checks.commands else None
+    )
 
 
 def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str) -> Task:
     """One yes goes on without the check, unless the change seems to have broken it."""
-    said = task.question or f'The implementer changed nothing, and says: "{task.summary[:1000]}"'
+    said = task.question or f'The implementer changed nothing, and says: "{task.story.summary[:1000]}"'
     found = f"The check `{one_line(run.command, 200)}` fails. {_AT_BASE[at_base].format(base=base[:12])}"
     ways_on = (
         f"{see_output(task)} Tell the implementer what to do; or mend the cause and run `rolemux retry "

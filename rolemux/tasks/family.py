@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.ids import INTEGRATION, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
-from rolemux.tasks.task import Spending, Task
+from rolemux.tasks.task import Spending, Task, with_agents
 from rolemux.tasks.usage import Usage
 
 
@@ -36,7 +36,11 @@ class Family(Struct, frozen=True):
     @property
     def plan(self) -> Plan:
         if not self.root.is_plan or self.root.plan is None:
-            why = "has no plan yet" if self.root.is_plan else f"is a {self.root.kind} task, which has no plan"
+            why = (
+                "has no plan yet"
+                if self.root.is_plan
+                else f"is a {self.root.kind.name} task, which has no plan"
+            )
             message = f"{self.root.id} {why}. Run `rolemux status {self.root.id}` to see its next step."
             raise RoleMuxError("WRONG_PHASE", message)
         return self.root.plan
@@ -60,7 +64,9 @@ class Family(Struct, frozen=True):
         """The members and the candidates. What a loser spent is filed under the role `candidate`."""
         winner = self.root.race.winner if self.root.race else ""
         candidates = (
-            task if label == winner else replace(task, spending=tuple(map(_as_a_losers, task.spending)))
+            task
+            if label == winner
+            else with_agents(task, spending=tuple(map(_as_a_losers, task.agents.spending)))
             for label, task in self.candidates.items()
         )
         return [*self.members, *candidates]
@@ -68,7 +74,7 @@ class Family(Struct, frozen=True):
     def usage_by_role(self) -> dict[tuple[str, str], Usage]:
         """Over all members, for each role and model."""
         sums: dict[tuple[str, str], Usage] = {}
-        for row in (row for task in self.spenders for row in task.spending):
+        for row in (row for task in self.spenders for row in task.agents.spending):
             key = (row.role, f"{row.provider}/{row.model}")
             sums[key] = sums.get(key, Usage()) + row.usage
         return sums

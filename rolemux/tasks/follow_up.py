@@ -5,7 +5,17 @@ from msgspec.structs import replace
 from rolemux.tasks.approval import models_of, who_read_the_plan
 from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import FORMAT, Due, Guidance, Task
+from rolemux.tasks.task import (
+    Agents,
+    Checks,
+    Due,
+    Guidance,
+    QuickKind,
+    Task,
+    with_kind,
+    with_story,
+    with_work,
+)
 
 
 def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, now: str) -> Task:
@@ -13,28 +23,25 @@ def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, no
     # Not `established`: a provider that cannot resume in the new task's folder is simply briefed afresh.
     sessions = {
         role: replace(session, established=False, briefed=False, cut_short=False, guidance_sent=0)
-        for role, session in last.sessions.items()
+        for role, session in last.agents.sessions.items()
     }
     earlier = (
         f"This is a new task. The files already hold an approved change, made for this request:\n{last.text}"
     )
     return Task(
-        format=FORMAT,
         id=task_id,
-        kind="quick",
+        kind=QuickKind(follows=family.root.id),
         phase="implementing",
         text=text,
         created_at=now,
         home=home,
-        follows=family.root.id,
         settings=last.settings,
         inputs=last.inputs,
         scope=last.scope,
-        checks=last.checks,
-        generate=last.generate,
+        checks=Checks(commands=last.checks.commands, generators=last.checks.generators),
         guidance=(Guidance("note", earlier),),
         due=Due("start"),
-        sessions=sessions,
+        agents=Agents(sessions=sessions),
     )
 
 
@@ -44,19 +51,17 @@ def carrying(task: Task, family: Family, last: Task) -> Task:
     covers = (
         "That change is not committed, so it is part of this one. A `title` and `description` cover both."
     )
-    task = replace(
+    task = replace(task, guidance=(*task.guidance, Guidance("note", covers)))
+    task = with_kind(task, carried_models=models_of(family), carried_plan=who_read_the_plan(family.root))
+    caveats = tuple(caveat.line for caveat in story.caveats)
+    task = with_story(task, title=story.title, description=story.description, caveats=caveats)
+    task = with_work(
         task,
-        guidance=(*task.guidance, Guidance("note", covers)),
-        title=story.title,
-        description=story.description,
-        caveats=tuple(caveat.line for caveat in story.caveats),
-        carried_models=models_of(family),
-        carried_plan=who_read_the_plan(family.root),
         baseline_fixed=True,
-        snapshot=last.snapshot,
-        changed_files=last.changed_files,
-        generated=last.generated,
-        already_modified=last.already_modified,
-        edited_between_turns=last.edited_between_turns,
+        snapshot=last.work.snapshot,
+        changed_files=last.work.changed_files,
+        generated=last.work.generated,
+        already_modified=last.work.already_modified,
+        edited_between_turns=last.work.edited_between_turns,
     )
     return replace(task, due=Due("start", task.subject))

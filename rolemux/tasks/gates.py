@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.authoring import rework_due, with_guidance
 from rolemux.tasks.digests import digest
-from rolemux.tasks.task import PERSON, AtGate, Decision, Finding, Gate, Guidance, Halt, Task
+from rolemux.tasks.task import PERSON, AtGate, Decision, Finding, Gate, Guidance, Halt, Task, with_review
 from rolemux.tasks.turns import closed, without_halt
 
 _POINTED = re.compile(r"([^\n]{1,4096}?):([0-9]{1,9}):\s+(.+)", re.DOTALL)
@@ -87,16 +87,16 @@ def changes_requested(task: Task, feedback: str) -> Task:
     task = without_halt(with_a_round_left(task))
     if task.is_plan:
         return rework_due(with_guidance(task, Guidance("feedback", feedback)), "feedback")
-    finding = Finding("major", feedback, id=f"F{len(task.findings) + 1}", reviewer=PERSON)
-    if (pointed := _POINTED.fullmatch(feedback)) and pointed[1] in task.changed_files:
+    finding = Finding("major", feedback, id=f"F{len(task.review.findings) + 1}", reviewer=PERSON)
+    if (pointed := _POINTED.fullmatch(feedback)) and pointed[1] in task.work.changed_files:
         finding = replace(finding, path=pointed[1], line=int(pointed[2]), message=pointed[3])
-    return rework_due(replace(task, findings=(*task.findings, finding)), "findings")
+    return rework_due(with_review(task, findings=(*task.review.findings, finding)), "findings")
 
 
 def with_a_round_left(task: Task) -> Task:
     if task.has_rounds_left:
         return task
-    return replace(task, settings=replace(task.settings, review_max_rounds=task.rounds + 1))
+    return replace(task, settings=replace(task.settings, review_max_rounds=task.review.rounds + 1))
 
 
 def _with_gate(task: Task, **changes: Any) -> Task:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.tasks import limits
-from rolemux.tasks.task import Halt, Share, Snapshot, Task
+from rolemux.tasks.task import Halt, ReviewKind, Share, Snapshot, Task, with_review, with_work
 from rolemux.text import listed
 
 # Who can have changed scoped files since the last look. After a kill or a check, it may be either.
@@ -38,23 +37,24 @@ class Look(Struct, frozen=True, kw_only=True):
 
 def with_look(task: Task, look: Look) -> Task:
     if look.snapshot:
-        task = replace(
+        if look.snapshot != task.work.snapshot:
+            task = with_review(task, pending={})
+        task = with_work(
             task,
             baseline_fixed=True,
             snapshot=look.snapshot,
             changed_files=tuple(sorted(look.changed_files)),
             edited_between_turns=_after_edits(task, look),
-            already_modified=tuple(dict.fromkeys((*task.already_modified, *look.users_own))),
-            pending_reviews=task.pending_reviews if look.snapshot == task.snapshot else {},
+            already_modified=tuple(dict.fromkeys((*task.work.already_modified, *look.users_own))),
         )
     return with_out_of_scope(task, look.out_of_scope, look.unseen)
 
 
 def with_out_of_scope(task: Task, out_of_scope: Iterable[str], unseen: Iterable[str] = ()) -> Task:
-    return replace(
+    return with_work(
         task,
-        out_of_scope=_few({*task.out_of_scope, *out_of_scope}),
-        unseen=tuple(sorted({*task.unseen, *unseen})),
+        out_of_scope=_few({*task.work.out_of_scope, *out_of_scope}),
+        unseen=tuple(sorted({*task.work.unseen, *unseen})),
     )
 
 
@@ -75,17 +75,22 @@ def _few(paths: set[str]) -> tuple[str, ...]:
 def edited_between_turns(tasks: Sequence[Task]) -> dict[str, Share]:
     """Of several tasks' changes taken as one."""
     written = {
-        path for task in tasks for path in task.changed_files if task.edited_between_turns.get(path) != "all"
+        path
+        for task in tasks
+        for path in task.work.changed_files
+        if task.work.edited_between_turns.get(path) != "all"
     }
     return {
-        path: "part" if path in written else "all" for task in tasks for path in task.edited_between_turns
+        path: "part" if path in written else "all"
+        for task in tasks
+        for path in task.work.edited_between_turns
     }
 
 
 def _after_edits(task: Task, look: Look) -> dict[str, Share]:
     """An entry never goes: a file that a stash takes out of the change can come back with the same edits."""
-    edited = dict(task.edited_between_turns)
-    if task.kind == "review":
+    edited = dict(task.work.edited_between_turns)
+    if isinstance(task.kind, ReviewKind):
         return edited
     for path in look.touched:
         if look.writer == "task":

@@ -7,7 +7,7 @@ from msgspec import Struct
 from rolemux.tasks.budgets import FLAG_OF_LIMIT
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.task import Halt, Task, base_role
+from rolemux.tasks.task import Halt, IntegrationKind, Task, base_role
 
 _WORTH_RETRYING = ("RATE_LIMITED", "PROVIDER_UNAVAILABLE", "BAD_REPLY", "INTERRUPTED", "REVIEW_NEEDED")
 
@@ -37,9 +37,9 @@ def status_of(task: Task) -> str:
         case "planning" | "implementing":
             return "ready"
         case "plan_review":
-            return "revised" if task.reworked else "planned"
+            return "revised" if task.story.reworked else "planned"
         case "code_review":
-            return "fixed" if task.reworked else "implemented"
+            return "fixed" if task.story.reworked else "implemented"
         case "plan_approval" | "code_approval":
             return "approval_required"
         case "abandoned" | "raced":
@@ -61,7 +61,7 @@ def next_step(task: Task) -> NextStep:
         return NextStep("stop")
     if task.is_plan:
         return _step("plan review" if task.plan else "retry", task.id)
-    if task.kind == "integration":
+    if isinstance(task.kind, IntegrationKind):
         return _step("work integrate", root_id(task.id))
     return _step("implement" if task.phase == "implementing" else "code review", task.id)
 
@@ -74,7 +74,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     retry = f"rolemux retry {task.id}"
     if halt.code in _WORTH_RETRYING:
         return NextStep("retry", f"retry {task.id}")
-    session = task.sessions.get(halt.role or "")
+    session = task.agents.sessions.get(halt.role or "")
     is_full = halt.code == "TOO_LARGE" and session is not None and session.established
     if halt.code == "SESSION_LOST" or is_full:
         return NextStep("retry", f"retry {task.id} --fresh-session")
@@ -84,7 +84,7 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
         return NextStep("budget_extend", hint=extend)
     if halt.status == "exhausted":
         return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
-    if halt.code == "CHANGES_REQUESTED" and task.base_commit:
+    if halt.code == "CHANGES_REQUESTED" and task.work.base_commit:
         return NextStep(
             "inspect",
             hint="review it again once the findings are settled",

@@ -9,7 +9,7 @@ from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.gates import gate_opened, gate_voided, with_a_round_left
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import FINAL, Halt, Task
+from rolemux.tasks.task import FINAL, Halt, PlanKind, Task, with_checks, with_review, with_story
 from rolemux.tasks.turns import halted, with_session
 from rolemux.text import one_line
 
@@ -24,18 +24,17 @@ def require_editable_plan(task: Task) -> Plan:
 
 def plan_edited(task: Task, plan: Plan, now: str) -> Task:
     """Opens a new gate, unless a reviewer or a model has yet to hear something: only they can settle that."""
+    assert isinstance(task.kind, PlanKind)
+    reviewed = task.kind.reviewed_units
+    unreviewed = (unit.id for unit in plan.units if reviewed.get(unit.id) != digest(unit_terms(unit)))
+    dropped = reviewed.keys() - {unit.id for unit in plan.units}
     edited = planned(replace(with_a_round_left(gate_voided(task)), due=None), plan)
-    unreviewed = (
-        unit.id for unit in plan.units if task.reviewed_units.get(unit.id) != digest(unit_terms(unit))
-    )
-    dropped = task.reviewed_units.keys() - {unit.id for unit in plan.units}
-    edited = replace(edited, written_by="", sessions=task.sessions, pending_reviews={})
+    edited = with_story(edited, written_by="")
+    edited = with_review(edited, pending={}, person_only=(*unreviewed, *sorted(dropped)))
     # The planner must be shown the plan again, or its next draft would undo the edit.
-    edited = with_session(
-        replace(edited, person_only=(*unreviewed, *sorted(dropped))), "planner", briefed=False
-    )
+    edited = with_session(replace(edited, agents=task.agents), "planner", briefed=False)
     is_unheard = task.notes or (task.due and task.due.kind == "feedback")
-    if is_unheard or any(finding.blocks for finding in task.findings):
+    if is_unheard or any(finding.blocks for finding in task.review.findings):
         return edited
     return gate_opened(edited, now)
 
@@ -45,17 +44,19 @@ def for_own_edits(task: Task) -> Task:
     gate = task.gates[-1] if task.gates else None
     if gate is None or gate.kind != "code":
         raise refusal(task, "approve --with-edits", "it is not at a code gate")
-    is_settled = gate.state != "request_changes" and not any(finding.blocks for finding in task.findings)
+    is_settled = gate.state != "request_changes" and not any(
+        finding.blocks for finding in task.review.findings
+    )
     if not is_settled or task.phase not in ("code_approval", "code_review") or task.notes:
         raise refusal(task, "approve --with-edits")
-    return replace(gate_voided(task), pending_reviews={})
+    return with_review(gate_voided(task), pending={})
 
 
 def edits_checked(task: Task, paths: Iterable[str], now: str) -> Task:
     """`paths` differ from what the reviewer passed."""
-    if failed := next((run for run in task.check_runs if not run.passed), None):
+    if failed := next((run for run in task.checks.runs if not run.passed), None):
         message = f"With your edits `{one_line(failed.command)}` fails, so nothing was approved."
-        return halted(replace(review_due(task), check_failures=0), Halt("failed", "CHECK_FAILED", message))
+        return halted(with_checks(review_due(task), failures=0), Halt("failed", "CHECK_FAILED", message))
     if task.notes:
         return halted(task, Halt("review_needed", "REVIEW_NEEDED", "A note waits for a model to hear it."))
-    return gate_opened(replace(task, person_only=tuple(sorted(paths))), now)
+    return gate_opened(with_review(task, person_only=tuple(sorted(paths))), now)

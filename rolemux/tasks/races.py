@@ -10,7 +10,24 @@ from rolemux.tasks.failed_checks import asks_about_a_check, see_output
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.roles import Profile
-from rolemux.tasks.task import PERSON, Asking, Due, Guidance, Halt, Idle, Race, Running, Task
+from rolemux.tasks.task import (
+    PERSON,
+    Asking,
+    CandidateKind,
+    Due,
+    Guidance,
+    Halt,
+    Idle,
+    Race,
+    ReviewRecord,
+    Running,
+    Task,
+    with_agents,
+    with_checks,
+    with_kind,
+    with_story,
+    with_work,
+)
 from rolemux.tasks.turns import closed, halted, without_halt
 from rolemux.text import one_line
 
@@ -22,9 +39,7 @@ def candidate_task(root: Task, label: str, profile: Profile, home: str) -> Task:
     """It has no fallback, or the race would not show which model did the work."""
     profiles = root.settings.profiles | {"implementer": replace(profile, fallback=())}
     settings = replace(root.settings, profiles=profiles)
-    return replace(
-        root, id=child_id(root.id, label), kind="candidate", home=home, settings=settings, race=None
-    )
+    return replace(root, id=child_id(root.id, label), kind=CandidateKind(), home=home, settings=settings)
 
 
 def in_step(candidate: Task, root: Task) -> Task:
@@ -37,9 +52,10 @@ def in_step(candidate: Task, root: Task) -> Task:
     if candidate.halt and candidate.halt.limit == "task_max_tokens":
         candidate = without_halt(candidate)
     if candidate.commands != root.commands and candidate.due and candidate.due.kind == "check":
-        candidate = replace(review_due(candidate), state=Idle(unfinished=True), check_failures=0)
+        candidate = with_checks(replace(review_due(candidate), state=Idle(unfinished=True)), failures=0)
     settings = replace(candidate.settings, wait_on_limit_seconds=root.settings.wait_on_limit_seconds)
-    return replace(candidate, scope=root.scope, checks=root.checks, generate=root.generate, settings=settings)
+    candidate = with_checks(candidate, commands=root.checks.commands, generators=root.checks.generators)
+    return replace(candidate, scope=root.scope, settings=settings)
 
 
 def finished(candidate: Task) -> Task:
@@ -81,7 +97,7 @@ def without_a_winner(root: Task, candidates: Mapping[str, Task]) -> Task:
 
 def with_race(root: Task, **changes: object) -> Task:
     assert root.race
-    return replace(root, race=replace(root.race, **changes))
+    return with_kind(root, race=replace(root.race, **changes))
 
 
 def judged(root: Task, winner: str, reasons: str) -> Task:
@@ -96,50 +112,30 @@ def taken_over(root: Task, winner: Task) -> Task:
     # Not `established`: a provider that cannot resume in another folder is simply briefed afresh.
     sessions = {
         role: replace(session, established=False, guidance_sent=0)
-        for role, session in winner.sessions.items()
+        for role, session in winner.agents.sessions.items()
     }
-    root = replace(
-        with_race(root, taken_over=True),
-        settings=replace(root.settings, profiles=profiles),
-        sessions=sessions,
-        summary=winner.summary,
-        title=winner.title,
-        description=winner.description,
-        caveats=winner.caveats,
-        written_by=winner.written_by,
-        generated=winner.generated,
-    )
+    root = with_race(root, taken_over=True)
+    root = replace(root, settings=replace(root.settings, profiles=profiles))
+    root = replace(root, story=replace(winner.story, reworked=root.story.reworked))
+    root = with_agents(root, sessions=sessions)
+    root = with_work(root, generated=winner.work.generated)
     return closed(review_due(root))
 
 
 def picked(root: Task, label: str) -> Task:
     """The earlier winner's review says nothing of this one. Only what a person asked for stays."""
     root = gate_voided(root)
-    for finding in (each for each in root.findings if each.reviewer == PERSON):
+    for finding in (each for each in root.review.findings if each.reviewer == PERSON):
         root = with_guidance(root, Guidance("feedback", finding.message))
-    spending = (replace(row, role="candidate") if row.role == "implementer" else row for row in root.spending)
-    return replace(
-        with_race(root, winner=label, chosen_by="person", taken_over=False),
-        phase="implementing",
-        state=Idle(),
-        due=Due("start"),
-        spending=tuple(spending),
-        sessions={},
-        rounds=0,
-        reworked=False,
-        verdicts=(),
-        findings=(),
-        pending_reviews={},
-        reviewed=None,
-        check_runs=(),
-        check_failures=0,
-        failed_to_start="",
-        edited_between_turns={},
-        person_only=(),
-        unshown=(),
-        conflicts={},
-        handovers=(),
+    spending = tuple(
+        replace(row, role="candidate") if row.role == "implementer" else row for row in root.agents.spending
     )
+    root = with_race(root, winner=label, chosen_by="person", taken_over=False)
+    root = with_agents(root, spending=spending, sessions={}, handovers=())
+    root = with_story(root, reworked=False)
+    root = with_checks(root, runs=(), failures=0, failed_to_start="")
+    root = with_work(root, edited_between_turns={}, conflicts={})
+    return replace(root, phase="implementing", state=Idle(), due=Due("start"), review=ReviewRecord())
 
 
 def race_line(race: Race, candidates: Mapping[str, Task]) -> str:

@@ -10,7 +10,20 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_opened, gate_voided, with_a_round_left
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
 from rolemux.tasks.reviewing import checked
-from rolemux.tasks.task import AUTHORING, REVIEWING, CheckRun, Due, Guidance, Halt, Idle, Snapshot, Task
+from rolemux.tasks.task import (
+    AUTHORING,
+    REVIEWING,
+    CheckRun,
+    Due,
+    Guidance,
+    Halt,
+    Idle,
+    Snapshot,
+    Task,
+    with_checks,
+    with_review,
+    with_work,
+)
 from rolemux.tasks.turns import halted
 from rolemux.text import listed
 
@@ -29,7 +42,7 @@ class Carried(Struct, frozen=True):
 def base_commit_of(family: Family, owner: str) -> str | None:
     """An integration holds its own once it is rebased, so that its snapshot and base change in one write."""
     integration = family.integration if owner == family.root.id else None
-    return (integration and integration.base_commit) or family.member(owner).base_commit
+    return (integration and integration.work.base_commit) or family.member(owner).work.base_commit
 
 
 def set_up_failed(task: Task, cause: str) -> Task:
@@ -49,10 +62,11 @@ def _awaits_set_up(task: Task) -> bool:
 def rebased(task: Task, commit: str, carried: Carried, now: str) -> Task:
     """An approval stands on a clean move, though `commit` runs the checks until they have passed there."""
     is_passed = task.phase in ("code_approval", "completed")
-    task = replace(task, base_commit=commit, pending_reviews={}, unchecked=is_passed)
+    task = with_work(task, base_commit=commit, unchecked=is_passed)
+    task = with_review(task, pending={})
     if carried.conflicts:
         return _resolution_due(_on_the_new_base(_taken_back(task), carried), carried.conflicts, commit)
-    if task.phase == "completed" or carried.snapshot == task.snapshot:
+    if task.phase == "completed" or carried.snapshot == task.work.snapshot:
         return task  # The approved patch stays as it was signed, and `commit` carries it over.
     if task.open_gate:
         return gate_opened(_on_the_new_base(gate_voided(task), carried), now)
@@ -62,20 +76,18 @@ def rebased(task: Task, commit: str, carried: Carried, now: str) -> Task:
 def rechecked(task: Task, carried: Carried, runs: Sequence[CheckRun], *, generated: bool) -> Task:
     """After a clean move. `generated` says that a generator gave other files than those that were passed."""
     if all(run.passed for run in runs) and not generated:
-        return replace(task, unchecked=False, check_runs=tuple(runs))
+        return with_checks(with_work(task, unchecked=False), runs=tuple(runs))
     return checked(_on_the_new_base(_taken_back(task), carried), runs)
 
 
 def markers_left(task: Task, paths: Sequence[str]) -> Task:
     """Counts as a failed check. The operation stays open for the implementer's next try."""
     note = Guidance("note", f"Conflict markers are still in {listed(paths, 50)}. Resolve each conflict.")
-    task = replace(
-        with_guidance(task, note),
-        phase="implementing",
-        due=Due("feedback"),
-        check_failures=task.check_failures + 1,
+    task = with_checks(
+        replace(with_guidance(task, note), phase="implementing", due=Due("feedback")),
+        failures=task.checks.failures + 1,
     )
-    if task.check_failures < CHECK_FAILURES_IN_A_ROW:
+    if task.checks.failures < CHECK_FAILURES_IN_A_ROW:
         return task
     return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", f"Conflict markers remain in {listed(paths)}."))
 
@@ -85,14 +97,14 @@ def _taken_back(task: Task) -> Task:
     if task.phase not in ("code_approval", "completed"):
         return task
     task = with_a_round_left(gate_voided(task))
-    return replace(task, phase="code_review", state=Idle(unfinished=True), unchecked=False)
+    task = with_work(task, unchecked=False)
+    return replace(task, phase="code_review", state=Idle(unfinished=True))
 
 
 def _on_the_new_base(task: Task, carried: Carried) -> Task:
     was_unchanged = task.due is not None and task.due.subject == task.subject
-    task = replace(
-        task, snapshot=carried.snapshot, reviewed=carried.reviewed, changed_files=carried.changed_files
-    )
+    task = with_work(task, snapshot=carried.snapshot, changed_files=carried.changed_files)
+    task = with_review(task, snapshot=carried.reviewed)
     return replace(task, due=replace(task.due, subject=task.subject)) if task.due and was_unchanged else task
 
 
@@ -103,7 +115,9 @@ def _resolution_due(task: Task, conflicts: Mapping[str, int], commit: str) -> Ta
         "`task` the task's version. A file without markers is binary, or one side deleted it: it is as the "
         "task left it, and HEAD has the other side. The resolution must keep what each side meant."
     )
-    task = replace(with_guidance(task, Guidance("note", note)), conflicts={**task.conflicts, **conflicts})
+    task = with_work(
+        with_guidance(task, Guidance("note", note)), conflicts={**task.work.conflicts, **conflicts}
+    )
     if task.question or (task.halt and task.halt.status in ("exhausted", "budget_exhausted")):
         return task
     # With no subject, leaving a file as it is counts as a resolution, for the reviewer to judge.

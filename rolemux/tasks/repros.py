@@ -5,7 +5,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from rolemux.tasks.task import CheckRun, Finding, Remark, ReproResult, Task
+from rolemux.tasks.task import (
+    CheckRun,
+    Finding,
+    IntegrationKind,
+    Remark,
+    ReproResult,
+    Task,
+    with_kind,
+    with_review,
+)
 
 # By command. None is one that could not be run.
 Results = Mapping[str, ReproResult | None]
@@ -22,40 +31,40 @@ def result_of(run: CheckRun) -> ReproResult | None:
 def to_run_again(task: Task) -> list[str]:
     """After a fix. A resolved finding's runs too, since a later fix can bring its fault back."""
     # Reviews from before an interruption are still here only if the files are those that they saw.
-    if task.pending_reviews:
+    if task.review.pending:
         return []
     return list(dict.fromkeys(each.repro for each in task.all_findings if each.repro))
 
 
 def run_again(task: Task, results: Results) -> Task:
-    return replace(
-        task, findings=_with(task.findings, results), unit_findings=_with(task.unit_findings, results)
-    )
+    if isinstance(task.kind, IntegrationKind):
+        task = with_kind(task, unit_findings=_with(task.kind.unit_findings, results))
+    return with_review(task, findings=_with(task.review.findings, results))
 
 
 def failing_again(task: Task, role: str) -> list[Finding]:
     """The resolved findings that `role` has to look at again. Those of units fall to the main reviewer."""
-    own = (each for each in task.findings if each.reviewer == role)
+    own = (each for each in task.review.findings if each.reviewer == role)
     of_units = task.unit_findings if role == task.reviewer else ()
     return [each for each in (*own, *of_units) if each.resolved and each.repro_result == "fails"]
 
 
 def untried(task: Task, role: str) -> list[str]:
-    remarks = task.pending_reviews[role].findings
+    remarks = task.review.pending[role].findings
     return list(dict.fromkeys(each.repro for each in remarks if each.repro and not each.repro_result))
 
 
 def tried(task: Task, role: str, results: Results) -> Task:
-    if role not in task.pending_reviews:
+    if role not in task.review.pending:
         return task
-    review = task.pending_reviews[role]
+    review = task.review.pending[role]
     review = replace(review, findings=_with(review.findings, results))
-    return replace(task, pending_reviews={**task.pending_reviews, role: review})
+    return with_review(task, pending={**task.review.pending, role: review})
 
 
 def unproven(task: Task, role: str) -> list[Remark]:
     """The new findings that go back to their reviewer, since their repro did not fail."""
-    review = task.pending_reviews.get(role)
+    review = task.review.pending.get(role)
     if review is None or review.reconsidered:
         return []
     return [each for each in review.findings if each.repro and each.repro_result != "fails"]

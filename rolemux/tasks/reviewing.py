@@ -10,7 +10,20 @@ from rolemux.tasks.failed_checks import cannot_start, see_output
 from rolemux.tasks.gates import changes_requested, gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
 from rolemux.tasks.story import story_mark
-from rolemux.tasks.task import PERSON, CheckRun, Finding, Halt, Review, Task, Verdict
+from rolemux.tasks.task import (
+    PERSON,
+    CheckRun,
+    Finding,
+    Halt,
+    IntegrationKind,
+    Review,
+    Task,
+    UnitKind,
+    Verdict,
+    with_checks,
+    with_kind,
+    with_review,
+)
 from rolemux.tasks.turns import caught_up, closed, halted, with_session
 from rolemux.text import counted, one_line
 
@@ -44,35 +57,38 @@ def review_problem(task: Task, role: str, review: Review) -> str | None:
 
 
 def review_received(task: Task, role: str, review: Review) -> Task:
-    review = replace(review, reconsidered=role in task.pending_reviews)
-    return replace(task, pending_reviews={**task.pending_reviews, role: review})
+    review = replace(review, reconsidered=role in task.review.pending)
+    return with_review(task, pending={**task.review.pending, role: review})
 
 
 def reviewers_to_ask(task: Task) -> list[str]:
-    return [role for role in task.reviewers if role not in task.pending_reviews]
+    return [role for role in task.reviewers if role not in task.review.pending]
 
 
 def review_voided(task: Task, reviewers: Iterable[str], halt: Halt | None = None) -> Task:
     for role in reviewers:
         task = with_session(caught_up(task, role), role, cut_short=True)
-    return halted(replace(task, pending_reviews={}), halt or VOID_REVIEW)
+    return halted(with_review(task, pending={}), halt or VOID_REVIEW)
 
 
 def round_settled(task: Task, now: str) -> Task:
     """Turns a complete set of reviews into one round. The operation stays open only if a fix is due."""
-    task = replace(task, rounds=task.rounds + 1)
+    task = with_review(task, rounds=task.review.rounds + 1)
     for role in task.reviewers:
-        task = _with_verdict(caught_up(task, role), role, task.pending_reviews[role], now)
-    units = (
-        {unit.id: digest(unit_terms(unit)) for unit in task.plan.units} if task.is_plan and task.plan else {}
+        task = _with_verdict(caught_up(task, role), role, task.review.pending[role], now)
+    if task.is_plan and task.plan:
+        reviewed_units = {unit.id: digest(unit_terms(unit)) for unit in task.plan.units}
+        task = with_kind(task, reviewed_units=reviewed_units)
+    task = with_review(
+        task, pending={}, snapshot=task.work.snapshot, story_digest=story_mark(task), person_only=()
     )
-    task = replace(task, pending_reviews={}, reviewed=task.snapshot, reviewed_units=units)
-    task = replace(task, reviewed_story=story_mark(task), person_only=())
-    if not any(finding.blocks for finding in task.findings):
+    if not any(finding.blocks for finding in task.review.findings):
         return passed(task, now)
     task = rework_due(task, "findings")
     if not task.has_rounds_left:
-        message = f"The review still asks for changes after {counted(task.rounds, 'round')}, the limit."
+        message = (
+            f"The review still asks for changes after {counted(task.review.rounds, 'round')}, the limit."
+        )
         return halted(task, Halt("exhausted", "EXHAUSTED", message))
     return task if task.may_fix else halted(task, CHANGES_REQUESTED)
 
@@ -81,15 +97,15 @@ def passed(task: Task, now: str) -> Task:
     """What a person said too late for the review is taken as their request for changes."""
     if task.notes:
         return changes_requested(replace(task, notes=()), "\n\n".join(task.notes))
-    if task.kind == "unit" or not task.has_gate:
+    if isinstance(task.kind, UnitKind) or task.only_gives_a_verdict:
         return closed(replace(task, phase="approved"))
     return gate_opened(task, now)
 
 
 def already_passed(task: Task) -> bool:
     """Whether this is a one-unit plan's integration, with exactly the files that its reviewer passed."""
-    untouched = task.kind == "integration" and not task.rounds and not task.findings
-    return untouched and task.reviewed is not None and task.reviewed == task.snapshot
+    untouched = isinstance(task.kind, IntegrationKind) and not task.review.rounds and not task.review.findings
+    return untouched and task.review.snapshot is not None and task.review.snapshot == task.work.snapshot
 
 
 def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
@@ -97,14 +113,14 @@ def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
     own = {finding.id for finding in findings_of(task, role)}
     kept = [
         replace(each, resolved=each.id in review.resolved, dispute="") if each.id in own else each
-        for each in task.findings
+        for each in task.review.findings
     ]
     raised = [
         Finding(**asdict(remark), id=f"F{number}", reviewer=role, model=profile.label)
         for number, remark in enumerate(review.findings, len(kept) + 1)
     ]
     verdict = Verdict(
-        task.rounds,
+        task.review.rounds,
         role,
         profile.provider,
         profile.model,
@@ -114,27 +130,27 @@ def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
         now,
         raised=tuple(finding.id for finding in raised),
         resolved=tuple(each for each in review.resolved if each in own),
-        written_by=task.written_by,
+        written_by=task.story.written_by,
     )
-    return replace(task, findings=(*kept, *raised), verdicts=(*task.verdicts, verdict))
+    return with_review(task, findings=(*kept, *raised), verdicts=(*task.review.verdicts, verdict))
 
 
 def needs_checks(task: Task) -> bool:
     # Reviews from before an interruption are still here only if the files are those that passed the checks.
-    return task.phase == "code_review" and bool(task.commands) and not task.pending_reviews
+    return task.phase == "code_review" and bool(task.commands) and not task.review.pending
 
 
 def checked(task: Task, runs: Sequence[CheckRun]) -> Task:
-    task = replace(task, check_runs=tuple(runs))
-    failed, had_its_fix = task.failed_check, task.failed_to_start
+    task = with_checks(task, runs=tuple(runs))
+    failed, had_its_fix = task.failed_check, task.checks.failed_to_start
     if failed is None:
-        return replace(task, check_failures=0, failed_to_start="")
-    task = rework_due(replace(task, failed_to_start="" if failed.started else failed.command), "check")
+        return with_checks(task, failures=0, failed_to_start="")
+    task = rework_due(with_checks(task, failed_to_start="" if failed.started else failed.command), "check")
     # It gets one fix, since the task may have to create the program.
     if not failed.started and failed.command == had_its_fix:
         return halted(task, cannot_start(task, failed))
-    task = replace(task, check_failures=task.check_failures + 1)
-    if task.check_failures < CHECK_FAILURES_IN_A_ROW:
+    task = with_checks(task, failures=task.checks.failures + 1)
+    if task.checks.failures < CHECK_FAILURES_IN_A_ROW:
         return task if task.may_fix else halted(task, CHANGES_REQUESTED)
-    message = f"Checks failed {task.check_failures} times in a row, last `{one_line(failed.command)}`."
+    message = f"Checks failed {task.checks.failures} times in a row, last `{one_line(failed.command)}`."
     return halted(task, Halt("exhausted", "CHECKS_EXHAUSTED", f"{message} {see_output(task)}"))

@@ -4,34 +4,37 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks.plan import plan_problems
 from rolemux.tasks.roles import ROLES, Role
 from rolemux.tasks.scope import WHOLE_REPOSITORY, clean_scope
-from rolemux.tasks.task import AUTHORING, FORMAT, AtGate, Task
+from rolemux.tasks.task import (
+    AUTHORING,
+    AtGate,
+    CandidateKind,
+    IntegrationKind,
+    QuickKind,
+    ReviewKind,
+    Task,
+    UnitKind,
+)
 
 _PLAN_ONLY = ("planning", "plan_review", "plan_approval", "working")
 _CODE_ONLY = ("implementing", "code_review", "code_approval", "approved", "raced")
 
 
 def unsoundness(task: Task, stored_as: str) -> str | None:
+    is_child = isinstance(task.kind, UnitKind | IntegrationKind | CandidateKind)
     rules = {
         "it names another id": task.id == stored_as,
-        "its format is unknown": task.format == FORMAT,
-        "its id does not fit its kind": ("--" in task.id)
-        == (task.kind in ("unit", "integration", "candidate")),
+        "its id does not fit its kind": ("--" in task.id) == is_child,
         "its phase does not fit its kind": task.phase not in (_CODE_ONLY if task.is_plan else _PLAN_ONLY),
         "a role has no profile": all(role in task.settings.profiles for role in _needed_roles(task)),
         "its plan is missing": bool(task.plan) or task.phase not in _PLAN_ONLY[1:],
-        "its unit is missing": bool(task.unit) or task.kind != "unit",
         "it does not say why its author is due": bool(task.due) or task.phase not in AUTHORING,
         "its question does not fit its phase": not task.question or task.phase in AUTHORING,
-        "its race does not fit it": not task.race or _is_a_race(task),
-        "it is a candidate with a gate": task.kind != "candidate" or not task.gates,
+        "its race does not fit it": not task.race or task.race.winner in ("", *task.race.labels),
+        "it is a candidate with a gate": not isinstance(task.kind, CandidateKind) or not task.gates,
         "its plan cannot run": not task.plan or not plan_problems(task.plan, _may_be_a_file),
         "a scope is not allowed": all(map(_is_allowed, _scopes(task))),
     }
     return next((problem for problem, holds in rules.items() if not holds), None) or _gate_problem(task)
-
-
-def _is_a_race(task: Task) -> bool:
-    return task.kind == "quick" and task.race is not None and task.race.winner in ("", *task.race.labels)
 
 
 def _may_be_a_file(entry: str) -> bool:
@@ -42,7 +45,7 @@ def _may_be_a_file(entry: str) -> bool:
 def _needed_roles(task: Task) -> tuple[Role, ...]:
     if task.is_plan:
         return ROLES
-    return ("code_reviewer",) if task.kind == "review" else ("implementer", "code_reviewer")
+    return ("code_reviewer",) if isinstance(task.kind, ReviewKind) else ("implementer", "code_reviewer")
 
 
 def _gate_problem(task: Task) -> str | None:
@@ -55,15 +58,17 @@ def _gate_problem(task: Task) -> str | None:
         return None
     if not task.gates or task.gates[-1].subject != task.subject:
         return "its gate is about something else"
-    if any(finding.blocks for finding in (*task.findings, *task.unit_findings)):
+    if any(finding.blocks for finding in (*task.review.findings, *task.unit_findings)):
         return "its gate is open although a finding blocks it"
-    if not all(run.passed for run in task.check_runs):
+    if not all(run.passed for run in task.checks.runs):
         return "its gate is open although a check failed"
     return None
 
 
 def _scopes(task: Task) -> list[tuple[str, ...]]:
-    is_whole = task.kind in ("quick", "review", "candidate") and task.scope == WHOLE_REPOSITORY
+    is_whole = (
+        isinstance(task.kind, QuickKind | ReviewKind | CandidateKind) and task.scope == WHOLE_REPOSITORY
+    )
     own = [] if task.is_plan or is_whole else [task.scope]
     return own + [unit.scope for unit in (task.plan.units if task.plan else ())]
 

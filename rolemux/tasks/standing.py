@@ -18,6 +18,7 @@ from rolemux.tasks.task import (
     Finding,
     Gate,
     Halt,
+    IntegrationKind,
     Needs,
     Running,
     Session,
@@ -160,7 +161,7 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
         status=status,
         task_id=task.id if task.id != task_id else None,
         review_kind="plan" if task.is_plan else "code",
-        review_round=task.rounds,
+        review_round=task.review.rounds,
         max_rounds=task.settings.review_max_rounds,
         can_review=task.has_rounds_left and task.phase not in (*FINAL, "working"),
         next_action=step.action,
@@ -171,7 +172,7 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
         standing = _with_details(standing, task, full)
     else:
         standing = replace(standing, retry_at=_wakes_at(family, task))
-    phase = task.phase if task.kind == "integration" and task.phase in FINAL else named.phase
+    phase = task.phase if isinstance(task.kind, IntegrationKind) and task.phase in FINAL else named.phase
     outcome = Outcome(standing, About(task_id, phase), EXIT_CODES.get(status, 0))
     if outcome.exit_code:
         outcome = replace(outcome, error=_error(task, status, step))
@@ -227,8 +228,8 @@ def _after_unit(family: Family) -> NextStep:
 
 def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
     whole = full or task.open_gate is not None
-    scope, scope_count = _listed_or_counted(task.scope if whole or not task.snapshot else (), whole)
-    changed_files, changed_count = _listed_or_counted(task.changed_files, whole)
+    scope, scope_count = _listed_or_counted(task.scope if whole or not task.work.snapshot else (), whole)
+    changed_files, changed_count = _listed_or_counted(task.work.changed_files, whole)
     standing = replace(
         standing,
         findings=tuple(_open_finding(each) for each in task.all_findings if not each.resolved),
@@ -236,7 +237,7 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
         scope_count=scope_count,
         changed_files=changed_files,
         changed_count=changed_count,
-        out_of_scope=task.out_of_scope,
+        out_of_scope=task.work.out_of_scope,
         failed_check=task.failed_check.command if task.failed_check else None,
     )
     if task.delivered_as:
@@ -255,7 +256,7 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
                 approval_task_id=task.id,
                 approval_kind=task.gates[-1].kind,
                 choices=CHOICES,
-                unseen=task.unseen,
+                unseen=task.work.unseen,
             )
     return standing
 
@@ -287,7 +288,7 @@ def _error(task: Task, status: str, step: NextStep) -> Problem:
 def _elsewhere(family: Family, status: str) -> Advisory:
     where = "is running in another checkout" if status == "in_flight" else "lives in another checkout"
     root = family.root.id
-    apply = f"rolemux apply {root}{' --worktree' if family.root.base_commit else ''}"
+    apply = f"rolemux apply {root}{' --worktree' if family.root.work.base_commit else ''}"
     carry_on = f"To carry it on here, run `rolemux trust {root}` and `{apply}`."
     return Advisory("ELSEWHERE", f"{root} {where}. {carry_on}")
 

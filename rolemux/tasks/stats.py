@@ -9,7 +9,7 @@ from msgspec import Struct, field, structs
 from rolemux.tasks.family import Family
 from rolemux.tasks.races import result_of
 from rolemux.tasks.roles import ROLES, Role
-from rolemux.tasks.task import Task, Verdict, base_role
+from rolemux.tasks.task import IntegrationKind, Task, Verdict, base_role
 from rolemux.tasks.usage import Counts, Usage
 
 # A role, and the provider/model that filled it.
@@ -76,7 +76,7 @@ def _count_race(records: dict[Holder, Record], family: Family) -> None:
 
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
-    for row in (row for row in task.spending if not task.never_answered(row)):
+    for row in (row for row in task.agents.spending if not task.never_answered(row)):
         record = records[base_role(row.role), f"{row.provider}/{row.model}"]
         record.tasks.add(task.id)
         record.usage += row.usage
@@ -89,7 +89,7 @@ def _count_rounds(records: dict[Holder, Record], task: Task) -> None:
             record.tasks.add(task.id)
             record.rounds[task.id] = record.rounds.get(task.id, 0) + 1
             # An integration's fixer mends what others wrote, so it has no first draft of its own.
-            is_fixer = task.kind == "integration" and holder[0] == task.author
+            is_fixer = isinstance(task.kind, IntegrationKind) and holder[0] == task.author
             if verdicts[0].round == 1 and not is_fixer:
                 record.first_passes.append(approved)
 
@@ -97,7 +97,7 @@ def _count_rounds(records: dict[Holder, Record], task: Task) -> None:
 def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> None:
     """Each approving round opened a gate. Earlier gates are a one-unit plan's, and rest on that unit."""
     approvals = [verdicts for verdicts in _rounds(task) if _approves(verdicts)]
-    units = family.started_units if task.kind == "integration" else []
+    units = family.started_units if isinstance(task.kind, IntegrationKind) else []
     of_units = {holder for unit in units for last in _rounds(unit)[-1:] for holder in _outcomes(unit, last)}
     for gate in reversed(task.gates):
         behind = of_units
@@ -109,7 +109,7 @@ def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> N
 
 
 def _rounds(task: Task) -> list[Round]:
-    return [list(verdicts) for _, verdicts in groupby(task.verdicts, lambda verdict: verdict.round)]
+    return [list(verdicts) for _, verdicts in groupby(task.review.verdicts, lambda verdict: verdict.round)]
 
 
 def _approves(verdicts: Round) -> bool:

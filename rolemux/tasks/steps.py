@@ -148,7 +148,7 @@ def _after_no_progress(task: Task, command: str, edited: bool) -> Task:
     # A plan may be right as it stands, and a failed check may have been mended by installing something.
     if task.is_plan or (task.due and task.due.kind == "check") or edited:
         return review_due(task)
-    since = "since the last review" if task.rounds else "in its scope"
+    since = "since the last review" if task.review.rounds else "in its scope"
     raise refusal(task, command, f"nothing has changed {since}")
 
 

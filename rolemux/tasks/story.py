@@ -7,7 +7,7 @@ from msgspec import Struct
 from rolemux.tasks.digests import digest
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import unit_name
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import IntegrationKind, Task
 
 
 class Caveat(Struct, frozen=True, omit_defaults=True):
@@ -21,23 +21,25 @@ class Caveat(Struct, frozen=True, omit_defaults=True):
         return f"{self.unit}: {self.text}" if self.unit else self.text
 
 
-class Story(Struct, frozen=True):
+class WholeStory(Struct, frozen=True):
+    """The story of a change, which for an integration includes its units'."""
+
     title: str
     description: str
     caveats: tuple[Caveat, ...]
 
 
-def story_of(family: Family, task: Task) -> Story:
+def story_of(family: Family, task: Task) -> WholeStory:
     """An integration is described by what its units built, until its own implementer describes the whole."""
-    own = tuple(map(Caveat, task.caveats))
-    units = family.started_units if task.kind == "integration" else []
+    own = tuple(map(Caveat, task.story.caveats))
+    units = family.started_units if isinstance(task.kind, IntegrationKind) else []
     if not units:
-        return Story(task.title, task.description or task.summary, own)
-    built = "\n\n".join(filter(None, (unit.description or unit.summary for unit in units)))
-    only_title = units[0].title if len(units) == 1 else ""
-    return Story(
-        task.title or only_title or family.root.title,
-        task.description or built,
+        return WholeStory(task.story.title, task.story.description or task.story.summary, own)
+    built = "\n\n".join(filter(None, (unit.story.description or unit.story.summary for unit in units)))
+    only_title = units[0].story.title if len(units) == 1 else ""
+    return WholeStory(
+        task.story.title or only_title or family.root.story.title,
+        task.story.description or built,
         (*_caveats_of_units(family), *own),
     )
 
@@ -45,9 +47,9 @@ def story_of(family: Family, task: Task) -> Story:
 def _caveats_of_units(family: Family) -> Iterator[Caveat]:
     # The implementer of a plan's only unit carries on in the integration, and its caveats with it.
     for unit in [] if family.plan.needs_no_integration_review else family.started_units:
-        yield from (Caveat(text, unit_name(unit.id)) for text in unit.caveats)
+        yield from (Caveat(text, unit_name(unit.id)) for text in unit.story.caveats)
 
 
 def story_mark(task: Task) -> str:
     """Changes whenever the task's own implementer tells the story differently."""
-    return digest([task.title, task.description, task.caveats])
+    return digest([task.story.title, task.story.description, task.story.caveats])

@@ -1,8 +1,8 @@
 """A task as it is stored. docs/state-format.md describes the files that hold it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, structs
 
 from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
@@ -12,10 +12,8 @@ from rolemux.tasks.pull_request import PullRequest, WebUrl
 from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
-FORMAT = 2
 PERSON = "person"
 
-Kind = Literal["quick", "plan", "unit", "integration", "review", "candidate"]
 Phase = Literal[
     "planning",
     "plan_review",
@@ -64,7 +62,7 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The provider has saved it, so losing it is news."""
     briefed: bool = False
     """It has answered this task's packet."""
-    guidance_sent: Count = field(default=0, name="directions_heard")
+    guidance_sent: Count = 0
     cut_short: bool = False
     """RoleMux has not accepted the result of its last turn."""
     spent: Tokens = Tokens()
@@ -73,7 +71,7 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The model that last answered, where `model` is only an alias of it."""
 
 
-class Spending(Struct, frozen=True, rename={"role": "seat"}):
+class Spending(Struct, frozen=True):
     role: RoleName
     provider: str
     model: str
@@ -242,7 +240,7 @@ class AtGate(_State, frozen=True, tag="at_gate"):
     """The last of the task's gates is open."""
 
 
-class Halt(_State, frozen=True, tag="halted", rename={"role": "seat"}):
+class Halt(_State, frozen=True, tag="halted"):
     """Why the task cannot simply take its next step."""
 
     status: Literal["failed", "review_needed", "budget_exhausted", "no_progress", "exhausted"]
@@ -257,65 +255,78 @@ class Halt(_State, frozen=True, tag="halted", rename={"role": "seat"}):
 State = Idle | Running | Asking | AtGate | Halt
 
 
-class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    format: int
-    id: TaskId
-    kind: Kind
-    phase: Phase
-    text: str
-    created_at: str
-    home: Word
-    """A random mark of the checkout where the task lives."""
-    settings: Settings
-    inputs: Inputs = Inputs()
-    scope: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()
-    generate: tuple[str, ...] = ()
-    final_checks: tuple[str, ...] = ()
-    """For a unit: those of its plan's integration, which its implementer may run too."""
-    dropped_checks: tuple[str, ...] = ()
-    plan: Plan | None = None
-    former_units: tuple[UnitId, ...] = ()
-    """Units of earlier drafts of the plan; an abandoned one still has a task."""
-    unit: Unit | None = None
+class _Kind(Struct, frozen=True, omit_defaults=True, tag_field="is"):
+    @property
+    def name(self) -> str:
+        """The kind as it is stored and printed."""
+        return str(self.__struct_config__.tag)
+
+
+class QuickKind(_Kind, frozen=True, tag="quick"):
+    """A task with no plan: one implementer, or a race of several, and a review."""
+
     race: Race | None = None
-    may_fix: bool = True
-    """False for a review without `--fix`."""
-    has_gate: bool = True
-    """False for a review that only gives a verdict."""
-    base: str | None = None
-    """What a review was asked to compare with, as it was typed."""
-    base_commit: ObjectId | None = None
-    """The commit that the task's worktree is on."""
-    unchecked: bool = False
-    """The change passed its checks on another base only."""
-    conflicts: dict[str, Count] = {}
-    """Each path that a rebase left in conflict, and how many of its own lines look like conflict markers."""
-    guidance: tuple[Guidance, ...] = field(default=(), name="directions")
-    notes: tuple[str, ...] = ()
-    """What a person has told the task since its last turn began. Only this is written without the claim."""
     follows: TaskId | None = None
     """The completed task that this one carries on from."""
     carried_models: dict[str, list[str]] = {}
     carried_plan: PlanReader = "none"
     """How the change that it took over came about. The task that made it may be pruned, or not pushed."""
 
-    command: str = ""
-    """The command of the latest operation."""
-    driven: bool = False
-    """`run` took the latest step, so it is the way on too."""
-    state: State = Idle()
-    due: Due | None = field(default=None, name="brief")
-    summary: str = ""
-    """About the author's last turn. tasks/story.py tells of the whole change."""
-    title: str = ""
-    description: str = ""
-    caveats: tuple[str, ...] = ()
-    reworked: bool = False
-    """The author has answered findings, a failed check or feedback."""
-    written_by: str = ""
-    """The provider/model that last finished the work, which `amend` does not change. Empty for a person."""
 
+class PlanKind(_Kind, frozen=True, tag="plan"):
+    """A task that writes a plan. Its units and its integration change the files."""
+
+    plan: Plan | None = None
+    """None until the first draft."""
+    former_units: tuple[UnitId, ...] = ()
+    """Units of earlier drafts of the plan; an abandoned one still has a task."""
+    reviewed_units: dict[str, str] = {}
+    """A digest of each unit as it was last reviewed."""
+
+
+class UnitKind(_Kind, frozen=True, tag="unit"):
+    """One unit of an approved plan."""
+
+    unit: Unit
+    final_checks: tuple[str, ...] = ()
+    """The checks of its plan's integration, which its implementer may run too."""
+
+
+class IntegrationKind(_Kind, frozen=True, tag="integration"):
+    """The changes of all a plan's units, reviewed and approved as one."""
+
+    plan: Plan
+    unit_findings: tuple[Finding, ...] = ()
+    """The findings of its units' reviews."""
+
+
+class ReviewKind(_Kind, frozen=True, tag="review"):
+    """A review of a change that no task made."""
+
+    may_fix: bool = True
+    """False without `--fix`."""
+    has_gate: bool = True
+    """False for a review that only gives a verdict."""
+    base: str | None = None
+    """What it was asked to compare with, as it was typed."""
+
+
+class CandidateKind(_Kind, frozen=True, tag="candidate"):
+    """One implementer's attempt in a race."""
+
+
+Kind = QuickKind | PlanKind | UnitKind | IntegrationKind | ReviewKind | CandidateKind
+
+
+class Work(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What is known about a task's files."""
+
+    base_commit: ObjectId | None = None
+    """The commit that the task's worktree is on."""
+    unchecked: bool = False
+    """The change passed its checks on another base only."""
+    conflicts: dict[str, Count] = {}
+    """Each path that a rebase left in conflict, and how many of its own lines look like conflict markers."""
     baseline_fixed: bool = False
     """The baseline has been taken."""
     snapshot: Snapshot | None = None
@@ -329,32 +340,92 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The user's own at the baseline, yet not in it: edited before `scope extend` added them, or ignored."""
     edited_between_turns: dict[str, Share] = {}
     """Paths that something other than the implementer or a generator has changed."""
+
+
+class Checks(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The commands that run before each review, and how they last ended."""
+
+    commands: tuple[str, ...] = ()
+    generators: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    """The checks that a person took away."""
+    runs: tuple[CheckRun, ...] = ()
+    failures: Count = 0
+    """How many times in a row they have failed."""
+    failed_to_start: str = ""
+    """The command whose last run could not even begin."""
+
+
+class Story(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What the task's own author has said of its work. tasks/story.py tells of the whole change."""
+
+    summary: str = ""
+    """About the author's last turn."""
+    title: str = ""
+    description: str = ""
+    caveats: tuple[str, ...] = ()
+    reworked: bool = False
+    """The author has answered findings, a failed check or feedback."""
+    written_by: str = ""
+    """The provider/model that last finished the work, which `amend` does not change. Empty for a person."""
+
+
+class ReviewRecord(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The rounds of a task's review so far."""
+
+    rounds: Count = 0
+    snapshot: Snapshot | None = None
+    """The change that the last round saw."""
+    story_digest: str = ""
+    """A digest of the story that the last round saw."""
+    pending: dict[RoleName, Review] = {}
+    """The replies of a round that is not complete."""
+    findings: tuple[Finding, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
     unshown: tuple[str, ...] = ()
     """Changed paths whose diff was not in a reviewer's prompt."""
     person_only: tuple[str, ...] = ()
     """The paths, or a plan's units, whose last edit a person took to the gate with no review."""
-    check_runs: tuple[CheckRun, ...] = ()
-    check_failures: Count = 0
-    failed_to_start: str = ""
-    """The command whose last run could not even begin."""
 
-    rounds: Count = 0
-    reviewed: Snapshot | None = None
-    reviewed_units: dict[str, str] = {}
-    reviewed_story: str = ""
-    """Digests of each unit of a plan, and of the story, as they were last reviewed."""
-    pending_reviews: dict[RoleName, Review] = field(default={}, name="ballots")
-    """The replies of a round that is not complete."""
-    findings: tuple[Finding, ...] = ()
-    unit_findings: tuple[Finding, ...] = ()
-    """For an integration: the findings of its units' reviews."""
-    verdicts: tuple[Verdict, ...] = ()
-    gates: tuple[Gate, ...] = ()
+
+class Agents(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The sessions of the models that fill a task's roles, and what they have used."""
+
     sessions: dict[RoleName, Session] = {}
     spending: tuple[Spending, ...] = ()
     handovers: tuple[Handover, ...] = ()
     refusals: Count = 0
-    """How many of its roles' commands, writes and reads RoleMux did not allow."""
+    """How many of their commands, writes and reads RoleMux did not allow."""
+
+
+class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    id: TaskId
+    kind: Kind
+    phase: Phase
+    text: str
+    created_at: str
+    home: Word
+    """A random mark of the checkout where the task lives."""
+    settings: Settings
+    inputs: Inputs = Inputs()
+    scope: tuple[str, ...] = ()
+    guidance: tuple[Guidance, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What a person has told the task since its last turn began. Only this is written without the claim."""
+
+    command: str = ""
+    """The command of the latest operation."""
+    driven: bool = False
+    """`run` took the latest step, so it is the way on too."""
+    state: State = Idle()
+    due: Due | None = None
+
+    work: Work = Work()
+    checks: Checks = Checks()
+    story: Story = Story()
+    review: ReviewRecord = ReviewRecord()
+    agents: Agents = Agents()
+    gates: tuple[Gate, ...] = ()
     pull_request: PullRequest | None = None
     """The one that shows a gate."""
     delivered_as: WebUrl | None = None
@@ -362,7 +433,34 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def is_plan(self) -> bool:
-        return self.kind == "plan"
+        return isinstance(self.kind, PlanKind)
+
+    @property
+    def plan(self) -> Plan | None:
+        """The plan that this task writes or integrates."""
+        return self.kind.plan if isinstance(self.kind, PlanKind | IntegrationKind) else None
+
+    @property
+    def unit(self) -> Unit | None:
+        return self.kind.unit if isinstance(self.kind, UnitKind) else None
+
+    @property
+    def race(self) -> Race | None:
+        return self.kind.race if isinstance(self.kind, QuickKind) else None
+
+    @property
+    def follows(self) -> str | None:
+        return self.kind.follows if isinstance(self.kind, QuickKind) else None
+
+    @property
+    def may_fix(self) -> bool:
+        """Whether its author may change files, which only a review without `--fix` forbids."""
+        return not isinstance(self.kind, ReviewKind) or self.kind.may_fix
+
+    @property
+    def only_gives_a_verdict(self) -> bool:
+        """Whether it is a review that ends with no gate."""
+        return isinstance(self.kind, ReviewKind) and not self.kind.has_gate
 
     @property
     def is_racing(self) -> bool:
@@ -394,7 +492,9 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Names the exact plan or change that a verdict or a gate is about."""
         if self.is_plan:
             return digest(plan_terms(self.plan))
-        return digest(self.snapshot and {"before": self.snapshot.before, "after": self.snapshot.after})
+        return digest(
+            self.work.snapshot and {"before": self.work.snapshot.before, "after": self.work.snapshot.after}
+        )
 
     @property
     def open_gate(self) -> Gate | None:
@@ -426,31 +526,41 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def open_findings(self) -> list[Finding]:
-        return [finding for finding in self.findings if not finding.resolved]
+        return [finding for finding in self.review.findings if not finding.resolved]
+
+    @property
+    def unit_findings(self) -> tuple[Finding, ...]:
+        return self.kind.unit_findings if isinstance(self.kind, IntegrationKind) else ()
 
     @property
     def all_findings(self) -> list[Finding]:
         """For an integration, those of its units too. The open ones come first."""
-        return sorted((*self.findings, *self.unit_findings), key=lambda finding: finding.resolved)
+        return sorted((*self.review.findings, *self.unit_findings), key=lambda finding: finding.resolved)
 
     @property
     def has_rounds_left(self) -> bool:
-        return not self.settings.review_max_rounds or self.rounds < self.settings.review_max_rounds
+        return not self.settings.review_max_rounds or self.review.rounds < self.settings.review_max_rounds
 
     @property
     def commands(self) -> tuple[str, ...]:
-        return (*self.generate, *self.checks)
+        return (*self.checks.generators, *self.checks.commands)
+
+    @property
+    def allowed_commands(self) -> tuple[str, ...]:
+        """What its implementer may run: for a unit, the checks of its plan's integration too."""
+        later = self.kind.final_checks if isinstance(self.kind, UnitKind) else ()
+        return (*self.commands, *later)
 
     @property
     def all_checks(self) -> tuple[str, ...]:
         """For a plan, those of its planner too."""
         planned = self.plan.checks if self.is_plan and self.plan else ()
-        kept = (each for each in planned if each not in self.dropped_checks)
-        return tuple(dict.fromkeys((*kept, *self.checks)))
+        kept = (each for each in planned if each not in self.checks.dropped)
+        return tuple(dict.fromkeys((*kept, *self.checks.commands)))
 
     @property
     def failed_check(self) -> CheckRun | None:
-        return next((run for run in self.check_runs if not run.passed), None)
+        return next((run for run in self.checks.runs if not run.passed), None)
 
     @property
     def instructions(self) -> tuple[object, ...]:
@@ -458,13 +568,13 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return (
             self.text,
             self.scope,
-            (*self.commands, *self.final_checks),
+            self.allowed_commands,
             *self.inputs.terms,
             plan_terms(self.plan),
             self.unit and unit_terms(self.unit),
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
             tuple(map(profile_terms, self.settings.panel)),
-            *filter(None, [self.base_commit]),
+            *filter(None, [self.work.base_commit]),
             *([("approve_plan", self.settings.own_commands)] if self.settings.approve_plan else []),
         )
 
@@ -485,7 +595,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def served_profile(self, role: str) -> Profile:
         """The role's profile as the record names it: with the model that answered."""
-        profile, session = self.profile(role), self.sessions.get(role)
+        profile, session = self.profile(role), self.agents.sessions.get(role)
         if session is None or session.model != profile.model:
             return profile
         return structs.replace(profile, model=session.answered_by or profile.model)
@@ -493,12 +603,37 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def never_answered(self, row: Spending) -> bool:
         """Whether that model met a usage limit, and made way for a fallback, before it had done anything."""
         left = any(
-            (each.role, each.old) == (row.role, f"{row.provider}/{row.model}") for each in self.handovers
+            (each.role, each.old) == (row.role, f"{row.provider}/{row.model}")
+            for each in self.agents.handovers
         )
         return left and not row.usage.agent_turns
 
     def usage(self, role: str | None = None) -> Usage:
-        return total(each.usage for each in self.spending if role in (None, each.role))
+        return total(each.usage for each in self.agents.spending if role in (None, each.role))
+
+
+def with_kind(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, kind=structs.replace(task.kind, **changes))
+
+
+def with_work(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, work=structs.replace(task.work, **changes))
+
+
+def with_checks(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, checks=structs.replace(task.checks, **changes))
+
+
+def with_story(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, story=structs.replace(task.story, **changes))
+
+
+def with_review(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, review=structs.replace(task.review, **changes))
+
+
+def with_agents(task: Task, **changes: Any) -> Task:
+    return structs.replace(task, agents=structs.replace(task.agents, **changes))
 
 
 def base_role(role: str) -> Role:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.tasks.task import Halt, Idle, Running, Session, Spending, Task
+from rolemux.tasks.task import Halt, Idle, Running, Session, Spending, Task, with_agents
 from rolemux.tasks.usage import Tokens, Usage
 
 INTERRUPTED = Halt("failed", "INTERRUPTED", "The operation was interrupted. Its files and session are kept.")
@@ -61,20 +61,20 @@ def turn_began(task: Task, role: str, prompt_bytes: int) -> Task:
 
 def request_mark(task: Task, role: str) -> str:
     """Names the role's last request. It changes with whatever would make a reply to it out of date."""
-    requests = sum(row.usage.requests for row in task.spending if row.role == role)
-    return repr((requests, len(task.guidance), task.due, task.base_commit, task.home))
+    requests = sum(row.usage.requests for row in task.agents.spending if row.role == role)
+    return repr((requests, len(task.guidance), task.due, task.work.base_commit, task.home))
 
 
 def session_known(task: Task, role: str, session_id: str) -> Task:
     profile = task.profile(role)
     session = Session(session_id, profile.provider, profile.model, cut_short=True)
-    return replace(task, sessions={**task.sessions, role: session})
+    return with_agents(task, sessions={**task.agents.sessions, role: session})
 
 
 def turn_tokens(task: Task, role: str, tally: Tally) -> Tokens:
     if tally.reported is None:
         return Tokens()
-    session = task.sessions.get(role)
+    session = task.agents.sessions.get(role)
     return tally.reported.since(session.spent) if tally.cumulative and session else tally.reported
 
 
@@ -87,7 +87,7 @@ def turn_ended(task: Task, role: str, tally: Tally, *, answered: bool = False) -
         tokens=turn_tokens(task, role, tally),
     )
     task = _spent(_answered_by(task, role, tally.model), role, usage)
-    task = replace(task, refusals=task.refusals + tally.refusals)
+    task = with_agents(task, refusals=task.agents.refusals + tally.refusals)
     if tally.reported and tally.cumulative:
         task = with_session(task, role, spent=tally.reported)
     # A provider saves a session a moment after its first answer, so one model turn does not prove it.
@@ -102,39 +102,43 @@ def caught_up(task: Task, role: str) -> Task:
 
 
 def with_session(task: Task, role: str, **changes: Any) -> Task:
-    if role not in task.sessions:
+    if role not in task.agents.sessions:
         return task
-    return replace(task, sessions={**task.sessions, role: replace(task.sessions[role], **changes)})
+    return with_agents(
+        task, sessions={**task.agents.sessions, role: replace(task.agents.sessions[role], **changes)}
+    )
 
 
 def moved(task: Task, home: str) -> Task:
     """Another machine's provider may lack the sessions, and that is no news."""
-    sessions = {role: replace(session, established=False) for role, session in task.sessions.items()}
-    return replace(task, home=home, sessions=sessions, driven=False)
+    sessions = {role: replace(session, established=False) for role, session in task.agents.sessions.items()}
+    return replace(with_agents(task, sessions=sessions), home=home, driven=False)
 
 
 def without_sessions(task: Task, *roles: str) -> Task:
-    return replace(task, sessions={role: each for role, each in task.sessions.items() if role not in roles})
+    return with_agents(
+        task, sessions={role: each for role, each in task.agents.sessions.items() if role not in roles}
+    )
 
 
 def _answered_by(task: Task, role: str, model: str) -> Task:
     """What was counted under an alias, before any answer came, moves to the model that it stands for."""
     profile = task.profile(role)
-    if not model or role not in task.sessions:
+    if not model or role not in task.agents.sessions:
         return task
     alias = (role, profile.provider, profile.model)
     spending = tuple(
         replace(row, model=model) if (row.role, row.provider, row.model) == alias else row
-        for row in task.spending
+        for row in task.agents.spending
     )
     answered_by = None if model == profile.model else model
-    return with_session(replace(task, spending=spending), role, answered_by=answered_by)
+    return with_session(with_agents(task, spending=spending), role, answered_by=answered_by)
 
 
 def _spent(task: Task, role: str, usage: Usage) -> Task:
     profile = task.served_profile(role)
     rows: dict[tuple[str, str, str], Usage] = {}
-    for row in (*task.spending, Spending(role, profile.provider, profile.model, usage)):
+    for row in (*task.agents.spending, Spending(role, profile.provider, profile.model, usage)):
         key = (row.role, row.provider, row.model)
         rows[key] = rows.get(key, Usage()) + row.usage
-    return replace(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))
+    return with_agents(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))

@@ -13,15 +13,15 @@ def left_to_its_reviewer(task: Task) -> Task:
 def passes_unread(task: Task) -> bool:
     """Not a plan that a person has edited since its review, or has begun to discuss."""
     gate = task.open_gate
-    if not (task.settings.approve_plan and task.is_plan and gate and task.verdicts) or gate.discussion:
+    if not (task.settings.approve_plan and task.is_plan and gate and task.review.verdicts) or gate.discussion:
         return False
-    return (task.verdicts[-1].verdict, task.verdicts[-1].subject) == ("approved", gate.subject)
+    return (task.review.verdicts[-1].verdict, task.review.verdicts[-1].subject) == ("approved", gate.subject)
 
 
 def passed_unread(task: Task, now: str) -> Task:
     if not passes_unread(task):
         return task
-    reviewer = f"{task.verdicts[-1].provider}/{task.verdicts[-1].model}"
+    reviewer = f"{task.review.verdicts[-1].provider}/{task.review.verdicts[-1].model}"
     gate = replace(task.gates[-1], state="approve", decided_by=reviewer, decided_at=now, unread=True)
     return replace(closed(task), phase="working", gates=(*task.gates[:-1], gate))
 

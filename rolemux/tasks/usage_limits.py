@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks.amendments import profile_amended
 from rolemux.tasks.roles import Profile, dashed
-from rolemux.tasks.task import Halt, Handover, Running, Task
+from rolemux.tasks.task import Halt, Handover, Running, Task, with_agents
 
 BRIEF_SECONDS = 120
 """Trouble that lasts longer is no overload, and a rate limit that does is a usage limit."""
@@ -40,7 +40,7 @@ def pause_after_overload(lasted: float, advised: float | None) -> float | None:
 def binds(limit: UsageLimit, task: Task, role: str, *, now: float, command_began: float) -> bool:
     """Whether the role takes the limit as its own, without asking its provider."""
     profile = task.profile(role)
-    providers_left = {each.old.partition("/")[0] for each in task.handovers if each.role == role}
+    providers_left = {each.old.partition("/")[0] for each in task.agents.handovers if each.role == role}
     # Whoever names a fallback on the same provider expects that model to have a limit of its own.
     if limit.until <= now or (limit.model != profile.model and profile.provider in providers_left):
         return False
@@ -55,7 +55,7 @@ def handed_over(task: Task, role: str, now: str) -> Task:
     new = old.fallback_profiles[0]
     handover = Handover(role, task.served_profile(role).label, new.label, now)
     task = profile_amended(task, role, replace(new, fallback=old.fallback[1:]))
-    return replace(task, handovers=(*task.handovers, handover))
+    return with_agents(task, handovers=(*task.agents.handovers, handover))
 
 
 def handover_line(handover: Handover) -> str:

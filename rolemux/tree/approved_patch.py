@@ -22,7 +22,7 @@ class ApprovedPatch:
     def __init__(self, workspace: Workspace, task: Task, recorded: Recorded, committed: Versions) -> None:
         """`committed` has the files of the commit that the patch is to go onto."""
         self._repo, self._committed = workspace.repo, committed
-        self.change = read_change(workspace.repo, task.snapshot)
+        self.change = read_change(workspace.repo, task.work.snapshot)
         self._begun = self._partly_committed(task, recorded)
 
     def applied(self) -> Patched:
@@ -65,7 +65,7 @@ class ApprovedPatch:
                 _net(repo, [(before, after)]),
             )
             came, went = _net(repo, [(first, now)])
-            if path in task.edited_between_turns:  # Its earlier lines may be the person's.
+            if path in task.work.edited_between_turns:  # Its earlier lines may be the person's.
                 came.clear()
             if added <= may_add + (went & _lines(repo, before)) and removed <= may_remove + came:
                 begun.add(path)

@@ -19,7 +19,7 @@ from rolemux.gitstore.trees import (
 )
 from rolemux.gitstore.worktree import TreeState
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task
 from rolemux.tree.files import baseline_of
 from rolemux.workspace.workspace import Workspace
 
@@ -35,10 +35,12 @@ class BaseFiles:
         layers = (layer for member in members for layer in baseline_of(workspace, member))
         self._layers: list[Layer] = sorted(layers, key=lambda layer: layer.taken_at)
         self._touched = {
-            path for each in members for path in (*each.changed_files, *each.out_of_scope, *each.unseen)
+            path
+            for each in members
+            for path in (*each.work.changed_files, *each.work.out_of_scope, *each.work.unseen)
         }
         # A plan has no baseline before its first unit, and that of a review lists no ignored file.
-        self._trusts_the_disk = not self._layers or task.kind == "review"
+        self._trusts_the_disk = not self._layers or isinstance(task.kind, ReviewKind)
         self._first = self._layers[0].state if self._layers else self._head()
 
     def real_path(self, path: str) -> str | None:

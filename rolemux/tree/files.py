@@ -17,7 +17,7 @@ from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.tasks.family import Family
 from rolemux.tasks.scope import clean_scope, root_of
 from rolemux.tasks.steps import depends_on_edits
-from rolemux.tasks.task import Snapshot, Task
+from rolemux.tasks.task import IntegrationKind, ReviewKind, Snapshot, Task
 from rolemux.workspace.workspace import Workspace
 
 
@@ -63,7 +63,11 @@ def baseline_on_head(
     workspace: Workspace, task: Task, baseline: Sequence[Layer], now: TreeState
 ) -> tuple[Layer, ...]:
     # A review is of everything since its base, however that arrived.
-    return tuple(baseline) if task.kind == "review" else following_head(workspace.repo, baseline, now)
+    return (
+        tuple(baseline)
+        if isinstance(task.kind, ReviewKind)
+        else following_head(workspace.repo, baseline, now)
+    )
 
 
 def current_change(workspace: Workspace, task: Task) -> Change:
@@ -72,15 +76,17 @@ def current_change(workspace: Workspace, task: Task) -> Change:
 
 def recorded_change(workspace: Workspace, task: Task) -> Change:
     """What the working tree should hold. Until an integration has looked, that is its units' work."""
-    if task.kind == "integration" and task.snapshot is None:
+    if isinstance(task.kind, IntegrationKind) and task.work.snapshot is None:
         family = workspace.family(task.id)
         return stored_change(workspace, family, family.root)
-    return read_change(workspace.repo, task.snapshot)
+    return read_change(workspace.repo, task.work.snapshot)
 
 
 def is_edited(workspace: Workspace, task: Task) -> bool:
     """Whether the scoped files differ from the task's last snapshot."""
-    return not task.is_plan and current_change(workspace, task) != read_change(workspace.repo, task.snapshot)
+    return not task.is_plan and current_change(workspace, task) != read_change(
+        workspace.repo, task.work.snapshot
+    )
 
 
 def is_edited_for_a_step(workspace: Workspace, task: Task) -> bool:
@@ -96,14 +102,14 @@ def waits_at_its_gate(workspace: Workspace, task: Task) -> bool:
 
 def stored_change(workspace: Workspace, family: Family, task: Task) -> Change:
     """The task's change as last recorded. A plan's is its integration's, or else the sum of its units'."""
-    if task.is_plan and family.integration and family.integration.snapshot:
+    if task.is_plan and family.integration and family.integration.work.snapshot:
         task = family.integration
     if not task.is_plan:
-        return read_change(workspace.repo, task.snapshot)
+        return read_change(workspace.repo, task.work.snapshot)
     total: dict[str, tuple[Entry | None, Entry | None]] = {}
     # An open unit may have extended its scope over an approved one's files.
     for unit in sorted(family.started_units, key=lambda unit: unit.phase != "approved"):
-        for path, (before, after) in read_change(workspace.repo, unit.snapshot).items():
+        for path, (before, after) in read_change(workspace.repo, unit.work.snapshot).items():
             total[path] = (total[path][0] if path in total else before, after)
     return {path: sides for path, sides in sorted(total.items()) if sides[0] != sides[1]}
 
@@ -113,10 +119,10 @@ def gate_is_stale(workspace: Workspace, task: Task) -> bool:
     if task.open_gate is None or task.is_plan or not lives_here(workspace.repo, task):
         return False
     baseline, now = files_now(workspace, task)
-    if change_since(workspace.repo, baseline, now) != read_change(workspace.repo, task.snapshot):
+    if change_since(workspace.repo, baseline, now) != read_change(workspace.repo, task.work.snapshot):
         return True
     # A switch or a merge leaves the change as it is, but alters the files that its checks ran on.
-    checked_on = task.check_runs[-1].head if task.check_runs else None
+    checked_on = task.checks.runs[-1].head if task.checks.runs else None
     if checked_on is None or not workspace.repo.commit_id(checked_on):
         return False
     reader, beside = TreeReader(workspace.repo), read_local(workspace.repo, task.id).checked_beside
@@ -134,7 +140,7 @@ def commits_since_baseline(workspace: Workspace, tasks: Sequence[Task]) -> list[
     repo, head = workspace.repo, workspace.repo.commit_id("HEAD")
     found = []
     for task in tasks:
-        baseline = baseline_of(workspace, task) if task.snapshot else ()
+        baseline = baseline_of(workspace, task) if task.work.snapshot else ()
         since = baseline[0].state.head if baseline else head
         if any(move.is_commit for move in moves(repo, since, head)):
             found += commits_over(repo, since, workspace.scope(task), head)

@@ -13,7 +13,7 @@ from rolemux.gitstore.worktree import TreeState
 from rolemux.outcome import Outcome, Problem
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import EXIT_CODES, Standing
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import ReviewKind, Task
 from rolemux.text import listed
 from rolemux.tree.files import files_now, recorded_change
 from rolemux.workspace.workspace import Workspace
@@ -21,8 +21,10 @@ from rolemux.workspace.workspace import Workspace
 
 def tasks_own(task: Task, change: Change) -> Change:
     """Without the files that only a person changed."""
-    theirs = {path for path, share in task.edited_between_turns.items() if share == "all"}
-    return {path: sides for path, sides in change.items() if path not in {*theirs, *task.already_modified}}
+    theirs = {path for path, share in task.work.edited_between_turns.items() if share == "all"}
+    return {
+        path: sides for path, sides in change.items() if path not in {*theirs, *task.work.already_modified}
+    }
 
 
 def missing_from(
@@ -32,7 +34,7 @@ def missing_from(
     repo, reader = workspace.repo, TreeReader(workspace.repo)
     on_disk = {path: now.file(reader, path) for path in work}
     suspects = [path for path, (_, after) in work.items() if on_disk[path] != after]
-    if not suspects or not baseline or task.kind == "review":
+    if not suspects or not baseline or isinstance(task.kind, ReviewKind):
         return []
     changed = change_since(repo, baseline, now)
     commits = (move for move in moves(repo, baseline[0].state.head, now.head) if move.is_commit)

@@ -39,7 +39,7 @@ def scope_of(workspace: Workspace, tasks: Iterable[Task]) -> Scope:
 
 def users_own(tasks: Iterable[Task]) -> set[str]:
     """Changed paths whose "after" holds work of the user's that no "before" does."""
-    return {path for task in tasks for path in task.already_modified}
+    return {path for task in tasks for path in task.work.already_modified}
 
 
 def recorded_versions(workspace: Workspace, tasks: Iterable[Task]) -> Recorded:
@@ -48,7 +48,7 @@ def recorded_versions(workspace: Workspace, tasks: Iterable[Task]) -> Recorded:
     for task in tasks:
         tip, is_ours = workspace.tasks.tip(task.id) or "", lives_here(workspace.repo, task)
         states = inspected_states(workspace.repo, task.id, tip, any_size=is_ours)
-        for snapshot in dict.fromkeys(state.snapshot for state in reversed(states)):
+        for snapshot in dict.fromkeys(state.work.snapshot for state in reversed(states)):
             for path, sides in read_change(workspace.repo, snapshot).items():
                 versions.setdefault(path, []).extend(sides)
     return versions

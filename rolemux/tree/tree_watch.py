@@ -22,7 +22,7 @@ from rolemux.gitstore.local_record import read_local, update_local
 from rolemux.gitstore.submodules import edited_submodules
 from rolemux.gitstore.worktree import TreeState, changed_outside, invisible, observe
 from rolemux.tasks.looks import WORK_MISSING, Look, Writer, head_moved, with_look
-from rolemux.tasks.task import Halt, Task
+from rolemux.tasks.task import Halt, ReviewKind, Task, with_work
 from rolemux.tree.files import (
     baseline_of,
     baseline_on_head,
@@ -79,7 +79,7 @@ class TreeWatch:
     def look(self) -> Look:
         """The task's change now, and what else changed since the last look."""
         repo, started = self._workspace.repo, time.time()
-        is_baseline = not (self._task.baseline_fixed or self._task.is_plan)
+        is_baseline = not (self._task.work.baseline_fixed or self._task.is_plan)
         known = () if is_baseline else baseline_paths(self._baseline)
         state = observe(repo, self._scope, everywhere=True, as_baseline=is_baseline, also=known)
         before, self._last = self._last, Layer(self._task.scope, state, started)
@@ -93,12 +93,12 @@ class TreeWatch:
         if is_baseline:
             self._baseline = (self._last,)
             set_baseline(self._workspace, self._task, *self._baseline)
-            self._task = replace(self._task, baseline_fixed=True)
+            self._task = with_work(self._task, baseline_fixed=True)
         unseen = invisible(repo, state, filter(self._scope.covers, reported))
         unseen.update(edited_submodules(repo, self._scope))
         look = self._at_the_change(state)
         is_first, self._has_looked = not self._has_looked, True
-        if before and not is_first and self._task.kind != "review":
+        if before and not is_first and not isinstance(self._task.kind, ReviewKind):
             look = replace(look, halt=self._moved_head(before.state, state) or look.halt)
         return replace(look, out_of_scope=tuple(outside), unseen=tuple(unseen))
 

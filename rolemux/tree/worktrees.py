@@ -28,6 +28,7 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
+from rolemux.tasks.task import ReviewKind
 from rolemux.text import listed
 from rolemux.tree.baselines import baselines_here
 from rolemux.tree.files import baseline_of, set_baseline, stored_change
@@ -164,7 +165,7 @@ def restore_change(inside: Workspace, family: Family, worktree: Worktree) -> Non
     for task_id, layer in baselines_here(inside, tasks, change, bases).items():
         task = family.member(task_id)
         forget_first_look(inside, task_id)
-        if task.kind != "review" or not baseline_of(inside, task):
+        if not isinstance(task.kind, ReviewKind) or not baseline_of(inside, task):
             set_baseline(inside, task, layer)
 
 
@@ -208,7 +209,7 @@ def unrecorded_work(workspace: Workspace, owner: str) -> list[str]:
         if now not in (*recorded.get(path, ()), carried.get(path, ()), worktree.set_up_files.get(path, ()))
     }
     found = {path for path in found if not _CACHE.search(path)}
-    unseen = (path for task in family.members for path in task.unseen)
+    unseen = (path for task in family.members for path in task.work.unseen)
     found.update(path for path in unseen if os.path.isfile(inside.repo.root / path))
     return sorted({*found, *edited_submodules(inside.repo, EVERYTHING)})
 
@@ -218,7 +219,7 @@ def require_movable(workspace: Workspace, owner: str, commit: str) -> None:
     worktree, paths = worktree_of(workspace, owner), unrecorded_work(workspace, owner)
     old, new = (versions_at(workspace, each, paths) for each in (worktree.commit, commit))
     members = workspace.family(owner).members
-    scope, unseen = scope_of(workspace, members), {path for task in members for path in task.unseen}
+    scope, unseen = scope_of(workspace, members), {path for task in members for path in task.work.unseen}
     if lost := [
         path for path in paths if old[path] or new[path] or (scope.covers(path) and path not in unseen)
     ]:
@@ -245,7 +246,7 @@ def commits_noted_for(workspace: Workspace, family: Family) -> list[str]:
 def awaits_landing(workspace: Workspace, family: Family) -> bool:
     """Whether an approved change is in the task's worktree, and in no commit."""
     task = approved_task(family)
-    if task is None or not task.changed_files or not workspace.worktree_path(family.root):
+    if task is None or not task.work.changed_files or not workspace.worktree_path(family.root):
         return False
     return not commits_noted_for(workspace, family)
 

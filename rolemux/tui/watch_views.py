@@ -93,11 +93,12 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
     story = story_of(row.family, focus(row.family, task))
     facts = {
-        "Review round": task.rounds and f"{task.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
+        "Review round": task.review.rounds
+        and f"{task.review.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
         "Summary": f"{story.title}\n{story.description}".strip(),
         "Not verified": "; ".join(caveat.line for caveat in story.caveats),
-        "Changed": listed(task.changed_files),
-        "Out of scope": listed(task.out_of_scope),
+        "Changed": listed(task.work.changed_files),
+        "Out of scope": listed(task.work.out_of_scope),
         "Next": (result.next_command or result.hint or "").removesuffix(" --json"),
     }
     yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
@@ -128,7 +129,7 @@ def _plan(workspace: Workspace, row: Row) -> Lines:
 
 
 def _findings(workspace: Workspace, row: Row) -> Lines:
-    found = [(task, finding) for task in row.members for finding in task.findings]
+    found = [(task, finding) for task in row.members for finding in task.review.findings]
     if not found:
         yield "No findings.", "dim"
     for task, finding in sorted(found, key=lambda pair: pair[1].resolved):

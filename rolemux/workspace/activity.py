@@ -74,7 +74,7 @@ def _saved(workspace: Workspace, task_id: str, role: str) -> Activity | None:
 
 def unrecorded_reply(workspace: Workspace, task: Task, role: str) -> str | None:
     """One that had arrived when its operation was killed, if the role has been told nothing new since."""
-    session = task.sessions.get(role)
+    session = task.agents.sessions.get(role)
     activity = _saved(workspace, task.id, role) if session and session.cut_short else None
     return activity.reply if activity and activity.request == request_mark(task, role) else None
 

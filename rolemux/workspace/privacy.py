@@ -76,19 +76,25 @@ def as_typed(workspace: Workspace, task: Task) -> Task:
     guidance = tuple(replace(each, text=typed(each.text)) for each in task.guidance)
     findings = tuple(
         replace(each, message=typed(each.message)) if each.reviewer == PERSON else each
-        for each in task.findings
+        for each in task.review.findings
     )
-    summary = task.summary if task.written_by else typed(task.summary)
-    return replace(task, text=typed(task.text), guidance=guidance, findings=findings, summary=summary)
+    summary = task.story.summary if task.story.written_by else typed(task.story.summary)
+    return replace(
+        task,
+        text=typed(task.text),
+        guidance=guidance,
+        review=replace(task.review, findings=findings),
+        story=replace(task.story, summary=summary),
+    )
 
 
 def forget_typed(workspace: Workspace, staying: Iterable[Task]) -> None:
     """Removes each original that none of these tasks needs."""
     originals = set(_originals(workspace).glob("[!.]*"))
     for task in staying if originals else ():
-        texts = (task.text, task.summary, *(each.text for each in task.guidance))
+        texts = (task.text, task.story.summary, *(each.text for each in task.guidance))
         originals -= {_original(workspace, text) for text in texts}
-        originals -= {_original(workspace, each.message) for each in task.findings}
+        originals -= {_original(workspace, each.message) for each in task.review.findings}
     for file in originals:
         file.unlink(missing_ok=True)
 

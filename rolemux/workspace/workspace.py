@@ -30,7 +30,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, root_id
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import focus, standing_of
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import CandidateKind, PlanKind, Task
 from rolemux.workspace.claims import Busy, Claims
 from rolemux.workspace.places import Places
 
@@ -51,7 +51,7 @@ def new_mark() -> str:
 
 
 def _apply(task: Task) -> str:
-    return f"rolemux apply {root_id(task.id)}{' --worktree' if task.base_commit else ''}"
+    return f"rolemux apply {root_id(task.id)}{' --worktree' if task.work.base_commit else ''}"
 
 
 class Workspace:
@@ -156,7 +156,7 @@ class Workspace:
                 if task_id not in covered:
                     family = self.family(task_id)
                     covered.update(task.id for task in family.children.values())
-                    if family.root.kind != "candidate":  # Its race stands for it.
+                    if not isinstance(family.root.kind, CandidateKind):  # Its race stands for it.
                         yield family
             except RoleMuxError as error:
                 unreadable.append(Advisory(error.code, error.message))
@@ -184,9 +184,9 @@ class Workspace:
         if task.race:
             entered = {label: self.tasks.find(child_id(task.id, label)) for label in task.race.labels}
             return Family(task, candidates={label: each for label, each in entered.items() if each})
-        if root is None or not root.is_plan or root.plan is None:
+        if root is None or not isinstance(root.kind, PlanKind) or root.plan is None:
             return Family(task)
-        names = [*(unit.id for unit in root.plan.units), *root.former_units, INTEGRATION]
+        names = [*(unit.id for unit in root.plan.units), *root.kind.former_units, INTEGRATION]
         found = {name: self.tasks.find(child_id(root.id, name)) for name in names}
         return Family(root, {name: child for name, child in found.items() if child}).with_member(task)
 

@@ -47,7 +47,7 @@ def test_the_planners_checks_need_trust_when_they_come_from_elsewhere(project):
     project.decide(planned(project, checks=[SUITE]))
     project.rolemux("work", "start", "job", "api")
 
-    project.rewrite_record("job--api", lambda record: record.update(final_checks=["make evil"]))
+    project.rewrite_record("job--api", lambda record: record["kind"].update(final_checks=["make evil"]))
 
     assert project.rolemux("implement", "job--api").code == "UNTRUSTED"
     assert "make evil" in project.rolemux("trust", "job").error["message"]

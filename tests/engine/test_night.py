@@ -41,7 +41,7 @@ def test_no_tasks_trouble_stops_the_others(project):
     later(project, "broken", fail("AUTH_REQUIRED"))
     later(project, "foreign")
     later(project, "good")
-    project.rewrite_record("foreign", lambda record: record.update(checks=["touch ran"]))
+    project.rewrite_record("foreign", lambda record: record.update(checks={"commands": ["touch ran"]}))
     project.started("In the checkout", "--id", "here")
     before = project.users_state()
     assert project.provider.request_count == 0
@@ -217,7 +217,7 @@ def test_the_table_says_what_mends_each_failure(project):
     later(project, "foreign")
     later(project, "limited", limited())
     later(project, "too")
-    project.rewrite_record("foreign", lambda record: record.update(checks=["touch ran"]))
+    project.rewrite_record("foreign", lambda record: record.update(checks={"commands": ["touch ran"]}))
 
     _, table, _ = project.printed("resume", "--all")
 

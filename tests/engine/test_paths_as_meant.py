@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from rolemux.tasks.task import with_kind
 from rolemux.workspace.privacy import without_local_paths
 from rolemux.workspace.workspace import Workspace
 from tests.support.scripted import approve, ask, done, meanwhile, plan, unit, write
@@ -27,7 +28,7 @@ def test_such_units_of_a_stored_plan_run_one_after_the_other(project):
 
     def with_a_dotted_folder(task):
         api, rest = task.plan.units
-        return replace(task, plan=replace(task.plan, units=(replace(api, scope=("src/Shop.Api",)), rest)))
+        return with_kind(task, plan=replace(task.plan, units=(replace(api, scope=("src/Shop.Api",)), rest)))
 
     Workspace(project.root).record(job, "As an earlier release allowed", with_a_dotted_folder)
 

@@ -46,7 +46,7 @@ def test_a_task_whose_commands_were_changed_elsewhere_needs_trust_again(project,
     project.implementer.will(write("a.py", "a = 2\n"), done())
     task = project.implemented()
 
-    project.rewrite_record(task, lambda stored: stored.update(checks=[f"touch {tmp_path}/ran"]))
+    project.rewrite_record(task, lambda stored: stored.update(checks={"commands": [f"touch {tmp_path}/ran"]}))
 
     assert project.rolemux("code", "review", task).code == "UNTRUSTED"
     assert f"touch {tmp_path}/ran" in project.rolemux("trust", task).error["message"]

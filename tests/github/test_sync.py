@@ -234,7 +234,7 @@ def test_a_thread_that_may_be_resolved_is_no_work_and_holds_up_no_other_comment(
 
 def test_a_task_that_lost_its_trust_imports_and_posts_nothing(hub, project, github):
     task = hub.published().id
-    project.rewrite_record(task, lambda record: record.update(checks=["make"]))
+    project.rewrite_record(task, lambda record: record.update(checks={"commands": ["make"]}))
     github.comment("More.")
     state = project.stored_state()
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.formats import as_format_2
+
 BLOCKER = {"id": "F1", "severity": "blocker", "message": "Wrong", "reviewer": "code_reviewer"}
 FAILED_CHECK = {"command": "make test", "exit_code": 1, "seconds": 1}
 HALT = {"status": "failed", "code": "BAD_REPLY", "message": "No reply."}
@@ -10,6 +12,9 @@ HALT = {"status": "failed", "code": "BAD_REPLY", "message": "No reply."}
 @pytest.mark.parametrize(
     ("stored_format", "addition"),
     [
+        (3, {"review": {"findings": [BLOCKER]}}),
+        (3, {"checks": {"runs": [FAILED_CHECK]}}),
+        (3, {"state": {"is": "halted", **HALT}}),
         (2, {"findings": [BLOCKER]}),
         (2, {"check_runs": [FAILED_CHECK]}),
         (2, {"state": {"is": "asking", "question": "Which?"}}),
@@ -23,7 +28,14 @@ HALT = {"status": "failed", "code": "BAD_REPLY", "message": "No reply."}
 )
 def test_a_gate_beside_anything_that_stops_a_task_is_not_read_or_approved(project, stored_format, addition):
     gate = project.at_gate()
-    project.rewrite_record(gate.id, lambda record: record.update(format=stored_format))
+
+    def in_that_format(record):
+        old = as_format_2(record)
+        record.clear()
+        record.update(old, format=stored_format)
+
+    if stored_format < 3:
+        project.rewrite_record(gate.id, in_that_format)
     assert project.rolemux("status", gate.id).approval_id == gate.approval_id
 
     project.rewrite_record(gate.id, lambda record: record.update(addition))

@@ -13,14 +13,14 @@ def test_a_writer_that_loses_a_race_decides_again_on_the_winners_state(project):
 
     def change(stored):
         if not seen:
-            project.rewrite_record(task, lambda record: record.update(summary="the winner"))
-        seen.append(stored.summary)
+            project.rewrite_record(task, lambda record: record.update(story={"summary": "the winner"}))
+        seen.append(stored.story.summary)
         return replace(stored, text="the loser")
 
     updated = TaskStore(Repository(project.root)).update(task, "Change the text", change)
 
     assert seen == ["", "the winner"]
-    assert (updated.summary, updated.text) == ("the winner", "the loser")
+    assert (updated.story.summary, updated.text) == ("the winner", "the loser")
 
 
 def test_a_ref_lock_left_by_a_killed_writer_heals(project):

@@ -76,6 +76,8 @@ def _of_stored(kind, key):
                 yield from _of_stored(field.type, name)
                 if field.default is not msgspec.NODEFAULT:
                     yield f"{name} defaults to {msgspec.json.encode(field.default).decode()}"
+            if getattr(kind, "tag", None):
+                yield f"{key} may be {kind.tag}"
         case inspect.UnionType():
             yield from (line for each in kind.types for line in _of_stored(each, key))
         case inspect.DictType():

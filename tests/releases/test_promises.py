@@ -1,6 +1,7 @@
 """Today's code against what each release offered and stored."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,7 @@ from rolemux.config.files import load_config
 from tests.releases import readings
 from tests.releases.interface import interface
 from tests.releases.story import tell
+from tests.support.formats import MOVED
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
 
@@ -43,6 +45,21 @@ def in_format_2(record):
     return record | {"format": 2}
 
 
+def in_format_3(line):
+    """What a line about a stored field says in today's names. None for one that is now the file's own."""
+    field = re.match(r"task\.(\w+)(.*)", line)
+    if field is None:
+        return line
+    name, rest = field[1], field[2].replace(".seat ", ".role ")
+    if name == "format":
+        return None
+    if name == "halt":
+        return f"task.state{rest}" if rest.startswith(".") else None
+    if name == "unit" and not rest.startswith("."):
+        return None  # Only a unit has the field, and it always has.
+    return f"task.{MOVED.get(name, name)}{rest}"
+
+
 def frozen_readings(release, part):
     return json.loads((release / "readings.json").read_text())[part]
 
@@ -53,7 +70,10 @@ def test_every_released_command_flag_key_field_and_exit_code_is_still_offered(re
     assert RELEASES
     for release in RELEASES:
         for part, promised in json.loads((release / "interface.json").read_text()).items():
-            assert sorted(set(promised) - set(today[part])) == [], f"{part} of {release.name}"
+            if part == "stored_fields":
+                promised = filter(None, map(in_format_3, promised))
+            promised = {line.replace("directions_heard", "guidance_sent") for line in promised}
+            assert sorted(promised - set(today[part])) == [], f"{part} of {release.name}"
 
 
 @pytest.fixture

@@ -160,13 +160,13 @@ def test_a_task_that_is_claimed_here_is_not_moved(author, teammate):
     assert states(author.rolemux("pull")) == {"fix": "updated"}
 
 
-def forge(project, name, *, after=None, embedded=True, **fields):
+def forge(project, name, *, after=None, embedded=True, changed_files=(), **fields):
     """Copies the first state of `fix` under another name, with other fields or another snapshot."""
     ref = f"refs/rolemux/tasks/{name}"
     project.git("update-ref", ref, "refs/rolemux/tasks/fix")
     empty = project.git("mktree").strip()
     if after:
-        fields["snapshot"] = {"before": empty, "after": after}
+        fields["work"] = {"snapshot": {"before": empty, "after": after}, "changed_files": changed_files}
     project.rewrite_record(name, lambda record: record.update(id=name, **fields))
     listing = project.git("ls-tree", ref)
     if after and embedded:

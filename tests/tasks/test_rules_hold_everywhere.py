@@ -19,15 +19,19 @@ from rolemux.tasks.soundness import unsoundness
 from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import (
     AUTHORING,
-    FORMAT,
     REVIEWING,
     CheckRun,
     Due,
     Halt,
+    PlanKind,
+    QuickKind,
     Remark,
     Review,
+    ReviewKind,
     Snapshot,
     Task,
+    UnitKind,
+    with_checks,
 )
 
 NOW = "2026-01-01T00:00:00Z"
@@ -48,16 +52,18 @@ UNITS = tuple(Unit(name, "Build it", (f"{name}.py",), name) for name in "ab")
 
 
 def new_task(kind, limits):
-    terms = {"format": FORMAT, "text": "Change a", "created_at": NOW, "home": "here", "settings": limits}
+    terms = {"text": "Change a", "created_at": NOW, "home": "here", "settings": limits}
     if kind == "quick":
-        return Task(id="task", kind=kind, phase="implementing", scope=("a.py",), due=Due("start"), **terms)
+        return Task(
+            id="task", kind=QuickKind(), phase="implementing", scope=("a.py",), due=Due("start"), **terms
+        )
     if kind.startswith("review"):
         may_fix = kind.endswith("--fix")
-        return Task(id="task", kind="review", phase="code_review", scope=("**",), may_fix=may_fix, **terms)
-    plan = Task(id="task", kind="plan", phase="planning", due=Due("start"), **terms)
+        return Task(id="task", kind=ReviewKind(may_fix), phase="code_review", scope=("**",), **terms)
+    plan = Task(id="task", kind=PlanKind(), phase="planning", due=Due("start"), **terms)
     if kind == "plan":
         return plan
-    family = Family(replace(plan, phase="working", due=None, plan=Plan("Both", "small", UNITS)))
+    family = Family(replace(plan, phase="working", due=None, kind=PlanKind(Plan("Both", "small", UNITS))))
     if kind == "unit":
         return children.unit_task(family, "a", "here", NOW)
     for unit in UNITS:
@@ -74,7 +80,7 @@ class World:
         self.task, self.content, self.passed, self.decided = task, content, passed, decided
 
     def edited(self):
-        return not self.task.is_plan and self.task.snapshot != self._snapshot()
+        return not self.task.is_plan and self.task.work.snapshot != self._snapshot()
 
     def _snapshot(self):
         return Snapshot("0" * 40, f"{self.content:040x}")
@@ -110,23 +116,23 @@ class World:
             plan = Plan(f"Draft {self.content}", "trivial", (Unit("api", "Build it", ("a.py",), "api"),))
             self.task = authoring.planned(self.task, plan)
         else:
-            reasons = {finding.id: "No" for finding in self.task.findings if disputes}
+            reasons = {finding.id: "No" for finding in self.task.review.findings if disputes}
             self.task = authoring.implemented(self.task, authoring.Report("Done", reasons))
 
     def review(self, verdict, resolves, severity):
         self.task = reviewing.checked(self.task, [])  # No reviewer is asked until the checks pass.
         role = reviewing.reviewers_to_ask(self.task)[0]
-        resolved = tuple(finding.id for finding in self.task.findings if resolves)
+        resolved = tuple(finding.id for finding in self.task.review.findings if resolves)
         review = Review(verdict, "", resolved, (Remark(severity, "Wrong"),) if severity else ())
         if reviewing.review_problem(self.task, role, review) is None:
-            shown = self.content if self.task.is_plan else int(self.task.snapshot.after, 16)
+            shown = self.content if self.task.is_plan else int(self.task.work.snapshot.after, 16)
             self.passed = (
                 (self.passed | {(role, shown)}) if verdict == "approved" else self.passed - {(role, shown)}
             )
             self.task = reviewing.review_received(self.task, role, review)
 
     def settle(self):
-        subject, pending_reviews = self.task.subject, self.task.pending_reviews
+        subject, pending_reviews = self.task.subject, self.task.review.pending
         self.look()
         is_void = self.task.subject != subject
         self.task = (
@@ -229,7 +235,7 @@ class OneTask(RuleBasedStateMachine):
     @precondition(in_phase("code_review"))
     @rule(earlier=st.sampled_from([0, 4]))
     def a_check_fails(self, earlier):
-        task = replace(self.world.task, check_failures=earlier)
+        task = with_checks(self.world.task, failures=earlier)
         self.world.task = reviewing.checked(task, [CheckRun("make test", 1, 0)])
 
     @precondition(lambda self: not idle(self))
@@ -247,7 +253,7 @@ class OneTask(RuleBasedStateMachine):
     @rule(change=st.sampled_from(["scope", "checks", "model", "adopt"]))
     def a_person_changes_the_terms(self, change):
         task = self.world.task
-        if change == "scope" and task.kind == "review":
+        if change == "scope" and isinstance(task.kind, ReviewKind):
             return  # It covers the whole repository already.
         with suppress(RoleMuxError):
             self.world.task = {
@@ -262,15 +268,15 @@ class OneTask(RuleBasedStateMachine):
         world = self.world
         if self.is_done():
             # A unit has no gate: the person decides on its plan's integration.
-            assert world.task.kind == "unit" or world.decided == world.content
+            assert isinstance(world.task.kind, UnitKind) or world.decided == world.content
             assert all((role, world.content) in world.passed for role in world.task.reviewers)
-            assert not any(finding.blocks for finding in world.task.findings)
+            assert not any(finding.blocks for finding in world.task.review.findings)
 
     @invariant()
     def the_record_is_sound_and_within_its_rounds(self):
         task = self.world.task
         assert unsoundness(task, task.id) is None
-        assert task.rounds <= (task.settings.review_max_rounds or task.rounds)
+        assert task.review.rounds <= (task.settings.review_max_rounds or task.review.rounds)
 
     @invariant()
     def no_state_is_a_dead_end(self):
