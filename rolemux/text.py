@@ -1,11 +1,41 @@
-"""Keeps text from users, models and remotes short and harmless, on a terminal and in Markdown."""
+"""Turns bytes into text, and keeps text short and harmless on a terminal and in Markdown."""
 
 import re
 from collections.abc import Iterable
 
+from rolemux.errors import RoleMuxError
+
 # Control characters but tab and newline, bidirectional overrides, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+
+
+def decode_text(data: bytes, name: str, code: str = "USAGE") -> str:
+    """The text of a file that a person wrote, with LF line ends. `name` and `code` are for the error.
+
+    It is read as UTF-8, unless a byte-order mark says UTF-16.
+    """
+    try:
+        return _decode(data, errors="strict")
+    except UnicodeDecodeError:
+        raise RoleMuxError(code, f"{name} is not UTF-8 text. Save it as UTF-8 and try again.") from None
+
+
+def decode_leniently(data: bytes) -> str:
+    """Like `decode_text`, but a bad byte becomes U+FFFD. For another program's file, or a part of a file."""
+    return _decode(data, errors="replace")
+
+
+def _decode(data: bytes, errors: str) -> str:
+    import webencodings
+
+    text, _ = webencodings.decode(data, "utf-8", errors=errors)
+    return re.sub("\r\n?", "\n", text)
+
+
+def encodable(text: str) -> str:
+    """`text` with a question mark for each lone surrogate, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
 
 
 def printable(text: str) -> str:
@@ -20,6 +50,7 @@ def marked(data: bytes) -> str:
 
 
 def unmarked(text: str) -> bytes:
+    """The bytes that `marked` made `text` from."""
     text = re.sub("⟦([89A-Fa-f][0-9A-Fa-f])⟧", lambda mark: chr(0xDC00 + int(mark[1], 16)), text)
     return text.encode(errors="surrogateescape")
 
@@ -31,7 +62,7 @@ def without_escapes(output: str) -> str:
 
 
 def without_middle(text: str, most: int) -> str:
-    """The end of an output says more than its beginning, so more of it is kept."""
+    """`text` cut to `most` characters. More of the end is kept, since it says more than the beginning."""
     if len(text) <= most:
         return text
     head, tail = text[: most // 4], text[-(most - most // 4) :]
@@ -40,22 +71,31 @@ def without_middle(text: str, most: int) -> str:
 
 def one_line(text: str, width: int = 80) -> str:
     line = printable(" ".join(text.split()))
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) <= width:
+        return line
+    return line[: width - 1] + "…"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number with its noun, as in "1 file" and "2 files"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
+    """The first names, joined by commas, and how many more there are."""
     every = list(names)
-    more = f" and {len(every) - most} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + more
+    shown = ", ".join(every[:most])
+    if len(every) <= most:
+        return shown
+    return f"{shown} and {len(every) - most} more"
 
 
 def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that `text` cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    longest_run = max(re.findall("`{3,}", text), key=len, default="``")
+    fence = longest_run + "`"
     return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
 
 
@@ -75,7 +115,9 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(max(round(seconds), 0), 60)
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
-    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    if minutes:
+        return f"{minutes}m {rest:02}s"
+    return f"{rest}s"
 
 
 def megabytes(size: int) -> str:

@@ -11,6 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.process.folders import make_folder
 from rolemux.process.locks import FileLock
 from rolemux.tasks.limits import INPUT_BYTES
+from rolemux.text import decode_text
 
 # The file through which `replace_bytes` writes another.
 DRAFT_NAME = re.compile(r"(^|/)\.[^/]+\.[0-9a-f]{8}\.tmp$")
@@ -22,7 +23,10 @@ def home_folder() -> Path:
 
 def checkout_root(folder: Path) -> Path | None:
     """The checkout around `folder`, found without loading git."""
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return None
 
 
 def project_root(folder: Path) -> Path:
@@ -34,7 +38,7 @@ def project_root(folder: Path) -> Path:
 
 
 def require_inside(file: Path, root: Path) -> None:
-    """A cloned repository's symlink must not choose which of the user's files gets written."""
+    """Refuses a path that a symlink leads out of `root`, or a clone could choose which file is written."""
     real, top = Path(os.path.realpath(file)), root.resolve()
     if not real.is_relative_to(top) or ".git" in map(str.lower, real.relative_to(top).parts):
         message = f"A link leads {file} out of the working tree. Remove the link, or use --global."
@@ -42,30 +46,32 @@ def require_inside(file: Path, root: Path) -> None:
 
 
 def shortened(path: Path) -> str:
-    """As a person would type it from here."""
-    if Path.cwd() != Path.home() and checkout_root(Path.cwd()) and path.is_relative_to(Path.cwd()):
-        return str(path.relative_to(Path.cwd()))
-    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)
+    """`path` as a person would type it in the current folder."""
+    here, home = Path.cwd(), Path.home()
+    if here != home and checkout_root(here) and path.is_relative_to(here):
+        return str(path.relative_to(here))
+    if path.is_relative_to(home):
+        return f"~/{path.relative_to(home)}"
+    return str(path)
 
 
 def read_text(path: Path, code: str = "BAD_CONFIG") -> str:
+    """The text of a file that a person wrote. Every failure is an error with `code` that names the file."""
     try:
         with path.open("rb") as file:
-            return re.sub("\r\n?", "\n", read_bounded(file, str(path)))
-    except UnicodeDecodeError:
-        raise RoleMuxError(code, f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from None
+            return read_bounded(file, str(path), code)
     except OSError as error:
         raise RoleMuxError(code, f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def read_bounded(stream: BinaryIO, name: str) -> str:
-    """A device or a pipe may never end."""
+def read_bounded(stream: BinaryIO, name: str, code: str = "USAGE") -> str:
+    """The text of a stream, up to a limit, since a device or a pipe may never end."""
     data = stream.read(INPUT_BYTES + 1)
     if len(data) > INPUT_BYTES:
         raise RoleMuxError(
             "TOO_LARGE", f"{name} is over the limit of {INPUT_BYTES >> 20} MiB. Give less text."
         )
-    return data.decode("utf-8-sig")
+    return decode_text(data, name, code)
 
 
 def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
@@ -92,6 +98,6 @@ def replace_bytes(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 @contextmanager
 def editing(name: str) -> Iterator[None]:
-    """Keeps two processes from losing each other's edit to one of the user's files."""
+    """Locks one of the user's files, so that two processes do not lose each other's edits."""
     with FileLock(home_folder() / "locks" / name):
         yield

@@ -1,8 +1,8 @@
 """Changes a configuration file in place, and trusts what the change itself wrote."""
 
 import os
-import re
 import tomllib
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from rolemux.config import files
-from rolemux.config.disk import editing, project_root, read_text, replace_text, require_inside
+from rolemux.config.disk import editing, project_root, read_text, replace_bytes, require_inside
 from rolemux.config.schema import Config, ConfigFile
 from rolemux.config.toml_text import patched, rewritten
 from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
@@ -18,13 +18,15 @@ from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 
 Level = Literal["global", "project"]
-_BOM = "\ufeff"
 
 
 def file_to_edit(level: Level, folder: Path) -> Path:
-    file = files.named_file() or (
-        files.global_file() if level == "global" else project_root(folder) / files.PROJECT_FILE_NAME
-    )
+    if named := files.named_file():
+        file = named
+    elif level == "global":
+        file = files.global_file()
+    else:
+        file = project_root(folder) / files.PROJECT_FILE_NAME
     if files.needs_trust(file, folder):
         require_inside(file, project_root(folder))
     if file.exists() and not (file.is_file() and os.access(file, os.W_OK)):
@@ -34,7 +36,9 @@ def file_to_edit(level: Level, folder: Path) -> Path:
 
 def preview(file: Path, changes: files.Table, folder: Path) -> Config:
     """What `file` and the files below it would say after `changes`."""
-    return files.overlaid(_up_to(file, _changed(_stored(file), changes, file), folder), folder)
+    return files.overlaid(
+        _tables_up_to(file, _changed(_parse_to_edit(_text_of(file), file), changes, file), folder), folder
+    )
 
 
 def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[Config], None]) -> bool:
@@ -44,19 +48,29 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
     Returns whether the file changed.
     """
     with editing("config"):
-        before = _stored(file)
+        old_text = _text_of(file)
+        before = _parse_to_edit(old_text, file)
         after = _changed(before, changes, file)
-        check(_judged(_up_to(file, after, folder)))
-        trusted = _own_values(file, before, changes, after) if files.needs_trust(file, folder) else {}
-        original = file.read_bytes().decode() if file.exists() else ""
-        text = rewritten(re.sub("\r(?!\n)", "\n", original.removeprefix(_BOM)), after)
+        check(_overlay_or_refuse(_tables_up_to(file, after, folder)))
+        trusted = _values_to_trust(file, before, changes, after) if files.needs_trust(file, folder) else {}
+        text = rewritten(old_text, after)
         if msgspec.convert(files.parse_table(text, file), ConfigFile) != msgspec.convert(after, ConfigFile):
             raise RoleMuxError("BAD_CONFIG", f"{file} is laid out in a way that needs editing by hand.")
-        text = _BOM + text if original.startswith(_BOM) else text
-        if text != original:
-            replace_text(file, text)
+        if text != old_text:
+            _save(file, text)
         record_trust(file, trusted)
-        return text != original
+        return text != old_text
+
+
+def _save(file: Path, text: str) -> None:
+    """Writes `text` as UTF-8. A file that had CRLF line ends or UTF-8's byte-order mark keeps them."""
+    old = file.read_bytes() if file.exists() else b""
+    data = text.encode(errors="backslashreplace")
+    if old.partition(b"\n")[0].endswith(b"\r") and b"\n" in old:
+        data = data.replace(b"\n", b"\r\n")
+    if old.startswith(BOM_UTF8):
+        data = BOM_UTF8 + data
+    replace_bytes(file, data)
 
 
 def review_choices(table: files.Table) -> files.Table:
@@ -70,20 +84,23 @@ def review_choices(table: files.Table) -> files.Table:
     return {key: table[key] for key in plain if key in table} | by_role
 
 
-def _judged(tables: dict[Path, files.Table]) -> Config:
+def _overlay_or_refuse(tables: dict[Path, files.Table]) -> Config:
     try:
         return files.overlaid(tables, None)
     except RoleMuxError as error:
         raise RoleMuxError(error.code, f"Nothing was written. With these changes, {error.message}") from None
 
 
-def _stored(file: Path) -> files.Table:
-    """A file with a bad value may be edited, since the edit may be what corrects it."""
-    text = read_text(file) if file.exists() else ""
+def _text_of(file: Path) -> str:
+    return read_text(file) if file.exists() else ""
+
+
+def _parse_to_edit(text: str, file: Path) -> files.Table:
+    """The table in `text`, even if it holds a bad value, since the edit may be what corrects it."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:
-        return files.parse_table(text, file)
+        return files.parse_table(text, file)  # Raises the error that names the file.
 
 
 def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Table:
@@ -98,17 +115,23 @@ def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Tab
 
 
 def _is_another_model(profile: files.Table, stored: files.Table) -> bool:
-    named = {key: profile[key] for key in ("provider", "model") if key in profile}
-    return "provider" in named and any(stored.get(key) != value for key, value in named.items())
+    if "provider" not in profile:
+        return False
+    if profile["provider"] != stored.get("provider"):
+        return True
+    return "model" in profile and profile["model"] != stored.get("model")
 
 
-def _up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, files.Table]:
+def _tables_up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, files.Table]:
+    """The tables of the files that are weaker than `file`, and then `table` as its own."""
     every = files.config_files(folder)
     return {each: files.read_table(each) for each in every[: every.index(file)]} | {file: table}
 
 
-def _own_values(file: Path, before: files.Table, changes: files.Table, after: files.Table) -> files.Table:
-    """A table that also holds somebody else's untrusted key stays untrusted."""
+def _values_to_trust(
+    file: Path, before: files.Table, changes: files.Table, after: files.Table
+) -> files.Table:
+    """The values that this edit wrote. A table that also holds another's untrusted key is left out."""
     given, stored = guarded_values(changes), guarded_values(after)
     # A malformed table that the edit corrected vouches for nothing.
     tables = {key: value for key, value in before.items() if isinstance(value, dict)}

@@ -1,7 +1,9 @@
 """Finds, reads and overlays the configuration files."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -24,41 +26,57 @@ def global_file() -> Path:
 def named_file() -> Path | None:
     """The file that ROLEMUX_CONFIG names, which then is the only one read and written."""
     name = os.environ.get("ROLEMUX_CONFIG")
-    return Path(os.path.expanduser(name)).absolute() if name else None
+    if not name:
+        return None
+    return Path(os.path.expanduser(name)).absolute()
 
 
 def config_files(folder: Path) -> list[Path]:
     """The files that apply in `folder`, the weakest first. They need not exist."""
     if named := named_file():
         return [named]
-    root = checkout_root(folder)
-    return [global_file(), root / PROJECT_FILE_NAME] if root else [global_file()]
+    if root := checkout_root(folder):
+        return [global_file(), root / PROJECT_FILE_NAME]
+    return [global_file()]
 
 
 def needs_trust(file: Path, folder: Path) -> bool:
+    """Whether `file` lies in the checkout around `folder`, where somebody else may have written it."""
     root = checkout_root(folder)
     return root is not None and file != global_file() and file.parent.resolve().is_relative_to(root.resolve())
 
 
 def parse_table(text: str, source: object) -> Table:
+    """The validated settings in a TOML text. `source` names the text in an error."""
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        # An example copied from a web page brings these along, and they look like any space.
-        hint = (
-            " It holds no-break spaces where TOML wants plain ones." if "\N{NO-BREAK SPACE}" in text else ""
-        )
+        hint = _odd_character_hint(text, error)
         message = f"{source} is not valid TOML: {error}.{hint} Correct it and run the command again."
         raise RoleMuxError("BAD_CONFIG", message) from None
     validated(table, ConfigFile, source)
     return table
 
 
+def _odd_character_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Names the character at an error if it is not ASCII. A no-break space or a curly quote looks right."""
+    place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+    if place is None:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    character = line[int(place[2]) - 1 :][:1]
+    if character.isascii():
+        return ""
+    return f" The character there is a {unicodedata.name(character, 'control character').lower()}."
+
+
 def read_table(file: Path) -> Table:
-    if file.name == PROJECT_FILE_NAME and file.exists() and not file.is_file():
+    if not file.exists():
+        return {}
+    if file.name == PROJECT_FILE_NAME and not file.is_file():
         # A cloned link to a device would never finish reading.
         raise RoleMuxError("BAD_CONFIG", f"{file} is not a plain file. Remove it, or replace it with one.")
-    return parse_table(read_text(file), file) if file.exists() else {}
+    return parse_table(read_text(file), file)
 
 
 def load_config(folder: Path) -> Config:
@@ -66,7 +84,10 @@ def load_config(folder: Path) -> Config:
 
 
 def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
-    """Without a `folder` trust is not judged, so the result may be checked but never acted on."""
+    """The configuration that results from laying each table over those before it.
+
+    Without a `folder` trust is not judged, so the result may be checked but never acted on.
+    """
     merged: Table = {}
     origins: dict[str, Path] = {}
     project_file, untrusted = None, frozenset[str]()
@@ -91,16 +112,20 @@ def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
 
 
 def _without(table: Table, dotted_keys: frozenset[str]) -> Table:
-    def kept(key: str, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        return {name: item for name, item in value.items() if f"{key}.{name}" not in dotted_keys}
-
-    return {key: kept(key, value) for key, value in table.items() if key not in dotted_keys}
+    kept = {}
+    for key, value in table.items():
+        if key in dotted_keys:
+            continue
+        if isinstance(value, dict):
+            value = {name: item for name, item in value.items() if f"{key}.{name}" not in dotted_keys}
+        kept[key] = value
+    return kept
 
 
 def _merged(below: Table, above: Table) -> Table:
-    return below | {
-        key: _merged(below.get(key, {}), value) if isinstance(value, dict) else value
-        for key, value in above.items()
-    }
+    merged = dict(below)
+    for key, value in above.items():
+        if isinstance(value, dict):
+            value = _merged(below.get(key, {}), value)
+        merged[key] = value
+    return merged

@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from rolemux.config.disk import read_text
 from rolemux.config.schema import ChatMode, Text, ToolSettings, Url
 from rolemux.config.validation import validated
+from rolemux.config.yaml_text import BadYaml, parse_yaml
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.roles import ModelName, Positive, Temperature, Word
 
@@ -47,33 +48,23 @@ def home_mrx_file() -> Path:
 
 
 def read_mrx(file: Path) -> MrxFile:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    # An example copied from a web page brings no-break spaces along.
-    text = read_text(file).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        data = YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError, TypeError) as error:
-        message = f"{file} is not valid YAML{_fault(error)}. Correct it and run the command again."
+        data = parse_yaml(read_text(file))
+    except BadYaml as error:
+        message = f"{file} is {error}. Correct it and run the command again."
         raise RoleMuxError("BAD_CONFIG", message) from None
     return validated(_without_blanks(data or {}), MrxFile, file)
 
 
-def _fault(error: Exception) -> str:
-    """Where and what. The parser's own message quotes the file, which may hold a key."""
-    mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or ""
-    if "'\\t'" in problem:
-        problem = "indent with spaces, not tabs"
-    problem = re.sub(r" with value .*| '[^']{16,}'", "", problem, flags=re.DOTALL)
-    return f" at line {mark.line + 1}: {problem}" if mark else ""
-
-
 def _without_blanks(value: Any, depth: int = 3) -> Any:
-    """A key with nothing after it, or with all its lines commented out, is not set."""
+    """`value` without the keys that have nothing after them, or only lines that are commented out."""
     if not isinstance(value, dict) or not depth:
         return value
-    return {key: _without_blanks(item, depth - 1) for key, item in value.items() if not _is_blank(key, item)}
+    kept = {}
+    for key, item in value.items():
+        if not _is_blank(key, item):
+            kept[key] = _without_blanks(item, depth - 1)
+    return kept
 
 
 def _is_blank(key: object, value: object) -> bool:
@@ -83,7 +74,9 @@ def _is_blank(key: object, value: object) -> bool:
 
 def is_loopback(url: str) -> bool:
     found = _PLAIN_HOST.match(url)
-    host = (found[1] or found[2]).lower() if found else ""
+    if found is None:
+        return False
+    host = (found[1] or found[2]).lower()
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -92,8 +85,11 @@ def is_loopback(url: str) -> bool:
 
 def guarded_mrx_values(settings: MrxFile) -> dict[str, object]:
     """The values that run a command, redirect a request or choose a file to write. No key is among them."""
-    tools = structs.asdict(settings.tools)
-    values: dict[str, object] = {f"tools.{key}": True for key in ("shell", "web_fetch_private") if tools[key]}
+    values: dict[str, object] = {}
+    if settings.tools.shell:
+        values["tools.shell"] = True
+    if settings.tools.web_fetch_private:
+        values["tools.web_fetch_private"] = True
     if settings.session_db_path != DEFAULT_DATABASE:
         values["session_db_path"] = settings.session_db_path
     for role, model in settings.models.items():
@@ -117,5 +113,6 @@ def foreign_mrx_file(folder: Path) -> Path | None:
 def guarded_mrx_files(folder: Path) -> dict[Path, dict[str, object]]:
     """Each mrx file of `folder` that has values which need trust, with those values."""
     file = foreign_mrx_file(folder)
-    values = guarded_mrx_values(read_mrx(file)) if file else {}
-    return {file: values} if file and values else {}
+    if file and (values := guarded_mrx_values(read_mrx(file))):
+        return {file: values}
+    return {}

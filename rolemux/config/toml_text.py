@@ -17,6 +17,8 @@ Keys = tuple[str, ...]
 
 
 class _Statement(Struct):
+    """A header, an assignment, a comment or a blank line, with the table that it stands in."""
+
     text: str
     table: Keys
     key: Keys = ()
@@ -46,23 +48,28 @@ def patched(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
 
 
 def rewritten(text: str, wanted: Mapping[str, Any]) -> str:
-    """Valid TOML `text`, changed no more than it takes to hold `wanted`."""
-    newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    """Valid TOML `text` with LF line ends, changed no more than it takes to hold `wanted`."""
     for keys, value in _differences(tomllib.loads(text), wanted, ()):
-        text = _with(list(_statements(text if text[-1:] in "\n" else text + newline)), keys, value, newline)
+        if text and not text.endswith("\n"):
+            text += "\n"
+        text = _set_value(list(_statements(text)), keys, value)
     return text
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], at: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Each key to set, with its value, or with None if it is to be removed."""
     for key, value in new.items():
         if isinstance(value, dict):
-            is_table = isinstance(old.get(key, {}), dict)
-            if not is_table:
+            old_table = old.get(key, {})
+            if not isinstance(old_table, dict):
                 yield (*at, key), None
-            yield from _differences(old.get(key, {}) if is_table else {}, value, (*at, key))
+                old_table = {}
+            yield from _differences(old_table, value, (*at, key))
         elif repr(old.get(key)) != repr(value):  # True equals 1.
             yield (*at, key), value
-    yield from (((*at, key), None) for key in old if key not in new)
+    for key in old:
+        if key not in new:
+            yield (*at, key), None
 
 
 def _statements(text: str) -> Iterator[_Statement]:
@@ -74,15 +81,21 @@ def _statements(text: str) -> Iterator[_Statement]:
             parsed = tomllib.loads(lines)
         except tomllib.TOMLDecodeError:
             continue  # The value goes on.
-        is_header = lines.lstrip().startswith("[")
-        table = _only_path(parsed) if is_header else table
-        yield _Statement(lines, table, _key_of(lines) if parsed and not is_header else ())
+        key: Keys = ()
+        if lines.lstrip().startswith("["):
+            table = _only_path(parsed)
+        elif parsed:
+            key = _key_of(lines)
+        yield _Statement(lines, table, key)
         lines = ""
 
 
 def _only_path(parsed: Any) -> Keys:
-    key = next(iter(parsed), None) if isinstance(parsed, dict) else None
-    return () if key is None else (key, *_only_path(parsed[key]))
+    """The keys that lead through nested tables of one key each."""
+    if not (parsed and isinstance(parsed, dict)):
+        return ()
+    key = next(iter(parsed))
+    return (key, *_only_path(parsed[key]))
 
 
 def _key_of(assignment: str) -> Keys:
@@ -92,24 +105,28 @@ def _key_of(assignment: str) -> Keys:
     return ()
 
 
-def _with(statements: list[_Statement], keys: Keys, value: Any, newline: str) -> str:
+def _set_value(statements: list[_Statement], keys: Keys, value: Any) -> str:
+    """The text of `statements` with `value` at `keys`. None removes the key."""
     holder = next((each for each in statements if each.key and keys[: len(each.keys)] == each.keys), None)
     if holder and len(holder.table) < len(keys) and (value is not None or holder.keys != keys):
         holder.text = _reassigned(holder, keys[len(holder.keys) :], value)
         return "".join(each.text for each in statements)
-    gone = [at for at, each in enumerate(statements) if not each.is_remark and each.keys[: len(keys)] == keys]
-    kept = [each for at, each in enumerate(statements) if at not in gone]
+    kept, removed_at = [], []
+    for at, statement in enumerate(statements):
+        if not statement.is_remark and statement.keys[: len(keys)] == keys:
+            removed_at.append(at)
+        else:
+            kept.append(statement)
     texts = [each.text for each in kept]
-    if gone and _is_tables(value) and len(keys) == 1:
-        texts.insert(gone[0], tomlkit.dumps({keys[0]: value}).replace("\n", newline))
+    if removed_at and _is_array_of_tables(value) and len(keys) == 1:
+        texts.insert(removed_at[0], tomlkit.dumps({keys[0]: value}))
     elif value is not None:
-        at, addition = _addition(kept, keys, value)
-        texts.insert(at, addition.replace("\n", newline))
+        texts.insert(*_addition(kept, keys, value))
     return "".join(texts)
 
 
 def _reassigned(statement: _Statement, inner: Keys, value: Any) -> str:
-    """`inner` leads into the statement's value, which then is an inline table."""
+    """The statement's text with a new value. `inner` leads into its value, if that is an inline table."""
     document = tomlkit.parse(statement.text)
     *parents, last = statement.key + inner
     table: Any = document
@@ -140,11 +157,11 @@ def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int
         for at, each in real
         if len(each.table) <= len(parent) and each.keys[: len(parent)] == parent
     ]
-    if beside and not _is_tables(value):
+    if beside and not _is_array_of_tables(value):
         at, last = beside[-1]
         indent = last.text.removesuffix(last.text.lstrip())
         return at + 1, f"{indent}{_assignment(keys[len(last.table) :], value)}"
-    if not parent and not _is_tables(value):
+    if not parent and not _is_array_of_tables(value):
         at = real[0][0] if real else len(statements)
         while real and at and statements[at - 1].text.strip():
             at -= 1  # The comments right above a header are its own.
@@ -155,7 +172,7 @@ def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int
     return at, f"\n{text}" if at and statements[at - 1].text.strip() else text
 
 
-def _is_tables(value: Any) -> bool:
+def _is_array_of_tables(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 

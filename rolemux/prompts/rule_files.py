@@ -1,23 +1,22 @@
 """The formats in which a repository states its rules for coding agents."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
+
+from rolemux.config.yaml_text import split_front_matter
+from rolemux.text import decode_leniently
 
 FOR_EVERY_ROLE = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md")
 FOR_REVIEWERS = "REVIEW.md"
 # Folders of rules, with the ending of a rule's name.
 COLLECTIONS = {".claude/rules": ".md", ".github/instructions": ".instructions.md"}
 
-_MOST_PATTERNS, _MOST_CHOICES = 200, 10
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_MOST_PATTERNS = 200
 _CODE = re.compile(
     r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE
 )
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s#])+)")
-_WORD = re.compile(r"(?:\{[^{}]*\}|[^\s,\"'{}\[\]]|\[[\w.]*\](?=/))+")
-_CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
 class RuleFile(Struct, frozen=True):
@@ -37,46 +36,52 @@ class RuleFile(Struct, frozen=True):
     def only_imports(self) -> bool:
         return not _IMPORT.sub("", self.text).strip()
 
+    @property
+    def is_garbled(self) -> bool:
+        """Whether the file has bytes that are not UTF-8. A file that was cut may end in half a character."""
+        return "\ufffd" in self.text[:-1]
+
 
 def parse_rule_file(data: bytes) -> RuleFile:
-    """Reads the front matter loosely, since a bare `**/*.ts`, as people write it, is not YAML."""
-    text = "\n".join(data.decode("utf-8-sig", errors="replace").replace("\0", "").splitlines())
-    head = _FRONT_MATTER.match(text)
-    if not head or not re.search(r"^[\w-]+:", head[1] or "", re.MULTILINE):
-        return RuleFile(text.strip())
-    excluded = _values(head[1], "excludeAgent")
+    """Reads a rule. A bad byte is no error: rules come from a task's base, which nobody can correct."""
+    front_matter, text = split_front_matter(decode_leniently(data).replace("\0", ""))
+    excluded = re.findall(r"[\w-]+", " ".join(front_matter.values("excludeAgent")))
     return RuleFile(
-        text[head.end() :].strip(),
-        _patterns(_values(head[1], "paths|applyTo")),
-        for_authors=not {"coding-agent", "cloud-agent"}.intersection(excluded),
+        text.strip(),
+        _patterns(front_matter.values("paths") + front_matter.values("applyTo")),
+        for_authors="coding-agent" not in excluded and "cloud-agent" not in excluded,
         for_reviewers="code-review" not in excluded,
     )
 
 
-def _values(front_matter: str, key: str) -> list[str]:
-    """Those of a key, whether they are a list or are joined by commas."""
-    found = re.search(rf"^(?:{key}) *:(.*(?:\n(?:[ \t-].*)?$)*)", front_matter, re.MULTILINE)
-    words = _WORD.findall(re.sub(r"\s#.*", "", found[1])) if found else []
-    return [word for word in words if word not in ("-", ">", "|", ">-", "|-")]
-
-
 def _patterns(values: list[str]) -> tuple[str, ...]:
-    """None at all, so that the rule holds everywhere, if they are too many to weigh."""
-    if any(value.count("{") > _MOST_CHOICES for value in values):
-        return ()
+    """The globs in `values`, from the rule's folder. Empty, for every file, if there are too many."""
     patterns = []
-    for pattern in (each.removeprefix("./") for value in values for each in _expanded(value)):
-        # As in .gitignore, a pattern with no slash holds in every folder.
-        patterns.append(pattern.strip("/") if "/" in pattern else f"**/{pattern}")
-        if len(patterns) > _MOST_PATTERNS or not pattern.strip("*/"):
+    for glob in _expand(values):
+        glob = glob.strip(" \"'").removeprefix("./")
+        if not glob:
+            continue
+        if not glob.strip("*/"):
             return ()
+        if "/" in glob:
+            patterns.append(glob.strip("/"))
+        else:
+            # As in .gitignore, a pattern with no slash holds in every folder.
+            patterns.append(f"**/{glob}")
     return tuple(patterns)
 
 
-def _expanded(pattern: str) -> Iterator[str]:
-    found = _CHOICE.search(pattern)
-    if found is None:
-        yield pattern
-        return
-    for choice in found[1].split(","):
-        yield from _expanded(pattern[: found.start()] + choice.strip() + pattern[found.end() :])
+def _expand(values: list[str]) -> list[str]:
+    """Splits `values` at commas and line ends, and expands their braces. Empty if that gives too many."""
+    if not values:
+        return []
+    import bracex
+
+    joined = re.sub(r"\s*[,\n]\s*", ",", ",".join(values).strip())
+    if joined.startswith("[") and joined.endswith("]"):
+        joined = joined[1:-1]  # A list of bare globs, which YAML could not read.
+    try:
+        # Within one more pair of braces, the outer commas part the globs.
+        return bracex.expand(f"{{{joined},}}", limit=_MOST_PATTERNS)
+    except (bracex.ExpansionLimitException, RecursionError):
+        return []

@@ -19,14 +19,17 @@ def role_text(name: str) -> str:
 @cache
 def _fragments() -> dict[str, Template]:
     _, *parts = re.split(r"^=== (\S+)$", role_text("turns.txt"), flags=re.MULTILINE)
-    return {name: Template(body.strip()) for name, body in zip(parts[::2], parts[1::2], strict=True)}
+    names, bodies = parts[::2], parts[1::2]
+    return {name: Template(body.strip()) for name, body in zip(names, bodies, strict=True)}
 
 
 def fragment(name: str, /, **values: object) -> str:
+    """The section `name` of turns.txt, with `values` filled in."""
     return _fragments()[name].substitute(values)
 
 
 def reply_schema(role: Role | Judge) -> dict[str, Any]:
-    """A file, like the prompts, since models read it. A test holds it to `tasks/reply_forms.py`."""
-    schema: dict[str, Any] = json.loads(role_text(f"{'reviewer' if role in REVIEWERS else role}.schema.json"))
+    """The JSON schema of a role's reply. A test holds each file to `tasks/reply_forms.py`."""
+    name = "reviewer" if role in REVIEWERS else role
+    schema: dict[str, Any] = json.loads(role_text(f"{name}.schema.json"))
     return schema

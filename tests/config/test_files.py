@@ -78,7 +78,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ('[github]\napi_url = "https://[your-host]/api/v3"', "api_url must be an address such as"),
         ('[github]\nrepository = "name"', 'must be of the form "owner/name"'),
         ("pxpipe = yes", "is not valid TOML: Invalid value (at"),
-        ("pxpipe =\N{NO-BREAK SPACE}true", "no-break spaces"),
+        ("pxpipe =\N{NO-BREAK SPACE}true", "no-break space"),
+        ("checks = [“make”]", "left double quotation mark"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_nearest_spelling(tmp_path, text, said):
