@@ -24,12 +24,16 @@ def client_options(url: str) -> dict[str, Any]:
 
 
 def certificates() -> ssl.SSLContext:
+    """The certificates to trust: the system's, and those that curl's and requests' variables name."""
     variable = "SSL_CERT_FILE"
     try:
         context = httpx2.create_ssl_context()
         for variable in _MORE_CERTIFICATES:
             if path := os.environ.get(variable):
-                context.load_verify_locations(**{"capath" if os.path.isdir(path) else "cafile": path})
+                if os.path.isdir(path):
+                    context.load_verify_locations(capath=path)
+                else:
+                    context.load_verify_locations(cafile=path)
     except OSError as error:
         message = f"Cannot read the certificates in {variable}: {error.strerror}. Point it at a PEM file."
         raise RoleMuxError("BAD_CONFIG", message) from None
@@ -51,7 +55,7 @@ def obstacle(url: str, error: BaseException | None) -> str:
 
 
 def _proxy(url: str) -> httpx2.Proxy | None:
-    if _is_this_machine(url) or not getproxies():
+    if is_this_machine(url) or not getproxies():
         return None
     # Slow to import, but unlike httpx2 it knows address ranges in no_proxy, and macOS's exceptions.
     from requests.utils import get_environ_proxies, select_proxy
@@ -69,7 +73,7 @@ def _proxy(url: str) -> httpx2.Proxy | None:
         raise RoleMuxError("BAD_CONFIG", message) from None
 
 
-def _is_this_machine(url: str) -> bool:
+def is_this_machine(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     try:
         address = ipaddress.ip_address(host)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -27,6 +28,8 @@ _GH_SECONDS = 15
 
 
 class Target(NamedTuple):
+    """The repository on GitHub that pull requests go to, and the remote that branches are pushed to."""
+
     host: str
     api_url: str
     repository: str
@@ -43,7 +46,14 @@ class Token(NamedTuple):
         return f"the token from {self.source}"
 
 
+class _Place(NamedTuple):
+    host: str
+    name: str
+
+
 class GitHubStatus(NamedTuple):
+    """What `doctor` says about GitHub."""
+
     host: str = ""
     repository: str = ""
     token_source: str = ""
@@ -69,21 +79,24 @@ def find_target(repo: Repository, config: Config) -> Target:
     if not (urls := remote_urls(repo, remote)):
         message = f"This repository has no remote {remote}. Add it, or name another in github.remote."
         raise RoleMuxError("NO_GITHUB", message)
-    places = [place for url in urls if (place := _host_and_name(url))]
+    places = _places(urls)
+    first_name = places[0].name if places else None
     if settings.api_url:
         api_url = settings.api_url.rstrip("/")
         host = _host_of_api(api_url)
-        named = next((name for at, name in places if at == host), places[0][1] if places else None)
+        named = next((place.name for place in places if place.host == host), first_name)
+    elif chosen := next((place for place in places if _may_get_token(place.host)), None):
+        host, api_url, named = chosen.host, _api_of(chosen.host), chosen.name
     else:
-        host, named = next(((at, name) for at, name in places if _is_chosen(at)), (_usual_host(), None))
-        # An SSH alias hides the host, but still tells a fork from the repository that is configured.
-        named = named or (places[0][1] if places and settings.repository else None)
+        host = _usual_host()
         api_url = _api_of(host)
+        # An SSH alias hides the host, but still tells a fork from the repository that is configured.
+        named = first_name if settings.repository else None
     if repository := settings.repository or named:
         return Target(host, api_url, repository, remote, named)
     message = f'The remote {remote} is not on GitHub. If it is, set github.repository = "owner/name"'
     if places:
-        message += f"; for GitHub Enterprise run `gh auth login -h {places[0][0]}` or set github.api_url"
+        message += f"; for GitHub Enterprise run `gh auth login -h {places[0].host}` or set github.api_url"
     raise RoleMuxError("NO_GITHUB", f"{message}.")
 
 
@@ -98,7 +111,7 @@ def find_numbered(repo: Repository, config: Config, typed: str, flag: str) -> tu
     config.require("github")
     host, settings = found["host"].lower(), config.values.github
     is_configured = settings.api_url and _host_of_api(settings.api_url) == host
-    if not re.fullmatch(r"[a-z0-9][a-z0-9.:-]*", host) or not (is_configured or _is_chosen(host)):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.:-]*", host) or not (is_configured or _may_get_token(host)):
         message = f"{host[:100]!r} is no GitHub of yours. Log in to it with `gh`, or set github.api_url."
         raise RoleMuxError("NO_GITHUB", message)
     api_url = settings.api_url.rstrip("/") if settings.api_url and is_configured else _api_of(host)
@@ -110,7 +123,7 @@ def address_of(repo: Repository, target: Target) -> str:
     fork = target.remotes_repository
     if fork is None or fork.lower() == target.repository.lower():
         return target.remote
-    url = next(url for url in remote_urls(repo, target.remote) if _host_and_name(url))
+    url = next(url for url in remote_urls(repo, target.remote) if _REMOTE_URL.fullmatch(url))
     return target.repository.join(url.rsplit(fork, 1))
 
 
@@ -128,13 +141,20 @@ def find_token(target: Target) -> Token:
     return token
 
 
-def _host_and_name(url: str) -> tuple[str, str] | None:
-    if not (found := _REMOTE_URL.fullmatch(url)):
-        return None
-    # An SSH port says nothing about where the API listens.
-    port = found["port"] if found["port"] and found["scheme"].lower() == "https" else ""
-    host = found["host"].lower().removeprefix("www.") + ("" if port == ":443" else port)
-    return "github.com" if host == "ssh.github.com" else host, found["name"]
+def _places(urls: Iterable[str]) -> list[_Place]:
+    """The host and the repository in each URL that has both."""
+    places = []
+    for url in urls:
+        if not (found := _REMOTE_URL.fullmatch(url)):
+            continue
+        host = found["host"].lower().removeprefix("www.")
+        # An SSH port says nothing about where the API listens.
+        if found["port"] not in (None, ":443") and found["scheme"].lower() == "https":
+            host += found["port"]
+        if host == "ssh.github.com":
+            host = "github.com"
+        places.append(_Place(host, found["name"]))
+    return places
 
 
 def _host_of_api(api_url: str) -> str:
@@ -154,20 +174,23 @@ def _usual_host() -> str:
     return os.environ.get("GH_HOST", "").strip().lower() or "github.com"
 
 
-def _is_chosen(host: str) -> bool:
-    """A remote's URL alone does not earn a host the user's token: it could be any git server."""
+def _may_get_token(host: str) -> bool:
+    """Whether the user chose this host. A remote's URL alone could name any git server."""
     return _is_cloud(host) or host == _usual_host() or _from_gh(host) is not None
 
 
 def _from_variables(names: tuple[str, ...]) -> Token | None:
-    return next((Token(value, name) for name in names if (value := os.environ.get(name, "").strip())), None)
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return Token(value, name)
+    return None
 
 
 def _from_gh(host: str) -> Token | None:
-    """Only a stored login: with the variables set, gh would answer with them for any host."""
-    env = {
-        name: value for name, value in os.environ.items() if name not in _CLOUD_VARIABLES + _SERVER_VARIABLES
-    }
+    """The login that gh has stored. With the variables set, it would answer with them for any host."""
+    env = dict(os.environ)
+    for name in _CLOUD_VARIABLES + _SERVER_VARIABLES:
+        env.pop(name, None)
     try:
         done = subprocess.run(
             ["gh", "auth", "token", "--hostname", host],
@@ -179,4 +202,6 @@ def _from_gh(host: str) -> Token | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     value = done.stdout.decode(errors="replace").strip()
-    return Token(value, "gh") if value and not done.returncode else None
+    if done.returncode or not value:
+        return None
+    return Token(value, "gh")

@@ -1,107 +1,99 @@
-"""Requests to GitHub through PyGithub, with failures as errors that say what to do.
+"""The PyGithub client, with failures as errors that say what to do.
 
-PyGithub's own retries are off: they send a POST up to 11 times, and sleep for as long as an hour. Replies are
-read as plain JSON, since its objects fetch themselves again for each field that is absent.
+Two of its parts are replaced. Its retries send a POST up to 11 times, and sleep for as long as an hour. Its
+transport ignores the system's certificates, and sends requests for this machine to a proxy.
 """
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from functools import partial
 from time import sleep, time
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 from github import Auth, Github, GithubException, RateLimitExceededException
+from github.GithubObject import CompletableGithubObject, GithubObject
+from github.Requester import HTTPSRequestsConnectionClass, Requester, RequestsResponse
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import Target, Token
-from rolemux.github.connection import connect_to
-from rolemux.network import obstacle
+from rolemux.network import client_options, obstacle
 from rolemux.outcome import RetryAt
 from rolemux.text import one_line
 
 T = TypeVar("T")
-PAUSES = (0.5, 1.5)
-"""Seconds before the second and the third attempt at a request that is safe to repeat."""
+BACKOFF = wait_exponential(multiplier=0.5)
+_ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 5
-_PAGE_SIZE = 100
 
 
 class GitHubError(RoleMuxError):
-    def __init__(self, code: str, message: str, status: int = 0, retry_at: str | None = None) -> None:
+    """A request that failed. `status` is GitHub's HTTP status, and `wait` the seconds of a rate limit."""
+
+    def __init__(self, code: str, message: str, status: int = 0, wait: float = 0) -> None:
+        retry_at = None
+        if wait:
+            retry_at = datetime.fromtimestamp(time() + wait, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            message += f" Try again after {retry_at}."
         retryable = code in ("GITHUB_UNAVAILABLE", "RATE_LIMITED")
         super().__init__(code, message, exit_code=EXIT_FAILED, retryable=retryable, result=RetryAt(retry_at))
-        self.status = status
+        self.status, self.wait = status, wait
 
 
 class Api:
+    """One host's client. Its objects are lazy: each request is made in one of the methods below."""
+
     def __init__(self, target: Target, token: Token) -> None:
         self.host, self._url, self._token = target.host, target.api_url, token
-        connect_to(target.api_url)
-        self._requester = Github(
+        _use_our_transport(target.api_url)
+        self.github = Github(
             auth=Auth.Token(token.value),
             base_url=target.api_url,
+            lazy=True,
+            per_page=100,
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
-        ).requester
+        )
 
-    def get(self, path: str, shape: type[T]) -> T:
-        return self._ask(shape, lambda: self._requester.requestJsonAndCheck("GET", path))[1]
+    def read(self, lazy: CompletableGithubObject, shape: type[T]) -> T:
+        """Fetches an object, and checks it against `shape`."""
+        return self.send(lambda: as_struct(lazy.complete(), shape))
 
-    def every(self, path: str, shape: type[list[T]], **filters: str) -> Iterator[T]:
-        """Counts the pages itself, so that no link in a reply decides where the token goes."""
-        for page in itertools.count(1):
-            query = {**filters, "per_page": _PAGE_SIZE, "page": page}
-            headers, items = self._ask(
-                shape, partial(self._requester.requestJsonAndCheck, "GET", path, query)
-            )
-            yield from items
-            if not items or 'rel="next"' not in headers.get("link", ""):
-                return
+    def read_all(self, pages: Iterable[GithubObject], shape: type[T]) -> list[T]:
+        """Fetches every page of a list, and checks each item against `shape`."""
+        return self.send(lambda: [as_struct(item, shape) for item in pages])
 
-    def query(self, text: str, shape: type[T], **variables: object) -> T:
-        return self._ask(shape, lambda: self._requester.graphql_query(text, variables))[1]
+    def send(self, request: Callable[[], T]) -> T:
+        """Makes a request that is safe to repeat, and repeats it after a brief failure."""
+        retrying = Retrying(
+            retry=retry_if_exception(_is_brief),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=_pause,
+            sleep=sleep,
+            reraise=True,
+        )
+        return retrying(lambda: self.send_once(request))
 
-    def patch(self, path: str, shape: type[T], **fields: object) -> T:
-        return self._ask(shape, lambda: self._requester.requestJsonAndCheck("PATCH", path, input=fields))[1]
-
-    def post(self, path: str, shape: type[T], **fields: object) -> T:
-        """Sent once: a request that seems to have failed may have been carried out."""
-        send = partial(self._requester.requestJsonAndCheck, "POST", path, input=fields)
-        return self._ask(shape, send, repeatable=False)[1]
-
-    def _ask(
-        self, shape: type[T], send: Callable[[], tuple[dict[str, Any], Any]], *, repeatable: bool = True
-    ) -> tuple[dict[str, Any], T]:
-        pauses = list(PAUSES) if repeatable else []
-        while True:
-            wait = 0.0
-            try:
-                headers, reply = send()
-                return headers, msgspec.convert(reply, shape)
-            except GithubException as refusal:
-                wait = _seconds_to_wait(refusal)
-                error = self._rate_limited(wait) if wait else self._refused(refusal)
-            except (OSError, httpx2.RequestError) as trouble:
-                remedy = obstacle(self._url, trouble) or "Check the network."
-                message = f"{self.host} cannot be reached ({type(trouble).__name__}). {remedy}"
-                error = GitHubError("GITHUB_UNAVAILABLE", message)
-            except (ValueError, RuntimeError, TypeError) as oddity:
-                message = f"{self.host} does not answer as GitHub does ({self._quoted(oddity)})."
-                error = GitHubError("GITHUB_REFUSED", f"{message} Check github.api_url.")
-            if not (error.retryable and pauses) or wait > _LONGEST_WAIT_SECONDS:
-                raise error
-            sleep(max(pauses.pop(0), wait))
-
-    def _rate_limited(self, wait: float) -> GitHubError:
-        retry_at = datetime.fromtimestamp(time() + wait, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        message = f"The rate limit of {self.host} is used up. Try again after {retry_at}."
-        return GitHubError("RATE_LIMITED", message, retry_at=retry_at)
+    def send_once(self, request: Callable[[], T]) -> T:
+        """Makes a request once. This is for a POST, which may have been carried out though it failed."""
+        try:
+            return request()
+        except GithubException as refusal:
+            raise self._refused(refusal) from None
+        except (OSError, httpx2.RequestError) as trouble:
+            remedy = obstacle(self._url, trouble) or "Check the network."
+            message = f"{self.host} cannot be reached ({type(trouble).__name__}). {remedy}"
+            raise GitHubError("GITHUB_UNAVAILABLE", message) from None
+        except (ValueError, RuntimeError, TypeError, LookupError, AttributeError, AssertionError) as oddity:
+            message = f"{self.host} does not answer as GitHub does ({self._quoted(oddity)})."
+            raise GitHubError("GITHUB_REFUSED", f"{message} Check github.api_url.") from None
 
     def _refused(self, refusal: GithubException) -> GitHubError:
+        if wait := _seconds_to_wait(refusal):
+            return GitHubError("RATE_LIMITED", f"The rate limit of {self.host} is used up.", wait=wait)
         status = refusal.status
         if status >= 500:
             return GitHubError("GITHUB_UNAVAILABLE", f"{self.host} failed with {status}. Try again.", status)
@@ -117,6 +109,44 @@ class Api:
         return one_line(str(said).replace(self._token.value, "***"), 400).rstrip(".")
 
 
+def as_struct(fetched: GithubObject, shape: type[T]) -> T:
+    """The JSON that an object was made from, checked against `shape`.
+
+    Its attributes check nothing, and like its own `raw_data` they fetch each item of a list again.
+    """
+    if isinstance(fetched, CompletableGithubObject):
+        return msgspec.convert(super(CompletableGithubObject, fetched).raw_data, shape)
+    return msgspec.convert(fetched.raw_data, shape)
+
+
+def _use_our_transport(api_url: str) -> None:
+    """Sends every request of later PyGithub clients to the host of `api_url`, whatever a reply links to."""
+    client = httpx2.Client(**client_options(api_url))
+    api = urlsplit(api_url)
+    origin = f"{api.scheme}://{api.netloc.rpartition('@')[2]}"
+
+    class Connection(HTTPSRequestsConnectionClass):
+        def getresponse(self) -> RequestsResponse:
+            # Without its slash, a link's path could run on from the host's name.
+            url = f"{origin}/{self.url.removeprefix('/')}"
+            response = client.request(
+                self.verb, url, headers=self.headers, content=self.input, timeout=self.timeout
+            )
+            return RequestsResponse(cast(Any, response))
+
+    Requester.injectConnectionClasses(cast(Any, Connection), Connection)
+
+
+def _is_brief(error: BaseException) -> bool:
+    return isinstance(error, GitHubError) and error.retryable and error.wait <= _LONGEST_WAIT_SECONDS
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    assert isinstance(error, GitHubError)
+    return max(BACKOFF(state), error.wait)
+
+
 def _seconds_to_wait(refusal: GithubException) -> float:
     """How long a rate limit lasts; 0 for any other refusal."""
     headers: Mapping[str, str] = refusal.headers or {}
@@ -128,10 +158,13 @@ def _seconds_to_wait(refusal: GithubException) -> float:
         return max(int(after), 1)
     if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time(), 1)
-    return 60 if refusal.status == 429 or isinstance(refusal, RateLimitExceededException) else 0
+    if refusal.status == 429 or isinstance(refusal, RateLimitExceededException):
+        return 60
+    return 0
 
 
 def _explanation(reply: object) -> str:
+    """GitHub's reason for a refusal, with the details that it lists."""
     if not isinstance(reply, dict):
         return str(reply or "no reason given")
     details = map(_explanation, reply.get("errors") or ())

@@ -1,7 +1,7 @@
 """Reads a pull request's three kinds of comment, and who may write to its repository."""
 
 from collections.abc import Iterator
-from urllib.parse import quote
+from functools import partial
 
 from msgspec import Struct, ValidationError, convert
 
@@ -32,6 +32,8 @@ class User(Struct):
 
 
 class Post(Struct, kw_only=True):
+    """Anything that somebody wrote on GitHub: an issue, a comment or a review."""
+
     id: int
     body: str | None = None
     user: User | None = None
@@ -62,10 +64,6 @@ class _Inline(Post):
     original_start_line: int | None = None
 
 
-class _Permission(Struct):
-    permission: str
-
-
 class _Id(Struct, rename="camel"):
     full_database_id: int | str | None = None
     database_id: int | None = None
@@ -91,42 +89,40 @@ class _Threads(Struct, rename="camel"):
 
 
 def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
-    """All of them, each time: neither ids nor times say what is new, as a review can be submitted late."""
-    api, path = pulls.api, f"{pulls.path}/pulls/{pull.number}"
-    for post in api.every(f"{pulls.path}/issues/{pull.number}/comments", list[Post]):
+    """Every comment of a pull request. Neither ids nor times say what is new: a review can come late."""
+    api, github_pull = pulls.api, pulls.github_pull(pull.number)
+    for post in api.read_all(pulls.github_repo.get_issue(pull.number).get_comments(), Post):
         yield _comment("conversation", post, "in the conversation")
     # Before the reviews, so that a review begun in between cannot pass its comments off as submitted.
-    inlines = list(api.every(f"{path}/comments", list[_Inline]))
-    reviews = list(api.every(f"{path}/reviews", list[_Review]))
+    inlines = api.read_all(github_pull.get_review_comments(), _Inline)
+    reviews = api.read_all(github_pull.get_reviews(), _Review)
     for review in reviews:
         about = _REVIEWS.get(review.state, "in a review")
         yield _comment("review", review, about, _SKIPPED_REVIEWS.get(review.state))
     pending = {review.id for review in reviews if review.state == "PENDING"}
     resolved = _in_resolved_threads(pulls, pull) if inlines else set()
-    for inline in sorted(inlines, key=lambda inline: (_thread(inline), inline.id)):
+    for inline in sorted(inlines, key=lambda inline: (_thread_id(inline), inline.id)):
         skip: Skip | None = None
         if inline.pull_request_review_id in pending:
             skip = "pending"
         elif resolved is None:
             skip = "thread_unknown"
-        elif {str(_thread(inline)), str(inline.id)} & resolved:
+        elif {str(_thread_id(inline)), str(inline.id)} & resolved:
             skip = "resolved"
-        # A hunk ends with the line that the comment is on.
-        quoted = "" if inline.subject_type == "file" else (inline.diff_hunk or "").rpartition("\n")[2][1:]
-        yield _comment("inline", inline, _place(inline), skip, quoted)
+        yield _comment("inline", inline, _place(inline), skip, _quoted_line(inline))
 
 
 def may_write(pulls: Pulls, login: str) -> bool:
-    """A comment's `author_association` would be free, but says nothing about permission."""
+    """Whether a user may write to the repository. A comment's `author_association` does not tell."""
     if not login:
         return False
     try:
-        answer = pulls.api.get(f"{pulls.path}/collaborators/{quote(login, safe='')}/permission", _Permission)
+        permission = pulls.api.send(lambda: pulls.github_repo.get_collaborator_permission(login))
     except GitHubError as error:
         if error.status != 404:
             raise
         return False
-    return answer.permission in ("admin", "maintain", "write")
+    return permission in ("admin", "maintain", "write")
 
 
 def _comment(kind: str, post: Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
@@ -138,23 +134,36 @@ def _comment(kind: str, post: Post, about: str, skip: Skip | None = None, quoted
     return Comment(f"{kind}-{post.id}", post.author, body, about, quoted, skip)
 
 
-def _thread(inline: _Inline) -> int:
+def _thread_id(inline: _Inline) -> int:
     return inline.in_reply_to_id or inline.id
 
 
+def _quoted_line(inline: _Inline) -> str:
+    """The line of code that a comment is on, which is the last of its hunk."""
+    if inline.subject_type == "file" or not inline.diff_hunk:
+        return ""
+    return inline.diff_hunk.rpartition("\n")[2][1:]
+
+
 def _place(inline: _Inline) -> str:
-    place = f"{'replying ' if inline.in_reply_to_id else ''}on {one_line(inline.path, 1000)}"
+    """Where a comment stands, as in "on a.py:3-5"."""
+    place = f"on {one_line(inline.path, 1000)}"
+    if inline.in_reply_to_id:
+        place = f"replying {place}"
     first, last, version = inline.start_line, inline.line, ""
     if last is None:
         first, last, version = inline.original_start_line, inline.original_line, " of an earlier round"
     if last is None or inline.subject_type == "file":
         return place
-    lines = f"{first}-{last}" if first and first != last else last
-    return f"{place}:{lines}{' before the change' if inline.side == 'LEFT' else version}"
+    if inline.side == "LEFT":
+        version = " before the change"
+    if first and first != last:
+        return f"{place}:{first}-{last}{version}"
+    return f"{place}:{last}{version}"
 
 
 def _in_resolved_threads(pulls: Pulls, pull: Pull) -> set[str] | None:
-    """The ids of their comments. None if the server will not say, since any thread might then be one."""
+    """The ids of the comments in resolved threads. None if the server will not say."""
     try:
         threads = [thread for thread in _threads(pulls, pull) if thread.is_resolved]
     except GitHubError as error:
@@ -163,15 +172,22 @@ def _in_resolved_threads(pulls: Pulls, pull: Pull) -> set[str] | None:
         return None
     except (LookupError, TypeError, ValidationError):
         return None
-    ids = {each.full_database_id or each.database_id for thread in threads for each in thread.comments.nodes}
-    return None if None in ids else set(map(str, ids))
+    ids = set()
+    for thread in threads:
+        for comment in thread.comments.nodes:
+            comment_id = comment.full_database_id or comment.database_id
+            if comment_id is None:
+                return None
+            ids.add(str(comment_id))
+    return ids
 
 
 def _threads(pulls: Pulls, pull: Pull) -> Iterator[_Thread]:
     owner, _, name = pulls.repository.partition("/")
     after = None
     while True:
-        reply = pulls.api.query(_THREADS, dict, owner=owner, name=name, number=pull.number, after=after)
+        variables = {"owner": owner, "name": name, "number": pull.number, "after": after}
+        _, reply = pulls.api.send(partial(pulls.api.github.requester.graphql_query, _THREADS, variables))
         page = convert(reply["data"]["repository"]["pullRequest"]["reviewThreads"], _Threads)
         yield from page.nodes
         if not (page.page_info and page.page_info.has_next_page):

@@ -17,11 +17,14 @@ class _Issue(Post, kw_only=True):
 
 
 def read_issue(repo: Repository, config: Config, typed: str) -> tuple[Issue, str]:
-    """`typed` is a number or a URL. The text has the title, the description, and what people said since."""
+    """The issue that a number or a URL names, and its text: the title, the description and the comments."""
     target, number = find_numbered(repo, config, typed, "--issue")
-    api, path = Api(target, find_token(target)), f"/repos/{target.repository}/issues/{number}"
+    api = Api(target, find_token(target))
+    github_issue = api.github.get_repo(target.repository).get_issue(number)
+    # Before the issue is fetched, or the address of its comments would come from the reply.
+    comment_pages = github_issue.get_comments()
     try:
-        issue = api.get(path, _Issue)
+        issue = api.read(github_issue, _Issue)
     except GitHubError as error:
         if error.status not in (404, 410):
             raise
@@ -29,7 +32,11 @@ def read_issue(repo: Repository, config: Config, typed: str) -> tuple[Issue, str
         raise RoleMuxError("USAGE", message) from None
     if issue.pull_request is not None:
         raise RoleMuxError("USAGE", f"{number} is a pull request. To review it: rolemux review --pr {number}")
-    comments = api.every(f"{path}/comments", list[Post]) if issue.comments else ()
-    posts = [issue, *(comment for comment in comments if not comment.is_by_a_bot)]
-    said = (f"{post.author or 'Somebody'} wrote:\n{as_shown(post.body)}" for post in posts if post.body)
-    return Issue(target.host, target.repository, number), "\n\n".join([issue.title, *said])
+    posts: list[Post] = [issue]
+    if issue.comments:
+        posts += [comment for comment in api.read_all(comment_pages, Post) if not comment.is_by_a_bot]
+    parts = [issue.title]
+    for post in posts:
+        if post.body:
+            parts.append(f"{post.author or 'Somebody'} wrote:\n{as_shown(post.body)}")
+    return Issue(target.host, target.repository, number), "\n\n".join(parts)

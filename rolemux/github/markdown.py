@@ -12,17 +12,20 @@ _CODE_OR_COMMENT = re.compile(r"^```[^`\n]*\n.*?^```|`[^`\n]+`|<!--.*?(?:-->|\Z)
 
 
 def as_shown(markdown: str) -> str:
-    """Without its HTML comments, which a model would read though no person has seen them."""
+    """`markdown` without its HTML comments, which a model would read though no person has seen them."""
     return _CODE_OR_COMMENT.sub(lambda found: "" if found[0].startswith("<!--") else found[0], markdown)
 
 
 def inert(text: str) -> str:
-    """A word joiner, which does not show, parts each. It also stops bots, which read no Markdown."""
+    """`text` with its mentions, references and links broken by an invisible word joiner.
+
+    Unlike an escape, that also stops bots, which read no Markdown.
+    """
     return _ACTS.sub("\\g<0>\u2060", printable(text))
 
 
 def block(text: str, most: int = 5000) -> str:
-    """As a quotation, whose end also ends any list or code block that `text` leaves open."""
+    """`text` as a quotation, whose end also ends any list or code block that it leaves open."""
     lines = [f"> {line}".rstrip() for line in inert(text.strip()).split("\n")]
     whole = "\n".join(lines)
     return whole if len(whole) <= most else f"{whole[:most]}…"

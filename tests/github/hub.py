@@ -10,7 +10,7 @@ from tests.support.scripted import approve, done, write
 @contextmanager
 def signed_in_github(monkeypatch):
     monkeypatch.setenv("GH_TOKEN", TOKEN)
-    monkeypatch.setattr("rolemux.github.api.PAUSES", (0, 0))
+    monkeypatch.setattr("rolemux.github.api.BACKOFF", lambda _: 0)
     server = GitHub()
     try:
         yield server

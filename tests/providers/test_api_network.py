@@ -22,7 +22,8 @@ class TestCompanyNetwork(ApiHarness):
 
     @pytest.fixture(autouse=True)
     def _network(self, _world, monkeypatch):
-        monkeypatch.setattr("rolemux.github.api.PAUSES", ())
+        monkeypatch.setattr("rolemux.github.api.BACKOFF", lambda _: 0)
+        monkeypatch.setattr("rolemux.providers.api.retries.FAULT_PAUSES", ())
         self.script(Reply(DONE))
         self.set = monkeypatch.setenv
         with company_proxy(self.folder, self.server.server_port) as self.proxy:
@@ -33,7 +34,8 @@ class TestCompanyNetwork(ApiHarness):
 
     def ask_github(self):
         """Any path that the stand-in serves will do."""
-        return Api(Target(HOST, self.url, "a/b", "origin", None), Token("dummy", "gh")).get("/models", dict)
+        api = Api(Target(HOST, self.url, "a/b", "origin", None), Token("dummy", "gh"))
+        return api.send(lambda: api.github.requester.requestJsonAndCheck("GET", "/models")[1])
 
     def assert_all_answer(self):
         assert json.loads(self.run().reply) == DONE
