@@ -71,7 +71,7 @@ def test_a_prefix_must_name_one_session(rolemux, database, start, said):
 
 def test_a_failed_turn_keeps_what_was_finished(desk):
     desk.will("thinker", "Let me see.")
-    desk.will("writer", Fail(500))
+    desk.will("writer", Fail(400))
     conversation = desk.conversation()
 
     with pytest.raises(RoleMuxError):

@@ -3,7 +3,7 @@
 import json
 import time
 
-from tenacity import wait_none
+import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.api import retries
@@ -76,7 +76,7 @@ class ApiConformance(ApiHarness, Conformance):
         assert before + 3600 <= failure.retry_at <= time.time() + 3600 and len(self.requests()) == 1
 
     def test_a_short_limit_and_an_overload_are_waited_out(self, monkeypatch):
-        monkeypatch.setattr(retries, "BACKOFF", wait_none())
+        monkeypatch.setattr(retries, "pause_after_overload", lambda lasted, advised: advised or 0)
         self.script(
             Fail(429, headers={"retry-after-ms": "100"}), Fail(529), Fail(503), Fail(502), Reply(DONE)
         )
@@ -85,6 +85,30 @@ class ApiConformance(ApiHarness, Conformance):
 
         assert json.loads(events.reply) == DONE and events.all(ModelTurn) == [ModelTurn(self.model)]
         assert self.server.requests[1].at - self.server.requests[0].at >= 0.1
+
+    @pytest.mark.parametrize("fault", [Fail(500), Fail(408), Fail(400, headers={"x-should-retry": "true"})])
+    def test_one_fault_is_retried(self, monkeypatch, fault):
+        monkeypatch.setattr(retries, "FAULT_PAUSES", (0, 0))
+        self.script(fault, Reply(DONE))
+
+        assert json.loads(self.run().reply) == DONE and len(self.requests()) == 2
+
+    @pytest.mark.parametrize("sent", [b"", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nda"])
+    def test_a_dropped_connection_is_retried(self, monkeypatch, sent):
+        monkeypatch.setattr(retries, "FAULT_PAUSES", (0, 0))
+        handler = self.server.RequestHandlerClass
+
+        def drop_once(request):
+            monkeypatch.setattr(handler, "do_POST", answer)
+            request.rfile.read(int(request.headers["Content-Length"]))
+            request.wfile.write(sent)
+            request.close_connection = True
+
+        answer = handler.do_POST
+        monkeypatch.setattr(handler, "do_POST", drop_once)
+        self.script(Reply(DONE))
+
+        assert json.loads(self.run().reply) == DONE
 
     def test_it_lists_models_without_calling_one(self):
         self.script(Reply(DONE))

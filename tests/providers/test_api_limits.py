@@ -1,9 +1,9 @@
 """A full context, an overload that lasts, and the last request that a budget allows."""
 
 import json
+from functools import partial
 
 import pytest
-from tenacity import wait_none
 
 from rolemux.providers.api import retries
 from rolemux.providers.protocol import NextRequest, Notice, TextDelta
@@ -96,19 +96,33 @@ class TestWaiting(ApiHarness):
     name = "lmstudio"
 
     @pytest.fixture(autouse=True)
-    def _no_backoff(self, monkeypatch):
-        monkeypatch.setattr(retries, "BACKOFF", wait_none())
+    def _pauses(self, monkeypatch):
+        self.slept = []
 
-    def test_an_overload_that_lasts_ends_the_turn(self):
+        async def sleep(seconds):
+            self.slept.append(seconds)
+
+        monkeypatch.setattr(retries, "AsyncRetrying", partial(retries.AsyncRetrying, sleep=sleep))
+
+    def test_an_overload_is_waited_for_as_long_as_an_agent_clis(self):
         self.script(*[Fail(529)] * 40)
 
-        assert self.run().failure.code == "PROVIDER_UNAVAILABLE" and len(self.requests()) == retries.ATTEMPTS
+        assert self.run().failure.code == "PROVIDER_UNAVAILABLE"
+        assert self.slept == [2, 2, 4, 8, 16, 32, 56]
 
-    def test_short_waits_count_together(self, monkeypatch):
-        monkeypatch.setattr(retries, "LONGEST_WAIT_SECONDS", 0.05)
-        self.script(*[Fail(429, headers={"retry-after-ms": "20"})] * 40)
+    def test_short_waits_count_together(self):
+        self.script(*[Fail(429, headers={"retry-after": "50"})] * 40)
 
-        assert self.run().failure.retry_at and len(self.requests()) == 3
+        assert self.run().failure.retry_at and self.slept == [50, 50]
+
+    @pytest.mark.parametrize(
+        ("fault", "requests"),
+        [(Fail(500), 3), (Fail(500, headers={"x-should-retry": "false"}), 1), (Fail(400), 1)],
+    )
+    def test_a_fault_that_lasts_soon_ends_the_turn(self, fault, requests):
+        self.script(*[fault] * 40)
+
+        assert self.run().failure.code == "PROVIDER_UNAVAILABLE" and len(self.requests()) == requests
 
     def test_an_empty_account_is_not_waited_for(self):
         self.script(Fail(429, {"code": "insufficient_quota", "message": "Pay."}), Reply(DONE))

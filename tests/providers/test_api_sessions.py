@@ -37,7 +37,7 @@ class TestSessions(ApiHarness):
         assert "interrupted" in messages[3]["content"]
 
     def test_a_prompt_that_failed_is_kept_once(self):
-        self.script(Fail(500), Reply(DONE))
+        self.script(Fail(400), Reply(DONE))
         failed = self.run("About apples.")
 
         self.run("About apples.", session=failed.session)

@@ -93,7 +93,7 @@ async def test_the_mode_changes_by_key_and_by_command(desk):
 async def test_a_failed_or_cancelled_turn_keeps_the_conversation(desk):
     asked, ended = threading.Event(), threading.Event()
     hang = After(lambda: (asked.set(), ended.wait(PATIENCE_SECONDS)), Say("Too late."))
-    desk.will("writer", "Hello, Rex.", Fail(500), hang, "Still Rex.")
+    desk.will("writer", "Hello, Rex.", Fail(400), hang, "Still Rex.")
     async with ChatApp(desk.conversation("manual")).run_test() as pilot:
         await send(pilot, "I am Rex.", expecting="Hello, Rex.")
         await send(pilot, "Fail.", expecting="The executor failed.")

@@ -49,9 +49,9 @@ class _Stream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
         calls = _Calls()
         async for chunk in super().validate_chunks():
-            delta = chunk.choices[0].delta if chunk.choices else None
-            for piece in (delta and delta.tool_calls) or ():
-                calls.repair(piece)
+            if chunk.choices and chunk.choices[0].delta:
+                for piece in chunk.choices[0].delta.tool_calls or ():
+                    calls.repair(piece)
             yield chunk
 
 

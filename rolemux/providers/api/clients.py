@@ -30,8 +30,10 @@ def open_model(endpoint: Endpoint, profile: Profile, http: AsyncClient) -> tuple
         settings["max_tokens"] = profile.max_tokens
     if profile.temperature is not None:
         # For some models the library leaves its own setting out. This way the API takes it or refuses it.
-        sampling = {"temperature": profile.temperature}
-        settings |= sampling if endpoint.vendor == "google" else {"extra_body": sampling}
+        if endpoint.vendor == "google":
+            settings["temperature"] = profile.temperature
+        else:
+            settings["extra_body"] = {"temperature": profile.temperature}
     build = {"anthropic": _anthropic, "google": _google, "openai": _openai}.get(endpoint.vendor, _compatible)
     with _IMPORTING:
         return build(endpoint, profile, settings, http), cast(ModelSettings, settings)
@@ -105,9 +107,8 @@ def _openai(endpoint: Endpoint, profile: Profile, settings: Settings, http: Asyn
     _set_tier(profile, settings)
     # Recent models reason with tools only on the Responses API, which most gateways do not have.
     traits = provider.model_profile(profile.model) or {}
-    if endpoint.url == VENDORS["openai"].url or traits.get(
-        "openai_chat_function_tools_require_reasoning_off"
-    ):
+    needs_responses_api = traits.get("openai_chat_function_tools_require_reasoning_off")
+    if endpoint.url == VENDORS["openai"].url or needs_responses_api:
         settings["openai_store"] = False
         return OpenAIResponsesModel(profile.model, provider=provider)
     return ChatModel(profile.model, provider=provider, profile=RUNNING_TOTALS)
@@ -140,15 +141,16 @@ def _compatible(endpoint: Endpoint, profile: Profile, settings: Settings, http: 
 
 
 def _without_openai_headers(key: str) -> dict[str, object]:
-    """The client fills headers from OpenAI's variables, which are no other server's business."""
+    """Headers that cancel those which the client fills from OpenAI's variables, for any other server."""
     from openai import omit
 
-    custom = [
-        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-    ]
-    unwanted = [name for name in custom if name and name.lower() != "authorization"]
-    dropped = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *unwanted], omit)
-    return {**dropped, "Authorization": f"Bearer {key}"}
+    headers: dict[str, object] = {"OpenAI-Organization": omit, "OpenAI-Project": omit}
+    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"):
+        name = line.partition(":")[0].strip()
+        if name and name.lower() != "authorization":
+            headers[name] = omit
+    headers["Authorization"] = f"Bearer {key}"
+    return headers
 
 
 def _openrouter(url: str, key: str, profile: Profile, settings: Settings, http: AsyncClient) -> Model:
@@ -158,7 +160,7 @@ def _openrouter(url: str, key: str, profile: Profile, settings: Settings, http: 
     from rolemux.providers.api.chat_stream import RUNNING_TOTALS
 
     class AnyName(OpenRouterProvider):
-        """The library refuses a name without its maker, such as a gateway's alias."""
+        """A provider that takes a model's name without its maker, such as a gateway's alias."""
 
         @staticmethod
         def model_profile(model_name: str) -> ModelProfile | None:

@@ -11,13 +11,16 @@ from rolemux.network import client_options, obstacle
 from rolemux.providers.api.endpoint import COMPATIBLE, VENDORS, Endpoint
 from rolemux.providers.protocol import Auth, Model
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _LIST_PATHS = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
 _NOT_FOR_TEXT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "realtime", "image", "sora")
 
 
-def fetch_json(endpoint: Endpoint, url: str, body: object = None, timeout: float = _PATIENCE_SECONDS) -> Any:
-    """Raises HTTPStatusError for a refusal, RequestError for no answer, and ValueError for a strange one."""
+def fetch_json(endpoint: Endpoint, url: str, body: object = None, timeout: float = _TIMEOUT_SECONDS) -> Any:
+    """The JSON reply to a GET, or to a POST of `body`.
+
+    Raises HTTPStatusError for a refusal, RequestError for no answer, and ValueError for a strange one.
+    """
     headers = {"User-Agent": f"rolemux/{__version__}", **_credentials(endpoint)}
     with httpx2.Client(headers=headers, timeout=timeout, **client_options(url)) as client:
         return client.request("GET" if body is None else "POST", url, json=body).raise_for_status().json()
@@ -28,7 +31,9 @@ def _credentials(endpoint: Endpoint) -> dict[str, str]:
         return {"x-api-key": endpoint.key, "anthropic-version": "2023-06-01"}
     if endpoint.vendor == "google":
         return {"x-goog-api-key": endpoint.key}
-    return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    if endpoint.key:
+        return {"Authorization": f"Bearer {endpoint.key}"}
+    return {}
 
 
 def _listing(endpoint: Endpoint) -> Any:
@@ -36,12 +41,14 @@ def _listing(endpoint: Endpoint) -> Any:
 
 
 def probe(endpoint: Endpoint) -> Auth:
-    """A hosted vendor is ready once it has a key. A server that the user runs must also answer."""
+    """Whether the API can be used. A hosted one needs a key. A server that the user runs must answer."""
     is_free = endpoint.is_local or (is_loopback(endpoint.url) and not endpoint.key_variables)
     if is_free:
         ready = Auth("ready", billing="local")
+    elif endpoint.key_variables:
+        ready = Auth("ready", billing="api_key")
     else:
-        ready = Auth("ready", billing="api_key" if endpoint.key_variables else "unknown")
+        ready = Auth("ready", billing="unknown")
     if remedy := endpoint.key_remedy():
         return Auth("signed_out", remedy, billing=ready.billing)
     if not (endpoint.is_local or endpoint.vendor == COMPATIBLE or is_loopback(endpoint.url)):
@@ -87,7 +94,7 @@ def _writes_text(endpoint: Endpoint, entry: dict[str, Any]) -> bool:
 
 
 def _model(endpoint: Endpoint, entry: dict[str, Any]) -> Model:
-    """Where the API does not say which efforts a model takes, the vendor's whole range is offered."""
+    """One entry of a listing. If it does not say which efforts the model takes, all are offered."""
     vendor = VENDORS[endpoint.vendor]
     name = str(entry.get("id") or entry["name"].removeprefix("models/"))
     label = entry.get("display_name") or entry.get("displayName") or ("id" in entry and entry.get("name"))

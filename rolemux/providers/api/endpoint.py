@@ -16,6 +16,8 @@ _OLLAMA_PORT = 11434
 
 
 class Vendor(Struct, frozen=True):
+    """The defaults of one kind of model API."""
+
     url: str
     key_variables: tuple[str, ...] = ()
     """Empty for a server that needs no key."""
@@ -59,6 +61,8 @@ VENDORS = {
 
 
 class Endpoint(Struct, frozen=True):
+    """One configured model API: its address, and the variables that may hold its key."""
+
     name: str
     vendor: str
     url: str
@@ -68,7 +72,10 @@ class Endpoint(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), "")
+        for name in self.key_variables:
+            if key := os.environ.get(name, "").strip():
+                return key
+        return ""
 
     @property
     def is_local(self) -> bool:
@@ -91,12 +98,12 @@ class Endpoint(Struct, frozen=True):
         return self.scrubbed(f"Cannot reach {self.name} at {self.url}. {remedy}")
 
     def scrubbed(self, text: str) -> str:
-        """Servers echo keys in their errors."""
+        """`text` without keys and passwords, which servers echo in their errors."""
         return without_url_passwords(redacted(text, also=self.key_variables))
 
 
 def find_endpoint(name: str, settings: ProviderSettings, env: Mapping[str, str]) -> Endpoint:
-    """A server of the user's own naming gets a key only through `api_key_env`."""
+    """The endpoint of a provider. One that the user named gets a key only through `api_key_env`."""
     vendor = name if name in VENDORS and not settings.kind else COMPATIBLE
     known = VENDORS[vendor]
     url = settings.base_url or env.get(known.url_variable) or known.url
@@ -108,10 +115,12 @@ def find_endpoint(name: str, settings: ProviderSettings, env: Mapping[str, str])
 
 
 def client_url(name: str, vendor: str, url: str) -> str:
-    """People write an address with its version or without."""
+    """`url` in the form that the vendor's client wants. People write it with its version or without."""
     url = url.strip().rstrip("/")
     if vendor == "ollama" and "://" not in url:
-        url = f"http://{url}" if re.search(r":\d+$", url) else f"http://{url}:{_OLLAMA_PORT}"
+        if not re.search(r":\d+$", url):
+            url += f":{_OLLAMA_PORT}"
+        url = f"http://{url}"
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:

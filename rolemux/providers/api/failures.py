@@ -1,4 +1,4 @@
-"""Types what went wrong with a request, from the API's status and error code."""
+"""Turns what went wrong with a request into a failure's code and message."""
 
 import re
 import time
@@ -49,7 +49,9 @@ def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
     status = getattr(error, "status_code", None)
     # Scrubbed before it is cut, or half a key would stay.
     said = endpoint.scrubbed(_message_in(getattr(error, "body", None)) or str(error))
-    detail = one_line(said, 400).rstrip(".") + (f" (HTTP {status})" if status else "")
+    detail = one_line(said, 400).rstrip(".")
+    if status:
+        detail += f" (HTTP {status})"
     who = f"{endpoint.name}/{model}"
     if isinstance(error, errors.ModelQuotaExceededError):
         return Failed(
@@ -68,8 +70,10 @@ def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
         return Failed("PROVIDER_UNAVAILABLE", endpoint.unreachable(obstacle(endpoint.url, error)))
     remedy = "Try again"
     if isinstance(error, errors.ModelNotFoundError) or status == 404:
-        lister = f"Check the name with `rolemux models --runner {endpoint.name}`, and the base URL"
-        remedy = f"Run `ollama pull {model}`" if endpoint.vendor == "ollama" else lister
+        if endpoint.vendor == "ollama":
+            remedy = f"Run `ollama pull {model}`"
+        else:
+            remedy = f"Check the name with `rolemux models --runner {endpoint.name}`, and the base URL"
     elif isinstance(error, errors.ModelRequestRejectedError | errors.UserError):
         remedy = "Check the role's model and its settings"
     return Failed("PROVIDER_UNAVAILABLE", f"{who} failed: {detail}. {remedy}.")

@@ -40,11 +40,13 @@ def split_reasoning(text: str) -> tuple[str, str] | None:
         or before.lstrip().startswith(("{", "<tool_call>"))
         or _QUOTED_END.search(before[-1:] + tag + after[:2])
     )
-    return (before, after.lstrip()) if tag and not is_about_the_tag else None
+    if not tag or is_about_the_tag:
+        return None
+    return before, after.lstrip()
 
 
 class TextStream:
-    """Streamed text, which turns out to have been reasoning if a closing tag follows."""
+    """Streamed text, held back for as long as a closing tag may yet show that it was reasoning."""
 
     def __init__(self, model: str) -> None:
         self._holding = bool(_STARTS_THINKING.match(model))
@@ -56,11 +58,11 @@ class TextStream:
         self._text += text
 
     def follows_reasoning(self) -> None:
-        """The server has sent the reasoning apart."""
+        """Notes that the server has sent the reasoning apart, so that the text is the answer."""
         self._is_answer = True
 
     def take(self, *, last: bool = False) -> list[TextDelta]:
-        """What can be shown now."""
+        """The text that can be shown now, and has not been."""
         deltas = []
         if not self._is_answer and (last or _END in self._text[: self._settled()]):
             deltas = self._split()
@@ -77,7 +79,9 @@ class TextStream:
     def _settled(self) -> int:
         """Where a tag may be starting, or lacks the two characters after it that tell what it is."""
         start = self._text.rfind("<", -len(_END) - 1)
-        return start if start >= 0 and _END.startswith(self._text[start:][: len(_END)]) else len(self._text)
+        if start >= 0 and _END.startswith(self._text[start:][: len(_END)]):
+            return start
+        return len(self._text)
 
     def _split(self) -> list[TextDelta]:
         if not (split := split_reasoning(self._text)):
@@ -85,25 +89,29 @@ class TextStream:
         reasoning, answer = split
         # What was shown cannot be taken back, only ended.
         deltas = [TextDelta(reasoning[self._shown :], reasoning=not self._shown)]
-        deltas += [TextDelta("\n\n")] if self._shown else []
+        if self._shown:
+            deltas.append(TextDelta("\n\n"))
         self._text, self._shown, self._is_answer = answer, 0, True
         return deltas
 
 
 def as_meant(response: ModelResponse, tools: Tools) -> list[ModelResponsePart]:
     """The parts that a server which knew the model's format would have sent."""
-    parts = [part for part in response.parts if not isinstance(part, TextPart)]
+    parts: list[ModelResponsePart] = [part for part in response.parts if not isinstance(part, TextPart)]
     text = response.text or ""
     split = None if response.thinking else split_reasoning(text)
     if split:
         # With these two fields, the library sends it back in tags, as it does reasoning that it found.
         parts.insert(0, ThinkingPart(split[0], id="content", provider_name=response.provider_name))
         text = split[1]
-    remark, calls = ("", []) if response.tool_calls else _written_calls(text, tools)
+    calls: list[ToolCallPart] = []
+    if not response.tool_calls:
+        text, calls = _written_calls(text, tools)
     if not (split or calls):
         return list(response.parts)
-    text = remark if calls else text
-    return [*parts, *([TextPart(text)] if text else []), *calls]
+    if text:
+        parts.append(TextPart(text))
+    return [*parts, *calls]
 
 
 def resembles_a_call(text: str) -> bool:
@@ -111,13 +119,18 @@ def resembles_a_call(text: str) -> bool:
 
 
 def _written_calls(text: str, tools: Tools) -> tuple[str, list[ToolCallPart]]:
-    """A call counts if it is the whole text, or is marked as one and ends it. Any other may be a quote."""
+    """The text before the tool calls that are written in it, and those calls.
+
+    A call counts if it is the whole text, or is marked as one and ends it. Any other may be a quote.
+    """
     if calls := _only_calls(text, tools):
         return "", calls
     mark = _CALL_MARK.search(text)
     if not mark or text.count("```", 0, mark.start()) % 2:
         return text, []
-    return text[: mark.start()].strip(), _only_calls(text[mark.start() :], tools)
+    if calls := _only_calls(text[mark.start() :], tools):
+        return text[: mark.start()].strip(), calls
+    return text, []
 
 
 def _only_calls(text: str, tools: Tools) -> list[ToolCallPart]:
@@ -125,7 +138,8 @@ def _only_calls(text: str, tools: Tools) -> list[ToolCallPart]:
     try:
         while text := _AROUND_A_CALL.sub("", text, count=1):
             found, end = _first_calls(text, tools)
-            calls += [ToolCallPart(tools[name].name, dict(**arguments)) for name, arguments in found]
+            for name, arguments in found:
+                calls.append(ToolCallPart(tools[name].name, dict(**arguments)))
             text = text[end:]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []
@@ -140,13 +154,17 @@ def _first_calls(text: str, tools: Tools) -> tuple[list[tuple[str, Any]], int]:
         arguments, end = _JSON.raw_decode(text, named.end())
         return [(named[1], arguments)], end
     value, end = _JSON.raw_decode(text)
-    return [_json_call(each) for each in (value if isinstance(value, list) else [value])], end
+    if not isinstance(value, list):
+        value = [value]
+    return [_json_call(each) for each in value], end
 
 
 def _json_call(value: dict[str, Any]) -> tuple[str, Any]:
     call = value.get("function", value)
     arguments = call["arguments" if "arguments" in call else "parameters"]
-    return call["name"], _JSON.decode(arguments) if isinstance(arguments, str) else arguments
+    if isinstance(arguments, str):
+        arguments = _JSON.decode(arguments)
+    return call["name"], arguments
 
 
 def _xml_arguments(body: str, tool: ToolDefinition) -> dict[str, Any]:

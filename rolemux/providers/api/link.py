@@ -1,4 +1,4 @@
-"""One request at a time to a model, as a plain generator that a stop or a close ends at once."""
+"""The connection to a model: one request at a time, as a generator that a stop or a close ends at once."""
 
 import asyncio
 from collections import deque
@@ -18,6 +18,7 @@ from rolemux.providers.api.failures import Refusal
 from rolemux.providers.api.retries import retrying
 from rolemux.providers.naming import is_same_model
 from rolemux.providers.protocol import Event, Output, TextDelta, Turn
+from rolemux.tasks.limits import size_of
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.02
@@ -30,10 +31,13 @@ class Stopped(Exception):
 
 
 class Link:
-    """The event loop runs only while the caller waits for an event, so nothing goes on behind its back."""
+    """One turn's connection to its model.
+
+    The event loop runs only while the caller waits for an event, so nothing goes on behind its back.
+    """
 
     def __init__(self, endpoint: Endpoint, turn: Turn) -> None:
-        self._turn = turn
+        self._turn, self._url = turn, endpoint.url
         self._expected = endpoint.aliases.get(turn.profile.model, turn.profile.model)
         self._http = httpx2.AsyncClient(timeout=_TIMEOUT, **client_options(endpoint.url))
         self._model, self._settings = open_model(endpoint, turn.profile, self._http)
@@ -52,6 +56,7 @@ class Link:
             self._loop.close()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> Generator[Event, None, T]:
+        """Runs `work`, yields the events that it causes, and returns its result."""
         task = self._loop.create_task(work)
         try:
             while not task.done():
@@ -71,9 +76,8 @@ class Link:
     ) -> parts.ModelResponse:
         self._text, self._has_spoken = habits.TextStream(self._turn.profile.model), False
         # Text that was shown would be shown twice.
-        response: parts.ModelResponse = await retrying(lambda: not self._has_spoken)(
-            self._stream, messages, offer
-        )
+        with_retries = retrying(self._url, can_start_again=lambda: not self._has_spoken)
+        response: parts.ModelResponse = await with_retries(self._stream, messages, offer)
         self._events += self._text.take(last=True)
         if self._has_habits:
             response.parts = habits.as_meant(response, offer.tool_defs)
@@ -88,9 +92,9 @@ class Link:
             self._check_model(stream.model_name)
             async for event in stream:
                 if isinstance(event, parts.PartStartEvent):
-                    self._note(event.part)
+                    self._queue_events(event.part)
                 elif isinstance(event, parts.PartDeltaEvent):
-                    self._note(event.delta)
+                    self._queue_events(event.delta)
             # Azure names the model only from the second chunk on.
             self._check_model(stream.model_name)
             return stream.get()
@@ -105,11 +109,11 @@ class Link:
             )
             raise Refusal("MODEL_MISMATCH", message)
 
-    def _note(self, piece: object) -> None:
-        fields = ("content", "content_delta", "args", "args_delta")
-        if not (content := next(filter(None, (getattr(piece, field, None) for field in fields)), None)):
+    def _queue_events(self, piece: object) -> None:
+        content = _content_of(piece)
+        if not content:
             return
-        self._events.append(Output(len(str(content).encode(errors="replace"))))
+        self._events.append(Output(size_of(str(content))))
         if isinstance(piece, parts.ThinkingPart | parts.ThinkingPartDelta):
             self._text.follows_reasoning()
             self._events.append(TextDelta(content, reasoning=True))
@@ -119,3 +123,11 @@ class Link:
                 self._text.add(content)
             else:
                 self._events.append(TextDelta(content))
+
+
+def _content_of(piece: object) -> Any:
+    """The text, reasoning or arguments in a part of a response, or in an addition to one."""
+    for field in ("content", "content_delta", "args", "args_delta"):
+        if content := getattr(piece, field, None):
+            return content
+    return None

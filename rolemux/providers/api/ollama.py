@@ -25,14 +25,25 @@ def abilities(endpoint: Endpoint, model: str) -> Abilities:
     if shown:
         # Only a loaded model tells the context that it really got, and the turn would load it anyway.
         _ask(endpoint, "generate", {"model": model, "stream": False})
-    running = _ask(endpoint, "ps").get("models") or []
-    loaded = [each.get("context_length") for each in running if _is(model, each)]
-    configured = [int(size) for size in re.findall(r"(?m)^num_ctx\s+(\d+)", shown.get("parameters") or "")]
-    trained = [
-        size for key, size in (shown.get("model_info") or {}).items() if key.endswith(".context_length")
-    ]
-    sizes = _sizes(loaded) or _sizes(configured + trained)
+    sizes = _loaded_contexts(endpoint, model) or _declared_contexts(shown)
     return Abilities(min(sizes, default=None), "tools" in (shown.get("capabilities") or ["tools"]))
+
+
+def _loaded_contexts(endpoint: Endpoint, model: str) -> list[int]:
+    sizes = []
+    for running in _ask(endpoint, "ps").get("models") or []:
+        if _is_named(running, model) and _is_size(running.get("context_length")):
+            sizes.append(running["context_length"])
+    return sizes
+
+
+def _declared_contexts(shown: dict[str, Any]) -> list[int]:
+    """The context that the Modelfile sets, and the one that the model was trained with."""
+    sizes = [int(size) for size in re.findall(r"(?m)^num_ctx\s+([1-9]\d*)", shown.get("parameters") or "")]
+    for key, size in (shown.get("model_info") or {}).items():
+        if key.endswith(".context_length") and _is_size(size):
+            sizes.append(size)
+    return sizes
 
 
 def takes_images(endpoint: Endpoint, model: str) -> bool:
@@ -40,21 +51,21 @@ def takes_images(endpoint: Endpoint, model: str) -> bool:
 
 
 def estimated_tokens(text: str) -> int:
-    """Ollama has no way to count tokens ahead of a request."""
+    """About how many tokens `text` has. Ollama has no way to count them ahead of a request."""
     return sum(1 for _ in _TOKEN.finditer(text))
 
 
-def _sizes(values: list[Any]) -> list[int]:
-    return [value for value in values if isinstance(value, int) and value > 0]
+def _is_size(value: object) -> bool:
+    return isinstance(value, int) and value > 0
 
 
-def _is(model: str, running: dict[str, Any]) -> bool:
+def _is_named(running: dict[str, Any], model: str) -> bool:
     names = {str(running.get(key)).lower() for key in ("name", "model")}
     return not names.isdisjoint({model.lower(), f"{model.lower()}:latest"})
 
 
 def _ask(endpoint: Endpoint, what: str, body: object = None) -> dict[str, Any]:
-    """{} for no answer: the request itself then reports a server that is down or a model that is missing."""
+    """Ollama's reply, or {} for none. The turn's own request reports a dead server or a missing model."""
     try:
         answer = fetch_json(endpoint, f"{endpoint.url.removesuffix('/v1')}/api/{what}", body, _LOAD_SECONDS)
     except (httpx2.HTTPError, ValueError):

@@ -16,8 +16,12 @@ def shorten(messages: list[ModelMessage], *, keep: str) -> bool:
 
 
 def _results(messages: list[ModelMessage], longer_than: int) -> list[ToolReturnPart]:
-    results = (part for message in messages for part in message.parts if isinstance(part, ToolReturnPart))
-    return [result for result in results if len(str(result.content)) > longer_than]
+    results = []
+    for message in messages:
+        for part in message.parts:
+            if isinstance(part, ToolReturnPart) and len(str(part.content)) > longer_than:
+                results.append(part)
+    return results
 
 
 def _older_half(count: int) -> slice:
@@ -40,20 +44,25 @@ def _halve_results(messages: list[ModelMessage]) -> bool:
 
 
 def _remove_steps(messages: list[ModelMessage], keep: str) -> bool:
-    """A step is a response that calls tools, with their results. Prompts that came after it stay."""
-    steps = [
-        number
-        for number, message in enumerate(messages)
-        if isinstance(message, ModelResponse) and {call.tool_name for call in message.tool_calls} - {keep}
-    ]
+    """Removes the older half of the responses that call tools, with their results. Prompts stay."""
+    steps = [number for number, message in enumerate(messages) if _calls_a_tool(message, other_than=keep)]
     for number in reversed(steps[_older_half(len(steps))]):
         before, after = messages[number - 1], messages[number + 1]
         assert isinstance(before, ModelRequest) and isinstance(after, ModelRequest)
         # Some chat templates refuse two messages of the user in a row, so the note joins the prompt.
         last = before.parts[-1]
         if isinstance(last, UserPromptPart) and _STEPS_REMOVED not in last.content:
-            said = last.content
-            last.content = said + _STEPS_REMOVED if isinstance(said, str) else [*said, _STEPS_REMOVED]
-        before.parts = [*before.parts, *(part for part in after.parts if isinstance(part, UserPromptPart))]
+            if isinstance(last.content, str):
+                last.content += _STEPS_REMOVED
+            else:
+                last.content = [*last.content, _STEPS_REMOVED]
+        later_prompts = [part for part in after.parts if isinstance(part, UserPromptPart)]
+        before.parts = [*before.parts, *later_prompts]
         del messages[number : number + 2]
     return bool(steps)
+
+
+def _calls_a_tool(message: ModelMessage, other_than: str) -> bool:
+    if not isinstance(message, ModelResponse):
+        return False
+    return any(call.tool_name != other_than for call in message.tool_calls)
