@@ -11,6 +11,8 @@ from rolemux.process.worktree_mark import mark_of
 PYTHON_HOOK = str(Path(__file__).with_name("python_hook"))
 _OWN_ENVIRONMENTS = (".venv", "venv")
 _NOT_TURNED = ("HOME", "ROLEMUX_CHECKOUT", "ROLEMUX_CONFIG")
+# Each names a folder outside the worktree, where output of other sources could pass for its own.
+_SHARED_OUTPUT = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "PYTHONPYCACHEPREFIX")
 
 
 def with_python_hook(env: Mapping[str, str], folder: Path) -> dict[str, str]:
@@ -31,10 +33,10 @@ def for_commands(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     if (mark := mark_of(folder)) is None:
         return dict(env)
     checkout = Path(mark.checkout)
-    turned = {
-        name: value if name in _NOT_TURNED else _turned(value, checkout, folder)
-        for name, value in env.items()
-    }
+    turned = {name: value for name, value in env.items() if name not in _SHARED_OUTPUT}
+    for name, value in turned.items():
+        if name not in _NOT_TURNED:
+            turned[name] = _turned(value, checkout, folder, is_searched=name.endswith("PATH"))
     if own := own_environment(folder):
         turned |= {"VIRTUAL_ENV": str(own), "PATH": f"{own}/bin{os.pathsep}{turned.get('PATH', os.defpath)}"}
     return with_python_hook(turned, folder)
@@ -46,6 +48,12 @@ def own_environment(worktree: Path) -> Path | None:
 
 def is_environment(folder: Path) -> bool:
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+
+
+def is_installed(path: Path, checkout: Path) -> bool:
+    """Whether a path of the checkout lies among its installed packages or in its git directory."""
+    folders = (each for each in (path, *path.parents) if checkout in each.parents)
+    return any(each.name in ("node_modules", ".git") or is_environment(each) for each in folders)
 
 
 def for_set_up(env: Mapping[str, str], worktree: Path, programs: Path) -> dict[str, str]:
@@ -74,13 +82,20 @@ def _lend(program: Path, script: Path) -> None:
     script.chmod(0o755)
 
 
-def _turned(value: str, checkout: Path, worktree: Path) -> str:
-    """Each of a list of paths that lies in the checkout, and that the worktree has too."""
+def _turned(value: str, checkout: Path, worktree: Path, *, is_searched: bool) -> str:
+    """A list of paths, with the worktree's in place of those of the checkout that it has too.
+
+    Where code `is_searched` for, so are the others, or a command would find the checkout's build output.
+    """
     if checkout.name not in value:
         return value
     parts = []
     for part in value.split(os.pathsep):
         path = Path(os.path.realpath(part)) if os.path.isabs(part) else Path(part)
-        twin = worktree / path.relative_to(checkout) if path.is_relative_to(checkout) else None
-        parts.append(str(twin) if twin and os.path.exists(twin) else part)
+        if path.is_relative_to(checkout) and not path.is_relative_to(worktree):
+            twin = worktree / path.relative_to(checkout)
+            must_turn = is_searched and checkout != Path.home() and not is_installed(path, checkout)
+            if must_turn or os.path.exists(twin):
+                part = str(twin)
+        parts.append(part)
     return os.pathsep.join(parts)

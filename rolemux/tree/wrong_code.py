@@ -1,17 +1,15 @@
-"""Finds a command that would test the person's checkout in spite of all that a worktree turns.
-
-Also lends the checkout's Python environment to a command that cannot harm it.
-"""
+"""Keeps a command from testing the person's checkout instead of the task's worktree."""
 
 import os
 import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from rolemux.process.environment import worker_env
-from rolemux.process.worktree_env import for_commands, is_environment
+from rolemux.process.worktree_env import for_commands, is_environment, is_installed
 
 # Each keeps a Python from loading the hook that turns its imports.
 _DROPS_THE_HOOK = re.compile(
@@ -21,17 +19,37 @@ _DROPS_THE_HOOK = re.compile(
 # Each may point the environment's editable install at the folder that it runs in.
 _MAY_INSTALL = re.compile(r"\b(install|develop|sync|uv|poetry|pdm|pipenv|hatch)\b")
 _PROGRAMS_FOLDER = re.compile(r"(?<![^\s;&|(])([\w.][\w./-]*?)(?=/bin/)")
-_HOME = re.compile(r"""(?<![^\s=:;&|(])~(?=/)|"?\$(HOME|\{HOME\})"?(?=/)""")
-_REST_OF_A_PATH = r"""[^\s'";:&|)]*"""
+_PATH = re.compile(
+    r"""(?:(?P<home>(?<![^\s=:;&|(])~|"\$HOME"|"\$\{HOME\}"|\$HOME|\$\{HOME\})|(?<![\w./}-]))"""
+    r"""(?P<path>/[^\s'";:&|)]*)"""
+)
 _TASK_RUNNERS = {"make": "[Mm]akefile", "just": "[Jj]ustfile", "npm": "package.json"}
 _MOST_SCRIPT_BYTES = 256 * 1024
 
 
+def in_the_tree(command: str, checkout: Path, worktree: Path) -> str:
+    """The command, with each path into the checkout replaced by the worktree's.
+
+    An installed program stays as it is named, if the worktree has no copy of it.
+    """
+    for start, end, path in reversed(list(_paths_into(checkout, command, worktree))):
+        twin = worktree / path.relative_to(checkout)
+        if os.path.lexists(twin) or not is_installed(path, checkout):
+            rest = str(path).removeprefix(str(checkout)) + ("/" if command[end - 1] == "/" else "")
+            command = command[:start] + _quoted(str(worktree), command[:start]) + rest + command[end:]
+    return command
+
+
 def way_to_the_checkout(command: str, checkout: Path, worktree: Path) -> str | None:
-    """What is wrong and how to mend it, or None."""
-    outside = [path for path in _paths_into(checkout, command) if not path.is_relative_to(worktree)]
-    if not all(_is_installed(path, checkout) for path in outside):
-        return "It names the checkout's own folder. Use a path that is relative to the repository's root."
+    """How a command outside the sandbox would still test the checkout and how to mend that, or None."""
+    outside = []
+    for text in _texts(command, worktree):
+        outside += [path for _, _, path in _paths_into(checkout, text, worktree)]
+    if not all(is_installed(path, checkout) for path in outside):
+        return (
+            "It names the checkout's own folder, or runs a script that does. Use a path that is relative to "
+            "the repository's root."
+        )
     if not any(map(_DROPS_THE_HOOK.search, _texts(command, worktree))):
         return None
     for environment in _environments(outside, worktree):
@@ -56,23 +74,31 @@ def with_borrowed_environment(command: str, checkout: Path, worktree: Path) -> s
     return _PROGRAMS_FOLDER.sub(borrowed, command)
 
 
-def _paths_into(checkout: Path, command: str) -> list[Path]:
-    """However they are spelled: in full, from the home folder, or through a link."""
-    command = _HOME.sub(lambda _: str(Path.home()), command)
-    in_full = re.findall(rf"{re.escape(str(checkout))}(?![\w.-]){_REST_OF_A_PATH}", command)
-    paths = [Path(each) for each in in_full]
-    for path in map(Path, re.findall(rf"(?<![\w./-])/{_REST_OF_A_PATH}", command)):
+def _paths_into(checkout: Path, text: str, worktree: Path) -> Iterator[tuple[int, int, Path]]:
+    """The start, end and meaning of each, however it is spelled: in full, from HOME, or through a link."""
+    # The checkout's own path may hold a space, which would otherwise end it.
+    plain = re.sub(
+        rf"{re.escape(str(checkout))}(?![\w.-])", lambda found: "/".ljust(len(found[0]), "_"), text
+    )
+    for found in _PATH.finditer(plain):
+        written = text[found.start("path") : found.end()]
+        path = Path(f"{Path.home()}{written}" if found["home"] else written)
+        if "\0" in written or path.is_relative_to(worktree):
+            continue
         # The outermost, since a program in an environment is itself a link that leads out of it.
         for folder in reversed((path, *path.parents)):
             if (real := Path(os.path.realpath(folder))).is_relative_to(checkout):
-                paths.append(real / path.relative_to(folder))
+                yield found.start(), found.end(), real / path.relative_to(folder)
                 break
-    return paths
 
 
-def _is_installed(path: Path, checkout: Path) -> bool:
-    folders = (each for each in (path, *path.parents) if checkout in each.parents)
-    return any(each.name == "node_modules" or is_environment(each) for each in folders)
+def _quoted(path: str, before: str) -> str:
+    """`path` as the shell is to read it after the text `before`, which may have opened a quotation."""
+    for quote in ("", '"', "'"):
+        with suppress(ValueError):
+            shlex.split(before + quote)
+            return path if shlex.quote(path) == path else f"{quote}{shlex.quote(path)}{quote}"
+    return path
 
 
 def _texts(command: str, worktree: Path) -> Iterator[str]:
