@@ -17,7 +17,10 @@ def main() -> NoReturn:
 
 
 def _use_utf8_inside() -> None:
-    """Paths and programs' arguments are UTF-8 whatever the locale, which then only concerns the terminal."""
+    """Restarts in UTF-8 mode under a locale such as Latin-1, which then only concerns the terminal.
+
+    Otherwise a path or an argument with a character that the locale lacks could not be passed on.
+    """
     if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
         terminal = f"terminal={sys.stdout.encoding if sys.stdout else 'utf-8'}"
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-X", terminal, *sys.orig_argv[1:]])

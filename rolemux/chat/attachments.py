@@ -17,7 +17,7 @@ def attachments(typed: str, files: Files) -> tuple[list[str], list[Notice]]:
     texts, notices = {}, []
     for quoted, word in _MENTION.findall(typed):
         names = [quoted] if quoted else [word, re.sub(r"('s|[.,;:!?)])+$", "", word)]
-        path = next((name for name in names if os.path.isfile(_place(name, files))), None)
+        path = next((name for name in names if os.path.isfile(_full_path(name, files))), None)
         if path is None:
             if "/" in names[-1]:
                 notices.append(
@@ -31,12 +31,14 @@ def attachments(typed: str, files: Files) -> tuple[list[str], list[Notice]]:
                 f"@{path} cannot be attached. {error} Leave out the @, or pipe the text into `rolemux ask`."
             )
             raise RoleMuxError("USAGE", message) from None
-        if _place(path, files).stat().st_size > READ_BYTES:
+        if _full_path(path, files).stat().st_size > READ_BYTES:
             notices.append(
                 Notice("FILE_CUT", f"Only the first {READ_BYTES // 1000} KB of {path} are attached.")
             )
     return list(texts.values()), notices
 
 
-def _place(name: str, files: Files) -> Path:
-    return files.root / (os.path.expanduser(name) if name.startswith("~/") else name)
+def _full_path(name: str, files: Files) -> Path:
+    if name.startswith("~/"):
+        name = os.path.expanduser(name)
+    return files.root / name

@@ -14,7 +14,7 @@ from rolemux.chat.messages import Message
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.providers.protocol import ToolCall
-from rolemux.text import listed, one_line
+from rolemux.text import encodable, listed, one_line
 
 _LOCK_SECONDS = 30
 _TABLES = (
@@ -45,7 +45,7 @@ class History:
         self.file = file
 
     def sessions(self) -> list[Session]:
-        """The latest first."""
+        """Every session, the latest first."""
         rows = self._rows(
             """SELECT id, coalesce(name, ''), mode, created_at, updated_at, coalesce(total, 0) FROM sessions
             LEFT JOIN (SELECT session_id, count(*) AS total FROM messages
@@ -55,6 +55,7 @@ class History:
         return [Session(*row) for row in rows]
 
     def find(self, start: str) -> Session:
+        """The one session whose id starts with `start`."""
         close = [session for session in self.sessions() if start and session.id.startswith(start)]
         close = [session for session in close if session.id == start] or close
         if len(close) > 1:
@@ -70,10 +71,13 @@ class History:
             is_reasoning, tool_calls FROM messages WHERE session_id = ? ORDER BY timestamp, rowid""",
             session_id,
         )
-        return [Message(row[0], row[1], row[2], row[3], bool(row[4]), _calls_in(row[5])) for row in rows]
+        messages = []
+        for role, content, model, model_role, is_reasoning, calls in rows:
+            messages.append(Message(role, content, model, model_role, bool(is_reasoning), _calls_in(calls)))
+        return messages
 
     def add(self, session_id: str, mode: str, messages: Sequence[Message]) -> None:
-        """All of `messages` are on disk when this returns, or none."""
+        """Appends `messages` to a session, which may be new. All of them are stored, or none."""
         with self._connection(create=True) as database:
             database.execute("BEGIN IMMEDIATE")
             for statement in _TABLES:
@@ -101,8 +105,9 @@ class History:
             return []
         with self._connection() as database:
             # Another chat may have made the file and not yet its tables.
-            is_empty = not database.execute("SELECT 1 FROM sqlite_master").fetchone()
-            return [] if is_empty else database.execute(query, values).fetchall()
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return []
+            return database.execute(query, values).fetchall()
 
     @contextmanager
     def _connection(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
@@ -120,7 +125,7 @@ class History:
 
 
 def _storable(text: str) -> str:
-    return redacted(text).encode(errors="replace").decode()
+    return encodable(redacted(text))
 
 
 def _columns(message: Message) -> tuple[object, ...]:
@@ -139,10 +144,11 @@ def _columns(message: Message) -> tuple[object, ...]:
 
 
 def _calls_in(column: str | None) -> tuple[ToolCall, ...]:
+    calls = []
     try:
-        calls = json.loads(column or "[]")
-        return tuple(
-            ToolCall(str(call["name"]), str(next(iter(call["args"].values()), ""))) for call in calls
-        )
+        for call in json.loads(column or "[]"):
+            first_argument = next(iter(call["args"].values()), "")
+            calls.append(ToolCall(str(call["name"]), str(first_argument)))
     except (ValueError, LookupError, TypeError, AttributeError):
         return ()  # They are only shown, so another program's form costs nothing.
+    return tuple(calls)

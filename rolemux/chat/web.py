@@ -19,6 +19,7 @@ _DOWNLOAD_BYTES = 2_000_000
 _SECONDS = 30
 _MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
+_PORTS = {"http": 80, "https": 443}
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _TEXT_KINDS = ("text/", "json", "xml", "javascript", "yaml", "toml")
 
@@ -41,6 +42,8 @@ def _resolve(host: str, port: int) -> list[str]:
 
 
 class Web:
+    """The chat's tool that fetches a page."""
+
     def __init__(
         self,
         *,
@@ -53,15 +56,17 @@ class Web:
         self._resolve, self._connect = resolve, connect
 
     def fetch(self, url: str) -> str:
-        """A look-up or a read cannot be interrupted, so they run on a thread that can be left behind."""
+        """The page's text. The work is on a thread that can be left behind, as it cannot be interrupted."""
         page: Future[str] = Future()
         deadline = time.monotonic() + _SECONDS
 
         def work() -> None:
             try:
                 page.set_result(self._follow(url.strip()))
+            except ToolError as error:
+                page.set_exception(error)
             except Exception as error:
-                page.set_exception(error if isinstance(error, ToolError) else ToolError(f"Failed: {error}"))
+                page.set_exception(ToolError(f"Failed: {error}"))
 
         threading.Thread(target=work, daemon=True).start()
         while not wait([page], timeout=0.05).done:
@@ -75,7 +80,9 @@ class Web:
         for _ in range(_MOST_REDIRECTS + 1):
             parts = urlsplit(url)
             with closing(self._open(parts)) as connection:
-                target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+                target = parts.path or "/"
+                if parts.query:
+                    target += f"?{parts.query}"
                 headers = {"User-Agent": f"rolemux/{__version__}", "Accept": "text/*, */*;q=0.5"}
                 connection.request("GET", quote(target, safe="%/:=&?~+!$,;'@()*[]"), headers=headers)
                 with connection.getresponse() as response:
@@ -85,19 +92,18 @@ class Web:
         raise ToolError(f"The page redirects more than {_MOST_REDIRECTS} times.")
 
     def _open(self, url: SplitResult) -> http.client.HTTPConnection:
-        if url.scheme not in ("http", "https") or not url.hostname:
+        if url.scheme not in _PORTS or not url.hostname:
             raise ToolError("Refused: only http and https addresses can be fetched.")
-        secure = url.scheme == "https"
-        host, port = url.hostname, url.port or (443 if secure else 80)
+        host, port = url.hostname, url.port or _PORTS[url.scheme]
         addresses = self._resolve(host, port)
         if not (self._allow_private or all(map(is_public, addresses))):
             raise ToolError(
                 f"Refused: {host} is a private or loopback address, and tools.web_fetch_private is off."
             )
         connection = http.client.HTTPConnection(host, port)
-        connection.default_port = 443 if secure else 80
+        connection.default_port = _PORTS[url.scheme]
         connection.sock = self._first_to_answer(addresses, port)
-        if secure:
+        if url.scheme == "https":
             connection.sock = certificates().wrap_socket(connection.sock, server_hostname=host)
         return connection
 
@@ -122,5 +128,6 @@ def _text_of(response: http.client.HTTPResponse) -> str:
         from markdownify import markdownify
 
         text = markdownify(text, heading_style="ATX", escape_underscores=False, strip=["img"]).strip()
-    unread = "\n[cut: the page is longer]" if len(data) == _DOWNLOAD_BYTES else ""
-    return cut(text + unread, TEXT_BYTES)
+    if len(data) == _DOWNLOAD_BYTES:
+        text += "\n[cut: the page is longer]"
+    return cut(text, TEXT_BYTES)

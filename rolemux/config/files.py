@@ -51,19 +51,21 @@ def parse_table(text: str, source: object) -> Table:
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = _odd_character_hint(text, error)
+        hint = _paste_hint(text, error)
         message = f"{source} is not valid TOML: {error}.{hint} Correct it and run the command again."
         raise RoleMuxError("BAD_CONFIG", message) from None
     validated(table, ConfigFile, source)
     return table
 
 
-def _odd_character_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """Names the character at an error if it is not ASCII. A no-break space or a curly quote looks right."""
+def _paste_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Names what came along with a paste: a fence, or a character such as a no-break space."""
     place = re.search(r"line (\d+), column (\d+)\)$", str(error))
     if place is None:
         return ""
     line = text.split("\n")[int(place[1]) - 1]
+    if line.startswith("```"):
+        return " That line is a Markdown fence."
     character = line[int(place[2]) - 1 :][:1]
     if character.isascii():
         return ""

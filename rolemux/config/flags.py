@@ -10,16 +10,17 @@ from rolemux.tasks.roles import Profile
 
 
 def with_models(config: Config, models: Mapping[ConfigRole, Profile]) -> Config:
-    """A role that already has the named model keeps its effort and speed, which would not fit another."""
+    """`config` with the named models. A role keeps its effort and speed only if it has that model already."""
     profiles, origins = dict(config.values.profiles), dict(config.origins)
     for named, model in models.items():
-        for role in (named, *(each for each in profiles if FALLBACK_ROLE.get(each) == named)):
-            if role not in profiles or (profiles[role].provider, profiles[role].model) != (
-                model.provider,
-                model.model,
-            ):
-                usual = config.profile(role)
-                fallback = tuple(each for each in (usual.fallback if usual else ()) if each != model.label)
-                profiles[role] = ProfileTable(model.provider, model.model, fallback=fallback)
-                origins[f"profiles.{role}"] = Path(f"--{named}")
+        followers = [role for role in profiles if FALLBACK_ROLE.get(role) == named]
+        for role in (named, *followers):
+            current = profiles.get(role)
+            if current and current.provider == model.provider and current.model == model.model:
+                continue
+            fallback: tuple[str, ...] = ()
+            if usual := config.profile(role):
+                fallback = tuple(label for label in usual.fallback if label != model.label)
+            profiles[role] = ProfileTable(model.provider, model.model, fallback=fallback)
+            origins[f"profiles.{role}"] = Path(f"--{named}")
     return replace(config, values=replace(config.values, profiles=profiles), origins=origins)

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from rolemux.text import decode_leniently
 
 _PYTHON_FILES = (
     "pyproject.toml",
@@ -14,7 +15,11 @@ _PYTHON_FILES = (
     "requirements.txt",
     "requirements-dev.txt",
 )
-_PYTHON_LOCKS = {"uv.lock": ("uv sync", "uv run "), "poetry.lock": ("poetry install", "poetry run ")}
+# For each lock file, the command that installs and the one that runs.
+_PYTHON_LOCKS = {
+    "uv.lock": ("uv sync", "uv run python"),
+    "poetry.lock": ("poetry install", "poetry run python"),
+}
 _NODE_LOCKS = {
     "pnpm-lock.yaml": ("pnpm install --frozen-lockfile", "pnpm test"),
     "yarn.lock": ("yarn install --frozen-lockfile", "yarn test"),
@@ -29,50 +34,85 @@ class Commands(NamedTuple):
 
 
 def project_commands(root: Path) -> Commands:
-    """A Makefile counts only where no language's own files name the tests, since it mostly runs the same."""
-    found = [*_python(root), *_node(root)]
-    found += [("", "cargo test")] if (root / "Cargo.toml").is_file() else []
-    found += [("", "go test ./...")] if (root / "go.mod").is_file() else []
-    checks = [check for _, check in found if check]
-    return Commands([setup for setup, _ in found if setup], checks or _make(root))
+    """The set-up and the checks that the files in `root` suggest."""
+    commands = Commands([], [])
+    for setup, check in (_python(root), _node(root)):
+        if setup:
+            commands.setup.append(setup)
+        if check:
+            commands.checks.append(check)
+    if (root / "Cargo.toml").is_file():
+        commands.checks.append("cargo test")
+    if (root / "go.mod").is_file():
+        commands.checks.append("go test ./...")
+    # A Makefile mostly runs the same tests, so it counts only where nothing else names them.
+    if not commands.checks and (check := _make_check(root)):
+        commands.checks.append(check)
+    return commands
 
 
 def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+    if not file.is_file():
+        return ""
+    return decode_leniently(file.read_bytes())
 
 
-def _python(root: Path) -> Iterator[tuple[str, str]]:
-    setup, runner = next((each for lock, each in _PYTHON_LOCKS.items() if (root / lock).is_file()), ("", ""))
-    python = f"{runner}python" if runner else "python3"
-    tests = [file for folder in ("tests", "test", ".") for file in sorted((root / folder).glob("test*.py"))]
-    names_pytest = any("pytest" in _text(root / name) for name in _PYTHON_FILES)
-    has_its_file = any((root / name).is_file() for name in ("pytest.ini", "conftest.py", "tests/conftest.py"))
-    if names_pytest or has_its_file or (tests and not any("TestCase" in _text(file) for file in tests)):
-        yield setup, f"{python} -m pytest -q"
-    elif tests:
-        folder = tests[0].parent
-        is_found = folder == root or (folder / "__init__.py").is_file()
-        yield setup, f"{python} -m unittest" + ("" if is_found else f" discover -s {folder.name}")
-    else:
-        yield setup, ""
+def _by_lock_file(root: Path, locks: dict[str, tuple[str, str]]) -> tuple[str, str] | None:
+    for name, commands in locks.items():
+        if (root / name).is_file():
+            return commands
+    return None
 
 
-def _node(root: Path) -> Iterator[tuple[str, str]]:
+def _python(root: Path) -> tuple[str, str]:
+    """The set-up and the check. Either may be empty."""
+    setup, python = _by_lock_file(root, _PYTHON_LOCKS) or ("", "python3")
+    tests: list[Path] = []
+    for name in ("tests", "test", "."):
+        tests += sorted((root / name).glob("test*.py"))
+    if _uses_pytest(root, tests):
+        return setup, f"{python} -m pytest -q"
+    if not tests:
+        return setup, ""
+    folder = tests[0].parent
+    if folder == root or (folder / "__init__.py").is_file():
+        return setup, f"{python} -m unittest"
+    return setup, f"{python} -m unittest discover -s {folder.name}"
+
+
+def _uses_pytest(root: Path, tests: list[Path]) -> bool:
+    if any("pytest" in _text(root / name) for name in _PYTHON_FILES):
+        return True
+    if any((root / name).is_file() for name in ("pytest.ini", "conftest.py", "tests/conftest.py")):
+        return True
+    return bool(tests) and not any("TestCase" in _text(file) for file in tests)
+
+
+def _node(root: Path) -> tuple[str, str]:
+    """The set-up and the check. Either may be empty."""
     try:
         package = dict(json.loads(_text(root / "package.json")))
         script = str(dict(package.get("scripts") or {}).get("test") or "")
     except (ValueError, TypeError):
-        return
-    needs_packages = package.get("dependencies") or package.get("devDependencies")
-    unlocked = ("npm install --no-package-lock" if needs_packages else "", "npm test")
-    setup, check = next((each for lock, each in _NODE_LOCKS.items() if (root / lock).is_file()), unlocked)
+        return "", ""
+    if locked := _by_lock_file(root, _NODE_LOCKS):
+        setup, check = locked
+    elif package.get("dependencies") or package.get("devDependencies"):
+        setup, check = "npm install --no-package-lock", "npm test"
+    else:
+        setup, check = "", "npm test"
     # `npm init` writes a test script that only fails.
-    yield setup, check if script and "no test specified" not in script else ""
+    if not script or "no test specified" in script:
+        return setup, ""
+    return setup, check
 
 
-def _make(root: Path) -> list[str]:
-    rules = "\n".join(_text(root / name) for name in ("GNUmakefile", "makefile", "Makefile"))
-    targets = {
-        name for line in re.findall(r"^([\w. -]+):(?!:?=)", rules, re.MULTILINE) for name in line.split()
-    }
-    return [f"make {target}" for target in ("test", "check") if target in targets][:1]
+def _make_check(root: Path) -> str:
+    targets = []
+    for name in ("GNUmakefile", "makefile", "Makefile"):
+        for line in re.findall(r"^([\w. -]+):(?!:?=)", _text(root / name), re.MULTILINE):
+            targets += line.split()
+    for target in ("test", "check"):
+        if target in targets:
+            return f"make {target}"
+    return ""

@@ -22,9 +22,11 @@ def validated(data: object, schema: type[T], source: object) -> T:
 
 
 def _problem(value: Any, expected: inspect.Type, key: str, top_keys: list[str]) -> str | None:
+    """The first thing that is wrong with the value at the dotted `key`, as a sentence."""
     if isinstance(expected, inspect.UnionType):
-        is_absent = value is None and expected.includes_none
-        return None if is_absent else _problem(value, expected.types[0], key, top_keys)
+        if value is None and expected.includes_none:
+            return None
+        return _problem(value, expected.types[0], key, top_keys)
     if isinstance(expected, inspect.StructType | inspect.DictType):
         return _table_problem(value, expected, key, top_keys)
     if isinstance(expected, inspect.VarTupleType):
@@ -32,14 +34,22 @@ def _problem(value: Any, expected: inspect.Type, key: str, top_keys: list[str]) 
             return f"{key} is a list of tables, so each one's header is [[{key}]]."
         if not isinstance(value, list):
             return f"{key} must be a list in square brackets, not {_shown(value, key)}."
-        problems = (
-            _problem(item, expected.item_type, f"{key}[{at}]", top_keys) for at, item in enumerate(value)
-        )
-        return next(filter(None, problems), None)
+        for at, item in enumerate(value):
+            if problem := _problem(item, expected.item_type, f"{key}[{at}]", top_keys):
+                return problem
+        return None
     if wanted := _unmet(value, expected):
-        close = nearest(str(value), map(str, expected.values)) if hasattr(expected, "values") else ""
-        return f"{key} must be {wanted}, not {_shown(value, key)}.{close}"
+        return f"{key} must be {wanted}, not {_shown(value, key)}.{_hint(value, expected)}"
     return None
+
+
+def _hint(value: object, expected: inspect.Type) -> str:
+    if isinstance(expected, inspect.LiteralType):
+        return nearest(str(value), map(str, expected.values))
+    is_quoted = isinstance(value, str) and re.fullmatch(r"true|false|[\d.]+", value)
+    if is_quoted and isinstance(expected, inspect.BoolType | inspect.IntType | inspect.FloatType):
+        return " Write it without quotes."
+    return ""
 
 
 def _table_problem(
@@ -67,7 +77,10 @@ def _table_problem(
             return f"a name under {key} must be {wanted}, not {_shown(name, key)}."
         if problem := _problem(value, known[name], f"{prefix}{name}", top_keys):
             return problem
-    return next((f"{prefix}{name} is missing." for name in required if name not in table), None)
+    for name in required:
+        if name not in table:
+            return f"{prefix}{name} is missing."
+    return None
 
 
 def _unmet(value: Any, expected: inspect.Type, described: str = "") -> str | None:
@@ -97,8 +110,11 @@ def _unmet(value: Any, expected: inspect.Type, described: str = "") -> str | Non
 
 
 def _shown(value: object, key: str) -> str:
-    if isinstance(value, dict | list):
-        return "a table" if isinstance(value, dict) else "a list"
+    """How an error names a wrong value."""
+    if isinstance(value, dict):
+        return "a table"
+    if isinstance(value, list):
+        return "a list"
     # People paste a key where its variable's name belongs, and YAML reads any file as one long text.
     if not key or "key" in f"{key} {value}".lower():
         return "the value given"

@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from rolemux.text import decode_leniently
+
 HOSTS = ("claude", "codex", "copilot", "antigravity")
 State = Literal["missing", "current", "stale", "edited"]
 
@@ -21,13 +23,15 @@ _STAMPED = re.compile(r"(.*\n)[^\n]*Written by rolemux install: (\w+)[^\n]*\s*",
 
 
 class HostFile(Struct, frozen=True):
+    """One file that `install` writes, and the hosts that read it."""
+
     path: Path
     hosts: tuple[str, ...]
     kind: Literal["skill", "rule"]
 
     @property
     def text(self) -> str:
-        """It ends with its own digest, so any clone can tell an old copy from an edited one."""
+        """What the file should hold. It ends with its digest, which tells an old copy from an edited one."""
         if self.kind == "rule":
             return f"{_RULE}# Written by rolemux install: {_digest(_RULE)}\n"
         body = Path(__file__).with_name("SKILL.md").read_text(encoding="utf-8") + "\n"
@@ -36,16 +40,20 @@ class HostFile(Struct, frozen=True):
     def state(self) -> State:
         if not self.path.exists():
             return "missing"
-        found = self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.is_file() else ""
+        if not self.path.is_file():
+            return "edited"
+        found = decode_leniently(self.path.read_bytes())
         if found.rstrip() == self.text.rstrip():
             return "current"
         stamped = _STAMPED.fullmatch(found)
-        return "stale" if stamped and stamped[2] == _digest(stamped[1]) else "edited"
+        if stamped and stamped[2] == _digest(stamped[1]):
+            return "stale"
+        return "edited"
 
 
 def skill_files(root: Path | None) -> list[HostFile]:
     """Each place for the skill in the checkout `root`, or else the user's own. Hosts may share one."""
-    folders = {host: root / name for host, name in _PROJECT_FOLDERS.items()} if root else _global_folders()
+    folders = _project_folders(root) if root else _global_folders()
     sharing: dict[str, list[str]] = {}
     for host, folder in folders.items():
         # People link one host's skills to another's.
@@ -55,6 +63,10 @@ def skill_files(root: Path | None) -> list[HostFile]:
 
 def codex_rule() -> HostFile:
     return HostFile(_home_of("CODEX_HOME", ".codex") / "rules" / "rolemux.rules", ("codex",), "rule")
+
+
+def _project_folders(root: Path) -> dict[str, Path]:
+    return {host: root / name for host, name in _PROJECT_FOLDERS.items()}
 
 
 def _global_folders() -> dict[str, Path]:

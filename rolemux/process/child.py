@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from io import BytesIO
 from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
 from typing import Self
@@ -30,7 +31,7 @@ class EventTooLarge(Exception):
 
 
 class Child:
-    """Entering starts the program. Leaving ends it and all its descendants, as does RoleMux's death."""
+    """A running program. Leaving the context ends it and all its descendants, as does RoleMux's death."""
 
     def __init__(
         self,
@@ -72,7 +73,7 @@ class Child:
         self._cleanup.close()
 
     def send(self, text: str, *, last: bool = False) -> None:
-        """Never blocks. `last` closes stdin."""
+        """Writes to the program's stdin without blocking. `last` closes it."""
         self._pipes.send(text.encode(errors="replace"), last=last)
 
     def lines(self, *, idling: bool = False) -> Iterator[bytes]:
@@ -84,8 +85,7 @@ class Child:
         for chunk in self.chunks():
             if idling and not chunk:
                 yield b""
-            *finished, rest = chunk.split(b"\n")
-            for piece in (*(each + b"\n" for each in finished), rest):
+            for piece in BytesIO(chunk):
                 line += piece
                 if len(line) > MAX_EVENT_BYTES:
                     raise EventTooLarge
@@ -116,13 +116,15 @@ class Child:
 
     @property
     def exit_code(self) -> int:
-        """As a shell gives it: 128 plus the signal's number for a killed program. Waits for the exit."""
+        """Waits for the exit code. As in a shell, a killed program has 128 plus the signal's number."""
         code = self._process.wait()
-        return code if code >= 0 else 128 - code
+        if code < 0:
+            return 128 - code
+        return code
 
     @property
     def stderr(self) -> str:
-        """The end of what has been read of it, without colours or credentials."""
+        """The end of what the program has written to stderr, without colours or credentials."""
         return redacted(_COLOUR.sub("", self._stderr.decode(errors="replace"))).strip()
 
     def _require_not_stopped(self) -> None:

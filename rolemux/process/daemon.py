@@ -9,7 +9,7 @@ from typing import IO
 def start_daemon(
     module: str, *arguments: str, log: IO[bytes] | int = DEVNULL, inheriting: Sequence[int] = ()
 ) -> None:
-    """It holds none of the caller's pipes, and of its descriptors only those in `inheriting`."""
+    """Runs `python -m module` in the background. Of the caller's descriptors it gets only `inheriting`."""
     # -P keeps the current folder's modules off the import path.
     daemon = [sys.executable, "-P", "-X", "utf8", "-m", module, *arguments]
     # The shell leaves at once, so the daemon is nobody's child: a host that kills its tree misses it.

@@ -48,11 +48,11 @@ _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
     """A fresh copy of the user's environment with `overlay` on top, which the caller may change."""
-    env = {
-        name: value
-        for name, value in {**_without_hosts_login(os.environ), **(overlay or {})}.items()
-        if name not in _GIT_LOCATION + _HOST_FLAGS and not name.startswith(_HOST_SESSION)
-    }
+    env = _without_hosts_login(os.environ)
+    env.update(overlay or {})
+    for name in list(env):
+        if name in _GIT_LOCATION or name in _HOST_FLAGS or name.startswith(_HOST_SESSION):
+            del env[name]
     # Without these two, `git status` and `git diff` rewrite the user's index.
     count = env.get("GIT_CONFIG_COUNT", "").strip()
     slot = int(count) if count.isdecimal() else 0
@@ -66,9 +66,11 @@ def worker_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def agent_env(overlay: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The same for an agent CLI, each of which would send even a local model's prompts to a proxy."""
+    """`worker_env` for an agent CLI, which would otherwise send even a local model's prompts to a proxy."""
     env = worker_env(overlay)
-    return env | loopback_unproxied(env) if any(name.lower() in _PROXIES for name in env) else env
+    if any(name.lower() in _PROXIES for name in env):
+        env |= loopback_unproxied(env)
+    return env
 
 
 def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:
@@ -80,7 +82,7 @@ def loopback_unproxied(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _without_hosts_login(env: Mapping[str, str]) -> dict[str, str]:
-    """A host's token lapses when only the host can renew it. Its endpoint stays, as it may be a gateway."""
+    """`env` without a token that only the host can renew. Its endpoint stays, as it may be a gateway."""
     tokens = [env.get("CLAUDE_CODE_HOST_AUTH_ENV_VAR")]
     if env.get("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST") or env.get("CLAUDE_CODE_SDK_HAS_OAUTH_REFRESH"):
         tokens.append("CLAUDE_CODE_OAUTH_TOKEN")

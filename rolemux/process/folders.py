@@ -5,17 +5,18 @@ from pathlib import Path
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
-_not_ours: set[Path] = set()
+_checkouts: set[Path] = set()
 
 
 def never_make(*folders: Path) -> None:
-    _not_ours.update(folders)
+    """Names the folders of a checkout, which `make_folder` must not bring back once they are gone."""
+    _checkouts.update(folders)
 
 
 def make_folder(folder: Path) -> None:
     if folder.is_dir():
         return
-    if folder in _not_ours:
+    if folder in _checkouts:
         require_folder(folder)
     make_folder(folder.parent)
     folder.mkdir(exist_ok=True)

@@ -12,6 +12,8 @@ _POLL_SECONDS = 0.02
 
 
 class FileLock:
+    """An exclusive or shared `flock` on a file, which is made if need be."""
+
     def __init__(self, path: Path, *, shared: bool = False, descriptor: int | None = None) -> None:
         """`descriptor` adopts a lock that a parent process took and passed on."""
         self.path = path
@@ -38,7 +40,7 @@ class FileLock:
             self.hand_over()
 
     def hand_over(self) -> None:
-        """Lets go without unlocking, for a child that has inherited the descriptor."""
+        """Closes the descriptor without unlocking, for a child that has inherited it."""
         if self.descriptor is not None:
             os.close(self.descriptor)
             self.descriptor = None

@@ -14,7 +14,10 @@ _SILENCE_SECONDS = 0.05
 
 
 class Pipes:
-    """`communicate` would also wait for a filter, or a hook's job, that outlives the process."""
+    """A process's stdin, stdout and stderr.
+
+    `communicate` would also wait for a filter, or a hook's job, that outlives the process.
+    """
 
     def __init__(self, process: Popen[bytes]) -> None:
         assert process.stdin
@@ -36,7 +39,7 @@ class Pipes:
         os.close(self._exit_seen)
 
     def send(self, data: bytes, *, last: bool = False) -> None:
-        """Never blocks: what does not fit the pipe goes out while output is read. `last` closes stdin."""
+        """Writes to stdin without blocking: the rest goes out while output is read. `last` closes stdin."""
         self._unsent += data
         self._last_input |= last
         self._feed()

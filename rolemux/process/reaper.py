@@ -15,16 +15,21 @@ _GONE = (psutil.Error, OSError)
 
 
 def end_family(marker: str, leader: int, watchdog: int, grace: float = GRACE_SECONDS) -> None:
-    """`marker` names a variable of the child's environment; `leader` is its process id, or 0 if unknown."""
+    """Ends a child and its descendants.
+
+    `marker` names a variable of the child's environment, and `leader` is its process id, or 0 if unknown.
+    """
     began = time.monotonic()
     sessions = {leader} - {0}
     while family := _find_family(marker, sessions, watchdog):
         # TERM comes first, since an agent saves its session and ends its own shell commands on it.
-        patient = time.monotonic() < began + grace
+        if time.monotonic() < began + grace:
+            number, deadline = signal.SIGTERM, began + grace
+        else:
+            number, deadline = signal.SIGKILL, began + _GIVE_UP_SECONDS
         for member in family:
             with suppress(*_GONE):
-                member.send_signal(signal.SIGTERM if patient else signal.SIGKILL)
-        deadline = began + (grace if patient else _GIVE_UP_SECONDS)
+                member.send_signal(number)
         while any(map(_is_alive, family)) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
         if time.monotonic() > began + _GIVE_UP_SECONDS:
@@ -32,7 +37,7 @@ def end_family(marker: str, leader: int, watchdog: int, grace: float = GRACE_SEC
 
 
 def _find_family(marker: str, sessions: set[int], watchdog: int) -> list[psutil.Process]:
-    """Whatever bears the marker, descends from a member or shares its session. Adds to `sessions`."""
+    """The processes that bear the marker, descend from a member or share its session. Adds to `sessions`."""
     born = 0.0
     with suppress(*_GONE):
         born = psutil.Process(watchdog).create_time()

@@ -31,7 +31,7 @@ class Captured(Struct, frozen=True):
 def capture(
     command: Sequence[str], *, stdin: str = "", env: Mapping[str, str] | None = None, timeout: float = 60
 ) -> Captured:
-    """A short run outside any repository. Raises OSError if it cannot start, TimeoutError if it hangs."""
+    """Runs a short command in /. Raises OSError if it cannot start, and TimeoutError if it hangs."""
     try:
         with Child(command, cwd=Path("/"), env=env, timeout=timeout) as child:
             child.send(stdin, last=True)
@@ -50,8 +50,10 @@ class ShellResult(Struct, frozen=True):
 
 
 def shell_for(command: str) -> str:
-    """bash only for what `sh` cannot do, since the two read some plain commands differently."""
-    return (_NEEDS_BASH.search(_QUOTED.sub("_", command)) and shutil.which("bash")) or "/bin/sh"
+    """The shell to run `command` in: bash only for what `sh` cannot do, since they differ on plain text."""
+    if _NEEDS_BASH.search(_QUOTED.sub("_", command)):
+        return shutil.which("bash") or "/bin/sh"
+    return "/bin/sh"
 
 
 def run_shell(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def stopping_on_signals(interrupted: threading.Event) -> Iterator[None]:
-    """A second signal ends the process at once, which a task survives too."""
+    """Sets `interrupted` at the first signal. A second ends the process at once, which a task survives."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -32,7 +32,7 @@ def stopping_on_signals(interrupted: threading.Event) -> Iterator[None]:
 
 @contextmanager
 def _listening(wanted: list[signal.Signals], heard: threading.Event) -> Iterator[None]:
-    """Only the main thread runs handlers, and a signal that another thread receives does not wake it."""
+    """Sets `heard` from a thread: a signal that another thread receives does not wake the main one."""
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
 

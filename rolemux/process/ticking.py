@@ -1,4 +1,4 @@
-"""Keeps limits and cancellation in force while a provider is silent."""
+"""Calls a function at short intervals from a background thread."""
 
 import threading
 from collections.abc import Callable, Iterator

@@ -13,7 +13,7 @@ _SCRIPT = 'trap "" HUP INT TERM; read leader; read farewell || exec "$@" "$leade
 
 class Watchdog:
     def __init__(self, lock: int | None) -> None:
-        """It shares the descriptor `lock`, which so stays locked until the family is dead."""
+        """Starts the shell. It inherits `lock`, which so stays locked until the family is dead."""
         # A variable's name. Each child has its own, so that the descendants of a nested RoleMux bear both.
         self.marker = f"ROLEMUX_CHILD_{os.urandom(8).hex()}"
         self._leader: int | None = None
@@ -43,7 +43,7 @@ class Watchdog:
             self._tell("done\n")
 
     def close(self) -> None:
-        """Unless `end_family` has finished, the shell does that work now."""
+        """Waits for the shell to exit. Unless `end_family` has finished, the shell does that work first."""
         self._shell.communicate()
 
     def _tell(self, line: str) -> None:

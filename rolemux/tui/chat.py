@@ -31,6 +31,8 @@ _CATCH_UP_SECONDS = 0.1
 
 
 class Ended(Struct, frozen=True):
+    """The end of an exchange, with its error and the text to give back. Either may be empty."""
+
     error: str
     unsent: str
 
@@ -52,13 +54,13 @@ class ChatApp(App[None]):
     def __init__(self, conversation: Conversation) -> None:
         super().__init__()
         self.conversation = conversation
-        self._talk = VerticalScroll(id="log", can_focus=False)
+        self._log_view = VerticalScroll(id="log", can_focus=False)
         self._status = Static(id="status", markup=False)
         self._prompt = Prompt(placeholder="Ask anything, or type /help", highlight_cursor_line=False)
         self._exchange: threading.Thread | None = None
         self._stop = threading.Event()
         # Not Textual's own queue, where a key would wait behind every word of a long reply.
-        self._heard: deque[ChatEvent | Ended] = deque()
+        self._pending_events: deque[ChatEvent | Ended] = deque()
         self._speech: Speech | None = None
         self._speaker = ""
 
@@ -67,11 +69,11 @@ class ChatApp(App[None]):
         return self._exchange is not None
 
     def compose(self) -> ComposeResult:
-        yield from (self._talk, self._status, self._prompt, Footer())
+        yield from (self._log_view, self._status, self._prompt, Footer())
 
     async def on_mount(self) -> None:
         setup = self.conversation.setup
-        self._talk.set_class(setup.chat.show_reasoning, "show-reasoning")
+        self._log_view.set_class(setup.chat.show_reasoning, "show-reasoning")
         lines = (f"{role:<12}{assignment.profile.label}" for role, assignment in setup.assignments.items())
         await self._add(plain("\n".join(lines), "hint"))
         for advisory in setup.advisories():
@@ -79,7 +81,7 @@ class ChatApp(App[None]):
         for message in self.conversation.messages:
             await self._replay(message)
         self._show_status()
-        self._talk.anchor()
+        self._log_view.anchor()
         self.set_interval(_CATCH_UP_SECONDS, self._catch_up)
 
     def end_exchange(self) -> None:
@@ -103,20 +105,22 @@ class ChatApp(App[None]):
             self._stop = threading.Event()
             self._exchange = threading.Thread(target=self._converse, args=(text,), daemon=True)
             self._exchange.start()
-        self._talk.anchor()
+        self._log_view.anchor()
 
     def _converse(self, text: str) -> None:
         before, error = len(self.conversation.messages), ""
         try:
             with closing(self.conversation.send(text, self._stop)) as events:
                 for event in events:
-                    self._heard.append(event)
+                    self._pending_events.append(event)
         except Exception as failure:
             error = explained(failure).message
-        self._heard.append(Ended(error, text if len(self.conversation.messages) == before else ""))
+        was_sent = len(self.conversation.messages) != before
+        self._pending_events.append(Ended(error, unsent="" if was_sent else text))
 
     async def _catch_up(self) -> None:
-        waiting = [self._heard.popleft() for _ in range(len(self._heard))]
+        """Shows the events that have come since the last time, with each run of text drawn once."""
+        waiting = [self._pending_events.popleft() for _ in range(len(self._pending_events))]
         for thought, run in groupby(waiting, lambda each: getattr(each, "reasoning", None)):
             if thought is None:
                 for event in run:
@@ -158,28 +162,35 @@ class ChatApp(App[None]):
             self.action_toggle_reasoning()
         elif name == "/help":
             await self._add(plain(_HELP, "hint"))
-        elif name != "/new":
-            self.exit()
-        elif self.is_busy:
-            self.notify("Press Esc to cancel the answer first.")
+        elif name == "/new":
+            await self._start_afresh()
         else:
-            self.conversation = Conversation(self.conversation.setup, self.conversation.mode)
-            await self._talk.remove_children()
+            self.exit()
         self._show_status()
+
+    async def _start_afresh(self) -> None:
+        if self.is_busy:
+            self.notify("Press Esc to cancel the answer first.")
+            return
+        self.conversation = Conversation(self.conversation.setup, self.conversation.mode)
+        await self._log_view.remove_children()
 
     def action_cycle_mode(self) -> None:
         self.conversation.mode = MODES[(MODES.index(self.conversation.mode) + 1) % len(MODES)]
         self._show_status()
 
     def action_toggle_reasoning(self) -> None:
-        self._talk.toggle_class("show-reasoning")
+        self._log_view.toggle_class("show-reasoning")
         self._show_status()
 
     def action_cancel(self) -> None:
         self._stop.set()
 
     def action_page(self, direction: int) -> None:
-        (self._talk.scroll_page_down if direction > 0 else self._talk.scroll_page_up)(animate=False)
+        if direction > 0:
+            self._log_view.scroll_page_down(animate=False)
+        else:
+            self._log_view.scroll_page_up(animate=False)
 
     async def _replay(self, message: Message) -> None:
         if message.role == "user":
@@ -191,10 +202,10 @@ class ChatApp(App[None]):
         await speech.finish(message.content)
 
     async def _add(self, widget: Widget) -> None:
-        await self._talk.mount(widget)
+        await self._log_view.mount(widget)
 
     def _show_status(self) -> None:
         tokens = self.conversation.tokens
-        reasoning = "reasoning shown" if self._talk.has_class("show-reasoning") else "reasoning hidden"
+        reasoning = "reasoning shown" if self._log_view.has_class("show-reasoning") else "reasoning hidden"
         used = f"tokens {tokens.input_tokens:,} in, {tokens.output_tokens:,} out"
         self._status.update(" · ".join([self.conversation.mode, used, self._speaker or reasoning]))

@@ -1,4 +1,4 @@
-"""`chat`."""
+"""`chat`: opens the chat screen."""
 
 from pathlib import Path
 from shlex import quote

@@ -29,7 +29,7 @@ def _rendered(text: str) -> Markdown:
 
 
 class Prompt(TextArea):
-    """Unlike an Input, it keeps every line of a paste."""
+    """The field for a message. Unlike an Input, it keeps every line of a paste."""
 
     class Sent(Message):
         def __init__(self, text: str) -> None:

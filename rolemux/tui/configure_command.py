@@ -1,4 +1,4 @@
-"""`configure`."""
+"""`configure`: sets each role's model, from flags, from a file or in the picker."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,6 +28,7 @@ from rolemux.tasks.roles import REVIEWERS, ROLES, Profile, dashed
 from rolemux.text import nearest
 
 _ROLE_NAMES = [dashed(role) for role in CONFIG_ROLES]
+_PROFILE_KEYS = ("provider", "model", "effort", "speed")
 _FLAGS = (
     "Give --role R --runner P --model M [--effort E] [--speed S], --review-max-rounds N, or --from PATH. "
     f"R is one of {', '.join(_ROLE_NAMES)}; `rolemux models` lists P and M."
@@ -60,15 +61,17 @@ def _show(outcome: Outcome[Configured | Cancelled]) -> None:
     if isinstance(result, Cancelled):
         return say("Cancelled. Nothing was written.")
     say(f"{'Saved' if result.changed else 'No change to'} {shortened(Path(result.path))}")
-    columns = ("provider", "model", "effort", "speed")
-    rows = [
-        (dashed(role), *(getattr(each, key) or "" for key in columns))
-        for role, each in result.profiles.items()
-    ]
+    rows = []
+    for role, each in result.profiles.items():
+        rows.append(
+            (dashed(role), each.provider or "", each.model or "", each.effort or "", each.speed or "")
+        )
     if rows:
-        say_table(("ROLE", *map(str.upper, columns)), rows)
-    missing = result.missing_roles
-    say_next(f"rolemux configure --role {dashed(missing[0])}" if missing else "rolemux doctor")
+        say_table(("ROLE", "PROVIDER", "MODEL", "EFFORT", "SPEED"), rows)
+    if result.missing_roles:
+        say_next(f"rolemux configure --role {dashed(result.missing_roles[0])}")
+    else:
+        say_next("rolemux doctor")
 
 
 @click.command("configure")
@@ -112,39 +115,46 @@ def configure_command(
         changes = _changes(role, profile, rounds, source)
     changed = merge_into(file, changes, folder, lambda config: _check_providers(changes, config))
     config = preview(file, {}, folder)
-    unfilled = {"reviewer" if each in REVIEWERS else each for each in ROLES if not config.profile(each)}
-    missing = [each for each in CONFIG_ROLES if each in unfilled]
+    missing = _missing_roles(config)
     result = Configured(str(file), changed, config.values.profiles, config.values.review_max_rounds, missing)
     return Outcome(result).advising(*_not_in_force(file, changes, folder))
+
+
+def _missing_roles(config: Config) -> list[ConfigRole]:
+    """The roles to configure before a task can run. `reviewer` stands for each kind of reviewer."""
+    missing = set()
+    for role in ROLES:
+        if not config.profile(role):
+            missing.add("reviewer" if role in REVIEWERS else role)
+    return [role for role in CONFIG_ROLES if role in missing]
 
 
 def _changes(
     role: ConfigRole | None, profile: dict[str, str | None], rounds: int | None, source: str | None
 ) -> files.Table:
-    """Flags win over --from."""
+    """The changes that the flags and --from ask for. Flags win."""
     flags = {"--role": role, "--runner": profile["provider"], "--model": profile["model"]}
     lacking = [flag for flag, value in flags.items() if value is None]
     if lacking and (role or any(value is not None for value in profile.values())):
         raise click.UsageError(f"Missing {' and '.join(lacking)}. {_FLAGS}")
     if lacking and rounds is None and source is None:
         raise click.UsageError(f"Nothing to set, and the picker needs a terminal without --json. {_FLAGS}")
-    name = "Standard input" if source == "-" else source
-    changes = {} if source is None else files.parse_table(read_input(source), name)
+    changes: files.Table = {}
+    if source is not None:
+        changes = files.parse_table(read_input(source), "Standard input" if source == "-" else source)
     if role:
         trimmed = {key: value and value.strip() for key, value in profile.items()}
         validated(trimmed, Profile, "configure")
         if not str(trimmed["model"]).isprintable():
             raise click.UsageError("--model holds a character that cannot be printed. Type it again.")
-        changes.setdefault("profiles", {})[role] = {
-            key: trimmed[key] for key in ("provider", "model")
-        } | trimmed
+        changes.setdefault("profiles", {})[role] = {key: trimmed[key] for key in _PROFILE_KEYS}
     if rounds is not None:
         changes["review_max_rounds"] = rounds
     return changes
 
 
 def _check_providers(changes: files.Table, config: Config) -> None:
-    """Only those that this edit names, so that several bad ones can be mended one by one."""
+    """Checks only the providers that this edit names, so that several bad ones can be mended one by one."""
     for name in changes.get("providers", {}):
         check_provider(name, config)
     for profile in (*changes.get("profiles", {}).values(), *changes.get("panel", ())):
@@ -167,8 +177,8 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
         yield Advisory(
             "OVERRIDDEN", f"Here {strongest.name} overrides {', '.join(overridden)}. Use --project."
         )
-    apart = [dashed(role) for role in REVIEWERS if role in config.values.profiles]
-    if "reviewer" in roles and (apart := [role for role in apart if role.replace("-", "_") not in roles]):
+    apart = [dashed(role) for role in REVIEWERS if role in config.values.profiles and role not in roles]
+    if "reviewer" in roles and apart:
         yield Advisory("SET_APART", f"Set apart from reviewer, and so not changed: {', '.join(apart)}.")
     if strongest == file and (shared := sorted(config.untrusted & guarded_values(changes).keys())):
         beside = f"{', '.join(shared)} also holds values that nobody has trusted"

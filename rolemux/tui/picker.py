@@ -33,6 +33,8 @@ def picker(file: Path, folder: Path, role: ConfigRole | None, provider: str | No
 
 
 class _Menu:
+    """The overview of all roles, which gathers changes until the person saves or leaves."""
+
     def __init__(self, screen: PickerScreen, file: Path, folder: Path, provider: str | None) -> None:
         self._screen, self._file, self._folder, self._provider = screen, file, folder, provider
         self._changes: Table = {}
@@ -42,10 +44,10 @@ class _Menu:
             return self._changes if await self._set_role(only) else None
         at = self._next_entry(_NEEDED[0])
         while True:
-            unsaved = (
-                "Nothing is written until you save." if self._changes else "Choose a role to give it a model."
-            )
-            heading = Heading("All roles", "Overview", unsaved)
+            hint = "Choose a role to give it a model."
+            if self._changes:
+                hint = "Nothing is written until you save."
+            heading = Heading("All roles", "Overview", hint)
             entry = await self._screen.choose(heading, _entries(self._config()), at, back="leave")
             if entry is None and self._changes:
                 entry = await self._leave()
@@ -53,17 +55,19 @@ class _Menu:
                     continue
             if entry == _SAVE:
                 return self._changes
-            if role := next((role for role in CONFIG_ROLES if role == entry), None):
-                at = self._next_entry(_SAVE) if await self._set_role(role) else role
+            if entry in CONFIG_ROLES:
+                is_set = await self._set_role(entry)
             elif entry == _LIMIT:
-                at = self._next_entry(_SAVE) if await self._set_limit() else _LIMIT
+                is_set = await self._set_limit()
             else:
                 return None
+            at = self._next_entry(_SAVE) if is_set else entry
 
     def _config(self) -> Config:
         return preview(self._file, self._changes, self._folder)
 
     def _next_entry(self, otherwise: str) -> str:
+        """The first role that a task needs and that has no model yet, or `otherwise`."""
         config = self._config()
         return next((role for role in _NEEDED if not config.profile(role)), otherwise)
 
@@ -99,8 +103,10 @@ def _entries(config: Config) -> list[Choice]:
         profile = config.profile(role) if role in config.values.profiles else None
         if profile:
             note = " ".join(filter(None, (profile.label, profile.effort, profile.speed)))
+        elif role in FALLBACK_ROLE:
+            note = f"same as {title(FALLBACK_ROLE[role]).lower()}"
         else:
-            note = f"same as {title(FALLBACK_ROLE[role]).lower()}" if role in FALLBACK_ROLE else "not set"
+            note = "not set"
         return Choice(role, f"{title(role)} (chat)" if role in _CHAT else title(role), note)
 
     rounds = config.values.review_max_rounds

@@ -22,12 +22,14 @@ def title(role: ConfigRole) -> str:
 
 
 class ProfileSteps:
+    """The questions for one role. Going back from a step returns to the one before it."""
+
     def __init__(self, screen: PickerScreen, config: Config, role: ConfigRole, *, can_unset: bool) -> None:
         self._screen, self._config, self._role, self._can_unset = screen, config, role, can_unset
         self._stored = config.profile(role)
         self._chosen: dict[str, str] = {}
         self._listing = catalog.Listing()
-        self._complaint = ""
+        self._problem = ""
 
     async def run(self, provider: str | None = None) -> Table | None:
         """The profile's keys, or an empty table for "the same as its fallback"."""
@@ -37,7 +39,7 @@ class ProfileSteps:
             provider = None
             if name == "-":
                 return {}
-            if await self._signed_in(name) and await self._model(name):
+            if await self._signed_in(name) and await self._choose_model(name):
                 return {step: self._chosen.get(step) or None for step in STEPS}
         return None
 
@@ -49,7 +51,9 @@ class ProfileSteps:
                 return "model API, set up" if name in at_hand else "model API"
             if name in installed:
                 return "agent CLI, installed"
-            return "agent CLI, set up" if name in at_hand else "agent CLI, not installed"
+            if name in at_hand:
+                return "agent CLI, set up"
+            return "agent CLI, not installed"
 
         names = sorted(provider_names(self._config), key=lambda name: name not in at_hand)
         choices = [Choice(name, name, note(name)) for name in names]
@@ -69,7 +73,10 @@ class ProfileSteps:
             heading = self._heading("model", "not ready")
             if (answer := await self._screen.choose(heading, choices, message=auth.remedy)) != "again":
                 return answer == "anyway"
-            auth = await (self._sign_in(name, auth) if auth.login_command else self._auth(name))
+            if auth.login_command:
+                auth = await self._sign_in(name, auth)
+            else:
+                auth = await self._auth(name)
         return auth is not None
 
     async def _auth(self, name: str) -> Auth | None:
@@ -77,7 +84,7 @@ class ProfileSteps:
         try:
             return await self._screen.wait(self._heading("model", "checking"), f"Checking {name}…", work)
         except RoleMuxError as error:
-            self._complaint = error.message
+            self._problem = error.message
             return None
 
     async def _sign_in(self, name: str, auth: Auth) -> Auth | None:
@@ -85,8 +92,8 @@ class ProfileSteps:
         self._screen.hand_over(self._heading("model", "signing in"), message, auth.login_command)
         return await self._auth(name)
 
-    async def _model(self, name: str) -> bool:
-        """The cache is shown at once, and the choice is verified against what the provider says meanwhile."""
+    async def _choose_model(self, name: str) -> bool:
+        """Asks for the model. The cached list is shown at once, and a fresh one checks the choice."""
         known = catalog.cached(name, self._config)
         fresh = in_background(lambda: catalog.discover(name, self._config))
         if not (known and known.models):
@@ -96,56 +103,57 @@ class ProfileSteps:
         self._listing = known
         while True:
             choices = [Choice(each.id, each.id, each.label) for each in self._listing.models]
-            if not choices and not self._complaint:
-                self._complaint = (
-                    f"{self._listing.problem or f'{name} lists no models.'} Type a model's name."
-                )
+            if not choices and not self._problem:
+                self._problem = f"{self._listing.problem or f'{name} lists no models.'} Type a model's name."
             if (chosen := await self._ask("model", choices, open_ended=True)) is None:
                 return False
             model = next((each for each in self._listing.models if each.id == chosen), None)
             efforts = tuple(dict.fromkeys(effort for each in self._listing.models for effort in each.efforts))
-            if await self._settings(model or Model(chosen, efforts=efforts)) and await self._verified(
-                model, fresh
-            ):
+            if not await self._choose_effort_and_speed(model or Model(chosen, efforts=efforts)):
+                continue
+            if await self._is_still_offered(model, fresh):
                 return True
 
-    async def _settings(self, model: Model) -> bool:
-        """A step with nothing to choose is left out."""
+    async def _choose_effort_and_speed(self, model: Model) -> bool:
+        """Asks for each that the model offers. False if the person went back."""
         offers = {"effort": model.efforts, "speed": [each for each in model.speeds if each != "standard"]}
         defaults = {
             "effort": Choice(_UNSET, "default", "the model's own"),
             "speed": Choice(_UNSET, "standard"),
         }
-        steps, at = [step for step, offered in offers.items() if offered], 0
+        steps = [step for step, offered in offers.items() if offered]
+        at = 0
         self._chosen |= dict.fromkeys(offers.keys() - steps, _UNSET)
         while 0 <= at < len(steps):
             choices = [defaults[steps[at]], *(Choice(each, each) for each in offers[steps[at]])]
-            at += -1 if await self._ask(steps[at], choices) is None else 1
+            if await self._ask(steps[at], choices) is None:
+                at -= 1
+            else:
+                at += 1
         return at >= 0
 
-    async def _verified(self, model: Model | None, fresh: Future[catalog.Listing]) -> bool:
-        """A name that was typed, and a provider that cannot say, get the benefit of the doubt."""
+    async def _is_still_offered(self, model: Model | None, fresh: Future[catalog.Listing]) -> bool:
+        """Whether the fresh list has the choice. A typed name passes, as does any if there is no list."""
         if model is None:
             return True
         heading = self._heading(None, "verifying")
-        if (
-            listing := await self._screen.wait(heading, "Verifying that this is still on offer…", fresh)
-        ) is None:
+        listing = await self._screen.wait(heading, "Verifying that this is still on offer…", fresh)
+        if listing is None:
             return False
-        effort, speed = self._chosen["effort"], self._chosen["speed"]
-        if listing.problem or any(
-            each.id == model.id and effort in (_UNSET, *each.efforts) and speed in (_UNSET, *each.speeds)
-            for each in listing.models
-        ):
+        if listing.problem:
             return True
+        effort, speed = self._chosen["effort"], self._chosen["speed"]
+        for each in listing.models:
+            if each.id == model.id and effort in (_UNSET, *each.efforts) and speed in (_UNSET, *each.speeds):
+                return True
         self._listing = listing
-        self._complaint = f"{model.id} is no longer offered like that. This is the list as it is now."
+        self._problem = f"{model.id} is no longer offered like that. This is the list as it is now."
         return False
 
     async def _ask(self, step: str, choices: list[Choice], *, open_ended: bool = False) -> str | None:
         current = self._chosen.get(step, getattr(self._stored, step, None))
         while True:
-            message, self._complaint = self._complaint, ""
+            message, self._problem = self._problem, ""
             answer = await self._screen.choose(
                 self._heading(step), choices, current, message=message, open_ended=open_ended
             )
@@ -155,15 +163,17 @@ class ProfileSteps:
                 if open_ended:
                     validated({"provider": self._chosen["provider"], step: answer}, Profile, step)
             except RoleMuxError:
-                self._complaint = f"{answer} cannot be a model's name, which starts with a letter or a digit."
+                self._problem = f"{answer} cannot be a model's name, which starts with a letter or a digit."
                 continue
             self._chosen[step] = answer
             return answer
 
     def _heading(self, step: str | None, doing: str = "") -> Heading:
-        done = STEPS.index(step) if step else len(STEPS)
-        earlier = "  ·  ".join(
-            f"{each.title()}: {self._chosen.get(each) or 'default'}" for each in STEPS[:done]
-        )
-        where = f"Step {done + 1} of {len(STEPS)}: {step.title()}" if step else "Last step"
-        return Heading(title(self._role), f"{where} ({doing})" if doing else where, earlier)
+        done, where = len(STEPS), "Last step"
+        if step:
+            done = STEPS.index(step)
+            where = f"Step {done + 1} of {len(STEPS)}: {step.title()}"
+        if doing:
+            where += f" ({doing})"
+        earlier = [f"{each.title()}: {self._chosen.get(each) or 'default'}" for each in STEPS[:done]]
+        return Heading(title(self._role), where, "  ·  ".join(earlier))

@@ -51,7 +51,7 @@ class Choice(Struct, frozen=True):
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """On a daemon thread, so that cancelling never waits for a provider."""
+    """Runs `work` on a daemon thread, so that cancelling never waits for a provider."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -65,7 +65,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class PickerScreen(App[Any]):
-    """Exits with what `flow` returns or raises, or with None when cancelled."""
+    """The picker's app. It exits with what `flow` returns or raises, or with None when cancelled."""
 
     TITLE = "rolemux configure"
     CSS_PATH = "picker.tcss"
@@ -83,7 +83,8 @@ class PickerScreen(App[Any]):
 
     def compose(self) -> ComposeResult:
         yield Static(Text(printable(self._caption)), id="caption")
-        yield from (Static(id=name) for name in ("role", "earlier", "message", "filter"))
+        for name in ("role", "earlier", "message", "filter"):
+            yield Static(id=name)
         yield self._options
         yield Static(id="keys")
 
@@ -97,7 +98,10 @@ class PickerScreen(App[Any]):
             self.exit(error)
 
     def on_key(self, event: events.Key) -> None:
-        self._keys.put_nowait((_TYPED, event.character or "") if event.is_printable else (event.key, ""))
+        if event.is_printable:
+            self._keys.put_nowait((_TYPED, event.character or ""))
+        else:
+            self._keys.put_nowait((event.key, ""))
 
     def on_paste(self, event: events.Paste) -> None:
         self._keys.put_nowait((_TYPED, one_line(event.text, 256)))
@@ -177,17 +181,18 @@ class PickerScreen(App[Any]):
 
 
 def _matching(choices: Sequence[Choice], typed: str, open_ended: bool) -> list[Choice]:
-    """Every word must occur. A whole name comes first, then a beginning, then a part, then a note."""
+    """The choices that hold every typed word. A whole name comes first, then a beginning, a part, a note."""
     wanted = typed.lower()
 
     def rank(choice: Choice) -> tuple[bool, bool, bool]:
         label = choice.label.lower()
         return label != wanted, not label.startswith(wanted), wanted not in label
 
-    found = [
-        each
-        for each in choices
-        if all(word in f"{each.label} {each.note}".lower() for word in wanted.split())
-    ]
-    is_new = open_ended and typed and typed not in (each.value for each in choices)
-    return sorted(found, key=rank) + ([Choice(typed, typed, "use it as typed")] if is_new else [])
+    found = []
+    for choice in sorted(choices, key=rank):
+        text = f"{choice.label} {choice.note}".lower()
+        if all(word in text for word in wanted.split()):
+            found.append(choice)
+    if open_ended and typed and all(choice.value != typed for choice in choices):
+        found.append(Choice(typed, typed, "use it as typed"))
+    return found

@@ -80,6 +80,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("pxpipe = yes", "is not valid TOML: Invalid value (at"),
         ("pxpipe =\N{NO-BREAK SPACE}true", "no-break space"),
         ("checks = [“make”]", "left double quotation mark"),
+        ("```toml\npxpipe = true\n```", "Markdown fence"),
+        ('review_max_rounds = "7"', "without quotes"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_nearest_spelling(tmp_path, text, said):
