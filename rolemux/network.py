@@ -18,8 +18,11 @@ _MORE_CERTIFICATES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 def client_options(url: str) -> dict[str, Any]:
     """The arguments of an httpx2 client that talks only to the server at `url`."""
-    # Certificates are slow to load, so plain HTTP gets a context that trusts none.
-    verify = certificates() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if url.startswith("https:"):
+        verify = certificates()
+    else:
+        # Certificates are slow to load, so plain HTTP gets a context that trusts none.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return {"proxy": _proxy(url), "verify": verify, "trust_env": False}
 
 

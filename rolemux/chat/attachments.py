@@ -10,19 +10,20 @@ from rolemux.providers.protocol import Notice
 from rolemux.text import fenced, one_line
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
+# What a sentence may put right after a name.
+_ENDING = re.compile(r"('s|[.,;:!?)])+$")
 
 
 def attachments(typed: str, files: Files) -> tuple[list[str], list[Notice]]:
     """Each file's text, and what to tell the person. A word that names no file is just text."""
     texts, notices = {}, []
     for quoted, word in _MENTION.findall(typed):
-        names = [quoted] if quoted else [word, re.sub(r"('s|[.,;:!?)])+$", "", word)]
-        path = next((name for name in names if os.path.isfile(_full_path(name, files))), None)
-        if path is None:
-            if "/" in names[-1]:
-                notices.append(
-                    Notice("NOT_ATTACHED", f"@{one_line(names[-1])} is no file, so it stays text.")
-                )
+        path = quoted or word
+        if word and not os.path.isfile(_full_path(word, files)):
+            path = _ENDING.sub("", word)
+        if not os.path.isfile(_full_path(path, files)):
+            if "/" in path:
+                notices.append(Notice("NOT_ATTACHED", f"@{one_line(path)} is no file, so it stays text."))
             continue
         try:
             texts[path] = f"The file {path}:\n{fenced(files.read_file(path))}"

@@ -56,8 +56,12 @@ class History:
 
     def find(self, start: str) -> Session:
         """The one session whose id starts with `start`."""
-        close = [session for session in self.sessions() if start and session.id.startswith(start)]
-        close = [session for session in close if session.id == start] or close
+        close = []
+        for session in self.sessions():
+            if session.id == start:
+                return session
+            if start and session.id.startswith(start):
+                close.append(session)
         if len(close) > 1:
             ids = listed(session.id for session in close)
             raise RoleMuxError("USAGE", f"{start!r} starts several sessions: {ids}. Give more of the id.")

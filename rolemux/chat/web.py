@@ -30,7 +30,9 @@ Connect = Callable[[tuple[str, int], float], socket.socket]
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
-        carried = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour
+        carried = ip.ipv4_mapped or ip.sixtofour
+        if ip in _NAT64:
+            carried = ipaddress.IPv4Address(ip.packed[-4:])
         if carried is None and ip.is_site_local:
             return False
         ip = carried or ip

@@ -52,7 +52,9 @@ def merge_into(file: Path, changes: files.Table, folder: Path, check: Callable[[
         before = _parse_to_edit(old_text, file)
         after = _changed(before, changes, file)
         check(_overlay_or_refuse(_tables_up_to(file, after, folder)))
-        trusted = _values_to_trust(file, before, changes, after) if files.needs_trust(file, folder) else {}
+        trusted = {}
+        if files.needs_trust(file, folder):
+            trusted = _values_to_trust(file, before, changes, after)
         text = rewritten(old_text, after)
         if msgspec.convert(files.parse_table(text, file), ConfigFile) != msgspec.convert(after, ConfigFile):
             raise RoleMuxError("BAD_CONFIG", f"{file} is laid out in a way that needs editing by hand.")
@@ -105,8 +107,11 @@ def _parse_to_edit(text: str, file: Path) -> files.Table:
 
 def _changed(before: files.Table, changes: files.Table, file: Path) -> files.Table:
     after = patched(before, changes)
+    stored_profiles = before.get("profiles")
+    if not isinstance(stored_profiles, dict):
+        stored_profiles = {}
     for role, profile in changes.get("profiles", {}).items():
-        stored = before["profiles"].get(role) if isinstance(before.get("profiles"), dict) else None
+        stored = stored_profiles.get(role)
         if profile and isinstance(stored, dict) and _is_another_model(profile, stored):
             kept = {"fallback": stored["fallback"]} if "fallback" in stored else {}
             after["profiles"][role] = patched(kept, profile)
@@ -125,7 +130,11 @@ def _is_another_model(profile: files.Table, stored: files.Table) -> bool:
 def _tables_up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, files.Table]:
     """The tables of the files that are weaker than `file`, and then `table` as its own."""
     every = files.config_files(folder)
-    return {each: files.read_table(each) for each in every[: every.index(file)]} | {file: table}
+    tables = {}
+    for weaker in every[: every.index(file)]:
+        tables[weaker] = files.read_table(weaker)
+    tables[file] = table
+    return tables
 
 
 def _values_to_trust(

@@ -38,11 +38,13 @@ def patched(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     result = dict(table)
     for key, value in changes.items():
         below = result.get(key)
+        if not isinstance(below, dict):
+            below = {}
         if value is None:
             result.pop(key, None)
         elif not isinstance(value, dict):
             result[key] = value
-        elif (inner := patched(below if isinstance(below, dict) else {}, value)) or key in result:
+        elif (inner := patched(below, value)) or key in result:
             result[key] = inner
     return result
 
@@ -107,7 +109,7 @@ def _key_of(assignment: str) -> Keys:
 
 def _set_value(statements: list[_Statement], keys: Keys, value: Any) -> str:
     """The text of `statements` with `value` at `keys`. None removes the key."""
-    holder = next((each for each in statements if each.key and keys[: len(each.keys)] == each.keys), None)
+    holder = _assignment_that_holds(statements, keys)
     if holder and len(holder.table) < len(keys) and (value is not None or holder.keys != keys):
         holder.text = _reassigned(holder, keys[len(holder.keys) :], value)
         return "".join(each.text for each in statements)
@@ -123,6 +125,14 @@ def _set_value(statements: list[_Statement], keys: Keys, value: Any) -> str:
     elif value is not None:
         texts.insert(*_addition(kept, keys, value))
     return "".join(texts)
+
+
+def _assignment_that_holds(statements: list[_Statement], keys: Keys) -> _Statement | None:
+    """The assignment to `keys`, or to an inline table that `keys` lead into."""
+    for statement in statements:
+        if statement.key and keys[: len(statement.keys)] == statement.keys:
+            return statement
+    return None
 
 
 def _reassigned(statement: _Statement, inner: Keys, value: Any) -> str:
@@ -152,24 +162,35 @@ def _addition(statements: list[_Statement], keys: Keys, value: Any) -> tuple[int
     """Before which statement a new key goes, and its text."""
     parent = keys[:-1]
     real = [(at, each) for at, each in enumerate(statements) if not each.is_remark]
-    beside = [
-        (at, each)
-        for at, each in real
-        if len(each.table) <= len(parent) and each.keys[: len(parent)] == parent
-    ]
-    if beside and not _is_array_of_tables(value):
-        at, last = beside[-1]
-        indent = last.text.removesuffix(last.text.lstrip())
-        return at + 1, f"{indent}{_assignment(keys[len(last.table) :], value)}"
-    if not parent and not _is_array_of_tables(value):
-        at = real[0][0] if real else len(statements)
-        while real and at and statements[at - 1].text.strip():
-            at -= 1  # The comments right above a header are its own.
-        return at, _assignment(keys, value) + ("\n" if real else "")
-    at = max((at + 1 for at, each in real if each.table[:1] == keys[:1]), default=len(statements))
-    header = f"[{tomlkit.key(parent).as_string()}]\n" if parent else ""
-    text = header + tomlkit.dumps({keys[-1]: value})
-    return at, f"\n{text}" if at and statements[at - 1].text.strip() else text
+    if not _is_array_of_tables(value):
+        # After the last statement of its table.
+        for at, last in reversed(real):
+            if len(last.table) <= len(parent) and last.keys[: len(parent)] == parent:
+                indent = last.text.removesuffix(last.text.lstrip())
+                return at + 1, indent + _assignment(keys[len(last.table) :], value)
+        if not parent:
+            return _first_top_key(statements, _assignment(keys, value))
+    # In a new table, after the last one whose name starts alike.
+    place = len(statements)
+    for at, statement in real:
+        if statement.table[:1] == keys[:1]:
+            place = at + 1
+    text = tomlkit.dumps({keys[-1]: value})
+    if parent:
+        text = f"[{tomlkit.key(parent).as_string()}]\n{text}"
+    if place and statements[place - 1].text.strip():
+        text = f"\n{text}"
+    return place, text
+
+
+def _first_top_key(statements: list[_Statement], assignment: str) -> tuple[int, str]:
+    """Where the first key outside any table goes, and its text: above the first header and its comments."""
+    for at, statement in enumerate(statements):
+        if not statement.is_remark:
+            while at and statements[at - 1].text.strip():
+                at -= 1
+            return at, assignment + "\n"
+    return len(statements), assignment
 
 
 def _is_array_of_tables(value: Any) -> bool:

@@ -114,7 +114,9 @@ def find_numbered(repo: Repository, config: Config, typed: str, flag: str) -> tu
     if not re.fullmatch(r"[a-z0-9][a-z0-9.:-]*", host) or not (is_configured or _may_get_token(host)):
         message = f"{host[:100]!r} is no GitHub of yours. Log in to it with `gh`, or set github.api_url."
         raise RoleMuxError("NO_GITHUB", message)
-    api_url = settings.api_url.rstrip("/") if settings.api_url and is_configured else _api_of(host)
+    api_url = _api_of(host)
+    if settings.api_url and is_configured:
+        api_url = settings.api_url.rstrip("/")
     return Target(host, api_url, found["name"], settings.remote, None), int(found["number"])
 
 

@@ -8,12 +8,12 @@ from rolemux.text import printable
 _ACTS = re.compile(
     r"@(?=\w)|#(?=\d)|\bGH(?=-\d)|<(?=[\w/!?])|&(?=#?\w+;)|\](?=[(\[:])|:(?=//)|\bwww(?=\.)", re.I
 )
-_CODE_OR_COMMENT = re.compile(r"^```[^`\n]*\n.*?^```|`[^`\n]+`|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
+_CODE_OR_COMMENT = re.compile(r"(^```[^`\n]*\n.*?^```|`[^`\n]+`)|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def as_shown(markdown: str) -> str:
     """`markdown` without its HTML comments, which a model would read though no person has seen them."""
-    return _CODE_OR_COMMENT.sub(lambda found: "" if found[0].startswith("<!--") else found[0], markdown)
+    return _CODE_OR_COMMENT.sub(r"\1", markdown)
 
 
 def inert(text: str) -> str:

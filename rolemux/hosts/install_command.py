@@ -46,7 +46,8 @@ def install(
     for file in files:
         _require_room(file.path, for_writing=not remove)
     states = {file: file.state() for file in files}
-    if not force and (edited := [str(file.path) for file in files if states[file] == "edited"]):
+    edited = [str(file.path) for file in files if states[file] == "edited"]
+    if edited and not force:
         raise RoleMuxError(
             "FILE_EDITED",
             f"Somebody edited or wrote {', '.join(edited)}, so nothing was changed. Keep a copy if you "

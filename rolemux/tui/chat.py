@@ -152,7 +152,8 @@ class ChatApp(App[None]):
 
     async def _command(self, name: str, argument: str) -> None:
         if name == "/mode" and argument:
-            if len(close := [mode for mode in MODES if mode.startswith(argument.lower())]) == 1:
+            close = [mode for mode in MODES if mode.startswith(argument.lower())]
+            if len(close) == 1:
                 self.conversation.mode = close[0]
             else:
                 await self._add(plain(f"The modes are {', '.join(MODES)}.", "note"))

@@ -172,7 +172,9 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
         return
     roles = changes.get("profiles", {})
     overridden = [f"profiles.{role}" for role in roles if role in above.get("profiles", {})]
-    overridden += [key for key, value in changes.items() if key in above and not isinstance(value, dict)]
+    for key, value in changes.items():
+        if key in above and not isinstance(value, dict):
+            overridden.append(key)
     if overridden:
         yield Advisory(
             "OVERRIDDEN", f"Here {strongest.name} overrides {', '.join(overridden)}. Use --project."

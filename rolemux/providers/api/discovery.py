@@ -23,7 +23,8 @@ def fetch_json(endpoint: Endpoint, url: str, body: object = None, timeout: float
     """
     headers = {"User-Agent": f"rolemux/{__version__}", **_credentials(endpoint)}
     with httpx2.Client(headers=headers, timeout=timeout, **client_options(url)) as client:
-        return client.request("GET" if body is None else "POST", url, json=body).raise_for_status().json()
+        response = client.get(url) if body is None else client.post(url, json=body)
+        return response.raise_for_status().json()
 
 
 def _credentials(endpoint: Endpoint) -> dict[str, str]:
@@ -103,4 +104,5 @@ def _model(endpoint: Endpoint, entry: dict[str, Any]) -> Model:
         efforts = tuple(each for each in efforts if (levels.get(each) or {}).get("supported"))
     if entry.get("thinking") is False or "reasoning" not in entry.get("supported_parameters", ["reasoning"]):
         efforts = ()
-    return Model(name, str(label or ""), efforts, tuple(each for each in vendor.speeds if each != "priority"))
+    speeds = tuple(each for each in vendor.speeds if each != "priority")
+    return Model(name, str(label or ""), efforts, speeds)
