@@ -21,8 +21,9 @@ from rolemux.process.worktree_mark import Borrowing, Copy, Kind, borrowing_file,
 from rolemux.text import listed, megabytes
 from rolemux.tree.borrowable import CACHES, INCLUDE_FILE, is_within, wanted
 from rolemux.tree.copying import Transfer, entries_of, source_of, version_of
+from rolemux.tree.installed_copies import link_installed_copies
 from rolemux.tree.siblings import find_siblings, link_beside
-from rolemux.tree.stale_output import fresh_code, link_installed_copies
+from rolemux.tree.stale_output import fresh_code
 
 LARGE_BYTES = 2 * 1024**3
 _BUILD_FOLDERS = ("build", "configured")

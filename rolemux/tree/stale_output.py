@@ -3,16 +3,15 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from rolemux.gitstore.ignored import edited_files, own_files, tracked_files
 from rolemux.process.worktree_mark import borrowing_of
-from rolemux.tree.borrowable import EXTENSION_MODULE, MADE_BY_AN_INSTALL, header_of, is_within
+from rolemux.tree.borrowable import EXTENSION_MODULE, MADE_BY_AN_INSTALL, header_of
 from rolemux.tree.copying import copied_files, entries_of, remove_copies
-from rolemux.tree.siblings import installed_project
+from rolemux.tree.installed_copies import renew_node_copies
 
 _NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
 _DEFINITION = re.compile(
@@ -28,6 +27,8 @@ def drop_stale_output(tree: Path) -> None:
     for path, copy in borrowing_of(tree).copies.items():
         if not _has_sources(tree, copy.sources):
             remove_copies(tree / path, copied_files(tree, path))
+        if os.path.basename(path) == "node_modules":
+            renew_node_copies(tree / path, tree)
 
 
 def fresh_code(checkout: Path, tree: Path, paths: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -46,41 +47,6 @@ def fresh_code(checkout: Path, tree: Path, paths: Sequence[str]) -> dict[str, di
         if all(_modified(checkout / source) <= made for source in edited.intersection(sources)):
             fresh[path] = {source: digest(checkout / source) for source in sources}
     return fresh
-
-
-def link_installed_copies(environment: Path, checkout: Path, tree: Path) -> None:
-    """Replaces what a plain `pip install .` copied into an environment by links to the tree's own code."""
-    for record in environment.glob("lib/*/site-packages/*.dist-info/direct_url.json"):
-        project, about = installed_project(record), header_of(record)
-        is_copy = '"dir_info"' in about and not re.search(r'"editable": *true', about)
-        if project is None or not is_copy or record.resolve() != record:
-            continue
-        if project.is_relative_to(checkout) and not project.is_relative_to(tree):
-            project = tree / project.relative_to(checkout)
-        if project.is_relative_to(tree):
-            for module in _modules_in(record.with_name("RECORD")):
-                _link_to_its_source(record.parent.parent, module, project)
-
-
-def _modules_in(record: Path) -> set[str]:
-    """The outermost packages and modules that a distribution installed. Others may share a namespace."""
-    files = re.findall(r"^(?:\w+/)*\w+\.py(?=,)", header_of(record, -1), re.MULTILINE)
-    modules = {file.removesuffix("/__init__.py") for file in files}
-    return {module for module in modules if not is_within(os.path.dirname(module), modules)}
-
-
-def _link_to_its_source(packages: Path, module: str, project: Path) -> None:
-    """One whose source is not found goes, so that a check fails instead of testing the old copy."""
-    installed = packages / module
-    if installed.is_symlink() or installed.resolve() != installed or not installed.parent.is_dir():
-        return
-    if installed.is_dir():
-        shutil.rmtree(installed)
-    installed.unlink(missing_ok=True)
-    for folder in ("src", ".", "lib", "python"):
-        if (project / folder / module).exists():
-            installed.symlink_to(project / folder / module)
-            return
 
 
 def _has_sources(tree: Path, digests: Mapping[str, str]) -> bool:

@@ -158,6 +158,27 @@ def test_a_plain_install_of_the_project_runs_the_trees_code(repository, packages
     assert [file.name for file in tree.root.glob(".venv/lib/*/*/space/*")] == ["of_another.py"]
 
 
+@pytest.mark.parametrize(
+    "copy", ["node_modules/.pnpm/@my+lib@file+lib/node_modules/@my/lib", "node_modules/@my/lib"]
+)
+def test_a_node_package_that_was_installed_as_a_copy_follows_the_tree(repository, new_tree, tmp_path, copy):
+    files = {"package.json": '{"name": "@my/lib"}', "index.js": "1", "old.js": "1"}
+    repository.commit({f"lib/{name}": text for name, text in files.items()})
+    repository.commit({"package.json": '{"dependencies": {"@my/lib": "file:./lib"}}'})
+    ignore(repository, {f"{copy}/{name}": text for name, text in files.items()})
+    tree = new_tree()
+    tree.borrow()
+    tree.write("lib/index.js", "2")
+    (tree.root / "lib/old.js").rename(tree.root / "lib/new.js")
+    (tmp_path / "outside").write_text("private")
+    (tree.root / "lib/link.js").symlink_to(tmp_path / "outside")
+
+    drop_stale_output(tree.root)
+
+    assert sorted(os.listdir(tree.root / copy)) == ["index.js", "new.js", "package.json"]
+    assert tree.read(f"{copy}/index.js") == "2"
+
+
 def test_an_environment_that_the_checkout_links_to_is_copied(repository, packages, new_tree, tmp_path):
     (packages / "shop.pth").write_text(f"{repository.root}/src\n")
     shared = Path(shutil.move(repository.root / ".venv", tmp_path / "shared"))
