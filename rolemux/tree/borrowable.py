@@ -158,7 +158,11 @@ def _kind_of(checkout: Path, path: str) -> Kind | None:
     source = checkout / path
     if source.name == "__pycache__" or not os.path.exists(source):
         return None
-    if _DEPENDENCIES.fullmatch(path) or is_environment(source):
+    if is_environment(source):
+        return "dependencies"
+    if source.is_symlink() and source.resolve().name != source.name:
+        return None  # The link's name says nothing of what it leads to.
+    if _DEPENDENCIES.fullmatch(path):
         return "dependencies"
     if source.name in _DEPENDENCIES_BESIDE_A_MANIFEST and ("/" not in path or manifests_in(source.parent)):
         return "dependencies"

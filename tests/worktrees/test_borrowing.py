@@ -192,6 +192,14 @@ def test_an_environment_that_the_checkout_links_to_is_copied(repository, package
     assert run(tree, ".venv/bin/pytest") == f"{tree.root}/.venv" and not (tree.root / ".venv").is_symlink()
 
 
+def test_a_link_that_is_only_named_like_dependencies_is_not_followed(repository, new_tree, tmp_path):
+    ignore(repository, {}, ["vendor"])
+    Project(tmp_path).write("private/letter.txt", "")
+    (repository.root / "vendor").symlink_to(tmp_path / "private")
+
+    assert new_tree().borrow() == []
+
+
 def test_links_to_a_workspaces_packages_lead_to_the_trees(repository, new_tree, tmp_path):
     ignore(
         repository,
