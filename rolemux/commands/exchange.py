@@ -1,14 +1,14 @@
 """What `push` and `pull` share: families compared with a remote's, and the answer made of their fates."""
 
 import shlex
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.exchange import Fetched, Tips, compared
+from rolemux.gitstore.exchange import Fetched, Tips, compared, files_by_task, local_files
 from rolemux.gitstore.notes import NOTES, merge_notes
 from rolemux.gitstore.signatures import SIGNATURES, merge_signatures
 from rolemux.outcome import Advisory, Outcome
@@ -21,6 +21,9 @@ class Pair(Struct, frozen=True):
 
     root: str
     tips: dict[str, Tips]
+    our_files: dict[str, set[str]]
+    their_files: dict[str, set[str]]
+    """For each member, the names of its refs under refs/rolemux/files/."""
 
     def standing(self, *kinds: str) -> dict[str, Tips]:
         return {task_id: tips for task_id, tips in self.tips.items() if tips.standing in kinds}
@@ -71,13 +74,18 @@ def by_family(task_ids: Iterable[str]) -> dict[str, list[str]]:
     return families
 
 
-def pairs(workspace: Workspace, theirs: Mapping[str, str], roots: Iterable[str]) -> list[Pair]:
-    families = by_family({*workspace.tasks.ids(), *theirs})
-
-    def tips(task_id: str) -> Tips:
-        return compared(workspace.repo, workspace.tasks.tip(task_id), theirs.get(task_id))
-
-    return [Pair(root, {each: tips(each) for each in families[root]}) for root in sorted(set(roots))]
+def pairs(workspace: Workspace, theirs: Fetched, roots: Iterable[str]) -> list[Pair]:
+    families = by_family({*workspace.tasks.ids(), *theirs.tasks})
+    our_files, their_files = local_files(workspace.repo), files_by_task(theirs.files)
+    found = []
+    for root in sorted(set(roots)):
+        pair = Pair(root, {}, {}, {})
+        for each in families[root]:
+            pair.tips[each] = compared(workspace.repo, workspace.tasks.tip(each), theirs.tasks.get(each))
+            pair.our_files[each] = our_files.get(each, set())
+            pair.their_files[each] = their_files.get(each, set())
+        found.append(pair)
+    return found
 
 
 def command_for(remote: str, words: str) -> str:

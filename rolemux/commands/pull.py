@@ -22,10 +22,18 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.exchange import Tips, fetch_state
+from rolemux.gitstore.exchange import Fetched, Tips, fetch_state
 from rolemux.gitstore.inspection import inspected_states
 from rolemux.gitstore.remotes import chosen_remote
-from rolemux.gitstore.task_format import BadRecord
+from rolemux.gitstore.task_files import (
+    files_ref,
+    hold_files,
+    keep_draft,
+    needed_snapshot,
+    release_files,
+    write_files_tree,
+)
+from rolemux.gitstore.task_format import BadRecord, embeds_files, read_task
 from rolemux.outcome import Outcome
 from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.standing import EXIT_CODES
@@ -48,15 +56,18 @@ def pull(
             message = f"{remote} has no task {task_id[:100]!r}.{close} Run `rolemux pull` to get all it has."
             raise RoleMuxError("UNKNOWN_TASK", message)
     fates = [
-        _pulled(workspace, pair, remote, prefer, named=bool(named))
-        for pair in pairs(workspace, theirs.tasks, named or map(root_id, theirs.tasks))
+        _pulled(workspace, pair, theirs, remote, prefer, named=bool(named))
+        for pair in pairs(workspace, theirs, named or map(root_id, theirs.tasks))
     ]
     records = merged_records(workspace, theirs)
     return answer(remote, fates, named=bool(named), moved=records.taken).advising(*records.advisories)
 
 
-def _pulled(workspace: Workspace, pair: Pair, remote: str, prefer: Side | None, *, named: bool) -> Fate:
+def _pulled(
+    workspace: Workspace, pair: Pair, theirs: Fetched, remote: str, prefer: Side | None, *, named: bool
+) -> Fate:
     news = pair.standing("behind", "diverged", "unrelated")
+    _take_missing_files(workspace, pair, theirs)
     if not news:
         return Fate(pair.root, "ahead" if pair.standing("ahead") else "up_to_date")
     is_new = not any(tips.ours for tips in pair.tips.values())
@@ -65,7 +76,7 @@ def _pulled(workspace: Workspace, pair: Pair, remote: str, prefer: Side | None, 
         return Fate(pair.root, "pruned_here")
     try:
         for task_id, tips in news.items():
-            inspected_states(workspace.repo, task_id, tips.theirs or "", tips.ours)
+            _inspect(workspace, task_id, theirs, tips.ours)
     except RoleMuxError as error:
         cause = error.cause if isinstance(error, BadRecord) else error.message
         return Fate(pair.root, "refused", RoleMuxError(error.code, f"Not taken from {remote}. {cause}"))
@@ -83,6 +94,26 @@ def _pulled(workspace: Workspace, pair: Pair, remote: str, prefer: Side | None, 
     return Fate(pair.root, f"kept_{side}" if side else "updated")
 
 
+def _inspect(workspace: Workspace, task_id: str, theirs: Fetched, since: str | None) -> None:
+    """Refuses the remote's version of a task if a state is unfit, or if the remote lacks its files."""
+    repo, tip = workspace.repo, theirs.tasks[task_id]
+    snapshot = needed_snapshot(inspected_states(repo, task_id, tip, since)[0])
+    if snapshot is None or embeds_files(repo, tip):
+        return
+    files = theirs.files.get(files_ref(task_id, snapshot))
+    if not files or repo.commit_id(files) != files or repo.tree_id(files) != write_files_tree(repo, snapshot):
+        raise BadRecord(task_id, "its changed files are missing")
+
+
+def _take_missing_files(workspace: Workspace, pair: Pair, theirs: Fetched) -> None:
+    """Completes each task whose history a plain `git fetch` has brought without its files."""
+    for task_id in pair.standing("same"):
+        if pair.their_files[task_id] - pair.our_files[task_id]:
+            with suppress(RoleMuxError), refs.writing(workspace.repo):
+                _inspect(workspace, task_id, theirs, None)
+                hold_files(workspace.repo, workspace.tasks.load(task_id))
+
+
 def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> None:
     with ExitStack() as held:
         for task_id in pair.tips:
@@ -96,8 +127,24 @@ def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> N
             pair.standing("ahead", "behind") | pair.standing("diverged", "unrelated")
         ).items():
             new = _new_tip(workspace, tips, remote, side)
-            if not refs.swap(workspace.repo, refs.TASKS + task_id, tips.ours, new):
-                raise Busy
+            if new and new != tips.ours:
+                _move(workspace, task_id, tips, new)
+
+
+def _move(workspace: Workspace, task_id: str, tips: Tips, new: str) -> None:
+    """Moves a task to the state `new`. The files of a side that gives way become a draft in this clone."""
+    repo = workspace.repo
+    task = read_task(repo, task_id, new)
+    if not embeds_files(repo, new):
+        hold_files(repo, task)
+    if tips.theirs and tips.theirs != new:
+        their_snapshot = needed_snapshot(read_task(repo, task_id, tips.theirs))
+        if their_snapshot and their_snapshot != needed_snapshot(task):
+            keep_draft(repo, task_id, their_snapshot)
+    if not refs.swap(repo, refs.TASKS + task_id, tips.ours, new):
+        raise Busy
+    if tips.ours:
+        release_files(repo, task)
 
 
 def _pin_trust(workspace: Workspace, pair: Pair) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import click
+from msgspec import Struct
 
 from rolemux.commands.disclosure import confirm_disclosure, users_content
 from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
@@ -12,9 +13,12 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.exchange import fetch_state, push_state
+from rolemux.gitstore.exchange import Fetched, Tips, fetch_state, push_state
 from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.old_states import embedding_states
 from rolemux.gitstore.remotes import Content, chosen_remote, contents, push_addresses
+from rolemux.gitstore.task_files import files_ref, is_here, needed_snapshot, write_files_commit
+from rolemux.gitstore.task_format import embeds_files, read_task
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import root_id
@@ -24,58 +28,107 @@ from rolemux.text import listed
 from rolemux.workspace.workspace import Workspace
 
 
+class Parcel(Struct):
+    """What a push is about to send."""
+
+    tips: dict[str, str] = {}
+    """The new id of each ref on the remote. An empty one deletes the ref."""
+    replacing: dict[str, str] = {}
+    """The refs of files that are deleted or overwritten, each with the id that it must still have."""
+    users_own: set[Content] = set()
+
+    def add(self, other: "Parcel") -> None:
+        self.tips |= other.tips
+        self.replacing |= other.replacing
+        self.users_own |= other.users_own
+
+
 def push(
     workspace: Workspace, task_ids: Sequence[str], remote: str | None, confirm: Confirm
 ) -> Outcome[Exchange]:
     repo = workspace.repo
     named = {root_id(workspace.tasks.load(task_id).id) for task_id in task_ids}
     remote = chosen_remote(repo, remote)
-    theirs = fetch_state(repo, remote, push_addresses(repo, remote)[0], named)
+    addresses = push_addresses(repo, remote)
+    theirs = fetch_state(repo, remote, addresses[0], named)
     fates: list[Fate] = []
-    sending: dict[str, str] = {}
-    leaving: set[Content] = set()
-    for pair in pairs(workspace, theirs.tasks, named or map(root_id, workspace.tasks.ids())):
+    parcel = Parcel()
+    for pair in pairs(workspace, theirs, named or map(root_id, workspace.tasks.ids())):
         try:
             fate = _fate(workspace, pair, remote, named=bool(named))
             if fate.state == "pushed":
-                leaving |= _users_content(workspace, pair)
-                ahead = pair.standing("ahead").items()
-                sending |= {refs.TASKS + task_id: tips.ours for task_id, tips in ahead if tips.ours}
+                parcel.add(_parcel_of(workspace, pair, theirs, is_only_address=len(addresses) == 1))
         except RoleMuxError as error:
             fate = Fate(pair.root, "refused", error)
         fates.append(fate)
-    private = confirm_disclosure(repo, remote, leaving, confirm)
+    private = confirm_disclosure(repo, remote, parcel.users_own, confirm)
     records = merged_records(workspace, theirs)
-    sending |= records.unsent
+    sending = parcel.tips | records.unsent
     advisories = records.advisories
     if sending:
-        push_state(repo, remote, sending)
+        push_state(repo, remote, sending, parcel.replacing)
     if private:
         advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
     return answer(remote, fates, named=bool(named), moved=sending).advising(*advisories)
 
 
 def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate:
-    if not pair.standing("ahead", "diverged", "unrelated"):
+    if not _unsent(workspace, pair) and not pair.has_diverged:
         return Fate(pair.root, "behind" if pair.standing("behind") else "up_to_date")
     root = workspace.tasks.find(pair.root)
     if root and isinstance(root.kind, ReviewKind) and not named:
         return Fate(pair.root, "kept_here")
+    if root and root.phase == "abandoned" and not pair.tips[root.id].theirs:
+        return Fate(pair.root, "kept_here")
     return diverged(pair, remote) if pair.has_diverged else Fate(pair.root, "pushed")
 
 
-def _users_content(workspace: Workspace, pair: Pair) -> set[Content]:
-    """Of every state that would leave: an earlier snapshot may hold a file that the last one does not."""
-    repo, found = workspace.repo, set()
-    for task_id, tips in pair.standing("ahead").items():
-        states = inspected_states(repo, task_id, tips.ours or "", tips.theirs)
-        earlier = _earlier_units(workspace.family(task_id), states[0])
-        own = contents(repo, (unit.work.snapshot.after for unit in earlier if unit.work.snapshot))
-        for state in {
-            (each.work.snapshot, each.review.snapshot, each.work.already_modified): each for each in states
-        }.values():
-            found |= users_content(repo, state, state.work.snapshot, state.review.snapshot) - own
-    return found
+def _unsent(workspace: Workspace, pair: Pair) -> dict[str, Tips]:
+    """The members that are further on here, and those that a plain `git push` sent without their files."""
+    unsent = pair.standing("ahead")
+    for task_id, tips in pair.standing("same").items():
+        if lacking := pair.our_files[task_id] - pair.their_files[task_id]:
+            snapshot = needed_snapshot(workspace.tasks.load(task_id))
+            if snapshot and files_ref(task_id, snapshot) in lacking:
+                unsent[task_id] = tips
+    return unsent
+
+
+def _parcel_of(workspace: Workspace, pair: Pair, theirs: Fetched, *, is_only_address: bool) -> Parcel:
+    """A family's unsent states, with the files of the last ones in place of those that the remote has."""
+    repo, parcel = workspace.repo, Parcel()
+    for task_id, tips in _unsent(workspace, pair).items():
+        assert tips.ours
+        since = tips.theirs if tips.standing == "ahead" else None
+        task = inspected_states(repo, task_id, tips.ours, since)[0]
+        parcel.tips[refs.TASKS + task_id] = tips.ours
+        leaving: set[Content] = set()
+        for state in embedding_states(repo, task_id, tips.ours, tips.theirs):
+            leaving |= users_content(repo, state, state.work.snapshot, state.review.snapshot)
+        if tips.standing == "ahead":
+            for name in pair.their_files[task_id]:
+                parcel.tips[name] = ""
+                parcel.replacing[name] = theirs.files[name]
+        if (snapshot := needed_snapshot(task)) and not embeds_files(repo, tips.ours):
+            parcel.tips[files_ref(task_id, snapshot)] = write_files_commit(repo, snapshot)
+            leaving |= users_content(repo, task, snapshot)
+        earlier = _earlier_units(workspace.family(task_id), task)
+        leaving -= contents(repo, (unit.work.snapshot.after for unit in earlier if unit.work.snapshot))
+        if is_only_address:
+            leaving -= _already_there(workspace, task_id, tips, theirs)
+        parcel.users_own |= leaving
+    return parcel
+
+
+def _already_there(workspace: Workspace, task_id: str, tips: Tips, theirs: Fetched) -> set[Content]:
+    """The files that the remote holds for its own state of the task, so that nobody is asked twice."""
+    if tips.theirs is None:
+        return set()
+    repo = workspace.repo
+    snapshot = needed_snapshot(read_task(repo, task_id, tips.theirs))
+    if snapshot is None or files_ref(task_id, snapshot) not in theirs.files or not is_here(repo, snapshot):
+        return set()
+    return contents(repo, (snapshot.before, snapshot.after))
 
 
 def _earlier_units(family: Family, task: Task) -> list[Task]:
@@ -102,6 +155,7 @@ def _show_push(outcome: Outcome[Exchange]) -> None:
 def push_command(task_ids: tuple[str, ...], remote: str | None, human_confirmed: bool) -> Outcome[Exchange]:
     """Send tasks and commit notes to a remote.
 
-    Without ids it sends every task except those made by `review`. A plan goes with its units.
+    Without ids it sends every task except those made by `review`. A plan goes with its units. Earlier
+    drafts stay here, and so does an abandoned task that the remote lacks.
     """
     return push(Workspace.here(), task_ids, remote, confirmation(human_confirmed))

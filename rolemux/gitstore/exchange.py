@@ -1,4 +1,4 @@
-"""Fetches and pushes task refs, notes and signatures, and compares this clone's with a remote's."""
+"""Fetches and pushes tasks, their files, notes and signatures, and compares this clone's with a remote's."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
@@ -8,6 +8,7 @@ from rolemux.gitstore.notes import NOTES
 from rolemux.gitstore.remotes import FETCH, PUSH, remote_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signatures import SIGNATURES
+from rolemux.gitstore.task_files import DRAFTS, FILES, files_refs
 from rolemux.tasks.ids import is_task_id
 
 FETCHED = "refs/rolemux-remote/"
@@ -19,6 +20,8 @@ class Fetched(NamedTuple):
     tasks: dict[str, str]
     notes: str | None
     signatures: str | None
+    files: dict[str, str]
+    """The tip of each ref under refs/rolemux/files/, by its name on the remote."""
 
 
 class Tips(NamedTuple):
@@ -33,12 +36,21 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
     """Into a namespace of the remote's own, where no fetch can harm a local task."""
     into = f"{FETCHED}{remote}/"
     # Patterns throughout, since git fails on an exact name that the remote does not have.
-    specs = [f"+{refs.TASKS}{root}*:{into}tasks/{root}*" for root in list(roots) or [""]]
+    specs = []
+    for root in list(roots) or [""]:
+        specs += [f"+{refs.TASKS}{root}*:{into}tasks/{root}*", f"+{FILES}{root}*:{into}files/{root}*"]
     specs += [f"+{NOTES}*:{into}notes/rolemux*", f"+{SIGNATURES}*:{into}signatures*"]
     remote_git(repo, [*FETCH, "--prune"], address, *specs)
-    names = filter(is_task_id, refs.names_under(repo, f"{into}tasks/"))
-    tasks = {name: tip for name in names if (tip := refs.target(repo, f"{into}tasks/{name}"))}
-    return Fetched(tasks, refs.target(repo, f"{into}notes/rolemux"), refs.target(repo, f"{into}signatures"))
+    tasks, files = {}, {}
+    for name in refs.names_under(repo, into):
+        folder, _, rest = name.partition("/")
+        tip = refs.target(repo, into + name)
+        if tip and folder == "tasks" and is_task_id(rest):
+            tasks[rest] = tip
+        elif tip and folder == "files":
+            files[FILES + rest] = tip
+    notes, signatures = refs.target(repo, f"{into}notes/rolemux"), refs.target(repo, f"{into}signatures")
+    return Fetched(tasks, notes, signatures, files)
 
 
 def push_state(
@@ -46,7 +58,8 @@ def push_state(
 ) -> None:
     """All or nothing, and by commit id, so that what leaves is what was checked.
 
-    Only a ref in `replacing` is forced, and only while it is still at the commit given there.
+    An empty id deletes its ref. Only a ref in `replacing` is forced, and only while it is still at the
+    commit given there.
     """
     leases = [f"--force-with-lease={name}:{old}" for name, old in (replacing or {}).items()]
     remote_git(repo, [*PUSH, "--atomic", *leases], remote, *(f"{tip}:{name}" for name, tip in tips.items()))
@@ -67,7 +80,26 @@ def compared(repo: Repository, ours: str | None, theirs: str | None) -> Tips:
 
 
 def fetched_refs(repo: Repository, task_ids: Iterable[str]) -> list[str]:
-    """What was last fetched of these tasks, from any remote."""
+    """What was last fetched of these tasks, from any remote, and the refs of their files and drafts."""
     wanted = set(task_ids)
-    names = refs.names_under(repo, FETCHED)
-    return [FETCHED + name for name in names if name.rpartition("/tasks/")[2] in wanted]
+    found = [name for task_id in wanted for name in (DRAFTS + task_id, *files_refs(repo, task_id))]
+    for name in refs.names_under(repo, FETCHED):
+        match name.split("/"):
+            case [*_, "tasks", task_id] if task_id in wanted:
+                found.append(FETCHED + name)
+            case [*_, "files", task_id, _] if task_id in wanted:
+                found.append(FETCHED + name)
+    return found
+
+
+def files_by_task(files: Iterable[str]) -> dict[str, set[str]]:
+    """Groups the full names of refs under refs/rolemux/files/ by their task's id."""
+    grouped: dict[str, set[str]] = {}
+    for name in files:
+        grouped.setdefault(name.removeprefix(FILES).partition("/")[0], set()).add(name)
+    return grouped
+
+
+def local_files(repo: Repository) -> dict[str, set[str]]:
+    """This clone's refs under refs/rolemux/files/, by their task's id."""
+    return files_by_task(FILES + name for name in refs.names_under(repo, FILES))

@@ -6,11 +6,12 @@ import pygit2
 from pygit2.enums import ObjectType
 
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.task_format import BadRecord, read_task
+from rolemux.gitstore.task_files import is_here, needed_snapshot
+from rolemux.gitstore.task_format import BadRecord, read_record, snapshot_trees, without_absent_drafts
 from rolemux.gitstore.trees import FOLDER, SUBMODULE, Entry, children, write_tree
 from rolemux.tasks.limits import DEEPEST_PATH, FILE_BYTES
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.task import Snapshot, Task
+from rolemux.tasks.task import Snapshot, Task, with_work
 
 MOST_STATES = 10_000
 MOST_ENTRIES = 200_000
@@ -50,11 +51,12 @@ def inspected_states(
 ) -> list[Task]:
     """Each state up to `tip` that `since` does not reach, the newest first. Refuses if one is unfit.
 
+    An earlier state's files may have stayed in another clone, and it then has no snapshot.
     `any_size` is for work that was done here: the limits on bytes guard only what travels.
     """
     inspection = _Inspection(repo, task_id, any_size)
     try:
-        return [inspection.state(commit) for commit in _commits(repo, tip, since)]
+        return [inspection.state(commit, is_tip=commit == tip) for commit in _commits(repo, tip, since)]
     except (Unfit, KeyError, ValueError, pygit2.GitError) as error:
         problem = "an object is missing" if isinstance(error, KeyError) else str(error)
         raise BadRecord(task_id, problem) from None
@@ -81,35 +83,41 @@ class _Inspection:
         self._total = 0
         self._paths: dict[tuple[str, tuple[str, ...]], set[str]] = {}
 
-    def state(self, commit_id: str) -> Task:
+    def state(self, commit_id: str, *, is_tip: bool) -> Task:
         top = children(self._repo, commit_id)
         # Before anything is parsed. A newer format may lay its folders out differently, so those wait.
         if sum(self._size(entry) for entry in top.values() if entry.mode != FOLDER) > RECORD_BYTES:
             raise Unfit(f"its JSON is over the limit of {RECORD_BYTES >> 20} MiB")
-        task = read_task(self._repo, self._task_id, commit_id)
-        named = {
-            name: each
-            for name, each in (("current", task.work.snapshot), ("reviewed", task.review.snapshot))
-            if each
-        }
+        task = read_record(self._repo, self._task_id, commit_id)
         folders = {name: entry for name, entry in top.items() if entry.mode == FOLDER}
-        if folders != self._embedded(named):
+        must_be_here = is_tip and needed_snapshot(task) is not None
+        if folders == self._folders(task, SUBMODULE):
+            task = without_absent_drafts(self._repo, task)
+        elif folders == self._folders(task, FOLDER):
+            must_be_here = True
+        else:
             raise Unfit("its snapshots are not the trees that it holds")
-        paths = {
-            name: self._checked(each.before, task) | self._checked(each.after, task)
-            for name, each in named.items()
-        }
-        if paths.get("current", set()) != set(task.work.changed_files):
+        if task.review.snapshot:
+            self._paths_in(task.review.snapshot, task)
+        if task.work.snapshot and not is_here(self._repo, task.work.snapshot):
+            if must_be_here:
+                raise Unfit("its changed files are missing")
+            return with_work(task, snapshot=None)
+        if task.work.snapshot is None and task.phase == "abandoned":
+            return task
+        if self._paths_in(task.work.snapshot, task) != set(task.work.changed_files):
             raise Unfit("its list of changed files is not that of its snapshot")
         return task
 
-    def _embedded(self, snapshots: dict[str, Snapshot]) -> dict[str, Entry]:
-        trees = {
-            f"{name}/{side}": Entry(FOLDER, tree)
-            for name, each in snapshots.items()
-            for side, tree in (("before", each.before), ("after", each.after))
-        }
+    def _folders(self, task: Task, mode: int) -> dict[str, Entry]:
+        """The folders of a state that names its snapshots by entries of this mode."""
+        trees = {path: Entry(mode, tree_id) for path, tree_id in snapshot_trees(task).items()}
         return {"snapshots": write_tree(self._repo, trees)} if trees else {}
+
+    def _paths_in(self, snapshot: Snapshot | None, task: Task) -> set[str]:
+        if snapshot is None:
+            return set()
+        return self._checked(snapshot.before, task) | self._checked(snapshot.after, task)
 
     def _checked(self, tree_id: str, task: Task) -> set[str]:
         if (tree_id, task.scope) not in self._paths:

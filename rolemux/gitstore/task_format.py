@@ -7,10 +7,11 @@ import pygit2
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import FOLDER, Entry, children, read_blob, write_blob, write_tree
+from rolemux.gitstore.task_files import is_here, needed_snapshot
+from rolemux.gitstore.trees import FOLDER, SUBMODULE, Entry, children, read_blob, write_blob, write_tree
 from rolemux.tasks.migrations import FORMAT, Fields, migrated
 from rolemux.tasks.soundness import unsoundness
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Task, with_review, with_work
 
 # The fields that have a file of their own, each with the part of the task that it belongs to.
 _OWN_FILE = {"plan": "kind", "sessions": "agents", "verdicts": "review", "gates": None}
@@ -40,12 +41,31 @@ def write_task(repo: Repository, task: Task) -> str:
         if name in (holder := _holder(fields, name)):
             files[f"{name}.json"] = json_blob(repo, holder.pop(name))
     files["task.json"] = json_blob(repo, fields)
-    # An id that JSON only names would neither survive `git gc` nor travel.
+    # As gitlinks, which plain git can resolve, and which bring no object along when the state is pushed.
+    for path, tree_id in snapshot_trees(task).items():
+        files[f"snapshots/{path}"] = Entry(SUBMODULE, tree_id)
+    return write_tree(repo, files).id
+
+
+def snapshot_trees(task: Task) -> dict[str, str]:
+    """The trees that a state names, by their paths in its folder `snapshots`."""
+    trees = {}
     for name, snapshot in (("current", task.work.snapshot), ("reviewed", task.review.snapshot)):
         if snapshot:
-            files[f"snapshots/{name}/before"] = Entry(FOLDER, snapshot.before)
-            files[f"snapshots/{name}/after"] = Entry(FOLDER, snapshot.after)
-    return write_tree(repo, files).id
+            trees[f"{name}/before"] = snapshot.before
+            trees[f"{name}/after"] = snapshot.after
+    return trees
+
+
+def embeds_files(repo: Repository, commit_id: str) -> bool:
+    """Whether a state holds its snapshots as subtrees, as those of formats 1 and 2 do."""
+    folder = children(repo, commit_id).get("snapshots")
+    if folder is None:
+        return False
+    for snapshot in children(repo, folder.id).values():
+        if any(side.mode == FOLDER for side in children(repo, snapshot.id).values()):
+            return True
+    return False
 
 
 def _holder(fields: Fields, name: str) -> Fields:
@@ -58,7 +78,23 @@ def _holder(fields: Fields, name: str) -> Fields:
 
 
 def read_task(repo: Repository, task_id: str, commit_id: str) -> Task:
-    """Validates as it reads, since a plain `git fetch` can bring anything under a task's name."""
+    return without_absent_drafts(repo, read_record(repo, task_id, commit_id))
+
+
+def without_absent_drafts(repo: Repository, task: Task) -> Task:
+    """Forgets the snapshots that stayed in another clone. The next review then gets the whole change."""
+    if task.review.snapshot and not is_here(repo, task.review.snapshot):
+        task = with_review(task, snapshot=None)
+    if task.work.snapshot and not needed_snapshot(task) and not is_here(repo, task.work.snapshot):
+        task = with_work(task, snapshot=None)
+    return task
+
+
+def read_record(repo: Repository, task_id: str, commit_id: str) -> Task:
+    """A state exactly as it is stored.
+
+    Validates as it reads, since a plain `git fetch` can bring anything under a task's name.
+    """
     try:
         files = children(repo, commit_id)
         fields: Fields = json.loads(read_blob(repo, files["task.json"].id))

@@ -10,9 +10,17 @@ from pygit2.enums import SortMode
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_files import (
+    DRAFTS,
+    files_refs,
+    hold_files,
+    keep_draft,
+    needed_snapshot,
+    release_files,
+)
 from rolemux.gitstore.task_format import read_task, write_task
 from rolemux.tasks.ids import is_task_id
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import Snapshot, Task
 from rolemux.text import nearest, one_line
 
 
@@ -24,7 +32,8 @@ class Transition(NamedTuple):
 
 def damaged(task_id: str, error: Exception) -> RoleMuxError:
     message = (
-        f"{task_id} is damaged: git cannot read one of its objects ({error}). `git fsck` tells more. To give "
+        f"{task_id} is damaged: git cannot read one of its objects ({error}). If a plain `git fetch` "
+        f"brought it, `rolemux pull {task_id}` gets its files. Otherwise `git fsck` tells more. To give "
         f"the task up, run `git update-ref -d {refs.TASKS}{task_id}`; `pull` can then get a pushed copy."
     )
     return RoleMuxError("BAD_STATE", message)
@@ -37,6 +46,12 @@ def reading_objects(task_id: str) -> Iterator[None]:
         yield
     except (KeyError, GitError) as error:
         raise damaged(task_id, error) from None
+
+
+def _snapshots(task: Task | None) -> set[Snapshot]:
+    if task is None:
+        return set()
+    return {each for each in (task.work.snapshot, task.review.snapshot) if each}
 
 
 class TaskStore:
@@ -57,7 +72,7 @@ class TaskStore:
         return read_task(self.repo, task_id, self._existing_tip(task_id))
 
     def create(self, task: Task, subject: str) -> None:
-        if not self._commit(task, subject, None):
+        if not self._commit(task, subject, None, None):
             raise self.id_taken(task.id)
 
     def update(
@@ -69,8 +84,15 @@ class TaskStore:
                 tip = self._existing_tip(task_id)
                 old = read_task(self.repo, task_id, tip)
                 new = change(old)
-                if new == old or self._commit(new, subject(new) if callable(subject) else subject, tip):
+                if new == old or self._commit(new, subject(new) if callable(subject) else subject, tip, old):
                     return new
+
+    def delete(self, task_id: str) -> None:
+        """Deletes a task's history, files and drafts. The history goes last, so a kill orphans nothing."""
+        with refs.writing(self.repo):
+            for name in (DRAFTS + task_id, *files_refs(self.repo, task_id), refs.TASKS + task_id):
+                if tip := refs.target(self.repo, name):
+                    refs.swap(self.repo, name, tip, None)
 
     def changed_at(self, task_id: str) -> int:
         return self.repo.lib[self._existing_tip(task_id)].peel(Commit).commit_time
@@ -90,11 +112,23 @@ class TaskStore:
         message = f"A task named {task_id} exists. See `rolemux status {task_id}`, or choose another --id."
         return RoleMuxError("TASK_EXISTS", message)
 
-    def _commit(self, task: Task, subject: str, old: str | None) -> bool:
+    def _commit(self, task: Task, subject: str, tip: str | None, old: Task | None) -> bool:
+        """`old` is the state at `tip`. False if the ref is no longer there."""
         with refs.writing(self.repo):
             tree = write_task(self.repo, task)
-            commit = refs.write_commit(self.repo, tree, one_line(subject, 120), [old] if old else [])
-            return refs.swap(self.repo, refs.TASKS + task.id, old, commit)
+            commit = refs.write_commit(self.repo, tree, one_line(subject, 120), [tip] if tip else [])
+            if self.tip(task.id) != tip:
+                return False
+            hold_files(self.repo, task)
+            for snapshot in _snapshots(task) - _snapshots(old):
+                if snapshot != needed_snapshot(task):
+                    keep_draft(self.repo, task.id, snapshot)
+            if not refs.swap(self.repo, refs.TASKS + task.id, tip, commit):
+                return False
+            # Releasing lists every ref, so most transitions skip it. A new phase sweeps up after a kill.
+            if old and (old.phase, needed_snapshot(old)) != (task.phase, needed_snapshot(task)):
+                release_files(self.repo, task)
+            return True
 
     def _existing_tip(self, task_id: str) -> str:
         if tip := self.tip(task_id):

@@ -1,10 +1,12 @@
 import os
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_store import TaskStore
+from tests.support.scripted import approve, done, write
 
 
 def test_a_writer_that_loses_a_race_decides_again_on_the_winners_state(project):
@@ -71,3 +73,28 @@ def test_a_damaged_ref_is_named_and_hides_no_other_task(project):
     assert project.rolemux("status", broken).code == "BAD_STATE"
     assert project.rolemux("status", homeless).elsewhere is True
     assert {task["id"] for task in project.rolemux("list").tasks} == {homeless, sound}
+
+
+def test_a_kill_between_a_state_and_its_files_loses_nothing_and_is_swept_up(project):
+    gate = project.at_gate()
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+    with mock.patch("rolemux.gitstore.task_store.release_files"):
+        assert project.decide(gate, "request_changes", "Three").status == "fixed"
+    assert len(project.git("for-each-ref", "refs/rolemux/files").splitlines()) > 1
+
+    project.git("gc", "-q", "--prune=now")
+    project.reviewer.will(approve("F1"))
+
+    assert project.rolemux("code", "review", gate.id).status == "approval_required"
+    assert len(project.git("for-each-ref", "refs/rolemux/files").splitlines()) == 1
+
+
+def test_deleting_a_task_removes_its_refs_and_no_others(project):
+    project.at_gate("Change b", "--id", "fix-2", scope="b.py", files={"b.py": "b = 1\n"})
+    patterns = ("refs/rolemux", "refs/rolemux-drafts")
+    others = project.git("for-each-ref", *patterns)
+    project.at_gate("Change a", "--id", "fix")
+
+    TaskStore(Repository(project.root)).delete("fix")
+
+    assert project.git("for-each-ref", *patterns) == others

@@ -1,9 +1,14 @@
+from functools import partial
+
 import pytest
 
 from rolemux.gitstore import inspection
+from rolemux.gitstore.task_files import files_ref
+from rolemux.gitstore.trees import SUBMODULE, Entry, write_tree
+from rolemux.tasks.task import Snapshot
 from rolemux.workspace.workspace import Workspace
-from tests.sharing.conftest import LINES, completed, edited
-from tests.support.scripted import approve, done, unit, write
+from tests.sharing.conftest import LINES, carried_over, completed, edited
+from tests.support.scripted import approve, done, reject, unit, write
 
 
 def states(result):
@@ -62,13 +67,9 @@ def test_nothing_private_reaches_the_remote(author, remote, monkeypatch, home):
     assert states(author.rolemux("push", "mine")) == {"mine": "pushed"}
 
 
-def test_a_private_before_needs_a_person_even_if_only_an_earlier_state_holds_it(author, remote):
+def test_a_private_before_needs_a_person_once(author, remote):
     author.write("notes.txt", "PRIVATE\n")
     gate = author.at_gate("Change", "--id", "fix", scope="notes.txt,a.py", files={"notes.txt": "changed\n"})
-    author.implementer.will(write("notes.txt", "PRIVATE\n"), write("a.py", "a = 2\n"), done())
-    author.reviewer.will(approve("F1"))
-    gate = author.follow(author.decide(gate, "request_changes", "Leave the notes"))
-    assert gate.changed_files == ["a.py"]
 
     refused = author.rolemux("push")
     assert (refused.exit_code, refused.code) == (2, "CONFIRMATION_REQUIRED")
@@ -76,8 +77,168 @@ def test_a_private_before_needs_a_person_even_if_only_an_earlier_state_holds_it(
     assert remote.git("for-each-ref", "refs/rolemux") == ""
 
     assert "notes.txt" in author.rolemux("push", "--human-confirmed").advisories["UNPUSHED_CONTENT"]
-    author.decide(gate)
+    author.decide(reworked(author, gate, write("a.py", "a = 2\n")))
     assert states(author.rolemux("push")) == {"fix": "pushed"}
+
+
+def test_a_private_before_that_only_an_earlier_state_held_stays_here(author, remote):
+    author.write("notes.txt", "PRIVATE\n")
+    gate = author.at_gate("Change", "--id", "fix", scope="notes.txt,a.py", files={"notes.txt": "changed\n"})
+    gate = reworked(author, gate, write("notes.txt", "PRIVATE\n"), write("a.py", "a = 2\n"))
+    assert gate.changed_files == ["a.py"]
+
+    assert states(author.rolemux("push")) == {"fix": "pushed"}
+
+    assert "PRIVATE" not in every_object(remote)
+
+
+def reworked(project, gate, *edits):
+    project.implementer.will(*edits, done())
+    project.reviewer.will(approve("F1"))
+    return project.follow(project.decide(gate, "request_changes", "Once more"))
+
+
+def files_refs(project):
+    return project.git("for-each-ref", "--format=%(refname)", "refs/rolemux/files").split()
+
+
+def collect_garbage(*projects):
+    for project in projects:
+        project.git("gc", "-q", "--prune=now")
+        project.git("fsck", "--strict")
+
+
+def fixed_after_a_rejection(author):
+    """The reviewer has rejected a draft, and has yet to see the fix."""
+    author.implementer.will(write("a.py", "a = 'DRAFT'\n"), write("b.py", "b = 1\n"), done())
+    author.implemented("Change a", "--id", "fix", scope="a.py,b.py")
+    author.implementer.will(write("a.py", "a = 2\n"), done())
+    author.reviewer.will(reject("A hard-coded key"))
+    assert author.rolemux("code", "review", "fix").status == "fixed"
+
+
+@pytest.mark.parametrize("send", [lambda project: project.rolemux("push"), push_plainly])
+def test_a_rejected_draft_stays_here_and_another_clone_reviews_the_whole_change(
+    author, remote, teammate, send
+):
+    fixed_after_a_rejection(author)
+
+    send(author)
+    applied = carried_over(teammate, "fix")
+    collect_garbage(teammate)
+    teammate.reviewer.will(approve("F1"))
+
+    assert teammate.follow(applied).status == "approval_required"
+    assert "+a = 2" in teammate.reviewer.last_request.prompt
+    assert "+b = 1" in teammate.reviewer.last_request.prompt
+    assert "DRAFT" not in every_object(remote)
+    collect_garbage(remote)
+
+
+def test_a_rejected_draft_survives_gc_here_so_its_reviewer_gets_only_the_fix(author):
+    fixed_after_a_rejection(author)
+    collect_garbage(author)
+    author.reviewer.will(approve("F1"))
+
+    assert author.rolemux("code", "review", "fix").status == "approval_required"
+
+    prompt = author.reviewer.last_request.prompt
+    assert "-a = 'DRAFT'" in prompt and "+b = 1" not in prompt
+
+
+def test_a_push_replaces_the_files_on_the_remote_and_a_pull_those_of_a_clone(author, remote, teammate):
+    gate = author.at_gate("Change a", "--id", "fix", files={"a.py": "a = 'DRAFT'\n"})
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    reworked(author, gate, write("a.py", "a = 3\n"))
+
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    collect_garbage(author, remote, teammate)
+
+    assert len(files_refs(author)) == 1 and files_refs(author) == files_refs(remote) == files_refs(teammate)
+    assert "DRAFT" not in every_object(remote)
+    sides = (f"refs/rolemux/tasks/fix:snapshots/current/{side}" for side in ("before", "after"))
+    assert "+a = 3" in teammate.git("diff", *sides)
+
+
+def test_plain_git_never_needs_force_whichever_clone_pushes(author, teammate):
+    gate = author.at_gate("Change a", "--id", "fix")
+    push_plainly(author)
+    gate = reworked(author, gate, write("a.py", "a = 3\n"))
+    push_plainly(author)
+    teammate.rolemux("pull")
+    teammate.decide(gate)
+
+    push_plainly(teammate)
+    author.git("fetch", "-q", "origin", "refs/rolemux/*:refs/rolemux/*")
+
+    assert author.rolemux("commit", "fix").exit_code == 0
+
+
+def test_push_and_pull_complete_a_history_that_plain_git_moved_without_its_files(author, teammate):
+    author.at_gate("Change a", "--id", "fix")
+    history = "refs/rolemux/tasks/fix:refs/rolemux/tasks/fix"
+    author.git("push", "-q", "origin", history)
+    assert "files are missing" in teammate.rolemux("pull", "fix").error["message"]
+    teammate.git("fetch", "-q", "origin", history)
+    assert "rolemux pull fix" in teammate.rolemux("diff", "fix").error["message"]
+
+    assert states(author.rolemux("push")) == {"fix": "pushed"}
+    teammate.rolemux("pull")
+
+    assert "+a = 2" in teammate.rolemux("diff", "fix").diff
+    assert files_refs(teammate) == files_refs(author)
+
+
+@pytest.mark.parametrize("named", [[], ["fix"]])
+def test_an_abandoned_task_that_the_remote_lacks_stays_here(author, remote, named):
+    author.at_gate("Change a", "--id", "fix")
+    author.rolemux("undo", "fix")
+    author.rolemux("abandon", "fix")
+
+    assert states(author.rolemux("push", *named)) == {"fix": "kept_here"}
+
+    assert remote.git("for-each-ref", "refs/rolemux") == ""
+
+
+def test_the_remote_learns_that_its_task_was_abandoned_but_gets_no_more_files(author, remote, teammate):
+    gate = author.at_gate("Change a", "--id", "fix")
+    author.rolemux("push")
+    reworked(author, gate, write("a.py", "a = 'DRAFT'\n"))
+    author.rolemux("abandon", "fix")
+
+    assert states(author.rolemux("push")) == {"fix": "pushed"}
+
+    assert files_refs(remote) == [] and "DRAFT" not in every_object(remote)
+    assert states(teammate.rolemux("pull")) == {"fix": "new"}
+    assert teammate.rolemux("status", "fix").phase == "abandoned"
+    assert {teammate.rolemux(command, "fix").exit_code for command in ("diff", "log")} == {0}
+    collect_garbage(author)
+    assert "DRAFT" in author.rolemux("diff", "fix").diff
+
+
+@pytest.mark.parametrize(
+    ("side", "kept", "other"), [("ours", "OURS", "THEIRS"), ("theirs", "THEIRS", "OURS")]
+)
+def test_the_files_of_the_side_that_gives_way_stay_in_the_clone_that_chose(
+    author, remote, teammate, side, kept, other
+):
+    gate = author.at_gate("Change a", "--id", "fix")
+    author.rolemux("push")
+    carried_over(teammate, "fix")
+    reworked(teammate, gate, write("a.py", "THEIRS\n"))
+    teammate.rolemux("push")
+    reworked(author, gate, write("a.py", "OURS\n"))
+
+    author.rolemux("pull", "--prefer", side)
+    assert author.rolemux("push").exit_code == 0
+    author.rolemux("pull")
+    collect_garbage(author, remote)
+
+    assert kept in author.rolemux("diff", "fix").diff
+    assert other in author.git("log", "-p", "refs/rolemux-drafts/fix")
+    assert kept in every_object(remote) and other not in every_object(remote)
 
 
 def test_a_unit_takes_its_plan_along_and_an_earlier_units_work_is_not_private(author, teammate):
@@ -160,7 +321,7 @@ def test_a_task_that_is_claimed_here_is_not_moved(author, teammate):
     assert states(author.rolemux("pull")) == {"fix": "updated"}
 
 
-def forge(project, name, *, after=None, embedded=True, changed_files=(), **fields):
+def forge_state(project, name, *, after=None, named=True, changed_files=(), embedded=False, **fields):
     """Copies the first state of `fix` under another name, with other fields or another snapshot."""
     ref = f"refs/rolemux/tasks/{name}"
     project.git("update-ref", ref, "refs/rolemux/tasks/fix")
@@ -169,9 +330,14 @@ def forge(project, name, *, after=None, embedded=True, changed_files=(), **field
         fields["work"] = {"snapshot": {"before": empty, "after": after}, "changed_files": changed_files}
     project.rewrite_record(name, lambda record: record.update(id=name, **fields))
     listing = project.git("ls-tree", ref)
-    if after and embedded:
-        snapshots = tree(project, current=tree(project, before=empty, after=after))
-        listing += f"040000 tree {snapshots}\tsnapshots\n"
+    if after and named:
+        sides = tree(project, before=empty, after=after)
+        if not embedded:
+            files = project.git("commit-tree", sides, "-m", "Files").strip()
+            project.git("update-ref", files_ref(name, Snapshot(empty, after)), files)
+            links = {"before": Entry(SUBMODULE, empty), "after": Entry(SUBMODULE, after)}
+            sides = write_tree(Workspace(project.root).repo, links).id
+        listing += f"040000 tree {tree(project, current=sides)}\tsnapshots\n"
     whole = project.git("mktree", stdin=listing).strip()
     project.git("update-ref", ref, project.git("commit-tree", whole, "-m", "Forged").strip())
 
@@ -181,7 +347,9 @@ def tree(project, **folders):
     return project.git("mktree", stdin=lines).strip()
 
 
-def test_unfit_records_are_refused_by_name_and_the_others_arrive(author, teammate, monkeypatch):
+@pytest.mark.parametrize("embedded", [False, True])
+def test_unfit_records_are_refused_by_name_and_the_others_arrive(author, teammate, monkeypatch, embedded):
+    forge = partial(forge_state, embedded=embedded)
     author.started("Change src", "--id", "fix", scope="src")
     blob = author.git("rev-parse", "HEAD:a.py").strip()
     file = author.git("mktree", stdin=f"100644 blob {blob}\tx\n").strip()
@@ -193,7 +361,9 @@ def test_unfit_records_are_refused_by_name_and_the_others_arrive(author, teammat
     forge(author, "sound", after=src, changed_files=["src/x"])
     forge(author, "newer", format=99)
     forge(author, "huge", text="x" * (inspection.RECORD_BYTES + 1))
-    forge(author, "unheld", after=src, changed_files=["src/x"], embedded=False)
+    forge(author, "unheld", after=src, changed_files=["src/x"], named=False)
+    forge_state(author, "borrowed", after=src, changed_files=["src/x"])
+    author.git("update-ref", "-d", *(name for name in files_refs(author) if "borrowed" in name))
     forge(author, "unlisted", after=src)
     forge(author, "outside", after=file, changed_files=["x"])
     forge(author, "upwards", after=tree(author, src=tree(author, **{"..": file})), changed_files=["src/../x"])
@@ -225,6 +395,7 @@ def test_unfit_records_are_refused_by_name_and_the_others_arrive(author, teammat
         "newer": "format 99",
         "huge": "over the limit",
         "unheld": "not the trees that it holds",
+        "borrowed": "files are missing",
         "unlisted": "list of changed files",
         **dict.fromkeys(["outside", "upwards", "dot-git"], "outside its scope"),
         "linked": "not valid",
