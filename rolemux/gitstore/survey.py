@@ -1,5 +1,6 @@
 """What the sandbox needs to know of a checkout."""
 
+import fnmatch
 import os
 import re
 import shutil
@@ -20,6 +21,18 @@ def ignored_entries(root: Path) -> list[Path]:
     arguments = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     # git also lists a folder that merely holds nothing but ignored files.
     return would_ignore(root, nul_split(git(root, *arguments)))
+
+
+def untracked_files(root: Path) -> list[Path]:
+    """Those that git does not ignore."""
+    return [root / name for name in nul_split(git(root, "ls-files", "-z", "--others", "--exclude-standard"))]
+
+
+def names_among(root: Path, patterns: tuple[str, ...]) -> set[str]:
+    """The patterns that match the name of a tracked file at any depth, or of any file at the root."""
+    tracked = nul_split(git(root, "ls-files", "-z", "--", *(f"*/{pattern}" for pattern in patterns)))
+    names = {*map(os.path.basename, tracked), *os.listdir(root)}
+    return {pattern for pattern in patterns if fnmatch.filter(names, pattern)}
 
 
 def would_ignore(root: Path, names: Iterable[str]) -> list[Path]:
@@ -58,7 +71,9 @@ def copy_index_skipping(root: Path, index: Path, paths: Iterable[Path], copy: Pa
 def configuration(root: Path) -> list[tuple[Path, str, str]]:
     """Each setting that comes from a file: the file, the key and the value."""
     fields = nul_split(git(root, "config", "--list", "--show-origin", "-z"))
-    settings = (
-        (origin, *entry.partition("\n")[::2]) for origin, entry in zip(fields[::2], fields[1::2], strict=True)
-    )
-    return [(root / origin[5:], key, value) for origin, key, value in settings if origin.startswith("file:")]
+    settings = []
+    for origin, entry in zip(fields[::2], fields[1::2], strict=True):
+        key, has_value, value = entry.partition("\n")
+        if origin.startswith("file:"):
+            settings.append((root / origin.removeprefix("file:"), key, value if has_value else "true"))
+    return settings

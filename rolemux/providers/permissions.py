@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from rolemux.providers.protocol import Turn
-from rolemux.sandbox import keys
+from rolemux.sandbox import files
 from rolemux.sandbox.forbidden import Forbidden, matches
 from rolemux.sandbox.policy import Policy
 from rolemux.sandbox.shell import Shell
@@ -21,8 +21,6 @@ from rolemux.tasks.scope import Scope, root_of
 
 _READ_ONLY = "This turn is read-only."
 _FORBIDDEN = "A deny rule of the user or the project forbids"
-# These show the variables and sockets of running programs.
-_NO_FILES = ("/proc", "/run", "/dev/fd")
 # Program: the one-letter options that it may have.
 _FILE_COMMANDS = {"mkdir": "pv", "mv": "fnv", "rm": "dfrRv", "rmdir": "v"}
 _QUOTED = r"""'[^']*'|"[^"$`\\!]*\""""
@@ -122,12 +120,7 @@ class Permissions(Struct, frozen=True):
         own = self._own_folder_of(real)
         if not self.shell:
             return None if own else f"{path} is outside the repository."
-        policy = self.shell.policy
-        secrets = [*keys.key_paths(policy), Path(policy.folder).parent, *map(Path, _NO_FILES)]
-        is_secret = any(
-            real.is_relative_to(each) and not (own and own.is_relative_to(each)) for each in secrets
-        )
-        return f"{path} is hidden, since it may hold keys." if is_secret else None
+        return files.refusal_to_read(self.shell.policy, path)
 
     def _own_folder_of(self, real: Path) -> Path | None:
         folders = [Path(self.root), self._real(self.scratch)]

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.sandbox.policy import EMPTY, Policy, Rules
+from rolemux.sandbox.policy import EMPTY, Policy, Rules, make_way, put_link, remove, ruling_path
 
 # Without --cap-drop, root could remount a closed path.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -28,6 +28,11 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
     words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     sealed = []
     for path, rule in sorted(rules.items(), key=lambda item: item[0].parts):
+        if (place := _place_in_stand_in(path, rules)) and rule.access == "link":
+            put_link(place, rule.source)
+            continue
+        if place:
+            _clear_for_mount(place, is_folder=os.path.isdir(rule.source or path))
         if rule.access in ("read", "write"):
             words += [
                 "--ro-bind-try" if rule.access == "read" else "--bind-try",
@@ -46,8 +51,23 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
     return [*words, *sealed, "--"]
 
 
+def _place_in_stand_in(path: Path, rules: Rules) -> Path | None:
+    """Where `path` really is, if it lies in a private folder that stands in for another, such as HOME."""
+    above = ruling_path(path.parent, rules)
+    around = rules.get(above, EMPTY)
+    if around.access != "write" or not around.source:
+        return None
+    return make_way(Path(around.source), path.relative_to(above))
+
+
+def _clear_for_mount(place: Path, *, is_folder: bool) -> None:
+    """An earlier command may have left a link there, which the mount would follow."""
+    if place.is_symlink() or (place.exists() and place.is_dir() != is_folder):
+        remove(place)
+
+
 def can_overlay(root: Path) -> bool:
-    """The kernel gives an ordinary user no overlay of a folder that has mounts in it."""
+    """Whether `root` can get a throwaway view. The kernel gives a user none of a folder with mounts in it."""
     mounts = Path("/proc/self/mountinfo").read_bytes()
     return b" " + os.fsencode(root).replace(b" ", rb"\040") + b"/" not in mounts
 

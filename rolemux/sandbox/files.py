@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.sandbox.forbidden import matches
+from rolemux.sandbox.keys import is_secret_file_name
 from rolemux.sandbox.policy import READ, WRITE, Policy, Rules, real, rule_for
-from rolemux.sandbox.rules import surveyed
+from rolemux.sandbox.rules import rules_now, surveyed
 
 _FORBIDDEN = "A deny rule of the user or the project forbids"
 # These show the variables, descriptors and terminals of running programs.
@@ -19,11 +20,13 @@ _NO_FILES = ("/proc", "/dev")
 
 def refusal_to_read(policy: Policy, path: str | Path) -> str | None:
     """The reason to tell the model, or None to allow. A relative `path` starts at the root."""
-    rules = dict(surveyed(policy).rules)
+    rules = rules_now(policy, surveyed(policy))
     names = _names_of(policy, path, rules)
     if any(matches(policy.forbidden.reads, name) for name in [*names, Path(policy.root, path)]):
         return f"{_FORBIDDEN} reading {path}."
-    if not all(_is_shown(name, rules) for name in names):
+    # The survey finds secrets through git. Without it, it searches only so far.
+    is_unsurveyed = not os.path.exists(Path(policy.root, ".git")) and is_secret_file_name(names[0].name)
+    if is_unsurveyed or not all(_is_shown(name, rules) for name in names):
         return f"{path} is hidden from this role, since it is not part of the project or may hold keys."
     return None
 
@@ -32,7 +35,7 @@ def refusal_to_search(policy: Policy, folder: str | Path) -> str | None:
     """The same for a tool that reads all below `folder`, and cannot leave out what is hidden there."""
     if refusal := refusal_to_read(policy, folder):
         return refusal
-    rules = dict(surveyed(policy).rules)
+    rules = rules_now(policy, surveyed(policy))
     for name in _names_of(policy, folder, rules):
         for path in rules:
             # Search tools do not enter a git directory that they come across.
@@ -44,7 +47,7 @@ def refusal_to_search(policy: Policy, folder: str | Path) -> str | None:
 
 def refusal_to_write(policy: Policy, path: str | Path) -> str | None:
     """The reason to tell the model, or None to allow. A relative `path` starts at the root."""
-    rules = dict(surveyed(policy).rules)
+    rules = rules_now(policy, surveyed(policy))
     names = _names_of(policy, path, rules)
     for name in names:
         if refusal := _refusal_to_change(policy, name, rules):

@@ -1,16 +1,16 @@
 """What a person or a project has forbidden in a vendor's own settings, in one form for all vendors."""
 
-import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from rolemux.tasks.scope import Scope, is_glob, root_of
-
+_WILDCARD = re.compile(r"[*?]|\{.*,")
 _SEPARATOR = re.compile(r"[;&|()`{}\n]")
 _BEFORE_A_PROGRAM = re.compile(
     r"(\w+=\S*|!|if|then|else|do|while|env|exec|command|time|nohup|sudo|xargs|timeout \S+|\w*sh -\w*c) "
@@ -19,7 +19,7 @@ _BEFORE_A_PROGRAM = re.compile(
 
 class Forbidden(Struct, frozen=True):
     reads: tuple[str, ...] = ()
-    """Absolute paths, with the wildcards of a scope. Each stands for all below it too."""
+    """Absolute paths, with `*`, `?`, `**` and `{a,b}`. Each stands for all below it too."""
     writes: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     """Patterns for one simple command, in which `*` is any text."""
@@ -47,35 +47,52 @@ def _readings(words: str) -> Iterator[str]:
 
 
 def matches(patterns: tuple[str, ...], path: str | Path) -> bool:
-    return bool(patterns) and _as_scope(patterns).covers(str(path).lstrip("/"))
+    """Whether a pattern names `path`, or a folder above it."""
+    if any(f"{path}/".startswith(pattern.rstrip("/") + "/") for pattern in patterns):
+        return True
+    globs = tuple(filter(_WILDCARD.search, patterns))
+    return bool(globs) and _matcher(globs)(str(path))
 
 
-def _as_scope(patterns: tuple[str, ...]) -> Scope:
-    entries = [pattern.lstrip("/") for pattern in patterns]
-    return Scope((*entries, *(f"{entry}/**" for entry in entries)))
+@cache
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    whole = [_escaped(each) + ending for each in globs for ending in ("", "/**")]
+    return glob.compile(whole, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE, limit=0).match
+
+
+def _escaped(pattern: str) -> str:
+    """Brackets are no wildcard, since real paths hold them. `src/**.pem` is meant as `src/**/*.pem`."""
+    pattern = pattern.replace("\\", "\\\\").replace("[", "\\[")
+    return re.sub(r"/\*\*+(?=[^/*])", "/**/*", pattern)
 
 
 def existing_matches(patterns: tuple[str, ...], checkouts: list[Path], skipped: set[Path]) -> list[Path]:
-    """A pattern for the whole disk or home is looked for only in `checkouts`, and never in `skipped`."""
-    found: list[str] = []
+    """The files and folders that the patterns name.
+
+    A pattern for the whole disk or home is looked for only in `checkouts`, and never in `skipped`.
+    """
+    found = [pattern.removesuffix("/**") for pattern in patterns]
     searched: set[Path] = set()
-    for pattern in (each.removesuffix("/**") for each in patterns):
-        start = Path(root_of(pattern) or "/")
-        if not is_glob(pattern):
-            found.append(pattern)
-        elif "**" not in pattern:
-            found += glob.glob(pattern.replace("[", "[[]"), include_hidden=True)
+    for pattern in list(filter(_WILDCARD.search, found)):
+        start = Path(*takewhile(lambda part: not _WILDCARD.search(part), Path(pattern).parts))
+        if "**" not in pattern:
+            from wcmatch import glob
+
+            found += glob.glob(_escaped(pattern), flags=glob.DOTGLOB | glob.BRACE | glob.NODOTDIR, limit=0)
         elif any(each.is_relative_to(start) for each in (Path.home(), *checkouts)):
             searched.update(each for each in checkouts if each.is_relative_to(start))
         else:
             searched.add(start)
     for start in searched:
-        found += _search(start, _as_scope(patterns), skipped)
+        found += _search(start, patterns, skipped)
     return [Path(os.path.realpath(path)) for path in found if os.path.exists(path)]
 
 
-def _search(start: Path, wanted: Scope, skipped: set[Path]) -> Iterator[str]:
+def _search(start: Path, patterns: tuple[str, ...], skipped: set[Path]) -> Iterator[str]:
+    is_wanted = _matcher(patterns)
     for folder, folders, files in os.walk(start):
-        hits = {name for name in folders + files if wanted.covers(f"{folder}/{name}".lstrip("/"))}
+        hits = {name for name in folders + files if is_wanted(f"{folder}/{name}")}
         yield from (f"{folder}/{name}" for name in hits)
         folders[:] = [name for name in folders if name not in hits and Path(folder, name) not in skipped]

@@ -1,69 +1,78 @@
-"""Where keys lie: the files, sockets and variables that no command may see."""
+"""How a key is known where no allow-list keeps it out: in a project, a variable or a granted folder."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from pathlib import Path
 
-from rolemux.sandbox.policy import Policy, real
+from rolemux.credentials import without_known_keys
+from rolemux.sandbox.policy import entries_of, real
 
-_IN_HOME = """
-    .rolemux .claude .claude.json .claude.json.backup .codex .copilot .gemini .cursor .ollama/id_ed25519
-    .ssh .gnupg .password-store .1password .vault-token .netrc .authinfo .git-credentials .pgpass .my.cnf
-    .aws .azure .kube .docker .oci .boto .s3cfg .databrickscfg .terraformrc .terraform.d/credentials.tfrc.json
-    .npmrc .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials .composer/auth.json .env
-    .cache/huggingface/token .cache/huggingface/stored_tokens .mozilla .thunderbird .pki
-    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .bash_history .zsh_history .python_history
-    Library/Keychains Library/Cookies
+PACKAGE_CREDENTIALS = """
+    .netrc .npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .config/pnpm/auth.ini .cargo/credentials
+    .cargo/credentials.toml .cargo/config.toml .pip/pip.conf .config/pip/pip.conf .config/uv/uv.toml
+    .local/share/uv/credentials .config/pypoetry/auth.toml .condarc .m2/settings.xml .m2/settings-security.xml
+    .gradle/gradle.properties .gradle/init.gradle .gradle/init.d .gem/credentials .gemrc .bundle/config
+    .composer/auth.json .config/composer/auth.json .nuget/NuGet/NuGet.Config .hex/hex.config
 """.split()  # noqa: SIM905
-_IN_CONFIG = """
-    gh hub glab-cli git/credentials github-copilot opencode claude anthropic gcloud doctl op rclone sops
-    containers/auth.json pypoetry/auth.toml io.datasette.llm fish environment.d google-chrome chromium Code
+"""The files in HOME with which package managers log in to registries."""
+_LOGINS = """
+    .ssh .gnupg .aws .azure .kube .docker .password-store .git-credentials .pypirc .pgpass .vault-token
+    .claude .claude.json .codex .copilot .gemini .config/gh .config/gcloud .config/git/credentials
+    .config/github-copilot .local/share/opencode .local/share/keyrings Library/Keychains
 """.split()  # noqa: SIM905
-_IN_DATA = ("opencode/auth.json", "opencode/mcp-auth.json", "keyrings", "kwalletd", "uv/credentials", "fish")
-_IN_APPLICATION_SUPPORT = ("Google", "Firefox", "Claude", "Code")
 _OF_THE_SYSTEM = ("/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/var/run/docker.sock")
-_NAMING_A_FILE = """
+_NAMING_A_LOGIN = """
     CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_HOME GH_CONFIG_DIR ROLEMUX_CONFIG GNUPGHOME SSH_AUTH_SOCK KUBECONFIG
     AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG DOCKER_CONFIG
-    GOOGLE_APPLICATION_CREDENTIALS NETRC NPM_CONFIG_USERCONFIG
+    GOOGLE_APPLICATION_CREDENTIALS NETRC NPM_CONFIG_USERCONFIG npm_config_userconfig PIP_CONFIG_FILE
+    UV_CONFIG_FILE GIT_CONFIG_GLOBAL
 """.split()  # noqa: SIM905
 _SECRET_NAME = re.compile(
-    r"(^|_)(KEYS?|TOKENS?|PAT|PASS|AUTH|COOKIE|DSN|HEADERS|WEBHOOK)($|_)|^OP_SESSION|^OPENCODE_CONFIG_CONTENT"
-    r"|APIKEY|TOKEN$|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTHREFRESH",
+    r"(^|[_.-])(KEYS?|TOKENS?|PAT|PASS|PW|AUTH|COOKIE|DSN|HEADERS?|WEBHOOK|JWT|BEARER|CREDS|SALT)($|[_.-])"
+    r"|.PWD$|KEY$|TOKEN$|SECRET|PASSW|PASSPHRASE|CREDENTIAL|AUTHREFRESH|CONNECTION_?STRING|(^|_)SESSION$"
+    # These hold a whole environment or configuration, or Bundler's login for a host.
+    r"|^OP_SESSION|^OPENCODE_CONFIG_CONTENT|^DIRENV_DIFF|^_*MISE_DIFF|^BUNDLE_\w+__(COM|ORG|NET|IO|DEV)$",
     re.IGNORECASE,
 )
-# A password or a token in an address, or a header that carries one.
+# A password or a token in an address, a header that carries one, or an option that gives one.
 _SECRET_TEXT = re.compile(
-    r"(?<=://)(?:[^/\s@]+:[^/\s@]+|[^/\s@]{20,})@|authorization: *[^\n\"]+", re.IGNORECASE
+    r"(?<=://)(?:[^/\s@]*:[^/\s@]+|[^/\s@]{20,})@|(?:authorization|private-token): *[^\n\"]+"
+    r"|(?:password|passwd|secret|token|api_?key)=[^\s\"&;]+",
+    re.IGNORECASE,
 )
+_SECRET_FILES = """
+    .env .env.* .env-* *.env .envrc .envrc.* .dev.vars *.pem *.key *.p8 *.p12 *.pfx *.jks *.keystore *.kdbx
+    id_rsa* id_dsa* id_ecdsa* id_ed25519* .npmrc .pypirc .netrc .pgpass .git-credentials .ssh .aws .gnupg
+    .kube kubeconfig *.tfvars *.tfstate *.tfstate.* auth.json local_settings.py local.settings.json
+    settings.local.json *mise.local.toml service*account*.json .vault*pass*
+""".split()  # noqa: SIM905
+_SECRET_FILE = re.compile("|".join(map(translate, _SECRET_FILES)), re.IGNORECASE)
+_DATA_NAMED_AS_SECRET = re.compile(
+    r"(.*[._-])?(secrets?|credentials?|token|passwords?)([_-][^.]*)?"
+    r"(\.local)?(\.(json|ya?ml|toml|ini|txt|conf|cfg|properties))?",
+    re.IGNORECASE,
+)
+_EXAMPLES = (".example", ".sample", ".template", ".dist", ".pub")
+_MOST_ENTRIES, _MOST_FILES_READ, _LARGEST_FILE_READ = 3000, 100, 32 * 1024
 
 
-def key_paths(policy: Policy) -> list[Path]:
-    """Whether they exist or not."""
-    home = real(Path.home())
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local/share")
-    paths = [
-        *(home / name for name in _IN_HOME),
-        *(config / name for name in _IN_CONFIG),
-        *(data / name for name in _IN_DATA),
-        *(home / "Library/Application Support" / name for name in _IN_APPLICATION_SUPPORT),
-        *map(Path, _OF_THE_SYSTEM),
-        *(Path(os.environ[name]) for name in _NAMING_A_FILE if os.path.isabs(os.environ.get(name, ""))),
-    ]
+def login_paths() -> list[Path]:
+    """The logins that may lie outside HOME, or in a part of it that the person has opened."""
+    paths = [Path.home() / name for name in (*_LOGINS, *PACKAGE_CREDENTIALS)]
+    paths += [Path(path) for path in _OF_THE_SYSTEM if not _is_keyless(Path(path))]
+    paths += [Path(os.environ[name]) for name in _NAMING_A_LOGIN if os.path.isabs(os.environ.get(name, ""))]
     if gemini := os.environ.get("GEMINI_CLI_HOME"):
         paths.append(Path(gemini, ".gemini"))
-    resolved = (real(path) if os.path.lexists(path) else path for path in paths)
-    # A home folder that is itself the repository keeps its dotfiles hidden; nothing may hide all of a root.
-    return [path for path in resolved if path != Path(policy.root) and not path.is_char_device()]
+    return [real(path) for path in paths if is_in_reach(path)]
 
 
-def needs_cover(path: Path) -> bool:
-    """Whether a command could find a key at one of the `key_paths`. Each cover slows every command."""
-    if not os.path.exists(path) or (str(path) in _OF_THE_SYSTEM and _is_keyless(path)):
+def is_in_reach(path: Path) -> bool:
+    """Whether the user could read a key at `path`. Hiding what they cannot would only slow each command."""
+    if not os.path.exists(path) or path.is_char_device():
         return False
     # A folder that cannot be listed may still be entered, and an owner could change any mode.
     may_enter = path.is_dir() and os.access(path, os.X_OK)
@@ -78,7 +87,7 @@ def _is_keyless(path: Path) -> bool:
 
 
 def sockets() -> list[Path]:
-    """A read-only mount does not stop a connection to a server that listens in the file system."""
+    """The sockets in the file system on which a server listens. A read-only mount does not close them."""
     with suppress(OSError):
         rows = (
             line.split(maxsplit=7) for line in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()
@@ -87,21 +96,58 @@ def sockets() -> list[Path]:
     return []
 
 
-def without_keys(env: Mapping[str, str], policy: Policy) -> dict[str, str]:
-    kept = {}
-    for name, value in env.items():
-        if name.startswith("GIT_CONFIG_"):  # git refuses to run if one of these is missing.
-            kept[name] = without_secrets(value)
-        elif not (_is_key(name, policy) or _SECRET_TEXT.search(value)):
-            kept[name] = value
-    return kept
+def is_secret_name(name: str) -> bool:
+    """Whether a variable or a setting of this name holds a credential."""
+    return name in _NAMING_A_LOGIN or _SECRET_NAME.search(name) is not None
+
+
+def holds_secret(text: str) -> bool:
+    return without_secrets(text) != text
 
 
 def without_secrets(text: str) -> str:
-    return _SECRET_TEXT.sub("", text)
+    return without_known_keys(_SECRET_TEXT.sub("", text))
 
 
-def _is_key(name: str, policy: Policy) -> bool:
-    if name in policy.sandbox.key_variables or name in _NAMING_A_FILE or _SECRET_NAME.search(name):
-        return True
-    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in policy.forbidden.variables)
+def is_secret_file_name(name: str) -> bool:
+    if name.lower().endswith(_EXAMPLES):
+        return False
+    return bool(_SECRET_FILE.match(name) or _DATA_NAMED_AS_SECRET.fullmatch(name))
+
+
+def secret_files(starts: Iterable[Path], skipped: set[Path]) -> list[Path]:
+    """The secrets at or below `starts`, which git does not track, the shallowest first.
+
+    A secret has a telling name, or holds a key of a known form, or is a second name of some other file.
+    """
+    found, unread = [], _MOST_FILES_READ
+    for path in _walk(starts, skipped):
+        with suppress(OSError):
+            if is_secret_file_name(path.name):
+                found.append(path)
+            elif path.is_file() and not path.is_symlink():
+                about = path.stat()
+                is_read = unread > 0 and about.st_size <= _LARGEST_FILE_READ
+                unread -= is_read
+                if about.st_nlink > 1 or (is_read and _holds_known_key(path)):
+                    found.append(path)
+    return found
+
+
+def _holds_known_key(file: Path) -> bool:
+    text = os.fsdecode(file.read_bytes())
+    return without_known_keys(text) != text
+
+
+def _walk(starts: Iterable[Path], skipped: set[Path]) -> Iterator[Path]:
+    pending = deque(starts)
+    room = _MOST_ENTRIES
+    while pending:
+        path = pending.popleft()
+        if path in skipped or path.name in (".git", "node_modules", "site-packages"):
+            continue
+        yield path
+        if room > 0 and not is_secret_file_name(path.name) and not path.is_symlink():
+            entries = entries_of(path)[:_MOST_ENTRIES]
+            room -= len(entries)
+            pending += (Path(entry.path) for entry in entries)

@@ -10,19 +10,31 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from rolemux.gitstore import survey
-from rolemux.sandbox.policy import EMPTY, READ, WRITE, Policy, Rule, Rules, rule_for, short_name
+from rolemux.process.worktree_mark import borrowed, borrowed_dependencies, included
+from rolemux.sandbox.policy import (
+    EMPTY,
+    READ,
+    WRITE,
+    Policy,
+    Rule,
+    Rules,
+    entries_of,
+    put_link,
+    rule_for,
+    short_name,
+)
+from rolemux.sandbox.view import MOST_RULES
 from rolemux.tasks.scope import Scope, overlap
 
-# Each rule is a mount, and their cost to every command grows with the square of their number.
-MOST_RULES = 250
 _MOST_RULES_FOR_PROJECTS = 100
 # Any other ignored path, such as .env or data/, may be the only copy of somebody's work.
 _BUILD_OUTPUT = """
     target build dist out lib bin obj coverage htmlcov _build tmp __pycache__ .pytest_cache .mypy_cache
     .ruff_cache .hypothesis .coverage .cache .eslintcache .next .nuxt .svelte-kit .turbo .parcel-cache
-    .nyc_output .gradle .build .zig-cache zig-out test-results *.egg-info *.tsbuildinfo cmake-build-*
+    .nyc_output .gradle .build .zig-cache zig-out test-results .tox .nox *.egg-info *.tsbuildinfo
+    cmake-build-*
 """.split()  # noqa: SIM905
-_DEPENDENCIES = ("node_modules", "vendor", "bower_components", "Pods", ".venv", ".tox", ".nox", ".pixi")
+_DEPENDENCIES = ("node_modules", "vendor", "bower_components", "Pods", ".venv", ".pixi")
 _CACHES_IN_NODE_MODULES = (".cache", ".vite", ".vite-temp", ".tmp")
 _MANIFESTS = (
     "package.json",
@@ -36,17 +48,22 @@ _MANIFESTS = (
 
 
 class Layout:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, ignored: list[Path]) -> None:
         self._policy, self._root = policy, Path(policy.root)
         self._scope = policy.scope or Scope(())
         self._starts = [self._root / start for start in self._scope.roots]
-        ignored = [path for path in survey.ignored_entries(self._root) if not path.is_symlink()]
+        ignored = [path for path in ignored if not path.is_symlink()]
         environments = [path.parent for path in self._root.glob("*/pyvenv.cfg")]
         self.dependencies = set(filter(_holds_dependencies, [*ignored, *environments]))
-        self._outputs = set(filter(_is_build_output, ignored)) - self.dependencies
+        self.dependencies |= {self._root / name for name in borrowed_dependencies(self._root)}
+        built = [self._root / name for name in set(borrowed(self._root)) - set(included(self._root))]
+        self.outputs = {*filter(_is_build_output, ignored), *built} - self.dependencies
+        self._is_repository = os.path.exists(self._root / ".git")
         self._rules: Rules = {self._root: READ}
 
     def rules(self) -> Rules:
+        if not self._policy.sandbox.confines:  # A file tool goes by the scope itself.
+            return self._rules
         if self._policy.scope is None and self._policy.sandbox.overlays:
             return {self._root: WRITE}
         pending = deque([self._root])
@@ -55,9 +72,12 @@ class Layout:
             if len(self._rules) < MOST_RULES or any(start.is_relative_to(folder) for start in self._starts):
                 pending += filter(self._leads_into_scope, self._open(folder, MOST_RULES))
         self._open_output()
-        if rule_for(self._root, self._rules).source or not self._covers_all_of(self._root):
+        if self._is_repository and not self._covers_all_of(self._root):
             self._open_projects()
-        self._close_dependencies()
+        if self._policy.may_install:
+            self._rules |= {path: WRITE for path in self.dependencies if not self._is_open(path)}
+        else:
+            self._close_dependencies()
         return self._rules
 
     def _open(self, folder: Path, most: int) -> list[Path]:
@@ -65,7 +85,7 @@ class Layout:
         if self._covers_all_of(folder):
             self._rules[folder] = WRITE
             return []
-        entries = sorted(_entries(folder), key=lambda entry: (not entry.is_dir(), entry.name))
+        entries = sorted(entries_of(folder), key=lambda entry: (not entry.is_dir(), entry.name))
         mine = {entry.path: entry for entry in entries if self._is_writable(entry)}
         closed = [entry for entry in entries if entry.path not in mine and not entry.is_symlink()]
         room = max(most - len(self._rules), 0)
@@ -86,15 +106,16 @@ class Layout:
             return None
         stand_in = Path(self._policy.folder, "folders", short_name(folder))
         stand_in.mkdir(parents=True, exist_ok=True)
-        for link in filter(os.DirEntry.is_symlink, _entries(folder)):
-            (stand_in / link.name).symlink_to(os.readlink(link))
+        for link in filter(os.DirEntry.is_symlink, entries_of(folder)):
+            put_link(stand_in / link.name, os.readlink(link))
         return Rule("write", str(stand_in))
 
     def _open_output(self) -> None:
         # Python does without its byte code, and every package has some.
-        outputs = [path for path in self._outputs if path.name != "__pycache__" and not self._is_open(path)]
+        outputs = [path for path in self.outputs if path.name != "__pycache__" and not self._is_open(path)]
         self._rules |= dict.fromkeys(sorted(outputs, key=lambda path: len(path.parts))[:MOST_RULES], WRITE)
-        if self._policy.sandbox.kind == "seatbelt":  # It can also allow a path that is not there yet.
+        # Seatbelt can also allow a path that is not there yet.
+        if self._policy.sandbox.kind == "seatbelt" and self._is_repository:
             names = [f"{name}{end}" for name in _BUILD_OUTPUT if "*" not in name for end in ("", "/")]
             coming = [path for path in survey.would_ignore(self._root, names) if not os.path.lexists(path)]
             self._rules |= dict.fromkeys(coming, WRITE)
@@ -126,8 +147,8 @@ class Layout:
 
     def _is_writable(self, entry: os.DirEntry[str]) -> bool:
         path = Path(entry.path)
-        if entry.is_symlink() or path in self._outputs:
-            return path in self._outputs
+        if entry.is_symlink() or path in self.outputs:
+            return path in self.outputs
         if entry.is_dir():
             return self._covers_all_of(path)
         return bool(self._starts) and self._scope.covers(self._relative(path))
@@ -145,13 +166,6 @@ class Layout:
 
     def _relative(self, path: Path) -> str:
         return str(path)[len(str(self._root)) + 1 :]
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return []
 
 
 def _holds_dependencies(path: Path) -> bool:

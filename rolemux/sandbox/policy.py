@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-import sys
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +12,48 @@ from msgspec import Struct
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.tasks.scope import Scope
 
-_LONGEST_TMPDIR = 35
+# A socket's whole path must fit in about 100 bytes, and macOS's own temporary folder takes half of them.
+_LONGEST_TMPDIR = 40
 
-CommandKind = Literal["reader", "implementer", "check", "hook", "generator", "trusted_setup"]
-"""What a command is run for. Set-up that is not trusted is a generator, and a repro is a reader's."""
+CommandKind = Literal["reader", "implementer", "check", "hook", "generator", "setup", "trusted_setup"]
+"""What a command is run for. A reader is a planner, a reviewer or a repro."""
+
+
+class Rights(Struct, frozen=True, kw_only=True):
+    """What one kind of command gets beyond a reader's rights."""
+
+    ports: bool = False
+    hosts: Literal["none", "granted", "also_of_setup", "any"] = "none"
+    variables: Literal["listed", "all_but_credentials"] = "listed"
+    secret_files: bool = False
+    """Whether it may read a `.env` that the person has given to the task."""
+    package_credentials: bool = False
+    installs: bool = False
+    """Whether it may change installed dependencies."""
+    private_git: bool = False
+    """Whether it gets a copy of the git directory, which it may change."""
+    home: Literal["reader", "implementer", "project"] = "project"
+    """Which of a tree's private HOMEs it has. No role can leave anything where a check would load it."""
+
+
+RIGHTS: dict[CommandKind, Rights] = {
+    "reader": Rights(home="reader"),
+    "implementer": Rights(ports=True, home="implementer"),
+    "check": Rights(ports=True, hosts="granted", variables="all_but_credentials", secret_files=True),
+    "hook": Rights(
+        ports=True, hosts="granted", variables="all_but_credentials", secret_files=True, private_git=True
+    ),
+    "generator": Rights(ports=True, hosts="also_of_setup", installs=True, private_git=True),
+    "setup": Rights(ports=True, hosts="also_of_setup", installs=True, private_git=True),
+    "trusted_setup": Rights(
+        ports=True,
+        hosts="any",
+        variables="all_but_credentials",
+        package_credentials=True,
+        installs=True,
+        private_git=True,
+    ),
+}
 
 
 class Sandbox(Struct, frozen=True, kw_only=True):
@@ -24,6 +63,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     program: str = ""
     overlays: bool = False
     """Whether a role that changes nothing can be given a throwaway view of the repository."""
+    shortcomings: tuple[str, ...] = ()
+    """The ordinary things, such as "a heredoc", that the self-test could not use on this machine."""
     network: bool = False
     writable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
@@ -68,6 +109,18 @@ class Policy(Struct, frozen=True):
     folder: str
     """Private to the turn, and gone after it."""
     kind: CommandKind = "reader"
+    checkout: str = ""
+    """The person's checkout, if `root` is a task's worktree. Otherwise `root` is the person's own folder."""
+    installs: bool = False
+    """Whether the command is a check that starts by installing the dependencies."""
+
+    @property
+    def rights(self) -> Rights:
+        return RIGHTS[self.kind]
+
+    @property
+    def may_install(self) -> bool:
+        return self.rights.installs or self.installs
 
     @property
     def temporary(self) -> Path:
@@ -75,12 +128,23 @@ class Policy(Struct, frozen=True):
 
     @property
     def commands(self) -> Path:
+        """Holds what RoleMux has written for the commands, which can read it but not change it."""
         return Path(self.folder, "commands")
 
     @property
     def programs(self) -> Path:
         """Holds the programs that a vendor's own shell would have on its PATH."""
         return self.commands / "bin"
+
+    @property
+    def wrappers(self) -> Path:
+        """Holds the scripts that stand before the programs of their names on the PATH."""
+        return self.commands / "wrappers"
+
+    @property
+    def gateway(self) -> Path:
+        """The socket over which a command hands RoleMux the ports that lead out of the sandbox."""
+        return self.commands / "gate"
 
 
 class Rule(Struct, frozen=True, array_like=True):
@@ -96,7 +160,14 @@ READ, WRITE, HIDDEN, EMPTY = Rule("read"), Rule("write"), Rule("hidden"), Rule("
 
 
 def rule_for(path: Path, rules: Rules) -> Rule:
-    return next((rules[each] for each in (path, *path.parents) if each in rules), READ)
+    return rules.get(ruling_path(path, rules), READ)
+
+
+def ruling_path(path: Path, rules: Rules) -> Path:
+    """The nearest path at or above `path` that has a rule, or else the top of the file system."""
+    while path not in rules and path.name:
+        path = path.parent
+    return path
 
 
 def real(path: str | Path) -> Path:
@@ -104,17 +175,19 @@ def real(path: str | Path) -> Path:
 
 
 def private_folders(root: Path | None = None) -> Path:
-    """Outside the repository, since tools treat a temporary folder inside one as part of it."""
+    """The folder of all turns' temporary files.
+
+    It is outside the repository, since tools treat a temporary folder inside one as part of it.
+    """
     shared = real(os.environ.get("TMPDIR") or "/tmp")
-    # macOS's own is so long that no socket's path would fit below it.
-    is_too_long = sys.platform == "darwin" and len(str(shared)) > _LONGEST_TMPDIR
+    is_too_long = len(os.fsencode(shared)) > _LONGEST_TMPDIR
     if is_too_long or not shared.is_dir() or (root and shared.is_relative_to(root)):
         shared = real("/tmp")
     return shared / f"rolemux-{os.getuid()}"
 
 
 def make_private(folder: Path) -> None:
-    """Anybody could have made a folder of this name first."""
+    """Makes a folder that only the user can enter. Anybody could have made one of this name first."""
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
     if found.st_uid != os.getuid() or found.st_mode & 0o077:
@@ -123,3 +196,46 @@ def make_private(folder: Path) -> None:
 
 def short_name(path: str | Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+
+
+def entries_of(folder: Path | str) -> list[os.DirEntry[str]]:
+    """Empty for what is missing, closed or no folder."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
+
+
+def remove(path: Path) -> None:
+    """Removes a file, a link or a folder. Overlays and Go leave folders that their owner may not change."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    for folder, names, _ in os.walk(path):
+        for below in (Path(folder, name) for name in names):
+            with suppress(OSError):
+                if not below.is_symlink():
+                    below.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def make_way(top: Path, relative: Path | str) -> Path:
+    """Makes real folders down to `top / relative`, and returns that path.
+
+    A command may have left a link in a folder that it can write, to send RoleMux's next write elsewhere.
+    """
+    folder = top
+    for name in Path(relative).parts[:-1]:
+        folder /= name
+        if folder.is_symlink() or folder.is_file():
+            folder.unlink(missing_ok=True)
+        folder.mkdir(exist_ok=True)
+    return top / relative
+
+
+def put_link(link: Path, target: Path | str) -> None:
+    """Makes `link` lead to `target`, whatever was in its place."""
+    if not (link.is_symlink() and os.readlink(link) == str(target)):
+        remove(link)
+        with suppress(FileExistsError):
+            link.symlink_to(target)

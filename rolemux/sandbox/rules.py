@@ -1,8 +1,8 @@
-"""Every rule for one command: the checkout's layout, the keys, and the places for temporary files."""
+"""Every rule for one command. The person's places are blanked, and then what the work needs is shown."""
 
 import json
 import os
-from collections import Counter
+import pwd
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -10,52 +10,65 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from rolemux.config.disk import replace_text
+from rolemux.config.disk import checkout_root, home_folder, replace_text
 from rolemux.gitstore import survey
 from rolemux.process.locks import FileLock
-from rolemux.process.worktree_env import PYTHON_HOOK
-from rolemux.sandbox import keys
+from rolemux.process.worktree_mark import siblings
+from rolemux.sandbox import keys, seatbelt, tool_settings
 from rolemux.sandbox.forbidden import existing_matches
-from rolemux.sandbox.layout import MOST_RULES, Layout
+from rolemux.sandbox.git_view import GitView, other_worktrees
+from rolemux.sandbox.home import MANIFESTS, Home
+from rolemux.sandbox.layout import Layout
+from rolemux.sandbox.openings import saved_openings
 from rolemux.sandbox.policy import (
     EMPTY,
-    HIDDEN,
     READ,
     WRITE,
     Policy,
     Rule,
     Rules,
+    entries_of,
     real,
     rule_for,
-    short_name,
 )
+from rolemux.sandbox.project import Project
+from rolemux.sandbox.toolchains import show_toolchains
 from rolemux.sandbox.variables import confined_env
 from rolemux.sandbox.vendor_rules import checkouts_of
+from rolemux.sandbox.view import MOST_RULES, View, fewer
 from rolemux.tasks.scope import Scope
 
-# These hold other programs' sockets and files, so on Linux a command gets blank ones.
-_REPLACED = ("/tmp", "/var/tmp", "/run", "/dev/shm")
-_NAMING_TOOLS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "CARGO_HOME", "RUSTUP_HOME", "GOPATH")
+# People's own files: their homes, and the disks that they attach. WSL has Windows' drives in /mnt.
+_PERSONAL = ("/home", "/Users", "/root", "/mnt", "/media", "/Volumes")
+# Other programs' sockets and files. On Linux a command gets blank folders that it can write.
+_SHARED = ("/tmp", "/var/tmp", "/run", "/dev/shm")
 
 
-class Survey(Struct, frozen=True):
+class Survey(Struct, frozen=True, kw_only=True):
     """Made before the turn's first command. Files that its commands make later thus stay theirs to change."""
 
     rules: list[tuple[Path, Rule]]
-    variables: dict[str, str]
-    overlaid: bool
-    dependencies: list[Path]
+    variables: dict[str, str] = {}
+    overlaid: bool = False
+    dependencies: list[Path] = []
     """The folders of installed dependencies that the commands cannot change."""
+    secret_files: list[Path] = []
+    """Those that the commands may read."""
+    git_dir: Path | None = None
+    busy_ports: list[int] = []
+
+
+def survey_file(policy: Policy) -> Path:
+    return Path(policy.folder, "survey.json")
 
 
 def surveyed(policy: Policy) -> Survey:
-    file = Path(policy.folder, "survey.json")
-    if not file.exists():
-        with FileLock(Path(policy.folder, "survey.lock")):
-            if not file.exists():
-                found = msgspec.to_builtins(_survey(policy), enc_hook=str)
-                replace_text(file, json.dumps(found), durable=False)
-    return _read_survey(file.read_bytes())
+    with FileLock(Path(policy.folder, "survey.lock")):
+        with suppress(FileNotFoundError):
+            return _read_survey(survey_file(policy).read_bytes())
+        found = _survey(policy)
+        replace_text(survey_file(policy), json.dumps(msgspec.to_builtins(found, enc_hook=str)), durable=False)
+        return found
 
 
 @lru_cache(maxsize=16)
@@ -64,14 +77,24 @@ def _read_survey(data: bytes) -> Survey:
 
 
 def rules_now(policy: Policy, found: Survey) -> Rules:
-    rules = dict(found.rules)
-    rules |= dict.fromkeys(_made_by_others(policy, rules), READ)
-    opened = [real(Path(policy.root, os.path.expanduser(each))) for each in policy.sandbox.writable]
+    """The survey's rules, and those for what has appeared since."""
+    view = View(dict(found.rules))
+    view.rules |= dict.fromkeys(_made_by_others(policy, view.rules), READ)
+    for program in entries_of(policy.programs):
+        view.show(Path(program.path))
+    for tree in other_worktrees(found.git_dir, Path(policy.root)) if found.git_dir else ():
+        if tree not in view.rules and str(tree) not in policy.sandbox.shown:
+            view.hide(tree)
+    opened = [policy.commands, *(real(Path(policy.root, each)) for each in _writable(policy))]
     for socket in keys.sockets():
-        if socket.is_socket() and not any(map(socket.is_relative_to, opened)):
-            _hide(_cover_of(socket, rules), rules)
-    # Mounts follow links, so a path that has become one would open wherever it leads.
-    return {path: rule for path, rule in rules.items() if rule != WRITE or real(path) == path}
+        if view.is_shown(socket) and socket.is_socket() and not any(map(socket.is_relative_to, opened)):
+            view.hide(_cover_of(socket, view.rules))
+    # Mounts follow links, so a path in the tree that has become one would open wherever it leads.
+    return {
+        path: rule
+        for path, rule in view.rules.items()
+        if rule not in (READ, WRITE) or not path.is_relative_to(policy.root) or real(path) == path
+    }
 
 
 def _cover_of(socket: Path, rules: Rules) -> Path:
@@ -84,123 +107,124 @@ def _cover_of(socket: Path, rules: Rules) -> Path:
 
 
 def _survey(policy: Policy) -> Survey:
-    root, git_folders = Path(policy.root), survey.git_folders(Path(policy.root))
-    layout = Layout(policy)
-    rules = layout.rules()
-    overlaid = policy.scope is None and rules == {root: WRITE}
-    rules |= {real(root / os.path.expanduser(each)): WRITE for each in policy.sandbox.writable}
-    links = [root / ".git", *survey.submodule_links(root)]
-    rules |= {path: READ for path in map(real, policy.sandbox.shown) if path.exists()}
-    rules |= {path: READ for path in map(real, [*links, *git_folders, Path(policy.scratch)]) if path.exists()}
-    # A reviewer's results must not rest on what an implementer left in a cache.
-    cache = Path(policy.folder).with_name(f"{short_name(git_folders[1])}-{'w' if policy.scope else 'r'}")
-    cache.mkdir(exist_ok=True)
-    rules |= {cache.parent: HIDDEN, cache: WRITE, policy.temporary: WRITE}
-    rules[policy.commands] = READ
-    if policy.sandbox.kind == "bubblewrap":
-        rules = _replaced_folders(policy, list(rules)) | rules
-    _apply_denials(policy, rules, {*layout.dependencies, *git_folders})
-    if policy.sandbox.kind == "bubblewrap":
-        _keep_git_working(policy, rules, git_folders[0] / "index")
-        _rebuild_home(root, rules)
-        rules = {path: rule for path, rule in rules.items() if not _changes_nothing(path, rules)}
-    closed = [path for path in layout.dependencies if rule_for(path, rules) == READ]
-    return Survey(list(rules.items()), confined_env(policy, cache), overlaid, closed)
+    root, view = Path(policy.root), View()
+    home = Home(policy, view)
+    git = GitView(policy, view) if os.path.exists(root / ".git") else None
+    git_dir = git.common if git else None
+    project = Project(policy, view, is_repository=git is not None)
+    checkouts = other_worktrees(git.common, root) if git else [checkout_root(root) or root]
+    _blank(policy, view, home, [project.checkout, *checkouts])
+
+    project.bring_granted()
+    layout = Layout(policy, project.ignored)
+    writes = layout.rules()
+    view.rules |= writes
+    view.rules |= {policy.temporary: WRITE, policy.commands: READ}
+    for path in filter(Path.exists, map(real, (policy.scratch, *policy.sandbox.shown))):
+        view.rules[path] = READ
+    if git:
+        git.show()
+    toolchains = show_toolchains(view, [root, project.checkout], project.environments())
+    settings = tool_settings.harmless_settings(project.checkout)
+    for path in (*tool_settings.paths_named_in(settings), Path("/etc/resolv.conf")):
+        view.show_tool(path)
+    for folder, link in siblings(root).items():
+        view.show_tool(folder)
+        view.rules[real(link.parent) / link.name] = Rule("link", os.path.realpath(link))
+    granted = _show_granted(policy, view, project)
+    project.lead_checkout_to_tree()
+
+    secret_files = project.hide_secrets(layout.dependencies | layout.outputs, list(siblings(root)), granted)
+    for path in keys.login_paths():
+        if path not in granted and not root.is_relative_to(path):
+            view.hide(path)
+    _apply_denials(policy, view, {*layout.dependencies, *((git.own, git.common) if git else ())})
+    needs_copy = git.hide_credentials() if git else False
+    dependencies = [path for path in layout.dependencies if rule_for(path, view.rules) == READ]
+    if not policy.sandbox.confines:  # Only file tools ask.
+        return Survey(rules=list(view.rules.items()), dependencies=dependencies, git_dir=git_dir)
+
+    if git:
+        settings[".gitconfig"] = git.personal_settings()
+        if policy.rights.private_git or needs_copy:
+            git.give_private_copy(is_writable=policy.rights.private_git)
+        git.skip_hidden_files()
+    home.fill(toolchains, settings, survey.names_among(root, MANIFESTS) if git else set())
+    variables = confined_env(policy, home, saved_openings(policy), git.overrides() if git else {})
+    on_macos = policy.sandbox.kind == "seatbelt"
+    if on_macos:
+        variables |= seatbelt.redirect_tools(policy, variables)
+    view.drop_needless_rules()
+    return Survey(
+        rules=list(view.rules.items()),
+        variables=variables,
+        overlaid=policy.scope is None and writes == {root: WRITE},
+        dependencies=dependencies,
+        secret_files=secret_files,
+        git_dir=git_dir,
+        busy_ports=seatbelt.listening_ports() if on_macos else [],
+    )
 
 
-def _replaced_folders(policy: Policy, known: list[Path]) -> Rules:
-    """Whatever the work needs from a replaced folder is shown in it again."""
-    named = [part for name in _NAMING_TOOLS for part in os.environ.get(name, "").split(os.pathsep)]
-    needed = [Path.home(), Path(PYTHON_HOOK), *map(Path, filter(os.path.isabs, named)), *known]
-    links = [*Path(policy.root).iterdir(), *policy.programs.iterdir(), Path("/etc/resolv.conf")]
-    needed += [real(path) for path in (*needed, *links)]
-    rules: Rules = {}
-    for folder in filter(Path.is_dir, map(real, _REPLACED)):
-        rules[folder] = Rule("write", str(policy.temporary)) if folder == real("/tmp") else EMPTY
-        for path in dict.fromkeys(each for each in needed if str(each).startswith(f"{folder}/")):
-            top = folder / path.relative_to(folder).parts[0]
-            # Beside the one file that is wanted, /run/user and /run/systemd hold sockets.
-            rules[path if top in (Path("/run/user"), Path("/run/systemd")) else top] = READ
-    return rules
-
-
-def _apply_denials(policy: Policy, rules: Rules, skipped: set[Path]) -> None:
+def _blank(policy: Policy, view: View, home: Home, checkouts: list[Path]) -> None:
+    """Takes out of the view every place that may hold something of the person's."""
     root = Path(policy.root)
-    checkouts = checkouts_of(root)
-    for path in _fewer(existing_matches(policy.forbidden.writes, checkouts, skipped)):
+    personal: list[str | Path] = [*_PERSONAL, home_folder(), *checkouts]
+    with suppress(KeyError):  # HOME need not be the account's own folder.
+        account = Path(pwd.getpwuid(os.getuid()).pw_dir)
+        if not account.is_relative_to("/usr") and len(account.parts) > 2:  # A daemon's may be /usr/sbin.
+            personal.append(account)
+    for folder in map(real, (*_SHARED, os.environ.get("TMPDIR") or "/tmp")):
+        if folder.is_dir() and view.is_shown(folder) and folder != folder.parent:
+            view.rules[folder] = EMPTY
+    if policy.sandbox.kind == "bubblewrap":
+        view.rules[real("/tmp")] = Rule("write", str(policy.temporary))
+    home.blank()
+    for folder in map(real, personal):
+        if folder not in (root, folder.parent) and entries_of(folder):
+            view.hide(folder)
+    view.hide_second_mounts([*view.rules, root])
+
+
+def _writable(policy: Policy) -> list[str]:
+    return [os.path.expanduser(each) for each in policy.sandbox.writable]
+
+
+def _show_granted(policy: Policy, view: View, project: Project) -> set[Path]:
+    """Shows `readable` and `writable`. Returns the paths that they name."""
+    granted = set()
+    for path in project.readable():
+        view.show(path)
+        granted.add(real(path))
+    for entry in _writable(policy):
+        is_inside = not os.path.isabs(entry) and not os.path.normpath(entry).startswith("..")
+        path = Path(policy.root if is_inside else project.checkout, entry)
+        # In a task's tree, a model may have put a link in its place.
+        if not (is_inside and policy.checkout) or real(path).is_relative_to(policy.root):
+            view.show(path, WRITE)
+            granted.add(real(path))
+    return granted
+
+
+def _apply_denials(policy: Policy, view: View, skipped: set[Path]) -> None:
+    root, rules = Path(policy.root), view.rules
+    searched = [each for each in checkouts_of(root) if view.is_shown(each)]
+    for path in fewer(existing_matches(policy.forbidden.writes, searched, skipped)):
         rules |= {each: READ for each, rule in rules.items() if path in each.parents and rule == WRITE}
-        if rule_for(path, rules).access == "write":
-            _pin(path, rules)
+        if rule_for(path, rules) == WRITE:
+            view.pin(path)
             rules[path] = READ
-    secret = keys.key_paths(policy)
-    for file, key, value in survey.configuration(root):
-        if key == "user.signingkey":
-            secret.append(real(root / os.path.expanduser(value.removesuffix(".pub"))))
-        elif keys.without_secrets(f"{key} {value}") != f"{key} {value}":
-            copy = Path(policy.folder, short_name(file))
-            copy.write_bytes(os.fsencode(keys.without_secrets(os.fsdecode(file.read_bytes()))))
-            rules[real(file)] = Rule("read", str(copy))
-    for path in filter(keys.needs_cover, secret):
-        _hide(path, rules)
-    for path in _fewer(existing_matches(policy.forbidden.reads, checkouts, skipped)):
+    for path in fewer(existing_matches(policy.forbidden.reads, searched, skipped)):
+        # A rule that covers the whole tree, such as one for all of HOME, leaves what the work needs.
         if not root.is_relative_to(path):
-            for below in [each for each in rules if path in each.parents and root in each.parents]:
-                del rules[below]
-        _hide(path, rules)
-
-
-def _keep_git_working(policy: Policy, rules: Rules, index: Path) -> None:
-    """`git diff` would die of a tracked file that is hidden, and print all that a hidden folder held."""
-    root, copy = Path(policy.root), Path(policy.folder, "index")
-    hidden = [path for path, rule in rules.items() if rule == HIDDEN and root in path.parents]
-    if rule_for(index, rules) == READ and survey.copy_index_skipping(root, index, hidden, copy):
-        rules[index] = Rule("read", str(copy))
-
-
-def _rebuild_home(root: Path, rules: Rules) -> None:
-    """Leaves the hidden entries out. A cover falls off a file that is replaced, like ~/.claude.json."""
-    home = real(Path.home())
-    if home in (root, home.parent) or rule_for(home, rules) != READ or not os.access(home, os.R_OK):
-        return
-    if len(entries := list(home.iterdir())) > MOST_RULES:
-        return
-    rules[home] = HIDDEN
-    for entry in entries:
-        if rules.get(entry) == HIDDEN:
-            del rules[entry]
-        else:
-            rules.setdefault(entry, Rule("link", os.readlink(entry)) if entry.is_symlink() else READ)
-
-
-def _changes_nothing(path: Path, rules: Rules) -> bool:
-    """Each mount costs every command time. /dev is blank, whatever the rules say."""
-    return rules[path] == READ == rule_for(path.parent, rules) and not path.is_relative_to("/dev")
-
-
-def _hide(path: Path, rules: Rules) -> None:
-    around = rule_for(path, rules)
-    if around in (READ, WRITE):
-        _pin(path, rules)
-        rules[path] = HIDDEN
-
-
-def _pin(path: Path, rules: Rules) -> None:
-    """A folder that has a rule cannot be renamed, which would carry `path` away from under its own."""
-    for folder in path.parents:
-        if folder not in rules and rule_for(folder, rules) == WRITE:
-            rules[folder] = WRITE
-
-
-def _fewer(paths: list[Path]) -> list[Path]:
-    """Where there are too many to name, the folders that hold the most stand for them."""
-    kept = set(paths)
-    while len(kept) > 2 * MOST_RULES:
-        [(fullest, _)] = Counter(path.parent for path in kept).most_common(1)
-        kept = {path for path in kept if fullest not in path.parents} | {fullest}
-    return sorted(kept)
+            for below in [each for each in rules if path in each.parents]:
+                if not any(map(below.is_relative_to, (policy.folder, policy.scratch))):
+                    del rules[below]
+        view.hide(path)
 
 
 def _made_by_others(policy: Policy, rules: Rules) -> list[Path]:
+    """The files that other units have made meanwhile in a tree that they share."""
     if not (policy.scope and policy.sandbox.others):
         return []
     root, others = Path(policy.root), Scope(policy.sandbox.others)

@@ -1,11 +1,12 @@
-"""A role's shell: turns any command into a line that runs it under the policy."""
+"""A confined shell: turns any command into a line that runs it under the policy."""
 
 import os
+import re
 import shlex
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -15,34 +16,41 @@ from msgspec import Struct, structs
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.errors import RoleMuxError
 from rolemux.process.environment import worker_env
-from rolemux.process.shell import ShellResult, run_shell, shell_for
-from rolemux.process.worktree_env import for_commands
+from rolemux.process.shell import ShellResult, run_shell
+from rolemux.process.worktree_env import for_commands, for_set_up
 from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
-from rolemux.sandbox.keys import without_keys
+from rolemux.sandbox.openings import Traffic, openings_for, saved_openings
 from rolemux.sandbox.policy import (
     READ,
     CommandKind,
     Policy,
     Sandbox,
+    entries_of,
     make_private,
     private_folders,
     real,
+    remove,
     short_name,
 )
-from rolemux.sandbox.rules import rules_now, surveyed
+from rolemux.sandbox.rules import rules_now, survey_file, surveyed
+from rolemux.sandbox.striking import struck
+from rolemux.sandbox.toolchains import own_python
 from rolemux.sandbox.vendor_rules import checkouts_of, forbidden_for
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
 
 LAUNCHER = "/bin/sh"
 SCRIPT_ENDING = ".rolemux.sh"
+_LISTENER = Path(__file__).with_name("listener.py")
+_INSTALLING = re.compile(
+    r"\b(npm (ci|i)|(p?npm|yarn|bun|pip3?|poetry|pdm|bundle|composer) install|uv sync)\b"
+)
 
 
 class Shell(Struct, frozen=True):
     policy: Policy
     own_commands: tuple[str, ...] = ()
-    """The task's checks and generators, which run as they do before a review."""
     generators: tuple[str, ...] = ()
     """The commands that get a generator's rights when they are typed exactly."""
 
@@ -60,6 +68,7 @@ class Shell(Struct, frozen=True):
         kind: CommandKind | None = None,
     ) -> Self:
         """`scratch` is a folder that nothing else uses meanwhile. A role's `kind` follows from its scope."""
+        root = real(root)
         if kind is None:
             kind = "implementer" if scope else "reader"
         hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
@@ -69,21 +78,19 @@ class Shell(Struct, frozen=True):
         if sandbox.overlays and not bubblewrap.can_overlay(root):
             sandbox = structs.replace(sandbox, overlays=False)
         folder = private_folders(root) / short_name(scratch)
-        policy = Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder), kind)
-        return cls(policy, own_commands, generators)
+        checkout = mark.checkout if (mark := mark_of(root)) else ""
+        policy = Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder), kind, checkout)
+        return cls(policy, own_commands, generators if scope else ())
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
-        """Around all its commands, which share temporary files."""
-        folder = Path(self.policy.folder)
-        make_private(folder.parent)
-        _remove(folder)  # A turn that was killed has left it.
-        for each in (self.policy.temporary, self.policy.commands, self.policy.programs):
-            each.mkdir(parents=True, exist_ok=True)
-        try:
+    def opened(self, traffic: Traffic | None = None) -> Iterator[None]:
+        """Around all its commands, which share temporary files. The hosts they ask for go into `traffic`."""
+        traffic = traffic or Traffic()
+        with ExitStack() as stack:
+            stack.enter_context(_opened(self.policy, traffic))
+            if self.generators:
+                stack.enter_context(_opened(self._generators_policy(), traffic))
             yield
-        finally:
-            _remove(folder)
 
     def lend(self, name: str, program: str) -> None:
         """Offers `program` under `name`, unless the user has one of that name."""
@@ -101,13 +108,28 @@ class Shell(Struct, frozen=True):
 
         Unless `timed`, the caller limits it. It may read the `shown` folders, even inside a hidden one.
         """
-        seconds = self.policy.sandbox.seconds if timed else 0
-        saved = self.policy.commands / os.urandom(6).hex()
+        policy = self.policy
+        seconds = policy.sandbox.seconds if timed else 0
+        saved = policy.commands / os.urandom(6).hex()
         saved.write_text(command, encoding="utf-8", errors="replace")
-        script = saved.with_suffix(SCRIPT_ENDING)
         # No `exec`: bubblewrap dies with the thread that started it, and an agent's threads come and go.
-        lines = ("unset BASH_ENV ZDOTDIR", self._script(command, saved, seconds, shown), _ending(seconds))
-        script.write_bytes(os.fsencode("\n".join(lines)))
+        lines = ["unset BASH_ENV ZDOTDIR"]
+        if command.strip() in map(str.strip, self.generators):
+            generators = self._generators_policy()
+            copy = Path(shutil.copy(saved, generators.commands))
+            lines += [
+                f"cd {shlex.quote(policy.root)} && {_script(generators, copy, seconds, ())}",
+                "status=$?",
+            ]
+            # Later commands are to see what it has installed.
+            lines.append(shlex.join(["rm", "-f", str(survey_file(policy)), str(survey_file(generators))]))
+        else:
+            lines += [_script(policy, saved, seconds, shown), "status=$?"]
+        if seconds:
+            said = f"A time limit ended this command. RoleMux's own is {seconds} s."
+            lines.append(f'[ $status != 124 ] || echo "{said}" >&2')
+        script = saved.with_suffix(SCRIPT_ENDING)
+        script.write_bytes(os.fsencode("\n".join([*lines, "exit $status\n"])))
         return shlex.join([LAUNCHER, str(script)])
 
     def command_in(self, line: str) -> str | None:
@@ -118,40 +140,10 @@ class Shell(Struct, frozen=True):
                 return Path(script.removesuffix(SCRIPT_ENDING)).read_text(encoding="utf-8")
         return None
 
-    def _turned_to_the_worktree(self) -> dict[str, str]:
+    def _generators_policy(self) -> Policy:
         policy = self.policy
-        if mark_of(Path(policy.root)) is None:
-            return {}
-        env = without_keys(worker_env(), policy)
-        env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{policy.programs}"
-        turned = for_commands(env, Path(policy.root))
-        return {name: value for name, value in turned.items() if env.get(name) != value}
-
-    def _script(self, command: str, saved: Path, seconds: int, shown: Sequence[Path]) -> str:
-        policy, sandbox = self.policy, self.policy.sandbox
-        bash = _program("bash") or LAUNCHER
-        limit = ["timeout", "-k", "2", str(seconds)] if seconds and _program("timeout") else []
-        # From a file, since an argument's length is limited.
-        reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
-        words = [*limit, bash, "-c", reading, os.path.basename(bash)]
-        # Only for the command itself, or a worktree's programs could stand in for those of the sandbox.
-        if turned := [f"{name}={value}" for name, value in self._turned_to_the_worktree().items()]:
-            words[len(limit) : len(limit)] = ["/usr/bin/env", *turned]
-        if not sandbox.checks and command.strip() in map(str.strip, self.own_commands):
-            as_a_check = [*limit, shell_for(command), "-c", command]
-            return f"cd {shlex.quote(policy.root)} && {shlex.join(as_a_check)} </dev/null"
-        if not sandbox.confines:
-            return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'
-        found = surveyed(policy)
-        rules = rules_now(policy, found) | dict.fromkeys(map(real, shown), READ)
-        if sandbox.kind == "bubblewrap":
-            prefix = bubblewrap.prefix(policy, rules, overlaid=found.overlaid)
-        else:
-            prefix = seatbelt.prefix(policy, rules)
-        # The keys go before the sandbox starts, since a command can read the variables of its first process.
-        variables = [f"{name}={value}" for name, value in found.variables.items()]
-        # The locale is that of `env` alone, which so need not load one.
-        return "LC_ALL=C " + shlex.join(["/usr/bin/env", "-i", *variables, *prefix, *words])
+        scope = Scope(WHOLE_REPOSITORY) if policy.checkout else policy.scope
+        return structs.replace(policy, kind="generator", scope=scope, folder=f"{policy.folder}g")
 
 
 class ConfinedResult(ShellResult, frozen=True):
@@ -173,17 +165,76 @@ def run_confined(
 ) -> ConfinedResult:
     """Runs one command in `root`. All but a reader may change the `scope`, or else all of `root`."""
     scope = None if kind == "reader" else scope or Scope(WHOLE_REPOSITORY)
-    shell = Shell.of(sandbox, root, scope, scratch, kind=kind)
-    with shell.opened():
-        done = run_shell(shell.line_for(command), cwd=root, timeout=timeout, stop=stop, scratch=scratch)
-    return ConfinedResult(done.exit_code, done.output, done.timed_out)
+    policy = Shell.of(sandbox, root, scope, scratch, kind=kind).policy
+    if kind == "check" and policy.checkout and _INSTALLING.search(command):
+        policy = structs.replace(policy, installs=True)
+    shell, traffic = Shell(policy), Traffic()
+    with shell.opened(traffic):
+        line = shell.line_for(command)
+        found = surveyed(policy) if sandbox.confines else None
+        done = run_shell(line, cwd=root, timeout=timeout, stop=stop, scratch=scratch)
+    output = struck(done.output, found.secret_files, found.variables) if found else done.output
+    return ConfinedResult(done.exit_code, output, done.timed_out, (*traffic.refused,), (*traffic.reached,))
 
 
-def _ending(seconds: int) -> str:
-    if not seconds:
-        return "exit $?\n"
-    said = f"A time limit ended this command. RoleMux's own is {seconds} s."
-    return f'status=$?; [ $status != 124 ] || echo "{said}" >&2; exit $status\n'
+@contextmanager
+def _opened(policy: Policy, traffic: Traffic) -> Iterator[None]:
+    folder = Path(policy.folder)
+    make_private(folder.parent)
+    remove(folder)  # A turn that was killed has left it.
+    with ExitStack() as stack:
+        stack.callback(remove, folder)
+        for each in (policy.temporary, policy.programs, policy.wrappers):
+            each.mkdir(parents=True, exist_ok=True)
+        if (openings := openings_for(policy)).listened:
+            from rolemux.sandbox.gateway import serving
+
+            shutil.copyfile(_LISTENER, policy.commands / _LISTENER.name)
+            stack.enter_context(serving(policy, openings, traffic))
+        yield
+
+
+def _script(policy: Policy, saved: Path, seconds: int, shown: Sequence[Path]) -> str:
+    """The shell's words that run the command in the file `saved`."""
+    bash = _program("bash") or LAUNCHER
+    limit = ["timeout", "-k", "2", str(seconds)] if seconds and _program("timeout") else []
+    # From a file, since an argument's length is limited.
+    reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'
+    running = [bash, "-c", reading, os.path.basename(bash)]
+    if not policy.sandbox.confines:
+        env = worker_env()
+        env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{policy.programs}"
+        words = [*limit, *_turning_to_the_tree(policy, env), *running]
+        return f'PATH="$PATH":{shlex.quote(str(policy.programs))} {shlex.join(words)}'
+    found, openings = surveyed(policy), saved_openings(policy)
+    rules = rules_now(policy, found) | dict.fromkeys(map(real, shown), READ)
+    if policy.sandbox.kind == "seatbelt":
+        prefix = seatbelt.prefix(policy, rules, openings, found.busy_ports)
+    else:
+        prefix = bubblewrap.prefix(policy, rules, overlaid=found.overlaid)
+        if openings.listened:
+            listener = [str(own_python()), "-I", "-S", str(policy.commands / _LISTENER.name)]
+            prefix += [*listener, str(policy.gateway), ",".join(map(str, openings.listened))]
+    words = [*prefix, *limit, *_turning_to_the_tree(policy, found.variables), *running]
+    # The keys go before the sandbox starts, since a command can read the variables of its first process.
+    variables = [f"{name}={value}" for name, value in found.variables.items()]
+    # The locale is that of `env` alone, which so need not load one.
+    return "LC_ALL=C " + shlex.join(["/usr/bin/env", "-i", *variables, *words])
+
+
+def _turning_to_the_tree(policy: Policy, env: Mapping[str, str]) -> list[str]:
+    """The words that give the command the tree's own programs. Those of the sandbox must never get them."""
+    root = Path(policy.root)
+    if policy.kind in ("setup", "trusted_setup") and policy.checkout:
+        (lent := policy.commands / "lent").mkdir(exist_ok=True)
+        turned = for_set_up(env, root, lent)
+    else:
+        turned = for_commands(env, root)
+    if entries_of(policy.wrappers):
+        turned["PATH"] = f"{policy.wrappers}{os.pathsep}{turned['PATH']}"
+    words = [word for name in env if name not in turned for word in ("-u", name)]
+    words += [f"{name}={value}" for name, value in turned.items() if env.get(name) != value]
+    return ["/usr/bin/env", *words] if words else []
 
 
 def _program(name: str) -> str | None:
@@ -193,13 +244,3 @@ def _program(name: str) -> str | None:
 @cache
 def _found_on(name: str, path: str | None) -> str | None:
     return shutil.which(name, path=path)
-
-
-def _remove(top: Path) -> None:
-    """Overlays and Go leave folders that not even their owner may enter or change."""
-    for folder, names, _ in os.walk(top):
-        for path in (Path(folder, name) for name in names):
-            with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(0o700)
-    shutil.rmtree(top, ignore_errors=True)

@@ -7,31 +7,37 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.sandbox.forbidden import Forbidden, matches
 from rolemux.tasks.scope import Scope
-from rolemux.text import one_line
+from rolemux.text import decode_leniently, one_line
 
 Found = Iterator[tuple[Path, Forbidden]]
 """Each file that was looked for, with what it forbids."""
 _CALL = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
-_STRING_OR_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 _UNREADABLE = (OSError, ValueError, SyntaxError, RecursionError)
 _CLAUDE_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
 def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forbidden:
-    """What any vendor may not read is a secret from all. The other rules bind only their own vendor."""
-    found = [
-        (file, rules if vendor == provider else Forbidden(reads=rules.reads))
-        for checkout, (vendor, read) in product(checkouts_of(root), _READERS.items())
-        for file, rules in read(checkout, root)
-    ]
-    found += _gemini_ignored(root) if provider == "gemini" else ()
+    """The rules that bind `provider` in `root`. Raises BAD_CONFIG if a file of them cannot be parsed.
+
+    What any vendor may not read is a secret from all. The other rules bind only their own vendor.
+    """
+    found = []
+    for checkout, (vendor, read) in product(checkouts_of(root), _READERS.items()):
+        for file, rules in read(checkout, root):
+            if problem := _problem_with(file):
+                raise RoleMuxError("BAD_CONFIG", problem)
+            found.append((file, rules if vendor == provider else Forbidden(reads=rules.reads)))
+    if provider == "gemini":
+        found += _gemini_ignored(root)
     # Or a role could lift a file's rules for the next turn. A scope that names the file is meant to edit it.
     named = {root / entry for entry in (scope.entries if scope else ())}
     guarding = {file for file, rules in found if rules.reads and file.is_relative_to(root)} - named
@@ -39,17 +45,19 @@ def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forb
 
 
 def unreadable_settings(root: Path) -> list[Advisory]:
-    """One for each file that may hold deny rules which nothing now keeps."""
+    """One for each file that would stop a turn, since its deny rules cannot be read."""
     readings = product(checkouts_of(root), _READERS.values())
     files = dict.fromkeys(file for checkout, read in readings for file, _ in read(checkout, root))
-    advisories = []
-    for file in filter(os.path.isfile, files):
-        try:
-            _parse(file)
-        except _UNREADABLE as error:
-            problem = f"{file} cannot be read ({one_line(str(error), 200)}), so its deny rules bind no role."
-            advisories.append(Advisory("DENY_RULES_IGNORED", f"{problem} Mend the file."))
-    return advisories
+    return [Advisory("DENY_RULES_IGNORED", problem) for problem in map(_problem_with, files) if problem]
+
+
+def _problem_with(file: Path) -> str | None:
+    try:
+        _parse(file)
+    except _UNREADABLE as error:
+        cause = one_line(str(error), 200)
+        return f"{file} cannot be read ({cause}), and may hold deny rules. No role starts until you mend it."
+    return None
 
 
 def checkouts_of(root: Path) -> list[Path]:
@@ -186,7 +194,8 @@ def _commands_starting(prefixes: list[str]) -> Forbidden:
 
 
 def _gemini_ignored(root: Path) -> Found:
-    lines = _text(file := root / ".geminiignore").splitlines()
+    file = root / ".geminiignore"
+    lines = decode_leniently(os.fsencode(_text(file))).splitlines()
     ignored = [line.strip() for line in lines if line.strip() and not line.startswith(("#", "!"))]
     yield file, Forbidden(reads=tuple(_like_gitignore(line, root) for line in ignored))
 
@@ -268,23 +277,34 @@ def _texts(value: Any, *keys: str) -> list[str]:
 def _text(file: Path) -> str:
     with suppress(OSError):
         # A cloned link to a device would never finish reading.
-        return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+        return os.fsdecode(file.read_bytes()) if file.is_file() else ""
     return ""
 
 
 def _parsed(file: Path) -> Any:
+    """None for a file that is missing or broken. `_problem_with` tells them apart."""
     with suppress(*_UNREADABLE):
-        return _parse(file) if file.is_file() else None
+        return _parse(file)
     return None
 
 
 def _parse(file: Path) -> Any:
-    text = file.read_text(encoding="utf-8-sig", errors="replace")
-    if file.suffix == ".toml":
+    return _parse_bytes(file.read_bytes(), file.suffix) if os.path.isfile(file) else None
+
+
+@lru_cache(maxsize=64)
+def _parse_bytes(data: bytes, suffix: str) -> Any:
+    text = decode_leniently(data)
+    if suffix == ".toml":
         return tomllib.loads(text)
-    if file.suffix == ".rules":
+    if suffix == ".rules":
         return ast.parse(text)
-    # Most JSON files here may hold comments and trailing commas, and a comment may follow such a comma.
-    for _ in range(2):
-        text = _STRING_OR_NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    return json.loads(text) if text.strip() else None
+    with suppress(ValueError):
+        return json.loads(text)  # json5 is hundreds of times slower, and each check waits for this.
+    import json5
+
+    # In brackets, since a file of nothing but comments is no mistake.
+    values = json5.loads(f"[{text}\n]")
+    if len(values) > 1:
+        raise ValueError("it holds more than one value")
+    return values[0] if values else None

@@ -2,16 +2,12 @@
 
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
 from rolemux.config.files import load_config
 from rolemux.errors import RoleMuxError
-from rolemux.sandbox import seatbelt
 from rolemux.sandbox.choosing import choose_sandbox
-from rolemux.sandbox.forbidden import Forbidden
-from rolemux.sandbox.policy import HIDDEN, READ, WRITE, Policy, Sandbox
 from tests.sandbox.world import plant, working_sandbox
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it stands in for bubblewrap")
@@ -131,20 +127,3 @@ def test_a_bad_value_is_named(choose, line):
         choose(line)
 
     assert refusal.value.code == "BAD_CONFIG"
-
-
-def test_a_seatbelt_profile_puts_deeper_paths_last_and_keeps_a_name_text():
-    policy = Policy(Sandbox(kind="seatbelt"), '/r"', None, "/s", Forbidden(), "/f")
-    rules = {Path('/r"/src/.env'): HIDDEN, Path('/r"/.git'): READ, Path('/r"'): WRITE}
-
-    lines = seatbelt.prefix(policy, rules)[2].splitlines()
-
-    assert lines[1] == "(deny default)" and "(remote ip)" not in "".join(lines)
-    assert [line.split()[0] for line in lines if '"/r\\"' in line] == [
-        "(allow",
-        "(deny",
-        "(allow",
-        "(deny",
-        "(deny",
-    ]
-    assert lines[-1].endswith('(subpath "/r\\"/src/.env"))')

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from rolemux.errors import RoleMuxError
 from rolemux.process.shell import run_shell
+from rolemux.sandbox.forbidden import matches
+from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import Shell
 from rolemux.sandbox.vendor_rules import forbidden_for, unreadable_settings
 from tests.sandbox.world import KEY, listening, plant, working_sandbox
@@ -28,7 +31,7 @@ def test_no_key_is_in_a_variable_a_file_or_gits_configuration(repository, run, h
     ):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("DATABASE_URL", f"postgres://me:{KEY}@db/app")
-    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "ordinary")
+    monkeypatch.setenv("CFLAGS", "ordinary")
     files = [
         ".claude.json",
         ".codex/auth.json",
@@ -37,16 +40,16 @@ def test_no_key_is_in_a_variable_a_file_or_gits_configuration(repository, run, h
         "dotfiles/netrc",
         "my/own",
     ]
-    plant(home, dict.fromkeys(files, KEY) | {"tools/lib.py": "readable"})
+    plant(home, dict.fromkeys(files, KEY) | {"tools/lib.py": "granted"})
     (home / ".netrc").symlink_to("dotfiles/netrc")
     repository.git("config", "user.signingkey", "~/signing/key.pub")
     repository.git("remote", "add", "origin", f"https://me:{KEY}@example.com/r.git")
     repository.git("config", "http.extraheader", f"AUTHORIZATION: basic {KEY}")
     reading = "env; cat /proc/*/environ ~/.netrc; grep -r . ~; git remote -v; git config -l"
 
-    printed = run(reading, hidden=("~/my",), key_variables=("MY_GATEWAY",))
+    printed = run(reading, hidden=("~/my",), readable=("~/tools", "~/my", "~/signing"))
 
-    assert "ordinary" in printed and "readable" in printed and "https://example.com/r.git" in printed
+    assert "ordinary" in printed and "granted" in printed and "https://example.com/r.git" in printed
     assert KEY not in printed or sys.platform == "darwin"
 
 
@@ -56,7 +59,7 @@ def test_a_folder_of_the_system_is_hidden_only_if_it_may_hold_a_key(run, home, m
     monkeypatch.setattr("rolemux.sandbox.keys._OF_THE_SYSTEM", (str(folder),))
     plant(folder, {"ssh_config": "SendEnv LANG"} | ({key: KEY} if key else {}))
 
-    printed = run(f"grep -r . {folder}")
+    printed = run(f"grep -r . {folder}", readable=("~/etc",))
 
     assert KEY not in printed and ("SendEnv" in printed) == (key is None)
 
@@ -112,7 +115,7 @@ DENYING = {
 
 @pytest.mark.parametrize("file", DENYING)
 def test_what_a_vendors_settings_deny_reading_is_hidden_even_inside_the_scope(repository, run, file):
-    plant(repository.root, {file: DENYING[file], "conf/deep/key.pem": KEY})
+    repository.commit({file: DENYING[file], "conf/deep/key.pem": KEY})
 
     printed = run("mv conf/deep conf/moved; mv conf moved", "grep -r . * a.py", scope="**", provider="gemini")
 
@@ -139,7 +142,7 @@ def test_git_shows_the_change_although_tracked_files_are_hidden(
 
 @pytest.mark.parametrize("file", DENYING)
 def test_a_role_can_lift_a_denial_only_if_its_scope_names_the_file(repository, run, file):
-    plant(repository.root, {file: DENYING[file], "conf/key.pem": KEY})
+    repository.commit({file: DENYING[file], "conf/key.pem": KEY})
     lifting = f"echo > {file}; mv {file.split('/')[0]} moved"
 
     run(lifting, scope="**", provider="gemini")
@@ -214,13 +217,29 @@ def test_a_command_that_a_vendors_settings_forbid_is_found_in_any_pipeline(
     assert not forbidden_for("another", tmp_path).commands
 
 
-@pytest.mark.parametrize(
-    "text", ["", "[]", "{", "rule = 3", '{"permissions": {"deny": [3, "Read(", "Read()"]}}']
-)
-def test_a_settings_file_that_makes_no_sense_forbids_nothing(tmp_path, text):
-    plant(
-        tmp_path,
-        dict.fromkeys([*list(DENYING)[:-1], ".gemini/policies/a.toml", ".codex/rules/a.rules"], text),
-    )
+@pytest.mark.parametrize("text", ["", "[]", '{"permissions": {"deny": [3, "Read(", "Read()"]}}'])
+def test_a_settings_file_that_parses_but_makes_no_sense_forbids_nothing(tmp_path, text):
+    plant(tmp_path, {name: text for name in DENYING if ".json" in name})
+    plant(tmp_path, {".gemini/policies/a.toml": "rule = 3", ".codex/rules/a.rules": "rule = 3"})
 
     assert not forbidden_for("gemini", tmp_path).reads
+
+
+@pytest.mark.parametrize("file", list(DENYING)[:-1])
+def test_a_settings_file_that_cannot_be_parsed_stops_every_vendors_turn_and_is_named(tmp_path, file):
+    plant(tmp_path, {file: DENYING[file].rstrip()[:-1]})
+
+    with pytest.raises(RoleMuxError) as stop:
+        Shell.of(Sandbox(kind="off"), tmp_path, None, tmp_path, provider="openai")
+
+    assert stop.value.message.startswith(f"{tmp_path / file} cannot be read")
+
+
+def test_deny_rules_hold_in_utf_16_with_braces_and_below_a_folder_with_brackets(tmp_path):
+    root = tmp_path / "[id]"
+    (root / ".claude").mkdir(parents=True)
+    (root / ".claude/settings.json").write_text('{"permissions": {"deny": ["Read(*.{crt,der})"]}}', "utf-16")
+
+    reads = forbidden_for("claude", root).reads
+
+    assert matches(reads, root / "deep/.a.der") and not matches(reads, root / "deep/a.py")

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from rolemux.sandbox.layout import MOST_RULES
 from rolemux.sandbox.policy import private_folders, real
+from rolemux.sandbox.view import MOST_RULES
 from tests.sandbox.world import contents, plant
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs mounts")
@@ -118,10 +118,9 @@ def test_tmp_is_private_and_gone_after_the_turn(run):
     assert printed[0] == "kept" and not os.path.exists(name) and not os.path.exists(printed[1])
 
 
-def test_on_macos_a_long_temporary_folder_gives_way_to_one_that_sockets_fit_in(tmp_path, monkeypatch):
+def test_a_long_temporary_folder_gives_way_to_one_that_sockets_fit_in(tmp_path, monkeypatch):
     (long := tmp_path / "folders/zz/zyxvpxvq6csfxvn_n0000000000000/T").mkdir(parents=True)
     monkeypatch.setenv("TMPDIR", str(long))
-    monkeypatch.setattr("sys.platform", "darwin")
 
     assert private_folders().parent == real("/tmp")
 
@@ -154,7 +153,7 @@ def test_a_command_has_a_time_limit_and_what_it_started_ends_with_it(repository,
 
 
 @linux_only
-def test_a_check_that_the_implementer_types_has_the_time_limit_too(run):
-    check = "sleep 20; echo finished"
+def test_a_generator_that_the_implementer_types_has_the_time_limit_too(run):
+    generator = "sleep 20; echo finished"
 
-    assert run(check, scope="src", seconds=1, own_commands=(check,)).startswith("A time limit ended")
+    assert run(generator, scope="src", seconds=1, generators=(generator,)).startswith("A time limit ended")

@@ -1,11 +1,13 @@
 """A sandbox for tests, and the things that it must keep a command from."""
 
+import json
 import os
 import socket
 from contextlib import contextmanager
 
 import pytest
 
+from rolemux.process.worktree_mark import linked_git_dir, mark_file
 from rolemux.sandbox.self_test import Unavailable, tested_sandbox
 
 KEY = "planted-key-7f3a9c1e5b2d"
@@ -23,6 +25,20 @@ def plant(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
+
+def plant_programs(folder, scripts):
+    plant(folder, {name: f"#!/bin/sh\n{script}\n" for name, script in scripts.items()})
+    for name in scripts:
+        (folder / name).chmod(0o755)
+
+
+def task_tree(repository, folder):
+    """A worktree that is marked as a task's."""
+    repository.git("worktree", "add", "-b", folder.name, str(folder))
+    mark = mark_file(linked_git_dir(folder))
+    plant(mark.parent, {mark.name: json.dumps({"name": folder.name, "checkout": str(repository.root)})})
+    return folder
 
 
 def contents(folder):
