@@ -7,8 +7,8 @@ from rolemux.config.files import read_table
 from rolemux.config.schema import ConfigFile
 from rolemux.gitstore.notes import read_notes
 from rolemux.tasks.approval import approvals_in
+from rolemux.tasks.migrations import FORMAT
 from rolemux.workspace.workspace import Workspace
-from tests.support.formats import as_format_2
 
 _LASTING = ("status", "next_action", "review_round", "findings", "changed_files", "approval_id", "verdicts")
 
@@ -29,7 +29,7 @@ def of_repository(project):
 def _of_task(project, task):
     status = project.rolemux("status", task.id, "--full")
     return {
-        "record": as_format_2(msgspec.to_builtins(task)),
+        "record": {"format": FORMAT, **msgspec.to_builtins(task)},
         "status": {name: getattr(status, name) for name in _LASTING},
         "diff": project.rolemux("diff", task.id).diff,
         "usage": project.rolemux("usage", task.id).totals,

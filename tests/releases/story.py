@@ -85,7 +85,7 @@ def _a_plan(story):
     story.approved_unit("planned", "cli")
     story.reviewer.will(approve())
     story.rolemux("work", "integrate", "planned")
-    story.rolemux("run", "--resume", "planned")
+    story.rolemux("resume", "planned")
 
 
 def _troubles(story):
@@ -198,6 +198,11 @@ def _a_night(story):
     story.reviewer.will(approve())
     story.decide(story.rolemux("approve", "night", "--gate", gate.approval_id, YES))
     story.rolemux("commit", "night", "--branch", "night")
+    story.planner.will(plan(unit("docs")))
+    story.implementer.will(write("docs.py", "docs = 1\n"), done())
+    story.reviewer.will(approve(), approve(), approve())
+    story.rolemux("run", "Add docs", "--approve-plan", "--worktree", "--id", "unread")
+    story.rolemux("abandon", "unread")
 
 
 def _a_race(story):

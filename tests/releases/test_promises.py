@@ -5,6 +5,7 @@ import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -12,12 +13,33 @@ from rolemux.config.files import load_config
 from tests.releases import readings
 from tests.releases.interface import interface
 from tests.releases.story import tell
-from tests.support.formats import MOVED
+from tests.support.formats import MOVED, as_format_2
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
 
 RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("*/interface.json"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
+
+
+class Break(NamedTuple):
+    """Something that a release offered, and that may go."""
+
+    part: str
+    lines: str
+    """A regular expression for its lines in that part of interface.json."""
+    upgrade_step: tuple[str, ...]
+    """What CHANGELOG.md must say once it has gone. Nothing, if no release's docs showed it."""
+
+
+BREAKS = (
+    Break("commands", r"rolemux run --resume", ("run --resume", "rolemux resume")),
+    Break("mcp_tools", r"answer \w+", ("`answer`", "`tell`")),
+    Break("mcp_tools", r"run resume", ("MCP", "`resume`")),
+    Break("json_keys", r"verify: result\.commits\[\]\.(verified|unapproved\[\]) is \w+", ()),
+    Break("json_keys", r"[\w-]+: result\.source is text", ()),
+    Break("json_keys", r"status: result\.sessions\.\w+\.directions_heard is number", ()),
+)
 
 
 def lost(frozen, today, place=""):
@@ -50,7 +72,10 @@ def in_format_3(line):
     field = re.match(r"task\.(\w+)(.*)", line)
     if field is None:
         return line
-    name, rest = field[1], field[2].replace(".seat ", ".role ")
+    name, rest = (
+        field[1],
+        field[2].replace(".seat ", ".role ").replace(".directions_heard ", ".guidance_sent "),
+    )
     if name == "format":
         return None
     if name == "halt":
@@ -64,16 +89,46 @@ def frozen_readings(release, part):
     return json.loads((release / "readings.json").read_text())[part]
 
 
-def test_every_released_command_flag_key_field_and_exit_code_is_still_offered(repository, tmp_path):
+def is_kept(part, line, today):
+    if line in today[part]:
+        return True
+    if part != "stored_fields":
+        return False
+    # The local record's field names are the code's own. test_resting.py proves that it still opens.
+    renamed = in_format_3(line)
+    return line.startswith("local.") or renamed is None or renamed in today[part]
+
+
+def unexcused(gone, changelog):
+    """The lines that are gone with no row in BREAKS, or whose upgrade step the changelog does not give."""
+    found = []
+    for part, line in gone:
+        rows = [row for row in BREAKS if row.part == part and re.fullmatch(row.lines, line)]
+        if not rows:
+            found.append(f"{part}: {line}")
+        elif changelog is not None and not all(word in changelog for word in rows[0].upgrade_step):
+            found.append(f"{part}: {line}; CHANGELOG.md must name {' and '.join(rows[0].upgrade_step)}")
+    return found
+
+
+def test_a_program_that_follows_a_releases_docs_keeps_working(repository, tmp_path):
     today = interface(tell(repository, tmp_path))
 
     assert RELEASES
+    gone = set()
     for release in RELEASES:
-        for part, promised in json.loads((release / "interface.json").read_text()).items():
-            if part == "stored_fields":
-                promised = filter(None, map(in_format_3, promised))
-            promised = {line.replace("directions_heard", "guidance_sent") for line in promised}
-            assert sorted(promised - set(today[part])) == [], f"{part} of {release.name}"
+        for part, lines in json.loads((release / "interface.json").read_text()).items():
+            gone |= {(part, line) for line in lines if not is_kept(part, line, today)}
+    assert unexcused(sorted(gone), CHANGELOG.read_text() if CHANGELOG.exists() else None) == []
+
+
+def test_a_break_needs_both_a_row_and_its_upgrade_step():
+    flag, other_flag = ("commands", "rolemux run --resume"), ("commands", "rolemux run --quick")
+    changelog = "`run --resume` is gone. Run `rolemux resume ID`."
+
+    assert unexcused([flag], changelog) == []
+    assert len(unexcused([flag], "Nothing has changed.")) == 1
+    assert len(unexcused([other_flag], changelog)) == 1
 
 
 @pytest.fixture
@@ -92,8 +147,12 @@ def test_stored_tasks_and_notes_open_whole(release, restored):
     frozen = frozen_readings(release, "repository")
     for task in frozen["tasks"].values():
         task["record"] = in_format_2(task["record"])
+    today = readings.of_repository(restored)
+    for name, task in today["tasks"].items():
+        if frozen["tasks"][name]["record"]["format"] == 2:
+            task["record"] = as_format_2(task["record"])
 
-    assert lost(frozen, readings.of_repository(restored)) == []
+    assert lost(frozen, today) == []
 
 
 @each_release
@@ -113,7 +172,7 @@ def test_stored_tasks_can_be_carried_on(restored):
     restored.provider.sessions.update({session: [] for session in stored_sessions(restored, "stuck")})
     restored.rolemux("budget", "extend", "stuck", "--review-rounds", "1", "--human-confirmed")
 
-    assert restored.decide(restored.rolemux("run", "--resume", "stuck")).phase == "completed"
+    assert restored.decide(restored.rolemux("resume", "stuck")).phase == "completed"
     assert restored.decide(restored.rolemux("status", "planned")).phase == "completed"
 
 
