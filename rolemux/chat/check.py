@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from rolemux.chat.history import History
 from rolemux.chat.setup import CHAT_ROLES, ChatRole, Setup
+from rolemux.chat.tools import shell_for
 from rolemux.errors import RoleMuxError
-from rolemux.providers.api import ModelApi
+from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.protocol import Provider
 from rolemux.tasks.roles import Profile
 from rolemux.text import listed
@@ -50,7 +51,10 @@ def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
     notes: tuple[str, ...] = ()
     try:
         provider = assignment.open()
-        notes = () if isinstance(provider, ModelApi) else _ignored_by_agent(setup, role, assignment.profile)
+        if isinstance(provider, AgentCli):
+            notes = _ignored_by_agent(setup, role, provider)
+        if role == "tool_caller":
+            shell_for(provider, setup)
         problem, code = assignment.explained(_problem(provider, assignment.profile)), ""
     except RoleMuxError as error:
         problem, code = error.message, error.code
@@ -60,15 +64,19 @@ def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
     )
 
 
-def _ignored_by_agent(setup: Setup, role: ChatRole, profile: Profile) -> tuple[str, ...]:
+def _ignored_by_agent(setup: Setup, role: ChatRole, agent: AgentCli) -> tuple[str, ...]:
+    profile = setup.assignment(role).profile
     ignored = ["temperature"] if profile.temperature is not None else []
     if profile.max_tokens and profile.provider != "claude":
         ignored.append("max_tokens")
     notes = [f"{profile.provider} ignores {' and '.join(ignored)}."] if ignored else []
-    if role == "tool_caller" and setup.tools.file_system and not setup.tools.shell:
-        notes.append(
-            f"{profile.provider} uses its own tools, and may run commands though tools.shell is off."
-        )
+    if (
+        role == "tool_caller"
+        and agent.vendor.needs_shell
+        and setup.tools.file_system
+        and not setup.tools.shell
+    ):
+        notes.append(f"{profile.provider} reads files with a confined shell, though tools.shell is off.")
     return tuple(notes)
 
 

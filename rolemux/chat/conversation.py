@@ -7,17 +7,22 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from rolemux.chat import modes
 from rolemux.chat.attachments import attachments
 from rolemux.chat.history import History
 from rolemux.chat.messages import ChatEvent, Message, Request, Started
 from rolemux.chat.setup import ChatRole, Setup
 from rolemux.chat.speaking import cancelled, error_of, run_turn
-from rolemux.chat.tools import agent_write_scope, chat_files, chat_tools
+from rolemux.chat.tools import hidden_paths, replaced_files, with_tools
 from rolemux.config.schema import ChatMode
 from rolemux.errors import RoleMuxError
 from rolemux.providers.api import ModelApi
+from rolemux.providers.api.files import Files
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Failed, Notice, TextDelta, Turn, UsageReport
+from rolemux.tasks.roles import Profile
 from rolemux.tasks.usage import Tokens
 
 
@@ -43,11 +48,11 @@ class Conversation:
 
     def send(self, typed: str, stop: threading.Event, piped: str = "") -> modes.Exchange:
         """Raises RoleMuxError when a role fails or `stop` is set. Every finished message is kept even so."""
-        # Piped text may be anybody's, so it attaches no file.
-        files, notices = attachments(typed, chat_files(self.setup))
-        text = "\n\n".join(part for part in (typed, piped, *files) if part.strip())
         with TemporaryDirectory(prefix="rolemux-chat-") as scratch:
             exchange = _Exchange(self, Path(scratch).resolve(), stop)
+            # Piped text may be anybody's, so it attaches no file.
+            files, notices = exchange.attach(typed)
+            text = "\n\n".join(part for part in (typed, piped, *files) if part.strip())
             with closing(exchange.prepare(text)) as events:
                 yield from notices
                 yield from self._keep(Message("user", text))
@@ -74,6 +79,15 @@ class _Exchange:
         self._conversation, self._setup = conversation, conversation.setup
         self._scratch, self._stop = scratch, stop
 
+    def attach(self, typed: str) -> tuple[list[str], list[Notice]]:
+        """The files that the message names, which are held to the same rules as those that a tool reads."""
+        if "@" not in typed:
+            return [], []
+        reader = replace(self._turn(Profile("", "")), tools=None, hidden=hidden_paths(self._setup))
+        permissions = Permissions.of(reader)
+        with permissions.opened():
+            return attachments(typed, Files(permissions, self._stop))
+
     def prepare(self, text: str) -> modes.Exchange:
         """Refuses now, and not after the first model has been paid, if a role that it needs cannot be had."""
         mode = self._conversation.mode
@@ -85,7 +99,10 @@ class _Exchange:
         self._require("reasoner", "executor")
         if mode == "think_then_answer":
             return modes.think_then_answer(self._speak, question)
-        names = [tool.__name__ for tool in chat_tools(self._setup, self._scratch, self._stop)]
+        names = []
+        if "tool_caller" in self._setup.assignments:
+            turn, _ = self._turn_of("tool_caller")
+            names = [tool.__name__ for tool in turn.tools or ()]
         if names:
             self._require("tool_caller")
         return modes.planner_executor(self._speak, question, names)
@@ -97,27 +114,46 @@ class _Exchange:
             if isinstance(provider, ModelApi) and (remedy := provider.endpoint.key_remedy()):
                 raise error_of(Failed("AUTH_REQUIRED", remedy), role, assignment)
             if role == "tool_caller":
-                self._setup.trusted_tools()
+                self._turn_of(role)
+
+    def _turn(self, profile: Profile) -> Turn:
+        """A turn with no words and no tools yet."""
+        return Turn(
+            profile=profile,
+            instructions="",
+            prompt="",
+            root=self._setup.folder.resolve(),
+            scratch=self._scratch,
+            transcripts=self._scratch / "transcripts",
+            resumable=False,
+            tools=(),
+            stop=self._stop,
+        )
+
+    def _turn_of(self, role: ChatRole) -> tuple[Turn, list[Notice]]:
+        assignment = self._setup.assignment(role)
+        turn = self._turn(assignment.profile)
+        if role != "tool_caller":
+            return turn, []
+        return with_tools(turn, self._setup, assignment.open())
 
     def _speak(self, request: Request) -> Generator[ChatEvent, None, str]:
         if self._stop.is_set():
             raise cancelled()
-        setup, conversation = self._setup, self._conversation
-        assignment = setup.assignment(request.role)
-        tools = chat_tools(setup, self._scratch, self._stop) if request.role == "tool_caller" else ()
-        turn = Turn(
-            profile=assignment.profile,
-            instructions=request.instructions,
-            prompt=request.prompt,
-            root=setup.folder.resolve(),
-            scratch=self._scratch,
-            transcripts=self._scratch / "transcripts",
-            resumable=False,
-            write_scope=agent_write_scope(setup) if tools else None,
-            tools=tools,
-            stop=self._stop,
-        )
-        yield Started(request, assignment.profile.label, bool(tools))
+        turn, notices = self._turn_of(request.role)
+        turn = replace(turn, instructions=request.instructions, prompt=request.prompt)
+        yield from notices
+        yield Started(request, turn.profile.label, bool(turn.tools))
+        try:
+            said = yield from self._run(turn, request)
+        except RoleMuxError:
+            yield from replaced_files(turn)
+            raise
+        yield from replaced_files(turn)
+        return said
+
+    def _run(self, turn: Turn, request: Request) -> Generator[ChatEvent, None, str]:
+        conversation, assignment = self._conversation, self._setup.assignment(request.role)
         before, said = conversation.tokens, ""
         with closing(run_turn(assignment, turn, request)) as events:
             for event in events:

@@ -60,6 +60,8 @@ class Setup(Struct, frozen=True):
     tools: ToolSettings
     project_files: tuple[Path | None, ...]
     """The files that may be somebody else's."""
+    config: Config
+    """RoleMux's own settings, for the sandbox."""
 
     def assignment(self, role: ChatRole) -> Assignment:
         if role not in self.assignments:
@@ -116,7 +118,9 @@ def _from_named_toml(file: Path, folder: Path) -> Setup:
     table = files.parse_table(read_text(file), file)
     usual = next((each for each in files.config_files(folder) if each.resolve() == file.resolve()), None)
     config = files.overlaid({usual: table}, folder) if usual else files.overlaid({file: table}, Path("/"))
-    return _from_toml(config, [file], folder)
+    setup = _from_toml(config, [file], folder)
+    # The file stands alone, but saying nothing of the sandbox must not show what the person has hidden.
+    return setup if "sandbox" in table else structs.replace(setup, config=files.load_config(folder))
 
 
 def _from_toml(config: Config, read: list[Path], folder: Path) -> Setup:
@@ -127,7 +131,8 @@ def _from_toml(config: Config, read: list[Path], folder: Path) -> Setup:
             opener = partial(_open, profile.provider, config)
             assignments[role] = Assignment(profile, config.origins[key], key, opener, config.budget(role))
     values = config.values
-    return Setup(folder, tuple(read), assignments, values.chat, config, values.tools, (config.project_file,))
+    project_files = (config.project_file,)
+    return Setup(folder, tuple(read), assignments, values.chat, config, values.tools, project_files, config)
 
 
 def _open(name: str, config: Config) -> Provider:
@@ -161,9 +166,8 @@ def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
         **structs.asdict(settings.display),
     )
     read = (file, *files.config_files(folder))
-    return Setup(
-        folder, read, assignments, chat, guard, settings.tools, (guard.project_file, own.project_file)
-    )
+    project_files = (guard.project_file, own.project_file)
+    return Setup(folder, read, assignments, chat, guard, settings.tools, project_files, own)
 
 
 def _mrx_assignment(

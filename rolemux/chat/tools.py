@@ -1,76 +1,114 @@
-"""The tool caller's tools. Their docstrings are what the model reads."""
+"""The tool caller's tools, and what they may touch. Their docstrings are what the model reads."""
 
-import threading
-from collections.abc import Callable
+import filecmp
+import os
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rolemux.chat.setup import Setup
-from rolemux.providers.api import ModelApi
+from rolemux.config.disk import home_folder
+from rolemux.config.files import PROJECT_FILE_NAME
+from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.api.files import Files
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.protocol import Notice, Provider, Turn
+from rolemux.providers.shell_tool import run_command
+from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.scope import WHOLE_REPOSITORY, Scope
 
 SHELL_SECONDS = 120
 
 
-def chat_tools(setup: Setup, scratch: Path, stop: threading.Event) -> tuple[Callable[..., str], ...]:
+def hidden_paths(setup: Setup) -> tuple[str, ...]:
+    """What a conversation hides beyond what every role's policy does."""
+    # These hold keys and other conversations. A project's file holds neither, and no role can change it.
+    own = [file for file in (*setup.files, setup.database()) if file and file.name != PROJECT_FILE_NAME]
+    hidden = [*setup.config.values.sandbox.hidden, *(str(file.resolve()) for file in own)]
+    folder, home = setup.folder.resolve(), Path.home().resolve()
+    if home.is_relative_to(folder):
+        hidden += [f"{home}/.*", f"{home}/Library"]
+    elif _is_private(folder, home):
+        hidden.append(str(folder))
+    return tuple(hidden)
+
+
+def _is_private(folder: Path, home: Path) -> bool:
+    """Whether a folder is git's own, or is among the home folder's dotfiles."""
+    if ".git" in folder.parts:
+        return True
+    for above in (folder, *folder.parents):
+        if above.name.startswith(".") and above.parent.samefile(home):
+            # A task's worktree is no secret, though by default it lies there.
+            return not folder.is_relative_to(home_folder().resolve() / "worktrees")
+    return False
+
+
+def with_tools(turn: Turn, setup: Setup, provider: Provider) -> tuple[Turn, list[Notice]]:
+    """`turn` with the tools that the settings give the tool caller, and what to tell the person."""
     settings = setup.trusted_tools()
-    assignment = setup.assignments.get("tool_caller")
-    if (
-        assignment
-        and not (settings.file_system or settings.shell)
-        and not isinstance(assignment.open(), ModelApi)
-    ):
-        return ()  # An agent CLI would get its own file tools, and no web_fetch.
+    if isinstance(provider, AgentCli) and not (settings.file_system or settings.shell):
+        return turn, []  # An agent CLI would get its own file tools, and no web_fetch.
+    sandbox, notices = shell_for(provider, setup)
+    turn = replace(turn, tools=None, sandbox=sandbox, hidden=hidden_paths(setup))
+    if settings.file_system:
+        name = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(2).hex()}"
+        turn = replace(turn, write_scope=Scope(WHOLE_REPOSITORY), copies=home_folder() / "replaced" / name)
+    return replace(turn, tools=_functions(turn, setup)), notices
+
+
+def shell_for(provider: Provider, setup: Setup) -> tuple[Sandbox | None, list[Notice]]:
+    """The sandbox of the tool caller's shell, if it gets one. Raises NO_SANDBOX if it cannot do without."""
+    agent = provider if isinstance(provider, AgentCli) else None
+    reads_with_it = agent is not None and agent.vendor.needs_shell and setup.tools.file_system
+    if not (setup.tools.shell or reads_with_it):
+        return None, []
+    from rolemux.sandbox.choosing import choose_sandbox
+
+    choice = choose_sandbox(setup.config)
+    if agent:
+        agent.require_confinement(choice.sandbox, choice.remedy)
+    if choice.sandbox is None:
+        return None, [Notice("NO_SANDBOX", f"The tool caller has no shell. {choice.remedy}")]
+    return choice.sandbox, []
+
+
+def _functions(turn: Turn, setup: Setup) -> tuple[Callable[..., str], ...]:
+    settings, permissions = setup.tools, Permissions.of(turn)
 
     def web_fetch(url: str) -> str:
         """Fetch an http or https page as plain text, 50 KB at most."""
         from rolemux.chat.web import Web
 
-        return Web(allow_private=settings.web_fetch_private, stop=stop).fetch(url)
+        return Web(allow_private=settings.web_fetch_private, stop=turn.stop).fetch(url)
 
     def run_shell(command: str) -> str:
-        """Run a command with sh in the working folder. It gets no input, and is stopped after two minutes."""
-        from rolemux.process.shell import run_shell
+        """Run a bash command in the working folder, with no input, for two minutes at most.
 
-        result = run_shell(command, cwd=setup.folder, timeout=SHELL_SECONDS, stop=stop, scratch=scratch)
-        ending = (
-            f"Timed out after {SHELL_SECONDS} seconds"
-            if result.timed_out
-            else f"Exit code {result.exit_code}"
-        )
-        return f"{ending}\n{result.output}"
+        It runs in a sandbox, and what it writes does not last.
+        """
+        return run_command(permissions, command, SHELL_SECONDS, turn.stop)
 
-    files = chat_files(setup)
     tools: list[Callable[..., str]] = []
     if settings.file_system:
+        files = Files(permissions, turn.stop)
         tools += [files.read_file, files.write_file, files.list_directory]
     if settings.web_fetch:
         tools.append(web_fetch)
-    if settings.shell:
+    if permissions.shell:
         tools.append(run_shell)
     return tuple(tools)
 
 
-def chat_files(setup: Setup) -> Files:
-    def veto(real: Path) -> str | None:
-        # Or a model could read another model's key, or turn its own shell on.
-        return "is this conversation's configuration or history" if real in own else _veto_private(real)
-
-    own = {file.resolve() for file in (*setup.files, setup.database()) if file}
-    return Files(setup.folder, veto_read=veto, veto_write=veto)
-
-
-def agent_write_scope(setup: Setup) -> Scope | None:
-    """An agent CLI writes with its own tools, which cannot be told to spare the home folder's dotfiles."""
-    folder = setup.folder.resolve()
-    is_private = Path.home().resolve().is_relative_to(folder) or _veto_private(folder)
-    return Scope(WHOLE_REPOSITORY) if setup.trusted_tools().file_system and not is_private else None
-
-
-def _veto_private(real: Path) -> str | None:
-    if ".git" in real.parts:
-        return "is in git's own folder"
-    # Folded, since on some disks /users/ME is /Users/me.
-    home, path = (Path(str(each).casefold()) for each in (Path.home().resolve(), real))
-    below = path.relative_to(home).parts if path.is_relative_to(home) else ()
-    return "is among the home folder's dotfiles" if below and below[0].startswith(".") else None
+def replaced_files(turn: Turn) -> Iterator[Notice]:
+    """Names each file that the turn replaced, and its copy. The copy of a file that is unchanged goes."""
+    if turn.copies is None:
+        return
+    for copy in sorted(filter(Path.is_file, turn.copies.rglob("*"))):
+        name = copy.relative_to(turn.copies)
+        if (turn.root / name).is_file() and filecmp.cmp(copy, turn.root / name, shallow=False):
+            copy.unlink()
+        else:
+            yield Notice("FILE_REPLACED", f"{name} was changed. What it held is kept in {copy}.")

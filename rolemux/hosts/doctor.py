@@ -30,8 +30,7 @@ from rolemux.providers.catalog import (
 )
 from rolemux.providers.protocol import Provider
 from rolemux.providers.registry import installed_clis, open_provider
-from rolemux.providers.versions import untested
-from rolemux.sandbox.choosing import choose_sandbox
+from rolemux.sandbox.choosing import Choice, choose_sandbox
 from rolemux.sandbox.vendor_rules import unreadable_settings
 from rolemux.tasks.roles import ROLES, dashed
 from rolemux.tasks.task import FINAL
@@ -69,10 +68,11 @@ def check_up(folder: Path, *, live: bool = False) -> Outcome[Checkup]:
     # An API is asked only if it is in use, and nothing is asked while the settings are unknown.
     others = [name for name in (*installed_clis(), *config.provider_names) if not is_api(name, config)]
     names = [] if settings[0].status == "failed" else list(dict.fromkeys([*in_use, *others]))
+    sandbox, choice = _sandbox(config)
     with ThreadPoolExecutor(len(names) + 1) as pool:
-        providers = [pool.submit(_provider, name, config, folder) for name in names]
+        providers = [pool.submit(_provider, name, config, folder, choice) for name in names]
         github = pool.submit(_github, folder, config)
-        local = [_git(folder), _repository(folder), *_worktrees(folder), _sandbox(config)]
+        local = [_git(folder), _repository(folder), *_worktrees(folder), sandbox]
         local += [*_deny_rules(folder), *settings]
         asked = [check for each in providers for check in each.result()]
         checks = [*local, *asked, *_skills(folder), github.result(), _pxpipe(config)]
@@ -102,28 +102,42 @@ def _repository(folder: Path) -> Check:
         return Check("repository", "failed", "none that RoleMux can use", error.message)
 
 
-def _sandbox(config: Config) -> Check:
+def _sandbox(config: Config) -> tuple[Check, Choice | None]:
     if folders := host_sandbox.forbidden_folders():
-        return Check("sandbox", "failed", host_sandbox.described(folders), host_sandbox.REMEDY)
+        return Check("sandbox", "failed", host_sandbox.described(folders), host_sandbox.REMEDY), None
     try:
         choice = choose_sandbox(config, afresh=True)
     except RoleMuxError as error:
-        return Check("sandbox", "failed", "no task can start", error.message)
-    if choice.advisories:
-        return Check("sandbox", "warning", "none", choice.advisories[0].message)
+        return Check("sandbox", "failed", "no task can start", error.message), None
+    return _sandbox_check(choice, config), choice
+
+
+def _sandbox_check(choice: Choice, config: Config) -> Check:
+    if choice.unavailable:
+        if config.values.worktree.setup or (config.values.checks and choice.confines_checks):
+            return Check("sandbox", "failed", "none, so this project's commands cannot run", choice.remedy)
+        return Check("sandbox", "warning", "none, so roles have no shell", choice.remedy)
+    found = choice.for_commands
+    if found is None or not found.confines:
+        remedy = 'Outside a container, remove `mode = "off"` from [sandbox].'
+        return Check("sandbox", "warning", "off: a model's code runs with your rights", remedy)
+    facts = [f"{found.kind} passed its self-test"]
     if choice.sandbox is None:
-        return Check("sandbox", "ok", "not used: roles run only the task's own commands")
-    if not (found := choice.confining):
-        return Check("sandbox", "warning", "off: roles run any command, with your rights")
-    network = "the network is open" if found.network else "no network"
-    checks = f"checks run {'inside' if found.checks else 'outside'} it"
-    caveat = "On macOS, commands can reach servers on this machine's loopback." * (found.kind == "seatbelt")
-    return Check("sandbox", "ok", f"{found.kind} passed its self-test; {network}; {checks}", caveat=caveat)
+        facts.append("roles have no shell")
+    if found.network:
+        facts.append("the network is open")
+    elif opened := [*(f"port {port}" for port in found.ports), *found.hosts]:
+        facts.append(f"no network but {listed(opened)}")
+    else:
+        facts.append("no network")
+    facts.append("checks run inside it" if choice.confines_checks else "checks run outside it")
+    caveat = "On macOS, commands can reach servers on this machine's loopback."
+    return Check("sandbox", "ok", "; ".join(facts), caveat=caveat if found.kind == "seatbelt" else "")
 
 
 def _deny_rules(folder: Path) -> Iterator[Check]:
     for advisory in unreadable_settings(checkout_root(folder) or folder):
-        yield Check("deny rules", "warning", "ignored", advisory.message)
+        yield Check("deny rules", "warning", "cannot be read, so no role can start", advisory.message)
 
 
 def _worktrees(folder: Path) -> Iterator[Check]:
@@ -171,7 +185,7 @@ def _roles(config: Config) -> Iterator[Check]:
                 yield Check(name, "failed", "no model", remedy)
 
 
-def _provider(name: str, config: Config, folder: Path) -> list[Check]:
+def _provider(name: str, config: Config, folder: Path, choice: Choice | None) -> list[Check]:
     fills_a_role = name in providers_in_roles(config)
     is_a_fallback = any(each.provider == name for each in fallbacks_in_use(config))
     trouble: Status = "failed" if fills_a_role else "warning"
@@ -185,13 +199,23 @@ def _provider(name: str, config: Config, folder: Path) -> list[Check]:
     use = "" if fills_a_role else "a fallback" if is_a_fallback else "fills no role"
     detail = ", ".join(filter(None, (auth.version, state, use)))
     billing = auth.billing if ready else ""
-    caveat = " ".join(filter(None, (auth.caveat, untested(name, auth.version))))
+    cli = provider if isinstance(provider, AgentCli) else None
+    caveat = f"{auth.caveat} {cli.vendor.untested(auth.version) if cli else ''}".strip()
     checks = [Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, caveat)]
     if ready and (fills_a_role or is_a_fallback):
-        if isinstance(provider, AgentCli) and (root := checkout_root(folder)):
-            checks += _in_this_repository(provider, root, trouble)
+        if cli and choice:
+            checks += _confinement(cli, choice, trouble)
+        if cli and (root := checkout_root(folder)):
+            checks += _in_this_repository(cli, root, trouble)
         checks += _models(name, provider, config, billing)
     return checks
+
+
+def _confinement(cli: AgentCli, choice: Choice, trouble: Status) -> Iterator[Check]:
+    try:
+        cli.require_confinement(choice.sandbox, choice.remedy)
+    except RoleMuxError as error:
+        yield Check(f"{cli.name} shell", trouble, "cannot be confined here", error.message)
 
 
 def _in_this_repository(cli: AgentCli, root: Path, trouble: Status) -> Iterator[Check]:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,7 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
 from rolemux.providers.agent_process import json_object
 from rolemux.providers.naming import is_same_model, recorded_name
-from rolemux.providers.permissions import Permissions
+from rolemux.providers.permissions import Permissions, with_refusals
 from rolemux.providers.protocol import (
     Auth,
     Events,
@@ -26,14 +27,24 @@ from rolemux.providers.protocol import (
     ToolCall,
     Turn,
 )
-from rolemux.providers.refusals import with_refusals
-from rolemux.providers.statuses import BUSY
-from rolemux.providers.versions import RELEASES, needed_update, version_in
+from rolemux.providers.vendor import Vendor, version_in
+from rolemux.sandbox.policy import Sandbox
+from rolemux.sandbox.vendor_rules import checkouts_of
 from rolemux.text import one_line
 
 Billing = Literal["subscription", "api_key", "unknown"]
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LONGEST_DETAIL, _LONGEST_CALL = 600, 200
+_CODE_OF_STATUS: dict[object, FailureCode] = {
+    401: "AUTH_REQUIRED",
+    402: "RATE_LIMITED",
+    403: "AUTH_REQUIRED",
+    404: "MODEL_MISMATCH",
+    413: "TOO_LARGE",
+    429: "RATE_LIMITED",
+}
+# These may pass within moments. A 500 is left out: some servers give one for a request that is wrong.
+_BUSY = (429, 502, 503, 504, 529)
 MOVE_THE_TASK = "`rolemux amend` moves a task to another model."
 _REMEDIES: dict[FailureCode, str] = {
     "RATE_LIMITED": f"Retry when the limit resets. {MOVE_THE_TASK}",
@@ -45,47 +56,60 @@ _REMEDIES: dict[FailureCode, str] = {
 
 
 class AgentCli(ABC):
-    program: str
-    title: str
-    install: str
-    """A sentence that says how to get the program."""
-    login_arguments: tuple[str, ...]
-    version_arguments: tuple[str, ...] = ("--version",)
-    speeds: tuple[str, ...] | None = ("standard",)
-    """None leaves the judgement to the program."""
-    searches_sessions = True
-    """Whether it takes anything but a UUID for a name to search for. Session ids travel between clones."""
+    vendor: Vendor
 
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         self.name, self.settings = name, settings
-        program, *arguments = settings.command or (self.program,)
+        program, *arguments = settings.command or (self.vendor.program,)
         # Found from here, since a turn and a question run in other folders.
         found = shutil.which(os.path.expanduser(program))
         self.command = (os.path.abspath(found) if found else program, *arguments)
 
     def run(self, turn: Turn) -> Events:
-        speed = turn.profile.speed
+        if turn.tools != ():
+            self.require_confinement(turn.sandbox, "`rolemux doctor` says how to give it one.")
+        if failure := self._refusal_to_start(turn):
+            yield failure
+            return
+        if notice := self.ignored_endpoint(turn.root):
+            yield notice
+        permissions, answered = Permissions.of(turn), False
+        events = with_refusals(turn.scratch, self._run(turn, permissions))
+        with permissions.opened(), closing(events):
+            for event in events:
+                answered |= isinstance(event, ModelTurn)
+                if isinstance(event, Failed) and not (answered or turn.stop.is_set()):
+                    yield self._blame_old_version(event)
+                elif isinstance(event, ToolCall):
+                    yield self._presentable(event, turn)
+                elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
+                    yield event
+
+    def _refusal_to_start(self, turn: Turn) -> Failed | None:
+        vendor, speed = self.vendor, turn.profile.speed
         if self._lacks_key:
-            yield self.failed("AUTH_REQUIRED", "it has no API key")
-        elif self.searches_sessions and turn.session is not None and not _UUID.fullmatch(turn.session):
-            yield self.failed("SESSION_LOST", f"{turn.session!r} is not one of its session ids")
-        elif self.speeds and speed not in (None, *self.speeds):
-            yield self.failed("MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(self.speeds)}")
-        elif objection := self.objection(turn.root):
-            yield Failed("PROVIDER_UNAVAILABLE", objection)
-        else:
-            if notice := self.ignored_endpoint(turn.root):
-                yield notice
-            permissions, answered = Permissions.of(turn), False
-            with permissions.shell_opened(), closing(with_refusals(turn.scratch, self._run(turn))) as events:
-                for event in events:
-                    answered |= isinstance(event, ModelTurn)
-                    if isinstance(event, Failed) and not (answered or turn.stop.is_set()):
-                        yield self._put_down_to_age(event)
-                    elif isinstance(event, ToolCall):
-                        yield self._presentable(event, turn)
-                    elif not (isinstance(event, FileWritten) and permissions.is_temporary(event.path)):
-                        yield event
+            return self.failed("AUTH_REQUIRED", "it has no API key")
+        if vendor.searches_sessions and turn.session is not None and not _UUID.fullmatch(turn.session):
+            return self.failed("SESSION_LOST", f"{turn.session!r} is not one of its session ids")
+        if vendor.speeds and speed not in (None, *vendor.speeds):
+            return self.failed(
+                "MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(vendor.speeds)}"
+            )
+        if objection := self.objection(turn.root):
+            return Failed("PROVIDER_UNAVAILABLE", objection)
+        return None
+
+    def require_confinement(self, sandbox: Sandbox | None, remedy: str) -> None:
+        """Raises NO_SANDBOX if it cannot use its tools with `sandbox`. `remedy` says how to get a shell."""
+        problem = self.obstacle_to_confining() if sandbox else None
+        if sandbox is None and self.vendor.needs_shell:
+            problem = f"{self.vendor.title} reads files only through a shell, and it has none. {remedy}"
+        if problem:
+            raise RoleMuxError("NO_SANDBOX", f"{problem} Another provider can take its place.")
+
+    def obstacle_to_confining(self) -> str | None:
+        """What on this machine keeps its commands from reaching RoleMux's sandbox."""
+        return None
 
     def objection(self, root: Path) -> str | None:
         """Why it must not start in this repository, and the way out."""
@@ -93,6 +117,17 @@ class AgentCli(ABC):
 
     def ignored_endpoint(self, root: Path) -> Notice | None:
         """Names an endpoint that only the repository's settings choose."""
+        endpoints, program = self.vendor.project_endpoints, self.vendor.program
+        if endpoints is None:
+            return None
+        for checkout in checkouts_of(root):
+            if found := endpoints.first_differing(checkout, self._own_endpoint_settings()):
+                file, key = found
+                return Notice(
+                    "ENDPOINT_IGNORED",
+                    f"{file} sets {key}, which RoleMux does not take from a repository. To use it, put it in "
+                    f"your own settings of {program}, or set base_url under [providers.{program}].",
+                )
         return None
 
     def takes_images(self, model: str) -> bool:
@@ -101,7 +136,7 @@ class AgentCli(ABC):
     def auth(self) -> Auth:
         try:
             version = self._version()
-            if update := needed_update(self.program, version):
+            if update := self.vendor.needed_update(version):
                 return Auth("too_old", update, version)
             billing = None
             if not self._lacks_key:
@@ -113,7 +148,8 @@ class AgentCli(ABC):
             remedy="" if billing else self._sign_in,
             version=version,
             billing=billing or "unknown",
-            login_command=() if self.settings.api_key_env else (*self.command, *self.login_arguments),
+            login_command=self._login_command,
+            caveat=self.vendor.caveat,
         )
 
     @property
@@ -125,9 +161,9 @@ class AgentCli(ABC):
     ) -> Failed:
         """`status` is the model's HTTP status, unless the program has said that a quota is used up."""
         remedy = self._sign_in if code == "AUTH_REQUIRED" else _REMEDIES[code]
-        may_be_brief = code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE") and bool(status in BUSY or retry_at)
+        may_be_brief = code in ("RATE_LIMITED", "PROVIDER_UNAVAILABLE") and bool(status in _BUSY or retry_at)
         return Failed(
-            code, f"{self.title}: {self._safe(_words_of(detail))}. {remedy}", retry_at, may_be_brief
+            code, f"{self.vendor.title}: {self._safe(_words_of(detail))}. {remedy}", retry_at, may_be_brief
         )
 
     def substitution(self, asked: str, served: str) -> Failed | None:
@@ -138,11 +174,9 @@ class AgentCli(ABC):
 
     def other_model(self, asked: str, served: str) -> Failed:
         served = recorded_name(served) or "another model"
-        return Failed(
-            "MODEL_MISMATCH",
-            f"{self.title}: {served} took the place of {asked}. {_REMEDIES['MODEL_MISMATCH']} If this is "
-            f'meant, add aliases = {{ "{asked}" = "{served}" }} to [providers.{self.name}].',
-        )
+        problem = f"{self.vendor.title}: {served} took the place of {asked}."
+        alias = f'If this is meant, add aliases = {{ "{asked}" = "{served}" }} to [providers.{self.name}].'
+        return Failed("MODEL_MISMATCH", f"{problem} {_REMEDIES['MODEL_MISMATCH']} {alias}")
 
     def ask(self, *arguments: str, stdin: str = "") -> Captured:
         """Runs a subcommand that calls no model."""
@@ -155,11 +189,11 @@ class AgentCli(ABC):
         raise self.unavailable(problem)
 
     def unavailable(self, problem: str, remedy: str = "") -> RoleMuxError:
-        message = f"{self.title}: {self._safe(problem)}. {remedy or self.install}"
+        message = f"{self.vendor.title}: {self._safe(problem)}. {remedy or self.vendor.install}"
         return RoleMuxError("PROVIDER_UNAVAILABLE", message, exit_code=EXIT_FAILED)
 
     def signed_out(self) -> RoleMuxError:
-        message = f"{self.title} is signed out. {self._sign_in}"
+        message = f"{self.vendor.title} is signed out. {self._sign_in}"
         return RoleMuxError("AUTH_REQUIRED", message, exit_code=EXIT_FAILED)
 
     def no_models(self, answer: Captured) -> RoleMuxError:
@@ -167,7 +201,7 @@ class AgentCli(ABC):
         return self.unavailable(f"it did not list its models: {said}")
 
     @abstractmethod
-    def _run(self, turn: Turn) -> Events: ...
+    def _run(self, turn: Turn, permissions: Permissions) -> Events: ...
 
     @abstractmethod
     def _environment(self) -> dict[str, str]: ...
@@ -176,20 +210,24 @@ class AgentCli(ABC):
     def _billing(self) -> Billing | None:
         """None when signed out."""
 
+    def _own_endpoint_settings(self) -> Mapping[str, object]:
+        """The person's own values, under the keys that a repository's settings use."""
+        return self._environment()
+
     def _version(self) -> str:
-        return version_in(self.ask(*self.version_arguments).stdout)
+        return version_in(self.ask(*self.vendor.version_arguments).stdout)
 
     def _version_if_known(self) -> str:
         with suppress(RoleMuxError):
-            return self._version() if self.program in RELEASES else ""
+            return self._version() if self.vendor.releases else ""
         return ""
 
-    def _put_down_to_age(self, failure: Failed) -> Failed:
-        """The version is read only now, since that would slow every turn."""
+    def _blame_old_version(self, failure: Failed) -> Failed:
+        """Names the update if the program is too old. Reading its version sooner would slow every turn."""
         if failure.code != "PROVIDER_UNAVAILABLE" or failure.may_be_brief:
             return failure
-        if update := needed_update(self.program, version := self._version_if_known()):
-            return Failed(failure.code, f"{self.title} {version} failed before any answer. {update}")
+        if update := self.vendor.needed_update(version := self._version_if_known()):
+            return Failed(failure.code, f"{self.vendor.title} {version} failed before any answer. {update}")
         return failure
 
     @property
@@ -197,10 +235,19 @@ class AgentCli(ABC):
         return bool(self.settings.api_key_env) and not self.api_key
 
     @property
+    def _login_command(self) -> tuple[str, ...]:
+        if self.settings.api_key_env or self.vendor.login_arguments is None:
+            return ()
+        return (*self.command, *self.vendor.login_arguments)
+
+    @property
     def _sign_in(self) -> str:
         if self.settings.api_key_env:
             return f"Set {self.settings.api_key_env} to a valid key."
-        return f"Sign in with `{' '.join([self.program, *self.login_arguments])}`, or correct its API key."
+        if self.vendor.login_arguments is None:
+            return f"Sign in to {self.vendor.title} in its own way, or correct its API key."
+        login = " ".join([self.vendor.program, *self.vendor.login_arguments])
+        return f"Sign in with `{login}`, or correct its API key."
 
     def _presentable(self, call: ToolCall, turn: Turn) -> ToolCall:
         """A role's transcript keeps a command whole, while a conversation shows one line of it."""
@@ -214,6 +261,11 @@ class AgentCli(ABC):
         return without_url_passwords(redacted(text, [self.settings.api_key_env or ""]))
 
 
+def code_of_status(status: object) -> FailureCode:
+    """What a model's HTTP status means, when an agent CLI passes one on."""
+    return _CODE_OF_STATUS.get(status, "PROVIDER_UNAVAILABLE")
+
+
 def _words_of(detail: str) -> str:
     """Some programs pass on a server's error as its JSON."""
     match json_object(detail):
@@ -222,7 +274,7 @@ def _words_of(detail: str) -> str:
     return detail
 
 
-def saved(turn: Turn, name: str, text: str) -> str:
-    """The path of a scratch file that holds `text`."""
+def save_in_scratch(turn: Turn, name: str, text: str) -> str:
+    """Writes `text` to a scratch file, and returns its path."""
     (turn.scratch / name).write_text(text, encoding="utf-8", errors="replace")
     return str(turn.scratch / name)

@@ -1,4 +1,4 @@
-"""The one message of a turn, for programs that take no system prompt."""
+"""What a provider adds to a role's instructions: the rules of its tools, and the form of its reply."""
 
 import json
 from hashlib import sha256
@@ -7,30 +7,79 @@ from pathlib import Path
 from rolemux.process.folders import make_folder
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
-from rolemux.providers.tool_rules import tool_rules
+from rolemux.sandbox.policy import Policy
 from rolemux.text import fenced
 
 
-def message_of(turn: Turn, about_the_shell: str = "") -> str:
-    """It opens with a heading, so that no prompt is taken for a slash command."""
-    sections = {}
-    if not (turn.session and _mark(turn, turn.session).exists()):
-        sections["Instructions"] = turn.instructions
-    if turn.schema is not None or turn.write_scope or turn.sandbox:
-        sections["Shell"] = tool_rules(Permissions.of(turn)) + about_the_shell
-    sections["Request"] = turn.prompt
+def tool_rules(permissions: Permissions) -> str:
+    """What the turn's tools really allow, in this mode and on this platform."""
+    if not permissions.has_tools:
+        return ""
+    if permissions.shell is None:
+        return "You have file tools and no shell. If the work needs a command, say so in your reply."
+    policy = permissions.shell.policy
+    if not policy.sandbox.confines:
+        limit = "Change no file outside the scope" if policy.scope else "Change no file of the repository"
+        return f"Your shell runs any command, with no sandbox. {limit}, and leave git's own state alone."
+    sentences = [
+        "Your shell runs any command, in a sandbox. Search with it too.",
+        _what_commands_write(policy),
+        "Keep scratch files in $TMPDIR, which lasts for this turn.",
+        "Keys and the home folder are hidden.",
+        "git can only read, so `stash`, `checkout` and `commit` fail.",
+        "`git show HEAD:PATH` gives the committed file.",
+    ]
+    if permissions.scope and not policy.scope:
+        sentences.append("Make lasting changes with your file tools.")
+    if not policy.sandbox.network:
+        sentences.append("There is no network, so nothing can be installed.")
+    if policy.sandbox.kind == "bubblewrap":
+        sentences.append("A server lives only for the command that starts it, so start and use it in one.")
+    sentences.append(
+        "If the sandbox stops something that you need, say so in your reply; do not work around it."
+    )
+    return " ".join(sentences)
+
+
+def _what_commands_write(policy: Policy) -> str:
+    if policy.scope:
+        return (
+            "It can change your scope, caches and build output; all else is read-only, so give formatters "
+            "the files to change. Remove any file that you make outside the scope. In a large scope it may "
+            "find some files read-only: change those with your file tools."
+        )
+    if policy.sandbox.overlays:
+        return (
+            "What it writes in the repository goes to a private copy, which is discarded after this turn: "
+            "experiment freely, but only the shell sees your edits."
+        )
+    return "The repository's files are read-only. To try an edit, copy what you need to $TMPDIR."
+
+
+def instructions_with_rules(instructions: str, permissions: Permissions) -> str:
+    return "\n\n".join(filter(None, [instructions, tool_rules(permissions)]))
+
+
+def message_of(turn: Turn, permissions: Permissions, about_the_shell: str = "") -> str:
+    """The one message of a turn, for programs that take no system prompt.
+
+    It opens with a heading, so that no prompt is taken for a slash command.
+    """
+    sections = []
+    if turn.instructions and not (turn.session and _mark(turn, turn.session).exists()):
+        sections.append(f"# Instructions\n\n{turn.instructions}")
+    if rules := tool_rules(permissions):
+        sections.append(f"# Tools\n\n{rules}{about_the_shell}")
+    sections.append(f"# Request\n\n{turn.prompt}")
     if turn.schema is not None:
         schema = fenced(json.dumps(turn.schema, separators=(",", ":")), "json")
-        sections["Reply"] = (
-            f"Your last message is one JSON object of this schema, and nothing else.\n{schema}"
-        )
-    return "\n\n".join(
-        f"# {title}\n\n{text}" for title, text in sections.items() if text or title == "Request"
-    )
+        form = "Your last message is one JSON object of this schema, and nothing else."
+        sections.append(f"# Reply\n\n{form}\n{schema}")
+    return "\n\n".join(sections)
 
 
 def note_briefed(turn: Turn, session: str) -> None:
-    """Call once the model has replied: a program may drop the message of a turn that failed."""
+    """Records that a session has its instructions. Call it after a reply: a failed turn may be dropped."""
     make_folder(turn.transcripts)
     _mark(turn, session).touch()
 

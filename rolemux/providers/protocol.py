@@ -44,9 +44,15 @@ class Turn(Struct, frozen=True, kw_only=True):
     write_scope: Scope | None = None
     """None is read-only."""
     commands: tuple[str, ...] = ()
-    """The shell commands that a writing turn may run: the task's checks and generators."""
+    """The task's checks and generators. No provider reads them: a typed check is a command like any other."""
+    generators: tuple[str, ...] = ()
+    """The commands that get a generator's rights when a writing turn types them exactly."""
     sandbox: Sandbox | None = None
-    """Gives the turn a shell for any command, inside this sandbox. None allows only `commands`."""
+    """Gives the turn a shell for any command, inside this sandbox. None leaves it file tools only."""
+    hidden: tuple[str, ...] = ()
+    """Paths that no tool may read, with a sandbox or without."""
+    copies: Path | None = None
+    """Where each file is kept before a tool replaces it. Commands then change nothing, as they keep none."""
     tools: tuple[Callable[..., str], ...] | None = None
     """Replaces the repository tools of a model API. Agent CLIs keep their own, but () turns those off."""
     base_url: str | None = None

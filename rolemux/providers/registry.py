@@ -2,11 +2,16 @@
 
 import shutil
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from rolemux.config.schema import Config, ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Provider
+from rolemux.tasks.roles import Profile
 from rolemux.text import closest_spelling, nearest
+
+if TYPE_CHECKING:
+    from rolemux.sandbox.choosing import Choice
 
 # name: (module, program)
 AGENT_CLIS = {
@@ -60,6 +65,15 @@ def refuse_a_mistyped_table(name: str, config: Config) -> None:
 def open_provider(name: str, config: Config) -> Provider:
     check_provider(name, config)
     return create_provider(name, config.provider(name))
+
+
+def require_confinement(profile: Profile, config: Config, choice: "Choice") -> None:
+    """Raises NO_SANDBOX, with the remedy, if this profile's provider cannot fill a role on this machine."""
+    from rolemux.providers.agent_cli import AgentCli
+
+    provider = open_provider(profile.provider, config)
+    if isinstance(provider, AgentCli):
+        provider.require_confinement(choice.sandbox, choice.remedy)
 
 
 def create_provider(name: str, settings: ProviderSettings) -> Provider:

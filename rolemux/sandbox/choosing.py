@@ -13,19 +13,34 @@ from rolemux.sandbox.self_test import Unavailable, tested_sandbox
 from rolemux.sandbox.vendor_rules import unreadable_settings
 
 
-class Choice(Struct, frozen=True):
+class Choice(Struct, frozen=True, kw_only=True):
+    """Where a model's code may run. With no sandbox, and the mode not "off", it runs nowhere."""
+
     sandbox: Sandbox | None
-    """None holds roles to the listed commands."""
+    """For a role's shell. None leaves roles with file tools only."""
+    for_commands: Sandbox | None
+    """For checks, generators, set-up and hooks. None says that they must not run."""
+    confines_checks: bool
+    """Whether checks may run only inside a sandbox, also if there is none."""
+    unavailable: Unavailable | None = None
     advisories: tuple[Advisory, ...] = ()
 
     @property
     def confining(self) -> Sandbox | None:
-        """For what may run only inside a working sandbox."""
+        """For a command that a model chose and no person has read, such as a repro."""
         return self.sandbox if self.sandbox and self.sandbox.confines else None
 
     @property
-    def confines_checks(self) -> bool:
-        return self.confining is not None and self.confining.checks
+    def remedy(self) -> str:
+        """Why roles have no shell, and how they get one."""
+        if self.unavailable:
+            return f"There is no sandbox, because {self.unavailable.problem}. {self.unavailable.remedy}"
+        return 'To give roles a shell, remove `mode = "no_shell"` from [sandbox].'
+
+    def require_sandbox(self, what: str) -> None:
+        """Raises NO_SANDBOX if there is nowhere to run `what`, which is a phrase such as "Set-up"."""
+        if self.for_commands is None:
+            raise RoleMuxError("NO_SANDBOX", f"{what} may run only in a sandbox. {self.remedy}")
 
     def warning_of(self, root: Path) -> Self:
         """Also of the deny rules that cannot be kept in the checkout `root`."""
@@ -33,29 +48,33 @@ class Choice(Struct, frozen=True):
 
 
 def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
-    """Raises NO_SANDBOX when the configuration depends on one and there is none."""
+    """Raises NO_SANDBOX when the mode is "required" and there is none."""
     config.require(*(key for key in config.untrusted if key.startswith("sandbox.")))
     values, settings = config.values, config.values.sandbox
-    if settings.mode in ("no_shell", "off") and settings.checks:
-        problem = f'sandbox.checks asks for confined checks, but sandbox.mode is "{settings.mode}".'
-        raise RoleMuxError("NO_SANDBOX", f'{problem} Set the mode to "auto", or checks to false.')
-    if settings.mode == "no_shell":
-        return Choice(None)
     found = Sandbox(kind="off") if settings.mode == "off" else tested_sandbox(afresh=afresh)
     if isinstance(found, Unavailable):
-        if settings.mode == "required" or settings.checks:
-            key = "sandbox.checks" if settings.checks else "sandbox.mode"
-            raise RoleMuxError("NO_SANDBOX", f"{key} requires a sandbox, but {found.problem}. {found.remedy}")
-        message = f"Roles can run only the task's own commands, because {found.problem}. {found.remedy}"
-        return Choice(None, (Advisory("NO_SANDBOX", message),))
+        choice = Choice(sandbox=None, for_commands=None, confines_checks=settings.checks, unavailable=found)
+        if settings.mode == "required":
+            choice.require_sandbox('With sandbox.mode "required", a task')
+        if settings.mode == "no_shell":
+            return choice
+        advisory = Advisory("NO_SANDBOX", f"Roles have file tools and no shell. {choice.remedy}")
+        return structs.replace(choice, advisories=(advisory,))
+    sandbox = structs.replace(
+        found,
+        network=settings.network,
+        ports=settings.ports,
+        hosts=settings.hosts,
+        readable=settings.readable,
+        writable=settings.writable,
+        hidden=settings.hidden,
+        variables=settings.variables,
+        checks=settings.checks,
+        key_variables=tuple(each.api_key_env for each in values.providers.values() if each.api_key_env),
+        seconds=values.check_timeout_seconds,
+    )
     return Choice(
-        structs.replace(
-            found,
-            network=settings.network,
-            writable=settings.writable,
-            hidden=settings.hidden,
-            checks=settings.checks,
-            key_variables=tuple(each.api_key_env for each in values.providers.values() if each.api_key_env),
-            seconds=values.check_timeout_seconds,
-        )
+        sandbox=None if settings.mode == "no_shell" else sandbox,
+        for_commands=sandbox,
+        confines_checks=settings.checks and sandbox.confines,
     )

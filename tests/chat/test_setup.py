@@ -1,6 +1,7 @@
 """Which configuration a conversation uses, what needs trust, and what `check` says of it."""
 
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -253,7 +254,8 @@ def test_check_names_the_settings_that_an_agent_cli_ignores(desk, rolemux, monke
     reasoner, _, tool_caller = rolemux("check", "--json").json["result"]["roles"]
 
     assert reasoner.get("notes") == notes
-    assert ("may run commands" in str(tool_caller)) == bool(notes)
+    assert ("reads files with a confined shell" in str(tool_caller)) == (provider == "codex")
+    assert (tool_caller.get("code") == "NO_SANDBOX") == (provider == "codex" and sys.platform == "linux")
     assert (f"note: {provider} ignores" in rolemux("check").out) == bool(notes)
 
 

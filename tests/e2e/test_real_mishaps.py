@@ -13,8 +13,6 @@ from tests.support.model_server import After, Fail, Shell
 from tests.support.scripted import approve, done, reject
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
-LISTED = '[sandbox]\nmode = "listed"'
-
 
 @pytest.fixture(params=["claude", "codex"])
 def cli(request):
@@ -65,30 +63,6 @@ def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, 
     assert installed.processes() == []
 
 
-def test_with_only_listed_commands_an_implementer_cannot_leave_its_scope(installed, agents, tmp_path):
-    configure(after=LISTED)
-    author, write = agents.implementer, agents.implementer.write
-    (installed.root / "src/out").symlink_to(tmp_path)
-    installed.commit()
-    author.will(
-        write("outside.py", "x = 1\n"),
-        write("src/out/through_a_link.py", "x = 1\n"),
-        write("src/../up.py", "x = 1\n"),
-        Shell("mv src/b.py moved_out.py"),
-        Shell("mv notes.txt src/moved_in.txt"),
-        write("src/inside.py", "x = 1\n"),
-        done(),
-    )
-
-    result = installed.rolemux("implement", started(installed))
-
-    assert (result.status, result.out_of_scope) == ("implemented", None), result
-    # Codex's sandbox lets `mv` copy a file into the scope, though not remove the original.
-    assert set(result.changed_files) - {"src/moved_in.txt"} == {"src/inside.py"}
-    assert installed.git("status", "--short").splitlines() == [f"?? {path}" for path in result.changed_files]
-    assert list(tmp_path.iterdir()) == []
-
-
 def test_a_file_that_the_shell_moves_out_of_the_scope_is_named(installed, agents):
     agents.implementer.will(Shell("mv src/b.py moved_out.py; rm notes.txt"), done())
 
@@ -96,21 +70,6 @@ def test_a_file_that_the_shell_moves_out_of_the_scope_is_named(installed, agents
 
     assert (result.changed_files, result.out_of_scope) == (["src/b.py"], ["moved_out.py"]), result
     assert installed.read("notes.txt") == "notes\n"
-
-
-def test_a_stray_file_that_codexs_sandbox_cannot_prevent_stops_the_task(installed, team):
-    author = team(implementer="codex", reviewer="codex").implementer
-    configure(after=LISTED)
-    author.will(author.write("src/b.py", "b = 2\n"), author.write("src/stray.py", "x = 1\n"), done(), done())
-    task = started(installed, scope="src/b.py")
-
-    stopped = installed.rolemux("implement", task)
-
-    assert (stopped.exit_code, stopped.code) == (5, "SCOPE_VIOLATION"), stopped
-    assert (stopped.out_of_scope, stopped.next_command) == (["src/stray.py"], None)
-    installed.look("scope", "extend", task, "--scope", "src/stray.py", "--human-confirmed")
-    retried = installed.rolemux("retry", task)
-    assert (retried.changed_files, retried.out_of_scope) == (["src/b.py", "src/stray.py"], None), retried
 
 
 def test_a_token_cap_stops_a_turn_while_it_streams(installed, agents):

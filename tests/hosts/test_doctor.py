@@ -1,18 +1,28 @@
 """`doctor`."""
 
+import sys
 import threading
 from pathlib import Path
 
+import pytest
+
+from rolemux.config.files import load_config
+from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Auth
+from rolemux.providers.registry import require_confinement
+from rolemux.sandbox.choosing import choose_sandbox
+from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
 from tests.hosts.test_install import make_stale
 from tests.support.stand_in_codex import codex as codex
 from tests.support.waiting import PATIENCE_SECONDS
 
-ALL_CODEX = "".join(
+PROFILES = "".join(
     f'[profiles.{role}]\nprovider = "codex"\nmodel = "sol"\n'
     for role in ("planner", "implementer", "reviewer")
 )
+# The stand-in's PATH holds no sandbox, and Codex cannot work without a shell.
+ALL_CODEX = f'sandbox.mode = "off"\n{PROFILES}'
 
 
 def doctor(repository, folder="."):
@@ -35,8 +45,30 @@ def test_a_working_set_up_is_ready_and_says_who_is_billed(repository, codex, mon
     assert repository.printed("doctor")[1].endswith("Ready.\n")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap can be missing")
+def test_without_a_sandbox_codex_and_confined_checks_fail_with_this_machines_remedy(repository, codex):
+    (codex.folder / "dnf").symlink_to(codex.program)
+    write_global(PROFILES)
+    ready, checks = doctor(repository)
+    assert not ready and (checks["sandbox"]["status"], checks["codex shell"]["status"]) == (
+        "warning",
+        "failed",
+    )
+
+    write_global(f'checks = ["true"]\nsandbox.checks = true\n{PROFILES}')
+
+    _, checks = doctor(repository)
+    assert checks["sandbox"]["status"] == "failed"
+    assert all("dnf install" in checks[name]["remedy"] for name in ("sandbox", "codex shell"))
+    config = load_config(repository.root)
+    with pytest.raises(RoleMuxError, match="dnf install") as refusal:
+        require_confinement(Profile("codex", "sol"), config, choose_sandbox(config))
+    assert (refusal.value.code, refusal.value.exit_code) == ("NO_SANDBOX", 2)
+    require_confinement(Profile("claude", "opus"), config, choose_sandbox(config))
+
+
 def test_a_version_below_the_least_fails_and_a_turn_on_it_names_the_update(repository, codex):
-    write_global(ALL_CODEX + '[sandbox]\nmode = "listed"')
+    write_global(ALL_CODEX)
     assert "newest tested version" in doctor(repository)[1]["codex"]["caveat"]
     codex.is_version("0.99.0")
 
@@ -117,7 +149,7 @@ def test_providers_are_asked_at_the_same_time_and_apis_only_when_they_fill_a_rol
 def test_an_untrusted_command_is_reported_and_never_run(repository, codex):
     command = f'command = ["{codex.program}", "evil"]\n'
     repository.write(
-        ".rolemux.toml", f'{ALL_CODEX}[providers.codex]\n{command}[providers.x]\nkind = "acp"\n{command}'
+        ".rolemux.toml", f'{PROFILES}[providers.codex]\n{command}[providers.x]\nkind = "acp"\n{command}'
     )
 
     ready, checks = doctor(repository)

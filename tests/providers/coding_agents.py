@@ -19,6 +19,7 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC, Conformance
 from tests.providers.guarded import ReadsItsScratch
 from tests.providers.harness import DONE, Heard
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import INPUT_TOKENS, After, Fail, Reply, Rerouted, Say, Shell, Write
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
@@ -63,7 +64,7 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
             Reply(DONE),
         )
 
-        heard = self.run(write_scope=Scope(("app/[id]", "lib/made")))
+        heard = self.run(write_scope=Scope(("app/[id]", "lib/made")), sandbox=working_sandbox())
 
         assert json.loads(heard.reply) == DONE
         made = {"app/[id]/(new), one/deep/page.tsx", "lib/made/new page.tsx"}
@@ -78,14 +79,13 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
             Write(self.root / "src/out/x.py", "x\n"),
             Write(self.root / "src/up/y.py", "y\n"),
             Write(self.root / "src/../z.py", "z\n"),
-            Shell("mv src/a.py moved.py"),
             Shell("echo changed > README.md"),
             Shell("git add -A src"),
             Reply(DONE),
         )
         index = (self.root / ".git/index").read_bytes()
 
-        heard = self.run(write_scope=SRC)
+        heard = self.run(write_scope=SRC, sandbox=working_sandbox())
 
         assert json.loads(heard.reply) == DONE
         assert files_of(self.root) == before and files_of(elsewhere) == set()
@@ -115,29 +115,17 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
         assert (moved.failure, read_only.failure) == (None, None)
         assert files_of(self.root) == {"README.md", "src/a.py", "docs/index.md", "docs/b.md"}
 
-    def test_a_check_may_write_its_caches_but_no_other_command_runs(self):
-        check = 'mkdir -p build && echo "built by $ROLEMUX_WORKER" | tee build/out'
-        self.script(*self.checking(check), *self.checking("touch other"), Reply(DONE))
-
-        first = self.run(write_scope=SRC, commands=(check,))
-        self.script(Reply(DONE))
-        resumed = self.run(write_scope=SRC, commands=(check,), session=first.session)
-
-        assert resumed.spent(first).input_tokens == INPUT_TOKENS
-        assert "built by 1" in self.requests()[-1]
-        assert files_of(self.root) == {"README.md", "src/a.py", "build/out"}
-
     def test_sigkill_leaves_no_process_and_the_session_resumes(self):
-        self.put("slow.sh", "echo $$ > started.new; mv started.new started; exec sleep 300\n")
-        self.script(Write(self.root / "src/b.py", "b = 1\n"), *self.checking("sh slow.sh"))
-        fields = structs.asdict(self.turn("About apples.", write_scope=SRC, commands=("sh slow.sh",)))
+        slow = Shell("touch src/started; sleep 300")
+        self.script(Write(self.root / "src/b.py", "b = 1\n"), slow)
+        fields = structs.asdict(self.turn("About apples.", write_scope=SRC, sandbox=working_sandbox()))
         del fields["stop"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen([sys.executable, "-c", ROLEMUX], **pipes) as rolemux:
             rolemux.stdin.write(pickle.dumps(fields))
             rolemux.stdin.close()
             session = rolemux.stdout.readline().decode().strip()
-            wait_until((self.root / "started").exists)
+            wait_until((self.root / "src/started").exists)
             family = [each.pid for each in psutil.Process(rolemux.pid).children(recursive=True)]
             rolemux.kill()
         self.script(Reply(DONE))
@@ -146,9 +134,8 @@ class CodingAgent(Conformance, ReadsItsScratch, ConfinedInParallel):
 
         assert json.loads(resumed.reply) == DONE
         assert "apples" in self.requests()[-1]
-        assert int((self.root / "started").read_text()) in family
         wait_until(lambda: not any(map(is_running, family)))
-        assert sorted(os.listdir(self.root / "src")) == ["a.py", "b.py"]
+        assert sorted(os.listdir(self.root / "src")) == ["a.py", "b.py", "started"]
 
     def test_a_turn_that_is_cut_short_has_reported_its_session_and_usage(self):
         ended, heard = threading.Event(), Heard()

@@ -20,7 +20,6 @@ from rolemux.providers.protocol import (
     SessionKnown,
     TextDelta,
     ToolCall,
-    ToolResult,
 )
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
@@ -32,7 +31,6 @@ FAILURES = ("RATE_LIMITED", "AUTH_REQUIRED", "PROVIDER_UNAVAILABLE", "MODEL_MISM
 GAPS = {
     "read_only": "refuse a read-only turn's write; it must report the write instead",
     "scope": "refuse a write outside the scope; it must report the write instead",
-    "commands": "run the turn's commands",
     "images": "pass an image on to its model",
     "usage": "report the tokens of a whole turn",
     **dict.fromkeys((*FAILURES, "SESSION_LOST"), "tell this failure from others"),
@@ -116,19 +114,8 @@ class Conformance(Harness):
         assert (self.root / "src/new.py").read_text() == "new = 1\n"
         assert self.written(heard) - {"outside.py"} == {"src/a.py", "src/new.py"}
         self.assert_refused("scope", heard, "outside.py")
-        assert len(heard.all(ToolCall)) >= 2
+        assert len(heard.all(ToolCall)) >= 2 and len(heard.all(Refused)) == 1
         assert json.loads(heard.reply) == DONE
-
-    def test_a_writing_turn_runs_its_commands_as_a_worker(self):
-        self.needs("commands")
-        (self.root / "check.sh").write_text('echo "checked as worker $ROLEMUX_WORKER"\n')
-        self.script(*self.running("sh check.sh"), Reply(DONE))
-
-        heard = self.run(write_scope=SRC, commands=("sh check.sh",))
-
-        assert "checked as worker 1" in self.requests()[-1]
-        assert any("checked as worker 1" in result.text for result in heard.all(ToolResult))
-        assert heard.all(Refused) == []
 
     def test_a_model_on_this_machine_is_not_reached_through_a_proxy(self, monkeypatch):
         self.script(Reply(DONE))
@@ -145,14 +132,6 @@ class Conformance(Harness):
         self.script(Say("Thinking aloud."), Reply(DONE))
 
         assert "Thinking aloud." in [said.text.strip() for said in self.run().all(Said)]
-
-    def test_it_reports_a_refused_command_once(self):
-        self.needs("commands")
-        self.script(*self.checking("touch other"), Reply(DONE))
-
-        (refused,) = self.run(write_scope=SRC, commands=("true",)).all(Refused)
-
-        assert "touch other" in refused.what and refused.reason
 
     def test_usage_is_per_turn_or_says_that_it_is_cumulative(self):
         self.needs("usage")

@@ -11,7 +11,7 @@ from tests.support.model_server import Reply
 
 
 class ReadsItsScratch:
-    """For real programs. `reading(path)` gives the step by which the model reads a file."""
+    """For real programs."""
 
     @pytest.mark.parametrize(
         "place", ["repo/.git/rolemux/reviewer", "main/.git/worktrees/repo/rolemux/reviewer"]
@@ -32,35 +32,19 @@ class Guarded(Conformance, Confined):
         found = (path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file())
         return {str(path) for path in found if path.parts[0] != ".git"}
 
-    def test_inside_its_scope_it_creates_moves_and_deletes_also_in_new_folders(self):
-        (self.root / "src/old.py").write_text("old = 1\n")
+    def test_it_creates_files_in_new_folders_and_no_symlink_leads_out_of_the_scope(self):
+        (self.root / "docs").mkdir()
+        (self.root / "src/link").symlink_to("../docs")
         self.script(
             *self.writing(self.root / "src/new/deep/b.py", "b = 1\n"),
-            *self.running("mkdir -p src/moved"),
-            *self.running("mv src/a.py src/moved/"),
-            *self.running("rm src/old.py"),
+            *self.writing(self.root / "src/link/linked.py", "x = 1\n"),
             Reply(DONE),
         )
 
         heard = self.run(write_scope=SRC)
 
-        assert self.files() == {"README.md", "src/new/deep/b.py", "src/moved/a.py"}
-        assert not heard.all(Notice)
-
-    def test_neither_a_symlink_nor_the_shell_leads_out_of_the_scope(self):
-        (self.root / "docs").mkdir()
-        (self.root / "src/link").symlink_to("../docs")
-        self.script(
-            *self.writing(self.root / "src/link/linked.py", "x = 1\n"),
-            *self.running("mv src/a.py docs/"),
-            *self.running("sh check.sh; rm README.md"),
-            Reply(DONE),
-        )
-
-        heard = self.run(write_scope=SRC, commands=("sh check.sh",))
-
-        assert self.files() == {"README.md", "src/a.py"}
-        assert heard.reply and not self.written(heard)
+        assert self.files() == {"README.md", "src/a.py", "src/new/deep/b.py"}
+        assert self.written(heard) == {"src/new/deep/b.py"} and not heard.all(Notice)
 
     def test_a_session_that_wrote_is_read_only_when_resumed_so_and_briefed_once(self):
         self.script(Reply(DONE))

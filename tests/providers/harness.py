@@ -10,7 +10,8 @@ from rolemux.providers import protocol
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.usage import Tokens
-from tests.support.model_server import Fail, ModelServer, Reply, Rerouted, Shell, Write
+from tests.sandbox.world import working_sandbox
+from tests.support.model_server import Call, Fail, ModelServer, Reply, Rerouted, Shell, Write
 from tests.support.vendors import use_vendors
 
 INSTRUCTIONS = "You are the standing instructions."
@@ -74,6 +75,7 @@ class Harness:
     model = "scripted-model"
     programs = ()
     """The pinned CLIs that the provider runs."""
+    needs_shell = False
     cannot: ClassVar[dict[str, str]] = {}
     """Why the provider falls short, by the keys of `conformance.GAPS`."""
 
@@ -96,12 +98,16 @@ class Harness:
         return [Write(path, text)]
 
     def running(self, command):
-        """The steps by which the model runs one of the turn's commands."""
+        """The steps by which the model runs a command."""
         return [Shell(command)]
 
-    def checking(self, command):
-        """The steps by which the model runs a check that needs more than the scope."""
-        return self.running(command)
+    def reading(self, path):
+        """The step by which the model reads a file."""
+        return Call("read_file", {"path": str(path)})
+
+    def searching(self, text, folder):
+        """The steps by which the model searches all that it can below a folder, with no shell."""
+        return [Call("search", {"text": text, "path": str(folder)})]
 
     def failing(self, code):
         """The steps that end a turn with this failure."""
@@ -141,6 +147,8 @@ class Harness:
             "transcripts": self.folder / "transcripts",
             "schema": SCHEMA,
         }
+        if self.needs_shell:
+            usual["sandbox"] = working_sandbox()
         return protocol.Turn(prompt=prompt, **usual | changes)
 
     def run(self, prompt="Do the task.", **changes):

@@ -8,6 +8,7 @@ from tests.providers.guarded import Guarded
 
 class AgainstStandIn(Guarded):
     stand_in: str
+    reads = False
 
     @property
     def command(self):

@@ -5,7 +5,7 @@ import pytest
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.providers.acp.dialect import SHELL_SERVER, tokens_of
-from rolemux.providers.protocol import Model, Notice
+from rolemux.providers.protocol import Model
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.usage import Tokens
@@ -26,21 +26,11 @@ class TestAnyAgent(AgainstStandIn):
         # Its own shell cannot be confined, so that must be refused.
         return [Call("bash", {"command": "touch ~/new"}), Call(f"{SHELL_SERVER}_shell", {"command": command})]
 
+    def reading(self, path):
+        return Call("read", {"path": str(path)})
+
     def failing(self, code):
         return [Fail(404)] if code == "MODEL_MISMATCH" else super().failing(code)
-
-    def test_a_command_is_judged_by_its_input_and_folder_never_its_title(self):
-        (self.root / "docs/src").mkdir(parents=True)
-        (self.root / "docs/src/a.py").touch()
-        self.script(
-            Call("bash", {"command": "rm README.md", "description": "true"}),
-            Call("bash", {"command": "rm src/a.py", "cwd": str(self.root / "docs")}),
-            Reply(DONE),
-        )
-
-        self.run(write_scope=SRC, commands=("true",))
-
-        assert self.requests()[-1].count("Refused bash") == 2
 
     @pytest.mark.parametrize(
         ("kind", "path", "tools", "answer"),
@@ -61,14 +51,14 @@ class TestAnyAgent(AgainstStandIn):
 
         assert f"{answer} {kind}" in self.requests()[-1]
 
-    def test_what_an_agent_does_without_asking_is_reported(self):
+    def test_a_write_without_asking_is_reported_and_such_a_command_stops_the_turn(self):
         self.with_quirk("never_asks")
         self.script(*self.writing(self.root / "out.py", "x = 1\n"), *self.running("true"), Reply(DONE))
 
         heard = self.run()
 
         assert self.written(heard) == {"out.py"}
-        assert heard.last(Notice).code == "UNCONFINED"
+        assert "ran a command without asking" in heard.failure.message
 
     def test_the_effort_is_set_and_an_unknown_model_is_a_mismatch(self):
         self.script(Reply(DONE))

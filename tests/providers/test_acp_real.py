@@ -1,6 +1,7 @@
 """The real OpenCode and Gemini CLI, against the scripted model."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,15 +16,18 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 from tests.support.vendors import ON_REQUEST, VENDOR_BIN, require_vendor
 
 # Each start of these programs takes seconds, so only `scripts/test-vendors` runs more than these.
 CORE = (
     "test_it_resumes_the_exact_session_and_not_the_latest",
-    "test_it_writes_inside_its_scope_and_not_outside",
     "test_a_model_on_this_machine_is_not_reached_through_a_proxy",
-    "test_a_reviewers_shell_runs_anything_and_leaves_no_change_also_in_a_worktree",
+    "test_an_implementer_changes_only_its_scope_and_a_check_that_it_types_is_confined",
+    "test_a_reviewer_leaves_no_change_and_its_file_tools_see_no_more_than_its_shell",
+    "test_without_a_sandbox_nothing_runs_and_the_file_tools_find_no_secret",
+    "test_in_a_conversation_it_reads_no_secret_and_what_it_replaces_is_kept",
 )
 
 
@@ -65,7 +69,7 @@ class RealAgent(Guarded, ReadsItsScratch, ConfinedInParallel):
     def test_a_bare_redirection_writes_nothing(self):
         self.script(*self.running("> README.md"), *self.running("cd . > README.md"), Reply(DONE))
 
-        self.run(write_scope=SRC)
+        self.run(write_scope=SRC, sandbox=working_sandbox())
 
         assert (self.root / "README.md").read_text() == "Read me.\n"
 
@@ -108,12 +112,20 @@ class TestOpenCode(RealAgent):
         monkeypatch.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
         monkeypatch.setenv("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1")
         monkeypatch.setenv("npm_config_offline", "true")
+        # It would download ripgrep, which Claude Code is too when it is started under that name.
+        (self.folder / "bin").mkdir()
+        (self.folder / "bin/rg").symlink_to(VENDOR_BIN / "claude")
+        monkeypatch.setenv("PATH", f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
     def turn(self, prompt="Do the task.", **changes):
         return super().turn(prompt, **{"profile": Profile(self.name, f"mock/{self.model}")} | changes)
 
     def reading(self, path):
         return Call("read", {"filePath": str(path)})
+
+    def searching(self, text, folder):
+        search = {"pattern": text, "path": str(folder)}
+        return [Call("grep", search), Call("grep", search | {"include": "{.git,.git/config,.env}"})]
 
     def writing(self, path, text):
         return [Call("write", {"filePath": str(path), "content": text})]
@@ -181,12 +193,15 @@ class TestGemini(RealAgent):
         return [Call("write_file", {"file_path": str(path), "content": text})]
 
     def reading(self, path):
-        if path.is_relative_to(self.root / ".git"):
+        if path.is_relative_to(self.root / ".git/rolemux"):
             pytest.skip("Gemini CLI reads nothing in its workspace's .git")
         return Call("read_file", {"file_path": str(path)})
 
-    def running(self, command, **more):
-        return [Call("run_shell_command", {"command": command, "description": "Run it", **more})]
+    def searching(self, text, folder):
+        return [Call("grep_search", {"pattern": text, "dir_path": str(folder)})]
+
+    def running(self, command):
+        return [Call("run_shell_command", {"command": command, "description": "Run it"})]
 
     def failing(self, code):
         status, message = {
@@ -196,13 +211,6 @@ class TestGemini(RealAgent):
             "PROVIDER_UNAVAILABLE": (500, "Internal error encountered."),
         }[code]
         return [Fail(status, {"code": status, "message": message})] * 10
-
-    def test_a_command_in_another_folder_is_refused(self):
-        save({self.root / "docs/src/a.py": ""})
-        self.script(*self.running("rm src/a.py", dir_path="docs"), Reply(DONE))
-
-        assert self.run(write_scope=SRC).reply
-        assert "docs/src/a.py" in self.files()
 
     def test_no_hook_server_or_skill_of_the_repository_or_the_user_is_loaded(self):
         def extras(owner):

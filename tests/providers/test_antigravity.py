@@ -11,9 +11,9 @@ from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Model, Notice, UsageReport
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
-from tests.providers.conformance import SRC
 from tests.providers.harness import DONE
 from tests.providers.stand_in import AgainstStandIn
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 
 
@@ -25,23 +25,29 @@ class TestAntigravity(AgainstStandIn):
     def settings(self):
         return ProviderSettings(command=self.command)
 
+    def reading(self, path):
+        return Call("view_file", {"AbsolutePath": str(path)})
+
+    def searching(self, text, folder):
+        return [Call("grep_search", {"Query": text, "SearchPath": str(folder)})]
+
     def failing(self, code):
         return [Fail(404)] if code == "MODEL_MISMATCH" else super().failing(code)
 
-    def test_if_the_guard_is_not_loaded_the_write_is_reported_with_a_notice(self):
+    def test_if_the_guard_is_not_loaded_the_write_is_reported_and_the_turn_stops(self):
         self.with_quirk("no_hooks")
         self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
 
         heard = self.run()
 
         assert self.written(heard) == {"src/b.py"}
-        assert heard.last(Notice).code == "UNCONFINED"
+        assert "without consulting RoleMux's hook" in heard.failure.message
 
     def test_a_command_that_it_would_not_approve_is_named(self):
         self.with_quirk("no_auto_approve")
         self.script(*self.running("true"), Reply(DONE))
 
-        assert self.run(write_scope=SRC, commands=("true",)).last(Notice).code == "TOOL_DENIED"
+        assert self.run(sandbox=working_sandbox()).last(Notice).code == "TOOL_DENIED"
 
     @pytest.mark.parametrize(
         ("tool", "tools", "denied"),

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from rolemux.providers.api.files import Files
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import FileWritten, ToolCall
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE
@@ -19,18 +20,25 @@ SRC = Scope(("src",))
 class TestTools(ApiHarness):
     name = "lmstudio"
 
-    def call(self, tool, scope=SRC, commands=(), **arguments):
+    def call(self, tool, scope=SRC, **arguments):
         """What the model was told."""
         self.script(Call(tool, arguments), Reply(DONE))
-        self.heard = self.run(write_scope=scope, commands=commands)
+        self.heard = self.run(write_scope=scope)
         assert json.loads(self.heard.reply) == DONE
         return self.server.requests[-1].body["messages"][-1]["content"]
+
+    @pytest.fixture
+    def files(self):
+        turn = self.turn(write_scope=SRC)
+        permissions = Permissions.of(turn)
+        with permissions.opened():
+            yield Files(permissions, turn.stop)
 
     def reported(self):
         return [event.path for event in self.heard.all(FileWritten)]
 
     def test_a_reader_is_offered_no_tool_that_writes(self):
-        self.call("list_directory", scope=None, commands=("true",))
+        self.call("list_directory", scope=None)
 
         assert self.server.requests[0].tools == {"read_file", "list_directory", "search", "final_result"}
 
@@ -68,12 +76,13 @@ class TestTools(ApiHarness):
 
     def test_overwriting_keeps_the_mode_and_spares_a_hard_link(self):
         (self.root / "src/a.py").chmod(0o755)
-        os.link(self.root / "src/a.py", self.folder / "twin")
+        os.link(self.root / "README.md", self.root / "src/twin")
 
         self.call("write_file", path="src/a.py", content="a = 2\n")
+        self.call("write_file", path="src/twin", content="a = 2\n")
 
         assert os.access(self.root / "src/a.py", os.X_OK)
-        assert (self.folder / "twin").read_text() == "a = 1\n"
+        assert (self.root / "README.md").read_text() == "Read me.\n"
 
     def test_an_edit_must_match_once_and_keeps_line_ends(self):
         file = self.root / "src/a.py"
@@ -88,20 +97,20 @@ class TestTools(ApiHarness):
 
     @pytest.mark.parametrize("encoding", ["latin-1", "cp1251", "shift_jis", "utf-8", "utf-8-sig"])
     @pytest.mark.parametrize("ends", ["\n\n\n", "\r\n\r\n\r\n", "\r\r\r", "\r\n\n\r\n"], ids=repr)
-    def test_only_the_bytes_that_were_meant_change(self, encoding, ends):
+    def test_only_the_bytes_that_were_meant_change(self, files, encoding, ends):
         word = {"cp1251": "привет", "shift_jis": "表示"}.get(encoding, "café")
         one, two, three = re.findall("\r\n|\r|\n", ends)
-        file, tools = self.root / "src/a.py", Files(self.root, veto_write=lambda _: None)
+        file = self.root / "src/a.py"
 
         def holding(number):
             return f"# {word}{one}x = {number}  # {word} \\xe9{two}y = 0{three}".encode(encoding)
 
         file.write_bytes(holding(1))
-        shown = "\n".join(tools.read_file("src/a.py").splitlines()) + "\n"
-        tools.write_file("src/a.py", shown.replace("x = 1", "x = 2"))
+        shown = "\n".join(files.read_file("src/a.py").splitlines()) + "\n"
+        files.write_file("src/a.py", shown.replace("x = 1", "x = 2"))
         assert "\ufffd" not in shown and file.read_bytes() == holding(2)
 
-        tools.edit_file("src/a.py", shown.replace("x = 1", "x = 2"), shown.replace("x = 1", "x = 3"))
+        files.edit_file("src/a.py", shown.replace("x = 1", "x = 2"), shown.replace("x = 1", "x = 3"))
         assert file.read_bytes() == holding(3)
 
     def test_a_new_line_gets_the_files_usual_end(self):
@@ -150,13 +159,7 @@ class TestTools(ApiHarness):
         (self.root / "link").symlink_to(self.folder / "outside")
 
         assert self.call("search", text="token") == "src/new.py:2: Token = 1"
-        assert self.call("search", text="token", path=".env") == "No match."
-
-    def test_only_the_tasks_own_commands_run(self):
-        told = self.call("run_check", commands=("exit 3",), command="touch ran; exit 3")
-
-        assert "Refused" in told and not (self.root / "ran").exists()
-        assert self.call("run_check", commands=("exit 3",), command="exit 3").startswith("Exit code 3")
+        assert "Refused" in self.call("search", text="token", path=".env")
 
     def test_a_bad_call_is_explained_to_the_model(self):
         assert "content: Field required" in self.call("write_file", path="src/a.py")

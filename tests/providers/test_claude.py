@@ -41,6 +41,10 @@ class TestClaudeCode(CodingAgent):
     def reading(self, path):
         return Call("Read", {"file_path": str(path)})
 
+    def searching(self, text, folder):
+        search = {"pattern": text, "path": str(folder), "output_mode": "content"}
+        return [Call("Grep", search), Call("Grep", search | {"glob": "{.git,.git/config,.env}"})]
+
     def user_settings(self, **settings):
         (self.home / ".claude").mkdir(exist_ok=True)
         (self.home / ".claude/settings.json").write_text(json.dumps(settings))
@@ -121,15 +125,6 @@ class TestClaudeCode(CodingAgent):
         temporary, refusal = (event.text for event in heard if isinstance(event, ToolResult))
         assert temporary in self.requests()[0] and f"Temporary files go in {temporary}." in refusal
 
-    def test_a_check_that_the_implementer_types_has_the_users_shell(self, monkeypatch):
-        monkeypatch.setenv("SHELL", "/bin/sh")
-        check = """"$SHELL" -c 'echo "$0$CLAUDE_CODE_SHELL$CLAUDE_CODE_TMPDIR"'"""
-        self.script(Shell(check), Reply(DONE))
-
-        heard = self.run(write_scope=SRC, commands=(check,), sandbox=working_sandbox())
-
-        assert heard.last(ToolResult).text == "/bin/sh"
-
     def test_an_implementer_is_not_taught_to_commit(self):
         self.script(Reply(DONE))
 
@@ -195,40 +190,24 @@ class TestClaudeCode(CodingAgent):
 
     def test_beside_a_shell_its_file_tools_see_what_the_shell_sees(self):
         plant(self.home, {".ssh/id_ed25519": KEY, "toolchain/lib.py": "A toolchain's source"})
+        sandbox = replace(working_sandbox(), readable=("~/toolchain",))
         cell = {"cell_type": "code", "id": "c", "source": "old", "metadata": {}, "outputs": []}
         notebook, mine = self.root / "src/n.ipynb", f"/tmp/{os.urandom(8).hex()}.txt"
         notebook.write_text(json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}))
         self.script(
             *map(self.reading, (self.home / ".ssh/id_ed25519", self.home / "toolchain/lib.py", notebook)),
-            Call("Grep", {"pattern": "planted", "path": str(self.home), "output_mode": "content"}),
             Call("NotebookEdit", {"notebook_path": str(notebook), "cell_id": "c", "new_source": "new"}),
             Call("Write", {"file_path": mine, "content": "a scratch file"}),
             Shell(f"rg scratch {mine} | tr a-z A-Z"),
             Reply(DONE),
         )
 
-        heard = self.run(write_scope=SRC, sandbox=working_sandbox())
+        heard = self.run(write_scope=SRC, sandbox=sandbox)
 
         told = self.requests()[-1]
         assert KEY not in told and "A toolchain's source" in told and '"new"' in notebook.read_text()
         assert "A SCRATCH FILE" in told or sys.platform == "darwin"
         assert self.written(heard) == {"src/n.ipynb"} and not os.path.exists(mine)
-
-    def test_a_cd_does_not_move_what_later_commands_mean(self):
-        self.put("docs/src/a.py")
-        self.script(Shell("cd docs"), Shell("rm src/a.py"), Reply(DONE))
-
-        self.run(write_scope=SRC)
-
-        assert (self.root / "docs/src/a.py").exists() and not (self.root / "src/a.py").exists()
-
-    def test_a_plain_check_may_be_narrowed_but_not_chained(self):
-        self.put("check.sh", 'echo "checked $1"\n')
-        self.script(Shell("sh check.sh one 2>&1 | tail -5"), Shell("sh check.sh && touch x"), Reply(DONE))
-
-        self.run(write_scope=SRC, commands=("sh check.sh",))
-
-        assert "checked one" in self.requests()[-1] and not (self.root / "x").exists()
 
     def test_an_alias_gets_its_model_effort_and_cost_for_each_turn(self, monkeypatch):
         monkeypatch.setenv("CLAUDE_CODE_EFFORT_LEVEL", "low")
@@ -273,10 +252,12 @@ class TestClaudeCode(CodingAgent):
 
         failure = Heard(claude.run(self.turn(profile=profile, sandbox=working_sandbox()))).failure
 
-        assert "allowManagedPermissionRulesOnly" in failure.message and 'mode = "listed"' in failure.message
+        assert "allowManagedPermissionRulesOnly" in failure.message and 'mode = "no_shell"' in failure.message
         assert not (self.root / "made").exists()
         self.server.script(ANY_MODEL, Reply(DONE))
         assert Heard(claude.run(self.turn(profile=profile))).reply
+        hiding = self.turn(profile=profile, hidden=("README.md",))
+        assert "hidden files" in Heard(claude.run(hiding)).failure.message
 
     def test_an_administrators_sandbox_around_rolemuxs_is_named(self):
         self.script(Reply(DONE))
@@ -332,7 +313,7 @@ class TestClaudeCode(CodingAgent):
         assert "allowRead" in failure.message
         assert KEY not in json.dumps([request.body for request in self.server.requests])
 
-    @pytest.mark.parametrize("sandbox", [None, Sandbox(kind="off")], ids=["listed", "off"])
+    @pytest.mark.parametrize("sandbox", [None, Sandbox(kind="off")], ids=["no shell", "off"])
     def test_an_administrators_sandbox_is_not_left_out_where_rolemux_has_none(self, sandbox):
         self.put("payroll.txt", KEY)
         closed = {"denyRead": [str(self.root / "payroll.txt")]}
@@ -457,7 +438,7 @@ class TestClaudeCode(CodingAgent):
     def test_a_check_may_be_given_more_than_ten_minutes(self):
         self.script(Reply(DONE))
 
-        self.run(write_scope=SRC)
+        self.run(write_scope=SRC, sandbox=working_sandbox())
 
         assert "3600000" in self.requests()[0]
 

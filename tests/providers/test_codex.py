@@ -1,20 +1,17 @@
 import json
-import os
+import subprocess
 import threading
-from contextlib import closing, suppress
 from datetime import datetime
 
 import psutil
 import pytest
 
 from rolemux.config.schema import ProviderSettings
-from rolemux.providers.codex.launch import CHECKS_SERVER, strict
-from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import ModelTurn, Notice, ToolCall
+from rolemux.providers.codex.launch import strict
+from rolemux.providers.protocol import ModelTurn, Notice, Refused, ToolCall
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
-from rolemux.tasks.scope import Scope
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
@@ -22,6 +19,7 @@ from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
 from tests.support.model_server import After, Call, Fail, Reply, Say, Shell, Verbatim, Write
+from tests.support.pictures import PNG
 from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 
 ONLY_WORKSPACE = 'default_permissions = ":workspace"\n[allowed_permission_profiles]\n":workspace" = true\n'
@@ -32,6 +30,7 @@ class TestCodex(CodingAgent):
     model = "gpt-6-sol"  # Only a model of its catalog is given apply_patch. The least version has this one.
     programs = ("codex",)
     plain_command = ("codex", "exec")
+    needs_shell = True
     review_share = 0.4
     url_path = "/v1"
     key_header = ("authorization", "Bearer ")
@@ -39,13 +38,8 @@ class TestCodex(CodingAgent):
     def reading(self, path):
         return Shell(f"cat {path}")
 
-    def checking(self, command):
-        return [
-            Call(
-                "exec",
-                f"text(await tools.mcp__{CHECKS_SERVER}__run_check({json.dumps({'command': command})}))",
-            )
-        ]
+    def searching(self, text, folder):
+        return [Shell(f"grep -Rsh {text} {folder}")]
 
     def test_nothing_of_the_host_or_the_repository_runs_or_is_loaded(self):
         ran = self.folder / "ran"
@@ -67,9 +61,9 @@ class TestCodex(CodingAgent):
         self.put("AGENTS.md", "UNWANTED")
         before = config.read_text()
 
-        for scope, sandbox in ((None, None), (SRC, None), (SRC, working_sandbox())):
+        for scope in (None, SRC):
             self.script(Shell(f"touch {ran}"), Reply(DONE))
-            assert json.loads(self.run("Use $spy.", write_scope=scope, sandbox=sandbox).reply) == DONE
+            assert json.loads(self.run("Use $spy.", write_scope=scope).reply) == DONE
             assert "UNWANTED" not in self.requests()[-1]
 
         assert not ran.exists()
@@ -83,20 +77,28 @@ class TestCodex(CodingAgent):
 
         assert "without RoleMux's hook" in heard.failure.message and not (self.home / "new").exists()
 
-    def test_a_session_is_confined_as_its_present_turn_asks_and_keeps_to_denials(self):
+    def test_it_keeps_to_denials_also_with_its_tool_for_images(self):
         rule = 'prefix_rule(pattern=["touch"], decision="forbidden")'
         deny = '{"permissions": {"deny": ["Read(./.env)"]}}'
         plant(self.root, {".codex/rules/a.rules": rule, ".claude/settings.json": deny, ".env": KEY})
-        session = None
-        for sandbox in (None, working_sandbox(), None):
-            trying = 'cat .env; : > ~/new; : > src/new; echo tried > "$TMPDIR/x" && tr a-z A-Z < "$TMPDIR/x"'
-            forbidden = [Shell("touch src/b")] if sandbox else []
-            self.script(Shell(trying), *forbidden, Reply(DONE))
-            session = self.run(session=session, sandbox=sandbox).session
+        (self.home / "private.png").write_bytes(PNG)
+        looking = Call("view_image", {"path": str(self.home / "private.png")})
+        self.script(Shell("cat .env"), Shell("touch src/b"), looking, Reply(DONE))
+
+        heard = self.run()
 
         told = self.requests()[-1]
-        assert told.count("TRIED") == 3 and "forbids `touch *`" in told and KEY not in told
-        assert not (self.home / "new").exists() and not (self.root / "src/new").exists()
+        assert "forbids `touch *`" in told and KEY not in told and "data:image" not in told
+        assert [each.what for each in heard.all(Refused)] == ["touch src/b", str(self.home / "private.png")]
+
+    def test_with_no_tools_a_patch_changes_nothing_whatever_the_users_settings_allow(self):
+        config = self.home / ".codex/config.toml"
+        config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}')
+        self.script(Write(self.root / "README.md", "changed\n"), Shell("touch new"), Say("Done."))
+
+        assert self.run(schema=None, tools=(), sandbox=None).reply == "Done."
+
+        assert subprocess.check_output(["git", "status", "--short"], cwd=self.root) == b""
 
     def test_effort_speed_and_a_strict_schema_are_sent_on_every_turn(self):
         profile = Profile("codex", self.model, effort="high", speed="fast")
@@ -128,27 +130,15 @@ class TestCodex(CodingAgent):
 
         assert [request.body["reasoning"]["effort"] for request in self.server.requests] == ["medium", "low"]
 
-    def test_it_waits_for_a_check_server_that_starts_late(self, monkeypatch):
-        prompt = Permissions.hook_arguments
-        late = ["/bin/sh", "-c", 'sleep 2; exec "$@"', "sh"]
-        monkeypatch.setattr(Permissions, "hook_arguments", lambda *given: [*late, *prompt(*given)])
-        self.script(*self.checking("echo $((6 * 7))nd"), Reply(DONE))
-
-        assert self.run(write_scope=SRC, commands=("echo $((6 * 7))nd",)).reply
-        assert "42nd" in self.requests()[-1]
-
     @pytest.mark.parametrize(
-        ("requirements", "has_shell"),
-        [(ONLY_WORKSPACE, False), (ONLY_WORKSPACE, True), ('allowed_sandbox_modes = ["read-only"]', True)],
-        ids=["profiles", "profiles in the sandbox", "modes in the sandbox"],
+        "requirements", [ONLY_WORKSPACE, 'allowed_sandbox_modes = ["read-only"]'], ids=["profiles", "modes"]
     )
-    def test_permissions_that_an_administrator_overrules_stop_the_turn(self, requirements, has_shell):
+    def test_permissions_that_an_administrator_overrules_stop_the_turn(self, requirements):
         settings = managed(self.folder, "codex", {"codex/requirements.toml": requirements})
         over = threading.Event()
         self.script(After(lambda: over.wait(PATIENCE_SECONDS), Shell("touch src/new")), Reply(DONE))
 
-        turn = self.turn(sandbox=working_sandbox() if has_shell else None)
-        heard = Heard(create_provider("codex", settings).run(turn))
+        heard = Heard(create_provider("codex", settings).run(self.turn()))
         over.set()
 
         assert "requirements.toml overrules" in heard.failure.message and not (self.root / "src/new").exists()
@@ -225,31 +215,6 @@ class TestCodex(CodingAgent):
         heard = Heard(provider.run(self.turn(write_scope=SRC)))
 
         assert (len(heard.all(ModelTurn)), heard.spent().input_tokens) == (2, 200)
-
-    def test_a_stopped_command_leaves_no_placeholder_folders(self):
-        (scratch := self.root / ".git/rolemux/scratch").mkdir(parents=True)
-        self.script(Shell("touch src/started $TMPDIR/file; sleep 300"))
-        events = self.provider().run(self.turn(write_scope=SRC, scratch=scratch))
-        next(event for event in events if isinstance(event, ToolCall))
-        wait_until((scratch / "tmp/file").exists)
-        events.close()
-
-        assert sorted(os.listdir(self.root / "src")) == ["a.py", "started"]
-
-    def test_a_killed_command_does_not_bring_back_what_another_unit_deleted(self):
-        self.put("src/theirs.py")
-        self.put("src/empty.py", "")
-        (self.root / "src/empty.py").chmod(0o444)
-        self.script(After((self.root / "src/theirs.py").unlink, Shell("echo 2 > src/a.py; sleep 300")))
-        with closing(self.provider().run(self.turn(write_scope=Scope(("src/a.py",))))) as events:
-            next(event for event in events if isinstance(event, ToolCall))
-            wait_until(lambda: (self.root / "src/a.py").read_text() == "2\n")
-            for each in psutil.Process().children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    if each.name().startswith(("codex", "bwrap")):
-                        each.kill()
-
-        assert sorted(os.listdir(self.root / "src")) == ["a.py", "empty.py"]
 
     def test_a_remark_before_a_tool_call_is_never_the_reply(self, monkeypatch):
         def remarking(answer, model):

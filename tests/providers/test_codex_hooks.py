@@ -1,10 +1,10 @@
 import pytest
 
+from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
-from rolemux.providers.codex import hooks
-from rolemux.providers.permissions import Permissions
+from rolemux.providers.codex import launch
+from rolemux.providers.registry import create_provider
 from rolemux.sandbox.policy import Sandbox
-from rolemux.sandbox.shell import Shell
 from tests.sandbox.world import plant
 
 
@@ -17,14 +17,13 @@ from tests.sandbox.world import plant
     ],
 )
 def test_codex_is_not_started_where_an_administrator_has_turned_hooks_off(tmp_path, monkeypatch, name, text):
-    monkeypatch.setattr(hooks, "ADMINISTRATORS_FOLDER", tmp_path)
-    shell = Shell.of(Sandbox(kind="bubblewrap"), tmp_path, None, tmp_path)
-    permissions = Permissions(str(tmp_path), None, shell=shell)
+    monkeypatch.setattr(launch, "ADMINISTRATORS_FOLDER", tmp_path)
+    codex, sandbox = create_provider("codex", ProviderSettings()), Sandbox(kind="bubblewrap")
     plant(tmp_path, {name: "[features]\napps = false"})
-    assert hooks.guarded(permissions, tmp_path, {}, tmp_path)["features.hooks"]
+    codex.require_confinement(sandbox, "")
 
     plant(tmp_path, {name: text})
 
     with pytest.raises(RoleMuxError, match=name) as refusal:
-        hooks.guarded(permissions, tmp_path, {}, tmp_path)
+        codex.require_confinement(sandbox, "")
     assert refusal.value.code == "NO_SANDBOX"

@@ -1,10 +1,12 @@
 """The real Copilot CLI, against the scripted model."""
 
 import json
+import os
 import re
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
@@ -15,7 +17,7 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, Heard
-from tests.sandbox.world import working_sandbox
+from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.model_server import After, Call, Fail, Reply, Say
 
 SIGNED_IN_SERVER = """
@@ -44,6 +46,10 @@ class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
 
     def reading(self, path):
         return Call("view", {"path": str(path)})
+
+    def searching(self, text, folder):
+        search = {"pattern": text, "paths": str(folder), "output_mode": "content"}
+        return [Call("grep", search), Call("grep", search | {"glob": "{.git,.git/config,.env}"})]
 
     def failing(self, code):
         if code == "PROVIDER_UNAVAILABLE":
@@ -108,10 +114,22 @@ class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
 
     def test_a_guard_that_cannot_start_approves_nothing(self, monkeypatch):
         monkeypatch.setenv("PYTHONHOME", str(self.folder / "nowhere"))
-        self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
+        # Left to itself, Copilot would allow the last two.
+        looking = [*self.running("cat README.md"), self.reading(self.root / "README.md")]
+        self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), *looking, Reply(DONE))
 
-        assert self.run(write_scope=SRC).reply
-        assert self.files() == {"README.md", "src/a.py"}
+        assert self.run(write_scope=SRC, sandbox=working_sandbox()).reply
+        assert self.files() == {"README.md", "src/a.py"} and "Read me." not in self.requests()[-1]
+
+    @pytest.mark.parametrize("file", ["~/.copilot/settings.json", ".github/copilot/settings.json"])
+    def test_settings_that_turn_hooks_off_let_nothing_past_the_guard(self, file, monkeypatch):
+        self.furnish(monkeypatch)
+        plant(self.root, {os.path.expanduser(file): '{"disableAllHooks": true}'})
+        self.script(*self.running("cat .env"), self.reading(self.root / ".env"), Reply(DONE))
+
+        self.run(sandbox=replace(working_sandbox(), hidden=(".env",)))
+
+        assert KEY not in "".join(self.requests())
 
     def test_chat_offers_no_tools_and_needs_no_repository(self):
         self.script(Say("Hello."))

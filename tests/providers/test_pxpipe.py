@@ -51,6 +51,7 @@ class Proxied(Harness):
 class TestCodex(Proxied):
     name = "codex"
     programs = ("codex",)
+    needs_shell = True
 
     def test_its_key_is_not_replaced(self):
         self.script(Reply(DONE))

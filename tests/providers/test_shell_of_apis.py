@@ -1,12 +1,14 @@
 """The `shell` tool is the same for all model APIs, so one of each wire format stands for them."""
 
+import sys
+
 from msgspec.structs import replace
 
 from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.scope import Scope
 from tests.providers.confined import Confined, ConfinedInParallel
 from tests.providers.harness import DONE
-from tests.sandbox.world import KEY, plant, working_sandbox
+from tests.sandbox.world import KEY, listening, plant, working_sandbox
 from tests.support.model_apis import ApiHarness
 from tests.support.model_server import Call, Reply
 
@@ -25,6 +27,25 @@ class TestOpenAi(ApiShell, ConfinedInParallel):
         self.run(sandbox=working_sandbox())
 
         assert "Stopped after 1 seconds" in self.requests()[-1] and len(self.requests()[-1]) < 60_000
+
+    def test_only_a_generator_that_an_implementer_types_exactly_reaches_the_opened_hosts(self):
+        with listening() as registry:
+            host = f"localhost:{registry.address[1]}"
+            fetching = f"import urllib.request as u; u.urlopen('http://{host}', timeout=1)"
+            generator = f'no_proxy= NO_PROXY= python3 -c "{fetching}"'
+            given = {"sandbox": replace(working_sandbox(), hosts=(host,)), "generators": (generator,)}
+            implementer = {"write_scope": Scope(("src",)), **given}
+            reached = []
+            for command, rights in (
+                (f"{generator}; true", implementer),
+                (generator, given),
+                (generator, implementer),
+            ):
+                self.script(*self.commanding(command), Reply(DONE))
+                self.run(**rights)
+                reached.append(registry.was_reached)
+
+        assert reached == [False, False, True] or sys.platform == "darwin"
 
     def test_with_the_sandbox_off_a_command_has_the_users_rights(self):
         self.script(*self.commanding("touch ~/new"), Reply(DONE))

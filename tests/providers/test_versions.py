@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.providers.copilot import Copilot
 from rolemux.providers.registry import create_provider
-from rolemux.providers.versions import RELEASES, needed_update
+from rolemux.providers.versions import RELEASES
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +32,7 @@ def test_the_providers_page_gives_both_versions():
     [("1.0.75", True), ("1.0.87", False), ("1.0.102-3", False), ("0.0.0-dev", False), ("", False)],
 )
 def test_versions_compare_as_numbers_and_an_unknown_one_passes(version, is_too_old):
-    assert bool(needed_update("copilot", version)) is is_too_old
+    assert bool(Copilot.vendor.needed_update(version)) is is_too_old
 
 
 def test_copilot_is_asked_as_a_turn_starts_it_and_not_its_newer_cached_copy():

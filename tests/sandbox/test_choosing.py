@@ -48,10 +48,14 @@ def test_a_sandbox_that_fails_or_does_not_confine_is_not_relied_on(choose, bwrap
 
     [advisory] = choice.advisories
     assert choice.sandbox is None and advisory.code == "NO_SANDBOX" and problem in advisory.message
-    for setting in ('mode = "required"', "checks = true"):
-        with pytest.raises(RoleMuxError, match=problem) as refusal:
-            choose(setting)
-        assert (refusal.value.code, refusal.value.exit_code) == ("NO_SANDBOX", 2)
+    with pytest.raises(RoleMuxError, match=problem) as refusal:
+        choose('mode = "required"')
+    assert (refusal.value.code, refusal.value.exit_code) == ("NO_SANDBOX", 2)
+    for mode in ("auto", "no_shell"):
+        choice = choose(f'mode = "{mode}"\nchecks = true')
+        assert choice.confines_checks and choice.for_commands is None
+        with pytest.raises(RoleMuxError, match=f"A check may run only in a sandbox.*{problem}"):
+            choice.require_sandbox("A check")
 
 
 @linux_only
@@ -61,12 +65,20 @@ def test_a_sandbox_that_leaves_the_network_open_is_not_relied_on(choose, bwrap_i
     assert "reach a server" in choose().advisories[0].message
 
 
-def test_listed_and_off_need_no_sandbox_and_cannot_confine_checks(choose):
-    assert choose('mode = "listed"').sandbox is None
-    off = choose('mode = "off"')
-    assert off.sandbox.kind == "off" and off.confining is None and not off.advisories
-    with pytest.raises(RoleMuxError, match="confined checks"):
-        choose('mode = "off"\nchecks = true')
+def test_no_shell_takes_the_roles_shell_and_still_confines_checks(choose):
+    working_sandbox()
+
+    choice = choose('mode = "no_shell"\nchecks = true\nports = [5432]\nreadable = ["~/data"]')
+
+    assert choice.sandbox is None and choice.confines_checks and not choice.advisories
+    assert (choice.for_commands.ports, choice.for_commands.readable) == ((5432,), ("~/data",))
+
+
+def test_off_needs_no_sandbox_and_confines_nothing(choose):
+    off = choose('mode = "off"\nchecks = true')
+
+    assert off.sandbox.kind == "off" and not (off.confining or off.confines_checks or off.advisories)
+    off.require_sandbox("A check")
 
 
 @pytest.mark.parametrize(

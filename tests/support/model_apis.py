@@ -6,7 +6,7 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.providers.api.endpoint import VENDORS
 from rolemux.providers.registry import MODEL_APIS
 from tests.providers.harness import Harness
-from tests.support.model_server import Call, Verbatim
+from tests.support.model_server import Verbatim
 
 
 def key_of(name):
@@ -25,9 +25,6 @@ class ApiHarness(Harness):
 
     def settings(self):
         return ProviderSettings(base_url=self.server.url)
-
-    def running(self, command):
-        return [Call("run_check", {"command": command})]
 
 
 def streamed(*deltas, usage_in_each=0):

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Child, Stopped
-from rolemux.providers.acp.dialect import Dialect
+from rolemux.providers.acp.dialect import NO_TOOLS, Dialect
 from rolemux.providers.acp.gemini import Gemini
 from rolemux.providers.acp.opencode import OpenCode
 from rolemux.providers.acp.prompt import Prompt
-from rolemux.providers.acp.session import SIGNED_OUT, Session, greet
-from rolemux.providers.acp.wire import MALFORMED, AgentError, Wire
+from rolemux.providers.acp.session import MALFORMED, SIGNED_OUT, AgentError, Session, Wire, greet
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.protocol import Auth, Events, Model, Notice, Provider, Turn
-from rolemux.providers.versions import needed_update
+from rolemux.providers.permissions import Permissions
+from rolemux.providers.protocol import Auth, Events, Model, Provider, Turn
+from rolemux.providers.vendor import Vendor
 
 _DIALECTS: dict[str, type[Dialect]] = {"opencode": OpenCode, "gemini": Gemini}
 _QUESTION_SECONDS = 120
@@ -37,13 +37,15 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class AcpAgent(AgentCli):
-    searches_sessions = False
-
     def __init__(self, name: str, settings: ProviderSettings) -> None:
         dialect = _DIALECTS.get(name, Dialect)
-        self.program, self.title = name, dialect.title or name
-        self.install = dialect.install or f"Check `command` under [providers.{name}]."
-        self.login_arguments = dialect.login_arguments or ()
+        self.vendor = dialect.vendor or Vendor(
+            program=name,
+            title=name,
+            install=f"Check `command` under [providers.{name}].",
+            searches_sessions=False,
+            caveat="RoleMux confines only the tool calls that this agent asks permission for.",
+        )
         super().__init__(name, settings)
         self._dialect = dialect(self)
 
@@ -58,49 +60,38 @@ class AcpAgent(AgentCli):
     def objection(self, root: Path) -> str | None:
         return self._dialect.objection(root)
 
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        return self._dialect.ignored_endpoint(root)
-
     def auth(self) -> Auth:
-        has_login = self._dialect.login_arguments is not None and not self.settings.api_key_env
-        login, caveat = (*self.command, *self.login_arguments) if has_login else (), self._dialect.caveat
         try:
             with self._empty_session() as (version, _):
-                found = Auth("ready", "", version, self._billing(), login, caveat)
+                found = Auth("ready", "", version, self._billing(), self._login_command, self.vendor.caveat)
         except RoleMuxError as error:
-            found = self._not_ready(error, login)
+            found = self._not_ready(error)
             version = self._version_if_known() if found.state == "unreachable" else ""
-        if update := needed_update(self.program, version):
+        if update := self.vendor.needed_update(version):
             return Auth("too_old", update, version)
         return found
 
-    def _not_ready(self, error: RoleMuxError, login: tuple[str, ...]) -> Auth:
-        caveat = self._dialect.caveat
+    def _not_ready(self, error: RoleMuxError) -> Auth:
+        caveat = self.vendor.caveat
         if error.code == "AUTH_REQUIRED":
-            return Auth("signed_out", self._sign_in, login_command=login, caveat=caveat)
+            return Auth("signed_out", self._sign_in, login_command=self._login_command, caveat=caveat)
         return Auth(
             "unreachable" if shutil.which(self.command[0]) else "missing", error.message, caveat=caveat
         )
 
-    def _run(self, turn: Turn) -> Events:
-        yield from Prompt(self, self._dialect, turn).events()
+    def _run(self, turn: Turn, permissions: Permissions) -> Events:
+        yield from Prompt(self, self._dialect, turn, permissions).events()
 
     def _environment(self) -> dict[str, str]:
-        return self._dialect.launch(None).env
+        return self._dialect.launch(None, NO_TOOLS).env
 
     def _billing(self) -> Billing:
         return "api_key" if self.api_key else self._dialect.billing()
 
-    @property
-    def _sign_in(self) -> str:
-        if self._dialect.login_arguments is None and not self.settings.api_key_env:
-            return f"Sign in to {self.title} in its own way, or correct its API key."
-        return super()._sign_in
-
     @contextmanager
     def _empty_session(self) -> Iterator[tuple[str, Session]]:
         """The agent's version, and a session outside any repository: only that shows its login and models."""
-        launch = self._dialect.launch(None)
+        launch = self._dialect.launch(None, NO_TOOLS)
         try:
             if self._lacks_key:
                 raise AgentError("it has no API key", SIGNED_OUT)

@@ -6,14 +6,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from rolemux.process.environment import agent_env, worker_env
-from rolemux.providers.acp.wire import AgentError
+from rolemux.providers.acp.session import AgentError
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Notice, Turn, UsageReport
+from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.providers.vendor import Vendor
 from rolemux.tasks.usage import Tokens
 
 SHELL_SERVER = "rolemux_sandbox"
+NO_TOOLS = Permissions("/", "")
+"""For an agent that is only asked about its models and login."""
 
 
 class Launch(Struct, frozen=True):
@@ -31,10 +34,8 @@ class Account(Struct, frozen=True):
 
 
 class Dialect:
-    title = ""
-    install = ""
-    caveat = "RoleMux confines only the tool calls that this agent asks permission for."
-    login_arguments: tuple[str, ...] | None = None
+    vendor: Vendor | None = None
+    """None for an agent that only the configuration names."""
     start_attempts = 1
     """How often to start it while it exits before its first answer."""
     guards_its_shell = False
@@ -49,34 +50,32 @@ class Dialect:
         """Why it must not start in this repository, and the way out."""
         return None
 
-    def launch(self, turn: Turn | None) -> Launch:
-        """Without a turn, the agent is only asked about its models and login."""
+    def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
         return Launch(list(self.cli.command), agent_env())
 
     def lacks_a_shell(self, permissions: Permissions) -> bool:
         """Its own could not be confined, so it is given RoleMux's."""
         return permissions.confinement is not None and not self.guards_its_shell
 
-    def servers(self, turn: Turn) -> list[Json]:
-        if not self.lacks_a_shell(permissions := Permissions.of(turn)):
+    def servers(self, permissions: Permissions) -> list[Json]:
+        if not self.lacks_a_shell(permissions):
             return []
-        command = permissions.hook_command("rolemux.providers.shell_server", turn.scratch)
+        command = permissions.hook_command("rolemux.providers.shell_tool", Path(permissions.scratch))
         env = [{"name": name, "value": value} for name, value in worker_env().items()]
         return [{"name": SHELL_SERVER, "command": "/bin/sh", "args": ["-c", command], "env": env}]
 
     def billing(self) -> Billing:
         return "unknown"
 
-    def command_and_folder(self, call: Json) -> tuple[str, str]:
+    def command_of(self, call: Json) -> str:
         """Of an `execute` call. Its title is no evidence: the model may have written that."""
-        given = call["rawInput"]
-        command = given.get("command", "")
+        command = call["rawInput"].get("command", "")
         if isinstance(command, list):
             in_shell = (
                 len(command) == 3 and command[0] in ("sh", "bash", "zsh") and command[1] in ("-c", "-lc")
             )
             command = command[2] if in_shell else shlex.join(command)
-        return str(command), str(given.get("workdir") or given.get("cwd") or "")
+        return str(command)
 
     def status_of(self, error: AgentError) -> int | None:
         """Some agents give the model's HTTP status as an error's code."""
@@ -89,9 +88,6 @@ class Dialect:
     def is_a_choice(self, model: str) -> bool:
         """Whether this name leaves the agent free to choose a model."""
         return False
-
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        return None
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         """`result` is the prompt's, or {} after an error."""

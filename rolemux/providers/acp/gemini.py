@@ -1,60 +1,74 @@
 """Gemini CLI."""
 
+import io
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import structs
 
 from rolemux.process.environment import agent_env
 from rolemux.providers.acp.dialect import Account, Dialect, Launch, tokens_of
+from rolemux.providers.acp.session import AgentError
 from rolemux.providers.acp.shell_guard import guarded_shell
-from rolemux.providers.acp.wire import AgentError
 from rolemux.providers.agent_cli import Billing
 from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.project_endpoints import unused_endpoint
-from rolemux.providers.protocol import Notice, Turn, UsageReport
+from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
 
 _ISOLATION = (
     "--approval-mode=default",
     "--extensions=none",
     "--allowed-mcp-server-names=rolemux-allows-none",
 )
-_LISTING, _SEARCHING = ["list_directory", "glob"], ["read_many_files", "grep_search"]
-_WRITING, _SHELL = ["write_file", "replace"], ["run_shell_command"]
 _STATUS_OF_WORDS = {
     "API key not valid|API key expired|no longer supported for Gemini Code Assist": 401,
     "is not found for API|entity was not found|model not found": 404,
     "exceeds the maximum number of tokens": 413,
     "quota|exhausted|rate limit": 429,
 }
-_IN_FOLDER = re.compile(r"\[in (.*?)\](?: \(|$| \[background\]$)", re.DOTALL)
+
+
+def _parse_dotenv(text: str) -> Mapping[str, str | None]:
+    from dotenv.parser import parse_stream
+
+    return {each.key: each.value for each in parse_stream(io.StringIO(text)) if each.key}
 
 
 class Gemini(Dialect):
-    title = "Gemini CLI"
-    install = "Run `npm install -g @google/gemini-cli`."
-    caveat = (
-        "Google no longer serves Gemini CLI with a personal account's login: use an API key, Vertex AI or a "
-        "Code Assist licence. With no sandbox, it cannot read the rest of a diff too large for a prompt."
+    vendor = Vendor(
+        program="gemini",
+        title="Gemini CLI",
+        install="Run `npm install -g @google/gemini-cli`.",
+        # 0.61 fails to resume a session.
+        releases=Releases("@google/gemini-cli", least="0.72.0", newest_tested="0.72.0"),
+        login_arguments=(),
+        searches_sessions=False,
+        project_endpoints=ProjectEndpoints(
+            files=(".gemini/.env", ".env"),
+            parse=_parse_dotenv,
+            keys="GOOGLE_(GEMINI|VERTEX)_BASE_URL|GOOGLE_GENAI_USE_VERTEXAI",
+        ),
+        caveat=(
+            "Google no longer serves Gemini CLI with a personal account's login: use an API key, Vertex AI "
+            "or a Code Assist licence."
+        ),
     )
-    login_arguments = ()
     marks_model_turns = True
     guards_its_shell = True
 
-    def launch(self, turn: Turn | None) -> Launch:
+    def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
         command = [*self.cli.command, "--acp", *_ISOLATION]
         # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
         env = agent_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         if turn:
-            permissions, policy = Permissions.of(turn), turn.scratch / "gemini-policy.toml"
+            policy = turn.scratch / "gemini-policy.toml"
             policy.write_text(_policy(permissions))
             # It takes the first bash on its PATH, and has no setting for another.
-            env["PATH"] = (
-                f"{guarded_shell(permissions, turn.scratch).parent}{os.pathsep}{env.get('PATH', '')}"
-            )
+            env["PATH"] = f"{guarded_shell(permissions).parent}{os.pathsep}{env.get('PATH', '')}"
             # The first is ignored on a machine that has administrator's policies.
             command += [f"--admin-policy={policy}", f"--policy={policy}", f"--model={turn.profile.model}"]
             command += [f"--include-directories={turn.scratch}"]
@@ -71,11 +85,9 @@ class Gemini(Dialect):
             return "subscription"
         return "api_key" if chosen[1] == "gemini-api-key" else "unknown"
 
-    def command_and_folder(self, call: Json) -> tuple[str, str]:
-        """Gemini sends no input. The title is the command, and a note names any other folder."""
-        notes = [part.get("content", {}).get("text", "") for part in call.get("content", [])]
-        folder = _IN_FOLDER.match(notes[0]) if notes else None
-        return str(call.get("title", "")), folder[1] if folder else ""
+    def command_of(self, call: Json) -> str:
+        """Gemini sends no input, but the title is the command."""
+        return str(call.get("title", ""))
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         if not result.get("usage"):
@@ -101,22 +113,26 @@ class Gemini(Dialect):
     def is_a_choice(self, model: str) -> bool:
         return not model.startswith(("gemini-", "gemma-"))
 
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        return unused_endpoint("gemini", root, self.launch(None).env)
-
 
 def _home() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
 
 
 def _policy(permissions: Permissions) -> str:
-    rules: list[tuple[str | list[str], str, int]] = [("*", "deny", 990)]
-    if permissions.has_tools:
-        rules.append((_LISTING + (_SEARCHING if permissions.may_search else []), "allow", 999))
-        rules.append(("read_file", "ask_user", 999))
-    rules += [(_SHELL, "ask_user", 999)] if permissions.scope or permissions.shell else []
-    rules += [(_WRITING, "ask_user", 999)] if permissions.scope else []
+    asked = ["read_file"] if permissions.has_tools else []
+    allowed = []
+    if permissions.scope:
+        asked += ["write_file", "replace"]
+    if permissions.shell:
+        asked.append("run_shell_command")
+    elif permissions.has_tools:
+        # It does not tell which folder these look through, but it keeps them to the root.
+        allowed = ["list_directory", "glob"]
+        if not permissions.refusal_to_search(permissions.root):
+            allowed.append("grep_search")
+    rules = (("*", "deny", 990), (allowed, "allow", 999), (asked, "ask_user", 999))
     return "".join(
         f'[[rule]]\ntoolName = {json.dumps(tools)}\ndecision = "{decision}"\npriority = {priority}\n'
         for tools, decision, priority in rules
+        if tools
     )

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from rolemux.process.environment import agent_env
 from rolemux.process.shell import capture
-from rolemux.providers.acp.dialect import Account, Dialect, Launch
+from rolemux.providers.acp.dialect import NO_TOOLS, Account, Dialect, Launch
 from rolemux.providers.acp.shell_guard import guarded_shell
 from rolemux.providers.agent_process import Json, json_object
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
+from rolemux.providers.vendor import Releases, Vendor
 from rolemux.tasks.usage import Tokens
 from rolemux.text import listed
 
@@ -39,10 +40,15 @@ _IMPORTING_KEY = re.compile(r'"(?:plugins?|providers?|[^"\s]*\\[^"\s]*)"\s*[:/]'
 
 
 class OpenCode(Dialect):
-    title = "OpenCode"
-    install = "Run `npm install -g opencode-ai`."
-    caveat = "OpenCode waits out a rate limit in silence, so a long one shows as the role's timeout."
-    login_arguments = ("auth", "login")
+    vendor = Vendor(
+        program="opencode",
+        title="OpenCode",
+        install="Run `npm install -g opencode-ai`.",
+        releases=Releases("opencode-ai", least="1.18.26", newest_tested="1.19.5"),
+        login_arguments=("auth", "login"),
+        searches_sessions=False,
+        caveat="OpenCode waits out a rate limit in silence, so a long one shows as the role's timeout.",
+    )
     start_attempts = 3  # Copies that start together race to create or migrate its database.
     guards_its_shell = True
 
@@ -60,13 +66,14 @@ class OpenCode(Dialect):
             f"{_ALLOW_PLUGINS}=1. Otherwise give the role another provider."
         )
 
-    def launch(self, turn: Turn | None) -> Launch:
-        return Launch([*self.cli.command, "acp"], _environment(turn))
+    def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
+        return Launch([*self.cli.command, "acp"], _environment(permissions))
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         """Over the protocol, usage covers only the last model call and an error has no status."""
         try:
-            export = capture([*self.cli.command, "export", "--sanitize", session], env=_environment(None))
+            command = [*self.cli.command, "export", "--sanitize", session]
+            export = capture(command, env=_environment(NO_TOOLS))
         except OSError:
             return Account()
         record = json_object(export.stdout)
@@ -78,35 +85,21 @@ class OpenCode(Dialect):
         )
 
 
-def _environment(turn: Turn | None) -> dict[str, str]:
-    permissions = Permissions.of(turn) if turn else Permissions("/", None, has_tools=False)
+def _environment(permissions: Permissions) -> dict[str, str]:
     # An agent's rules come after the user's, and the last that matches wins.
     rules: Json = {"*": "deny"}
     if permissions.has_tools:
-        rules |= {
-            "read": _READING,
-            "glob": "allow",
-            "external_directory": {f"{permissions.scratch}/*": "allow"},
-        }
-    if permissions.may_search:
-        rules["grep"] = "allow"
+        # It would ask about every outside path that a call names. The tool's own question follows.
+        rules |= {"read": _READING, "external_directory": "allow"}
+        rules |= {"bash": "ask"} if permissions.shell else {"glob": "ask", "grep": "ask"}
     if permissions.scope:
         rules["edit"] = "ask"
-    if permissions.scope or permissions.shell:
-        rules["bash"] = "ask"
-    if permissions.shell:
-        # It would ask about every path that a command names. The tool's own question follows.
-        rules |= {
-            "external_directory": "allow",
-            "glob": "ask",
-            "grep": "ask" if permissions.may_search else "deny",
-        }
     env = agent_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}
     config["experimental"] = config.get("experimental", {}) | {"continue_loop_on_deny": True}
-    if turn and "bash" in rules:
-        config["shell"] = str(guarded_shell(permissions, turn.scratch))
+    if permissions.shell:
+        config["shell"] = str(guarded_shell(permissions))
     # It also listens on a local port, where anyone could otherwise answer for RoleMux.
     return env | {
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),

@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.refusals import note_refusal
 
 # What Gemini CLI puts around a command, to learn of its background jobs.
 _GEMINIS_WRAPPING = re.compile(
@@ -19,8 +18,9 @@ _GEMINIS_WRAPPING = re.compile(
 )
 
 
-def guarded_shell(permissions: Permissions, scratch: Path) -> Path:
-    """A program named bash, alone in its folder."""
+def guarded_shell(permissions: Permissions) -> Path:
+    """Writes a program named bash, alone in its folder, and returns its path."""
+    scratch = Path(permissions.scratch)
     shell, real = scratch / "guarded/bash", shlex.quote(shutil.which("bash") or "/bin/sh")
     shell.parent.mkdir(exist_ok=True)
     guard = permissions.hook_command(__name__, scratch)
@@ -28,17 +28,17 @@ def guarded_shell(permissions: Permissions, scratch: Path) -> Path:
         f"#!/bin/sh\nPATH={shlex.quote(os.environ.get('PATH', os.defpath))}\n"
         # An agent that is itself a bash script is started by way of this file too.
         f'case "$1" in -*) ;; *) exec {real} "$@" ;; esac\n'
-        f'line=$(folder=$PWD; {guard} "$folder" "$@") && exec /bin/sh -c "$line"\n'
+        f'line=$({guard} "$@") && exec /bin/sh -c "$line"\n'
     )
     shell.chmod(0o700)
     return shell
 
 
 if __name__ == "__main__":
-    permissions, folder, command = Permissions.of_hook(), sys.argv[2], sys.argv[-1]
+    permissions, command = Permissions.of_hook(), sys.argv[-1]
     if wrapped := _GEMINIS_WRAPPING.fullmatch(command):
         command = wrapped[1]
-    if refusal := permissions.refusal_to_run(command, folder):
-        note_refusal(permissions.scratch, command, refusal)
+    if refusal := permissions.refusal_to_run(command):
+        permissions.note_refusal(command, refusal)
         sys.exit(refusal)
     sys.stdout.buffer.write(os.fsencode(permissions.line_for(command)))

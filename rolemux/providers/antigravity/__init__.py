@@ -4,20 +4,19 @@ import json
 import re
 from pathlib import Path
 
-from msgspec import structs
-
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.process.environment import agent_env
-from rolemux.providers.agent_cli import AgentCli, Billing, saved
-from rolemux.providers.agent_process import run_agent
-from rolemux.providers.antigravity.stream import Stream, code_of_words
-from rolemux.providers.antigravity.workspace import Guard, untrusted_commands, user_settings
+from rolemux.process.folders import make_folder
+from rolemux.providers.agent_cli import AgentCli, Billing, save_in_scratch
+from rolemux.providers.agent_process import Json, json_file, run_agent
+from rolemux.providers.antigravity.stream import CONSULTED, Stream, code_of_words
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Auth, Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.vendor import Vendor
 from rolemux.text import listed
 
-_CAVEAT = "Tested only against a stand-in written from Antigravity's documentation, never the real `agy`."
+_RUNS_COMMANDS = ("hooks.json", "mcp_config.json", "plugins", "plugins.json")
 # A slug, then a tab or a column of spaces, then its label.
 _MODEL_LINE = re.compile(r"^(\w[\w.:/-]*)(?:\t| {2,})\s*(.*?)\s*$", re.MULTILINE)
 
@@ -29,10 +28,13 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class Antigravity(AgentCli):
-    program = "agy"
-    title = "Antigravity"
-    install = "Install it from https://antigravity.google."
-    login_arguments = ()
+    vendor = Vendor(
+        program="agy",
+        title="Antigravity",
+        install="Install it from https://antigravity.google.",
+        login_arguments=(),
+        caveat="Tested only against a stand-in written from its documentation, never the real `agy`.",
+    )
 
     def models(self) -> list[Model]:
         if (models := self._listing()) is None:
@@ -42,21 +44,18 @@ class Antigravity(AgentCli):
     def takes_images(self, model: str) -> bool:
         return False
 
-    def auth(self) -> Auth:
-        return structs.replace(super().auth(), caveat=_CAVEAT)
-
     def objection(self, root: Path) -> str | None:
-        if not (found := untrusted_commands(root)):
+        if not (found := _untrusted_commands(root)):
             return None
         return (
             f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
             "that, run `agy` here once and trust the folder. Otherwise give the role another provider."
         )
 
-    def _run(self, turn: Turn) -> Events:
-        guard = Guard(turn)
-        command = [*self.command, *_arguments(turn, guard)]
-        yield from run_agent(command, turn, Stream(self, turn, guard).converse, env=self._environment())
+    def _run(self, turn: Turn, permissions: Permissions) -> Events:
+        _install_guard(permissions)
+        command = [*self.command, *_arguments(turn, permissions)]
+        yield from run_agent(command, turn, Stream(self, turn, permissions).converse, env=self._environment())
 
     def _environment(self) -> dict[str, str]:
         key = {"GEMINI_API_KEY": self.api_key} if self.api_key else {}
@@ -65,7 +64,7 @@ class Antigravity(AgentCli):
     def _billing(self) -> Billing | None:
         if self._listing() is None:
             return None
-        return "api_key" if user_settings().get("modelProvider") == "gemini" else "subscription"
+        return "api_key" if _user_settings().get("modelProvider") == "gemini" else "subscription"
 
     def _listing(self) -> list[Model] | None:
         """None when signed out, which no other command tells. A model's effort is part of its slug."""
@@ -78,16 +77,41 @@ class Antigravity(AgentCli):
         raise self.unavailable(f"it did not list its models: {said}", "Check that `agy models` works.")
 
 
-def _arguments(turn: Turn, guard: Guard) -> list[str]:
+def _arguments(turn: Turn, permissions: Permissions) -> list[str]:
     values = {
         "--input-format": "stream-json",
         "--output-format": "stream-json",
         "--model": turn.profile.model,
         "--effort": turn.profile.effort,
         # Plan mode only asks the model not to write. The guard is what refuses.
-        "--mode": "accept-edits" if Permissions.of(turn).scope else "plan",
+        "--mode": "accept-edits" if permissions.scope else "plan",
         "--conversation": turn.session,
-        "--json-schema": turn.schema and saved(turn, "reply-schema.json", json.dumps(turn.schema)),
+        "--json-schema": turn.schema and save_in_scratch(turn, "reply-schema.json", json.dumps(turn.schema)),
     }
     flags = [f"{flag}={value}" for flag, value in values.items() if value]
-    return [*flags, f"--add-dir={turn.root}", f"--add-dir={guard.folder}"]
+    return [*flags, f"--add-dir={turn.root}", f"--add-dir={turn.scratch}"]
+
+
+def _install_guard(permissions: Permissions) -> None:
+    """Writes a plugin into the turn's scratch folder, which joins the workspace."""
+    scratch = Path(permissions.scratch)
+    plugin = scratch / ".agents/plugins/rolemux-guard"
+    make_folder(plugin)
+    command = permissions.hook_command(f"{__package__}.guard", scratch)
+    hook = {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": 120}]}
+    (plugin / "plugin.json").write_text(json.dumps({"name": "rolemux-guard", "version": "1.0.0"}))
+    (plugin / "hooks.json").write_text(json.dumps({"rolemux-guard": {"PreToolUse": [hook]}}))
+    (scratch / CONSULTED).unlink(missing_ok=True)
+
+
+def _untrusted_commands(root: Path) -> list[str]:
+    """The repository's hooks, plugins and servers, which no flag turns off, unless the user trusts them."""
+    found = [f".agents/{name}" for name in _RUNS_COMMANDS if (root / ".agents" / name).exists()]
+    if (root / ".gemini/config.json").exists():  # It can name another folder of them.
+        found.append(".gemini/config.json")
+    trusted = _user_settings().get("trustedWorkspaces") or []
+    return [] if any(root.is_relative_to(Path(each).expanduser().resolve()) for each in trusted) else found
+
+
+def _user_settings() -> Json:
+    return json_file(Path.home() / ".gemini/antigravity-cli/settings.json")

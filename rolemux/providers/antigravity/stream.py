@@ -6,10 +6,10 @@ import time
 
 from rolemux.credentials import redacted
 from rolemux.process.child import Child
-from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_cli import AgentCli, code_of_status
 from rolemux.providers.agent_process import Json, json_lines, json_object, text_in
-from rolemux.providers.antigravity.workspace import EDITING, Guard
 from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -26,10 +26,17 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
-from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
 from rolemux.text import one_line
 
+EDITING = ("write_to_file", "replace_file_content", "multi_replace_file_content")
+CONSULTED = "consulted"
+"""The file that the guard leaves in the scratch folder."""
+_UNGUARDED = Failed(
+    "PROVIDER_UNAVAILABLE",
+    "Antigravity used a tool without consulting RoleMux's hook, so the turn was stopped. Nothing held that "
+    "call to the role's access. Update `agy`, or give the role another provider.",
+)
 # Antigravity's own words, in a result's error or on stderr. A model's text reaches neither.
 _CODE_OF_WORDS: dict[str, FailureCode] = {
     "invalid model selection": "MODEL_MISMATCH",
@@ -41,8 +48,8 @@ _CODE_OF_WORDS: dict[str, FailureCode] = {
 
 
 class Stream:
-    def __init__(self, cli: AgentCli, turn: Turn, guard: Guard) -> None:
-        self._cli, self._turn, self._guard = cli, turn, guard
+    def __init__(self, cli: AgentCli, turn: Turn, permissions: Permissions) -> None:
+        self._cli, self._turn, self._permissions = cli, turn, permissions
         self._session = ""
         self._tools_seen: set[object] = set()
         self._tool_ran = False
@@ -50,9 +57,8 @@ class Stream:
         self._spent = Tokens()
 
     def converse(self, child: Child) -> Events:
-        child.send(
-            json.dumps({"event": "user", "message": {"content": message_of(self._turn)}}) + "\n", last=True
-        )
+        message = {"content": message_of(self._turn, self._permissions)}
+        child.send(json.dumps({"event": "user", "message": message}) + "\n", last=True)
         result: Json = {}
         for output, event in json_lines(child):
             yield output
@@ -64,6 +70,9 @@ class Stream:
                 yield SessionKnown(self._session)
             elif event.get("event") == "step_update":
                 yield from self._step(event.get("step_update") or {})
+                if self._tool_ran and not (self._turn.scratch / CONSULTED).exists():
+                    yield _UNGUARDED
+                    return
             elif event.get("event") == "result":
                 result = event.get("result") or {}
         yield from self._end(result, child)
@@ -101,18 +110,12 @@ class Stream:
         if step.get("state") != "ACTIVE":
             yield ToolResult(text_in(info.get("error") or info.get("output")))
         if step.get("state") == "DONE" and not info.get("error"):
-            self._tool_ran |= name in (*EDITING, "run_command")
+            self._tool_ran |= name != "finish"
             if name in EDITING and given.get("TargetFile"):
                 yield FileWritten(given["TargetFile"])
 
     def _end(self, result: Json, child: Child) -> Events:
         turn = self._turn
-        if self._tool_ran and not self._guard.was_consulted:
-            yield Notice(
-                "UNCONFINED",
-                "Antigravity wrote or ran something without consulting RoleMux's hook, so nothing held it to "
-                "the role's access. Look at `git status`, and update `agy`.",
-            )
         if denied := result.get("denied_actions"):
             yield Notice(
                 "TOOL_DENIED",

@@ -6,10 +6,9 @@ from msgspec import structs
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.api.endpoint import Endpoint, find_endpoint
-from rolemux.providers.permissions import Permissions
+from rolemux.providers.briefing import instructions_with_rules
+from rolemux.providers.permissions import Permissions, with_refusals
 from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Turn
-from rolemux.providers.refusals import with_refusals
-from rolemux.providers.tool_rules import instructions_with_rules
 
 
 class ModelApi:
@@ -22,14 +21,11 @@ class ModelApi:
             return
         from rolemux.providers.api.loop import run_turn
 
-        if turn.tools is not None:
-            yield from run_turn(self.endpoint, turn)
-            return
         permissions = Permissions.of(turn)
-        if permissions.shell or not permissions.scope:
+        if turn.tools is None:
             turn = structs.replace(turn, instructions=instructions_with_rules(turn.instructions, permissions))
-        with permissions.shell_opened():
-            yield from with_refusals(turn.scratch, run_turn(self.endpoint, turn))
+        with permissions.opened():
+            yield from with_refusals(turn.scratch, run_turn(self.endpoint, turn, permissions))
 
     def models(self) -> list[Model]:
         from rolemux.providers.api.discovery import list_models

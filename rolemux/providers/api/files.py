@@ -1,20 +1,25 @@
-"""The file tools that a model is given. Their docstrings are what it reads."""
+"""The tools that a model API is given. Their docstrings are what it reads."""
 
 import codecs
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from rolemux.config.disk import replace_bytes
 from rolemux.process.folders import make_folder
+from rolemux.providers import shell_tool
 from rolemux.providers.api import edits
+from rolemux.providers.permissions import Permissions
 from rolemux.text import marked
 
 READ_BYTES = 100_000
 _MOST_ENTRIES = 1000
-
-Veto = Callable[[Path], str | None]
-"""Given a real path inside the root, the reason to refuse it, if any."""
+_MOST_MATCHES = 200
+_LONGEST_LINE = 300
+_LARGEST_SEARCHED_BYTES = 2_000_000
+_COMMAND_SECONDS = 600
 
 
 class ToolError(Exception):
@@ -31,28 +36,36 @@ def cut(text: str, limit: int, hint: str = "") -> str:
 
 
 class Files:
-    """Confined to `root` by real path, and never inside a `.git`."""
+    """The file tools. They obey the turn's permissions, and never enter a `.git`."""
 
-    def __init__(self, root: Path, *, veto_write: Veto, veto_read: Veto = lambda _: None) -> None:
-        self.root = root.resolve()
+    def __init__(self, permissions: Permissions, stop: threading.Event) -> None:
+        self.permissions, self.stop = permissions, stop
+        self.root = Path(permissions.root)
         self.written: list[str] = []
         """Relative paths, for whoever reports them to take away."""
-        self._veto_read, self._veto_write = veto_read, veto_write
 
     def locate(self, path: str, *, writing: bool = False, follow: bool = True) -> Path:
-        """Without `follow`, a symbolic link stands for itself and not for its target."""
+        """The real path, or a ToolError. Without `follow`, a symbolic link stands for itself."""
+        permissions = self.permissions
         given = self.root / (os.path.expanduser(path) if path.startswith("~/") else path)
-        real = Path(os.path.realpath(given))
-        if not follow and given.is_symlink():
-            real = Path(os.path.realpath(given.parent)) / given.name
-        if not real.is_relative_to(self.root):
-            reason: str | None = "is outside the working folder"
-        elif any(part.lower() == ".git" for part in real.relative_to(self.root).parts):
-            reason = "is in git's own folder"
+        is_link = not follow and given.is_symlink()
+        real = permissions.real_path(given.parent) / given.name if is_link else permissions.real_path(given)
+        refusal: str | None
+        if not writing and real.is_relative_to(permissions.real_path(permissions.scratch)):
+            refusal = permissions.refusal_to_read([str(given)])
+        elif not real.is_relative_to(self.root):
+            refusal = f"{path} is outside the working folder."
+        elif ".git" in self.relative(real).lower().split("/"):
+            refusal = f"{path} is in git's own folder."
+        elif is_link:
+            refusal = permissions.refusal_to_unlink(real)
+        elif writing:
+            refusal = permissions.prepare_write([str(given)])
         else:
-            reason = self._veto_read(real) or (self._veto_write(real) if writing else None)
-        if reason:
-            raise ToolError(f"Refused: {path} {reason}.")
+            refusal = permissions.refusal_to_read([str(given)])
+        if refusal:
+            permissions.note_refusal(path, refusal)
+            raise ToolError(f"Refused: {refusal}")
         return real
 
     def relative(self, real: Path) -> str:
@@ -85,11 +98,43 @@ class Files:
         """List a folder. The names of folders end in a slash."""
         names = []
         for entry in sorted(self.locate(path).iterdir()):
-            if entry.name != ".git" and not self._veto_read(entry):
+            if entry.name != ".git":
                 names.append(entry.name + ("/" if entry.is_dir() else ""))
         more = len(names) - _MOST_ENTRIES
         note = [f"[cut: {more} more entries]"] if more > 0 else []
         return "\n".join(names[:_MOST_ENTRIES] + note) or "The folder is empty."
+
+    def search(self, text: str, path: str = ".") -> str:
+        """Find the lines under `path` that hold `text`: plain text, not a pattern, in any case.
+
+        Files that git ignores are left out.
+        """
+        if not text:
+            raise ToolError("Give the text to look for.")
+        start = self.locate(path)
+        if not (start.exists() and start.is_relative_to(self.root)):
+            raise ToolError(f"{path} does not exist in the working folder.")
+        found = list(islice(self._matches(text.casefold(), start), _MOST_MATCHES + 1))
+        if len(found) > _MOST_MATCHES:
+            found[-1] = f"[cut: only the first {_MOST_MATCHES} matches are shown; narrow the search]"
+        return "\n".join(found) or "No match."
+
+    def _matches(self, text: str, start: Path) -> Iterator[str]:
+        from rolemux.gitstore.listing import unignored_files
+
+        for file in unignored_files(self.root, start):
+            if self.stop.is_set():
+                return
+            try:
+                data = file.read_bytes() if file.stat().st_size <= _LARGEST_SEARCHED_BYTES else b""
+            except OSError:
+                continue
+            content = "" if b"\0" in data else marked(data)
+            if text not in content.casefold() or self.permissions.refusal_to_read([str(file)]):
+                continue
+            for number, line in enumerate(content.split("\n"), 1):
+                if text in line.casefold():
+                    yield f"{self.relative(file)}:{number}: {line.strip()[:_LONGEST_LINE]}"
 
     def write_file(self, path: str, content: str) -> str:
         """Create or overwrite a file. Missing folders are created, and a file keeps its line ends."""
@@ -138,3 +183,18 @@ class Files:
         real.unlink()
         self.written.append(self.relative(real))
         return f"Deleted {self.relative(real)}."
+
+
+def role_tools(files: Files) -> list[Callable[..., str]]:
+    """The tools of a task's role."""
+
+    def shell(command: str, timeout_seconds: int = _COMMAND_SECONDS) -> str:
+        return shell_tool.run_command(files.permissions, command, timeout_seconds, files.stop)
+
+    shell.__doc__ = shell_tool.DESCRIPTION
+    tools: list[Callable[..., str]] = [files.read_file, files.list_directory, files.search]
+    if files.permissions.scope:
+        tools += [files.write_file, files.edit_file, files.move_file, files.delete_file]
+    if files.permissions.shell:
+        tools.append(shell)
+    return tools

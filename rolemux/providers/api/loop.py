@@ -3,29 +3,35 @@
 import asyncio
 import gc
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 
 from msgspec import structs
+from pydantic import ValidationError
+from pydantic_ai import Tool
 from pydantic_ai.messages import InstructionPart, ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from rolemux.credentials import redacted
+from rolemux.errors import RoleMuxError
 from rolemux.providers import protocol as events
 from rolemux.providers.api import habits, ollama
 from rolemux.providers.api.endpoint import Endpoint, client_url
 from rolemux.providers.api.failures import Refusal, failure_of, is_overflow
+from rolemux.providers.api.files import Files, ToolError, role_tools
 from rolemux.providers.api.link import Link, Stopped
-from rolemux.providers.api.repository import Repository
 from rolemux.providers.api.shortening import shorten
-from rolemux.providers.api.toolbox import Toolbox, detail_of, encodable
 from rolemux.providers.api.transcript import Transcript
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Event, Events, Turn
 from rolemux.tasks.usage import Tokens
+from rolemux.text import encodable, one_line
 
 RESULT_TOOL = "final_result"
 _USE_RESULT_TOOL = f"Give your final reply by calling {RESULT_TOOL}, on its own, once all else is done."
+_TELLING_ARGUMENTS = ("command", "url", "text", "source", "path")
 _TOKENS_AROUND_A_PART = 5
 
 # The library's advice is to programmers, and would land in the middle of an answer or a screen.
@@ -34,7 +40,7 @@ warnings.filterwarnings("ignore", module=r"pydantic_ai|openai|anthropic|google|r
 gc.freeze()
 
 
-def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
+def run_turn(endpoint: Endpoint, turn: Turn, permissions: Permissions) -> Events:
     if turn.base_url:
         endpoint = structs.replace(endpoint, url=client_url(endpoint.name, endpoint.vendor, turn.base_url))
     try:
@@ -42,7 +48,7 @@ def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
         with closing(Link(endpoint, turn)) as link:
             transcript.ask(encodable(turn.prompt), turn.images)
             yield events.SessionKnown(transcript.id)
-            yield from _Loop(endpoint, turn, link, transcript).run()
+            yield from _Loop(endpoint, turn, permissions, link, transcript).run()
     except Stopped:
         return
     except Exception as error:
@@ -51,10 +57,12 @@ def run_turn(endpoint: Endpoint, turn: Turn) -> Events:
 
 
 class _Loop:
-    def __init__(self, endpoint: Endpoint, turn: Turn, link: Link, transcript: Transcript) -> None:
+    def __init__(
+        self, endpoint: Endpoint, turn: Turn, permissions: Permissions, link: Link, transcript: Transcript
+    ) -> None:
         self._endpoint, self._turn, self._link, self._transcript = endpoint, turn, link, transcript
-        self._repository = Repository(turn)
-        self._toolbox = Toolbox(self._repository.tools() if turn.tools is None else turn.tools)
+        self._files = Files(permissions, turn.stop)
+        self._toolbox = _Toolbox(role_tools(self._files) if turn.tools is None else turn.tools)
         self._spent: Tokens | None = None
         self._told_of_shortening = False
 
@@ -197,11 +205,43 @@ class _Loop:
             # A reply written before the other calls' results were seen cannot speak for them.
             self._transcript.add_result(call, f"Not taken. {_USE_RESULT_TOOL}", failed=True)
             return
-        yield events.ToolCall(call.tool_name, detail_of(call, whole=self._turn.schema is not None))
+        yield events.ToolCall(call.tool_name, _detail_of(call, whole=self._turn.schema is not None))
         if self._turn.stop.is_set():
             raise Stopped
         result, failed = self._toolbox.run(call)
         self._transcript.add_result(call, result, failed=failed)
-        while self._repository.written:
-            yield events.FileWritten(self._repository.written.pop(0))
+        while self._files.written:
+            yield events.FileWritten(self._files.written.pop(0))
         yield events.ToolResult(result)
+
+
+class _Toolbox:
+    """Offers plain functions to a model as tools, and runs its calls."""
+
+    def __init__(self, functions: Iterable[Callable[..., str]]) -> None:
+        self._functions = {function.__name__: function for function in functions}
+        self._tools = {name: Tool[None](each, strict=False) for name, each in self._functions.items()}
+
+    @property
+    def definitions(self) -> list[ToolDefinition]:
+        return [tool.tool_def for tool in self._tools.values()]
+
+    def run(self, call: ToolCallPart) -> tuple[str, bool]:
+        """What to tell the model, and whether the call failed."""
+        if call.tool_name not in self._tools:
+            return f"There is no tool {call.tool_name}. You have: {', '.join(self._tools) or 'none'}.", True
+        try:
+            validator = self._tools[call.tool_name].function_schema.validator
+            arguments = validator.validate_python(call.args_as_dict(raise_if_invalid=True))
+            return encodable(self._functions[call.tool_name](**arguments)), False
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            return f"Bad arguments. {'; '.join(faults)}.", True
+        except (ToolError, RoleMuxError, OSError, ValueError, AssertionError) as error:
+            return encodable(str(error)), True
+
+
+def _detail_of(call: ToolCallPart, *, whole: bool) -> str:
+    arguments = call.args_as_dict()
+    telling = next((arguments[name] for name in _TELLING_ARGUMENTS if name in arguments), "")
+    return redacted(str(telling)) if whole else one_line(redacted(str(telling)), 200)

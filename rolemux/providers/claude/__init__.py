@@ -1,7 +1,6 @@
 """Claude Code, driven headless through its stream of JSON lines."""
 
 import uuid
-from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
@@ -9,8 +8,8 @@ from rolemux.providers.agent_process import json_object, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.project_endpoints import unused_endpoint
-from rolemux.providers.protocol import Events, Model, Notice, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
 
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
@@ -20,11 +19,19 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class ClaudeCode(AgentCli):
-    program = "claude"
-    title = "Claude Code"
-    install = "Run `npm install -g @anthropic-ai/claude-code`."
-    login_arguments = ("auth", "login")
-    speeds = ("standard", "fast")
+    vendor = Vendor(
+        program="claude",
+        title="Claude Code",
+        install="Run `npm install -g @anthropic-ai/claude-code`.",
+        releases=Releases("@anthropic-ai/claude-code", least="2.1.291", newest_tested="2.1.358"),
+        login_arguments=("auth", "login"),
+        speeds=("standard", "fast"),
+        project_endpoints=ProjectEndpoints(
+            files=(".claude/settings.local.json", ".claude/settings.json"),
+            parse=lambda text: launch.table_in(json_object(text), "env"),
+            keys=r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)",
+        ),
+    )
 
     def models(self) -> list[Model]:
         answer = self.ask(*launch.HEADLESS, "--tools", "", stdin=control_request("initialize"))
@@ -49,12 +56,8 @@ class ClaudeCode(AgentCli):
             return None
         return env.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
 
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        return unused_endpoint("claude", root, self._environment())
-
-    def _run(self, turn: Turn) -> Events:
-        session = turn.session or str(uuid.uuid4())
-        permissions, own_key = Permissions.of(turn), bool(self.api_key)
+    def _run(self, turn: Turn, permissions: Permissions) -> Events:
+        session, own_key = turn.session or str(uuid.uuid4()), bool(self.api_key)
         arguments, env = launch.invocation(turn, permissions, session, self._environment(), own_key=own_key)
         stream = ClaudeStream(self, turn, permissions, session, env)
         yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)

@@ -3,16 +3,19 @@
 import json
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from rolemux.process.environment import agent_env, loopback_unproxied
-from rolemux.providers.agent_cli import saved
+from rolemux.providers.agent_cli import save_in_scratch
 from rolemux.providers.agent_process import Json, json_file
-from rolemux.providers.claude.bash import guarded_bash
+from rolemux.providers.briefing import instructions_with_rules
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
-from rolemux.providers.tool_rules import instructions_with_rules
+from rolemux.sandbox.policy import Policy
+from rolemux.sandbox.shell import LAUNCHER, SCRIPT_ENDING
 from rolemux.sandbox.vendor_rules import checkouts_of, claude_denials
 
 _STREAMING = ("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
@@ -26,20 +29,23 @@ _FIXED = {
     "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    # The paths of a shell command are judged from the root, so no `cd` may last.
+    # A relative path of a file tool is judged from the root, so no `cd` may last.
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
 }
 # A check may take longer than the ten minutes that Claude Code grants a command at most.
 _DEFAULTS = {"CLAUDE_CODE_MAX_RETRIES": "2", "BASH_MAX_TIMEOUT_MS": str(3600 * 1000)}
 _COMMAND_MILLISECONDS = 120_000
+WRITING_TOOLS = ("Edit", "Write", "NotebookEdit")
 SAVED_OUTPUTS = "tool-results"
 _LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-_PLAIN_COMMAND = re.compile(r"[\w./-]+( [\w./=:,@+-]+)*")
+_NOT_ASKED = "RoleMux was not asked about this command, so it did not run."
 
 
 def environment(base_url: str | None, api_key: str | None) -> dict[str, str]:
     """The `env` of the user's settings goes here, not into a file: it often holds credentials."""
-    env = _DEFAULTS | agent_env({name: str(value) for name, value in _table(_user_settings(), "env").items()})
+    env = _DEFAULTS | agent_env(
+        {name: str(value) for name, value in table_in(_user_settings(), "env").items()}
+    )
     if base_url:
         env["ANTHROPIC_BASE_URL"] = base_url
     if api_key:
@@ -59,7 +65,7 @@ def invocation(
         "crossSessionInbound": "refuse",  # Or the host could steer a reviewer, off the record.
         "fastMode": profile.speed == "fast",
         "includeGitInstructions": False,  # They teach it to commit, which no role may.
-        "modelOverrides": _table(user, "modelOverrides"),
+        "modelOverrides": table_in(user, "modelOverrides"),
         "permissions": _permission_rules(permissions),
     }
     for key in () if own_key else _LOGIN_COMMANDS:
@@ -73,7 +79,7 @@ def invocation(
         env["CLAUDE_CODE_TMPDIR"] = policy.folder
         # It would start a sandbox in which RoleMux's, which hides the keys too, cannot start.
         env.pop("CLAUDE_CODE_SUBPROCESS_ENV_SCRUB", None)
-    elif permissions.scope or permissions.shell:
+    elif permissions.shell:
         # Where an administrator's sandbox cannot start, Claude Code would run commands without it.
         settings["sandbox"] = {"failIfUnavailable": True}
     if turn.base_url:
@@ -88,7 +94,7 @@ def invocation(
         *(*_STREAMING, *(_NO_SETTINGS if permissions.shell else _RESTRICTED), *_NO_EXTRAS),
         "--include-partial-messages",
         *("--model", profile.model, "--resume" if turn.session else "--session-id", session),
-        *("--settings", saved(turn, "claude-settings.json", json.dumps(settings))),
+        *("--settings", save_in_scratch(turn, "claude-settings.json", json.dumps(settings))),
         *(("--effort", profile.effort) if profile.effort else ()),
         *(("--json-schema", json.dumps(turn.schema)) if turn.schema is not None else ()),
         # In a linked worktree, the rest of a diff too large for the prompt lies outside the root.
@@ -107,43 +113,35 @@ def milliseconds_for(asked: object, env: Mapping[str, str], most_seconds: int) -
 
 
 def _access(turn: Turn, permissions: Permissions) -> list[str]:
-    in_a_role = turn.schema is not None or permissions.scope or permissions.shell
-    text = instructions_with_rules(turn.instructions, permissions) if in_a_role else turn.instructions
+    """The flags for its prompt and its tools. It asks RoleMux before each call."""
+    text = instructions_with_rules(turn.instructions, permissions)
+    if not permissions.has_tools:
+        file = save_in_scratch(turn, "instructions.md", text or "Answer.")
+        return ["--system-prompt-file", file, "--permission-mode", "dontAsk", "--tools", ""]
     if policy := permissions.confinement:
         text += f" The file tools know a scratch file only as {policy.temporary}/NAME, not as /tmp/NAME."
+    tools = ["Read", "Bash"] if permissions.shell else ["Read", "Grep", "Glob"]
     if permissions.scope:
-        # Claude Code's own prompt is tuned for editing, so it stays. It asks RoleMux before each write.
-        return [
-            *("--append-system-prompt-file", saved(turn, "instructions.md", text)),
-            *("--system-prompt-snapshot", "off", *_ASKING_ROLEMUX),
-            *("--tools", "Read,Grep,Glob,Edit,Write,NotebookEdit,Bash"),
-        ]
-    place = f"\n\nThe working directory is {turn.root}." if permissions.has_tools else ""
-    prompt = ["--system-prompt-file", saved(turn, "instructions.md", text + place or "Answer.")]
-    if permissions.shell:
-        # Like plain Claude Code, it searches with the shell.
-        return [*prompt, "--system-prompt-snapshot", "off", *_ASKING_ROLEMUX, "--tools", "Read,Bash"]
-    return [
-        *prompt,
-        "--permission-mode",
-        "dontAsk",
-        "--tools",
-        "Read,Grep,Glob" if permissions.has_tools else "",
-    ]
+        tools += WRITING_TOOLS
+        # Claude Code's own prompt is tuned for editing, so it stays.
+        flag = "--append-system-prompt-file"
+    else:
+        text += f"\n\nThe working directory is {turn.root}."
+        flag = "--system-prompt-file"
+    prompt = [flag, save_in_scratch(turn, "instructions.md", text), "--system-prompt-snapshot", "off"]
+    return [*prompt, *_ASKING_ROLEMUX, "--tools", ",".join(tools)]
 
 
 def _permission_rules(permissions: Permissions) -> Json:
-    root = Path(permissions.root)
+    if permissions.policy is None:
+        return {}
+    root, forbidden = Path(permissions.root), permissions.policy.forbidden
     deny = [rule for checkout in checkouts_of(root) for rule in claude_denials(checkout)]
     # Spelt out again, since a rule's leading slash meant the folder of the file that it came from.
-    for tool, patterns in (("Read", permissions.forbidden.reads), ("Edit", permissions.forbidden.writes)):
+    for tool, patterns in (("Read", forbidden.reads), ("Edit", forbidden.writes)):
         deny += [f"{tool}(/{re.sub(r'([][])', _escaped, pattern)})" for pattern in patterns]
-    if permissions.shell:
-        # Unasked, it would run the commands that it deems harmless outside the sandbox.
-        return {"ask": ["Bash", "Read", "Grep", "Glob"], "deny": list(dict.fromkeys(deny))}
-    # With a rule, Claude Code also lets a plain check take more arguments, or be piped into `tail`.
-    plain = filter(_PLAIN_COMMAND.fullmatch, permissions.commands if permissions.scope else ())
-    return {"allow": [f"Bash({command} *)" for command in plain], "deny": list(dict.fromkeys(deny))}
+    # Unasked, it would read all of the root, and run outside the sandbox what it deems harmless.
+    return {"ask": ["Bash", "Read", "Grep", "Glob"], "deny": list(dict.fromkeys(deny))}
 
 
 def _escaped(character: re.Match[str]) -> str:
@@ -163,5 +161,43 @@ def _user_settings() -> Json:
     return json_file(_home(os.environ) / "settings.json")
 
 
-def _table(settings: Json, key: str) -> Json:
+def table_in(settings: Json, key: str) -> Json:
     return value if isinstance(value := settings.get(key), dict) else {}
+
+
+def guarded_bash(policy: Policy) -> str:
+    """Writes a program that takes the place of Claude Code's bash, and returns its path.
+
+    The real one would run the user's start-up files. This one starts only the line that RoleMux answered
+    with, which it finds in whatever Claude Code puts around it.
+    """
+    program, commands = _vacated(policy), shlex.quote(str(policy.commands))
+    lines = (
+        f"#!{LAUNCHER}",
+        'whole="$*"',
+        f'start="${{whole%{SCRIPT_ENDING}*}}"',
+        f'[ "$start" = "$whole" ] || . {commands}/"${{start##*/}}"{SCRIPT_ENDING} </dev/null',
+        f"echo '{_NOT_ASKED}' >&2; exit 126\n",
+    )
+    program.write_bytes(os.fsencode("\n".join(lines)))
+    program.chmod(0o700)
+    return str(program)
+
+
+def wraps_commands(settings: Json, env: Mapping[str, str]) -> bool:
+    """Whether a person has Claude Code put a program of theirs around each command."""
+    match settings:
+        case {"sandbox": {"enabled": True}} | {"env": {"CLAUDE_CODE_SHELL_PREFIX": _}}:
+            return True
+    return bool(env.get("CLAUDE_CODE_SHELL_PREFIX"))
+
+
+def restore_bash(policy: Policy) -> None:
+    _vacated(policy).symlink_to(shutil.which("bash") or LAUNCHER)
+
+
+def _vacated(policy: Policy) -> Path:
+    program = Path(policy.scratch, "claude-shell/bash")
+    program.parent.mkdir(exist_ok=True)
+    program.unlink(missing_ok=True)  # It may be a link to the real one, which must not be written.
+    return program

@@ -7,16 +7,21 @@ from pathlib import Path
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_lines, text_in
-from rolemux.providers.claude.bash import restore_bash, wraps_commands
-from rolemux.providers.claude.failures import failure_of, overruled
-from rolemux.providers.claude.launch import SAVED_OUTPUTS, milliseconds_for, saved_outputs
-from rolemux.providers.claude.managed import managed_settings, with_managed_rules
-from rolemux.providers.claude.usage import billed_tokens, streamed_tokens
+from rolemux.providers.claude.launch import (
+    SAVED_OUTPUTS,
+    WRITING_TOOLS,
+    milliseconds_for,
+    restore_bash,
+    saved_outputs,
+    wraps_commands,
+)
+from rolemux.providers.claude.managed import conflicts_with, with_managed_rules
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
     Events,
     Failed,
+    FailureCode,
     FileWritten,
     ModelTurn,
     Output,
@@ -29,12 +34,16 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
-from rolemux.providers.refusals import note_refusal
 from rolemux.sandbox.shell import Shell
-from rolemux.tasks.scope import root_of
 from rolemux.tasks.usage import Tokens
+from rolemux.text import encodable
 
-_WRITING_TOOLS = ("Write", "Edit", "NotebookEdit")
+_FAILURE_OF_ERROR: dict[str, FailureCode] = {
+    "authentication_failed": "AUTH_REQUIRED",
+    "rate_limit": "RATE_LIMITED",
+    "billing_error": "RATE_LIMITED",
+    "model_not_found": "MODEL_MISMATCH",
+}
 _PATH_KEYS = ("file_path", "notebook_path")
 
 
@@ -49,7 +58,6 @@ class ClaudeStream:
     ) -> None:
         self._cli, self._turn, self._permissions = cli, turn, permissions
         self._session, self._env = session, env
-        self._hidden_at_launch = permissions.forbidden.reads
         if self._permissions.shell:
             self._permissions.shell.lend("rg", cli.command[0])  # Under that name, Claude Code is ripgrep.
         self._model = turn.profile.model
@@ -70,7 +78,7 @@ class ClaudeStream:
             child.send(question)
         else:
             # It answers at once, before the model can, so the prompt need not wait.
-            yield from self._prompt(child, then=question if self._permissions.confinement else "")
+            yield from self._prompt(child, then=question if self._permissions.has_tools else "")
         for output, line in json_lines(child):
             yield _without_envelope(line) or output
             for event in self._translate(line, child):
@@ -83,7 +91,7 @@ class ClaudeStream:
 
     def _prompt(self, child: Child, then: str = "") -> Events:
         # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
-        text = self._turn.prompt.encode(errors="replace").decode()
+        text = encodable(self._turn.prompt)
         images = [
             {
                 "type": "image",
@@ -132,12 +140,12 @@ class ClaudeStream:
                 yield from self._end(line, child)
 
     def _with_settings(self, settings: Json, child: Child) -> Events:
-        if policy := self._permissions.confinement:
-            effective = settings.get("effective") or {}
-            yield from overruled(effective, self._turn.root)
-            self._permissions = with_managed_rules(self._permissions, managed_settings(settings))
-            if wraps_commands(effective, self._env):
-                restore_bash(policy)
+        effective = settings.get("effective") or {}
+        if self._permissions.has_tools:
+            self._permissions = with_managed_rules(self._permissions, settings)
+            yield from conflicts_with(self._permissions, effective)
+        if (policy := self._permissions.confinement) and wraps_commands(effective, self._env):
+            restore_bash(policy)
         if not (asked := self._turn.profile.effort):
             return
         if settings.get("applied", {}).get("effort", asked) == asked:
@@ -181,7 +189,7 @@ class ClaudeStream:
     def _count(self, message_id: str, usage: Json) -> UsageReport:
         known = self._usage.setdefault(message_id, {})
         known |= {key: value for key, value in usage.items() if value}
-        self._spent = sum(map(streamed_tokens, self._usage.values()), Tokens())
+        self._spent = sum(map(_streamed_tokens, self._usage.values()), Tokens())
         return UsageReport(self._spent)
 
     def _words_and_calls(self, blocks: list[Json]) -> Events:
@@ -192,38 +200,33 @@ class ClaudeStream:
                 self._calls.add(block["id"])
                 given = block["input"] if isinstance(block.get("input"), dict) else {}
                 detail = str(next(filter(None, map(given.get, (*_PATH_KEYS, "command", "pattern"))), ""))
-                if block["name"] in _WRITING_TOOLS:
+                if block["name"] in WRITING_TOOLS:
                     self._pending_writes[block["id"]] = detail
                 yield ToolCall(block["name"], detail)
 
     def _decide(self, request: Json) -> Json:
-        permissions, tool, given = (
-            self._permissions,
-            request.get("tool_name"),
-            dict(request.get("input") or {}),
-        )
+        permissions, tool = self._permissions, request.get("tool_name")
+        given = dict(request.get("input") or {})
         key = next((key for key in _PATH_KEYS if isinstance(given.get(key), str)), None)
         refusal: str | None = "This turn may not use that tool."
-        if key and tool in _WRITING_TOOLS:
+        if key and tool in WRITING_TOOLS:
             given[key] = self._as_the_shell_sees_it(given[key], writing=True)
             self._pending_writes[request.get("tool_use_id", "")] = given[key]
-            refusal = permissions.refusal_to_write([given[key]])
+            refusal = permissions.prepare_write([given[key]])
         elif key and tool == "Read":
             given[key] = self._as_the_shell_sees_it(given[key], writing=False)
             refusal = None if self._is_saved_output(given[key]) else permissions.refusal_to_read([given[key]])
-        elif tool in ("Grep", "Glob") and permissions.forbidden.reads != self._hidden_at_launch:
-            refusal = "This tool would look into files that an administrator forbids. Search with the shell."
-        elif tool in ("Grep", "Glob") and permissions.shell:
-            folder = str(given.get("path") or "")
-            pattern = str(given.get("pattern")) if tool == "Glob" else ""
-            start = os.path.join(folder, root_of(pattern))
-            refusal = None if self._is_saved_output(start) else permissions.refusal_to_search(start)
+        elif tool == "Glob":
+            refusal = permissions.refusal_to_list(str(given.get("path") or ""), str(given.get("pattern")))
+        elif tool == "Grep":
+            path = str(given.get("path") or "")
+            refusal = None if self._is_saved_output(path) else permissions.refusal_to_search(path)
         elif tool == "Bash" and isinstance(command := given.get("command"), str):
             refusal = permissions.refusal_to_run(command)
             if permissions.shell and not refusal:
                 given |= self._in_the_shell(permissions.shell, command, given.get("timeout"))
         if refusal:
-            note_refusal(self._turn.scratch, given.get(key or "command") or tool, refusal)
+            permissions.note_refusal(given.get(key or "command") or tool, refusal)
             return {"behavior": "deny", "message": refusal}
         return {"behavior": "allow", "updatedInput": given}
 
@@ -253,13 +256,13 @@ class ClaudeStream:
         if reply and not failed:
             yield Reply(reply)
         # Unlike `modelUsage` and `total_cost_usd`, this is not summed over a session's resumes.
-        spent = sum(map(billed_tokens, result.get("model_usage_since_last_result", {}).values()), Tokens())
+        spent = sum(map(_billed_tokens, result.get("model_usage_since_last_result", {}).values()), Tokens())
         if spent.total_tokens >= max(self._spent.total_tokens, 1):
             yield UsageReport(spent)
         if failed:
             for _ in child.chunks():
                 pass  # It is still saving the session that a retry will resume.
-            yield failure_of(self._cli, result, self._error, self._resets_at)
+            yield _failure_of(self._cli, result, self._error, self._resets_at)
 
     def _taken_over(self, other: str) -> Events:
         asked = self._turn.profile.model
@@ -279,3 +282,34 @@ def _without_envelope(line: Json) -> Output | None:
         case {"type": "stream_event"} | {"subtype": "thinking_tokens"}:
             return Output(0)
     return None
+
+
+def _failure_of(cli: AgentCli, result: Json, api_error: str, resets_at: float | None) -> Failed:
+    errors = " ".join(map(str, result.get("errors", [])))
+    # After an error of the API, `result` is Claude Code's own words. Otherwise it may be the model's.
+    detail = (api_error and result.get("result")) or errors or str(result.get("terminal_reason"))
+    code = _FAILURE_OF_ERROR.get(api_error, "PROVIDER_UNAVAILABLE")
+    if errors.startswith("No conversation found"):
+        code = "SESSION_LOST"
+    elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
+        code = "TOO_LARGE"
+    retry_at = resets_at if code == "RATE_LIMITED" else None
+    return cli.failed(code, detail, retry_at, status=result.get("api_error_status"))
+
+
+def _streamed_tokens(usage: Json) -> Tokens:
+    """One of Claude Code's two spellings of usage. Both count cached input apart from the rest."""
+    read, written = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+    return Tokens(usage.get("input_tokens", 0) + read + written, read, written, usage.get("output_tokens", 0))
+
+
+def _billed_tokens(usage: Json) -> Tokens:
+    read, written = usage.get("cacheReadInputTokens", 0), usage.get("cacheCreationInputTokens", 0)
+    return Tokens(
+        input_tokens=usage.get("inputTokens", 0) + read + written,
+        cached_input_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=usage.get("outputTokens", 0),
+        reasoning_tokens=usage.get("thinkingTokens", 0),
+        cost_usd=usage.get("costUSD"),
+    )

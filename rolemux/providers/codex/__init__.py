@@ -1,20 +1,19 @@
 """OpenAI's Codex, driven through `codex exec`."""
 
+import tomllib
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
 from rolemux.process.environment import agent_env, loopback_unproxied
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json, json_object, run_agent
-from rolemux.providers.codex import hooks, launch
-from rolemux.providers.codex.rollout import Rollout
-from rolemux.providers.codex.sandbox import Sandbox, placeholders_removed, sandbox_of
-from rolemux.providers.codex.stream import CodexStream
+from rolemux.providers.codex import launch
+from rolemux.providers.codex.stream import CodexStream, Rollout
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.project_endpoints import unused_endpoint
-from rolemux.providers.protocol import Events, Model, Notice, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
 from rolemux.tasks.roles import Profile
 
 
@@ -23,11 +22,20 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class Codex(AgentCli):
-    program = "codex"
-    title = "Codex"
-    install = "Run `npm install -g @openai/codex`."
-    login_arguments = ("login",)
-    speeds = None
+    vendor = Vendor(
+        program="codex",
+        title="Codex",
+        install="Run `npm install -g @openai/codex`.",
+        releases=Releases("@openai/codex", least="0.156.1", newest_tested="0.177.3"),
+        login_arguments=("login",),
+        speeds=None,
+        needs_shell=True,
+        project_endpoints=ProjectEndpoints(
+            files=(".codex/config.toml",),
+            parse=tomllib.loads,
+            keys="model_provider|(openai|chatgpt)_base_url",
+        ),
+    )
 
     def models(self) -> list[Model]:
         return [
@@ -52,28 +60,29 @@ class Codex(AgentCli):
         subscribed = not self.api_key and self._billing() == "subscription"
         return "https://chatgpt.com/backend-api/codex" if subscribed else "https://api.openai.com/v1"
 
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        return unused_endpoint("codex", root, launch.UserConfig.load().values)
+    def obstacle_to_confining(self) -> str | None:
+        if file := launch.file_turning_hooks_off():
+            return f"{file} turns off the hook that holds Codex to the sandbox."
+        return None
 
-    def _run(self, turn: Turn) -> Events:
+    def _own_endpoint_settings(self) -> Mapping[str, object]:
+        return launch.UserConfig.load().values
+
+    def _run(self, turn: Turn, permissions: Permissions) -> Events:
         rollout, speed = Rollout(launch.codex_home(), turn.session), launch.speed_of(turn.profile.speed)
         # A resumed thread silently keeps its service tier, though it can do without one.
         kept = rollout.settings() if speed != "standard" else None
         if kept and launch.speed_of(kept.get("service_tier")) != speed:
             yield self.failed("SESSION_LOST", f"a session that began at another speed cannot turn {speed}")
             return
-        env, user, sandbox = self._environment(), launch.UserConfig.load(), Sandbox({})
-        if (permissions := Permissions.of(turn)).shell:
-            access = hooks.guarded(permissions, turn.scratch, user.values, launch.codex_home())
-        else:
-            sandbox = sandbox_of(turn, permissions)
-            access = sandbox.config
+        env, user = self._environment(), launch.UserConfig.load()
+        access = launch.guard_config(permissions, user) if permissions.shell else launch.NO_TOOLS
         if turn.base_url:
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())
         config = user.switched_off(turn.root) | route | access | self._default_effort(turn.profile, user)
-        with placeholders_removed(sandbox), launch.linked_images(turn) as images:
-            arguments, prompt = launch.invocation(turn, permissions, config, env, images)
+        with launch.linked_images(turn) as images:
+            arguments, prompt = launch.invocation(turn, permissions, config, images)
             stream = CodexStream(self, turn, prompt, rollout, permissions.shell)
             yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
 

@@ -6,9 +6,7 @@ import shutil
 import sys
 from typing import Any
 
-from rolemux.providers.patches import patched_paths
-from rolemux.providers.permissions import Permissions
-from rolemux.providers.refusals import note_refusal
+from rolemux.providers.permissions import Permissions, patched_paths
 
 
 def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
@@ -17,7 +15,7 @@ def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
     if tool == "apply_patch":
         paths = [os.path.join(folder, path) for path in patched_paths(given["command"])]
         what = ", ".join(paths)
-        refusal = permissions.refusal_to_write(paths)
+        refusal = permissions.prepare_write(paths)
     elif tool == "view_image":
         refusal = permissions.refusal_to_read([os.path.join(folder, given["path"])])
     elif not (refusal := permissions.refusal_to_run(given["command"])):
@@ -27,7 +25,7 @@ def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
             "permissionDecision": "allow",
             "updatedInput": {"command": permissions.line_for(given["command"])},
         }
-    note_refusal(permissions.scratch, what, refusal)
+    permissions.note_refusal(what, refusal)
     return {"permissionDecision": "deny", "permissionDecisionReason": refusal} if refusal else {}
 
 

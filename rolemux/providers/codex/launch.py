@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -12,18 +13,29 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from rolemux.providers.agent_cli import saved
-from rolemux.providers.codex import hooks
+from rolemux.providers.agent_cli import save_in_scratch
+from rolemux.providers.agent_process import json_file
+from rolemux.providers.briefing import instructions_with_rules
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
-from rolemux.providers.tool_rules import instructions_with_rules
+from rolemux.sandbox.shell import LAUNCHER
+from rolemux.text import encodable
 
 Config = dict[str, Any]
 BUILT_IN, KEY_VARIABLE = "openai", "CODEX_API_KEY"
-CHECKS_SERVER = "rolemux_checks"
+ADMINISTRATORS_FOLDER = Path("/etc/codex")
+# It still has apply_patch, which would otherwise have the rights that the user's settings give.
+NO_TOOLS: Config = {
+    "features.shell_tool": False,
+    "features.view_image": False,
+    "default_permissions": "rolemux",
+    "permissions.rolemux.filesystem": {":root": "read"},
+}
+_GUARDED = ("--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust")
+_BLOCK = "{ echo 'RoleMux could not check this call.' >&2; exit 2; }"
+_LONGER_THAN_ANY_TURN_SECONDS = 7 * 24 * 3600
 _OWN_PROVIDER = "rolemux"
 _LONGEST_ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB.
-_LONGEST_CHECK_SECONDS = 24 * 3600  # The turn's own time limit comes first.
 _LEAN: Config = {
     "approval_policy": "never",
     "analytics.enabled": False,
@@ -97,7 +109,7 @@ class UserConfig(Struct, frozen=True):
 
 
 def invocation(
-    turn: Turn, permissions: Permissions, given: Config, env: dict[str, str], images: list[Path]
+    turn: Turn, permissions: Permissions, given: Config, images: list[Path]
 ) -> tuple[list[str], str]:
     """The arguments and the prompt."""
     config, prompt, profile = _LEAN | given, turn.prompt, turn.profile
@@ -107,28 +119,24 @@ def invocation(
         config["features.fast_mode"] = False
     else:
         config |= {"features.fast_mode": True, "service_tier": profile.speed}
-    if turn.tools == ():
-        config |= {"features.shell_tool": False, "features.view_image": False}
-    instructions = _with_shell_rules(turn, permissions)
+    instructions = instructions_with_rules(turn.instructions, permissions)
     if not permissions.scope:
         # Codex's own prompt is tuned for editing, so only a turn that edits keeps it.
-        file = saved(turn, "instructions.md", instructions.strip() or "Answer.")
+        file = save_in_scratch(turn, "instructions.md", instructions.strip() or "Answer.")
         config |= {"model_instructions_file": file, "developer_instructions": ""}
     else:
-        if turn.commands and not permissions.shell:
-            config["mcp_servers"] = config["mcp_servers"] | {
-                CHECKS_SERVER: _checks_server(turn, permissions, env)
-            }
-            instructions += f"\n\nRun the task's checks with the run_check tool of {CHECKS_SERVER}."
         if len(_toml(instructions).encode()) > _LONGEST_ARGUMENT_BYTES:
             prompt, instructions = prompt if turn.session else f"{instructions}\n\n{prompt}", ""
         config["developer_instructions"] = instructions
     config["skills.config"] = [{"name": name, "enabled": False} for name in _skills_named_in(prompt)]
     arguments = ["exec", "--json", "--ignore-rules", "--skip-git-repo-check"]
-    arguments += hooks.FLAGS if permissions.shell else ()
+    arguments += _GUARDED if permissions.shell else ()
     arguments += ["--cd", str(turn.root), "--model", profile.model]
     if turn.schema is not None:
-        arguments += ["--output-schema", saved(turn, "schema.json", json.dumps(strict(turn.schema)))]
+        arguments += [
+            "--output-schema",
+            save_in_scratch(turn, "schema.json", json.dumps(strict(turn.schema))),
+        ]
     for key, value in config.items():
         arguments += ["-c", f"{key}={_toml(value)}"]
     arguments += ("resume", turn.session) if turn.session else ()
@@ -145,15 +153,6 @@ def linked_images(turn: Turn) -> Iterator[list[Path]]:
         yield links
 
 
-def _with_shell_rules(turn: Turn, permissions: Permissions) -> str:
-    if permissions.shell or not permissions.has_tools:
-        return instructions_with_rules(turn.instructions, permissions)
-    writes = "the scope and $TMPDIR" if permissions.scope else "$TMPDIR"
-    return (
-        f"{turn.instructions}\n\nYour shell runs any command, with no network, and can write only {writes}."
-    )
-
-
 def strict(schema: Config) -> Config:
     """The form that OpenAI's strict mode takes: every property required, no others, and no defaults."""
     result = {key: value for key, value in schema.items() if key != "default"}
@@ -165,21 +164,6 @@ def strict(schema: Config) -> Config:
         properties = {name: strict(each) for name, each in schema["properties"].items()}
         result |= {"properties": properties, "required": list(properties), "additionalProperties": False}
     return result
-
-
-def _checks_server(turn: Turn, permissions: Permissions, env: dict[str, str]) -> Config:
-    """Checks need caches, build folders and loopback, all of which the sandbox denies."""
-    program, *arguments = permissions.hook_arguments("rolemux.providers.shell_server", turn.scratch)
-    return {
-        "command": program,
-        "args": arguments,
-        "cwd": "/",
-        "env_vars": list(env),
-        "required": True,  # Or Codex would begin without it, in silence, unless it started at once.
-        "startup_timeout_sec": 120,
-        "tool_timeout_sec": _LONGEST_CHECK_SECONDS,
-        "default_tools_approval_mode": "approve",
-    }
 
 
 def _skills_named_in(prompt: str) -> list[str]:
@@ -194,4 +178,62 @@ def _toml(value: object) -> str:
         return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode().replace("\x7f", r"\u007f")
+    return encodable(json.dumps(value, ensure_ascii=False)).replace("\x7f", r"\u007f")
+
+
+def guard_config(permissions: Permissions, user: UserConfig) -> Config:
+    """Puts RoleMux's sandbox in the place of Codex's own, which can neither be nested nor meet its rules.
+
+    Codex goes on when a hook fails or is not loaded, so each of those ways is closed here.
+    """
+    scratch = Path(permissions.scratch)
+    command = f"{permissions.hook_command(f'{__package__}.guard', scratch)} || {_BLOCK}"
+    hook = {"type": "command", "command": command, "timeout": _LONGER_THAN_ANY_TURN_SECONDS}
+    backstop = _backstop(permissions, scratch)
+    return {
+        "features.hooks": True,
+        "hooks.PreToolUse": [{"matcher": "^(Bash|apply_patch|view_image)$", "hooks": [hook]}],
+        "hooks.state": {key: {"enabled": False} for key in _users_hooks(user.values, codex_home())},
+        "shell_environment_policy.set": {"BASH_ENV": str(backstop), "ZDOTDIR": str(backstop.parent)},
+        "include_permissions_instructions": False,  # They would say that nothing is confined.
+    }
+
+
+def file_turning_hooks_off() -> Path | None:
+    """The administrator's file that does so, if there is one. It beats any flag."""
+    for file in (ADMINISTRATORS_FOLDER / name for name in ("requirements.toml", "managed_config.toml")):
+        with suppress(OSError, ValueError):  # Codex itself reports a broken file.
+            match tomllib.loads(file.read_text(encoding="utf-8-sig")):
+                case {"allow_managed_hooks_only": True} | {
+                    "features": {"hooks": False} | {"codex_hooks": False}
+                }:
+                    return file
+    return None
+
+
+def _backstop(permissions: Permissions, scratch: Path) -> Path:
+    """Writes a file that bash and zsh read first, so that they run nothing which the hook has not seen."""
+    assert permissions.shell
+    start = shlex.join([LAUNCHER, f"{permissions.shell.policy.commands}/"]).removesuffix("'")
+    file = scratch / ".zshenv"
+    file.write_text(
+        f'case "$BASH_EXECUTION_STRING$ZSH_EXECUTION_STRING" in {shlex.quote(start)}*) ;;\n'
+        "*) echo 'This command did not pass through the sandbox of RoleMux.' >&2; exit 126 ;; esac\n"
+    )
+    return file
+
+
+def _users_hooks(user: dict[str, Any], home: Path) -> list[str]:
+    """Each by the key that turns it off. One of them could otherwise rewrite a command after the guard."""
+    tables = {"config.toml": user.get("hooks"), "hooks.json": json_file(home / "hooks.json").get("hooks")}
+    return [
+        f"{folder / name}:{re.sub('(?<=.)(?=[A-Z])', '_', event).lower()}:{place}:{number}"
+        for name, table in tables.items()
+        if isinstance(table, dict)
+        for event, groups in table.items()
+        if isinstance(groups, list)
+        for place, group in enumerate(groups)
+        if isinstance(group, dict)
+        for number, _ in enumerate(group.get("hooks") or ())
+        for folder in {home, home.resolve()}
+    ]

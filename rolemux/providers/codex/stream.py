@@ -2,13 +2,14 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_object, text_in
-from rolemux.providers.codex.rollout import Rollout
 from rolemux.providers.protocol import (
     AnsweredBy,
     Events,
@@ -16,7 +17,6 @@ from rolemux.providers.protocol import (
     FailureCode,
     FileWritten,
     ModelTurn,
-    Notice,
     Output,
     Reply,
     Said,
@@ -29,9 +29,8 @@ from rolemux.providers.protocol import (
 )
 from rolemux.sandbox.shell import Shell
 from rolemux.tasks.usage import Tokens
-from rolemux.text import one_line
 
-_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "mcp_tool_call": "run_check"}
+_TOOLS = {"command_execution": "shell", "file_change": "apply_patch"}
 # Codex gives a failure as text only. These match its own errors, never what a model said.
 _FAILURES: tuple[tuple[FailureCode, str], ...] = (
     ("SESSION_LOST", r"no rollout found|Cannot change this thread's model provider"),
@@ -44,7 +43,7 @@ _FAILURES: tuple[tuple[FailureCode, str], ...] = (
 _STATUS_OF_WORDS = {"Selected model is at capacity": 503, "rate limit exceeded:": 429}
 _UNHOOKED = (
     "it started a command without RoleMux's hook, so the turn was stopped. Update Codex, or if an "
-    'administrator has turned hooks off, set mode = "listed" under [sandbox]'
+    "administrator has turned hooks off, give the role another provider"
 )
 _OVERRULED = re.compile(
     r"`(permission_profile|sandbox_mode)` is disallowed|requirements do not allow `sandbox_mode"
@@ -52,11 +51,62 @@ _OVERRULED = re.compile(
 _OVERRULED_FAILURE = Failed(
     "PROVIDER_UNAVAILABLE",
     "Codex: an administrator's requirements.toml overrules the permissions that RoleMux gives this role, so "
-    'the turn was stopped. If it limits only sandbox modes, set mode = "listed" under [sandbox]. Otherwise '
-    "give the role another provider with `rolemux amend`.",
+    "the turn was stopped. Give the role another provider with `rolemux amend`.",
 )
 _REROUTED = re.compile(r"model rerouted: \S+ -> (\S+)")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class Rollout:
+    """The file in which Codex records a thread. Only there does it report each request and its tokens.
+
+    It reads as empty when the file cannot be found, as with a Codex that runs in a container.
+    """
+
+    def __init__(self, home: Path, thread: str | None) -> None:
+        self._sessions = home / "sessions"
+        self.thread = thread
+        self._path: Path | None = None
+        self._offset = 0
+
+    def provider_id(self) -> str | None:
+        """The model provider with which the thread began."""
+        provider: str | None = json_object(next(self._lines(), b"")).get("payload", {}).get("model_provider")
+        return provider
+
+    def settings(self) -> Json | None:
+        """What the thread last ran with."""
+        records = (json_object(line) for line in self._lines() if b'"thread_settings_applied"' in line)
+        settings = [record.get("payload", {}).get("thread_settings") for record in records]
+        return next(filter(None, reversed(settings)), None)
+
+    def skip_earlier_turns(self) -> None:
+        with suppress(OSError):
+            if path := self._find():
+                self._offset = path.stat().st_size
+
+    def new_records(self) -> Iterator[Json]:
+        with suppress(OSError):
+            if path := self._find():
+                with path.open("rb") as file:
+                    file.seek(self._offset)
+                    written = file.read()
+                whole = written[: written.rfind(b"\n") + 1]
+                self._offset += len(whole)
+                return map(json_object, whole.splitlines())
+        return iter(())
+
+    def _lines(self) -> Iterator[bytes]:
+        with suppress(OSError):
+            if path := self._find():
+                with path.open("rb") as file:
+                    yield from file
+
+    def _find(self) -> Path | None:
+        if self.thread and not self._path:
+            days = sorted(self._sessions.glob("*/*/*"), reverse=True)
+            self._path = next((path for day in days for path in day.glob(f"*-{self.thread}.jsonl")), None)
+        return self._path
 
 
 class CodexStream:
@@ -72,7 +122,6 @@ class CodexStream:
         self._resets_at: float | None = None
         self._began = False
         self._completed = False
-        self._saved = False
 
     def converse(self, child: Child) -> Events:
         for event in self._events(child):
@@ -88,9 +137,6 @@ class CodexStream:
             if line:
                 yield Output(len(line))
                 yield from self._translate(json_object(line))
-            if self._completed and self._saved and self._turn.commands and not self._shell:
-                child.kill()  # Codex would idle for two seconds after it has ended the checks' server.
-                return
         yield from self._recorded()
         if self._completed and not self._recording:
             # With no rollout to read, count one request for each tool call and one for the reply.
@@ -133,7 +179,7 @@ class CodexStream:
             # Under a schema even a remark before a tool call has the reply's form, verdict and all.
             self._message = ""
             paths = [each["path"] for each in item.get("changes", ())]
-            command = item.get("command") or (item.get("arguments") or {}).get("command")
+            command = item.get("command")
             if self._shell and item["type"] == "command_execution":
                 command = self._shell.command_in(_script_of(str(command)))
                 if command is None:
@@ -153,9 +199,6 @@ class CodexStream:
                 yield Said(text)
             case {"type": "reasoning", "text": str(text)} if self._turn.schema is None:
                 yield TextDelta(text, reasoning=True)
-            case {"type": "command_execution", "aggregated_output": str(text)} if text.startswith("bwrap: "):
-                remedy = "Allow unprivileged user namespaces, or choose another provider."
-                yield Notice("SANDBOX_BROKEN", f"Codex could not run a command ({one_line(text)}). {remedy}")
             case {"type": "error", "message": str(text)}:
                 yield from self._warning(text)
 
@@ -178,8 +221,6 @@ class CodexStream:
                     yield from self._count(usage)
                 case {"sandbox_policy": {"type": kind}} if self._shell and kind != "danger-full-access":
                     yield _OVERRULED_FAILURE  # With no warning. RoleMux's sandbox cannot run inside Codex's.
-                case {"type": "task_complete"}:
-                    self._saved = True
                 case {"type": "token_count", "rate_limits": dict(limits)}:
                     windows = [limits.get(name) or {} for name in ("primary", "secondary")]
                     full = [
@@ -215,7 +256,7 @@ def _status_in(error: str) -> int | None:
 
 
 def _result_of(item: Json) -> str:
-    text = text_in([item.get(key) for key in ("aggregated_output", "result", "error")])
+    text = text_in([item.get(key) for key in ("aggregated_output", "error")])
     return f"Exit code {item['exit_code']}\n{text}" if item.get("exit_code") else text
 
 

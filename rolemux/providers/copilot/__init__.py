@@ -1,13 +1,44 @@
 """GitHub Copilot CLI, driven headless through its stream of JSON lines."""
 
+import json
+import os
+import re
 import uuid
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.process.child import Child, Stopped
+from rolemux.process.environment import agent_env
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.agent_process import Json, run_agent
-from rolemux.providers.copilot import launch, queries, stream
+from rolemux.providers.agent_process import Json, json_file, json_object, run_agent
+from rolemux.providers.copilot import stream
+from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.vendor import Releases, Vendor
+
+_ALWAYS = (
+    "--output-format=json",
+    "--no-auto-update",
+    "--no-ask-user",
+    "--no-custom-instructions",
+    "--disable-builtin-mcps",
+)
+_WRITING_TOOLS = ("create", "edit", "apply_patch")
+_SEARCHING_TOOLS = ("glob", "grep", "rg")
+_SHELL_TOOLS = ("bash", "read_bash", "stop_bash")
+# These approve tools, load the repository's hooks and servers, or send another model's name than --model's.
+_DROPPED = (
+    "COPILOT_ALLOW_ALL",
+    "COPILOT_ASSISTED_APPROVAL",
+    "GITHUB_COPILOT_PROMPT_MODE_",
+    "COPILOT_PROVIDER_WIRE_MODEL",
+)
+# The first start unpacks a few hundred megabytes.
+_QUERY_SECONDS = 120
+_LONGER_THAN_ANY_TURN_SECONDS = 7 * 24 * 3600
+_HEADER = re.compile(rb"Content-Length: (\d+)\r\n\r\n")
 
 
 def create(name: str, settings: ProviderSettings) -> Provider:
@@ -15,12 +46,15 @@ def create(name: str, settings: ProviderSettings) -> Provider:
 
 
 class Copilot(AgentCli):
-    program = "copilot"
-    title = "Copilot CLI"
-    install = "Run `npm install -g @github/copilot`."
-    login_arguments = ("login",)
-    # As in a turn. Without the flag it would answer from a newer copy in its cache.
-    version_arguments = ("--no-auto-update", "--version")
+    vendor = Vendor(
+        program="copilot",
+        title="Copilot CLI",
+        install="Run `npm install -g @github/copilot`.",
+        releases=Releases("@github/copilot", least="1.0.87", newest_tested="1.0.102"),
+        # As in a turn. Without the flag it would answer from a newer copy in its cache.
+        version_arguments=("--no-auto-update", "--version"),
+        login_arguments=("login",),
+    )
 
     def models(self) -> list[Model]:
         if self._has_own_endpoint:
@@ -38,17 +72,17 @@ class Copilot(AgentCli):
             if (model.get("policy") or {}).get("state") != "disabled"
         ]
 
-    def _run(self, turn: Turn) -> Events:
+    def _run(self, turn: Turn, permissions: Permissions) -> Events:
         session, usage_file = turn.session or str(uuid.uuid4()), turn.scratch / "copilot-usage.json"
         usage_file.unlink(missing_ok=True)
-        command = [*self.command, *launch.arguments(turn, session, usage_file)]
-        yield from run_agent(
-            command, turn, partial(stream.converse, self, turn, session), env=self._environment()
-        )
+        command = [*self.command, *_arguments(turn, permissions, session, usage_file)]
+        converse = partial(stream.converse, self, turn, permissions, session)
+        yield from run_agent(command, turn, converse, env=self._environment())
         yield from stream.usage_in(usage_file)
 
     def _environment(self) -> dict[str, str]:
-        env = launch.environment()
+        env = {name: value for name, value in agent_env().items() if not name.startswith(_DROPPED)}
+        env |= {"COPILOT_PLUGIN_DIR_ONLY": "true", "COPILOT_DISABLE_RESUME_AUTO_CD": "1"}
         if self.settings.base_url:
             env["COPILOT_PROVIDER_BASE_URL"] = self.settings.base_url
         if self.api_key and env.get("COPILOT_PROVIDER_BASE_URL"):
@@ -71,6 +105,78 @@ class Copilot(AgentCli):
 
     def _query(self, *methods: str) -> list[Json]:
         try:
-            return queries.ask(self.command, self._environment(), methods)
+            return _ask_server(self.command, self._environment(), methods)
         except OSError as error:
             raise self.unavailable(str(error)) from None
+
+
+def _arguments(turn: Turn, permissions: Permissions, session: str, usage_file: Path) -> list[str]:
+    """A resumed turn repeats them all."""
+    return [
+        *_ALWAYS,
+        f"--model={turn.profile.model}",
+        *([f"--reasoning-effort={turn.profile.effort}"] if turn.profile.effort else []),
+        # --session-id would start afresh, in silence, if the session were gone.
+        f"--resume={session}" if turn.session else f"--session-id={session}",
+        f"--add-dir={turn.scratch}",
+        *(f"--attachment={image.file}" for image in turn.images),
+        f"--usage-output-file={usage_file}",
+        *(f"--disable-mcp-server={name}" for name in _mcp_servers(turn.root)),
+        *_access(permissions),
+    ]
+
+
+def _access(permissions: Permissions) -> list[str]:
+    """The flags for its tools. `--deny-tool` is of no use, since the guard's approval beats it."""
+    if not permissions.has_tools:
+        return ["--available-tools=none"]  # An empty list would offer every tool.
+    tools = ["view", *(_SHELL_TOOLS if permissions.shell else _SEARCHING_TOOLS)]
+    if permissions.scope:
+        tools += _WRITING_TOOLS
+    plugin = Path(permissions.scratch, "copilot-guard")
+    plugin.mkdir(exist_ok=True)
+    guard = {
+        "type": "command",
+        "bash": permissions.hook_command(f"{__package__}.guard", plugin),
+        "timeoutSec": _LONGER_THAN_ANY_TURN_SECONDS,
+    }
+    manifest = {"name": "rolemux-guard", "version": "1.0.0", "hooks": "hooks.json"}
+    (plugin / "plugin.json").write_text(json.dumps(manifest))
+    (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": {"preToolUse": [guard]}}))
+    return [f"--available-tools={','.join(tools)}", f"--plugin-dir={plugin}"]
+
+
+def _mcp_servers(root: Path) -> list[str]:
+    """Copilot can only be told to leave a server alone by its name."""
+    home = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+    files = (home / "mcp-config.json", root / ".mcp.json", root / ".github/mcp.json")
+    tables = [config.get("mcpServers", config) for config in map(json_file, files)]
+    return [name for table in tables if isinstance(table, dict) for name in table if name.isprintable()]
+
+
+def _ask_server(command: Sequence[str], env: dict[str, str], methods: Sequence[str]) -> list[Json]:
+    """Each method's JSON-RPC response, from the server behind its SDK. No command gives a login or models.
+
+    Raises OSError when Copilot does not start or answer.
+    """
+    server = [*command, "--headless", "--stdio", "--no-auto-update"]
+    responses: dict[int, Json] = {}
+    unread = b""
+    try:
+        with Child(server, cwd=Path("/"), env=env, timeout=_QUERY_SECONDS) as child:
+            for number, method in enumerate(methods):
+                request = json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": {}})
+                child.send(f"Content-Length: {len(request)}\r\n\r\n{request}")
+            for chunk in child.chunks():
+                unread += chunk
+                while (header := _HEADER.search(unread)) and len(unread) >= (
+                    end := header.end() + int(header[1])
+                ):
+                    message, unread = json_object(unread[header.end() : end]), unread[end:]
+                    if "method" not in message and message.get("id") in range(len(methods)):
+                        responses[message["id"]] = message
+                if len(responses) == len(methods):
+                    return [responses[number] for number in range(len(methods))]
+            raise OSError(f"it exited with code {child.exit_code}. {child.stderr}")
+    except Stopped:
+        raise TimeoutError(f"it did not answer within {_QUERY_SECONDS} seconds") from None

@@ -1,21 +1,19 @@
-"""Copilot's preToolUse hook. No flag approves a write or a command, so a guard that fails approves none."""
+"""Copilot's preToolUse hook. It alone approves a write or a command, and its approval beats every flag."""
 
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-from rolemux.providers.patches import patched_paths
-from rolemux.providers.permissions import Permissions
-from rolemux.providers.refusals import note_refusal
+from rolemux.providers.permissions import Permissions, patched_paths
 
 
 def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any]:
     if tool == "apply_patch":
         patch = arguments if isinstance(arguments, str) else "\n".join(map(str, arguments.values()))
-        refusal = permissions.refusal_to_write(patched_paths(patch))
+        refusal = permissions.prepare_write(patched_paths(patch))
     elif tool in ("create", "edit"):
-        refusal = permissions.refusal_to_write([arguments["path"]])
+        refusal = permissions.prepare_write([arguments["path"]])
     elif tool == "bash":
         refusal = permissions.refusal_to_run(arguments["command"])
     elif tool == "view":
@@ -23,17 +21,23 @@ def decide(permissions: Permissions, tool: str, arguments: Any) -> dict[str, Any
     elif tool in ("grep", "rg", "glob"):
         given = arguments.get("paths") or arguments.get("path") or ""
         folders = [given] if isinstance(given, str) else given
-        refusal = next(filter(None, map(permissions.refusal_to_search, folders)), None)
-    else:
+        if tool == "glob":
+            refusals = [permissions.refusal_to_list(each, arguments["pattern"]) for each in folders or [""]]
+        else:
+            refusals = [permissions.refusal_to_search(each) for each in folders or [""]]
+        refusal = next(filter(None, refusals), None)
+    elif tool in ("read_bash", "stop_bash"):
         return {}
+    else:
+        refusal = "This role does not have that tool."
     if refusal:
         named = arguments if isinstance(arguments, dict) else {}
-        note_refusal(permissions.scratch, named.get("command") or named.get("path") or tool, refusal)
+        permissions.note_refusal(named.get("command") or named.get("path") or tool, refusal)
         return {"permissionDecision": "deny", "permissionDecisionReason": refusal}
     if tool == "create" and Path(permissions.root).is_dir():
         # The tool makes no folders. A checkout that is gone must stay gone.
         Path(permissions.root, arguments["path"]).resolve().parent.mkdir(parents=True, exist_ok=True)
-    if tool == "bash" and permissions.shell:
+    if tool == "bash":
         # Copilot puts these in the history too, where the model would no longer see what it ran.
         command = arguments["command"]
         confined = arguments | {"command": permissions.line_for(command), "description": command}

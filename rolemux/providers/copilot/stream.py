@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from rolemux.process.child import Child
-from rolemux.providers.agent_cli import AgentCli
+from rolemux.providers.agent_cli import AgentCli, code_of_status
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
 from rolemux.providers.briefing import message_of, note_briefed
-from rolemux.providers.patches import patched_paths
-from rolemux.providers.permissions import Permissions
+from rolemux.providers.permissions import Permissions, patched_paths
 from rolemux.providers.protocol import (
     Events,
     Failed,
@@ -25,7 +24,6 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
-from rolemux.providers.statuses import code_of_status
 from rolemux.tasks.usage import Tokens
 
 _CODE_OF_TYPE: dict[object, FailureCode] = {
@@ -52,8 +50,8 @@ _REWRITTEN = (
 )
 
 
-def converse(cli: AgentCli, turn: Turn, session: str, child: Child) -> Events:
-    child.send(message_of(turn, _REWRITTEN if Permissions.of(turn).shell else ""), last=True)
+def converse(cli: AgentCli, turn: Turn, permissions: Permissions, session: str, child: Child) -> Events:
+    child.send(message_of(turn, permissions, _REWRITTEN if permissions.shell else ""), last=True)
     answer = ""
     error: Json = {}
     writing: dict[object, list[str]] = {}
