@@ -14,30 +14,47 @@ _LONGEST_TITLE = 100
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) +")
 # At the start of a line, git takes these for a trailer or for the beginning of a patch.
 _ACTS = re.compile(r"[A-Za-z0-9-]+[ \t]*:|---|diff -|\(cherry picked from")
-_SKIPS_CI = re.compile(r"\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]", re.IGNORECASE)
+_SKIPS_CI = re.compile(
+    r"\[(skip[\s-]+\w+|\w+[\s-]+skip|(?:skip|no)[\s_-]+(?:ci|actions)|(?:ci|actions)_skip)\]", re.IGNORECASE
+)
 _SQUASHES = re.compile(r"^(?:(?:fixup|squash|amend)! +)+")
+# What a forge reads as a mention, as a reference to an issue or a merge request, or as an order to CI.
+_LIVE = re.compile(
+    r"(?<![A-Za-z0-9])@(?=\w)|[#!](?=\d)|\bGH(?=-\d)|/(?:issues|pull|merge_requests|work_items)(?=/\d)"
+    r"|\bskip(?=-checks)|\bNO(?=_CI)|\bco(?=-authored-by)",
+    re.IGNORECASE,
+)
 _GLUE = "\0"
 
 
 def commit_subject(family: Family, task: Task) -> str:
-    """The implementer's title, or else the task's first line."""
-    if title := _SQUASHES.sub("", one_line(story_of(family, task).title, _LONGEST_TITLE)):
-        return _SKIPS_CI.sub(r"(\1)", title)
-    first = (
-        f"Change {listed(task.work.changed_files, 3)}"
-        if isinstance(task.kind, ReviewKind)
-        else task.text.strip()
-    )
-    return one_line(first.partition("\n")[0].lstrip("# "), WIDTH) or task.id
+    """The implementer's title, or else the task's first line, which an agent may have written too."""
+    subject = _SQUASHES.sub("", one_line(story_of(family, task).title, _LONGEST_TITLE))
+    if not subject:
+        text = task.text.strip()
+        if isinstance(task.kind, ReviewKind):
+            text = f"Change {listed(task.work.changed_files, 3)}"
+        subject = _SQUASHES.sub("", one_line(text.partition("\n")[0].lstrip("# "), WIDTH))
+    return _inert(subject) or task.id
 
 
 def commit_message(family: Family, task: Task) -> str:
+    """The subject, the description, and what the implementer could not verify."""
     story = story_of(family, task)
-    caveats = dict.fromkeys(" ".join(caveat.text.split()) for caveat in story.caveats)
-    unverified = "\n".join(["Not verified:", *(f"- {each}" for each in caveats)]) if caveats else ""
-    body = _SKIPS_CI.sub(r"(\1)", printable(f"{story.description.strip()}\n\n{unverified}").strip())
-    lines = (line for passage in _passages(body) for line in _as_text(_wrapped(passage)))
-    return "\n".join([commit_subject(family, task), "", *lines]).strip() + "\n"
+    parts = [story.description.strip()]
+    if story.caveats:
+        caveats = dict.fromkeys(" ".join(caveat.text.split()) for caveat in story.caveats)
+        parts += ["", "Not verified:", *(f"- {each}" for each in caveats)]
+    lines = []
+    for passage in _passages(printable("\n".join(parts)).strip()):
+        lines += _as_text(_wrapped(passage))
+    # Last of all, since wrapping may join words that acted on nothing while they were apart.
+    return _inert("\n".join([commit_subject(family, task), "", *lines]).strip()) + "\n"
+
+
+def _inert(text: str) -> str:
+    """`text` with all that a forge would act on broken, mostly by an invisible word joiner."""
+    return _LIVE.sub("\\g<0>\u2060", _SKIPS_CI.sub(r"(\1)", text))
 
 
 def _passages(body: str) -> Iterator[list[str]]:

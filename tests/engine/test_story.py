@@ -164,6 +164,23 @@ def test_a_message_is_wrapped_and_steers_neither_a_rebase_nor_ci(project):
     ]
 
 
+@pytest.mark.parametrize("title", ["Closes #7 for @org/team", ""])
+def test_nothing_in_a_message_acts_on_a_forge(project, title):
+    filler = "word " * 14
+    description = (
+        f"Ask @org/team. Fixes acme/widgets#8, GH-9, !10 and https://github.com/acme/widgets/issues/11.\n\n"
+        f"{filler}and so [skip\nci] or [ci  skip]\n\nskip-checks: true\n\nMail dev@example.com."
+    )
+    project.implementer.will(write("a.py", "a = 2\n"), done(title=title, description=description))
+    project.reviewer.will(approve())
+
+    message = committed(project, project.rolemux("run", "fixup! Fix #6 [skip ci]", "--scope", "a.py"))
+
+    live = ("#6", "#7", "#8", "GH-9", "!10", "issues/11", "@org", "[skip", "[ci", "skip-checks", "fixup!")
+    assert [each for each in live if each in message] == []
+    assert "dev@example.com" in message and "Ask @org/team. Fixes" in message.replace("\u2060", "")
+
+
 def test_evidence_that_a_person_asked_for_goes_to_the_reviewer(project):
     gate = project.at_gate()
     project.implementer.will(done("1,193 passed"))
