@@ -1,10 +1,12 @@
 """The commits of a range, and what each one changes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pygit2
 
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.git import git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
@@ -21,6 +23,17 @@ class Commit(NamedTuple):
     parents: list[str]
     author_email: str
     time: int
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
+
+class GitsMerge(NamedTuple):
+    """What git makes of some commits, with nobody's help."""
+
+    tree: str
+    conflicts: set[str]
 
 
 def read_commit(repo: Repository, commit_id: str) -> Commit:
@@ -42,7 +55,8 @@ def recent_subjects(repo: Repository, most: int) -> list[str]:
             break
         commit = read_commit(repo, commit_id)
         is_a_bots = repo.lib[commit_id].peel(pygit2.Commit).author.raw_name.endswith(b"[bot]")
-        subjects += [] if is_a_bots or len(commit.parents) > 1 else [commit.subject]
+        if not is_a_bots and len(commit.parents) < 2:
+            subjects.append(commit.subject)
         commit_id = commit.parents[-1] if commit.parents else None
     return subjects
 
@@ -60,28 +74,43 @@ def default_range(repo: Repository) -> str:
 
 
 def commits_in(repo: Repository, revisions: str) -> list[Commit]:
-    """The oldest first. One revision stands for that commit, and for all that it merges."""
-    asked = [revisions]
-    if single := _resolved(repo, revisions):
-        asked = [single, *(f"^{each}" for each in _whole(repo, read_commit(repo, single)).parents[:1])]
-    walk = ("rev-list", "--topo-order", "--reverse", "--end-of-options", *asked, "--")
-    done = run_git(repo.root, *walk, env=AS_STORED)
-    if done.returncode:
-        if (repo.common_dir / "shallow").exists():
-            raise _shallow(repr(revisions[:100]))
+    """A range's commits, each after its parents. One revision stands for itself and all that it merges."""
+    tip, left_out = _ends(repo, revisions)
+    walk = ("rev-list", "--topo-order", "--reverse", tip, *(f"^{each}" for each in left_out), "--")
+    ids = git(repo.root, *walk, env=AS_STORED).decode().split()
+    if not ids and tip not in left_out:
         message = (
-            f"{revisions[:100]!r} names no commits. Give one commit, or a range such as origin/main..HEAD."
+            f"{revisions[:100]!r} ends behind its start, so it holds no commits. A range is written OLD..NEW."
         )
         raise RoleMuxError("USAGE", message)
-    return [_whole(repo, read_commit(repo, each)) for each in done.stdout.decode().split()]
+    return [_whole(repo, read_commit(repo, each)) for each in ids]
 
 
 def range_base(repo: Repository, revisions: str) -> str | None:
     """The commit that a range leaves out: OLD of OLD..NEW, or the first parent of a single commit."""
+    _, left_out = _ends(repo, revisions)
+    return left_out[0] if left_out else None
+
+
+def _ends(repo: Repository, revisions: str) -> tuple[str, list[str]]:
+    """The commit that a range ends with, and those that it leaves out."""
     if single := _resolved(repo, revisions):
-        return next(iter(read_commit(repo, single).parents), None)
-    named = git(repo.root, "rev-parse", "--revs-only", "--end-of-options", revisions, env=AS_STORED).decode()
-    return next((repo.commit_id(each[1:]) for each in named.split() if each.startswith("^")), None)
+        return single, _whole(repo, read_commit(repo, single)).parents[:1]
+    named: list[str] = []
+    if not revisions.startswith("-"):
+        done = run_git(repo.root, "rev-parse", "--revs-only", revisions, "--", env=AS_STORED)
+        named = [] if done.returncode else done.stdout.decode().split()
+    tips = [repo.commit_id(each) for each in named if not each.startswith("^")]
+    left_out = [repo.commit_id(each[1:]) for each in named if each.startswith("^")]
+    # Of OLD...NEW, git names NEW and then OLD. Only what NEW brings is judged, against OLD as it is.
+    if "..." in revisions and len(tips) == 2:
+        tips, left_out = tips[:1], tips[1:]
+    if len(tips) == 1 and tips[0] and all(left_out):
+        return tips[0], list(filter(None, left_out))
+    if (repo.common_dir / "shallow").exists():
+        raise _shallow(repr(revisions[:100]))
+    message = f"{revisions[:100]!r} names no commits. Give one commit, or a range such as origin/main..HEAD."
+    raise RoleMuxError("USAGE", message)
 
 
 def root_commit(repo: Repository, tip: str) -> str:
@@ -93,27 +122,85 @@ def root_commit(repo: Repository, tip: str) -> str:
     return root.id
 
 
+def commits_between(repo: Repository, old: str, new: str) -> list[str]:
+    """The ids of the commits that `new` has and `old` lacks."""
+    return git(repo.root, "rev-list", new, f"^{old}", "--", env=AS_STORED).decode().split()
+
+
 def own_change(repo: Repository, commit: Commit) -> Change:
-    """Against the first parent. Of a merge, only the files that git's own merge would not have given."""
+    """What a commit changes in its first parent. Of a merge, only the files that were made by hand."""
+    if commit.is_merge:
+        by_hand = made_by_hand(repo, commit, gits_merge(repo, commit))
+        return change_in(repo, commit.parents[0], commit.id, by_hand)
     first = commit.parents[0] if commit.parents else EMPTY_TREE
-    if len(commit.parents) != 2:
-        return {path: (old, new) for path, old, new in differences(repo, first, commit.id)}
-    if (repo.common_dir / "shallow").exists() and not repo.merge_base(*commit.parents):
-        raise _shallow(f"the merge {commit.id[:12]}")
-    merging = (
-        "merge-tree",
-        "--write-tree",
-        "--allow-unrelated-histories",
-        "--name-only",
-        "--no-messages",
-        "-z",
-    )
-    # It exits 1 on a conflict. Without any output it failed, and the second call says why.
-    output = run_git(repo.root, *merging, *commit.parents, env=AS_STORED).stdout
-    tree, *conflicts = nul_split(output or git(repo.root, *merging, *commit.parents, env=AS_STORED))
-    by_hand = {*conflicts, *(path for path, _, _ in differences(repo, tree, commit.id))}
+    return {path: (old, new) for path, old, new in differences(repo, first, commit.id)}
+
+
+def change_in(repo: Repository, old: str, new: str, paths: Sequence[str]) -> Change:
+    """Each of `paths` in two trees or commits, even where both have the same."""
     reader = TreeReader(repo)
-    return {path: (reader.file(first, path), reader.file(commit.id, path)) for path in sorted(by_hand)}
+    return {path: (reader.file(old, path), reader.file(new, path)) for path in paths}
+
+
+def made_by_hand(repo: Repository, commit: Commit, merge: GitsMerge) -> list[str]:
+    """The files of a merge commit that git's own merge would not have given."""
+    differing = {path for path, _, _ in differences(repo, merge.tree, commit.id)}
+    return sorted(differing | merge.conflicts)
+
+
+def gits_merge(repo: Repository, commit: Commit) -> GitsMerge:
+    """Merges a commit's parents again, each into the result of those before it, as git's octopus does."""
+    ours, *others = commit.parents
+    conflicts: set[str] = set()
+    for number, theirs in enumerate(others, 1):
+        if (repo.common_dir / "shallow").exists() and not repo.merge_base(ours, theirs):
+            raise _shallow(f"the merge {commit.id[:12]}")
+        tree, *unmerged = _merge_two(repo, ours, theirs)
+        conflicts.update(unmerged)
+        if number < len(others):
+            ours = refs.write_commit(repo, tree, "A step of a merge", [ours, theirs])
+    return GitsMerge(tree, conflicts)
+
+
+def _merge_two(repo: Repository, ours: str, theirs: str) -> list[str]:
+    """The merged tree, and then each path in conflict."""
+    options = ("--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z")
+    command = ("merge-tree", *options, ours, theirs)
+    # It exits 1 on a conflict. Without any output it failed, and the second call says why.
+    output = run_git(repo.root, *command, env=AS_STORED).stdout
+    return nul_split(output or git(repo.root, *command, env=AS_STORED))
+
+
+class Renames:
+    """Where the files that a commit no longer has have gone, by git's own rename detection."""
+
+    def __init__(self, repo: Repository, commit: str) -> None:
+        self._repo, self._commit = repo, commit
+        self._reader = TreeReader(repo)
+        self._names: dict[str, str] = {}
+
+    def name_now(self, path: str) -> str:
+        """The name to which `path` was renamed. A file that is still there, or was deleted, keeps its own."""
+        if path not in self._names and not self._reader.file(self._commit, path):
+            self._trace(path)
+        return self._names.get(path, path)
+
+    def _trace(self, path: str) -> None:
+        """Compares the commit with the last one that had `path`, for all the files that left with it."""
+        self._names[path] = path
+        walk = ("--literal-pathspecs", "rev-list", "-1", self._commit, "--", path)
+        removal = git(self._repo.root, *walk, env=AS_STORED).decode().strip()
+        # Not from `--parents`, which would skip to the last commit that changed the file.
+        parents = _whole(self._repo, read_commit(self._repo, removal)).parents if removal else []
+        last = next((each for each in parents if self._reader.file(each, path)), None)
+        if last is None:
+            return
+        asked = ("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", last, self._commit)
+        fields = nul_split(git(self._repo.root, *asked, env=AS_STORED))
+        new_names = dict(zip(fields[1::3], fields[2::3], strict=True))
+        for name, _, after in differences(self._repo, last, removal):
+            if after is None and not self._reader.file(self._commit, name):
+                self._names[name] = new_names.get(name, name)
 
 
 def _resolved(repo: Repository, revision: str) -> str | None:

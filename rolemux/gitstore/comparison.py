@@ -19,6 +19,8 @@ _MOST_PLACES = 1000
 
 
 class Comparison:
+    """One file before and after a change. A large file is not read, unless `however_large`."""
+
     def __init__(
         self, repo: Repository, before: Entry | None, after: Entry | None, *, however_large: bool = False
     ) -> None:
@@ -26,7 +28,9 @@ class Comparison:
         present = [entry for entry in (before, after) if entry]
         fetch_missing(repo, present)
         self._is_unread = not however_large and is_too_large_to_diff(repo, before, after)
-        self._old, self._new = (b"" if self._is_unread else self._content(each) for each in (before, after))
+        self._old = self._new = b""
+        if not self._is_unread:
+            self._old, self._new = self._content(before), self._content(after)
         is_binary = any(b"\0" in text[:8000] for text in (self._old, self._new))
         self._is_text = are_plain(*present) and not (is_binary or self._is_unread)
 
@@ -80,8 +84,13 @@ class Comparison:
             return (hashlib.sha256("".join(places).encode()).hexdigest(),)
         return tuple(places)
 
-    def carried_back(self, base_blob: str, only: Sequence[int] | None = None) -> str | None:
-        """The SHA-256 of an earlier version with these edits made to it, or with `only` some of them.
+    def lines_gained_and_lost(self) -> tuple[set[bytes], set[bytes]]:
+        """The lines that the file has only afterwards, and those that it has only before."""
+        old, new = set(self._old.splitlines()), set(self._new.splitlines())
+        return new - old, old - new
+
+    def carried_back(self, base_blob: str, only: Sequence[int] | None = None) -> bytes | None:
+        """An earlier version with these edits made to it, or with `only` some of them.
 
         None if this clone lacks that version, or the edited lines are not in it.
         """
@@ -96,7 +105,7 @@ class Comparison:
         lines = BytesIO(text).readlines()
         for edit in reversed(moved):
             lines[edit.start : edit.end] = edit.lines
-        return hashlib.sha256(b"".join(lines)).hexdigest()
+        return b"".join(lines)
 
     @cached_property
     def _lines(self) -> list[bytes]:

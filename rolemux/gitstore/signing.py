@@ -25,7 +25,7 @@ from rolemux.tasks.signers import OPENPGP, Signer, Signers
 
 _FILE = "statement.json"
 
-Flaw = Literal["unsigned", "bad_signature", "unlisted_key"]
+Flaw = Literal["unsigned", "bad_signature", "unlisted_key", "expired_key"]
 
 
 class Signed(NamedTuple):
@@ -54,6 +54,14 @@ def sign(repo: Repository, task_id: str, statement: bytes) -> str:
         said = done.stderr.decode(errors="replace").strip()[:2000]
         raise not_signed(f"git said:\n{said}\nOnce `git commit -S` works here, approve again.")
     return done.stdout.decode().strip()
+
+
+def has_signing_key(repo: Repository) -> bool:
+    """Whether git's settings name a key, or have git sign each commit with one that it finds itself."""
+    for name in ("user.signingKey", "gpg.ssh.defaultKeyCommand"):
+        if run_git(repo.root, "config", name).stdout.strip():
+            return True
+    return run_git(repo.root, "config", "--type=bool", "commit.gpgSign").stdout.strip() == b"true"
 
 
 def not_signed(why: str) -> RoleMuxError:
@@ -116,7 +124,12 @@ class Keyring:
         # The name in an OpenPGP key is its maker's choice. U says only that gpg has no web of trust here.
         if state in ("G", "U") and primary_key in self._openpgp_names:
             return KeyHolder(self._openpgp_names[primary_key])
-        flaws: dict[str, Flaw] = {"N": "unsigned", "B": "bad_signature"}
+        flaws: dict[str, Flaw] = {
+            "N": "unsigned",
+            "B": "bad_signature",
+            "X": "expired_key",
+            "Y": "expired_key",
+        }
         return flaws.get(state, "unlisted_key")
 
     def _import(self, signer: Signer) -> None:

@@ -3,10 +3,9 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import itemgetter
+from itertools import product
+from operator import itemgetter, methodcaller
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.comparison import Comparison
@@ -19,6 +18,7 @@ from rolemux.tasks.approval import (
     by_base,
     by_path,
     by_place,
+    keys_in_any_file,
     keys_of,
     keys_of_change,
 )
@@ -33,17 +33,25 @@ _LONGEST_CHAIN = 50
 
 
 class Cover(NamedTuple):
+    """The approvals that together account for one file's change."""
+
     match: Match
     approvals: list[Approval]
 
 
 class Evidence(NamedTuple):
+    """A change's files, divided into those that approvals account for and the rest."""
+
     covers: dict[str, Cover]
     unapproved: list[str]
 
     @property
     def approvals(self) -> list[Approval]:
-        return list({each.key: each for cover in self.covers.values() for each in cover.approvals}.values())
+        found = {}
+        for cover in self.covers.values():
+            for approval in cover.approvals:
+                found[approval.key] = approval
+        return list(found.values())
 
 
 def source_of(approvals: Iterable[Approval]) -> Source:
@@ -64,24 +72,49 @@ def mode_and_blob(entry: Entry | None) -> str:
 
 
 class Matcher:
+    """Matches one change against approvals. `made_at` is the time of its commit."""
+
     def __init__(self, repo: Repository, change: Change, made_at: str = "") -> None:
         self._repo, self._change, self._made_at = repo, change, made_at
         self._found: dict[tuple[str, str], FileProof] = {}
         self._read_whole: set[str] = set()
+        # These go by an approval's identity. Without them a refusal reads each approval once per file.
+        self._covered: dict[int, dict[str, Cover]] = {}
+        self._shared_counts: dict[int, int] = {}
+        self._stray_counts: dict[int, int] = {}
 
     def evidence(self, sources: Sequence[Source], usable: Usable = lambda approval, path: True) -> Evidence:
-        """A large file is read only if an approval names it and its bytes differ, as after a rebase."""
+        """What the approvals of `sources` account for.
+
+        A large file is read only if an approval names it and its bytes differ, as after a rebase.
+        """
         found = self._evidence(sources, usable)
-        large = {path for path in found.unapproved if is_too_large_to_diff(self._repo, *self._change[path])}
-        named = {path for path in large - self._read_whole if any(each(by_path(path)) for each in sources)}
+        named = set()
+        for path in set(found.unapproved) - self._read_whole:
+            is_large = is_too_large_to_diff(self._repo, *self._change[path])
+            if is_large and any(source(by_path(path)) for source in sources):
+                named.add(path)
         if not named:
             return found
         self._read_whole |= named
         self._found.clear()
         return self._evidence(sources, usable)
 
+    def paths_approved_with(self, paths: Iterable[str], sources: Sequence[Source]) -> set[str]:
+        """The files of each approval that edits some file as the change edits one of `paths`."""
+        keys = set()
+        for path in paths:
+            keys.update(keys_in_any_file(self._proof(path)))
+        found: set[frozenset[str]] = set()
+        for key, source in product(keys, sources):
+            found.update(approval.paths for approval in source(key))
+        return set().union(*found)
+
     def _evidence(self, sources: Sequence[Source], usable: Usable) -> Evidence:
         """A source is read only if those before it leave a file unaccounted for."""
+        self._covered.clear()
+        self._shared_counts.clear()
+        self._stray_counts.clear()
         covers: dict[str, Cover] = {}
         for source in sources:
             for path in self._change:
@@ -101,33 +134,42 @@ class Matcher:
         """
         fitting: list[tuple[tuple[int, int, str], dict[str, Cover]]] = []
         for approval in self._candidates(path, source):
-            if any(self._covers(approval, usable, only=path)):
-                covers = dict(self._covers(approval, usable))
-                left_out = {proof.path for proof in approval.files} - covers.keys()
+            covers = self._covers(approval, usable)
+            if path in covers:
+                left_out = approval.paths - covers.keys()
                 fitting.append(((len(covers), -len(left_out), approval.decided_at()), covers))
                 if not left_out:
                     break
-        return max(fitting, key=itemgetter(0))[1] if fitting else {}
+        if not fitting:
+            return {}
+        return max(fitting, key=itemgetter(0))[1]
 
     def _candidates(self, path: str, source: Source) -> Iterator[Approval]:
         for key in keys_of_change(self._proof(path)):
-            yield from sorted(source(key), key=self._shared_files, reverse=True)
+            yield from sorted(source(key), key=self._count_shared_files, reverse=True)
 
-    def _shared_files(self, approval: Approval) -> int:
-        return sum(proof.path in self._change for proof in approval.files)
+    def _count_shared_files(self, approval: Approval) -> int:
+        if id(approval) not in self._shared_counts:
+            self._shared_counts[id(approval)] = sum(path in self._change for path in approval.paths)
+        return self._shared_counts[id(approval)]
 
-    def _covers(self, approval: Approval, usable: Usable, only: str = "") -> Iterator[tuple[str, Cover]]:
+    def _covers(self, approval: Approval, usable: Usable) -> dict[str, Cover]:
+        """The files of the change that `approval` accounts for by itself."""
+        if id(approval) in self._covered:
+            return self._covered[id(approval)]
         by_name: dict[tuple[str, str], list[FileProof]] = defaultdict(list)
         for proof in (*approval.files, *approval.committed):
-            if only in ("", proof.path) and self._is_there(proof):
+            if self._is_there(proof):
                 by_name[proof.path, proof.old_path].append(proof)
         approved = {(proof.path, proof.after) for proof in approval.files}
+        covers = self._covered[id(approval)] = {}
         # A file's own proof comes last, and so wins over that of its rename.
         for (path, old_path), proofs in sorted(by_name.items(), reverse=True):
             found, paths = self._proof(path, old_path), list(filter(None, (path, old_path)))
             if self._fits(found, proofs) and all(usable(approval, each) for each in paths):
                 cover = Cover("exact" if (path, found.after) in approved else "same_patch", [approval])
-                yield from ((each, cover) for each in paths)
+                covers.update(dict.fromkeys(paths, cover))
+        return covers
 
     def _is_there(self, proof: FileProof) -> bool:
         change = self._change
@@ -144,10 +186,13 @@ class Matcher:
         return any(proof.patch == found.patch and self._is_in_place(found, proof) for proof in proofs)
 
     def _is_in_place(self, found: FileProof, proof: FileProof) -> bool:
-        if not proof.places:
-            return True
+        """Whether the same lines were changed where they were approved."""
+        if not found.places:
+            return True  # A new, removed or binary file, or a change of mode, has no place.
         result = self._comparison(found.path, found.old_path).carried_back(proof.base_blob)
-        return result == proof.sha256 if result else proof.places == found.places
+        if result is None:
+            return proof.places == found.places
+        return proof.is_content(result)
 
     def _by_several(
         self, path: str, sources: Sequence[Source], usable: Usable, covers: dict[str, Cover]
@@ -156,37 +201,49 @@ class Matcher:
         found = self._proof(path)
 
         def anywhere(key: str) -> list[Approval]:
-            latest_first = (approval for source in sources for approval in reversed(source(key)))
+            latest_first: list[Approval] = []
+            for source in sources:
+                latest_first += reversed(source(key))
             return sorted(latest_first, key=lambda approval: self._strays(approval, covers))
 
-        if chain := _chain(found, found, anywhere, usable):
+        if chain := find_chain(path, found.before, lambda proof: proof.gives(found), anywhere, usable):
             return Cover("exact", chain)
         if parts := self._side_by_side(found, anywhere, usable):
             return Cover("same_patch", parts)
         comparison = self._comparison(path)
         for start in self._earlier_bases(found, sources):
             result = comparison.carried_back(start.base_blob)
-            if result and (chain := _chain(start, replace(found, sha256=result), anywhere, usable)):
+            if result is None:
+                continue
+            is_goal = methodcaller("gives", found.ending_in(result))
+            if chain := find_chain(path, start.before, is_goal, anywhere, usable):
                 return Cover("same_patch", chain)
         return None
 
     def _strays(self, approval: Approval, covers: dict[str, Cover]) -> int:
         """How many of its files the commit lacks or has from other approvals, as after a rework."""
-        paths = {proof.path for proof in approval.files}
-        taken = (covers[path].approvals for path in paths & covers.keys())
-        from_others = sum(all(each.key != approval.key for each in approvals) for approvals in taken)
-        return len(paths - self._change.keys()) + from_others
+        if id(approval) not in self._stray_counts:
+            count = 0
+            for path in approval.paths:
+                if path in covers:
+                    count += all(each.key != approval.key for each in covers[path].approvals)
+                else:
+                    count += path not in self._change
+            self._stray_counts[id(approval)] = count
+        return self._stray_counts[id(approval)]
 
     def _side_by_side(self, found: FileProof, source: Source, usable: Usable) -> list[Approval]:
         if len(found.places) < 2 or found.changes_mode:
             return []
         comparison = self._comparison(found.path)
-        left, parts = dict(enumerate(found.places)), dict[tuple[str, str], Approval]()
+        left = dict(enumerate(found.places))
+        parts: dict[tuple[str, ...], Approval] = {}
         while left:
             for approval, proof in _proofs(source(by_place(found.path, left[min(left)])), found.path):
                 if approval.key in parts or proof.changes_mode or not (own := _picked(left, proof.places)):
                     continue
-                is_in_place = comparison.carried_back(proof.base_blob, own) in (None, proof.sha256)
+                result = comparison.carried_back(proof.base_blob, own)
+                is_in_place = result is None or proof.is_content(result)
                 if is_in_place and usable(approval, found.path):
                     left = {number: left[number] for number in left.keys() - own}
                     parts[approval.key] = approval
@@ -216,9 +273,8 @@ class Matcher:
 
 def _proofs(approvals: Iterable[Approval], path: str) -> Iterator[tuple[Approval, FileProof]]:
     for approval in approvals:
-        for proof in (*approval.files, *approval.committed):
-            if (proof.path, proof.old_path) == (path, ""):
-                yield approval, proof
+        for proof in approval.proofs_in_place(path):
+            yield approval, proof
 
 
 def _picked(left: dict[int, str], places: Sequence[str]) -> list[int]:
@@ -230,17 +286,20 @@ def _picked(left: dict[int, str], places: Sequence[str]) -> list[int]:
     return picked if len(picked) == len(places) else []
 
 
-def _chain(start: FileProof, goal: FileProof, source: Source, usable: Usable) -> list[Approval]:
-    """The shortest row of approved changes from the version before `start` to that after `goal`."""
-    path, seen = start.path, {start.before}
-    rows: list[tuple[str, list[Approval]]] = [(start.before, [])]
+def find_chain(
+    path: str, start: str, is_last: Callable[[FileProof], bool], source: Source, usable: Usable
+) -> list[Approval]:
+    """The shortest row of approved changes to `path` that begins with the version `start`."""
+    seen = {start}
+    rows: list[tuple[str, list[Approval]]] = [(start, [])]
     for version, row in rows:
         for approval, proof in _proofs(source(by_base(path, version)), path):
-            is_next = proof.before == version and proof.after not in seen
-            if is_next and all(each.key != approval.key for each in row) and usable(approval, path):
-                if proof.gives(goal):
-                    return [*row, approval]
+            is_new = all(each.key != approval.key for each in row)
+            if proof.before != version or not is_new or not usable(approval, path):
+                continue
+            if is_last(proof):
+                return [*row, approval]
+            if proof.after not in seen and len(row) < _LONGEST_CHAIN:
                 seen.add(proof.after)
-                if len(row) < _LONGEST_CHAIN:
-                    rows.append((proof.after, [*row, approval]))
+                rows.append((proof.after, [*row, approval]))
     return []

@@ -37,41 +37,60 @@ def signed(workspace: Workspace, family: Family, task: Task) -> Signature:
 
 
 def keep(repo: Repository, signature: Signature) -> None:
-    approval = signature.predicate.approval()
-    add_signature(repo, signature.commit, {by_gate(*approval.key), *keys_of(approval)})
+    approval = signature.predicate.approval
+    add_signature(repo, signature.commit, {by_gate(approval.task, approval.gate_id), *keys_of(approval)})
 
 
 def has_signed(repo: Repository, family: Family, task: Task) -> bool:
     found = Signatures(repo).under(by_gate(family.root.id, task.gates[-1].id))
     gate = (task.gates[-1].decided_at, repo.user_name)
-    return any((each.predicate.approval().decided_at(), each.predicate.signer) == gate for each in found)
+    return any((each.predicate.approval.decided_at(), each.predicate.signer) == gate for each in found)
 
 
 class Signatures:
+    """The signatures that this clone has. Each is read when it is first asked for."""
+
     def __init__(self, repo: Repository) -> None:
         self._repo, self._index = repo, SignatureIndex(repo)
         self._read: dict[str, Signature | None] = {}
         self._approvals: dict[str, list[Approval]] = {}
+        self._of: dict[int, tuple[Approval, list[Signature]]] = {}
 
     def approvals(self, key: str) -> Sequence[Approval]:
-        """A `Source` for matching."""
+        """The signed approvals under `key`, the oldest first. This is a `Source` for matching."""
         if key not in self._approvals:
-            found = (each.predicate.approval() for each in self.under(key))
+            found = (each.predicate.approval for each in self.under(key))
             self._approvals[key] = sorted(found, key=Approval.decided_at)
         return self._approvals[key]
 
     def of(self, approval: Approval) -> list[Signature]:
-        """Only those of the very same files, or a second signer would vouch for what only the first saw."""
-        found = self.under(by_gate(*approval.key))
-        same = (each for each in found if each.predicate.approval().key == approval.key)
-        return [each for each in same if each.predicate.files == approval.files]
+        """The signatures that vouch for `approval`."""
+        # By identity, since this is asked once for each file, and comparing approvals reads all their files.
+        if id(approval) not in self._of:
+            found = self.under(by_gate(approval.task, approval.gate_id))
+            same = [each for each in found if _is_same_gate(each.predicate.approval, approval)]
+            self._of[id(approval)] = approval, same
+        return self._of[id(approval)][1]
 
     def under(self, key: str) -> list[Signature]:
-        commits = self._index.under(key)
-        for commit in (each for each in commits if each not in self._read):
-            stored = read_signed(self._repo, commit)
-            predicate = predicate_in(stored.statement) if stored else None
-            self._read[commit] = (
-                Signature(commit, predicate, stored.is_intact, stored.email) if stored and predicate else None
-            )
-        return [signature for commit in commits if (signature := self._read[commit])]
+        found = []
+        for commit in self._index.under(key):
+            if commit not in self._read:
+                self._read[commit] = _read_signature(self._repo, commit)
+            if signature := self._read[commit]:
+                found.append(signature)
+        return found
+
+
+def _read_signature(repo: Repository, commit: str) -> Signature | None:
+    stored = read_signed(repo, commit)
+    if stored and (predicate := predicate_in(stored.statement)):
+        return Signature(commit, predicate, stored.is_intact, stored.email)
+    return None
+
+
+def _is_same_gate(one: Approval, other: Approval) -> bool:
+    """The files must be the same too, or a second signer would vouch for what only the first saw."""
+    if one.opened_at and other.opened_at and one.opened_at != other.opened_at:
+        return False
+    return (one.task, one.gate_id, one.files) == (other.task, other.gate_id, other.files)

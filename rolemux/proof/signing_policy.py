@@ -17,18 +17,24 @@ from rolemux.gitstore.trees import TreeReader, read_blob
 from rolemux.proof.signatures import Signature, Signatures
 from rolemux.tasks.approval import Approval
 from rolemux.tasks.signers import Person, Signers, signers_in
+from rolemux.text import decode_text
 
 Unfit = Flaw | Literal["other_repository"]
 Shortfall = Unfit | Literal["own_approval", "too_few_approvals"]
+SIGNERS = ".github/signers"
 
 
 class Demand(NamedTuple):
+    """Whose signatures `verify` asks for, and how many."""
+
     signers: Path
     approvals: int = 1
     not_author: bool = False
 
 
 class Policy:
+    """Judges an approval by its signatures."""
+
     def __init__(self, demand: Demand, signers: Signers, keys: Keyring, root: str, found: Signatures) -> None:
         self._demand, self._signers, self._keys = demand, signers, keys
         self._root, self._signatures = root, found
@@ -58,11 +64,24 @@ class Policy:
             flaws.append(each)
         return min(flaws, default="unsigned")
 
-    def _judgements(self, approval: Approval) -> Iterator[Person | Unfit]:
+    def _judgements(self, approval: Approval) -> list[Person | Unfit]:
+        """Whose each signature of `approval` is, or what is wrong with it.
+
+        Those who decided the same gate apart count only beside a listed person who signed this very record.
+        Otherwise anybody could copy a signed statement, and give it another time or commit.
+        """
+        own, others = [], []
         for signature in self._signatures.of(approval):
             if signature.commit not in self._judged:
                 self._judged[signature.commit] = self._judge(signature)
-            yield self._judged[signature.commit]
+            signed = signature.predicate.approval
+            if signed.key == approval.key and approval.reviewed_commit in ("", signed.reviewed_commit):
+                own.append(self._judged[signature.commit])
+            else:
+                others.append(self._judged[signature.commit])
+        if any(isinstance(each, Person) for each in own):
+            return own + others
+        return own
 
     def _judge(self, signature: Signature) -> Person | Unfit:
         if not signature.is_intact:
@@ -71,6 +90,11 @@ class Policy:
             return "other_repository"
         holder = self._keys.holder(signature.commit)
         return self._signers.person(holder.name) if isinstance(holder, KeyHolder) else holder
+
+
+def lists_signers(repo: Repository, commit: str | None) -> bool:
+    """Whether `commit` has a signers' file in the usual place."""
+    return commit is not None and TreeReader(repo).file(commit, SIGNERS) is not None
 
 
 @contextmanager
@@ -100,7 +124,7 @@ def _signers_text(repo: Repository, file: Path, base: str | None) -> str:
             "base branch first, or name a file outside the repository.",
         )
     fetch_missing(repo, [entry])
-    return read_blob(repo, entry.id).decode("utf-8-sig", errors="replace")
+    return decode_text(read_blob(repo, entry.id), f"{path} at {base:.12}", "BAD_SIGNERS")
 
 
 def _path_inside(repo: Repository, file: Path) -> str | None:
@@ -112,6 +136,8 @@ def _path_inside(repo: Repository, file: Path) -> str | None:
         else:
             reached = (reached / name).resolve()
             # On macOS, another spelling of the checkout's name leads there too.
-            reached = repo.root if reached.exists() and reached.samefile(repo.root) else reached
-    is_inside = reached.is_relative_to(repo.root) and not reached.is_relative_to(repo.common_dir)
-    return reached.relative_to(repo.root).as_posix() if is_inside else None
+            if reached.exists() and reached.samefile(repo.root):
+                reached = repo.root
+    if reached.is_relative_to(repo.root) and not reached.is_relative_to(repo.common_dir):
+        return reached.relative_to(repo.root).as_posix()
+    return None

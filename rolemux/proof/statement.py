@@ -1,6 +1,7 @@
 """What a person signs: an in-toto Statement of one approval. docs/state-format.md has its fields."""
 
 import json
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct, field
@@ -19,7 +20,7 @@ class Subject(Struct, frozen=True):
     digest: dict[str, str]
 
 
-class Predicate(Struct, frozen=True, kw_only=True):
+class Predicate(Struct, frozen=True, kw_only=True, dict=True):
     root_commit: str
     task: TaskId
     gate: dict[str, str]
@@ -33,7 +34,9 @@ class Predicate(Struct, frozen=True, kw_only=True):
     person_only_files: tuple[str, ...] = ()
     plan: str
     files: tuple[FileProof, ...]
+    reviewed_commit: str = ""
 
+    @cached_property
     def approval(self) -> Approval:
         return Approval(
             NOTE_FORMAT,
@@ -45,6 +48,7 @@ class Predicate(Struct, frozen=True, kw_only=True):
             self.files,
             person_only=self.person_only_files,
             plan=NOT_READ if self.plan == NOT_READ else "",
+            reviewed_commit=self.reviewed_commit,
         )
 
 
@@ -75,6 +79,7 @@ def statement_of(
         person_only_files=task.review.person_only,
         plan=who_read_the_plan(family.root),
         files=approval.files,
+        reviewed_commit=approval.reviewed_commit,
     )
     return statement_about(predicate)
 

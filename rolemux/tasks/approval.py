@@ -1,15 +1,18 @@
 """The record that a note holds. docs/state-format.md describes each field."""
 
+import hashlib
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
-from rolemux.tasks.task import PlanReader, QuickKind, Task
+from rolemux.tasks.task import PlanReader, QuickKind, ReviewKind, Task
 from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
@@ -19,6 +22,8 @@ Match = Literal["exact", "same_patch"]
 
 
 class FileProof(Struct, frozen=True, omit_defaults=True):
+    """The change to one file, as digests."""
+
     path: str
     patch: str
     """The digest of its removed and added lines and its mode."""
@@ -49,8 +54,19 @@ class FileProof(Struct, frozen=True, omit_defaults=True):
             return (self.modes[1], self.sha256) == (found.modes[1], found.sha256)
         return self.after == found.after
 
+    def ending_in(self, content: bytes) -> "FileProof":
+        """This proof, as if the file held `content` afterwards."""
+        blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+        return replace(self, after=f"{self.modes[1]}:{blob}", sha256=hashlib.sha256(content).hexdigest())
 
-class Approval(Struct, frozen=True, omit_defaults=True):
+    def is_content(self, content: bytes) -> bool:
+        """Whether the file holds `content` afterwards."""
+        return self.gives(self.ending_in(content))
+
+
+class Approval(Struct, frozen=True, omit_defaults=True, dict=True):
+    """A person's decision at one gate, with the change that it was about."""
+
     format: int
     task: TaskId
     gate: dict[str, str]
@@ -64,11 +80,41 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     """The files whose last edit only the approving person saw."""
     plan: str = ""
     """NOT_READ, if there was a plan and no person approved it."""
+    reviewed_commit: str = ""
+    """The commit or the branch's tip that was reviewed, if the change was in commits already."""
 
     @property
-    def key(self) -> tuple[str, str]:
-        """The same in every note and signature that records one gate's approval."""
-        return self.task, self.gate.get("id", "")
+    def key(self) -> tuple[str, str, str]:
+        """The same in every note and signature that records one decision.
+
+        A gate's id comes again when a task's id is reused for the same change, so the time is part of it.
+        """
+        return self.task, self.gate_id, self.decided_at()
+
+    @property
+    def gate_id(self) -> str:
+        return self.gate.get("id", "")
+
+    @property
+    def opened_at(self) -> str:
+        """When the gate opened. The records of 0.1.0 and 0.2.0 do not say."""
+        return self.gate.get("opened_at", "")
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(proof.path for proof in self.files)
+
+    @cached_property
+    def proofs_by_path(self) -> dict[str, list[FileProof]]:
+        """Those of `files` and of `committed`."""
+        found: dict[str, list[FileProof]] = {}
+        for proof in (*self.files, *self.committed):
+            found.setdefault(proof.path, []).append(proof)
+        return found
+
+    def proofs_in_place(self, path: str) -> list[FileProof]:
+        """The proofs of `path`, but for those of a rename."""
+        return [proof for proof in self.proofs_by_path.get(path, ()) if not proof.old_path]
 
     def decided_at(self) -> str:
         return self.gate.get("decided_at", "")
@@ -91,18 +137,27 @@ def approvals_in(lines: Iterable[bytes]) -> list[Approval]:
 def approved_task(family: Family) -> Task | None:
     """The member whose stored change a person approved at the last gate."""
     task = family.integration or family.root
-    gate = task.gates[-1] if task.gates and task.phase == "completed" else None
-    holds = gate and (gate.kind, gate.state, gate.subject) == ("code", "approve", task.subject)
-    return task if holds else None
+    if task.phase != "completed" or not task.gates:
+        return None
+    gate = task.gates[-1]
+    if (gate.kind, gate.state, gate.subject) != ("code", "approve", task.subject):
+        return None
+    return task
 
 
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
     """It holds no prose, since notes travel whether or not their tasks do."""
     gate = task.gates[-1]
+    reviewed_commit = task.work.base_commit if isinstance(task.kind, ReviewKind) else None
     return Approval(
         format=NOTE_FORMAT,
         task=family.root.id,
-        gate={"id": gate.id, "decided_by": gate.decided_by, "decided_at": gate.decided_at},
+        gate={
+            "id": gate.id,
+            "opened_at": gate.opened_at,
+            "decided_by": gate.decided_by,
+            "decided_at": gate.decided_at,
+        },
         models=models_of(family),
         verdicts=tuple(
             {
@@ -126,6 +181,7 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
         files=tuple(files),
         person_only=task.review.person_only,
         plan=NOT_READ if who_read_the_plan(family.root) == NOT_READ else "",
+        reviewed_commit=reviewed_commit or "",
     )
 
 
@@ -151,14 +207,23 @@ def who_read_the_plan(root: Task) -> PlanReader:
 
 def keys_of(approval: Approval) -> set[str]:
     """What an approval is filed under, so that a commit finds its own without reading the others."""
-    proofs = (*approval.files, *approval.committed)
-    return {key for proof in proofs for key in (by_path(proof.path), *keys_of_change(proof))}
+    keys = set()
+    for proof in (*approval.files, *approval.committed):
+        keys.update([by_path(proof.path), *keys_of_change(proof), *keys_in_any_file(proof)])
+    return keys
 
 
 def keys_of_change(proof: FileProof) -> list[str]:
-    """The most telling first."""
+    """The keys under which an approval of this very change is filed, the most telling first."""
     first_place = [by_place(proof.path, place) for place in proof.places[:1]]
     return [by_base(proof.path, proof.before), *first_place, f"patch {proof.patch} {proof.path}"]
+
+
+def keys_in_any_file(proof: FileProof) -> list[str]:
+    """The keys that name no path. They lead to an edit whose file has been renamed since."""
+    if not (proof.before and proof.after):
+        return []
+    return [f"edit {digest} " for digest in (proof.patch, *proof.places[:1])]
 
 
 def by_path(path: str) -> str:
@@ -166,6 +231,7 @@ def by_path(path: str) -> str:
 
 
 def path_in(key: str) -> str:
+    """The path that a key names, which may be none."""
     return key.split(" ", 2)[2]
 
 

@@ -63,13 +63,19 @@ def test_the_place_is_compared_also_in_a_clone_that_lacks_the_approved_base(auth
     assert matches(ci, "HEAD") == ["same_patch"]
 
 
-def test_a_note_that_records_no_place_still_passes_only_once(author):
+def test_a_note_that_records_no_place_passes_only_what_it_can_prove(author):
     author.commit({"clients": clients()})
     author.rolemux("commit", completed(author, "dev", {"clients": clients(INSECURE)}))
     as_noted_by_0_1_0(author)
-    author.commit({"clients": clients(INSECURE, INSECURE)})
+    assert matches(author, "HEAD") == ["exact"]
+    author.git("reset", "-q", "--hard", "HEAD~")
+    author.commit({"clients": "# Moved on.\n" + clients()})
 
-    assert matches(author, "HEAD~2..") == ["exact", None]
+    author.commit({"clients": "# Moved on.\n" + clients(prod=INSECURE)})
+    assert matches(author, "HEAD") == [None]
+    author.git("reset", "-q", "--hard", "HEAD~")
+    author.commit({"clients": "# Moved on.\n" + clients(dev=INSECURE)})
+    assert matches(author, "HEAD") == ["same_patch"]
 
 
 def test_a_change_that_was_approved_twice_passes_twice(author):
@@ -92,14 +98,14 @@ def test_a_rebase_over_a_renamed_function_keeps_the_proof(author):
     assert matches(author, "main..") == ["same_patch"]
 
 
-def test_a_merge_of_several_branches_may_show_their_changes_again(author):
+def test_a_merge_of_several_branches_passes_if_it_is_gits_own(author):
     for name in ("one", "two"):
         author.git("switch", "-qc", name, "main")
         author.rolemux("commit", completed(author, name, {f"{name}.py": "x = 1\n"}))
     author.git("switch", "-qc", "queue", "main")
     author.git("merge", "-q", "--no-ff", "one", "two")
 
-    assert matches(author, "main..") == ["exact", "exact", "exact"]
+    assert matches(author, "main..") == ["exact", "exact", "merge"]
 
 
 @pytest.mark.parametrize("upstream", [{}, {"l20": "upstream"}], ids=["same base", "rebased"])
@@ -120,9 +126,11 @@ def test_a_squash_of_tasks_on_one_file_passes_and_not_with_a_line_more(author, s
     assert matches(author, "HEAD") == [None]
 
 
-def test_a_range_that_is_the_wrong_way_round_is_said_to_be_empty(author):
-    assert "holds no commits" in author.rolemux("verify", "HEAD..HEAD~").advisories["EMPTY_RANGE"]
-    assert "holds no commits" in author.printed("verify", "HEAD..HEAD~")[2]
+def test_a_range_that_is_the_wrong_way_round_fails_and_an_empty_one_is_said_to_be_empty(author):
+    backwards = author.rolemux("verify", "HEAD..HEAD~")
+
+    assert backwards.exit_code == 2 and "OLD..NEW" in backwards.error["message"]
+    assert "holds no commits" in author.rolemux("verify", "HEAD..HEAD").advisories["EMPTY_RANGE"]
 
 
 def test_the_documented_fetch_leaves_it_to_verify_to_say_that_there_are_no_notes(author, teammate):

@@ -66,7 +66,8 @@ def test_only_the_approved_lines_modes_and_bytes_pass(author):
     assert author.git("notes", "--ref=rolemux", "list") == ""
 
     assert by_hand({"long.txt": LINES}) is None
-    assert "long.txt" in author.rolemux("verify").advisories["PARTIAL"]
+    half = author.rolemux("verify")
+    assert (half.exit_code, half.commits[0]["failures"]) == (5, [{"rule": "partial", "paths": ["long.txt"]}])
     assert by_hand({}) is None
     assert '"task":"fix"' in author.git("notes", "--ref=rolemux", "show")
 

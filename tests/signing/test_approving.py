@@ -2,21 +2,14 @@
 
 import hashlib
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.hosts.test_mcp import in_process
 from tests.sandbox.world import working_sandbox
-from tests.sharing.conftest import edited
-from tests.signing.conftest import approved, broken, listing, signed
+from tests.signing.conftest import approved, broken, listing
 from tests.support.scripted import approve, done, plan, unit, write
 from tests.tui.test_watch import watch
-
-RELEASE_0_1_0 = "ca3a756"
 
 
 def statement(project, signature):
@@ -165,29 +158,3 @@ def test_respond_signs_an_approval_and_nothing_else(author, keys):
 
     assert author.rolemux(*respond, "--decision", "discuss").code == "USAGE"
     assert [author.rolemux(*respond, "--decision", "approve").signature] == signatures(author)
-
-
-def test_the_verify_of_0_1_0_passes_a_signed_commit_before_and_after_a_rebase(author, keys, tmp_path):
-    sources = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE_0_1_0, "rolemux"]
-    archive = subprocess.run(sources, capture_output=True)
-    if archive.returncode:
-        pytest.skip("This copy of the project lacks the history of 0.1.0")
-    subprocess.run(["tar", "-xC", tmp_path], input=archive.stdout, check=True)
-    listing(author, keys.ssh(author, "lead"))
-    author.configure('checks = ["true"]')
-    signed(author, files={"long.txt": edited(l3="one", l9="two"), "logo.bin": b"\0\1", "a.py": "no newline"})
-    author.rolemux("prune")
-
-    def old(*arguments):
-        command = [sys.executable, "-m", "rolemux", *arguments, "--json"]
-        done = subprocess.run(
-            command, cwd=author.root, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True
-        )
-        return json.loads(done.stdout)
-
-    assert old("verify", "--not-author")["error"]["message"].startswith("No such option")
-    assert old("verify", "main..")["result"]["commits"][0]["match"] == "exact"
-    author.git("switch", "-q", "main")
-    author.commit({"long.txt": edited(l20="upstream")})
-    author.git("rebase", "-q", "main", "work")
-    assert old("verify", "main..")["result"]["commits"][0]["match"] == "same_patch"

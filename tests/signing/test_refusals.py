@@ -43,7 +43,7 @@ def test_an_approval_with_no_signature(author, new_key):
     author.rolemux("commit", completed(author))
 
     assert broken(author) == ["unsigned"]
-    (commit,) = author.rolemux("verify").commits
+    (commit,) = author.rolemux("verify", "--unsigned").commits
     assert (commit["verified"], commit["approved_by"], commit["signature"]) == (True, ["Lead"], "none")
 
 
@@ -53,7 +53,7 @@ def test_an_unlisted_key_with_a_listed_e_mail(author, new_key):
     signed(author)
 
     assert broken(author) == ["unlisted_key"]
-    assert "not checked" in author.printed("verify")[1]
+    assert "not checked" in author.printed("verify", "--unsigned")[1]
 
 
 def test_a_key_that_the_range_itself_adds(author, new_key):

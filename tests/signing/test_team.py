@@ -71,7 +71,11 @@ def test_two_people_sign_apart_and_both_count(author, clone, keys):
 
     (commit,) = verified(author, "--approvals", "2", "--not-author").commits
     assert commit["approved_by"] == ["teammate@example.com", "tester@example.com"]
-    assert author.rolemux("verify").commits[0]["approved_by"] == ["Author", "Teammate", "Tester"]
+    assert author.rolemux("verify", "--unsigned").commits[0]["approved_by"] == [
+        "Author",
+        "Teammate",
+        "Tester",
+    ]
     assert not author.rolemux("push").signatures
     author.git("fsck", "--strict")
 
@@ -196,7 +200,7 @@ def test_the_action_fetches_what_it_needs_and_writes_a_summary(author, keys, act
     author.git("push", "-q", "origin", "main", "HEAD:refs/pull/1/head")
     head = author.git("rev-parse", "HEAD").strip()
     code, summary = action(head)
-    assert code == 5 and "Not verified" in summary and "no notes" in summary
+    assert code == 5 and "Not verified" in summary and "rolemux push" in summary
 
     author.rolemux("push")
 
