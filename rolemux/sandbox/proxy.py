@@ -22,6 +22,12 @@ Streams = tuple[StreamReader, StreamWriter]
 class _Answer(Exception):
     """Ends a request with an HTTP status, and a sentence for whoever reads the command's output."""
 
+    def response(self) -> bytes:
+        status, text = self.args
+        headers = [f"Content-Length: {len(text)}", "Connection: close"]
+        # Many tools show only the status line.
+        return _head(f"HTTP/1.1 {status} {text}", headers) + str(text).encode("latin-1")
+
 
 class Proxy:
     def __init__(self, openings: Openings, traffic: Traffic) -> None:
@@ -29,13 +35,16 @@ class Proxy:
 
     async def forward(self, reader: StreamReader, writer: StreamWriter, port: int) -> None:
         """Joins a connection to the same port of this machine."""
-        with suppress(_Answer):
-            if port not in self._openings.ports:
-                self._require("localhost", port)
-            far = await asyncio.open_connection("localhost", port)
-            if port not in self._openings.ports:
-                self._traffic.reached[host_entry("localhost", port)] = None
-            await _join((reader, writer), far)
+        if not self._openings.allows("localhost", port):
+            # It is a registry's. npm would retry a closed connection for a minute, but accepts a refusal.
+            refusal = self._refusal("localhost", port)
+            await reader.read(_CHUNK_BYTES)
+            writer.write(refusal.response())
+            return
+        far = await asyncio.open_connection("localhost", port)
+        if port not in self._openings.ports:
+            self._traffic.reached[host_entry("localhost", port)] = None
+        await _join((reader, writer), far)
 
     async def answer(self, reader: StreamReader, writer: StreamWriter) -> None:
         """Serves one request: a tunnel, or plain HTTP."""
@@ -58,7 +67,8 @@ class Proxy:
                 or (method != "CONNECT" and url.scheme != "http")
             ):
                 raise _Answer(400, "RoleMux's proxy cannot read this request.")
-            self._require(host, port)
+            if not self._openings.allows(host, port):
+                raise self._refusal(host, port)
             if method == "CONNECT":
                 far = await self._tunnel(host, port)
                 writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
@@ -66,14 +76,7 @@ class Proxy:
             else:
                 await self._pass_on((reader, writer), (method, url, version), headers, host, port)
         except _Answer as answer:
-            status, text = answer.args
-            # Many tools show only the status line.
-            head = f"HTTP/1.1 {status} {text}\r\nContent-Length: {len(text)}\r\nConnection: close\r\n\r\n"
-            writer.write((head + text).encode("ascii", "replace"))
-
-    def _require(self, host: str, port: int) -> None:
-        if not self._openings.allows(host, port):
-            raise self._refusal(host, port)
+            writer.write(answer.response())
 
     def _refusal(self, host: str, port: int) -> _Answer:
         self._traffic.refused[entry := host_entry(host, port)] = None
