@@ -5,7 +5,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.sandbox.policy import EMPTY, Policy, Rules, make_way, put_link, remove, ruling_path
+from rolemux.sandbox.folder import Folder
+from rolemux.sandbox.policy import EMPTY, Policy, Rule, Rules, ruling_path
 
 # Without --cap-drop, root could remount a closed path.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -28,11 +29,8 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
     words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     sealed = []
     for path, rule in sorted(rules.items(), key=lambda item: item[0].parts):
-        if (place := _place_in_stand_in(path, rules)) and rule.access == "link":
-            put_link(place, rule.source)
+        if _prepare_place(path, rule, rules):
             continue
-        if place:
-            _clear_for_mount(place, is_folder=os.path.isdir(rule.source or path))
         if rule.access in ("read", "write"):
             words += [
                 "--ro-bind-try" if rule.access == "read" else "--bind-try",
@@ -51,19 +49,23 @@ def prefix(policy: Policy, rules: Rules, *, overlaid: bool) -> list[str]:
     return [*words, *sealed, "--"]
 
 
-def _place_in_stand_in(path: Path, rules: Rules) -> Path | None:
-    """Where `path` really is, if it lies in a private folder that stands in for another, such as HOME."""
+def _prepare_place(path: Path, rule: Rule, rules: Rules) -> bool:
+    """Clears the way to `path` if it lies in a stand-in, such as HOME. Returns whether that meets the rule.
+
+    An earlier command may have left a link there, which a mount would follow.
+    """
     above = ruling_path(path.parent, rules)
     around = rules.get(above, EMPTY)
     if around.access != "write" or not around.source:
-        return None
-    return make_way(Path(around.source), path.relative_to(above))
-
-
-def _clear_for_mount(place: Path, *, is_folder: bool) -> None:
-    """An earlier command may have left a link there, which the mount would follow."""
-    if place.is_symlink() or (place.exists() and place.is_dir() != is_folder):
-        remove(place)
+        return False
+    with Folder.at(around.source, path.parent.relative_to(above)) as folder:
+        if rule.access == "link":
+            folder.link(path.name, rule.source)
+            return True
+        is_wanted = folder.is_folder if os.path.isdir(rule.source or path) else folder.is_file
+        if not is_wanted(path.name):
+            folder.remove(path.name)
+    return False
 
 
 def can_overlay(root: Path) -> bool:

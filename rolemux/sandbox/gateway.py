@@ -13,24 +13,27 @@ from msgspec import structs
 from rolemux.errors import RoleMuxError
 from rolemux.sandbox.openings import PROXY_PORTS, Openings, Traffic, save_openings
 from rolemux.sandbox.policy import Policy
-from rolemux.sandbox.proxy import Proxy
+from rolemux.sandbox.proxy import Proxy, Streams
 
 
 @contextmanager
 def serving(policy: Policy, openings: Openings, traffic: Traffic) -> Iterator[None]:
     """Serves on a thread of its own. Every connection ends with the block."""
     with ExitStack() as stack:
+        if policy.sandbox.kind == "seatbelt" and not openings.proxy_port:
+            save_openings(policy, openings)
+            yield
+            return
         if policy.sandbox.kind == "bubblewrap":
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(str(policy.gateway))
             listener.listen()
         else:  # Seatbelt has no private network, so the command reaches this machine's ports by itself.
             listener = stack.enter_context(_free_proxy_port())
-            if openings.proxy_port:
-                openings = structs.replace(openings, proxy_port=listener.getsockname()[1])
+            openings = structs.replace(openings, proxy_port=listener.getsockname()[1])
         save_openings(policy, openings)
         loop = stack.enter_context(closing(asyncio.new_event_loop()))
-        gateway = _Gateway(openings, Proxy(openings, traffic))
+        gateway = _Gateway(openings, Proxy(policy, openings, traffic))
         thread = threading.Thread(
             target=loop.run_until_complete, args=(gateway.serve(listener),), daemon=True
         )
@@ -100,7 +103,7 @@ class _Gateway:
 
     async def _answer(self, connection: socket.socket, port: int) -> None:
         with connection, suppress(OSError):
-            reader, writer = await asyncio.open_connection(sock=connection)
+            reader, writer = await _streams_of(connection)
             try:
                 if port == self._openings.proxy_port:
                     await self._proxy.answer(reader, writer)
@@ -110,6 +113,14 @@ class _Gateway:
                 await writer.wait_closed()
             finally:
                 writer.transport.abort()
+
+
+async def _streams_of(connection: socket.socket) -> Streams:
+    """As a server's, which unlike those of `open_connection` can go on as the server's side of TLS."""
+    streams: list[Streams] = []
+    protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader(), lambda *pair: streams.append(pair))
+    await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, connection)
+    return streams[0]
 
 
 async def _readable(connection: socket.socket) -> None:

@@ -14,11 +14,11 @@ from rolemux.sandbox.policy import HIDDEN, READ, WRITE, Policy, Rule, entries_of
 from rolemux.sandbox.view import View
 
 # Any other folder in a git directory is some tool's own, such as RoleMux's transcripts or git-crypt's keys.
-_GITS_FOLDERS = ("objects", "refs", "reftable", "logs", "info", "hooks", "modules", "lfs", "branches")
+_GITS_FOLDERS = ("objects", "refs", "reftable", "logs", "info", "modules", "lfs", "branches")
 _HARMLESS = re.compile(
     r"user\.(name|email)|(author|committer|init|safe|diff|merge|filter|status|log|pull|rebase|feature)\..*"
     r"|core\.(autocrlf|eol|safecrlf|whitespace|quotepath|ignorecase|precomposeunicode|symlinks|abbrev"
-    r"|excludesfile|attributesfile|filemode|longpaths)|url\..*\.insteadof|http\.sslcainfo|protocol\..*"
+    r"|filemode|longpaths)|url\..*\.insteadof|protocol\..*"
 )
 _NAMING_A_FILE = ("core.excludesfile", "core.attributesfile", "http.sslcainfo")
 _CREDENTIAL = re.compile(r"credential\..*|.*\.(extraheader|\w*token|\w*pass(word)?|\w*secret|api-?key)")
@@ -39,6 +39,7 @@ class GitView:
         self.own, self.common = survey.git_folders(self._root)
         self._settings = survey.configuration(self._root)
         self._has_mounts = policy.sandbox.kind == "bubblewrap"
+        self._is_a_hook = policy.kind == "hook"
 
     def show(self) -> None:
         view = self._view
@@ -46,12 +47,12 @@ class GitView:
             if os.path.exists(link) and real(link) == link:
                 view.pin(link)
                 view.rules[link] = READ
-        view.rules[self.common] = READ
+        shown = (*_GITS_FOLDERS, "hooks") if self._is_a_hook else _GITS_FOLDERS
         others = [linked_git_dir(Path(tree)) for tree in self._policy.sandbox.shown]
         for folder in dict.fromkeys([self.common, self.own, *filter(None, others)]):
             view.rules[folder] = READ
             for entry in entries_of(folder):
-                is_a_tools = entry.is_dir() and entry.name not in _GITS_FOLDERS
+                is_a_tools = entry.is_dir() and entry.name not in shown
                 if not entry.is_symlink() and (is_a_tools or keys.is_secret_file_name(entry.name)):
                     view.rules[Path(entry.path)] = HIDDEN
         with suppress(OSError):
@@ -59,8 +60,11 @@ class GitView:
                 view.show_tool(self.common / "objects" / line)
         for _, key, value in self._settings:
             path = self._root / os.path.expanduser(value)
-            if key in _NAMING_A_FILE and not path.is_relative_to(self._root):
+            if self._is_needed_path(key) and not path.is_relative_to(self._root):
                 view.show_tool(path)
+
+    def _is_needed_path(self, key: str) -> bool:
+        return key in _NAMING_A_FILE or (self._is_a_hook and key == "core.hookspath")
 
     def hide_credentials(self) -> bool:
         """Returns whether git has lost a file that it cannot work without."""
@@ -90,8 +94,12 @@ class GitView:
         """The text of the private HOME's `.gitconfig`."""
         settings = []
         for file, key, value in self._settings:
-            if not real(file).is_relative_to(self.common) and _HARMLESS.fullmatch(key):
-                settings.append((key, os.path.expanduser(value) if key in _NAMING_A_FILE else value))
+            if real(file).is_relative_to(self.common):
+                continue
+            if self._is_needed_path(key):
+                settings.append((key, os.path.expanduser(value)))
+            elif _HARMLESS.fullmatch(key):
+                settings.append((key, value))
         if not self._policy.rights.package_credentials:
             settings = _keyless(settings)
         # Even `git status` has LFS write a file, which it would do in the git directory.
@@ -123,6 +131,8 @@ class GitView:
     def _copy_into(self, copy: Path) -> None:
         for name in ("objects/info", "refs", "hooks"):
             (copy / name).mkdir(parents=True)
+        for hook in entries_of(self.common / "hooks") if self._is_a_hook else ():
+            (copy / "hooks" / hook.name).symlink_to(hook.path)
         (copy / "objects/info/alternates").write_bytes(os.fsencode(self.common / "objects"))
         shared = ("refs/heads", "refs/tags", "refs/remotes", "reftable", "packed-refs", "shallow", "info")
         own = ("HEAD", "index", "info", *(each.name for each in self.own.glob("sharedindex.*")))

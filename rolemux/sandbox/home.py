@@ -6,22 +6,23 @@ can read but not change. A role's also has links to what the project's commands 
 """
 
 import os
-import shutil
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from rolemux.config.disk import home_folder
 from rolemux.process.locks import FileLock
 from rolemux.sandbox import keys, tool_settings
+from rolemux.sandbox.folder import Folder
+from rolemux.sandbox.forbidden import matches
 from rolemux.sandbox.policy import (
     READ,
     WRITE,
     Policy,
     Rule,
     entries_of,
-    make_way,
-    put_link,
     real,
     remove,
     short_name,
@@ -44,15 +45,8 @@ _PACKAGE_CACHES = {
     ".pre-commit-config.yaml": ".cache/pre-commit/db.d*",
 }
 MANIFESTS = tuple(_PACKAGE_CACHES)
-_LOCKS = ("*.lock", "*.lck", "*.lastUpdated", "*.partial")
-_CHANGED_IN_PLACE = (
-    "_remote.repositories",
-    "*.properties",
-    "maven-metadata*",
-    "*-SNAPSHOT*",
-    "list",
-    "db.db",
-)
+_LOCKS = (".lock", ".lck", ".lastUpdated", ".partial")
+_CHANGED_IN_PLACE = re.compile(r"\.(repositories|properties|db)$|^maven-metadata|-SNAPSHOT|^list$")
 
 
 class Home:
@@ -85,21 +79,34 @@ class Home:
                 if entry.name.startswith(".") or entry.name == "Library":
                     view.rules.setdefault(real(entry.path), Rule("hidden"))
 
-    def fill(self, toolchains: dict[str, Path], settings: dict[str, str], manifests: set[str]) -> None:
-        """`toolchains` and `settings` go by their names in HOME. `manifests` are the project's."""
+    def fill(self, shown: dict[str, Path], settings: dict[str, str], manifests: set[str]) -> None:
+        """`shown` paths and `settings` go by their names in HOME. `manifests` are the project's."""
         self._homes.mkdir(exist_ok=True)
         with FileLock(self._homes / "lock"):
             self._start()
-            for name, path in toolchains.items():
-                self._place(name, path)
-            for name in {*tool_settings.NAMES, *keys.PACKAGE_CREDENTIALS} - set(settings):
-                if os.path.lexists(self.folder / name):
-                    remove(make_way(self.folder, name))
+            for name in {*tool_settings.NAMES, *keys.PACKAGE_CREDENTIALS} - {*settings, *shown}:
+                if os.path.lexists(f"{self.folder}/{name}"):
+                    with self._around(name) as (folder, last):
+                        folder.remove(last)
             for name, text in settings.items():
-                self._write(name, text)
+                with self._around(name) as (folder, last):
+                    folder.write(last, os.fsencode(text))
             if self._policy.rights.package_credentials:
                 self._lend_credentials()
             self._link_downloads(manifests)
+            for name, path in shown.items():
+                if not (self.is_mounted and path == Path.home() / name):  # Else a mount puts it there.
+                    self._link(name, path)
+
+    @contextmanager
+    def _around(self, name: str) -> Iterator[tuple[Folder, str]]:
+        """The folder that holds `name`, and the last part of that name."""
+        with Folder.at(self.folder, os.path.dirname(name)) as folder:
+            yield folder, os.path.basename(name)
+
+    def _link(self, name: str, target: Path) -> None:
+        with self._around(name) as (folder, last):
+            folder.link(last, target)
 
     def _start(self) -> None:
         """Trusted set-up has the person's credentials, so it must load nothing that a model has left."""
@@ -118,29 +125,17 @@ class Home:
         if not self.is_mounted:
             self._view.rules[self.folder] = WRITE
 
-    def _place(self, name: str, path: Path) -> None:
-        """Makes a path that is in view appear under `name`, unless a mount already does."""
-        if not (self.is_mounted and path == Path.home() / name):
-            put_link(make_way(self.folder, name), path)
-
-    def _write(self, name: str, text: str) -> None:
-        draft = self._homes / "draft"
-        draft.write_bytes(os.fsencode(text))
-        file = make_way(self.folder, name)
-        if file.is_dir():
-            remove(file)
-        draft.replace(file)
-
     def _lend_credentials(self) -> None:
         for pattern in keys.PACKAGE_CREDENTIALS:
             for name, file in in_home(pattern):
-                if os.path.exists(file):
-                    put_link(make_way(self.folder, name), self._shown_aside(file))
+                if os.path.exists(file) and not matches(self._policy.forbidden.reads, file):
+                    self._link(name, self._shown_aside(file))
 
     def _shown_aside(self, path: Path) -> Path:
         """Shows a path of the person's under another name, since the private HOME may have taken its own."""
         aside = self._homes / "person" / short_name(path)
-        put_link(make_way(self._homes, aside.relative_to(self._homes)), real(path))
+        with Folder.at(self._homes, "person") as folder:
+            folder.link(aside.name, real(path))
         if self._policy.sandbox.kind == "bubblewrap" and not self._view.is_shown(aside):
             self._view.rules[aside] = Rule("read", str(real(path)))
         else:
@@ -150,68 +145,68 @@ class Home:
     def _link_downloads(self, manifests: set[str]) -> None:
         caches = [pattern for manifest in sorted(manifests) for pattern in _PACKAGE_CACHES[manifest].split()]
         projects = self._homes / "project"
-        is_a_roles = self.folder != projects and projects.is_dir()
-        if is_a_roles:
+        inherits = self.folder != projects and projects.is_dir()
+        if inherits:
             self._view.rules[projects] = READ
-        for pattern in caches + [each for each in IN_HOME if is_a_roles]:
-            for name, folder in in_home(pattern):
-                sources = []
-                if is_a_roles and _is_filled(projects / name):
-                    sources.append((str(projects / name), str(projects / name)))
-                if pattern in caches and folder.is_dir():
-                    sources.append((str(folder), str(self._shown_aside(folder))))
-                if sources:
-                    self._link(name, sources, wildcards_of(pattern))
+        for pattern in caches + (IN_HOME if inherits else []):
+            for name, persons in in_home(pattern):
+                # What cannot be linked is downloaded again, or missed with the tool's own message.
+                with ExitStack() as stack, suppress(OSError):
+                    sources = []
+                    if inherits and _is_filled(f"{projects}/{name}"):
+                        folder = stack.enter_context(Folder.at(projects, name, make=False))
+                        sources.append((folder, f"{projects}/{name}"))
+                    is_lent = pattern in caches and not matches(self._policy.forbidden.reads, persons)
+                    if is_lent and persons.is_dir():
+                        folder = stack.enter_context(Folder.at(persons))
+                        sources.append((folder, str(self._shown_aside(persons))))
+                    if sources and (wildcards := wildcards_of(pattern)):
+                        _link_missing(sources, stack.enter_context(Folder.at(self.folder, name)), wildcards)
+                    elif sources and not os.path.lexists(self.folder / name):
+                        self._link(name, projects / name)
 
-    def _link(self, name: str, sources: list[tuple[str, str]], wildcards: list[str]) -> None:
-        if wildcards:
-            _link_missing(sources, str(make_way(self.folder, f"{name}/entry").parent), wildcards)
-        elif not os.path.lexists(link := make_way(self.folder, name)):
-            link.symlink_to(sources[0][1])
 
-
-def _is_filled(folder: Path) -> bool:
+def _is_filled(folder: str) -> bool:
     """Whether a command has downloaded something there. A mount leaves an empty folder behind."""
-    return real(folder) == folder and bool(entries_of(folder))
+    return not os.path.islink(folder) and bool(entries_of(folder))
 
 
-def _link_missing(sources: list[tuple[str, str]], target: str, wildcards: list[str]) -> None:
-    """Gives the folder `target` a link to each match that it lacks, in real folders that can take more.
+def _link_missing(sources: list[tuple[Folder, str]], target: Folder, wildcards: list[str]) -> None:
+    """Gives `target` a link to each match that it lacks, in real folders that can take more.
 
-    Each source is a folder, and the name by which a command knows it. No link in one is followed.
+    Each source is a folder, and the path by which a command knows it.
     """
     wildcard, deeper = wildcards[0], wildcards[1:]
-    present = {entry.name: entry for entry in entries_of(target)}
-    folders: dict[str, list[tuple[str, str]]] = {}
-    offered = set()
-    for folder, shown in sources:
-        for entry in entries_of(folder):
-            if entry.is_symlink() or not (wildcard == "**" or fnmatchcase(entry.name, wildcard)):
+    present = set()
+    for entry in target.entries():
+        if entry.is_symlink() and not (entry.is_file() or entry.is_dir()):
+            target.remove(entry.name)  # The person has cleaned their cache.
+        else:
+            present.add(entry.name)
+    below: dict[str, list[tuple[Folder, str]]] = {}
+    for source, shown in sources:
+        for entry in source.entries():
+            if entry.is_symlink() or not fnmatchcase(entry.name, wildcard):
                 continue
             if entry.is_dir() and (deeper or wildcard == "**"):
-                folders.setdefault(entry.name, []).append((entry.path, f"{shown}/{entry.name}"))
-            elif entry.name not in present and entry.name not in offered and not deeper:
-                _lend(entry, f"{shown}/{entry.name}", f"{target}/{entry.name}")
-            offered.add(entry.name)
-    for name, entry in present.items():
-        if entry.is_symlink() and (name in folders or not os.path.exists(entry)):
-            os.unlink(entry)
-    for name, below in folders.items():
-        with suppress(FileExistsError):
-            os.mkdir(f"{target}/{name}")
-        if not os.path.islink(f"{target}/{name}") and os.path.isdir(f"{target}/{name}"):
-            _link_missing(below, f"{target}/{name}", deeper or wildcards)
+                below.setdefault(entry.name, []).append((source, f"{shown}/{entry.name}"))
+            elif not deeper and entry.name not in present and _lend(source, entry, shown, target):
+                present.add(entry.name)
+    for name, parents in below.items():
+        with ExitStack() as stack, suppress(OSError):
+            inner = [(stack.enter_context(each.enter(name, make=False)), shown) for each, shown in parents]
+            _link_missing(inner, stack.enter_context(target.enter(name)), deeper or wildcards)
 
 
-def _lend(entry: os.DirEntry[str], shown: str, target: str) -> None:
-    if any(fnmatchcase(entry.name, pattern) for pattern in _LOCKS):
-        return
-    with suppress(OSError):
-        if entry.is_file() and any(fnmatchcase(entry.name, pattern) for pattern in _CHANGED_IN_PLACE):
-            with open(entry, "rb") as original, open(target, "xb") as copy:
-                shutil.copyfileobj(original, copy)
-        elif not entry.is_dir() or entries_of(entry.path):
-            os.symlink(shown, target)
+def _lend(source: Folder, entry: os.DirEntry[str], shown: str, target: Folder) -> bool:
+    """Returns whether the entry was worth lending."""
+    if entry.name.endswith(_LOCKS) or (entry.is_dir() and not _is_filled(f"{shown}/{entry.name}")):
+        return False
+    if entry.is_file() and _CHANGED_IN_PLACE.search(entry.name):
+        target.write(entry.name, source.read(entry.name))
+    else:
+        target.link(entry.name, f"{shown}/{entry.name}")
+    return True
 
 
 def _folder_for(tree: Path) -> Path:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rolemux.gitstore import survey
 from rolemux.process.worktree_mark import borrowed, borrowed_dependencies, included
+from rolemux.sandbox.folder import Folder
 from rolemux.sandbox.policy import (
     EMPTY,
     READ,
@@ -19,7 +20,6 @@ from rolemux.sandbox.policy import (
     Rule,
     Rules,
     entries_of,
-    put_link,
     rule_for,
     short_name,
 )
@@ -106,8 +106,9 @@ class Layout:
             return None
         stand_in = Path(self._policy.folder, "folders", short_name(folder))
         stand_in.mkdir(parents=True, exist_ok=True)
-        for link in filter(os.DirEntry.is_symlink, entries_of(folder)):
-            put_link(stand_in / link.name, os.readlink(link))
+        with Folder.at(stand_in) as opened:
+            for link in filter(os.DirEntry.is_symlink, entries_of(folder)):
+                opened.link(link.name, os.readlink(link))
         return Rule("write", str(stand_in))
 
     def _open_output(self) -> None:

@@ -142,6 +142,11 @@ class Policy(Struct, frozen=True):
         return self.commands / "wrappers"
 
     @property
+    def authorities(self) -> Path:
+        """The certificates that commands are to trust, if the proxy logs in to a registry for them."""
+        return self.commands / "authorities.pem"
+
+    @property
     def gateway(self) -> Path:
         """The socket over which a command hands RoleMux the ports that lead out of the sandbox."""
         return self.commands / "gate"
@@ -217,25 +222,3 @@ def remove(path: Path) -> None:
                 if not below.is_symlink():
                     below.chmod(0o700)
     shutil.rmtree(path, ignore_errors=True)
-
-
-def make_way(top: Path, relative: Path | str) -> Path:
-    """Makes real folders down to `top / relative`, and returns that path.
-
-    A command may have left a link in a folder that it can write, to send RoleMux's next write elsewhere.
-    """
-    folder = top
-    for name in Path(relative).parts[:-1]:
-        folder /= name
-        if folder.is_symlink() or folder.is_file():
-            folder.unlink(missing_ok=True)
-        folder.mkdir(exist_ok=True)
-    return top / relative
-
-
-def put_link(link: Path, target: Path | str) -> None:
-    """Makes `link` lead to `target`, whatever was in its place."""
-    if not (link.is_symlink() and os.readlink(link) == str(target)):
-        remove(link)
-        with suppress(FileExistsError):
-            link.symlink_to(target)

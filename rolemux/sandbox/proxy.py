@@ -6,13 +6,18 @@ import ipaddress
 import re
 import socket
 from asyncio import StreamReader, StreamWriter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from msgspec import Struct
+
 from rolemux.sandbox.openings import Openings, Traffic, host_entry
+from rolemux.sandbox.policy import Policy
 
 _HOST = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,252}|[0-9a-f:.]{2,45}")
 _NOT_PASSED_ON = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade")
+_TUNNEL_IS_OPEN = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _CHUNK_BYTES = 64 * 1024
 _SECONDS_TO_CONNECT = 30
 
@@ -29,54 +34,60 @@ class _Answer(Exception):
         return _head(f"HTTP/1.1 {status} {text}", headers) + str(text).encode("latin-1")
 
 
+class _Request(Struct, frozen=True):
+    method: str
+    url: SplitResult
+    version: str
+    headers: list[str]
+    host: str
+    port: int
+
+
 class Proxy:
-    def __init__(self, openings: Openings, traffic: Traffic) -> None:
+    def __init__(self, policy: Policy, openings: Openings, traffic: Traffic) -> None:
         self._openings, self._traffic = openings, traffic
+        self._logins = []
+        if policy.may_install:
+            from rolemux.sandbox.registries import Interception, logins_for
+
+            self._logins = logins_for(policy)
+            if self._logins:
+                self._interception = Interception(policy, self._logins)
 
     async def forward(self, reader: StreamReader, writer: StreamWriter, port: int) -> None:
         """Joins a connection to the same port of this machine."""
-        if not self._openings.allows("localhost", port):
-            # It is a registry's. npm would retry a closed connection for a minute, but accepts a refusal.
-            refusal = self._refusal("localhost", port)
-            await reader.read(_CHUNK_BYTES)
-            writer.write(refusal.response())
-            return
-        far = await asyncio.open_connection("localhost", port)
-        if port not in self._openings.ports:
-            self._traffic.reached[host_entry("localhost", port)] = None
-        await _join((reader, writer), far)
+        entry = host_entry("localhost", port)
+        with _answering(writer):
+            if not self._openings.allows("localhost", port):
+                # It is a registry's. npm would retry a closed connection for a minute, but takes a refusal.
+                refusal = self._refusal("localhost", port)
+                await reader.read(_CHUNK_BYTES)
+                raise refusal
+            if any(login.host == entry and login.is_plain for login in self._logins):
+                await self._pass_on((reader, writer), await _read_request(reader, f"http://127.0.0.1:{port}"))
+                return
+            far = await asyncio.open_connection("localhost", port)
+            if port not in self._openings.ports:
+                self._traffic.reached[entry] = None
+            await _join((reader, writer), far)
 
     async def answer(self, reader: StreamReader, writer: StreamWriter) -> None:
         """Serves one request: a tunnel, or plain HTTP."""
-        try:
-            try:
-                head = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1")
-                request, *headers = head.removesuffix("\r\n\r\n").split("\r\n")
-                method, target, version = request.split(" ")
-                url = urlsplit(f"https://{target}" if method == "CONNECT" else target)
-                host, port = (
-                    (url.hostname or "").rstrip("."),
-                    url.port or (443 if method == "CONNECT" else 80),
-                )
-            except (ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-                raise _Answer(400, "RoleMux's proxy cannot read this request.") from None
-            has_stray_breaks = any("\n" in line or "\r" in line for line in (request, *headers))
-            if (
-                not _HOST.fullmatch(host)
-                or has_stray_breaks
-                or (method != "CONNECT" and url.scheme != "http")
-            ):
-                raise _Answer(400, "RoleMux's proxy cannot read this request.")
+        with _answering(writer):
+            request = await _read_request(reader)
+            host, port = request.host, request.port
             if not self._openings.allows(host, port):
                 raise self._refusal(host, port)
-            if method == "CONNECT":
-                far = await self._tunnel(host, port)
-                writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                await _join((reader, writer), far)
+            if request.method != "CONNECT":
+                await self._pass_on((reader, writer), request)
+            elif any(login.host == host_entry(host, port) for login in self._logins):
+                writer.write(_TUNNEL_IS_OPEN)
+                await writer.start_tls(self._interception.to_command)
+                await self._pass_on((reader, writer), await _read_request(reader, request.url.geturl()))
             else:
-                await self._pass_on((reader, writer), (method, url, version), headers, host, port)
-        except _Answer as answer:
-            writer.write(answer.response())
+                far = await self._tunnel(host, port)
+                writer.write(_TUNNEL_IS_OPEN)
+                await _join((reader, writer), far)
 
     def _refusal(self, host: str, port: int) -> _Answer:
         self._traffic.refused[entry := host_entry(host, port)] = None
@@ -98,33 +109,45 @@ class Proxy:
         self._traffic.reached[host_entry(host, port)] = None
         return reader, writer
 
-    async def _pass_on(
-        self, near: Streams, request: tuple[str, SplitResult, str], headers: list[str], host: str, port: int
-    ) -> None:
+    async def _pass_on(self, near: Streams, request: _Request) -> None:
         """Sends this one request. A company's proxy would serve any that followed it, for whatever host."""
-        method, url, version = request
-        fields = [
-            (name.strip().lower(), value.strip()) for name, _, value in (h.partition(":") for h in headers)
-        ]
-        lengths = [value for name, value in fields if name == "content-length"] or ["0"]
-        is_chunked = any(name == "transfer-encoding" for name, _ in fields)
-        if is_chunked or len(lengths) > 1 or not re.fullmatch(r"[0-9]{1,15}", lengths[0]):
-            raise _Answer(411, "RoleMux's proxy needs the length of a request's body.")
-        address = url.netloc.rpartition("@")[2]
-        kept = [line for line, (name, _) in zip(headers, fields, strict=True) if name not in _NOT_PASSED_ON]
-        kept = [f"Host: {address}", *kept, "Connection: close"]
+        url, host, port = request.url, request.host, request.port
+        length = _body_length(request.headers)
+        address = url.netloc.rpartition("@")[2].removesuffix(":443" if url.scheme == "https" else ":80")
+        headers = [line for line in request.headers if _name_of(line) not in _NOT_PASSED_ON]
+        headers = [f"Host: {address}", *self._logged_in(request, headers), "Connection: close"]
         target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        if company := _companys_proxy("http", host, port):
-            target, kept = f"http://{address}{target}", kept + _login_to(company)
-        far_reader, far_writer = await self._connect(host, port, company)
-        self._traffic.reached[host_entry(host, port)] = None
-        far_writer.write(_head(f"{method} {target} {version}", kept))
-        sending = asyncio.create_task(_copy(near[0], far_writer, int(lengths[0])))
+        if url.scheme == "https":
+            reader, writer = await self._tunnel(host, port)
+            try:
+                await writer.start_tls(self._interception.to_registry, server_hostname=host)
+            except OSError:
+                raise _Answer(502, f"RoleMux's proxy cannot verify the certificate of {host}.") from None
+        else:
+            if company := _companys_proxy("http", host, port):
+                target, headers = f"http://{address}{target}", headers + _login_to(company)
+            reader, writer = await self._connect(host, port, company)
+            self._traffic.reached[host_entry(host, port)] = None
+        writer.write(_head(f"{request.method} {target} {request.version}", headers))
+        sending = asyncio.create_task(_copy(near[0], writer, length))
         try:
-            await _copy(far_reader, near[1])
+            await _copy(reader, near[1])
         finally:
             sending.cancel()
-            far_writer.transport.abort()
+            writer.transport.abort()
+
+    def _logged_in(self, request: _Request, headers: list[str]) -> list[str]:
+        """The headers, with the person's login if the request only fetches. No command publishes with it."""
+        names = list(map(_name_of, headers))
+        if request.method not in ("GET", "HEAD") or any("method" in name for name in names):
+            return headers
+        for login in self._logins:
+            is_its_host = login.host == host_entry(request.host, request.port)
+            is_safe = request.url.scheme == "https" or login.is_plain
+            if is_its_host and is_safe and login.covers(request.url.path):
+                others = [line for line in headers if _name_of(line) != "authorization"]
+                return [*others, f"Authorization: {login.authorization}"]
+        return headers
 
     async def _connect(self, host: str, port: int, company: SplitResult | None) -> Streams:
         try:
@@ -159,6 +182,44 @@ class Proxy:
                     raise _Answer(403, f"RoleMux's sandbox allows no link-local address, and {host} has one.")
                 if (address.is_loopback or address.is_unspecified) and not is_named:
                     raise self._refusal(host, port)
+
+
+@contextmanager
+def _answering(writer: StreamWriter) -> Iterator[None]:
+    try:
+        yield
+    except _Answer as answer:
+        writer.write(answer.response())
+
+
+async def _read_request(reader: StreamReader, origin: str = "") -> _Request:
+    """Reads a request's head. One that was sent to an `origin`, and not to a proxy, names only a path."""
+    with suppress(ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        head = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1")
+        first, *headers = lines = head.removesuffix("\r\n\r\n").split("\r\n")
+        method, target, version = first.split(" ")
+        if origin:
+            url, is_sound = urlsplit(origin + target), target.startswith("/")
+        elif method == "CONNECT":
+            url, is_sound = urlsplit(f"https://{target}"), re.search(r"[/?#@]", target) is None
+        else:
+            url, is_sound = urlsplit(target), target.startswith("http://")
+        host, port = (url.hostname or "").rstrip("."), url.port or (443 if url.scheme == "https" else 80)
+        if is_sound and _HOST.fullmatch(host) and not re.search(r"[\r\n]", "".join(lines)):
+            return _Request(method, url, version, headers, host, port)
+    raise _Answer(400, "RoleMux's proxy cannot read this request.")
+
+
+def _name_of(header: str) -> str:
+    return header.partition(":")[0].strip().lower()
+
+
+def _body_length(headers: list[str]) -> int:
+    lengths = [line.partition(":")[2].strip() for line in headers if _name_of(line) == "content-length"]
+    is_chunked = "transfer-encoding" in map(_name_of, headers)
+    if is_chunked or not re.fullmatch(r"[0-9]{0,15}", ",".join(lengths)):
+        raise _Answer(411, "RoleMux's proxy needs the length of a request's body.")
+    return int("".join(lengths) or 0)
 
 
 def _companys_proxy(scheme: str, host: str, port: int) -> SplitResult | None:

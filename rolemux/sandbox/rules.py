@@ -114,6 +114,7 @@ def _survey(policy: Policy) -> Survey:
     project = Project(policy, view, is_repository=git is not None)
     checkouts = other_worktrees(git.common, root) if git else [checkout_root(root) or root]
     _blank(policy, view, home, [project.checkout, *checkouts])
+    blanked = list(view.rules)
 
     project.bring_granted()
     layout = Layout(policy, project.ignored)
@@ -125,7 +126,7 @@ def _survey(policy: Policy) -> Survey:
     if git:
         git.show()
     toolchains = show_toolchains(view, [root, project.checkout], project.environments())
-    settings = tool_settings.harmless_settings(project.checkout)
+    settings = tool_settings.harmless_settings(project.checkout, policy.forbidden.reads)
     for path in (*tool_settings.paths_named_in(settings), Path("/etc/resolv.conf")):
         view.show_tool(path)
     for folder, link in siblings(root).items():
@@ -133,6 +134,10 @@ def _survey(policy: Policy) -> Survey:
         view.rules[real(link.parent) / link.name] = Rule("link", os.path.realpath(link))
     granted = _show_granted(policy, view, project)
     project.lead_checkout_to_tree()
+    view.hide_second_mounts([*blanked, root])
+    for own in (real(home_folder()), Path(policy.folder).parent):  # Even within what was granted.
+        if own != root and own.exists():
+            view.hide(own)
 
     secret_files = project.hide_secrets(layout.dependencies | layout.outputs, list(siblings(root)), granted)
     for path in keys.login_paths():
@@ -149,12 +154,19 @@ def _survey(policy: Policy) -> Survey:
         if policy.rights.private_git or needs_copy:
             git.give_private_copy(is_writable=policy.rights.private_git)
         git.skip_hidden_files()
-    home.fill(toolchains, settings, survey.names_among(root, MANIFESTS) if git else set())
+    in_home = {str(path.relative_to(view.home)): path for path in granted if view.home in path.parents}
+    home.fill(
+        toolchains | ({} if home.is_mounted else in_home),
+        settings,
+        survey.names_among(root, MANIFESTS) if git else set(),
+    )
     variables = confined_env(policy, home, saved_openings(policy), git.overrides() if git else {})
     on_macos = policy.sandbox.kind == "seatbelt"
     if on_macos:
         variables |= seatbelt.redirect_tools(policy, variables)
     view.drop_needless_rules()
+    if not on_macos:
+        view.pin_in_stand_ins()
     return Survey(
         rules=list(view.rules.items()),
         variables=variables,
@@ -169,7 +181,7 @@ def _survey(policy: Policy) -> Survey:
 def _blank(policy: Policy, view: View, home: Home, checkouts: list[Path]) -> None:
     """Takes out of the view every place that may hold something of the person's."""
     root = Path(policy.root)
-    personal: list[str | Path] = [*_PERSONAL, home_folder(), *checkouts]
+    personal: list[str | Path] = [*_PERSONAL, *checkouts]
     with suppress(KeyError):  # HOME need not be the account's own folder.
         account = Path(pwd.getpwuid(os.getuid()).pw_dir)
         if not account.is_relative_to("/usr") and len(account.parts) > 2:  # A daemon's may be /usr/sbin.
@@ -183,7 +195,6 @@ def _blank(policy: Policy, view: View, home: Home, checkouts: list[Path]) -> Non
     for folder in map(real, personal):
         if folder not in (root, folder.parent) and entries_of(folder):
             view.hide(folder)
-    view.hide_second_mounts([*view.rules, root])
 
 
 def _writable(policy: Policy) -> list[str]:

@@ -138,6 +138,7 @@ def redirect_tools(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
     java = f'-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir="{policy.temporary}" -Duser.home="{home}"'
     return {
         "JAVA_TOOL_OPTIONS": f"{env.get('JAVA_TOOL_OPTIONS', '')} {java}".strip(),
+        "GIT_CONFIG_NOSYSTEM": "1",  # The private HOME has its harmless settings, and it may be denied.
         "CFFIXED_USER_HOME": home,
         "xcrun_db": str(policy.temporary / "xcrun_db"),
         "CLANG_MODULE_CACHE_PATH": f"{home}/.cache/clang",

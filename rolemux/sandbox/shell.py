@@ -50,7 +50,6 @@ _INSTALLING = re.compile(
 
 class Shell(Struct, frozen=True):
     policy: Policy
-    own_commands: tuple[str, ...] = ()
     generators: tuple[str, ...] = ()
     """The commands that get a generator's rights when they are typed exactly."""
 
@@ -63,7 +62,6 @@ class Shell(Struct, frozen=True):
         scratch: Path,
         *,
         provider: str = "",
-        own_commands: tuple[str, ...] = (),
         generators: tuple[str, ...] = (),
         kind: CommandKind | None = None,
     ) -> Self:
@@ -80,7 +78,7 @@ class Shell(Struct, frozen=True):
         folder = private_folders(root) / short_name(scratch)
         checkout = mark.checkout if (mark := mark_of(root)) else ""
         policy = Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder), kind, checkout)
-        return cls(policy, own_commands, generators if scope else ())
+        return cls(policy, generators if scope else ())
 
     @contextmanager
     def opened(self, traffic: Traffic | None = None) -> Iterator[None]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rolemux.sandbox import keys
+from rolemux.sandbox.forbidden import matches
 from rolemux.sandbox.toolchains import in_home
 
 _HARMLESS = re.compile(
@@ -40,13 +41,15 @@ _NAMING_A_PATH = re.compile(
 NAMES = (*_LISTS, *_TABLES, _MAVEN, *_VERSION_FILES, ".tool-versions")
 
 
-def harmless_settings(checkout: Path) -> dict[str, str]:
-    """The text of each file, by its name in HOME."""
+def harmless_settings(checkout: Path, denied: tuple[str, ...] = ()) -> dict[str, str]:
+    """The text of each file that no `denied` pattern names, by its name in HOME."""
     copies = dict(_versions(checkout))
     filters: dict[str, Callable[[str, str], str]] = {_MAVEN: _maven_repositories}
     filters |= dict.fromkeys(_LISTS, _harmless_lines) | dict.fromkeys(_TABLES, _harmless_tables)
     for pattern, keep_harmless in filters.items():
         for name, file in in_home(pattern):
+            if not os.path.isfile(file) or matches(denied, file):
+                continue
             # A tool that cannot read its own settings says so when the person runs it.
             with suppress(OSError, ValueError, SyntaxError):
                 copies[name] = keys.without_secrets(keep_harmless(pattern, file.read_text("utf-8-sig")))
@@ -55,8 +58,13 @@ def harmless_settings(checkout: Path) -> dict[str, str]:
 
 def paths_named_in(settings: dict[str, str]) -> list[Path]:
     """The certificates and the folders of vendored packages that the settings depend on."""
-    named = _NAMING_A_PATH.findall("\n".join(settings.values()))
+    # A model may have written a version file, but none of the others.
+    named = _NAMING_A_PATH.findall("\n".join(text for name, text in settings.items() if _is_persons(name)))
     return [Path(os.path.expanduser(path.strip())) for path in named]
+
+
+def _is_persons(name: str) -> bool:
+    return name not in _VERSION_FILES and name != ".tool-versions"
 
 
 def rust_override(checkout: Path) -> str | None:

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from rolemux.process.worktree_env import PYTHON_HOOK, is_environment
@@ -26,6 +27,12 @@ IN_HOME = """
 """.split()  # noqa: SIM905
 # A variable that moves a part of HOME. Inside the sandbox it is unset, and the part is in its usual place.
 MOVED_BY = {
+    "NPM_CONFIG_USERCONFIG": ".npmrc",
+    "npm_config_userconfig": ".npmrc",
+    "PIP_CONFIG_FILE": ".config/pip/pip.conf",
+    "UV_CONFIG_FILE": ".config/uv/uv.toml",
+    "GOENV": ".config/go/env",
+    "NETRC": ".netrc",
     "GOMODCACHE": "go/pkg/mod",
     "GOPATH": "go",
     "CARGO_HOME": ".cargo",
@@ -66,18 +73,25 @@ def in_home(pattern: str) -> Iterator[tuple[str, Path]]:
 
     Both stop before the first wildcard. macOS has a second place for some.
     """
-    usual = pattern.partition("*")[0].rpartition("/")[0] if "*" in pattern else pattern
-    folder = Path.home() / usual
-    for variable, part in MOVED_BY.items():
+    usual, variables = _usual_place(pattern)
+    folder = Path(f"{os.path.expanduser('~')}/{usual}")
+    for variable in variables:
         moved = os.environ.get(variable, "").partition(os.pathsep)[0]
-        if os.path.isabs(moved) and f"{usual}/".startswith(f"{part}/"):
-            folder = Path(moved + usual.removeprefix(part))
+        if os.path.isabs(moved):
+            folder = Path(moved + usual.removeprefix(MOVED_BY[variable]))
             break
     yield usual, folder
     for part, apples in _ON_MACOS.items() if sys.platform == "darwin" else ():
         if usual.startswith(f"{part}/"):
             name = apples + usual.removeprefix(part)
             yield name, Path.home() / name
+
+
+@cache
+def _usual_place(pattern: str) -> tuple[str, list[str]]:
+    """The pattern up to its first wildcard, and the variables that would move that."""
+    usual = pattern.partition("*")[0].rpartition("/")[0] if "*" in pattern else pattern
+    return usual, [variable for variable, part in MOVED_BY.items() if f"{usual}/".startswith(f"{part}/")]
 
 
 def wildcards_of(pattern: str) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from rolemux.process.environment import loopback_unproxied, worker_env
 from rolemux.process.worktree_env import own_environment
 from rolemux.sandbox import keys
+from rolemux.sandbox.folder import Folder
 from rolemux.sandbox.home import Home
 from rolemux.sandbox.openings import Openings
 from rolemux.sandbox.policy import Policy
@@ -30,24 +31,36 @@ _ALLOWED = """
 """.split()  # noqa: SIM905
 _OF_PACKAGE_MANAGERS = """
     NPM_* NODE_AUTH_TOKEN PNPM_* YARN_* BUN_* PIP_* UV_* POETRY_* PDM_* CARGO_REGISTR* GOPROXY GOAUTH BUNDLE_*
-    MAVEN_* ORG_GRADLE_PROJECT_* COMPOSER_AUTH NUGET* HEX_* NETRC
+    MAVEN_* ORG_GRADLE_PROJECT_* COMPOSER_AUTH NUGET* HEX_*
 """.split()  # noqa: SIM905
-# These belong to the shell that starts the sandbox, or name what a command cannot write or reach.
+# These belong to the shell or the desktop from which the sandbox is started.
 _OF_THE_OUTSIDE = """
-    PWD OLDPWD BASH_ENV ENV ZDOTDIR BASH_FUNC_* XDG_*_HOME XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS DISPLAY
-    WAYLAND_DISPLAY TMP TEMP *CACHE *CACHE_DIR *CACHE_FOLDER *CACHE_PATH *_STORE_DIR *_STATE_DIR GOBIN GOENV
-    PYTHONPYCACHEPREFIX CARGO_TARGET_DIR CARGO_BUILD_TARGET_DIR RUSTC_WRAPPER DENO_DIR CLAUDE_CODE_*
+    PWD OLDPWD BASH_ENV ZDOTDIR BASH_FUNC_* DBUS_SESSION_BUS_ADDRESS DISPLAY WAYLAND_DISPLAY RUSTC_WRAPPER
+    CLAUDE_CODE_*
 """.split()  # noqa: SIM905
-_IS_ALLOWED, _IS_A_PACKAGE_MANAGERS, _IS_OF_THE_OUTSIDE = (
+# Where one of these holds a path, a tool would try to write there. Without it, it takes the private HOME.
+_NAMING_A_FOLDER = """
+    XDG_*_HOME XDG_RUNTIME_DIR TMP TEMP ENV *CACHE *CACHE_DIR *CACHE_FOLDER *CACHE_PATH *_STORE_DIR
+    *_STATE_DIR GOBIN PYTHONPYCACHEPREFIX CARGO_TARGET_DIR CARGO_BUILD_TARGET_DIR DENO_DIR
+""".split()  # noqa: SIM905
+_IS_ALLOWED, _IS_A_PACKAGE_MANAGERS, _IS_OF_THE_OUTSIDE, _NAMES_A_FOLDER = (
     re.compile("|".join(map(translate, names)), re.IGNORECASE).match
-    for names in (_ALLOWED, _OF_PACKAGE_MANAGERS, _OF_THE_OUTSIDE)
+    for names in (_ALLOWED, _OF_PACKAGE_MANAGERS, _OF_THE_OUTSIDE, _NAMING_A_FOLDER)
+)
+_NAMING_AUTHORITIES = (
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "PIP_CERT",
 )
 _OFFLINE = {"npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _DOWNLOAD_CACHES = {"npm_config_cache": "npm", "PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv"}
 
 
-def visible_variables(policy: Policy) -> dict[str, str]:
+def _visible_variables(policy: Policy) -> dict[str, str]:
     """Those of the person's variables that the command may see."""
     kept = {}
     for_registries = _named_by_package_settings(policy) if policy.rights.package_credentials else set()
@@ -56,13 +69,14 @@ def visible_variables(policy: Policy) -> dict[str, str]:
             continue
         if any(fnmatchcase(name, pattern) for pattern in policy.sandbox.variables):
             kept[name] = value
-        elif name in MOVED_BY or name in policy.sandbox.key_variables or _IS_OF_THE_OUTSIDE(name):
+        elif name in policy.sandbox.key_variables or _is_of_the_outside(name, value):
             continue
-        elif policy.rights.package_credentials and (name in for_registries or _is_a_package_login(name)):
+        elif policy.rights.package_credentials and (name in for_registries or _IS_A_PACKAGE_MANAGERS(name)):
             kept[name] = value
         elif name.lower().endswith("_proxy"):
             # Without `network`, the person's proxy cannot be reached, but only RoleMux's.
-            kept |= {name: value} if policy.sandbox.network else {}
+            if policy.sandbox.network and not keys.holds_secret(value):
+                kept[name] = value
         elif re.fullmatch(r"GIT_CONFIG_(KEY|VALUE)_\d+", name):  # git refuses to run if one is missing.
             kept[name] = keys.without_secrets(value)
         elif keys.is_secret_name(name):
@@ -74,16 +88,15 @@ def visible_variables(policy: Policy) -> dict[str, str]:
     return kept
 
 
-def _is_a_package_login(name: str) -> bool:
-    """A variable that names a file of settings is not passed on, since that file is out of view."""
-    return bool(_IS_A_PACKAGE_MANAGERS(name)) and not os.path.isabs(os.environ.get(name, ""))
+def _is_of_the_outside(name: str, value: str) -> bool:
+    names_a_folder = _NAMES_A_FOLDER(name) and value.startswith(("/", "~"))
+    return bool(name in MOVED_BY or names_a_folder or _IS_OF_THE_OUTSIDE(name))
 
 
 def _named_by_package_settings(policy: Policy) -> set[str]:
     """The variables that settings refer to, as in `_authToken=${GITHUB_TOKEN}`."""
     names = set()
     for name in (".npmrc", ".yarnrc.yml", ".m2/settings.xml"):
-        # The tree's own copy counts only as the checkout has it too.
         files = [file for _, file in in_home(name)] + [Path(policy.checkout or policy.root, name)]
         for file in files:
             with suppress(OSError):
@@ -94,7 +107,7 @@ def _named_by_package_settings(policy: Policy) -> set[str]:
 def confined_env(
     policy: Policy, home: Home, openings: Openings, git_settings: Mapping[str, str]
 ) -> dict[str, str]:
-    env = visible_variables(policy)
+    env = _visible_variables(policy)
     env |= {
         "HOME": str(home.path),
         "TMPDIR": str(policy.temporary),
@@ -104,6 +117,8 @@ def confined_env(
     env |= _for_package_managers(policy, home, env)
     if openings.proxy_port:
         env |= _for_the_proxy(openings.proxy_port, env)
+        if policy.authorities.exists():
+            env |= dict.fromkeys(_NAMING_AUTHORITIES, str(policy.authorities))
     elif not policy.sandbox.network:
         env |= _OFFLINE
     for key, value in git_settings.items():
@@ -113,7 +128,7 @@ def confined_env(
     return env
 
 
-def with_options(env: Mapping[str, str], name: str, options: str) -> dict[str, str]:
+def _with_options(env: Mapping[str, str], name: str, options: str) -> dict[str, str]:
     """The variable `name`, with `options` after those that it has."""
     return {name: f"{env.get(name, '')} {options}".strip()}
 
@@ -144,8 +159,8 @@ def _for_package_managers(policy: Policy, home: Home, env: Mapping[str, str]) ->
 
 def _pnpm_store(root: Path, home: Home) -> str:
     """Where pnpm is to keep its store. It refuses to add to packages that came from another one."""
-    with suppress(OSError):
-        record = os.fsdecode((root / "node_modules/.modules.yaml").read_bytes())
+    with suppress(OSError), Folder.at(root, "node_modules", make=False) as packages:
+        record = os.fsdecode(packages.read(".modules.yaml"))
         found = re.search(r"""storeDir"?: *["']?(/[^"'\n]*)/v\d+""", record)
         if found and Path(found[1]).is_relative_to(home.path):
             return found[1]
@@ -159,6 +174,6 @@ def _for_the_proxy(port: int, env: Mapping[str, str]) -> dict[str, str]:
     return {
         **dict.fromkeys((*_PROXY_VARIABLES, "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address),
         **loopback_unproxied({}),
-        **with_options(env, "MAVEN_OPTS", for_java),
-        **with_options(env, "GRADLE_OPTS", for_java),
+        **_with_options(env, "MAVEN_OPTS", for_java),
+        **_with_options(env, "GRADLE_OPTS", for_java),
     }

@@ -6,7 +6,18 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.sandbox.policy import HIDDEN, READ, WRITE, Rule, Rules, entries_of, real, rule_for
+from rolemux.sandbox.policy import (
+    EMPTY,
+    HIDDEN,
+    READ,
+    WRITE,
+    Rule,
+    Rules,
+    entries_of,
+    real,
+    rule_for,
+    ruling_path,
+)
 
 # Each rule is a mount, and their cost to every command grows with the square of their number.
 MOST_RULES = 250
@@ -37,6 +48,8 @@ class View:
 
     def show_tool(self, path: Path) -> None:
         """The same for a path that nobody chose for the purpose, and that must not undo a blank folder."""
+        if not os.path.exists(path):
+            return
         target = real(path)
         if target not in self.rules and not self.home.is_relative_to(target):
             self.show(path)
@@ -60,6 +73,18 @@ class View:
             for alias in _aliases(folder, mounts):
                 if alias not in self.rules:
                     self.hide(alias)
+
+    def pin_in_stand_ins(self) -> None:
+        """Puts a blank mount between a stand-in, such as HOME, and each folder in it that has closed parts.
+
+        Or a command could move that folder while another starts, and the closing mounts would miss it.
+        """
+        for path in list(self.rules):
+            outer = ruling_path(path.parent, self.rules)
+            top = ruling_path(outer.parent, self.rules)
+            around = self.rules.get(top, READ)
+            if around.access == "write" and around.source and outer != top:
+                self.rules.setdefault(top / outer.relative_to(top).parts[0], EMPTY)
 
     def drop_needless_rules(self) -> None:
         """Each mount costs every command time."""

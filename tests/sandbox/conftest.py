@@ -40,7 +40,7 @@ def tree(repository, home):
 def confined(tree, tmp_path):
     """Runs one command of any kind in a task's tree."""
 
-    def confined(kind, command, root=tree, **settings):
+    def confined(kind, command, /, root=tree, **settings):
         (scratch := tmp_path / "command").mkdir(exist_ok=True)
         sandbox, stop = replace(working_sandbox(), **settings), threading.Event()
         return run_confined(sandbox, kind, command, root=root, scratch=scratch, timeout=60, stop=stop)

@@ -268,3 +268,23 @@ class TestToolchains:
         confined("check", "true", root=task_tree(repository, tmp_path / "next"))
 
         assert not list((home / ".rolemux").rglob("state"))
+
+
+@linux_only
+def test_no_folder_above_the_checkout_can_be_moved_from_under_the_next_commands_mounts(confined):
+    assert confined("check", "mv ~/.rolemux ~/moved").exit_code == 1
+
+
+def test_a_granted_home_is_read_but_for_its_logins_and_rolemuxs_own_files(confined, home):
+    plant(home, {"notes/a": "granted\n", ".ssh/id": KEY, ".npmrc": KEY, ".rolemux/trust.json": KEY})
+
+    printed = confined("reader", f"cat ~/notes/a; grep -rs {KEY} {home}", readable=("~",)).output
+
+    assert printed == "granted\n"
+
+
+def test_a_hook_finds_the_persons_hooks_and_no_other_command_does(repository, confined):
+    plant_programs(repository.root, {".git/hooks/pre-commit": "echo hooked"})
+
+    assert confined("hook", "git hook run pre-commit").output == "hooked\n"
+    assert "hooked" not in confined("check", f"cat {repository.root}/.git/hooks/pre-commit").output

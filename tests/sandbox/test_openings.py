@@ -1,6 +1,9 @@
 """Ports and hosts. Every server here is the test's own, on loopback."""
 
+import base64
 import socket
+import ssl
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -39,8 +42,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving():
+def serving(tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.seen, server.port = [], server.server_address[1]
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -179,3 +184,55 @@ def test_a_registry_on_this_machine_counts_as_a_host(confined, server, home):
 )
 def test_an_entry_opens_exactly_what_it_names(host, port, allowed):
     assert Openings(hosts=("*.Example.test", "db.test:5432")).allows(host, port) == allowed
+
+
+@pytest.mark.usefixtures("names_lead_here")
+class TestPrivateRegistry:
+    @pytest.fixture
+    def registry(self, tmp_path, monkeypatch):
+        certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+        making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=registry.test"
+        naming = ["-addext", "subjectAltName=DNS:registry.test", "-out", certificate, "-keyout", key]
+        subprocess.run(["openssl", *making.split(), *naming], check=True, capture_output=True)
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate, key)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with serving(tls) as server:
+            server.host = f"registry.test:{server.port}"
+            yield server
+
+    def test_the_proxy_logs_in_only_to_fetch_packages(self, confined, registry, home, monkeypatch):
+        monkeypatch.setenv("COMPANY_TOKEN", KEY)
+        plant(home, {".npmrc": f"//{registry.host}/npm/:_authToken=${{COMPANY_TOKEN}}\n"})
+        paths = ["npm/@own%2fa", "npm/a/-/a.tgz", "other/a", "npm/../other", "npm/%2e%2e/x", "npm/-/whoami"]
+        urls = [f"https://{registry.host}/{path}" for path in paths]
+        command = f"{GET} --path-as-is {' '.join(urls)}; {GET} -d sent {urls[0]}; env | grep -c {KEY}"
+
+        done = confined("generator", command, hosts=(registry.host,))
+
+        assert done.output == "served\n" * len(paths) + "sent0\n"
+        logins = [headers.get("Authorization") for _, headers in registry.seen]
+        assert logins == [f"Bearer {KEY}"] * 2 + [None] * 5
+
+    def test_an_index_gets_its_password_from_a_generator_and_not_from_a_check(
+        self, confined, registry, monkeypatch
+    ):
+        monkeypatch.setenv("PIP_INDEX_URL", f"https://me:{KEY}@{registry.host}/simple")
+
+        for kind in ("generator", "check"):
+            confined(kind, f'{GET} "$PIP_INDEX_URL/a/"', hosts=(registry.host,))
+
+        basic = "Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()
+        assert [headers.get("Authorization") for _, headers in registry.seen] == [basic, None]
+
+    def test_no_login_goes_to_an_unverified_host_or_without_tls(
+        self, confined, registry, server, home, monkeypatch
+    ):
+        monkeypatch.delenv("SSL_CERT_FILE")
+        hosts = (registry.host, f"registry.test:{server.port}")
+        plant(home, {".npmrc": "".join(f"//{host}/:_authToken={KEY}\n" for host in hosts)})
+
+        done = confined("generator", f"{GET} https://{hosts[0]}/a http://{hosts[1]}/a", hosts=hosts)
+
+        assert "cannot verify" in done.output and not registry.seen
+        assert [headers.get("Authorization") for _, headers in server.seen] == [None]
