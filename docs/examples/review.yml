@@ -16,8 +16,12 @@ concurrency:
 
 jobs:
   review:
-    # A fork's pull request gets no secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository && !github.event.pull_request.draft
+    # The pull requests of forks and of Dependabot get no secrets.
+    if: >-
+      github.event.pull_request.head.repo.full_name == github.repository
+      && github.event.pull_request.user.login != 'dependabot[bot]'
+      && github.actor != 'dependabot[bot]'
+      && !github.event.pull_request.draft
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
@@ -25,7 +29,11 @@ jobs:
         with:
           ref: ${{ github.base_ref }}
           fetch-depth: 0
-      - run: pipx install git+https://github.com/OWNER/rolemux@COMMIT
+      # Without bubblewrap the reviewer has no sandbox, and so can run no command.
+      - run: |
+          sudo apt-get update && sudo apt-get install --yes bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          pipx install git+https://github.com/OWNER/rolemux@COMMIT
       # A rejection fails the job. To have the comments only, add `continue-on-error: true`.
       - env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

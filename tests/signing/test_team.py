@@ -1,15 +1,18 @@
 """Signatures travel, and outlive what a forge does to commits."""
 
+import base64
 import os
 import re
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.sharing.conftest import edited
+from tests.sharing.conftest import completed, edited
 from tests.signing.conftest import SIGNERS, approved, broken, cosigned, listing, run, signed, verified
 from tests.support.scripted import approve
 
@@ -180,7 +183,7 @@ def action(clone, tmp_path):
     step = YAML(typ="safe").load((PROJECT / "action.yml").read_text())["runs"]["steps"][-1]
     (tmp_path / "rolemux").symlink_to(Path(sys.executable).parents[1])
 
-    def on(head, **inputs):
+    def on(head, *, origin=None, **inputs):
         summary = tmp_path / "summary.md"
         summary.write_text("")
         given = (
@@ -188,8 +191,11 @@ def action(clone, tmp_path):
         )
         env = os.environ | given | {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(summary)}
         shell = ["bash", "-eo", "pipefail", "-c", step["run"]]
-        done = subprocess.run(shell, cwd=clone("--depth=1").root, env=env, capture_output=True)
-        return done.returncode, summary.read_text()
+        checkout = clone("--depth=1")
+        if origin:
+            checkout.git("remote", "set-url", "origin", origin)
+        done = subprocess.run(shell, cwd=checkout.root, env=env, capture_output=True, text=True)
+        return done.returncode, summary.read_text() or done.stdout
 
     return on
 
@@ -204,10 +210,67 @@ def test_the_action_fetches_what_it_needs_and_writes_a_summary(author, keys, act
 
     author.rolemux("push")
 
-    code, summary = action(head, SIGNERS=SIGNERS)
+    code, summary = action(head)
     assert code == 0 and "Every commit is approved" in summary and "author@example.com" in summary
     code, summary = action(head, SIGNERS=SIGNERS, NOT_AUTHOR="true")
     assert code == 5 and "only the commit's author signed: a.py" in summary
+
+
+def test_the_action_fails_without_signers_unless_it_is_told_to_accept_records(author, action):
+    author.git("switch", "-qc", "work")
+    author.rolemux("commit", completed(author))
+    author.git("push", "-q", "origin", "HEAD:refs/pull/1/head", "refs/notes/rolemux")
+
+    code, said = action("refs/pull/1/head")
+    assert code == 2 and "unsigned: true" in said
+
+    code, summary = action("refs/pull/1/head", UNSIGNED="true")
+    assert code == 0 and "no signature was checked" in summary
+
+
+@pytest.fixture
+def private_host(remote):
+    """The address of a server on loopback, which serves the remote only to the token `sesame`."""
+    password = "Basic " + base64.b64encode(b"x-access-token:sesame").decode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers["Authorization"] != password:
+                self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+                return
+            path, _, query = self.path.partition("?")
+            env = os.environ | {
+                "GIT_PROJECT_ROOT": str(remote.root.parent),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+                "REQUEST_METHOD": self.command,
+                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            }
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            reply = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + reply.stdout)
+
+        def do_POST(self):
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_action_needs_no_stored_credentials_and_gives_its_token_to_no_other_host(
+    author, keys, action, private_host, monkeypatch
+):
+    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    listing(author, keys.ssh(author, "author"))
+    signed(author)
+    author.git("push", "-q", "origin", "main", "HEAD:refs/pull/1/head", "refs/rolemux/signatures")
+    given = {"origin": f"{private_host}/origin.git", "FETCH_TOKEN": "sesame"}
+
+    assert action("refs/pull/1/head", GITHUB_SERVER_URL=private_host, **given)[0] == 0
+    assert action("refs/pull/1/head", GITHUB_SERVER_URL="https://github.example", **given)[0] == 128
 
 
 def test_the_action_takes_the_base_branch_and_not_a_tag_of_its_name(author, keys, action):
