@@ -15,11 +15,12 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.commits import commits_in, default_range, range_base
 from rolemux.gitstore.notes import add_notes, has_notes
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.signing import SIGNERS, lists_signers
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.worker import refuse_in_worker
 from rolemux.proof.judging import Failure, Judgement, Rule, judge_range
 from rolemux.proof.known_approvals import KnownApprovals
-from rolemux.proof.signing_policy import SIGNERS, Demand, Policy, lists_signers, policy_at
+from rolemux.proof.signing_policy import Demand, Policy, policy_at
 from rolemux.text import counted, listed, one_line
 from rolemux.workspace.workspace import Workspace
 

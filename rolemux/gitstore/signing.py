@@ -20,9 +20,10 @@ from rolemux.gitstore.commits import AS_STORED
 from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.inspection import RECORD_BYTES, Unfit, blob_size
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import children, read_blob, write_blob, write_tree
+from rolemux.gitstore.trees import TreeReader, children, read_blob, write_blob, write_tree
 from rolemux.tasks.signers import OPENPGP, Signer, Signers
 
+SIGNERS = ".github/signers"
 _FILE = "statement.json"
 
 Flaw = Literal["unsigned", "bad_signature", "unlisted_key", "expired_key"]
@@ -54,6 +55,11 @@ def sign(repo: Repository, task_id: str, statement: bytes) -> str:
         said = done.stderr.decode(errors="replace").strip()[:2000]
         raise not_signed(f"git said:\n{said}\nOnce `git commit -S` works here, approve again.")
     return done.stdout.decode().strip()
+
+
+def lists_signers(repo: Repository, commit: str | None) -> bool:
+    """Whether `commit` has a signers' file in the usual place."""
+    return commit is not None and TreeReader(repo).file(commit, SIGNERS) is not None
 
 
 def has_signing_key(repo: Repository) -> bool:

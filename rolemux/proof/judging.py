@@ -223,7 +223,7 @@ class _Judge:
                 if rest is None:
                     missing.append(proof.path)
                     continue
-                self._uses.add(judgement.commit.id, proof.path, [approval, *rest])
+                self._uses.add(judgement.commit.id, proof.path, rest)
                 for each in rest:
                     if each.key not in last:
                         last[each.key] = each, judgement

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rolemux.gitstore.commits import root_commit
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signatures import SignatureIndex, add_signature
-from rolemux.gitstore.signing import not_signed, read_signed, sign
+from rolemux.gitstore.signing import has_signing_key, lists_signers, not_signed, read_signed, sign
 from rolemux.proof.proofs import approval_record
 from rolemux.proof.statement import Predicate, predicate_in, statement_of
 from rolemux.tasks.approval import Approval, by_gate, keys_of
@@ -23,6 +23,19 @@ class Signature(NamedTuple):
     is_intact: bool = True
     email: str = ""
     """The address under which the signer makes commits."""
+
+
+def is_signed_unasked(workspace: Workspace, *, in_person: bool) -> bool:
+    """Whether an approval is signed without `--sign`. `in_person` means on a terminal or in a form.
+
+    Where `verify` will ask for a signature, a person's own decision gets one. One that a program passed on
+    does not, or any agent could make the person's key vouch for it.
+    """
+    if workspace.config.values.sign:
+        return True
+    repo = workspace.repo
+    has_signers = any(lists_signers(repo, repo.commit_id(name)) for name in ("HEAD", "origin/HEAD"))
+    return in_person and has_signers and has_signing_key(repo)
 
 
 def signed(workspace: Workspace, family: Family, task: Task) -> Signature:

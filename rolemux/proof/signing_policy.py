@@ -21,7 +21,6 @@ from rolemux.text import decode_text
 
 Unfit = Flaw | Literal["other_repository"]
 Shortfall = Unfit | Literal["own_approval", "too_few_approvals"]
-SIGNERS = ".github/signers"
 
 
 class Demand(NamedTuple):
@@ -90,11 +89,6 @@ class Policy:
             return "other_repository"
         holder = self._keys.holder(signature.commit)
         return self._signers.person(holder.name) if isinstance(holder, KeyHolder) else holder
-
-
-def lists_signers(repo: Repository, commit: str | None) -> bool:
-    """Whether `commit` has a signers' file in the usual place."""
-    return commit is not None and TreeReader(repo).file(commit, SIGNERS) is not None
 
 
 @contextmanager

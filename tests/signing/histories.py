@@ -49,7 +49,7 @@ class History:
     def __init__(self, project, signer_line, seed):
         self.project, self.random, self.numbers = project, random.Random(seed), itertools.count(1)
         self.branches = {name: Branch() for name in ("main", "work", "left", "right")}
-        self.log, self.name = [], "main"
+        self.log, self.reverts, self.name = [], [], "main"
         for name in "abcd":
             self._write(f"{name}.txt", self._new_lines(14))
         project.commit({SIGNERS: signer_line})
@@ -82,7 +82,14 @@ class History:
 
     def wrong_lines(self):
         """The lines that the tip has without an approval, and the approved ones that it has lost."""
-        return self._compare(self.branches["work"], self._lines())
+        work, lines = self.branches["work"], self._lines()
+        # A hand-made merge may amount to a revert that was signed on another branch, and that is approved.
+        reverts = [each for each in self.reverts if each not in work.changes]
+        for count in range(len(reverts) + 1):
+            for chosen in itertools.combinations(reverts, count):
+                if not any(self._compare(Branch(work.changes.union(chosen)), lines)):
+                    return set(), set()
+        return self._compare(work, lines)
 
     def _compare(self, branch, lines):
         expected = set(self.first_lines)
@@ -117,6 +124,7 @@ class History:
         commits = self._git("rev-list", "--no-merges", "-2", "HEAD", f"^{self.root}").split()
         if commits and not self.branch.cheats:
             self._commit(lambda: self._git("revert", "-n", self.random.choice(commits)), signed=True)
+            self.reverts.append(max(self.branch.changes))
 
     def pick(self):
         """main takes a branch's first commit, as when a part of a pull request lands early."""

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from rolemux.proof.signatures import is_signed_unasked
+from rolemux.workspace.workspace import Workspace
 from tests.hosts.test_mcp import in_process
 from tests.sandbox.world import working_sandbox
 from tests.signing.conftest import approved, broken, listing
@@ -149,6 +151,18 @@ def test_the_setting_signs_once_in_every_way_of_approving(author, keys, way):
 
     author.rolemux("commit", gate.id)
     assert broken(author) == [] and len(signatures(author)) == 1
+
+
+def test_only_a_persons_own_decision_is_signed_unasked_and_only_with_signers_and_a_key(author, keys):
+    def is_signed(in_person):
+        return is_signed_unasked(Workspace(author.root), in_person=in_person)
+
+    line = keys.ssh(author, "lead")
+    assert not is_signed(True)
+    listing(author, line)
+    assert is_signed(True) and not is_signed(False)
+    author.git("config", "--unset", "user.signingkey")
+    assert not is_signed(True)
 
 
 def test_respond_signs_an_approval_and_nothing_else(author, keys):

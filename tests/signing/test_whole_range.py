@@ -182,6 +182,18 @@ def test_a_squash_may_add_a_file_and_delete_it_again(lead):
     assert broken(lead) == [] and verified(lead).commits[0]["tasks"] == ["one", "two"]
 
 
+def test_a_squash_may_add_a_file_and_rename_it(lead):
+    signed(lead, "one", {"a.py": "a = 2\n", "draft.py": LINES})
+    lead.git("mv", "draft.py", "final.py")
+    lead.commit()
+    lead.reviewer.will(approve())
+    approved(lead, lead.rolemux("review", "HEAD"), "--sign")
+    lead.git("reset", "-q", "--soft", "main")
+    lead.commit()
+
+    assert broken(lead) == []
+
+
 def test_an_earlier_change_does_not_excuse_a_missing_file(lead, monkeypatch):
     signed(lead, "off", {"notes.txt": "no guard\n"})
     lead.git("branch", "-f", "main")
