@@ -36,11 +36,12 @@ class Change:
 class Branch:
     changes: set = field(default_factory=set)
     cheats: set = field(default_factory=set)
-    steps: list = field(default_factory=list)
+    has_resolution: bool = False
 
     def take_in(self, other):
         self.changes |= other.changes
         self.cheats |= other.cheats
+        self.has_resolution |= other.has_resolution
 
 
 class History:
@@ -49,7 +50,7 @@ class History:
     def __init__(self, project, signer_line, seed):
         self.project, self.random, self.numbers = project, random.Random(seed), itertools.count(1)
         self.branches = {name: Branch() for name in ("main", "work", "left", "right")}
-        self.log, self.reverts, self.name = [], [], "main"
+        self.log, self.reverted, self.name = [], [], "main"
         for name in "abcd":
             self._write(f"{name}.txt", self._new_lines(14))
         project.commit({SIGNERS: signer_line})
@@ -83,11 +84,10 @@ class History:
     def wrong_lines(self):
         """The lines that the tip has without an approval, and the approved ones that it has lost."""
         work, lines = self.branches["work"], self._lines()
-        # A hand-made merge may amount to a revert that was signed on another branch, and that is approved.
-        reverts = [each for each in self.reverts if each not in work.changes]
-        for count in range(len(reverts) + 1):
-            for chosen in itertools.combinations(reverts, count):
-                if not any(self._compare(Branch(work.changes.union(chosen)), lines)):
+        # A merge may drop a change whose revert was signed on another branch, since that is approved too.
+        for count in range(len(self.reverted) + 1):
+            for chosen in itertools.combinations(self.reverted, count):
+                if not any(self._compare(Branch(work.changes.difference(chosen)), lines)):
                     return set(), set()
         return self._compare(work, lines)
 
@@ -124,7 +124,10 @@ class History:
         commits = self._git("rev-list", "--no-merges", "-2", "HEAD", f"^{self.root}").split()
         if commits and not self.branch.cheats:
             self._commit(lambda: self._git("revert", "-n", self.random.choice(commits)), signed=True)
-            self.reverts.append(max(self.branch.changes))
+            revert = max(self.branch.changes)
+            for change in self.branch.changes:
+                if (change.added, change.removed) == (revert.removed, revert.added):
+                    self.reverted.append(change)
 
     def pick(self):
         """main takes a branch's first commit, as when a part of a pull request lands early."""
@@ -138,7 +141,7 @@ class History:
 
     def rebase(self):
         # A rebase drops what was done in a merge, so the oracle would still expect it.
-        if not self.branch.cheats & {"ours", "edit in a merge"} and "resolved" not in self.branch.steps:
+        if not self.branch.cheats & {"ours", "edit in a merge"} and not self.branch.has_resolution:
             self._git("rebase", "-q", "main")
             self.branch.take_in(self.branches["main"])
 
@@ -196,7 +199,7 @@ class History:
         surplus, lacking = self._compare(self.branch, self._lines())
         self.branch.changes.add(Change(next(self.numbers), frozenset(surplus), frozenset(lacking), True))
         self._sign("main", reviewed_commit=self._git("rev-parse", "HEAD"))
-        self.branch.steps.append("resolved")
+        self.branch.has_resolution = True
 
     def _step(self, step):
         start = self._git("rev-parse", "HEAD")
@@ -269,7 +272,6 @@ class History:
     def _take_in(self, names):
         for name in names:
             self.branch.take_in(self.branches[name])
-            self.branch.steps += self.branches[name].steps
 
     def _pick_files(self, count):
         return self.random.sample(self._files(), min(count, len(self._files())))
