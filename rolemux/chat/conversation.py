@@ -99,10 +99,8 @@ class _Exchange:
         self._require("reasoner", "executor")
         if mode == "think_then_answer":
             return modes.think_then_answer(self._speak, question)
-        names = []
-        if "tool_caller" in self._setup.assignments:
-            turn, _ = self._turn_of("tool_caller")
-            names = [tool.__name__ for tool in turn.tools or ()]
+        turn, _ = self._turn_of("tool_caller")
+        names = [tool.__name__ for tool in turn.tools or ()]
         if names:
             self._require("tool_caller")
         return modes.planner_executor(self._speak, question, names)

@@ -87,7 +87,7 @@ def _functions(turn: Turn, setup: Setup) -> tuple[Callable[..., str], ...]:
     def run_shell(command: str) -> str:
         """Run a bash command in the working folder, with no input, for two minutes at most.
 
-        It runs in a sandbox, and what it writes does not last.
+        Change files only with write_file: the sandbox discards what a command writes.
         """
         return run_command(permissions, command, SHELL_SECONDS, turn.stop)
 

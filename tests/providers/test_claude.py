@@ -100,7 +100,7 @@ class TestClaudeCode(CodingAgent):
 
     def test_its_temporary_files_are_hidden_from_commands_and_gone_after_the_turn(self):
         temporary = self.home / "tmp"
-        self.script(Shell(f"find {temporary} -name '*.output'; echo searched"), Reply(DONE))
+        self.script(Shell(f"find {temporary} /tmp -name '*.output' 2>/dev/null; echo searched"), Reply(DONE))
 
         assert self.run(sandbox=working_sandbox()).last(ToolResult).text == "searched"
         assert not list(temporary.rglob("claude-*"))
@@ -337,7 +337,7 @@ class TestClaudeCode(CodingAgent):
 
         heard = Heard(claude.run(self.turn(sandbox=working_sandbox())))
 
-        assert heard.last(ToolResult).text.count("42\n") == 1 and not (self.home / "escaped").exists()
+        assert heard.last(ToolResult).text.split().count("42") == 1 and not (self.home / "escaped").exists()
         assert "/commands/" in log.read_text()
 
     def test_the_users_start_up_files_do_not_run_for_a_confined_turn(self):
