@@ -14,7 +14,8 @@ from rolemux.tasks import amendments
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import IntegrationKind, Task
-from rolemux.tree.worktrees import awaits_landing, remove_worktree
+from rolemux.tree.recorded import awaits_landing
+from rolemux.tree.worktree import remove_worktree
 from rolemux.workspace.workspace import Workspace
 
 

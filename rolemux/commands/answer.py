@@ -1,15 +1,15 @@
 """`plan answer` and `implement answer`."""
 
-from rolemux.commands.scope import addable, extend_baseline, modified_warning
+from rolemux.commands.scope import addable
 from rolemux.engine.driver import operate, require_providers, taking
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
 from rolemux.tasks.authoring import answered
-from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Needs, Task
+from rolemux.tasks.turns import closed
+from rolemux.tree.moving import allow_a_large_copy
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.workspace import Workspace
 
@@ -42,7 +42,6 @@ def answer_question(
     detach: bool = False,
 ) -> Outcome[Standing]:
     """Answers, and has the role take its turn. `grant` is what the person was shown and said yes to."""
-    workspace = with_files(workspace, task_id)
     text = persons_text(workspace, text, "answer")
     command = "plan answer" if of_plan else "implement answer"
     with taking(workspace, task_id if of_plan else workspace.acting_task(task_id).id) as task:
@@ -55,7 +54,6 @@ def record_answer(
     workspace: Workspace, task_id: str, text: str, grant: Needs | None = None
 ) -> list[Advisory]:
     """Calls no model: for a caller that goes on with the whole loop."""
-    workspace = with_files(workspace, task_id)
     text = persons_text(workspace, text, "answer")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
         ready, advisories = _answered(workspace, task, text, task.is_plan, grant)
@@ -75,12 +73,12 @@ def _answered(
         raise RoleMuxError("WRONG_PHASE", f"{message} See `rolemux status {task.id}`.")
     if grant.without_checks:
         return amendments.without_checks(answered(task, text), grant.without_checks), []
-    modified: tuple[str, ...] = ()
+    if grant.large_copy:
+        allow_a_large_copy(workspace, task)
+        return closed(task), []
     if not task.is_plan and (paths := [path for path in grant.paths if path not in task.scope]):
-        added = Scope(addable(workspace, task, paths), workspace.repo.ignores_case)
-        modified = extend_baseline(workspace, task, added)
-    ready = steps.for_answer(amendments.granted(task, grant, modified), text, of_plan=of_plan)
-    return ready, modified_warning(modified)
+        addable(workspace, task, paths)
+    return steps.for_answer(amendments.granted(task, grant), text, of_plan=of_plan), []
 
 
 def _ungranted(task: Task) -> list[Advisory]:

@@ -22,9 +22,7 @@ from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import operate
 from rolemux.engine.gate_report import diff_commands, edited_report, gate_report, gate_warnings
 from rolemux.engine.standing import reported, standing
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import lives_here
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.proof.signatures import Signature, has_signed, keep, signed
@@ -33,8 +31,9 @@ from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision, Task
-from rolemux.tree.files import gate_is_stale
-from rolemux.tree.missing import missing_files
+from rolemux.tree.moving import finish_mirror
+from rolemux.tree.place import require_trusted
+from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -53,7 +52,6 @@ class ShownGate(Standing, frozen=True, kw_only=True):
 
 
 def show(workspace: Workspace, task_id: str) -> Outcome[ShownGate]:
-    workspace = workspace.of(task_id)
     outcome = reported(workspace, task_id, recheck=True)
     shown = ShownGate(**asdict(outcome.result))
     if not shown.approval_id:
@@ -78,8 +76,6 @@ def respond(
     sign: bool = False,
 ) -> Outcome[Standing]:
     """`sign` asks for a signature whatever the settings say, also of an approval that was given earlier."""
-    is_rework = decision == "request_changes" and workspace.is_trusted(workspace.gate_owner(task_id))
-    workspace = with_files(workspace, task_id) if is_rework else workspace.of(task_id)
     said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
     task = workspace.gate_owner(task_id)
     if decision == "request_changes" and not said:
@@ -93,12 +89,12 @@ def respond(
     with workspace.claim(task.id):
         task = workspace.tasks.load(task.id)
         edited = decision == "approve" and gate_is_stale(workspace, task)
-        if edited and task.gates[-1].id == gate_id and missing_files(workspace, task):
+        if edited and task.gates[-1].id == gate_id and view(workspace, task).missing:
             return standing(workspace, task_id, recheck=True)  # The gate holds again after `apply`.
         response = gates.Response(decision, said, workspace.repo.user_name)
         decided = gates.decided(task, gate_id, response, timestamp(), edited=edited)
-        if decided != task and decision == "request_changes" and lives_here(workspace.repo, task):
-            workspace.require_trusted(task)
+        if decided != task and decision == "request_changes" and not workspace.is_elsewhere(task):
+            require_trusted(workspace, task)
             subject = f"Request changes at {gate_id}: {said}"
             return operate(workspace, task, decided, "approval respond", detach=detach, subject=subject)
         subject = f"Void {gate_id}: files changed" if edited else _subject(gate_id, response)
@@ -108,7 +104,8 @@ def respond(
             keep(workspace.repo, signature)
         complete_the_plan(workspace, task.id)
         left_open = finish_pull_requests(workspace, task.id)
-        advisories = [*left_open, *_undelivered(task, response, edited)]
+        kept = finish_mirror(workspace, decided) if decided != task and decided.phase == "completed" else []
+        advisories = [*left_open, *kept, *_undelivered(task, response, edited)]
         if sign and not signature and not edited:
             advisories.append(Advisory("NOT_SIGNED", "Nothing was signed: only a change of files is."))
         outcome = standing(workspace, task_id).advising(*advisories)

@@ -22,15 +22,13 @@ from rolemux.commands.terminal.working import going_on, working
 from rolemux.engine.gate_report import gate_report, gate_warnings
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import is_elsewhere
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.steps import refusal
 from rolemux.text import listed
-from rolemux.tree.files import gate_is_stale
-from rolemux.tree.missing import missing_files
+from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.workspace import Workspace
 
 
@@ -45,7 +43,6 @@ class Proposal(NamedTuple):
 
 def proposal(workspace: Workspace, task_id: str) -> Proposal:
     """The open gate, or else the last one of a completed task."""
-    workspace = workspace.of(task_id)
     task, family = workspace.gate_owner(task_id), workspace.family(task_id)
     if not task.open_gate and task != approved_task(family):
         raise refusal(focus(family, family.member(task_id)), "approve", "no gate is open")
@@ -66,7 +63,7 @@ def approve(
     """After a plan's gate the work goes on, if this is the checkout that it lives in."""
     outcome = approval.respond(workspace, task_id, gate_id, "approve", note, confirm, sign=sign)
     root = workspace.family(task_id).root
-    if outcome.result.next_action != "advance" or is_elsewhere(workspace.repo, root):
+    if outcome.result.next_action != "advance" or workspace.is_elsewhere(root):
         return outcome
     return resume(workspace, task_id, detach=detach).advising(*outcome.advisories)
 
@@ -91,11 +88,11 @@ def approve_command(
     if gate and (human_confirmed or not on_a_terminal()):
         with working() as workspace:
             return approve(workspace, task_id, gate, confirmation(human_confirmed), sign=sign, detach=detach)
-    here = Workspace.here().of(task_id)
+    here = Workspace.here()
     if (
         on_a_terminal()
         and gate_is_stale(here, task := here.gate_owner(task_id))
-        and not missing_files(here, task)
+        and not view(here, task).missing
     ):
         ways = "Add --with-edits to accept that yourself, or run `rolemux resume` to have it reviewed."
         raise RoleMuxError("LOCAL_EDITS", f"The files have changed since the review. {ways}")

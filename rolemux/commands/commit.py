@@ -1,4 +1,4 @@
-"""`commit`: one ordinary commit of the approved patch, and its note."""
+"""`commit`: one ordinary commit of the approved change, and its note."""
 
 import shlex
 from pathlib import Path
@@ -12,44 +12,35 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.commands.terminal.working import working
 from rolemux.config.disk import read_text, replace_text
-from rolemux.engine.landing import check_the_combination, files_updated, needs_rebase, steps_in_checkout
-from rolemux.engine.trials import trial
+from rolemux.engine.landing import check_landing, has_passed_on, trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.branches import branch_tip, create_branch, require_free_branch
-from rolemux.gitstore.changes import Change, read_change
-from rolemux.gitstore.checkout import look_at
+from rolemux.gitstore.changes import Change
 from rolemux.gitstore.commits import own_change, read_commit
-from rolemux.gitstore.committing import commit_change, require_git_at_rest, stage, staged
-from rolemux.gitstore.conflicts import unresolved
+from rolemux.gitstore.committing import commit_change, committing_lock, require_git_at_rest
 from rolemux.gitstore.editor import edit
-from rolemux.gitstore.local_record import lives_here, worktree_owner
+from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.notes import add_notes
-from rolemux.gitstore.patches import Patched, patched
 from rolemux.gitstore.task_worktrees import has_commit_hooks
 from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.proof.proofs import approval_record, evidence, proofs
-from rolemux.tasks.approval import Approval, approved_task
+from rolemux.tasks.approval import approved_task
 from rolemux.tasks.commit_message import commit_message
 from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
-from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import ReviewKind, Task, UnitKind
-from rolemux.text import listed
-from rolemux.tree.approved_patch import ApprovedPatch, noted_commit
-from rolemux.tree.files import commits_since_baseline, current_change, is_edited
-from rolemux.tree.missing import missing_files
-from rolemux.tree.stored import Recorded, authors, holding_family, landing, recorded_versions
-from rolemux.tree.worktrees import (
-    began_on,
-    commit_named,
-    remove_worktree,
-    require_commit,
-    versions_at,
-    worktree_of,
-)
+from rolemux.tasks.task import Task, with_checks
+from rolemux.text import listed, one_line
+from rolemux.tree.landing import ApprovedChange, Landing, files_updated
+from rolemux.tree.place import has_worktree, is_mirrored, require_commit, require_trusted
+from rolemux.tree.recorded import began_on, has_landed, inspect_records, noted_commit
+from rolemux.tree.view import view
+from rolemux.tree.worktree import fill_scratch_tree, remove_worktree
+from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
+
+_OUTPUT_SHOWN = 3000
 
 
 class Committed(Struct, frozen=True):
@@ -66,51 +57,46 @@ class Altered(Struct, frozen=True):
     paths: list[str]
 
 
+class NeedsRebase(Paths, frozen=True):
+    failed_check: str | None
+    next_command: str
+
+
 def commit(
     workspace: Workspace, task_id: str, message: str | None = None, *, branch: str | None = None
 ) -> Outcome[Committed]:
     """The commit, then the index, then the note: a repeat finishes whichever of them a crash left out."""
     message = None if message is None else bounded_text(message, "message")
     workspace = workspace.checkout
-    with holding_family(workspace, task_id) as family:
+    with workspace.claiming(workspace.family(task_id).members), committing_lock(workspace.repo):
+        family = workspace.family(task_id)
         task = deliverable(workspace, family, task_id, "commit")
-        _require_resolved(workspace, task)
-        owner = worktree_owner(workspace.repo, task)
-        delivery = _Delivery(workspace, task, approval_record(workspace, family, task))
-        message = message or commit_message(family, task)
-        recorded, message = recorded_versions(workspace, authors(family)), message
-        if branch is not None:
-            made, is_new = delivery.on_new_branch(recorded, message, branch, began_on(workspace, family))
-        elif owner:
-            made, is_new = delivery.land(recorded, message, owner)
-        else:
-            made, is_new = delivery.run(recorded, message)
-        kept = remove_worktree(workspace, owner) if owner else []
-    subject = read_commit(workspace.repo, made).subject
-    result = Committed(
-        made, subject, None if is_new else True, task.work.changed_files, task.work.out_of_scope, branch
-    )
+        made, is_new = _Committer(workspace, family, task, branch).run(
+            message or commit_message(family, task)
+        )
+        kept = remove_worktree(workspace, family.root.id)
+    subject, work = read_commit(workspace.repo, made).subject, task.work
+    result = Committed(made, subject, None if is_new else True, work.changed_files, work.out_of_scope, branch)
+    outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
     left = {
-        "OUT_OF_SCOPE": ("outside the scope", task.work.out_of_scope),
-        "UNSEEN_CHANGE": ("unseen by git", task.work.unseen),
+        "OUT_OF_SCOPE": ("outside the scope", work.out_of_scope),
+        "UNSEEN_CHANGE": ("unseen by git", work.unseen),
     }
-    return Outcome(result, About(task_id, task.phase)).advising(
-        *kept,
-        *(
-            Advisory(code, f"Changed while the task ran, {why}, and left behind: {listed(paths, 50)}")
-            for code, (why, paths) in left.items()
-            if paths
-        ),
-    )
+    for code, (why, paths) in left.items():
+        if paths:
+            message = f"Changed while the task ran, {why}, and left behind: {listed(paths, 50)}"
+            outcome = outcome.advising(Advisory(code, message))
+    return outcome
 
 
 def deliverable(workspace: Workspace, family: Family, task_id: str, command: str) -> Task:
     """The member whose change a person approved."""
     task = approved_task(family)
-    if task is None or isinstance(family.member(task_id).kind, UnitKind):
+    if task is None or family.member(task_id).unit:
         why = "a unit is committed with its plan" if task else "no person has approved its code"
         raise refusal(focus(family, family.root), command, why)
-    workspace.require_trusted(task)
+    require_trusted(workspace, task)
+    inspect_records(workspace, family)
     return task
 
 
@@ -119,212 +105,197 @@ def drafted_message(workspace: Workspace, task_id: str) -> str:
     return commit_message(family, deliverable(workspace, family, task_id, "commit"))
 
 
-class _Delivery:
-    def __init__(self, workspace: Workspace, task: Task, approval: Approval) -> None:
+class _Committer:
+    """The one way to land: merge, check unless the checks passed on exactly that tree, then `git commit`."""
+
+    def __init__(self, workspace: Workspace, family: Family, task: Task, branch: str | None) -> None:
         self._workspace, self._repo = workspace, workspace.repo
-        self._task, self._approval, self._name = task, approval, approval.task
-        self._approved = read_change(workspace.repo, task.work.snapshot)
+        self._family, self._task, self._name, self._branch = family, task, family.root.id, branch
+        self._approved = ApprovedChange(workspace, task)
+        self._approval = approval_record(workspace, family, task)
 
-    def run(self, recorded: Recorded, message: str) -> tuple[str, bool]:
+    def run(self, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
-        require_git_at_rest(self._repo)
-        now = look_at(self._repo, self._workspace.scope(self._task), self._approved)
-        patch = ApprovedPatch(self._workspace, self._task, recorded, now.committed)
-        files, conflicts = patch.applied()
-        change = {
-            path: (now.committed[path], new) for path, new in files.items() if now.committed[path] != new
-        }
-        here = landing(self._workspace, self._approved, recorded, now)
-        edited = [path for path in files if now.on_disk[path] != here.files[path] or path in here.conflicts]
-        if (edited or conflicts or not change) and (
-            earlier := noted_commit(self._repo, self._approval, now.head)
-        ):
-            return earlier, False
-        if not change and not conflicts:
-            return self._finish_earlier(recorded, now.head), False
-        self._refuse(
-            edited, conflicts or patch.beyond_approval(change), self._index_after(change, recorded).conflicts
-        )
-        return self._commit(now.head, change, recorded, message), True
-
-    def land(self, recorded: Recorded, message: str, owner: str) -> tuple[str, bool]:
-        """The same, for a change that the checkout does not have yet."""
-        workspace, task = self._workspace, self._task
-        base = base_commit_of(workspace.family(owner), owner)
-        checked_on = None if task.work.unchecked else base
+        if paths := unresolved(self._repo, self._approved.change, self._task.work.conflicts):
+            why = (
+                f"Nothing was committed, since conflict markers remain in {listed(paths, 50)}. Resolve them."
+            )
+            raise RoleMuxError("CONFLICT", why, exit_code=EXIT_FAILED, result=Paths(paths))
         # The person may commit, or edit, while the checks run.
         while True:
-            require_git_at_rest(self._repo)
-            now = look_at(self._repo, workspace.scope(task), self._approved)
-            head = commit_named(workspace, now.head, "HEAD")
-            if earlier := noted_commit(self._repo, self._approval, head):
+            tip = branch_tip(self._repo, self._branch) if self._branch is not None else self._head()
+            if earlier := noted_commit(self._repo, self._family, tip):
                 return earlier, False
-            change, conflicts = self._onto(head, recorded, is_base=head == base)
-            if conflicts:
-                why = f"The branch has moved, and the change conflicts with it in {listed(conflicts, 50)}."
-                raise needs_rebase(task, "CONFLICT", why, conflicts)
-            if not change:
-                return self._finish_earlier(recorded, head), False
-            steps = steps_in_checkout(workspace, task, change, now)
-            self._refuse([], [], self._index_after(change, recorded).conflicts)
-            if head == checked_on:
-                with files_updated(workspace, steps):
-                    return self._commit(head, change, recorded, message), True
-            check_the_combination(workspace, task, worktree_of(workspace, owner), head, change)
-            checked_on = head
+            landing = self._merge(tip)
+            if not landing.change:
+                return self._finish_earlier(landing.parent), False
+            steps = {} if self._branch else self._steps_in_checkout(landing)
+            if has_passed_on(self._task, landing.tree):
+                break
+            self._check(landing)
+        if self._branch:
+            return self._commit_on_branch(landing, message, self._branch), True
+        return self._commit_in_checkout(landing, steps, message), True
 
-    def on_new_branch(self, recorded: Recorded, message: str, branch: str, base: str) -> tuple[str, bool]:
-        """The commit is made in a worktree of its own, and the branch comes last."""
-        workspace, repo = self._workspace, self._repo
-        tip = branch_tip(repo, branch)
-        if tip and (earlier := noted_commit(repo, self._approval, tip)):
-            return earlier, False
-        require_free_branch(repo, branch)
-        require_commit(workspace, self._name, base)
-        change, conflicts = self._onto(base, recorded, is_base=True)
-        self._refuse([], conflicts, [])
-        if not change:
-            raise RoleMuxError("NOTHING_TO_COMMIT", f"{self._name} changes nothing in {base[:12]}.")
-        # A hook may need what the set-up installs.
-        prepared = not isinstance(self._task.kind, ReviewKind) and has_commit_hooks(repo)
-        with trial(workspace, self._task, base, change, prepared=prepared) as inside:
-            commit_change(inside.repo, base, change, message)
-            made = read_commit(repo, inside.repo.commit_id("HEAD") or "")
-        if (committed := own_change(repo, made)) != change or made.parents != [base]:
-            altered = listed(_differing(change, committed)) or "the commit"
-            message = f"A hook altered {altered}, so no branch was made. Have the task make that change."
-            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
-        self._note(made.id, change)
-        create_branch(repo, branch, made.id)
-        return made.id, True
+    def _head(self) -> str | None:
+        require_git_at_rest(self._repo)
+        return self._repo.commit_id("HEAD")
 
-    def _onto(self, commit: str, recorded: Recorded, *, is_base: bool) -> tuple[Change, list[str]]:
-        """The approved patch against `commit`, and its conflicts: on a moved branch, as git sees them."""
-        there = versions_at(self._workspace, commit, self._approved)
-        patch = ApprovedPatch(self._workspace, self._task, recorded, there)
-        files, conflicts = patch.applied()
-        if not is_base:
-            conflicts = conflicts or patched(self._repo, self._approved, there).conflicts
-        change = {path: (there[path], new) for path, new in files.items() if there[path] != new}
-        return change, conflicts or patch.beyond_approval(change)
+    def _merge(self, tip: str | None) -> Landing:
+        workspace, task = self._workspace, self._task
+        if self._branch:
+            require_free_branch(self._repo, self._branch)
+            tip = began_on(workspace, self._family)
+            require_commit(workspace, self._name, tip)
+        else:
+            self._require_as_approved()
+        self._require_the_task_beneath(tip)
+        # On a branch that has moved, a conflict is what git says it is.
+        has_moved = has_worktree(workspace, task) and tip != began_on(workspace, self._family)
+        landing = self._approved.onto(tip, adjoining=not has_moved)
+        if landing.conflicts:
+            raise self._conflict(landing)
+        return landing
 
-    def _commit(self, head: str | None, change: Change, recorded: Recorded, message: str) -> str:
-        commit_change(self._repo, head, change, message)
+    def _require_the_task_beneath(self, tip: str | None) -> None:
+        name = self._family.root.work.stacked_on
+        if (
+            name
+            and self._workspace.tasks.tip(name)
+            and not has_landed(self._repo, self._workspace.family(name), tip)
+        ):
+            how = f"rolemux commit {name}{' --branch NAME' if self._branch else ''}"
+            message = f"Nothing was committed. {self._name} builds on {name}, so that comes first: `{how}`."
+            raise RoleMuxError("WRONG_PHASE", message)
+
+    def _require_as_approved(self) -> None:
+        """Refuses if the person has changed a mirrored task's approved files."""
+        if not is_mirrored(self._workspace, self._task):
+            return
+        files = view(self._workspace, self._task)
+        way_on = f"To have them reviewed as they are now, run `rolemux retry {self._name}`."
+        if files.missing:
+            way_on = f"Bring the change back with `rolemux apply {self._name}`."
+        edited = {*files.edited, *files.missing}.difference(files.conflicts)
+        if paths := sorted(edited.intersection(self._approved.change)):
+            message = (
+                f"Nothing was committed. These files are not as they were approved: {listed(paths, 50)}."
+            )
+            raise RoleMuxError("LOCAL_EDITS", f"{message} {way_on}", result=Paths(paths))
+
+    def _conflict(self, landing: Landing) -> RoleMuxError:
+        name, paths = self._name, landing.conflicts
+        if self._task.is_review or self._approved.is_partly_in(landing.parent):
+            way_on = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
+        elif self._approved.builds_on_uncommitted_edits(paths):
+            way_on = (
+                f"It builds on your uncommitted edits, so run `rolemux undo {name}`, commit those, then "
+                f"`rolemux apply {name}`."
+            )
+        else:
+            why = f"The branch has moved, and the change conflicts with it in {listed(paths, 50)}."
+            return self._needs_rebase("CONFLICT", why, paths)
+        message = (
+            f"Nothing was committed. The approved change does not apply in {listed(paths, 50)}. {way_on}"
+        )
+        return RoleMuxError("CONFLICT", message, result=Paths(paths))
+
+    def _needs_rebase(self, code: str, why: str, paths: list[str], check: str | None = None) -> RoleMuxError:
+        rebase = f"rolemux rebase {self._name}"
+        message = f"Nothing was committed. {why}\nRun `{rebase}` to have the implementer mend that."
+        return RoleMuxError(
+            code, message, exit_code=EXIT_FAILED, result=NeedsRebase(paths, check, f"{rebase} --json")
+        )
+
+    def _steps_in_checkout(self, landing: Landing) -> Change:
+        steps = self._approved.steps_in_checkout(landing.change)
+        if paths := self._approved.index_after(landing.change)[1]:
+            message = (
+                "Nothing was committed. What you staged overlaps the approved change in "
+                f"{listed(paths, 50)}. Unstage it with `git restore --staged`."
+            )
+            raise RoleMuxError("CONFLICT", message, result=Paths(paths))
+        return steps
+
+    def _check(self, landing: Landing) -> None:
+        task = self._task
+        tried = check_landing(self._workspace, task, landing)
+        if tried.passed:
+            self._task = with_checks(task, runs=tuple(tried.runs))
+            return
+        if tried.runs[-1].passed:
+            why = f"On top of the branch, the task's commands rewrite {listed(tried.rewritten, 50)}."
+            raise self._needs_rebase("CHECK_FAILED", why, tried.rewritten)
+        command = tried.runs[-1].command
+        output = (saved_output(self._workspace, task.id, "check", command) or "")[-_OUTPUT_SHOWN:]
+        why = f"What would be committed fails `{one_line(command)}`.\n{output}".strip()
+        if lacking := self._approved.checked_but_lacking(landing):
+            why += (
+                f"\nIt passed beside files that the commit lacks: {listed(lacking, 20)}. If it needs any of "
+                "yours, commit them first."
+            )
+        raise self._needs_rebase("CHECK_FAILED", why, [], command)
+
+    def _commit_in_checkout(self, landing: Landing, steps: Change, message: str) -> str:
+        with files_updated(self._repo, steps):
+            commit_change(self._repo, landing.parent, landing.change, message)
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
-        self._update_index(committed, recorded)
-        if committed != change or made.parents != list(filter(None, [head])):
-            raise _altered(made.id, change, committed)
-        self._note(made.id, change)
+        self._approved.update_index(committed)
+        if committed != landing.change or made.parents != list(filter(None, [landing.parent])):
+            paths = _differing(landing.change, committed)
+            message = (
+                f"Commit {made.id[:12]} was made, but a hook or other git command altered "
+                f"{listed(paths) or 'it'}, so it got no note. To have it reviewed as it is, run "
+                "`rolemux review --base HEAD~1`."
+            )
+            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Altered(made.id, paths))
+        self._note(made.id, landing.change)
+        return made.id
+
+    def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
+        """The commit is made in a scratch tree, and the branch comes last."""
+        # A hook may need the project's dependencies.
+        with trial(
+            self._workspace, self._task, landing.parent, prepared=has_commit_hooks(self._repo)
+        ) as inside:
+            fill_scratch_tree(inside, landing.tree)
+            commit_change(inside.repo, landing.parent, landing.change, message)
+            made = read_commit(self._repo, inside.repo.commit_id("HEAD") or "")
+        committed = own_change(self._repo, made)
+        if committed != landing.change or made.parents != [landing.parent]:
+            altered = listed(_differing(landing.change, committed)) or "the commit"
+            message = f"A hook altered {altered}, so no branch was made. Have the task make that change."
+            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
+        self._note(made.id, landing.change)
+        create_branch(self._repo, branch, made.id)
         return made.id
 
     def _note(self, commit: str, change: Change) -> None:
         carried = [proof for proof in proofs(self._repo, change) if proof not in self._approval.files]
         add_notes(self._repo, {commit: [replace(self._approval, committed=tuple(carried)).line()]})
 
-    def _index_after(self, change: Change, recorded: Recorded) -> Patched:
-        """What the user staged stays staged, on top of the new commit."""
-        index = staged(self._repo, change)
-        own = {
-            path: self._approved[path][1]
-            for path, (old, new) in change.items()
-            if path in self._approved and index[path] not in (old, new) and index[path] in recorded[path]
-        }
-        # `git mv` stages the old content under the new name.
-        moved_away = {old for old, new in change.values() if new is None}
-        own |= {path: new for path, (old, new) in change.items() if old is None and index[path] in moved_away}
-        rest = patched(self._repo, {path: sides for path, sides in change.items() if path not in own}, index)
-        # Only the approved patch knows the order of its lines and of staged ones right beside them.
-        beside = {path: self._approved.get(path, change[path]) for path in rest.conflicts}
-        files, conflicts = patched(self._repo, beside, index, adjoining=True)
-        moved = {path: entry for path, entry in (rest.files | files | own).items() if path not in conflicts}
-        return Patched({path: entry for path, entry in moved.items() if entry != index[path]}, conflicts)
-
-    def _update_index(self, change: Change, recorded: Recorded) -> None:
-        stage(self._repo, self._index_after(change, recorded).files)
-
-    def _finish_earlier(self, recorded: Recorded, head: str | None) -> str:
-        change = own_change(self._repo, read_commit(self._repo, head)) if head and self._approved else {}
-        if head and change and not evidence(self._repo, change, [self._approval]).unapproved:
-            self._update_index(change, recorded)
-            add_notes(self._repo, {head: [self._approval.line()]})
-            return head
-        message = (
-            f"HEAD already holds the change of {self._name}. To note commits that were made by hand, run "
-            "`rolemux verify RANGE --annotate`."
-            if self._approved
-            else f"{self._name} changed no file. See `rolemux log {self._name}` for what became of its work."
-        )
-        raise RoleMuxError("NOTHING_TO_COMMIT", message)
-
-    def _undo_would_help(self, conflicts: list[str]) -> bool:
-        """Only if it leaves edits to commit. It refuses a review, and a change that is partly committed."""
-        workspace, task = self._workspace, self._task
-        if isinstance(task.kind, ReviewKind) or commits_since_baseline(workspace, [task]):
-            return False
-        if not lives_here(self._repo, task):
-            return True
-        change, head = current_change(workspace, task), self._repo.commit_id("HEAD")
-        committed = versions_at(workspace, head, change) if head else dict.fromkeys(change)
-        return any(change[path][0] != committed[path] for path in conflicts if path in change)
-
-    def _refuse(self, edited: list[str], conflicts: list[str], staged_conflicts: list[str]) -> None:
-        name = self._name
-        way_on = f"To have them reviewed as they are now, run `rolemux retry {name}`."
-        if edited and (
-            missing_files(self._workspace, self._task) or not is_edited(self._workspace, self._task)
-        ):
-            way_on = f"Bring the change back with `rolemux apply {name}`."
-        past_conflict = (
-            f"If it builds on your uncommitted edits, run `rolemux undo {name}`, commit those, then "
-            f"`rolemux apply {name}`."
-        )
-        if conflicts and not self._undo_would_help(conflicts):
-            past_conflict = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
-        reasons = [
-            (
-                edited,
-                "LOCAL_EDITS",
-                f"These files are not as they were approved: {{}}. {way_on}",
-            ),
-            (
-                conflicts,
-                "CONFLICT",
-                f"The approved change does not apply to HEAD in {{}}. {past_conflict}",
-            ),
-            (
-                staged_conflicts,
-                "CONFLICT",
-                "What you staged overlaps the approved change in {}. Unstage it with `git restore --staged`.",
-            ),
-        ]
-        for paths, code, message in reasons:
-            if paths:
-                message = f"Nothing was committed. {message.format(listed(paths, 50))}"
-                raise RoleMuxError(code, message, result=Paths(paths))
-
-
-def _require_resolved(workspace: Workspace, task: Task) -> None:
-    if paths := unresolved(
-        workspace.repo, read_change(workspace.repo, task.work.snapshot), task.work.conflicts
-    ):
-        message = (
-            f"Nothing was committed, since conflict markers remain in {listed(paths, 50)}. Resolve them."
-        )
-        raise RoleMuxError("CONFLICT", message, exit_code=EXIT_FAILED, result=Paths(paths))
+    def _finish_earlier(self, tip: str | None) -> str:
+        """Updates the index and writes the note, if `tip` is the commit of a run that was cut short."""
+        if not self._approved.change:
+            message = (
+                f"{self._name} changed no file. See `rolemux log {self._name}` for what became of its work."
+            )
+            raise RoleMuxError("NOTHING_TO_COMMIT", message)
+        change = own_change(self._repo, read_commit(self._repo, tip)) if tip and not self._branch else {}
+        if not tip or not change or evidence(self._repo, change, [self._approval]).unapproved:
+            message = (
+                f"{'Its base' if self._branch else 'HEAD'} already holds the change of {self._name}. To note "
+                "commits that were made by hand, run `rolemux verify RANGE --annotate`."
+            )
+            raise RoleMuxError("NOTHING_TO_COMMIT", message)
+        self._approved.update_index(change)
+        self._note(tip, change)
+        return tip
 
 
 def _differing(meant: Change, made: Change) -> list[str]:
     return sorted(path for path in {*meant, *made} if meant.get(path) != made.get(path))
-
-
-def _altered(commit_id: str, meant: Change, made: Change) -> RoleMuxError:
-    paths = _differing(meant, made)
-    message = (
-        f"Commit {commit_id[:12]} was made, but a hook or other git command altered {listed(paths) or 'it'}, "
-        "so it got no note. To have it reviewed as it is, run `rolemux review --base HEAD~1`."
-    )
-    return RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Altered(commit_id, paths))
 
 
 def _show_commit(outcome: Outcome[Committed]) -> None:

@@ -11,11 +11,11 @@ from rolemux.commands.terminal.pager import page_diff
 from rolemux.commands.terminal.printing import say
 from rolemux.gitstore.changes import write_snapshot
 from rolemux.gitstore.diffs import file_diffs
-from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
-from rolemux.tree.files import current_change, stored_change
+from rolemux.tree.recorded import recorded_change
+from rolemux.tree.view import view
 from rolemux.workspace.workspace import Workspace
 
 
@@ -26,15 +26,11 @@ class Diff(Struct, frozen=True):
 
 def diff(workspace: Workspace, task_id: str, *, with_binaries: bool = False) -> Outcome[Diff]:
     """The files as they are while work goes on here; otherwise as they were last recorded."""
-    workspace = workspace.of(task_id)
     family = workspace.family(task_id)
     task = family.member(task_id)
     under_way = task.phase in ("implementing", "code_review") and task.work.baseline_fixed
     with workspace.repo.only_looking(), reading_objects(task_id):
-        if under_way and lives_here(workspace.repo, task):
-            change = current_change(workspace, task)
-        else:
-            change = stored_change(workspace, family, task)
+        change = view(workspace, task).change if under_way else recorded_change(workspace.repo, family, task)
         diffs = file_diffs(
             workspace.repo, write_snapshot(workspace.repo, change), with_binaries=with_binaries
         )

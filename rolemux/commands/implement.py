@@ -8,14 +8,12 @@ from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import take_step
-from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
 
 def implement(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Standing]:
-    workspace = with_files(workspace, task_id)
     return take_step(workspace, workspace.acting_task(task_id).id, "implement", detach=detach)
 
 

@@ -16,7 +16,8 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import megabytes, one_line
-from rolemux.tree.disk_use import disk_use
+from rolemux.tree.place import worktree_path
+from rolemux.tree.worktree import disk_use
 from rolemux.workspace.workspace import Workspace
 
 
@@ -63,7 +64,7 @@ def _rows(workspace: Workspace, family: Family, unreadable: list[Advisory]) -> I
 
 def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:
     outcome = at_a_glance(workspace, family, task.id, unreadable)
-    worktree = workspace.worktree_path(task) if task.id == family.root.id else None
+    worktree = worktree_path(workspace, task) if task.id == family.root.id else None
     return Listed(
         id=task.id,
         phase=outcome.about.phase,

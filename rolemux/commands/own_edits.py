@@ -7,15 +7,17 @@ from rolemux.commands import approval
 from rolemux.engine.checks import require_tests_of_the_task, run_checks
 from rolemux.engine.driver import operate, taking
 from rolemux.engine.operation import Operation
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.own_edits import edits_checked, for_own_edits
 from rolemux.tasks.standing import Standing
+from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Snapshot, Task
-from rolemux.tree.files import current_change
+from rolemux.text import listed
+from rolemux.tree.place import require_here
+from rolemux.tree.view import view
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
@@ -29,11 +31,15 @@ class Edits(NamedTuple):
 
 
 def own_edits(workspace: Workspace, task_id: str) -> Edits:
-    workspace = with_files(workspace, task_id)
     task = workspace.gate_owner(task_id)
-    workspace.require_here(task)
+    require_here(workspace, task)
     for_own_edits(task)
-    if not (change := current_change(workspace, task)):
+    files = view(workspace, task)
+    if files.conflicts:
+        raise refusal(
+            task, "approve --with-edits", f"your edits conflict with it in {listed(files.conflicts)}"
+        )
+    if not (change := files.change) or files.is_all_missing:
         message = f"Nothing of the change is left to approve. See `rolemux status {task_id}`."
         raise RoleMuxError("WRONG_PHASE", message)
     edits = delta(read_change(workspace.repo, task.review.snapshot), change)
@@ -45,7 +51,6 @@ def approve_with_edits(
     workspace: Workspace, task_id: str, gate_id: str, edits: Edits, *, sign: bool = False
 ) -> Outcome[Standing]:
     """The edits get a gate of their own, which is approved only if it shows what the person accepted."""
-    workspace = with_files(workspace, task_id)
     task = edits.task
     if gate_id != task.gates[-1].id:
         message = f"{gate_id[:80]!r} is not the latest gate of {task.id}, which is {task.gates[-1].id}."

@@ -1,6 +1,4 @@
-"""`path`: the folder that holds a task's files."""
-
-import os
+"""`path`: the folder in which a person sees a task's files."""
 
 import click
 from msgspec import Struct
@@ -8,13 +6,12 @@ from msgspec import Struct
 from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
-from rolemux.engine.task_files import with_files
+from rolemux.engine.setting_up import build_worktree
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL
-from rolemux.tree.worktrees import worktree_of
+from rolemux.tree.place import has_worktree, home_of, is_fit_to_show, require_here, worktree_path
 from rolemux.workspace.workspace import Workspace
 
 
@@ -25,19 +22,19 @@ class Folder(Struct, frozen=True):
 
 def path(workspace: Workspace, task_id: str) -> Outcome[Folder]:
     """A worktree that was deleted is built again. One whose set-up failed is given as it is, to look at."""
-    task = workspace.tasks.load(task_id)
-    if (owner := worktree_owner(workspace.repo, task)) is None:
-        workspace = workspace.of(task_id)
-        workspace.require_here(task)
-        return Outcome(Folder(str(workspace.repo.root)), about(task))
-    worktree = worktree_of(workspace, owner)
-    if not worktree.path and workspace.tasks.load(owner).phase in FINAL:
-        message = f"The worktree of {owner} was removed. `rolemux apply {owner} --worktree` builds it again."
+    family = workspace.family(task_id)
+    task, root = family.member(task_id), family.root
+    if not has_worktree(workspace, task):
+        require_here(workspace, task)
+        return Outcome(Folder(str(home_of(workspace, task).repo.root)), about(task))
+    folder = worktree_path(workspace, task)
+    if not folder and root.phase in FINAL:
+        message = (
+            f"The worktree of {root.id} was removed. `rolemux apply {root.id} --worktree` builds it again."
+        )
         raise RoleMuxError("NO_WORKTREE", message)
-    is_shown_as_it_is = worktree.set_up_failed or workspace.claims.is_running(owner)
-    if not (is_shown_as_it_is and os.path.isdir(worktree.path)):
-        with_files(workspace, task_id, even_finished=True)
-    folder = worktree_of(workspace, owner).path
+    if not (folder and is_fit_to_show(workspace, task)):
+        folder = str(build_worktree(workspace, task_id).repo.root)
     return Outcome(Folder(folder, folder), about(task))
 
 

@@ -34,6 +34,7 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
 from rolemux.tasks.turns import BadReply
 from rolemux.text import nearest
+from rolemux.tree.place import require_trusted
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _HEADING = "# Save and close to replace the plan. A unit that has started cannot change.\n"
@@ -45,7 +46,7 @@ def editable_task(workspace: Workspace, task_id: str) -> Task:
     if family.integration:
         raise refusal(family.integration, "plan edit", "every unit is done and integration has begun")
     require_editable_plan(family.root)
-    workspace.require_trusted(family.root)
+    require_trusted(workspace, family.root)
     return family.root
 
 
@@ -80,7 +81,6 @@ def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
 
 def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) -> Outcome[Standing]:
     """`shown` is the task as it was when the person began to edit."""
-    workspace = workspace.of(shown.id)
     plan = _read(workspace, shown, text)
     if plan == shown.plan:
         return standing(workspace, shown.id).advising(Advisory("UNCHANGED", "The plan is as it was."))

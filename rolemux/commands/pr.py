@@ -22,7 +22,6 @@ from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore import refs
 from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
 from rolemux.gitstore.exchange import fetch_state, push_state
-from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.notes import add_notes, read_notes
 from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
 from rolemux.gitstore.revisions import commits_beyond, rewrite_of, since_parting, would_conflict
@@ -33,9 +32,9 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.rebasing import base_commit_of
-from rolemux.tasks.task import ReviewKind
 from rolemux.text import counted, listed, nearest, one_line
-from rolemux.tree.worktrees import began_on, require_commit
+from rolemux.tree.place import is_mirrored, require_commit
+from rolemux.tree.recorded import began_on
 from rolemux.workspace.workspace import Workspace
 
 _HEADS, _PREFIX = "refs/heads/", "rolemux/"
@@ -161,7 +160,7 @@ class _Delivery:
         """By `commit`, or by an earlier `pr`. One that `rebase` has left behind does not count."""
         repo, head = self._repo, self._repo.commit_id("HEAD")
         commits = [made for each in self._noted(self._family) if (made := read_commit(repo, each)).parents]
-        base = base_commit_of(self._family, self._family.root.id)
+        base = base_commit_of(self._family)
         usable = [
             each.id for each in commits if base in (None, *each.parents) or is_ancestor(repo, each.id, head)
         ]
@@ -206,7 +205,7 @@ class _Delivery:
         branch = next(name for name in names if name not in taken)
         committed = commit(self._workspace, self._family.root.id, branch=branch)
         self.advisories += committed.advisories
-        if lives_here(self._repo, self._family.root) and not isinstance(self._family.root.kind, ReviewKind):
+        if is_mirrored(self._workspace, self._family.root) and not self._family.root.is_review:
             undo = f"Before you pull the merge, take it out with `rolemux undo {self._family.root.id}`."
             self.advisories.append(
                 Advisory("STILL_IN_CHECKOUT", f"Your files keep the change, uncommitted. {undo}")
@@ -248,9 +247,7 @@ class _Delivery:
         ]
         if lost:
             name = self._family.root.id
-            into_a_worktree = (
-                "" if base_commit_of(self._family, name) else f"`rolemux apply {name} --worktree`, "
-            )
+            into_a_worktree = "" if base_commit_of(self._family) else f"`rolemux apply {name} --worktree`, "
             message = (
                 f"Nothing was pushed, since {branch} has commits that would be lost: "
                 f"{listed(self._named(lost))}. To build on them, run {into_a_worktree}"

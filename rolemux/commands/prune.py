@@ -15,6 +15,7 @@ from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import fetched_refs
+from rolemux.gitstore.keeping import release_private
 from rolemux.gitstore.notes import read_notes
 from rolemux.gitstore.task_format import read_task
 from rolemux.outcome import About, Advisory, Outcome
@@ -23,8 +24,8 @@ from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL, CandidateKind
 from rolemux.text import counted, megabytes
-from rolemux.tree.disk_use import disk_use
-from rolemux.tree.worktrees import awaits_landing, remove_worktree
+from rolemux.tree.recorded import awaits_landing
+from rolemux.tree.worktree import disk_use, remove_worktree
 from rolemux.workspace.claims import Busy
 from rolemux.workspace.privacy import forget_typed
 from rolemux.workspace.workspace import Workspace
@@ -137,9 +138,11 @@ def _remove(workspace: Workspace, members: Sequence[str], sessions_in_use: set[s
         replace_text(tombstone(workspace, task_id), seen, durable=False)
         with suppress(FileNotFoundError):
             shutil.rmtree(workspace.folder(task_id))
-        for name in (*fetched_refs(repo, [task_id]), refs.LOCAL + task_id, refs.TASKS + task_id):
+        for name in (*fetched_refs(repo, [task_id]), refs.LOCAL + task_id):
             if tip := refs.target(repo, name):
                 refs.swap(repo, name, tip, None)
+        release_private(repo, task_id)
+        workspace.tasks.delete(task_id)
         workspace.claims.forget(task_id)
 
 

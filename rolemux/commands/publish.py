@@ -24,7 +24,6 @@ from rolemux.workspace.workspace import Workspace
 
 
 def publish(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Standing]:
-    workspace = workspace.of(task_id)
     remove_leftover_worktree(workspace.repo)
     outcome = standing(workspace, task_id, recheck=True)
     if outcome.result.status in ("in_flight", "review_needed"):

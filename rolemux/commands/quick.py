@@ -10,10 +10,11 @@ from rolemux.commands.terminal.role_flags import Models, role_options, use_model
 from rolemux.commands.terminal.working import working
 from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import starting
+from rolemux.engine.setting_up import build_worktree
 from rolemux.engine.standing import standing
-from rolemux.engine.task_files import with_files
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
+from rolemux.tree.place import has_worktree
 from rolemux.tree.scope_entries import meant_from_here
 from rolemux.workspace.workspace import Workspace
 
@@ -40,7 +41,9 @@ def quick_start(
     )
     notes = [*meant_from_here(workspace, task.scope), *starting.project_profiles(workspace.config, task)]
     left_out = starting.edits_left_out(workspace, task)
-    return standing(with_files(workspace, task.id), task.id).advising(*left_out, *notes)
+    if has_worktree(workspace, task):
+        build_worktree(workspace, task.id)
+    return standing(workspace, task.id).advising(*left_out, *notes)
 
 
 @click.group("quick")

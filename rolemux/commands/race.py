@@ -11,7 +11,6 @@ from rolemux.engine.detaching import detach_operation
 from rolemux.engine.racing import files_of
 from rolemux.engine.recovery import recovered
 from rolemux.engine.scheduler import run_to_a_stop
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.diffs import file_diffs
@@ -23,7 +22,8 @@ from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing, about, as_it_stands
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, CheckRun, Race, Task, with_kind
-from rolemux.tree.files import is_edited
+from rolemux.tree.place import require_here, worktree_path
+from rolemux.tree.view import view
 from rolemux.workspace.activity import with_open_turns_counted
 from rolemux.workspace.workspace import Workspace, new_mark
 
@@ -115,7 +115,7 @@ def _row(workspace: Workspace, label: str, task_id: str) -> Candidate:
         total_tokens=used.total_tokens,
         cost_usd=used.cost_usd,
         seconds=used.seconds,
-        worktree=workspace.worktree_path(task),
+        worktree=worktree_path(workspace, task),
     )
 
 
@@ -132,15 +132,18 @@ def pick(
         f"This makes candidate {label} ({model}) the change of {root.id}.{instead * (race.winner != label)}"
     )
     with workspace.claiming([root, candidate]):
-        inside = with_files(workspace, root.id)
-        root, race = _race_of(inside, task_id)
-        inside.require_here(root)
-        files_of(inside, root, _pickable(inside, root, label))
+        root, race = _race_of(workspace, task_id)
+        require_here(workspace, root)
+        files_of(workspace, root, _pickable(workspace, root, label))
         if race.winner != label:
-            _require_no_edits(inside, root)
+            _require_no_edits(workspace, root)
             subject = f"Pick candidate {label}"
-            inside.record_over(root, races.picked(recovered(inside, root), label), subject)
-        return detach_operation(inside, root.id, "run") if detach else run_to_a_stop(inside, root.id, "pick")
+            workspace.record_over(root, races.picked(recovered(workspace, root), label), subject)
+        return (
+            detach_operation(workspace, root.id, "run")
+            if detach
+            else run_to_a_stop(workspace, root.id, "pick")
+        )
 
 
 def _pickable(workspace: Workspace, root: Task, label: str) -> Task:
@@ -157,10 +160,10 @@ def _pickable(workspace: Workspace, root: Task, label: str) -> Task:
     return candidates[label]
 
 
-def _require_no_edits(inside: Workspace, root: Task) -> None:
-    if root.work.baseline_fixed and is_edited(inside, root):
+def _require_no_edits(workspace: Workspace, root: Task) -> None:
+    if root.work.baseline_fixed and view(workspace, root).edited:
         message = (
-            f"{inside.repo.root} holds edits that {root.id} has not recorded, and they would be lost. "
+            f"{worktree_path(workspace, root)} holds edits that {root.id} has not recorded. "
             f"Take them back, or have `rolemux resume {root.id}` record them, then pick again."
         )
         raise RoleMuxError("LOCAL_EDITS", message)

@@ -1,4 +1,6 @@
-"""`rebase`: moves a task that has a worktree onto another commit."""
+"""`rebase`: moves a task onto another commit."""
+
+from functools import partial
 
 import click
 from msgspec.structs import replace
@@ -7,130 +9,137 @@ from rolemux.commands.run import resume
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
+from rolemux.engine.landing import check_landing, has_passed_on
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import build_worktree
 from rolemux.engine.standing import reported
-from rolemux.engine.task_files import with_files
-from rolemux.engine.trials import run_commands
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Change, read_change, write_snapshot
-from rolemux.gitstore.commits import is_ancestor
-from rolemux.gitstore.conflicts import carried, file_or_folder
-from rolemux.gitstore.local_record import worktree_owner
-from rolemux.gitstore.patches import renames
+from rolemux.gitstore.changes import diff, read_change, write_snapshot
+from rolemux.gitstore.diffs import renames
+from rolemux.gitstore.merging import carry
 from rolemux.outcome import Advisory, Outcome, Paths
 from rolemux.tasks.children import with_authors_session
 from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import Carried, rebased, rechecked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import AUTHORING, ReviewKind, Task, with_work
+from rolemux.tasks.task import AUTHORING, Task, with_work
 from rolemux.text import listed
-from rolemux.tree.files import stored_change
-from rolemux.tree.worktrees import base_of, commit_named, commits_noted_for, require_movable, versions_at
+from rolemux.tree.landing import ApprovedChange
+from rolemux.tree.moving import move_onto
+from rolemux.tree.place import commit_named, has_worktree, is_mirrored, line_here, require_trusted
+from rolemux.tree.recorded import noted_commit, recorded_change
+from rolemux.tree.restoring import ground_for_checks
+from rolemux.tree.sync import Sync, syncing
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
 def rebase(
     workspace: Workspace, task_id: str, onto: str | None = None, *, detach: bool = False
 ) -> Outcome[Standing]:
-    """The record moves first and the worktree follows it, so the next command finishes a killed rebase."""
+    """The line moves first and the record follows it, so that a repeat finishes a killed rebase."""
     commit = commit_named(workspace.checkout, onto, "--onto")
     with workspace.claiming(workspace.family(task_id).members):
         family = workspace.family(task_id)
-        owner = _owner(workspace, family, task_id)
-        task = family.integration or family.member(owner)
-        is_there = base_of(workspace, owner) == commit
-        if not is_there:
-            task = _move(workspace, family, owner, task, commit)
-        inside = with_files(workspace, task_id, even_finished=True)
+        _require_movable(workspace, family, commit)
+        task = family.integration or family.root
+        line = line_here(workspace, task)
+        done = "was already on" if line and line.base == commit else "is now on"
+        task, carried = _move(workspace, family, task, commit)
+        if has_worktree(workspace, task):
+            build_worktree(workspace, task_id)
         has_passed = task.phase in ("code_approval", "completed")
-        if has_passed and task.work.unchecked:
-            task = _check_again(inside, family, task, commit)
+        if has_passed:
+            task = _check_again(workspace, family, task, carried, commit)
         needs_mending = (has_passed or task.work.conflicts) and task.phase in (*AUTHORING, "code_review")
         if not needs_mending:
-            done = "was already on" if is_there else "is now on"
             moved = Advisory("REBASED", f"{family.root.id} {done} {commit[:12]}.")
-            return reported(inside, task_id, recheck=True).advising(moved)
-    return resume(inside, task_id, detach=detach)
+            return reported(workspace, task_id, recheck=True).advising(moved)
+    return resume(workspace, task_id, detach=detach)
 
 
-def _owner(workspace: Workspace, family: Family, task_id: str) -> str:
-    task = family.member(task_id)
-    for member in family.members:
-        workspace.require_trusted(member)
-    if family.root.phase == "abandoned":
-        raise refusal(family.root, "rebase", "it was abandoned")
-    if isinstance(task.kind, ReviewKind):
-        raise refusal(task, "rebase", "a review has no change of its own")
-    owner = worktree_owner(workspace.repo, task)
-    if owner is None or family.elsewhere:
-        name = family.root.id
-        message = f"{name} has no worktree here. Give it one with `rolemux apply {name} --worktree`."
+def _require_movable(workspace: Workspace, family: Family, commit: str) -> None:
+    root = family.root
+    require_trusted(workspace, *family.members)
+    if root.phase == "abandoned":
+        raise refusal(root, "rebase", "it was abandoned")
+    if root.is_review:
+        raise refusal(root, "rebase", "a review has no change of its own")
+    # A mirrored task can only follow its checkout.
+    is_tied = is_mirrored(workspace, root) and commit != workspace.checkout.repo.commit_id("HEAD")
+    if is_tied or family.elsewhere:
+        message = f"{root.id} has no worktree here. Give it one with `rolemux apply {root.id} --worktree`."
         raise RoleMuxError("NO_WORKTREE", message)
-    return owner
+    if landed := noted_commit(workspace.repo, family, commit):
+        message = f"{root.id} has landed already, as {landed[:12]}, so there is nothing to rebase."
+        raise RoleMuxError("WRONG_PHASE", message)
 
 
-def _move(workspace: Workspace, family: Family, owner: str, task: Task, commit: str) -> Task:
-    for landed in commits_noted_for(workspace, family):
-        if is_ancestor(workspace.repo, landed, commit):
-            message = f"{family.root.id} has landed already, as {landed[:12]}, so there is nothing to rebase."
-            raise RoleMuxError("WRONG_PHASE", message)
-    require_movable(workspace, owner, commit)
-    moved = _carried(workspace, task, stored_change(workspace, family, task), commit)
-    if paths := file_or_folder(workspace.repo, read_change(workspace.repo, moved.snapshot), commit):
-        message = (
-            f"Of {task.id} and {commit[:12]}, one has a file and the other a folder at {listed(paths, 50)}, "
-            "so nothing was changed. Rename it on your branch and commit that, then rebase again."
-        )
-        raise RoleMuxError("CONFLICT", message, result=Paths(paths))
-    if moved.conflicts and task.is_plan:
-        message = (
-            f"The units of {task.id} conflict with {commit[:12]} in {listed(moved.conflicts, 50)}, so "
-            f"nothing was changed. Finish them with `rolemux run --resume {task.id}`, then rebase the whole."
-        )
-        raise RoleMuxError("CONFLICT", message, result=Paths(list(moved.conflicts)))
-    if moved.conflicts:
-        _reopen_the_plan(workspace, family)
+def _move(workspace: Workspace, family: Family, task: Task, commit: str) -> tuple[Task, Carried]:
+    with syncing(workspace, task, alone=True) as sync:
+        move_onto(sync, commit)
+        carried = _carried(sync, commit)
+        if carried.conflicts and task.is_plan and not sync.line.mirror:
+            message = (
+                f"The units of {task.id} conflict with {commit[:12]} in {listed(carried.conflicts, 50)}, so "
+                f"nothing was changed. Finish them with `rolemux resume {task.id}`, then rebase the whole."
+            )
+            raise RoleMuxError("CONFLICT", message, result=Paths(list(carried.conflicts)))
+        base = None if sync.line.mirror else commit
+        has_begun = not task.is_plan and (task.work.baseline_fixed or task == family.integration)
+        sync.save()
+        if carried.conflicts:
+            _reopen_the_plan(workspace, family)
 
-    def on_the_commit(task: Task) -> Task:
-        task = recovered(workspace, task)
-        if task.is_plan or (task.work.snapshot is None and not moved.changed_files):
-            return with_work(task, base_commit=commit)
-        return rebased(with_authors_session(family, task, moved.conflicts), commit, moved, timestamp())
+        def on_the_commit(task: Task) -> Task:
+            task = with_work(recovered(workspace, task), base_commit=base)
+            if not has_begun:
+                return task
+            return rebased(with_authors_session(family, task, carried.conflicts), carried, timestamp())
 
-    how = f", with conflicts in {listed(moved.conflicts)}" if moved.conflicts else ""
-    subject = f"Rebase onto {commit[:12]}{how}"
-    workspace.announce(task.id, subject)
-    return workspace.record(task.id, subject, on_the_commit)
+        how = f", with conflicts in {listed(carried.conflicts)}" if carried.conflicts else ""
+        workspace.announce(task.id, f"Rebase onto {commit[:12]}{how}")
+        task = workspace.record(task.id, f"Rebase onto {commit[:12]}{how}", on_the_commit)
+        if has_begun:
+            sync.line = replace(sync.line, conflicts={})
+    return task, carried
 
 
-def _carried(workspace: Workspace, task: Task, change: Change, commit: str) -> Carried:
-    repo = workspace.repo
-    moved, conflicts = carried(repo, change, versions_at(workspace, commit, change))
-    reviewed = task.review.snapshot and write_snapshot(repo, _as_seen(workspace, task, commit))
-    return Carried(write_snapshot(repo, moved), reviewed, tuple(sorted(moved)), conflicts)
+def _carried(sync: Sync, commit: str) -> Carried:
+    """The task's snapshots on its new start. An edit by hand is left for the next step to find."""
+    repo, task = sync.repo, sync.task
+    change = sync.change
+    if not sync.line.conflicts:
+        recorded = recorded_change(repo, sync.family, task)
+        merged = carry(repo, recorded, sync.start, history=commit, adjoining=True)
+        change = change if merged.conflicts else diff(repo, sync.start, merged.tree)
+    reviewed = None
+    if task.review.snapshot:
+        # What the reviewer last saw moves too, so that their next diff holds only the files that conflicted.
+        seen = read_change(repo, task.review.snapshot)
+        merged = carry(repo, seen, sync.start, history=commit)
+        moved_away = (old for new, old in renames(repo, seen).items() if new in merged.conflicts)
+        unseen = {*merged.conflicts, *moved_away}
+        moved = diff(repo, sync.start, merged.tree)
+        reviewed = write_snapshot(repo, {path: sides for path, sides in moved.items() if path not in unseen})
+    return Carried(write_snapshot(repo, change), reviewed, tuple(change), sync.line.conflicts)
 
 
-def _as_seen(workspace: Workspace, task: Task, commit: str) -> Change:
-    """What the reviewer last saw, moved too. Their next diff then holds only the files that conflicted."""
-    repo, seen = workspace.repo, read_change(workspace.repo, task.review.snapshot)
-    moved, conflicts = carried(repo, seen, versions_at(workspace, commit, seen))
-    # Against the new base, since a resolution that keeps the task's side can undo what that brought.
-    unseen = {*conflicts, *(old for new, old in renames(repo, seen).items() if new in conflicts)}
-    return {path: sides for path, sides in moved.items() if path not in unseen}
-
-
-def _check_again(inside: Workspace, family: Family, task: Task, commit: str) -> Task:
-    moved = _carried(inside, task, read_change(inside.repo, task.work.snapshot), commit)
-    runs, rewritten = run_commands(inside, task, read_change(inside.repo, moved.snapshot))
-    failed = next((run.command for run in runs if not run.passed), None)
-    if failed or rewritten:
-        _reopen_the_plan(inside, family)
-    subject = f"Fail the check: {failed}" if failed else f"Check the change on {commit[:12]}"
-    inside.announce(task.id, subject)
-    return inside.record(
-        task.id, subject, lambda task: rechecked(task, moved, runs, generated=bool(rewritten))
+def _check_again(workspace: Workspace, family: Family, task: Task, carried: Carried, commit: str) -> Task:
+    """Runs the checks on what `commit` would make of the change there."""
+    landing = ApprovedChange(workspace, task).onto(
+        ground_for_checks(workspace, family, commit), adjoining=True
     )
+    if landing.conflicts or has_passed_on(task, landing.tree):
+        return task
+    tried = check_landing(workspace, task, landing)
+    if not tried.passed:
+        _reopen_the_plan(workspace, family)
+    failed = next((run.command for run in tried.runs if not run.passed), None)
+    subject = f"Fail the check: {failed}" if failed else f"Check the change on {commit[:12]}"
+    workspace.announce(task.id, subject)
+    change = partial(rechecked, carried=carried, runs=tried.runs, generated=bool(tried.rewritten))
+    return workspace.record(task.id, subject, change)
 
 
 def _reopen_the_plan(workspace: Workspace, family: Family) -> None:
@@ -145,7 +154,7 @@ def _reopen_the_plan(workspace: Workspace, family: Family) -> None:
 @detach_option
 @reports()
 def rebase_command(task_id: str, onto: str | None, detach: bool) -> Outcome[Standing]:
-    """Move a task that has a worktree onto a new base.
+    """Move a task onto a new base.
 
     If that is clean and the checks pass, its approval stands. Otherwise the implementer mends it,
     and a review and a new gate follow.

@@ -8,7 +8,6 @@ from rolemux.commands.run import resume
 from rolemux.engine.current import open_families
 from rolemux.engine.standing import at_a_glance
 from rolemux.errors import EXIT_FAILED
-from rolemux.gitstore.local_record import worktree_owner
 from rolemux.outcome import Advisory, Outcome, Problem, failure_of
 from rolemux.process.child import Stopped
 from rolemux.process.daemon import start_daemon
@@ -19,6 +18,7 @@ from rolemux.tasks.task import ReviewKind, UnitKind
 from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.wording import state_in_words
 from rolemux.text import one_line
+from rolemux.tree.place import has_worktree
 from rolemux.workspace.places import Places
 from rolemux.workspace.workspace import Workspace
 
@@ -86,11 +86,7 @@ def _oldest_first(workspace: Workspace, unreadable: list[Advisory]) -> list[Fami
 
 def _may_go_on(workspace: Workspace, family: Family) -> bool:
     """Edits at a gate are left alone too, since their author may mean to approve them."""
-    if (
-        family.running
-        or isinstance(family.root.kind, ReviewKind)
-        or not worktree_owner(workspace.repo, family.root)
-    ):
+    if family.running or isinstance(family.root.kind, ReviewKind) or not has_worktree(workspace, family.root):
         return False
     task = focus(family, family.root)
     return passes_unread(task) or not (
@@ -117,7 +113,7 @@ def _row(
     workspace: Workspace, family: Family, ending: Outcome[object] | None, trouble: list[Advisory]
 ) -> Waiting:
     root = family.root
-    outcome = succeeded(at_a_glance(workspace.of(root.id), family, root.id, trouble))
+    outcome = succeeded(at_a_glance(workspace, family, root.id, trouble))
     stands = outcome.result
     refusal = ending.error if ending and ending.task is None else None
     return Waiting(

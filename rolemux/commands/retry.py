@@ -11,17 +11,12 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import operate, taking
-from rolemux.engine.task_files import with_files
-from rolemux.gitstore.local_record import lives_here, worktree_owner
 from rolemux.outcome import Outcome
-from rolemux.proof.proofs import approval_record
 from rolemux.tasks import gates, steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
-from rolemux.tree.approved_patch import noted_commit
-from rolemux.tree.files import is_edited, is_edited_for_a_step
-from rolemux.tree.missing import is_all_missing
-from rolemux.tree.worktrees import unrecorded_work
+from rolemux.tree.recorded import noted_commit
+from rolemux.tree.view import is_edited_for_a_step, view
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.usage_limits import forget_limit
 from rolemux.workspace.workspace import Workspace
@@ -35,7 +30,6 @@ def retry(
     feedback: str | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
-    workspace = with_files(workspace, task_id)
     if feedback is not None:
         feedback = persons_text(workspace, feedback, "feedback")
     with taking(workspace, workspace.acting_task(task_id).id) as task:
@@ -49,22 +43,16 @@ def retry(
 
 
 def reopened_if_edited(workspace: Workspace, task: Task) -> Task:
-    if not (lives_here(workspace.repo, task) and _is_edited_since_its_approval(workspace, task)):
+    """Sends a change back to review that was edited after its approval, and that no commit has."""
+    if task.phase != "completed" or workspace.is_elsewhere(task):
+        return task
+    files = view(workspace, task)
+    if not files.edited or files.is_all_missing:
+        return task
+    if noted_commit(workspace.repo, workspace.family(task.id), workspace.checkout.repo.commit_id("HEAD")):
         return task
     with workspace.claim(task.id):
         return _reopen(workspace, task)
-
-
-def _is_edited_since_its_approval(workspace: Workspace, task: Task) -> bool:
-    """As by a hook that reformats the files and refuses the commit."""
-    # After a clean rebase the files differ from the approved patch by what the new base brought.
-    owner = worktree_owner(workspace.repo, task) if task.phase == "completed" else None
-    if owner and not any(map(workspace.scope(task).covers, unrecorded_work(workspace, owner))):
-        return False
-    if task.phase != "completed" or not is_edited(workspace, task) or is_all_missing(workspace, task):
-        return False
-    approval = approval_record(workspace, workspace.family(task.id), task)
-    return noted_commit(workspace.repo, approval, workspace.repo.commit_id("HEAD")) is None
 
 
 def _reopen(workspace: Workspace, task: Task) -> Task:

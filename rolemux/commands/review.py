@@ -11,7 +11,6 @@ from rolemux.engine import starting
 from rolemux.engine.driver import operate, operation_standing, taking
 from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
 from rolemux.engine.standing import reported
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.revisions import span_of, staged_span
 from rolemux.gitstore.staging import is_approved_already, is_in_a_commit_hook, partly_staged
@@ -20,8 +19,8 @@ from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import ReviewKind, Task, with_kind
 from rolemux.text import listed, one_line
-from rolemux.tree.files import is_edited, is_edited_for_a_step, waits_at_its_gate
-from rolemux.tree.worktrees import remove_worktree
+from rolemux.tree.view import is_edited_for_a_step, view, waits_at_its_gate
+from rolemux.tree.worktree import remove_worktree
 from rolemux.workspace.workspace import Workspace
 
 
@@ -34,8 +33,6 @@ def review(
 ) -> Outcome[Standing]:
     task = workspace.tasks.find(task_id) if task_id else None
     advisories = _staged_but_unreviewed(workspace)
-    if task and isinstance(task.kind, ReviewKind):
-        workspace = with_files(workspace, task.id)
     if task is None:
         task = starting.start_review(workspace, base, task_id, fix=fix)
         advisories += starting.project_profiles(workspace.config, task)
@@ -46,7 +43,7 @@ def review(
         raise RoleMuxError("USAGE", message)
     elif waits_at_its_gate(workspace, task):
         return reported(workspace, task.id).advising(*advisories)
-    elif not fix and task.phase == "implementing" and not task.question and not is_edited(workspace, task):
+    elif not fix and task.phase == "implementing" and not task.question and not view(workspace, task).edited:
         return _still_rejected(workspace, task)
 
     with taking(workspace, task.id) as task:
@@ -85,9 +82,8 @@ def review_apart(
     task = review_task(workspace, reviewed, task_id)
     advisories = starting.project_profiles(workspace.config, task)
     if task.phase == "code_review":
-        inside = with_files(workspace, task.id)
-        with taking(inside, task.id) as task:
-            outcome = operate(inside, task, task, "review", detach=detach).advising(*advisories)
+        with taking(workspace, task.id) as task:
+            outcome = operate(workspace, task, task, "review", detach=detach).advising(*advisories)
         if detach or workspace.tasks.load(task.id).phase == "code_review":
             return outcome
         advisories = list(outcome.advisories)

@@ -21,20 +21,25 @@ from rolemux.commands.terminal.working import going_on, wait_on_limit_option
 from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import scheduler, starting
 from rolemux.engine.detaching import detach_operation
-from rolemux.engine.setting_up import checked_out
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import worktree_owner
-from rolemux.outcome import Outcome
+from rolemux.gitstore.changes import read_change
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.inputs import Issue
 from rolemux.tasks.next_step import RESUME_ALL
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import FINAL
+from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import left_to_its_reviewer
 from rolemux.tasks.usage_limits import allowed_to_sleep
-from rolemux.tree.files import commits_since_baseline
+from rolemux.text import listed
+from rolemux.tree.line import committed_paths
+from rolemux.tree.moving import bring_back
+from rolemux.tree.place import has_worktree, require_here
+from rolemux.tree.recorded import noted_commits
 from rolemux.tree.scope_entries import meant_from_here
+from rolemux.tree.sync import syncing
+from rolemux.tree.worktree import make_worktree
 from rolemux.workspace.workspace import Workspace
 
 
@@ -130,6 +135,29 @@ def _allow_sleep(workspace: Workspace, task_id: str) -> None:
             workspace.record(task.id, "Allow a sleep through usage limits", allowed_to_sleep)
 
 
+def _catch_up(workspace: Workspace, task: Task) -> list[Advisory]:
+    """Mirrors work again that was stashed away, and reopens an approved change that was edited since."""
+    has_begun = any(each.work.changed_files for each in workspace.family(task.id).members)
+    if not has_begun or task.phase == "abandoned":
+        return []
+    if task.phase == "completed":
+        repo = workspace.checkout.repo
+        # A change that the person has committed is done with, whatever became of its files since.
+        change = read_change(repo, task.work.snapshot)
+        if noted_commits(repo, workspace.family(task.id)) or committed_paths(
+            repo, change, repo.commit_id("HEAD")
+        ):
+            return []
+    written = bring_back(workspace, task, everything=False)
+    reopened_if_edited(workspace, task)
+    if not written.paths:
+        return []
+    return [
+        Advisory("WORK_RESTORED", f"The task's work is back in {listed(written.paths)}."),
+        *written.advisories,
+    ]
+
+
 def resume(
     workspace: Workspace,
     task_id: str,
@@ -140,18 +168,18 @@ def resume(
 ) -> Outcome[Standing]:
     root = workspace.family(task_id).root
     with workspace.claim(root.id):
-        workspace = workspace.of(root.id)
         if wait_on_limit:
             _allow_sleep(workspace, root.id)
         last = workspace.acting_task(root.id)
-        # A change that the person has committed by hand is done with, whatever became of its files since.
-        if last.phase == "completed" and not commits_since_baseline(workspace, [last]):
-            reopened_if_edited(workspace, last)
+        advisories = []
+        if not workspace.is_elsewhere(last) and workspace.is_trusted(last):
+            advisories = _catch_up(workspace, last)
         if not detach:
-            return scheduler.run_to_a_stop(workspace, root.id, command)
-        workspace.require_within_reach(root)
-        if worktree_owner(workspace.repo, root) and root.phase not in FINAL:
-            checked_out(workspace, root.id)
+            return scheduler.run_to_a_stop(workspace, root.id, command).advising(*advisories)
+        require_here(workspace, root)
+        if has_worktree(workspace, root) and root.phase not in FINAL:
+            with syncing(workspace, root) as sync:
+                make_worktree(sync)  # The quick part of building, so that the result can name the folder.
         return detach_operation(workspace, root.id, "run")
 
 

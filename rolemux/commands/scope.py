@@ -1,6 +1,5 @@
 """`scope extend`."""
 
-import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,25 +14,20 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.engine.recovery import recovered
 from rolemux.engine.standing import reported
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Layer
-from rolemux.gitstore.worktree import TreeState
-from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.plan import concurrent_pairs
 from rolemux.tasks.scope import Scope, overlap, split_scope
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, ReviewKind, Task
-from rolemux.text import listed
-from rolemux.tree.files import baseline_of, checked_scope, set_baseline
-from rolemux.tree.scope_entries import meant_from_here, names_a_file
+from rolemux.tree.place import require_here
+from rolemux.tree.scope_entries import checked_scope, meant_from_here, names_a_file
 from rolemux.workspace.workspace import Workspace
 
 
 def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confirm) -> Outcome[Standing]:
-    workspace = with_files(workspace, task_id)
     open_tasks(workspace, task_id, "scope extend")
     task = workspace.acting_task(task_id)
     if task.is_plan:
@@ -41,7 +35,7 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
     if isinstance(task.kind, ReviewKind):
         raise refusal(task, "scope extend", "a review covers the whole repository already")
     entries = addable(workspace, task, split_scope(scope))
-    workspace.require_here(task)
+    require_here(workspace, task)
     effect = f"Let {task.id} also change {', '.join(entries)}."
     confirm(effect)
     with workspace.claim(task.id):
@@ -51,13 +45,12 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
         )
         if not added.entries:
             return reported(workspace, task.id)
-        modified = extend_baseline(workspace, task, added)
         workspace.record(
             task.id,
             effect,
-            lambda task: amendments.scope_extended(recovered(workspace, task), added, modified),
+            lambda task: amendments.scope_extended(recovered(workspace, task), added),
         )
-        notes = [*meant_from_here(workspace, added.entries), *modified_warning(modified)]
+        notes = meant_from_here(workspace, added.entries)
         return reported(workspace, task.id).advising(*notes)
 
 
@@ -65,23 +58,6 @@ def addable(workspace: Workspace, task: Task, entries: Sequence[str]) -> tuple[s
     checked = checked_scope(workspace, entries)
     _require_no_overlap(workspace, task, checked)
     return checked
-
-
-def extend_baseline(workspace: Workspace, task: Task, added: Scope) -> tuple[str, ...]:
-    """Returns the added files that the user had modified before the task."""
-    baseline = baseline_of(workspace, task)
-    first, old_scope = baseline[0].state, workspace.scope(task)
-    modified = tuple(path for path in first.outside if added.covers(path) and not old_scope.covers(path))
-    layer = Layer(added.entries, TreeState(first.head, first.tree), time.time())
-    set_baseline(workspace, task, *baseline, layer)
-    return modified if task.work.baseline_fixed else ()
-
-
-def modified_warning(modified: Sequence[str]) -> list[Advisory]:
-    warning = (
-        f"Already modified at the baseline, so those edits join the diff and `undo` skips: {listed(modified)}"
-    )
-    return [Advisory("ALREADY_MODIFIED", warning)] if modified else []
 
 
 def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]) -> None:

@@ -10,12 +10,10 @@ from rolemux.commands.finishing import finish_pull_requests
 from rolemux.engine.driver import operate
 from rolemux.engine.recovery import recovered
 from rolemux.engine.standing import standing
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
 from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
-from rolemux.gitstore.local_record import lives_here
 from rolemux.gitstore.side_worktree import remove_leftover_worktree
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.publishing import branches_of, comments_imported, is_decided, reason_to_wait
@@ -23,6 +21,7 @@ from rolemux.tasks.pull_request import Comment, Skip, Sorting, as_feedback, sort
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
 from rolemux.text import counted
+from rolemux.tree.place import require_trusted
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -44,7 +43,6 @@ class Synced(Standing, frozen=True, kw_only=True):
 
 
 def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Synced]:
-    workspace = with_files(workspace, task_id)
     remove_leftover_worktree(workspace.repo)
     owner_id = workspace.gate_owner(task_id).id
     with workspace.claim(owner_id):
@@ -55,8 +53,8 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
             return outcome.with_result(Synced(**asdict(outcome.result)))
         if task.pull_request is None or task.pull_request.closed:
             raise _not_published(task_id)
-        if is_here := lives_here(workspace.repo, task):
-            workspace.require_trusted(task)
+        if is_here := not workspace.is_elsewhere(task):
+            require_trusted(workspace, task)
         with pointing_to_local_review(task_id):
             pulls = pulls_of(workspace, task)
             if (pull := pulls.find(branches_of(task).head)) is None:

@@ -23,7 +23,6 @@ from rolemux.commands.terminal.working import going_on
 from rolemux.engine import starting
 from rolemux.engine.following import start_follow_up
 from rolemux.engine.standing import reported, standing
-from rolemux.engine.task_files import with_files
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory, Confirm, Outcome
@@ -33,6 +32,7 @@ from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.task import FINAL, Guidance, Needs, Task
 from rolemux.tasks.turns import without_halt
+from rolemux.tree.place import require_here
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -48,7 +48,6 @@ def tell(
 ) -> Outcome[Standing]:
     """The words are recorded before anything runs, so that no failure can lose them."""
     text = persons_text(workspace, text, "text")
-    workspace = workspace.of(task_id)
     task = listener(workspace, task_id)
     advisories: list[Advisory] = []
     if task.phase == "abandoned":
@@ -80,7 +79,6 @@ def tell_at_gate(
     workspace: Workspace, task_id: str, gate_id: str, text: str, *, detach: bool = False
 ) -> Outcome[Standing]:
     """For words about one gate, which are refused if that is no longer the open one."""
-    workspace = workspace.of(task_id)
     _request_changes(workspace, workspace.gate_owner(task_id), gate_id, persons_text(workspace, text, "text"))
     return _go_on(workspace, task_id, detach=detach)
 
@@ -94,12 +92,10 @@ def _request_changes(workspace: Workspace, task: Task, gate_id: str, text: str) 
 
 def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
     """Needs no claim. Returns False if the task has meanwhile come to a stop that changes what words mean."""
-    workspace.require_within_reach(task)
+    require_here(workspace, task)
     if not task.may_fix:
         raise steps.refusal(task, "tell", "it is only a review, so no model will get your words")
     subject = f"Tell: {text}"
-    if task.phase == "working":
-        workspace = with_files(workspace, task.id)
     with refs.writing(workspace.repo):
         task = workspace.tasks.load(task.id)
         if task.question or task.open_gate or task.phase in FINAL:

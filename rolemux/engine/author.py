@@ -31,7 +31,7 @@ def implement(operation: Operation) -> None:
     before = operation.task
     with operation.neighbours.writing():
         operation.take_notes()
-        operation.tree.expect("task")
+        operation.tree.expect("implementer")
         reply, ending = _kept_or_asked(operation, partial(read_work, operation.workspace, operation.task))
         halt = operation.look()
         if isinstance(reply, Asking):

@@ -3,14 +3,13 @@
 import re
 
 from rolemux.engine.checks import require_tests_of_the_task, run_one
+from rolemux.engine.landing import trial
 from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.trials import trial
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about
 from rolemux.tasks.task import CheckRun, with_checks
-from rolemux.tree.files import baseline_of
-from rolemux.tree.wrong_code import with_borrowed_environment
+from rolemux.tree.place import line_here
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.outputs import save_output, saved_output
 
@@ -18,8 +17,8 @@ from rolemux.workspace.outputs import save_output, saved_output
 def take_to_a_person(operation: Operation, run: CheckRun) -> None:
     """For after the implementer's reply is recorded, so that stopping this loses nothing."""
     workspace, task = operation.workspace, operation.task
-    baseline = baseline_of(workspace, task)
-    base = (baseline[0].state.head if baseline else None) or ""
+    line = line_here(workspace.checkout, task)
+    base = (line and line.began_on) or ""
     at_base: AtBase = "unknown"
     try:
         at_base = _at_base(operation, run, base) if base else "unknown"
@@ -39,10 +38,9 @@ def take_to_a_person(operation: Operation, run: CheckRun) -> None:
 def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
     workspace, task = operation.workspace, operation.task
     workspace.announce(task.id, f"Try the check on {base[:12]}, without the change")
-    with operation.neighbours.only_checker(), trial(workspace, task, base, {}, prepared=True) as inside:
+    with operation.neighbours.only_checker(), trial(workspace.checkout, task, base) as inside:
         here, there = str(workspace.repo.root), str(inside.repo.root)
-        checkout = workspace.checkout.repo.root
-        command = with_borrowed_environment(run.command.replace(here, there), checkout, inside.repo.root)
+        command = run.command.replace(here, there)
         trying = Operation(inside, with_checks(task, generators=(), commands=(command,)))
         trying.stop = operation.stop
         require_tests_of_the_task(trying)

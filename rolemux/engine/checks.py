@@ -5,12 +5,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
-from rolemux.gitstore.changes import Change, delta, read_change
-from rolemux.gitstore.conflicts import unresolved
+from rolemux.gitstore.changes import Change, delta, diff, read_change
+from rolemux.gitstore.lines import unresolved
 from rolemux.process.child import Stopped
 from rolemux.process.environment import worker_env
+from rolemux.process.folders import make_folder
 from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
 from rolemux.tasks.rebasing import markers_left
@@ -18,7 +21,8 @@ from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task, with_checks, with_work
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import counted, listed, one_line
-from rolemux.tree.wrong_code import way_to_the_checkout
+from rolemux.tree.stale_output import drop_stale_output
+from rolemux.tree.wrong_code import in_the_tree, way_to_the_checkout
 from rolemux.workspace.activity import CHECKS, Activity, clear_activity, save_activity
 from rolemux.workspace.outputs import save_output
 from rolemux.workspace.privacy import portable_message
@@ -29,8 +33,11 @@ _MOST_ATTEMPTS = 3
 def require_tests_of_the_task(operation: Operation) -> None:
     """Stops at a command that would pass or fail by what the person's checkout holds."""
     workspace = operation.workspace
-    for command in operation.task.commands if workspace.repo.mark else ():
-        if way := way_to_the_checkout(command, workspace.checkout.repo.root, workspace.repo.root):
+    checkout, root = workspace.checkout.repo.root, workspace.repo.root
+    if workspace.confinement().confines_checks:
+        return  # The sandbox hides the checkout.
+    for command in operation.task.commands:
+        if way := way_to_the_checkout(in_the_tree(command, checkout, root), checkout, root):
             message = f"`{one_line(command)}` would test your checkout, and not the task's files. {way}"
             raise Halted(Halt("failed", "TESTS_THE_CHECKOUT", portable_message(workspace, message)))
 
@@ -57,7 +64,7 @@ def run_checks(operation: Operation) -> None:
                 runs = _run_until_failure(operation)
     finally:
         clear_activity(operation.workspace, operation.task.id, CHECKS)
-    operation.tree.remember_checked()
+    runs = [replace(run, tree=run.tree or operation.tree.tree) for run in runs]
     last = runs[-1]
     subject = f"Pass {counted(len(runs), 'check')}" if last.passed else f"Fail the check: {last.command}"
     operation.record(subject, lambda task: checked(task, runs))
@@ -74,7 +81,7 @@ def _generate(operation: Operation) -> list[CheckRun]:
     repo = operation.workspace.repo
     operation.require_files()
     task = operation.task
-    operation.tree.expect("task")
+    operation.tree.expect("generator")
     runs = run_each(operation, task.checks.generators)
     operation.require_files()
     generated = _generated(
@@ -88,24 +95,19 @@ def _generate(operation: Operation) -> list[CheckRun]:
 
 def _check_steady_files(operation: Operation) -> list[CheckRun]:
     """Runs the checks again if files changed under them, even if those changed back."""
-    repo = operation.workspace.repo
+    repo, scope = operation.workspace.repo, operation.workspace.scope(operation.task)
     rewritten: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
-        before = operation.task
-        stamps = _stamps(repo.root, before.work.changed_files)
-        operation.tree.expect("either")
-        runs = run_each(operation, before.checks.commands)
+        tree, paths = operation.tree.tree, operation.task.work.changed_files
+        stamps = _stamps(repo.root, paths)
+        operation.tree.expect("check")
+        runs = run_each(operation, operation.task.checks.commands)
+        earlier, rewritten = rewritten, {path for path, _ in stamps ^ _stamps(repo.root, paths)}
         operation.require_files()
-        changed = delta(
-            read_change(repo, before.work.snapshot), read_change(repo, operation.task.work.snapshot)
-        )
-        earlier, rewritten = (
-            rewritten,
-            {path for path, _ in stamps ^ _stamps(repo.root, before.work.changed_files)},
-        )
+        changed = diff(repo, tree, operation.tree.tree, scope)
         # A formatter writes the same bytes to the same files on every run.
         if not changed and rewritten <= earlier:
-            return runs
+            return [replace(run, tree=tree) for run in runs]
     message = (
         f"{listed(sorted({*changed, *rewritten}))} changed during each of {_MOST_ATTEMPTS} runs of the "
         "checks, so no result holds for the files as they are."
@@ -117,12 +119,14 @@ def _stamps(root: Path, paths: Iterable[str]) -> set[tuple[str, int]]:
     return {(path, os.lstat(root / path).st_ctime_ns) for path in paths if os.path.lexists(root / path)}
 
 
-def run_each(operation: Operation, commands: tuple[str, ...]) -> list[CheckRun]:
+def run_each(operation: Operation, commands: tuple[str, ...], written_for: str = "") -> list[CheckRun]:
+    """Runs commands up to the first that fails. This folder stands in for `written_for`."""
     runs = []
     for command in commands:
-        run, output = run_one(operation, command)
+        here = command.replace(written_for, str(operation.workspace.repo.root)) if written_for else command
+        run, output = run_one(operation, here)
         save_output(operation.workspace, operation.task.id, "check", command, output)
-        runs.append(run)
+        runs.append(replace(run, command=command))
         if not run.passed:
             break
     return runs
@@ -143,10 +147,12 @@ def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
     _show(operation, one_line(command))
     workspace.announce(task.id, f"$ {command}")
     scratch = workspace.folder(task.id) / CHECKS
-    scratch.mkdir(exist_ok=True)
+    make_folder(scratch)
+    drop_stale_output(workspace.repo.root)
+    to_run = in_the_tree(command, workspace.checkout.repo.root, workspace.repo.root)
     began, timeout = time.monotonic(), task.settings.check_timeout_seconds
     if confined := workspace.confinement().confines_checks or must_be_confined(task, command):
-        done = run_in_sandbox(operation, command, CHECKS, writes=task.may_fix)
+        done = run_in_sandbox(operation, to_run, CHECKS, writes=task.may_fix)
         if done is None:
             message = (
                 f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
@@ -155,10 +161,10 @@ def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
     else:
         env = for_commands(worker_env(), workspace.repo.root)
         done = run_shell(
-            command, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
+            to_run, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
         )
-    seconds, head = round(time.monotonic() - began, 2), workspace.repo.commit_id("HEAD")
-    run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined, head)
+    seconds = round(time.monotonic() - began, 2)
+    run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined)
     if operation.is_stopped():
         raise Stopped
     return run, done.output

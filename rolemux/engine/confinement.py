@@ -1,5 +1,7 @@
 """The sandbox as one task's turns and commands get it."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from rolemux.engine.operation import Operation
@@ -9,6 +11,7 @@ from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import run_confined
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import CandidateKind
+from rolemux.tree.place import worktree_path
 
 
 def sandbox_for(operation: Operation) -> Sandbox | None:
@@ -17,10 +20,12 @@ def sandbox_for(operation: Operation) -> Sandbox | None:
     sandbox = workspace.confinement().sandbox
     if sandbox and isinstance(task.kind, CandidateKind):
         rivals = (each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id)
-        return replace(sandbox, hidden=(*sandbox.hidden, *filter(None, map(workspace.worktree_path, rivals))))
+        return replace(
+            sandbox, hidden=(*sandbox.hidden, *filter(None, map(partial(worktree_path, workspace), rivals)))
+        )
     if sandbox and task.is_racing:
         candidates = workspace.family(task.id).candidates.values()
-        return replace(sandbox, shown=tuple(filter(None, map(workspace.worktree_path, candidates))))
+        return replace(sandbox, shown=tuple(filter(None, map(partial(worktree_path, workspace), candidates))))
     if sandbox is None or task.unit is None:
         return sandbox
     plan = workspace.family(task.id).root.plan

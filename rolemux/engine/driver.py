@@ -12,6 +12,7 @@ from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.recovery import recovered
+from rolemux.engine.setting_up import SetUpFailed, open_worktree
 from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome, Problem, Refused
@@ -25,10 +26,15 @@ from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import for_step, needs_a_person_first
-from rolemux.tasks.task import AUTHORING, REVIEWING, Halt, Task
-from rolemux.tree.files import is_edited_for_a_step
-from rolemux.tree.missing import is_all_missing
+from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Needs, Task
+from rolemux.text import listed
+from rolemux.tree.borrowing import TooLargeToBorrow
+from rolemux.tree.moving import take_back
 from rolemux.tree.neighbours import Neighbours
+from rolemux.tree.place import home_of, is_mirrored, require_here
+from rolemux.tree.view import is_edited_for_a_step, view
+from rolemux.tree.worktree import remove_worktree, require_worktree_settings
+from rolemux.workspace.privacy import portable_message
 from rolemux.workspace.workspace import Workspace, timestamp
 
 # What an operation does, if not the usual checks, review and fix.
@@ -54,11 +60,11 @@ def taking(workspace: Workspace, task_id: str) -> Iterator[Task]:
     workspace.tasks.load(task_id)
     with workspace.claim(task_id):
         task = workspace.tasks.load(task_id)
-        workspace.require_here(task)
+        require_here(workspace, task)
         if needs_a_person_first(task):
             refused = Advisory("NOT_RUN", "Nothing was run or recorded. Raise the limit, then give it again.")
             raise Refused(standing(workspace, task_id).advising(refused))
-        if task.open_gate and is_all_missing(workspace, task):
+        if task.open_gate and view(workspace, task).is_all_missing:
             raise Refused(standing(workspace, task_id, recheck=True))  # The gate holds again after `apply`.
         if task.is_running:
             task = workspace.record_over(task, recovered(workspace, task), "Close the interrupted operation")
@@ -77,10 +83,13 @@ def operate(
     notify: bool = True,
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
+    workspace = home_of(workspace, ready)
     require_providers(workspace, ready)
+    require_worktree_settings(workspace, ready)
     advisories = workspace.confinement().advisories
-    Neighbours(workspace, workspace.interrupted).reserve(ready)
+    Neighbours(workspace, ready, workspace.interrupted).reserve()
     opened = turns.opened(ready, command, timestamp())
+    _take_back_violations(workspace, taken)
     task = workspace.record_over(taken, opened, subject or f"Begin {command}")
     if detach:
         return detach_operation(workspace, task.id, "drive").advising(*advisories)
@@ -88,12 +97,16 @@ def operate(
     return notified(workspace, outcome, command) if notify else outcome
 
 
-def drive(workspace: Workspace, task: Task, work: Action | None = None) -> Outcome[Standing]:
+def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Outcome[Standing]:
     """Carries an opened operation to its end, whatever stops it."""
-    operation = Operation(workspace, task)
-    with ticking(operation.is_stopped), operation.neighbours.present(task):
+    try:
+        operation = Operation(open_worktree(workspace, task), task)
+    except RoleMuxError as error:
+        Neighbours(workspace, task, workspace.interrupted).release()
+        raise Refused(_without_a_worktree(workspace, task, error)) from None
+    with ticking(operation.is_stopped):
         try:
-            (work or _check_review_and_fix)(operation)
+            (action or _check_review_and_fix)(operation)
         except Halted as stopped:
             _halt(operation, stopped.halt)
         except Stopped:
@@ -104,7 +117,33 @@ def drive(workspace: Workspace, task: Task, work: Action | None = None) -> Outco
                 raise
             _halt(operation, turns.INTERRUPTED)
     operation.tree.finish()
-    return operation_standing(workspace, task.id).advising(*operation.advisories)
+    operation.neighbours.release()
+    advisories = operation.advisories
+    if restored := operation.tree.restored:
+        advisories.append(Advisory("WORK_RESTORED", f"The task's work is back in {listed(restored)}."))
+    if task.is_review and is_mirrored(workspace, task) and operation.task.phase != "code_review":
+        advisories += remove_worktree(workspace, task.id)  # People run many reviews, and finish few.
+    return operation_standing(workspace, task.id, recheck=operation.tree.is_set_aside).advising(*advisories)
+
+
+def _without_a_worktree(workspace: Workspace, task: Task, error: RoleMuxError) -> Outcome[Standing]:
+    """Ends an operation whose worktree could not be made ready, before any model was called."""
+    if isinstance(error, TooLargeToBorrow) and task.phase in AUTHORING:
+        question = Asking(portable_message(workspace, error.message), Needs(large_copy=True))
+        workspace.record(task.id, "Ask about a large copy", lambda task: replace(task, state=question))
+        return operation_standing(workspace, task.id)
+    cause = portable_message(workspace, error.cause if isinstance(error, SetUpFailed) else error.message)
+    halt = Halt("failed", error.code, cause)
+    workspace.record(task.id, f"Stop: {cause}", lambda task: turns.halted(task, halt))
+    problem = Problem(error.code, error.message, retryable=True)
+    return replace(standing(workspace, task.id), exit_code=error.exit_code, error=problem)
+
+
+def _take_back_violations(workspace: Workspace, task: Task) -> None:
+    """Going on without `scope extend` drops what a role wrote outside the scope."""
+    if task.halt and task.halt.code == "SCOPE_VIOLATION":
+        outside = [path for path in task.halt.paths if not workspace.scope(task).covers(path)]
+        take_back(workspace, task, [path for path in outside if not path.startswith("../")])
 
 
 def _check_review_and_fix(operation: Operation) -> None:
@@ -151,9 +190,9 @@ def require_providers(workspace: Workspace, task: Task) -> None:
             check_provider(profile.provider, workspace.config)
 
 
-def operation_standing(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+def operation_standing(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Outcome[Standing]:
     """`review` serves hooks and CI, so its exit code says only whether the reviewer approved."""
-    outcome = standing(workspace, task_id)
+    outcome = standing(workspace, task_id, recheck=recheck)
     if workspace.tasks.load(task_id).command != "review":
         return outcome
     if outcome.result.status == "approval_required":

@@ -5,26 +5,26 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.diffs import commits_over, file_diffs
-from rolemux.gitstore.head_moves import moved_files, moves
-from rolemux.gitstore.local_record import lives_here
-from rolemux.outcome import Advisory, Outcome
+from rolemux.gitstore.diffs import file_diffs
+from rolemux.outcome import Advisory, Outcome, Problem
 from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_voided
-from rolemux.tasks.ids import child_id, unit_name
+from rolemux.tasks.ids import child_id, root_id, unit_name
 from rolemux.tasks.plan import Plan, critical_path, waves
 from rolemux.tasks.races import race_line
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import Standing, focus, standing_of
+from rolemux.tasks.standing import EXIT_CODES, Standing, focus, standing_of
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import IntegrationKind, ReviewKind, Task
+from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
-from rolemux.tree.files import baseline_of, gate_is_stale
-from rolemux.tree.missing import advising_apply
+from rolemux.tree.place import apply_command
+from rolemux.tree.view import seen_in_the_checkout, view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
@@ -36,11 +36,12 @@ def standing_with_files(
     workspace: Workspace, family: Family, task_id: str, *, full: bool, recheck: bool
 ) -> Outcome[Standing]:
     task = focus(family, family.member(task_id))
-    if recheck and gate_is_stale(workspace, task):
-        family = family.with_member(gate_voided(task))
-    outcome = standing_of(family, task_id, full=full)
+    if recheck or not task.open_gate:
+        outcome = standing_as_the_files_are(workspace, family, task_id, full=full)
+    else:
+        outcome = standing_of(family, task_id, full=full)
     if not outcome.result.approval_id:
-        return advising_apply(workspace, task, outcome)
+        return outcome
     warnings = list(gate_warnings(workspace, task))
     file = _report_file(workspace, task)
     try:
@@ -53,6 +54,38 @@ def standing_with_files(
         # A host's sandbox may let it look at a task while .git is read-only.
         return outcome.advising(*warnings, Advisory("NO_REPORT", f"The report could not be saved: {error}."))
     return outcome.with_fields(artifact_path=str(file)).advising(*warnings)
+
+
+def standing_as_the_files_are(
+    workspace: Workspace, family: Family, task_id: str, *, full: bool = False
+) -> Outcome[Standing]:
+    """A gate whose files have changed reads as review_needed, and work that is gone is advised `apply`."""
+    task = focus(family, family.member(task_id))
+    files = view(workspace, task)
+    if files.is_stale:
+        family = family.with_member(gate_voided(task))
+    outcome = standing_of(family, task_id, full=full)
+    if not files.missing:
+        return outcome
+    name, apply = root_id(task.id), apply_command(workspace, task)
+    if task.phase == "completed":
+        return outcome.with_fields(hint=f"{apply} to get the change back")
+    otherwise = f"rolemux retry {task.id} to go on without them"
+    if files.is_all_missing:
+        otherwise = f"rolemux abandon {name}"
+    hint = f"{apply} to get the files back, or {otherwise}"
+    outcome = outcome.with_fields(status="review_needed", hint=hint)
+    if files.is_undone:
+        # Only a person knows whether they want it back.
+        outcome = outcome.with_fields(next_action="stop", next_command=None)
+        message = f"The task's work was undone in {listed(files.missing)}. The record keeps it."
+    else:
+        outcome = outcome.with_fields(next_action="inspect", next_command=f"{apply} --json")
+        message = (
+            f"The task's work is gone from {listed(files.missing)}, as after a reset, a stash or a switch. "
+            f"The task keeps it. Next: {hint}."
+        )
+    return replace(outcome, exit_code=EXIT_CODES["review_needed"], error=Problem("REVIEW_NEEDED", message))
 
 
 def _report_file(workspace: Workspace, task: Task) -> Path:
@@ -69,9 +102,7 @@ def edited_report(workspace: Workspace, task: Task) -> Path | None:
 
 
 def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
-    here = not task.is_plan and lives_here(workspace.repo, task)
-    baseline = baseline_of(workspace, task) if here and not isinstance(task.kind, ReviewKind) else ()
-    commits = _moves_over_the_scope(workspace, task, baseline[0].state.head) if baseline else []
+    files = seen_in_the_checkout(workspace, task)
     warnings = {
         "OUT_OF_SCOPE": (
             "Changed outside the scope while the task ran, and not reviewed",
@@ -88,23 +119,19 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
             "Changed outside the implementer's finished turns, by you, another task, a check or git",
             sorted(task.work.edited_between_turns),
         ),
-        "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", commits),
+        "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", files.commits),
+        "LEFT_OUT": (
+            "Yours, and no part of the change until you `git add` them: made while a step ran, or too large",
+            files.left_out,
+        ),
+        "WITHHELD": (
+            "Not in your checkout until you approve, since a program would act on them there",
+            files.withheld,
+        ),
     }
     for code, (what, names) in warnings.items():
         if names:
             yield Advisory(code, f"{what}: {listed(names, 50)}")
-
-
-def _moves_over_the_scope(workspace: Workspace, task: Task, since: str | None) -> list[str]:
-    repo, scope, found = workspace.repo, workspace.scope(task), []
-    for move in moves(repo, since, repo.commit_id("HEAD")):
-        if move.is_commit:
-            found += [
-                f"{title} (part of the change)" for title in commits_over(repo, move.old, scope, move.new)
-            ]
-        elif moved_files(repo, move, scope):
-            found.append(f"from {move.old!s:.12} to {move.new!s:.12} (not part of the change)")
-    return found
 
 
 def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:

@@ -3,14 +3,18 @@
 import threading
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
 from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.looks import Look, with_look
+from rolemux.tasks.rebasing import resolution_due
 from rolemux.tasks.task import Halt, Task
+from rolemux.text import listed
 from rolemux.tree.neighbours import Neighbours
-from rolemux.tree.tree_watch import TreeWatch
+from rolemux.tree.watch import TreeWatch
 from rolemux.workspace.workspace import Subject, Workspace
 
 Transition = Callable[[Task], Task]
@@ -24,12 +28,14 @@ class Halted(Exception):
 
 
 class Operation:
+    """One step of a task. `workspace` is the task's worktree."""
+
     def __init__(self, workspace: Workspace, task: Task) -> None:
         self.workspace = workspace
         self.task = task
         self.stop = threading.Event()
-        self.neighbours = Neighbours(workspace, self.stop)
-        self.tree = TreeWatch(workspace, task, self.neighbours)
+        self.neighbours = Neighbours(workspace.checkout, task, self.stop)
+        self.tree = TreeWatch(workspace.checkout, task.id, workspace.repo.root)
         self.advisories: list[Advisory] = []
         self._unrecorded: list[Look] = []
 
@@ -39,9 +45,16 @@ class Operation:
         The next record stores the look, which saves a durable write.
         """
         self.workspace.repo.require_present()
-        look = self.tree.look()
+        self.workspace.checkout.repo.require_present()
+        look = self.tree.look(self.task)
         self._unrecorded.append(look)
         self.task = with_look(self.task, look)
+        if look.conflicts:
+            self.record(
+                f"Merge with conflicts in {listed(look.conflicts)}",
+                lambda task: replace(resolution_due(task, look.conflicts), state=task.state),
+            )
+            self.tree.forget_conflicts(self.task)
         return look.halt
 
     def require_files(self) -> None:
@@ -72,6 +85,6 @@ class Operation:
         task_ids = {self.task.id, root_id(self.task.id)}
         if self.workspace.interrupted.is_set() or any(map(claims.is_cancelled, task_ids)):
             self.stop.set()
-        if not self.workspace.repo.is_present:
+        if not (self.workspace.repo.is_present and self.workspace.checkout.repo.is_present):
             self.stop.set()
         return self.stop.is_set()

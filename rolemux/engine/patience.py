@@ -124,4 +124,4 @@ class Patience:
             operation.take_notes()
         if role == "implementer":
             operation.require_files()
-            operation.tree.expect("task")
+            operation.tree.expect("implementer")

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from rolemux.engine.applying import apply_in_worktree
 from rolemux.engine.ask import ask
-from rolemux.engine.moving import move_into_worktree
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_judgement
-from rolemux.engine.task_files import with_files
+from rolemux.engine.setting_up import build_worktree
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
-from rolemux.gitstore.checkout import look_at, write_files
-from rolemux.gitstore.patches import Versions, patched
+from rolemux.gitstore.merging import carry
 from rolemux.outcome import Advisory, Outcome, explained
 from rolemux.tasks import races
 from rolemux.tasks.ids import child_id
@@ -22,8 +21,9 @@ from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import Task
 from rolemux.tasks.turns import INTERRUPTED, without_sessions
 from rolemux.text import listed
-from rolemux.tree.files import baseline_of, set_baseline
-from rolemux.tree.worktrees import base_of, versions_at
+from rolemux.tree.base_files import start_of
+from rolemux.tree.place import line_here, require_trusted
+from rolemux.tree.recorded import inspect_records
 from rolemux.workspace.workspace import Workspace
 
 TakeStep = Callable[[Workspace, str, Step], Outcome[Standing]]
@@ -35,7 +35,7 @@ def run_race(operation: Operation, take_step: TakeStep) -> None:
     if not operation.task.race.winner:
         operation.take_notes()
         _for_each_candidate(operation, lambda task_id: _prepare(operation, task_id))
-        _for_each_candidate(operation, lambda task_id: _run(operation.workspace, task_id, take_step))
+        _for_each_candidate(operation, lambda task_id: _run(operation.workspace.checkout, task_id, take_step))
         _choose(operation)
     if operation.task.is_running:
         _take_over(operation)
@@ -62,32 +62,31 @@ def _for_each_candidate(operation: Operation, work: Callable[[str], list[Advisor
 
 def _prepare(operation: Operation, task_id: str) -> list[Advisory]:
     """All worktrees exist before any model starts, so that each sandbox can hide the others."""
-    workspace, root = operation.workspace, operation.task
+    workspace, root = operation.workspace.checkout, operation.task
     with workspace.claim(task_id):
         if (old := workspace.tasks.load(task_id)).phase == "abandoned":
             return []
-        workspace.require_trusted(old)
-        new = workspace.record(task_id, "Follow the race's task", lambda task: races.in_step(task, root))
-        if new.scope != old.scope:
-            set_baseline(workspace, new, *baseline_of(workspace, root))
+        require_trusted(workspace, old)
+        workspace.record(task_id, "Follow the race's task", lambda task: races.in_step(task, root))
         family = workspace.family(task_id)
         if family.elsewhere:  # Its race has moved here.
-            move_into_worktree(workspace, family)
-        with_files(workspace, task_id, even_finished=True)
+            inspect_records(workspace, family)
+            apply_in_worktree(workspace, family)
+        build_worktree(workspace, task_id)
     return []
 
 
 def _run(workspace: Workspace, task_id: str, take_step: TakeStep) -> list[Advisory]:
     advisories: list[Advisory] = []
     with workspace.claim(task_id):
-        inside = workspace.of(task_id)
-        if inside.repo.task_id != task_id:
+        line = line_here(workspace, workspace.tasks.load(task_id))
+        if line is None or line.worktree.stage != "ready":
             return []  # It has no worktree here, and `_prepare` has said why.
-        task = as_it_stands(inside.family(task_id), inside.tasks.load(task_id))
+        task = as_it_stands(workspace.family(task_id), workspace.tasks.load(task_id))
         step: Step | None = "retry" if can_resume(task) else next_step(task).step
         while step and not workspace.interrupted.is_set():
-            advisories += take_step(inside, task_id, step).advisories
-            step = next_step(inside.tasks.load(task_id)).step
+            advisories += take_step(workspace, task_id, step).advisories
+            step = next_step(workspace.tasks.load(task_id)).step
     return advisories
 
 
@@ -111,15 +110,15 @@ def _choose(operation: Operation) -> None:
     operation.record(subject, ending.counted, lambda task: races.judged(task, winner, reasons))
 
 
-def files_of(workspace: Workspace, root: Task, candidate: Task) -> Versions:
-    """The candidate's files on the task's base, which a rebase may have moved."""
-    workspace.require_trusted(candidate)
+def files_of(workspace: Workspace, root: Task, candidate: Task) -> str:
+    """The tree of the candidate's change on the task's start, which a rebase may have moved."""
+    require_trusted(workspace, candidate)
     change = read_change(workspace.repo, candidate.work.snapshot)
-    carried = patched(workspace.repo, change, versions_at(workspace, base_of(workspace, root.id), change))
-    if carried.conflicts:
-        message = f"{root.id} was rebased, and {candidate.id} conflicts there in {listed(carried.conflicts)}."
+    merged = carry(workspace.repo, change, start_of(workspace, root), history=root.work.base_commit)
+    if merged.conflicts:
+        message = f"{root.id} was rebased, and {candidate.id} conflicts there in {listed(merged.conflicts)}."
         raise RoleMuxError("CONFLICT", f"{message} Pick another candidate, or start a new task.")
-    return carried.files
+    return merged.tree
 
 
 def _take_over(operation: Operation) -> None:
@@ -127,16 +126,7 @@ def _take_over(operation: Operation) -> None:
     workspace, task, race = operation.workspace, operation.task, operation.task.race
     assert race
     winner = workspace.tasks.load(child_id(task.id, race.winner))
-    replaced = task.work.changed_files if race.chosen_by == "person" else ()
-    files = {
-        **versions_at(workspace, base_of(workspace, task.id), replaced),
-        **files_of(workspace, task, winner),
-    }
-    on_disk = look_at(workspace.repo, workspace.scope(task), files).on_disk
-    operation.tree.expect("task")
-    write_files(
-        workspace.repo, {path: (on_disk[path], new) for path, new in files.items() if on_disk[path] != new}
-    )
+    operation.tree.put(task, files_of(workspace, task, winner))
     operation.require_files()
     operation.record(
         f"Take over candidate {race.winner}'s change", lambda task: races.taken_over(task, winner)

@@ -5,8 +5,7 @@ from functools import partial
 from rolemux.tasks import replies
 from rolemux.tasks.authoring import Draft, Report
 from rolemux.tasks.task import Asking, Review, Task
-from rolemux.tree.files import checked_scope
-from rolemux.tree.scope_entries import names_a_file
+from rolemux.tree.scope_entries import checked_scope, names_a_file
 from rolemux.workspace.privacy import scrubber
 from rolemux.workspace.workspace import Workspace
 

@@ -1,6 +1,5 @@
 """Starts the review of commits, or of what is staged, in a worktree apart from the person's checkout."""
 
-import time
 from contextlib import suppress
 
 from msgspec import Struct
@@ -11,18 +10,17 @@ from rolemux.engine.current import open_families
 from rolemux.engine.recovery import recovered
 from rolemux.engine.review_config import config_for_review
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Layer
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.revisions import Span, messages_in
 from rolemux.gitstore.trees import EMPTY_TREE
-from rolemux.gitstore.worktree import TreeState
 from rolemux.tasks.amendments import abandoned
 from rolemux.tasks.digests import digest, profile_terms
 from rolemux.tasks.inputs import Inputs, Quote, quoted
 from rolemux.tasks.scope import WHOLE_REPOSITORY
-from rolemux.tasks.task import ReviewKind, Task, Work
-from rolemux.tree.files import baseline_of
-from rolemux.tree.worktrees import remove_worktree
+from rolemux.tasks.task import ReviewKind, Task, Work, with_work
+from rolemux.tree.place import line_here
+from rolemux.tree.restoring import for_review, worktree_line
+from rolemux.tree.worktree import remove_worktree, worktrees_folder
 from rolemux.workspace.claims import Busy
 from rolemux.workspace.privacy import harmless
 from rolemux.workspace.workspace import Workspace
@@ -64,8 +62,10 @@ def review_task(workspace: Workspace, reviewed: Reviewed, task_id: str | None) -
         return earlier
     if reviewed.is_staged:
         _abandon_earlier_attempts(workspace)
-    baseline = Layer(task.scope, TreeState(span.base, base_tree(workspace, span)), time.time())
-    return starting.settle_in_worktree(workspace, task, span.head, prepared=False, baseline=[baseline])
+    worktrees_folder(workspace)
+    line = for_review(repo, worktree_line(workspace, task, task.id, span.head), span.base)
+    line = replace(line, worktree=replace(line.worktree, prepared=False))
+    return starting.settle_in(workspace, with_work(task, base_commit=span.head), line)
 
 
 def _checkout_has_some_of(workspace: Workspace, span: Span) -> bool:
@@ -99,14 +99,14 @@ def _is_about(workspace: Workspace, task: Task, reviewed: Reviewed) -> bool:
         or task.id in workspace.family(task.id).elsewhere
     ):
         return False
-    baseline = baseline_of(workspace, task)
+    line = line_here(workspace, task)
     if (
-        not (task.work.base_commit and baseline)
+        not (task.work.base_commit and line)
         or task.story.written_by
         or task.kind.has_gate == reviewed.is_staged
     ):
         return False
-    theirs = replace(reviewed, span=Span(baseline[0].state.head, task.work.base_commit))
+    theirs = replace(reviewed, span=Span(line.began_on, task.work.base_commit))
     return (theirs.span.base, _content(workspace, theirs)) == (
         reviewed.span.base,
         _content(workspace, reviewed),

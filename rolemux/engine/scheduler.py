@@ -7,7 +7,6 @@ from rolemux.engine import starting
 from rolemux.engine.driver import take_step
 from rolemux.engine.notifying import notified
 from rolemux.engine.standing import standing
-from rolemux.engine.task_files import with_files
 from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
 from rolemux.tasks.family import Family
@@ -17,22 +16,23 @@ from rolemux.tasks.standing import Standing, as_it_stands
 from rolemux.tasks.steps import can_resume
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import passed_unread, passes_unread
-from rolemux.tree.files import gate_is_stale, is_edited
-from rolemux.tree.missing import missing_files
+from rolemux.tree.place import home_of, require_here
 from rolemux.tree.scope_entries import shared_files
+from rolemux.tree.view import view
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
 def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -> Outcome[Standing]:
     """For the holder of the task's claim. What had failed before this run is retried once."""
+    workspace = home_of(workspace, workspace.tasks.load(task_id))
+    before = workspace.family(task_id).members
     try:
-        workspace = with_files(workspace, task_id)
+        advisories = _run_family(workspace, task_id)
     except Refused as refused:
-        if not isinstance(result := refused.outcome.result, Standing):
+        has_moved = workspace.family(task_id).members != before
+        if not has_moved or not isinstance(result := refused.outcome.result, Standing):
             raise
         return notified(workspace, refused.outcome.with_result(result), command)
-    before = workspace.family(task_id).members
-    advisories = _run_family(workspace, task_id)
     outcome = standing(workspace, task_id, recheck=True).advising(*advisories)
     has_moved = workspace.family(task_id).members != before
     return notified(workspace, outcome, command) if has_moved else outcome
@@ -54,7 +54,7 @@ def _pass_unread(workspace: Workspace, task_id: str) -> list[Advisory]:
     task = workspace.tasks.load(task_id)
     if not passes_unread(task):
         return []
-    workspace.require_here(task)
+    require_here(workspace, task)
     if not workspace.confinement().confining:
         return [Advisory("NO_SANDBOX", "No sandbox works here, so the plan waits for a person after all.")]
     subject = "Pass the plan on its reviewer's approval; no person has read it"
@@ -80,9 +80,10 @@ def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
         return True
     stalled = is_about_a_disowned_check(task) or (task.halt is not None and task.halt.status == "no_progress")
     awaits_review = task.open_gate or (task.halt and task.halt.status == "review_needed")
-    if awaits_review and missing_files(workspace, task):
-        return False
-    return can_resume(task) or gate_is_stale(workspace, task) or (stalled and is_edited(workspace, task))
+    if awaits_review:
+        files = view(workspace, task)
+        return not files.missing and (files.is_stale or not task.open_gate)
+    return can_resume(task) or (stalled and bool(view(workspace, task).edited))
 
 
 def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:

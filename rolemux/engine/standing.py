@@ -5,13 +5,12 @@ import time
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
-from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.standing import Progress, Standing, focus, standing_of, succeeded
 from rolemux.tasks.task import Task
+from rolemux.tree.place import line_here, worktree_path
 from rolemux.workspace.activity import activities
 from rolemux.workspace.workspace import Workspace
 
@@ -23,7 +22,6 @@ def standing(
 
     With `waiting`, a plan is in flight for as long as any of its units is.
     """
-    workspace = workspace.of(task_id)
     family = workspace.family(task_id)
     if waiting and family.running and task_id == family.root.id:
         family = replace(family, running=family.running | {task_id})
@@ -35,7 +33,7 @@ def standing(
             outcome = standing_with_files(workspace, family, task_id, full=full, recheck=recheck)
     else:
         outcome = standing_of(family, task_id, full=full)
-    outcome = outcome.with_fields(worktree=workspace.worktree_path(family.member(task_id)))
+    outcome = outcome.with_fields(worktree=worktree_path(workspace, family.member(task_id)))
     return _with_progress(outcome, live_progress(workspace, family, task_id))
 
 
@@ -46,16 +44,11 @@ def at_a_glance(
     task = focus(family, family.member(task_id))
     if not _depends_on_the_files(workspace, family, task):
         return standing_of(family, task_id)
-    from rolemux.tree.files import gate_is_stale
-    from rolemux.tree.missing import advising_apply
+    from rolemux.engine.gate_report import standing_as_the_files_are
 
     try:
-        workspace = workspace.holding(family.member(task_id))
         with workspace.repo.only_looking(), reading_objects(task.id):
-            if gate_is_stale(workspace, task):
-                family = family.with_member(gate_voided(task))
-            outcome = standing_of(family, task_id)
-            return outcome if outcome.result.approval_id else advising_apply(workspace, task, outcome)
+            return standing_as_the_files_are(workspace, family, task_id)
     except RoleMuxError as error:
         trouble.append(Advisory(error.code, error.message))
         return standing_of(family, task_id)
@@ -90,7 +83,8 @@ def _depends_on_the_files(workspace: Workspace, family: Family, task: Task) -> b
         return False
     if task.open_gate or (task.halt and task.halt.status == "review_needed"):
         return True
-    return read_local(workspace.repo, task.id).undone is not None
+    line = line_here(workspace, task)
+    return line is not None and line.undone is not None
 
 
 def _with_progress(outcome: Outcome[Standing], running: list[Progress]) -> Outcome[Standing]:

@@ -1,7 +1,6 @@
 """Creates tasks, each with its own copy of the settings. Nothing here calls a model."""
 
 import os
-import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -11,27 +10,30 @@ from rolemux.config.schema import Config
 from rolemux.engine.driver import require_providers
 from rolemux.engine.inputs import accept_attachments, gathered
 from rolemux.engine.review_config import config_for_review
-from rolemux.errors import RoleMuxError
+from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.changes import Layer, change_since
-from rolemux.gitstore.local_record import LocalRecord, Worktree, update_local
-from rolemux.gitstore.repository import in_worktree_of
+from rolemux.gitstore.local_record import Line, LocalRecord, write_local
+from rolemux.gitstore.snapshots import edited_submodules
 from rolemux.gitstore.staging import uncommitted_paths
-from rolemux.gitstore.submodules import edited_submodules
-from rolemux.gitstore.trees import EMPTY_TREE
-from rolemux.gitstore.worktree import TreeState, observe
 from rolemux.outcome import Advisory
 from rolemux.providers.registry import check_provider, installed_clis
 from rolemux.tasks.children import integration_task, unit_task
 from rolemux.tasks.digests import digest
+from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, chosen_id, slug_of
 from rolemux.tasks.inputs import Issue
 from rolemux.tasks.roles import ROLES, Profile, Role, Settings, dashed
 from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import Due, Kind, PlanKind, QuickKind, ReviewKind, Task, Work, with_checks, with_work
 from rolemux.text import listed
-from rolemux.tree.files import baseline_now, baseline_of, checked_scope
-from rolemux.tree.worktrees import commit_named, worktrees_folder
+from rolemux.tree.line import keep_line
+from rolemux.tree.moving import note_unit_start
+from rolemux.tree.oversize import too_large_halt
+from rolemux.tree.place import commit_named, is_mirrored, require_here, require_trusted
+from rolemux.tree.recorded import began_on, has_landed, inspect_records, recorded_change
+from rolemux.tree.restoring import for_review, mirrored_line, worktree_line
+from rolemux.tree.scope_entries import checked_scope
+from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import persons_text, shell_commands
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 
@@ -52,7 +54,7 @@ def start_task(
     rivals: Sequence[Profile] = (),
 ) -> Task:
     """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
-    commit = _worktree_base(workspace, worktree, base)
+    commit, beneath = _worktree_base(workspace, worktree, base)
     is_plan = scope is None and not quick
     inputs, contents = gathered(workspace, issue, attach)
     if inputs.issue and not text:
@@ -72,25 +74,16 @@ def start_task(
     )
     accept_attachments(workspace, task, contents, rivals)
     if commit:
-        return settle_in_worktree(workspace, task, commit)
-    # Only until the implementer starts, so that work finished by hand can be adopted.
-    return settle_in(workspace, task, [] if is_plan else [baseline_now(workspace, task)])
+        return settle_in_worktree(workspace, with_work(task, stacked_on=beneath), commit)
+    require_worktree_settings(workspace, task)
+    return settle_in(workspace, task, mirrored_line(workspace, task.id))
 
 
-def settle_in_worktree(
-    workspace: Workspace, task: Task, commit: str, *, prepared: bool = True, baseline: Sequence[Layer] = ()
-) -> Task:
-    """Records a new task with a worktree at `commit`, which `with_files` builds when it is first needed.
-
-    Without `prepared`, no ignored file is copied and no set-up runs. The baseline is by default `commit`.
-    """
-    worktrees_folder(workspace)
-    if prepared:
-        workspace.config.require("worktree.setup")
-    at_the_commit = Layer(task.scope, TreeState(commit, workspace.repo.tree_id(commit)), time.time())
-    layers = baseline or ([] if task.is_plan else [at_the_commit])
-    worktree = Worktree(commit, str(workspace.checkout.repo.root), prepared)
-    return settle_in(workspace, with_work(task, base_commit=commit), layers, worktree=worktree)
+def settle_in_worktree(workspace: Workspace, task: Task, commit: str) -> Task:
+    """Records a new `--worktree` task on `commit`. The worktree is built when it is first needed."""
+    require_worktree_settings(workspace, task)
+    task = with_work(task, base_commit=commit)
+    return settle_in(workspace, task, worktree_line(workspace, task, task.id, commit))
 
 
 def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
@@ -104,8 +97,10 @@ def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
     return [Advisory("EDITS_LEFT_OUT", message)]
 
 
-def _worktree_base(workspace: Workspace, worktree: bool | None, base: str | None) -> str | None:
-    """None is a task that works in the checkout."""
+def _worktree_base(
+    workspace: Workspace, worktree: bool | None, base: str | None
+) -> tuple[str | None, str | None]:
+    """The commit of a `--worktree` task, and any task that it is stacked on. A mirrored task has neither."""
     if worktree is False and base is not None:
         raise RoleMuxError("USAGE", "--from needs a worktree. Leave out --no-worktree.")
     if worktree is False and workspace.repo.task_id:
@@ -115,7 +110,24 @@ def _worktree_base(workspace: Workspace, worktree: bool | None, base: str | None
         worktree = (
             base is not None or bool(workspace.repo.task_id) or workspace.config.values.worktree.default
         )
-    return commit_named(workspace, base, "--from") if worktree else None
+    if not worktree:
+        return None, None
+    if base and not workspace.repo.commit_id(base) and workspace.tasks.tip(base):
+        return _on_top_of(workspace, workspace.family(base))
+    return commit_named(workspace, base, "--from"), None
+
+
+def _on_top_of(workspace: Workspace, beneath: Family) -> tuple[str, str | None]:
+    """Where a task starts that builds on another's change."""
+    repo, root, head = workspace.repo, beneath.root, workspace.checkout.repo.commit_id("HEAD")
+    require_trusted(workspace, *beneath.members)
+    inspect_records(workspace, beneath)
+    if head and has_landed(repo, beneath, head):
+        return head, None
+    if root.phase == "abandoned" or not recorded_change(repo, beneath, root):
+        why = "was abandoned" if root.phase == "abandoned" else "has no change yet"
+        raise RoleMuxError("USAGE", f"--from {root.id}: that task {why}. See `rolemux status {root.id}`.")
+    return (head if head and is_mirrored(workspace, root) else began_on(workspace, beneath)), root.id
 
 
 def start_review(workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool) -> Task:
@@ -134,33 +146,35 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
     text = f"Review {what}. No task was given, so judge the change by its evident purpose."
     task = new_task(workspace, ReviewKind(may_fix=fix, base=base), text, task_id, needed, name="review")
     task = replace(task, scope=WHOLE_REPOSITORY, work=Work(baseline_fixed=True))
-    baseline = [
-        Layer(task.scope, TreeState(commit, repo.tree_id(commit) if commit else EMPTY_TREE), time.time())
-    ]
-    if not change_since(repo, baseline, observe(repo, workspace.scope(task))):
+    require_worktree_settings(workspace, task)
+    line = for_review(repo, mirrored_line(workspace, task.id), commit)
+    assert line.mirror
+    if halt := too_large_halt(dict.fromkeys(line.mirror.left_out, repo.root)):
+        raise RoleMuxError(halt.code, halt.message, exit_code=EXIT_FAILED)
+    if line.start == repo.tree_id(line.tip):
         message = (
             f"There is nothing to review in {what}. Make a change, or name an earlier commit with --base."
         )
-        if submodules := edited_submodules(repo, workspace.scope(task)):
+        if submodules := edited_submodules(repo.root):
             message = f"Only the submodule {listed(submodules)} has edits. Run `rolemux review` inside it."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)
-    return settle_in(workspace, task, baseline, reviewed_head=head)
+    return settle_in(workspace, task, line)
 
 
 def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
     """Starting a unit again changes nothing."""
     family = workspace.family(plan_id)
-    workspace.require_here(family.root)
+    require_here(workspace, family.root)
     if unit_id != INTEGRATION and unit_id in family.children:
         return family.children[unit_id]
     task = unit_task(family, unit_id, new_mark(), timestamp())
     checked_scope(workspace, task.scope)
-    baseline = baseline_now(workspace, task)
+    note_unit_start(workspace, family.root, task.id)
     with refs.writing(workspace.repo):
-        # The plan may have been reopened, or the unit started, while git was looking at the files.
+        # The plan may have been reopened, or the unit started, meanwhile.
         if workspace.tasks.load(plan_id) != family.root or workspace.tasks.tip(task.id):
             return start_unit(workspace, plan_id, unit_id)
-        return settle_in(workspace, task, [baseline])
+        return settle_in(workspace, task, None)
 
 
 def start_integration(workspace: Workspace, plan_id: str) -> Task:
@@ -170,10 +184,9 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
         family = workspace.family(plan_id)
         task = integration_task(family, new_mark(), timestamp())
         for member in (family.root, *family.started_units):
-            workspace.require_here(member)
+            require_here(workspace, member)
         require_providers(workspace, task)
-        layers = (layer for unit in family.started_units for layer in baseline_of(workspace, unit))
-        return settle_in(workspace, task, sorted(layers, key=lambda layer: layer.taken_at))
+        return settle_in(workspace, task, None)
 
 
 def project_profiles(config: Config, task: Task) -> list[Advisory]:
@@ -248,28 +261,19 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
     return RoleMuxError("BAD_CONFIG", "\n".join([message, *lines]))
 
 
-def settle_in(
-    workspace: Workspace,
-    task: Task,
-    baseline: Sequence[Layer],
-    reviewed_head: str | None = None,
-    worktree: Worktree | None = None,
-) -> Task:
-    """The local record comes first: without a task it is harmless, while a task without it is a stranger."""
-    local = LocalRecord(
-        task.home,
-        in_worktree_of(task.id) if worktree else workspace.repo.checkout_name,
-        tuple(baseline),
-        (digest(task.instructions),),
-        tuple(sorted(task.words)),
-        reviewed_head=reviewed_head,
-        worktree=worktree,
-    )
+def settle_in(workspace: Workspace, task: Task, line: Line | None) -> Task:
+    """Records a new task with its line. A plan's units and its integration share the plan's.
+
+    The local record comes first: without a task it is harmless, while a task without it is a stranger.
+    """
+    trusted, words = (digest(task.instructions),), tuple(sorted(task.words))
+    local = LocalRecord(home=task.home, trusted=trusted, trusted_words=words, line=line)
+    subject = f"Start the {task.kind.name} task: {task.unit.objective if task.unit else task.text}"
+    if line and not workspace.tasks.tip(task.id):
+        keep_line(workspace.repo, task.id, line)
     with refs.writing(workspace.repo):
         if workspace.tasks.tip(task.id):
             raise workspace.tasks.id_taken(task.id)
-        update_local(workspace.repo, task.id, lambda _: local)
-        workspace.tasks.create(
-            task, f"Start the {task.kind.name} task: {task.unit.objective if task.unit else task.text}"
-        )
+        write_local(workspace.repo, task.id, local)
+        workspace.tasks.create(task, subject)
     return task

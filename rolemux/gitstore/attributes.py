@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 from rolemux.gitstore.git import git, nul_joined, nul_split
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import private_index
 from rolemux.gitstore.trees import TreeReader
-from rolemux.gitstore.worktree import private_index
 
 
 def marked_generated(repo: Repository, tree_id: str, paths: Collection[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Writes stored files into the working tree, through git's own filters and never through a symlink."""
+"""Writes stored files into a folder, through git's own filters and never through a symlink."""
 
 import os
 import shutil
@@ -8,52 +8,52 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Change, fetch_missing
+from rolemux.gitstore.changes import Change, befores, fetch_missing
 from rolemux.gitstore.git import git
-from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, TreeReader
-from rolemux.gitstore.worktree import hashed_files, observe, private_index
+from rolemux.gitstore.snapshots import hashed_files, one_way_filters, private_index
+from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry
+from rolemux.outcome import Paths
 from rolemux.process.folders import make_folder
-from rolemux.process.locks import FileLock
-from rolemux.tasks.scope import Scope
 from rolemux.text import listed
 
 
-class Files(NamedTuple):
-    """Some paths as they are now."""
-
-    head: str | None
-    committed: Versions
-    on_disk: Versions
-    unwatched: list[str]
-    """Missing or edited without git noticing: outside a sparse checkout, or marked as unchanged."""
+class InTheWay(RoleMuxError):
+    """A folder holds something that a write would destroy, so nothing was written."""
 
 
-def changing_files(repo: Repository) -> FileLock:
-    """One `apply`, `undo` or `commit` at a time in a checkout."""
-    return FileLock(repo.git_dir / "rolemux" / "checkout" / "delivery.lock")
+def check_out(repo: Repository, folder: Path, steps: Change, *, overwrite: bool = False) -> None:
+    """Takes each path from its old version to its new one, but only if the disk still holds the old ones.
 
-
-def look_at(repo: Repository, scope: Scope, paths: Iterable[str]) -> Files:
-    """Hashes every one of `paths`, since git's status can overlook an edit."""
-    paths, reader = list(paths), TreeReader(repo)
-    state = observe(repo, scope, also=paths)
-    seen = {path: state.file(reader, path) for path in paths}
-    submodules = {path: entry for path, entry in seen.items() if entry and entry.mode == SUBMODULE}
-    on_disk = hashed_files(repo, seen) | submodules
-    committed = {path: reader.file(state.tree, path) for path in paths}
-    return Files(state.head, committed, on_disk, [path for path in paths if on_disk[path] != seen[path]])
-
-
-def write_files(repo: Repository, steps: Change) -> None:
-    """Takes each path from what it holds to what it should. Each file changes at once, or not at all."""
-    if obstacles := list(dict.fromkeys(_obstacles(repo, steps))):
+    A file that is missing, or has the new version already, loses nothing. So a repeat finishes a call that
+    was cut short. Submodules are left as they are, since only git can move them. `overwrite` is for a
+    folder that holds nobody's work.
+    """
+    steps = {path: sides for path, sides in steps.items() if not is_submodule(*sides)}
+    on_disk = hashed_files(repo, folder, befores(steps))
+    edited = [path for path, sides in steps.items() if on_disk[path] not in (*sides, None)]
+    if edited and not overwrite:
+        message = (
+            f"Nothing was changed, since that would overwrite your own version of {listed(edited, 50)} in "
+            f"{folder}. Commit it or move it away, and run the command again."
+        )
+        raise InTheWay("LOCAL_EDITS", message, result=Paths(edited))
+    steps = {path: (on_disk[path], new) for path, (_, new) in steps.items() if on_disk[path] != new}
+    obstacles = list(dict.fromkeys(_obstacles(repo, folder, steps)))
+    if obstacles:
         message = f"Nothing was changed, because {listed(obstacles)}. Mend that and run the command again."
-        raise RoleMuxError("IN_THE_WAY", message)
+        raise InTheWay("IN_THE_WAY", message)
+    _write_files(repo, folder, steps)
+
+
+def is_submodule(*entries: Entry | None) -> bool:
+    return any(entry and entry.mode == SUBMODULE for entry in entries)
+
+
+def _write_files(repo: Repository, root: Path, steps: Change) -> None:
+    """Each file changes at once, or not at all."""
     new = {path: entry for path, (_, entry) in steps.items() if entry}
     gone = {path for path in steps if path not in new}
     folders = {folder for path in new for folder in _folders(path)}
@@ -61,34 +61,32 @@ def write_files(repo: Repository, steps: Change) -> None:
     in_the_way = {path for path in gone if path in folders or not new.keys().isdisjoint(_folders(path))}
     attributes = {path: entry for path, entry in new.items() if PurePosixPath(path).name == ".gitattributes"}
     fetch_missing(repo, list(new.values()))
-    _remove(repo.root, in_the_way)
+    _remove(root, in_the_way)
     # Attributes first: they say how the other files are written.
-    _place(repo, attributes, steps)
-    _place(repo, {path: entry for path, entry in new.items() if path not in attributes}, steps)
-    _remove(repo.root, gone - in_the_way)
+    _place(repo, root, attributes, steps)
+    _place(repo, root, {path: entry for path, entry in new.items() if path not in attributes}, steps)
+    _remove(root, gone - in_the_way)
 
 
 def _folders(path: str) -> list[str]:
     return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
 
 
-def _obstacles(repo: Repository, steps: Change) -> Iterator[str]:
+def _obstacles(repo: Repository, root: Path, steps: Change) -> Iterator[str]:
     gone = {path for path, (_, entry) in steps.items() if entry is None}
     spellings = Counter(path.casefold() for path in steps)
-    for path, sides in steps.items():
-        file = repo.root / path
-        if any(entry and entry.mode == SUBMODULE for entry in sides):
-            yield f"{path} is a submodule, which only git can move"
-        elif repo.ignores_case and spellings[path.casefold()] > 1:
+    for path in steps:
+        file = root / path
+        if repo.ignores_case and spellings[path.casefold()] > 1:
             yield f"{path} differs only in case from another changed path, which this disk ignores"
         elif path not in gone and gone.isdisjoint(_folders(path)):
             for folder in _folders(path):
-                at = repo.root / folder
+                at = root / folder
                 if folder in steps or at.is_symlink() or at.is_file() or (at / ".git").exists():
                     yield f"{folder} is not a plain folder"
             if file.is_dir() and not file.is_symlink():
                 inside = (each for each in file.rglob("*") if each.is_symlink() or not each.is_dir())
-                if any(str(each.relative_to(repo.root)) not in gone for each in inside):
+                if any(str(each.relative_to(root)) not in gone for each in inside):
                     yield f"{path} is a folder with other files in it"
 
 
@@ -101,13 +99,15 @@ def _remove(root: Path, paths: Iterable[str]) -> None:
                     (root / folder).rmdir()
 
 
-def _place(repo: Repository, files: dict[str, Entry], steps: Change) -> None:
+def _place(repo: Repository, root: Path, files: dict[str, Entry], steps: Change) -> None:
     if not files:
         return
-    with private_index(repo, files) as env, tempfile.TemporaryDirectory(dir=repo.git_dir / "rolemux") as made:
-        git(repo.root, "checkout-index", "--all", f"--prefix={made}/", env=env)
+    make_folder(repo.local_dir)
+    with private_index(repo, files) as env, tempfile.TemporaryDirectory(dir=repo.local_dir) as made:
+        settings = (word for setting in one_way_filters(repo) for word in ("-c", setting))
+        git(root, *settings, "checkout-index", "--all", f"--prefix={made}/", env=env)
         for path, entry in files.items():
-            draft, file = Path(made, path), _plain(repo.root, path)
+            draft, file = Path(made, path), _plain(root, path)
             make_folder(file.parent)
             if not file.is_symlink() and file.is_dir():
                 shutil.rmtree(file)

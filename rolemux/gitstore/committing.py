@@ -8,11 +8,11 @@ from pathlib import Path
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import Change
 from rolemux.gitstore.git import git, nul_split, run_git
-from rolemux.gitstore.patches import Versions
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import SET_ENTRIES, index_lines
 from rolemux.gitstore.staging import APPROVED_TREE
-from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, differences
-from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
+from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, Versions, differences
+from rolemux.process.locks import FileLock
 from rolemux.text import listed
 
 _UNDER_WAY = {
@@ -24,8 +24,18 @@ _UNDER_WAY = {
 }
 
 
+def operation_under_way(repo: Repository) -> str | None:
+    """The merge, rebase or the like that the person is in the middle of."""
+    return next((what for name, what in _UNDER_WAY.items() if (repo.git_dir / name).exists()), None)
+
+
+def committing_lock(repo: Repository) -> FileLock:
+    """Lets one `commit` at a time work in a checkout."""
+    return FileLock(repo.git_dir / "rolemux" / "checkout" / "delivery.lock")
+
+
 def require_git_at_rest(repo: Repository) -> None:
-    busy = next((what for name, what in _UNDER_WAY.items() if (repo.git_dir / name).exists()), None)
+    busy = operation_under_way(repo)
     if busy or git(repo.root, "ls-files", "--unmerged"):
         message = f"{busy or 'Resolving a conflict'} is under way. Finish or abort it, then try again."
         raise RoleMuxError("GIT_BUSY", message)

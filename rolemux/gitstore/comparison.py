@@ -11,7 +11,7 @@ import pygit2
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.git import run_git
-from rolemux.gitstore.patches import Edit, are_plain, edits_between
+from rolemux.gitstore.lines import Edit, are_plain, edits_between
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import SUBMODULE, Entry, is_too_large_to_diff, read_blob
 

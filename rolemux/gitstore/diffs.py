@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import DiffFind, DiffOption
 
+from rolemux.gitstore.changes import Change, write_snapshot
 from rolemux.gitstore.git import run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
@@ -108,3 +109,12 @@ def commits_over(repo: Repository, since: str | None, scope: Scope, head: str | 
     done = run_git(repo.root, *walk, f"{since}..{head}" if since else head, "--", *pathspecs)
     commits = [each.split("\0") for each in os.fsdecode(done.stdout).split("\x01")[1:]]
     return [title for title, *paths in commits if any(scope.covers(path.lstrip("\n")) for path in paths)]
+
+
+def renames(repo: Repository, change: Change) -> dict[str, str]:
+    """The old path of each file that moved, by its new one."""
+    moved = {path: sides for path, sides in change.items() if None in sides}
+    if len({before is None for before, _ in moved.values()}) < 2:
+        return {}
+    diffs = file_diffs(repo, write_snapshot(repo, moved))
+    return {diff.path: diff.old_path for diff in diffs if diff.status == "R"}

@@ -1,106 +1,128 @@
-"""What only this clone knows of a task, under refs/rolemux-local/: its checkout, its baseline, and trust."""
+"""What only this clone knows of a task, under refs/rolemux-local/: where its files are, and its trust."""
 
 import json
 from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import msgspec
 import pygit2
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.gitstore import refs
-from rolemux.gitstore.changes import Layer
-from rolemux.gitstore.repository import Repository, in_worktree_of
+from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import json_blob
-from rolemux.gitstore.trees import EMPTY_TREE, FOLDER, Entry, children, read_blob, write_tree
-from rolemux.tasks.ids import root_id
-from rolemux.tasks.task import Snapshot, Task
+from rolemux.gitstore.task_store import TaskStore
+from rolemux.gitstore.trees import Entry, children, read_blob, write_tree
+from rolemux.tasks.migrations import migrate_local_record
+from rolemux.tasks.task import Snapshot
+
+LOCAL_FORMAT = 3
 
 
 class Worktree(Struct, frozen=True):
-    commit: str
-    """The commit that it is on, or is to be made on."""
-    checkout: str
-    """The root of the person's checkout, whose configuration and ignored files it gets."""
-    prepared: bool = True
-    """Whether ignored files are copied in, and the set-up runs."""
+    """The folder in which a task's roles and commands work."""
+
+    name: str
+    """What the folder is called. A provider finds its session by the folder, so a follow-up inherits it."""
     path: str = ""
-    stage: Literal["absent", "moving", "bare", "set_up", "ready"] = "absent"
-    """How far building has come. While `absent`, whatever lies at `path` is half made or half removed."""
-    set_up_files: dict[str, Entry | None] = {}
-    """What the set-up changed among the files that git sees."""
-    set_up_failed: bool = False
+    stage: Literal["absent", "bare", "setting_up", "stale", "ready"] = "absent"
+    """How far building has come. While `absent`, whatever lies at `path` is half made or half removed. A
+    `stale` one is whole, and needs its set-up again, which failed or ran on another base."""
+    head: str | None = None
+    files: str = ""
+    """The tree that the folder held when it was last read or written."""
+    set_up: dict[str, tuple[Entry | None, Entry | None]] = {}
+    """What the set-up changed among the files that git sees, such as a lock file. It is no work."""
+    prepared: bool = True
+    """Whether ignored files are borrowed and the set-up runs. Neither happens for somebody else's commit."""
+    may_be_large: bool = False
+    """The person has agreed to a large copy."""
+
+
+class Mirror(Struct, frozen=True):
+    """The checkout in which a mirrored task's change appears."""
+
+    checkout: str
+    """Its name within the repository, which stays the same when the repository is moved."""
+    branch: str = ""
+    """The one that was checked out when it was last seen."""
+    files: str = ""
+    """The tree that was last mirrored. Whatever differs from it is the person's edit."""
+    left_out: tuple[str, ...] = ()
+    """Untracked files that the person created while a step ran, or that are too large to store."""
+    conflicts: tuple[str, ...] = ()
+    """The paths of the last conflict that the person was told of."""
+
+
+class Line(Struct, frozen=True, kw_only=True):
+    """A task's work as a line of private commits, each with its author. A plan's units share the plan's."""
+
+    checkout: str
+    """The root of the person's checkout, whose configuration and ignored files the task gets."""
+    began_on: str | None
+    """The commit that the change was first measured from."""
+    base: str | None
+    """The commit that the worktree is on. For a mirrored task, that is HEAD as it was last seen."""
+    first: str = ""
+    """The tree that the line began with."""
+    start: str = ""
+    """The tree that the change is measured from now."""
+    unit_starts: dict[str, str] = {}
+    tip: str = ""
+    """The last commit. Empty until a line that was migrated has been restored from the task's record."""
+    worktree: Worktree
+    mirror: Mirror | None = None
+    conflicts: dict[str, int] = {}
+    """Conflicts whose markers are in the files, and of which the task's record does not know yet."""
+    renamed: tuple[str, ...] = ()
+    """The new names that a move of the base has given to changed files. They join the scope."""
+    undone: Snapshot | None = None
+    """The change that `undo` last took out."""
+    uncommitted: dict[str, Entry | None] = {}
+    """Until a migrated line is restored, the person's edits on which the task began."""
 
 
 class LocalRecord(Struct, frozen=True):
+    format: int = LOCAL_FORMAT
     home: str = ""
     """Equals the task's `home` for as long as nobody has applied it elsewhere."""
-    checkout: str = ""
-    baseline: tuple[Layer, ...] = ()
     trusted: tuple[str, ...] = ()
     """Digests of the task's instructions, as they were made here or shown by `trust`."""
-    trusted_words: tuple[str, ...] | None = None
-    """The same, for each later answer, feedback and finding. None in a record of format 1."""
-    undone: Snapshot | None = None
-    """The change that `undo` last took out. The task's history holds its trees."""
-    reviewed_head: str | None = None
-    """For a review, HEAD when it began: the commits up to there are part of its change."""
-    worktree: Worktree | None = None
-    """The task's own. A plan's units have none, and live in the plan's."""
-    checked_beside: dict[str, Entry | None] = {}
-    """The uncommitted files of the scope that the last checks saw, and that are no part of the change."""
+    trusted_words: tuple[str, ...] = ()
+    """The same, for each later answer, feedback and finding."""
+    line: Line | None = None
 
 
 def read_local(repo: Repository, task_id: str) -> LocalRecord:
-    tip = refs.target(repo, refs.LOCAL + task_id)
-    if tip is None:
-        return LocalRecord()
     try:
-        return msgspec.convert(json.loads(read_blob(repo, children(repo, tip)["local.json"].id)), LocalRecord)
-    except (KeyError, ValueError, pygit2.GitError):
+        fields = _stored_fields(repo, task_id)
+        if fields.get("format") != LOCAL_FORMAT:
+            fields = migrate_local_record(fields, TaskStore(repo).load(task_id))
+        return msgspec.convert(fields, LocalRecord)
+    except (KeyError, TypeError, ValueError, pygit2.GitError):
         return LocalRecord()  # The task then lives nowhere, until `trust` and `apply` settle it in again.
 
 
-def lives_here(repo: Repository, task: Task) -> bool:
-    local = read_local(repo, task.id)
-    return (local.home, local.checkout) == (task.home, repo.checkout_name)
+def _stored_fields(repo: Repository, task_id: str) -> dict[str, object]:
+    tip = refs.target(repo, refs.LOCAL + task_id)
+    if tip is None or refs.target(repo, refs.TASKS + task_id) is None:
+        return {"format": LOCAL_FORMAT}
+    return dict(json.loads(read_blob(repo, children(repo, tip)["local.json"].id)))
 
 
-def worktree_owner(repo: Repository, task: Task) -> str | None:
-    """The id of the task in whose worktree `task` lives: its own, or its plan's."""
-    local = read_local(repo, task.id)
-    owners = (each for each in (task.id, root_id(task.id)) if local.checkout == in_worktree_of(each))
-    return next(owners, None) if local.home == task.home else None
-
-
-def is_elsewhere(repo: Repository, task: Task) -> bool:
-    """A task's own worktree is within reach of every checkout."""
-    local = read_local(repo, task.id)
-    near = (repo.checkout_name, in_worktree_of(task.id), in_worktree_of(root_id(task.id)))
-    return local.home != task.home or local.checkout not in near
-
-
-def move_in(repo: Repository, task_id: str, home: str, checkout: str, baseline: tuple[Layer, ...]) -> None:
-    """What the checks saw beside the change belongs to the place that the task has left."""
-    moved = partial(replace, home=home, checkout=checkout, baseline=baseline, checked_beside={})
-    update_local(repo, task_id, moved)
+def write_local(repo: Repository, task_id: str, local: LocalRecord) -> None:
+    """The ref names the line's objects but does not reach them, since they may hold private files."""
+    name = refs.LOCAL + task_id
+    with refs.writing(repo):
+        tree = write_tree(repo, {"local.json": json_blob(repo, msgspec.to_builtins(local))}).id
+        # As a parent, the commit that a `--worktree` task was given outlives its branch.
+        base = local.line.base if local.line and not local.line.mirror else None
+        parents = [base] if base and base in repo.lib else []
+        tip = refs.target(repo, name)
+        if tip is None or tip not in repo.lib or repo.tree_id(tip) != tree:
+            refs.swap(repo, name, tip, refs.write_commit(repo, tree, f"Local record of {task_id}", parents))
 
 
 def update_local(repo: Repository, task_id: str, change: Callable[[LocalRecord], LocalRecord]) -> None:
     with refs.writing(repo):
-        old = read_local(repo, task_id)
-        if (local := change(old)) == old:
-            return
-        files = {"local.json": json_blob(repo, msgspec.to_builtins(local))}
-        # Embedded, so that the baseline outlives `git gc` even if the user rewrites their commits.
-        for number, layer in enumerate(local.baseline):
-            if layer.state.tree != EMPTY_TREE:
-                files[f"baseline/{number}/head"] = Entry(FOLDER, layer.state.tree)
-            dirty = layer.state.dirty.items()
-            files |= {f"baseline/{number}/dirty/{path}": entry for path, entry in dirty if entry}
-        # As a parent, a worktree's base outlives it too.
-        parents = [local.worktree.commit] if local.worktree else []
-        commit = refs.write_commit(repo, write_tree(repo, files).id, f"Local record of {task_id}", parents)
-        refs.swap(repo, refs.LOCAL + task_id, refs.target(repo, refs.LOCAL + task_id), commit)
+        write_local(repo, task_id, change(read_local(repo, task_id)))

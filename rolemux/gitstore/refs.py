@@ -53,11 +53,13 @@ def names_under(repo: Repository, prefix: str) -> list[str]:
     return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
 
 
-def write_commit(repo: Repository, tree_id: str, subject: str, parents: Sequence[str]) -> str:
-    """Under RoleMux's own name, since a user may have none."""
-    author = pygit2.Signature("RoleMux", "rolemux@localhost")
+def write_commit(
+    repo: Repository, tree_id: str, subject: str, parents: Sequence[str], *, author: str = "rolemux"
+) -> str:
+    """Under RoleMux's own name, since a user may have none. `author` is the first part of the address."""
+    signature = pygit2.Signature("RoleMux", f"{author}@localhost")
     # Not `create_commit`, which returns an id even when it could not write the object.
-    text = repo.lib.create_commit_string(author, author, f"{subject}\n", tree_id, list(parents))
+    text = repo.lib.create_commit_string(signature, signature, f"{subject}\n", tree_id, list(parents))
     return write_object(repo, ObjectType.COMMIT, str(text).encode())
 
 

@@ -118,3 +118,13 @@ def _no_common_history(repo: Repository) -> RoleMuxError:
             "SHALLOW", f"This shallow clone lacks the commit that the change began on. {remedy}"
         )
     return RoleMuxError("USAGE", "The change and its base have no commit in common. Name another base.")
+
+
+def are_own_commits(repo: Repository, since: str | None) -> bool:
+    """Whether HEAD has only gained plain commits that no other branch has, as `git commit` makes them."""
+    head, branch = repo.commit_id("HEAD"), git(repo.root, "branch", "--show-current").decode().strip()
+    if not (since and head and is_ancestor(repo, since, head)):
+        return False
+    others = ("--not", f"--exclude={branch}", "--branches", "--remotes", "--tags")
+    own = git(repo.root, "rev-list", "--no-merges", f"{since}..{head}", *others).decode().split()
+    return len(own) == len(commits_beyond(repo, head, [since]))

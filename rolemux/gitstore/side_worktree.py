@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import SET_ENTRIES, index_lines
 from rolemux.gitstore.trees import Entry
-from rolemux.gitstore.worktree import SET_ENTRIES, index_lines
 from rolemux.process.locks import FileLock
 
 _NAME = "rolemux-side-worktree"

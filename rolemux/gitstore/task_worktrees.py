@@ -3,15 +3,15 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.git import git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import one_way_filters
 from rolemux.gitstore.trees import SUBMODULE
 from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Mark, linked_git_dir, mark_file
@@ -29,19 +29,23 @@ def add(checkout: Repository, folder: Path, commit: str, name: str) -> None:
     with _registry(checkout):
         _git(checkout.root, "worktree", "add", "--quiet", "--no-checkout", "--detach", str(folder), commit)
     _mark(checkout, folder, name)
-    _git(folder, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+    git_dir = linked_git_dir(folder)
+    assert git_dir
+    # git-crypt looks for its keys in each worktree's own git directory.
+    if (checkout.git_dir / "git-crypt").is_dir():
+        (git_dir / "git-crypt").symlink_to(checkout.git_dir / "git-crypt")
+    settings = (word for setting in one_way_filters(checkout) for word in ("-c", setting))
+    _git(folder, *settings, "reset", "--quiet", "--hard", "--no-recurse-submodules")
 
 
-def move(folder: Path, commit: str, dropped: Iterable[str]) -> None:
-    """Untracked files stay, except for those in `dropped`: a set-up may have taken long to make them."""
+def move_head(folder: Path, commit: str) -> None:
+    """Puts the worktree's HEAD and index at `commit`, and leaves its files as they are."""
     git_dir = linked_git_dir(folder)
     assert git_dir
     for name in ("index.lock", "HEAD.lock"):  # Of a move that was killed.
         (git_dir / name).unlink(missing_ok=True)
-    for file in (folder / path for path in dropped):
-        if os.path.realpath(file.parent) == str(file.parent) and (file.is_symlink() or file.is_file()):
-            file.unlink()
-    _git(folder, "checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
+    _git(folder, "update-ref", "--no-deref", "HEAD", commit)
+    _git(folder, "reset", "--quiet", "--no-recurse-submodules")
 
 
 def remove(repo: Repository, folder: Path) -> None:
@@ -91,22 +95,14 @@ def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
             _git(folder, "--literal-pathspecs", "submodule", "update", "--quiet", "--recursive", "--", path)
 
 
-def included_files(checkout: Repository) -> list[str]:
-    """Those that git ignores and that the checkout's include file matches."""
-    if not (patterns := checkout.root / INCLUDE_FILE).is_file():
-        return []
-    listing = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns}")
-    # With ./ no name reads as a pathspec's magic.
-    matched = nul_joined(f"./{path}" for path in nul_split(git(checkout.root, *listing)))
-    ignored = run_git(checkout.root, "check-ignore", "-z", "--stdin", stdin=matched).stdout
-    return [path.removeprefix("./").removesuffix("/") for path in nul_split(ignored)]
+def hooks_folder(repo: Repository) -> Path:
+    return repo.root / os.fsdecode(git(repo.root, "rev-parse", "--git-path", "hooks")).rstrip("\n")
 
 
 def has_commit_hooks(repo: Repository) -> bool:
-    folder = repo.root / os.fsdecode(git(repo.root, "rev-parse", "--git-path", "hooks")).rstrip("\n")
-    return any(
-        os.access(folder / name, os.X_OK) for name in ("pre-commit", "prepare-commit-msg", "commit-msg")
-    )
+    folder = hooks_folder(repo)
+    names = ("pre-commit", "prepare-commit-msg", "commit-msg")
+    return any(os.access(folder / name, os.X_OK) for name in names)
 
 
 def _head(folder: Path) -> str:

@@ -1,7 +1,7 @@
 """Git trees as flat maps from path to entry."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ class Entry(NamedTuple):
 
 
 Files = Mapping[str, Entry]
+# Some paths, each with its file or with None where there is none.
+Versions = Mapping[str, Entry | None]
 
 
 def write_object(repo: Repository, kind: ObjectType, data: bytes) -> str:
@@ -67,6 +69,44 @@ def write_tree(repo: Repository, files: Files) -> Entry:
         for name in in_git_order
     )
     return Entry(FOLDER, write_object(repo, ObjectType.TREE, data))
+
+
+def edit_tree(repo: Repository, tree_id: str, files: Versions) -> str:
+    """Returns that tree with `files` put in or removed. Only the folders that change are written.
+
+    A file replaces a folder of its name, and the other way round.
+    """
+    if not files:
+        return tree_id
+    here = children(repo, tree_id)
+    below: dict[str, dict[str, Entry | None]] = {}
+    for path, entry in files.items():
+        name, _, rest = path.partition("/")
+        if rest:
+            below.setdefault(name, {})[rest] = entry
+        elif entry is None and _split(here.get(name))[0]:
+            del here[name]
+    for name, inner in below.items():
+        file, folder = _split(here.get(name))
+        edited = edit_tree(repo, folder, inner)
+        if edited != EMPTY_TREE:
+            here[name] = Entry(FOLDER, edited)
+        elif file is None:
+            here.pop(name, None)
+    for path, entry in files.items():
+        if entry and "/" not in path:
+            here[path] = entry
+    return write_tree(repo, here).id
+
+
+def tree_of(repo: Repository, commit_id: str | None) -> str:
+    """The tree of a commit. Before a repository's first commit, that is the empty tree."""
+    return repo.tree_id(commit_id) if commit_id else EMPTY_TREE
+
+
+def versions_in(repo: Repository, tree_id: str, paths: Iterable[str]) -> dict[str, Entry | None]:
+    reader = TreeReader(repo)
+    return {path: reader.file(tree_id, path) for path in paths}
 
 
 def children(repo: Repository, tree_id: str) -> dict[str, Entry]:

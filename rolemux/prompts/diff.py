@@ -10,7 +10,7 @@ from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
-from rolemux.tree.files import baseline_of
+from rolemux.tree.base_files import start_of
 from rolemux.workspace.workspace import Workspace
 
 _LOCK_FILES = {
@@ -32,8 +32,7 @@ class Selection(NamedTuple):
 
 def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
-    baseline = baseline_of(workspace, task)
-    generated = marked_generated(workspace.repo, baseline[0].state.tree, change) if baseline else set()
+    generated = marked_generated(workspace.repo, start_of(workspace, task), change)
     generated |= {
         path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id
     }

@@ -7,6 +7,7 @@ from rolemux.prompts.diff import diff_for_prompt
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.races import survivors
 from rolemux.tasks.task import Task
+from rolemux.tree.place import worktree_path
 from rolemux.workspace.workspace import Workspace
 
 
@@ -17,5 +18,5 @@ def candidates_text(workspace: Workspace, task: Task) -> Iterator[str]:
         diff = diff_for_prompt(
             workspace, task, f"judge/{label}", read_change(workspace.repo, candidate.work.snapshot)
         )
-        folder = workspace.worktree_path(candidate) or "none on this machine"
+        folder = worktree_path(workspace, candidate) or "none on this machine"
         yield fragment("candidate", label=label, folder=folder, diff=diff)

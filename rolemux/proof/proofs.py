@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.comparison import Comparison
-from rolemux.gitstore.patches import renames
+from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.repository import Repository
 from rolemux.proof.matching import Evidence, Matcher, file_proof, source_of
 from rolemux.tasks.approval import Approval, FileProof, approval_of

@@ -10,7 +10,7 @@ from rolemux.config.disk import read_text
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.commits import Commit, root_commit
-from rolemux.gitstore.patches import are_plain
+from rolemux.gitstore.lines import are_plain
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signing import Flaw, KeyHolder, Keyring, keyring
 from rolemux.gitstore.trees import TreeReader, read_blob

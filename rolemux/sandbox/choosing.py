@@ -9,7 +9,8 @@ from rolemux.config.schema import Config
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
 from rolemux.sandbox.policy import Sandbox
-from rolemux.sandbox.self_test import Unavailable, tested_sandbox
+from rolemux.sandbox.remedies import Unavailable
+from rolemux.sandbox.self_test import tested_sandbox
 from rolemux.sandbox.vendor_rules import unreadable_settings
 
 

@@ -29,12 +29,11 @@ def _under_review_again(task: Task, why: str) -> Task:
     )
 
 
-def scope_extended(task: Task, added: Scope, already_modified: tuple[str, ...]) -> Task:
+def scope_extended(task: Task, added: Scope) -> Task:
     note = Guidance("note", f"The scope now also includes: {', '.join(added.entries)}.", scope=added.entries)
     task = replace(with_guidance(task, note), scope=(*task.scope, *added.entries))
     task = with_work(
         task,
-        already_modified=(*task.work.already_modified, *already_modified),
         out_of_scope=tuple(path for path in task.work.out_of_scope if not added.covers(path)),
     )
     halt = task.halt
@@ -72,15 +71,17 @@ def needs_lines(needs: Needs) -> list[str]:
     lines = [f"Change {path}" for path in needs.paths]
     lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
     lines += [f"Go on without the check: {each}" for each in needs.without_checks]
+    if needs.large_copy:
+        lines.append("Copy the dependencies into the task's worktree")
     return [printable(line).replace("\n", "\\n") for line in lines]
 
 
-def granted(task: Task, needs: Needs, already_modified: tuple[str, ...]) -> Task:
+def granted(task: Task, needs: Needs) -> Task:
     """A plan has no scope of its own, so its planner only hears of the paths."""
     if needs.paths and task.is_plan:
         task = with_guidance(task, Guidance("note", f"The units may change: {', '.join(needs.paths)}."))
     elif paths := tuple(path for path in needs.paths if path not in task.scope):
-        task = scope_extended(task, Scope(paths), already_modified)
+        task = scope_extended(task, Scope(paths))
     if commands := tuple(each for each in needs.commands if each not in task.commands):
         named = "; ".join(f"`{each}`" for each in commands)
         note = Guidance("note", f"These commands are now generators, which run before the checks: {named}")

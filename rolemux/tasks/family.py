@@ -4,14 +4,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.tasks.ids import INTEGRATION, unit_name
+from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
-from rolemux.tasks.task import Spending, Task, with_agents
+from rolemux.tasks.task import CandidateKind, Spending, Task, with_agents
 from rolemux.tasks.usage import Usage
 
 
 def _as_a_losers(row: Spending) -> Spending:
     return replace(row, role="candidate")
+
+
+def tree_owner(task: Task) -> str:
+    """The id of the task whose worktree `task` works in: its plan's, or else its own."""
+    return task.id if isinstance(task.kind, CandidateKind) else root_id(task.id)
 
 
 class Family(Struct, frozen=True):
@@ -50,6 +55,18 @@ class Family(Struct, frozen=True):
         """Those of the current plan, each after the ones it depends on."""
         units = ordered(self.root.plan) if self.root.is_plan and self.root.plan else []
         return [self.children[unit.id] for unit in units if unit.id in self.children]
+
+    @property
+    def units_as_they_wrote(self) -> list[Task]:
+        """The started units, the approved ones first: an open one may have extended its scope over theirs."""
+        return sorted(self.started_units, key=lambda unit: unit.phase != "approved")
+
+    @property
+    def authors(self) -> list[Task]:
+        """The members whose files make up the change, in the order in which they wrote."""
+        if not self.root.is_plan:
+            return [self.root]
+        return [*self.units_as_they_wrote, *filter(None, [self.integration])]
 
     def member(self, task_id: str) -> Task:
         return next(task for task in self.members if task.id == task_id)

@@ -1,34 +1,34 @@
-"""What a look at the working tree changes in a task."""
+"""What a look at its files changes in a task."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.tasks import limits
-from rolemux.tasks.task import Halt, ReviewKind, Share, Snapshot, Task, with_review, with_work
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import Halt, Share, Snapshot, Task, with_review, with_work
 from rolemux.text import listed
 
-# Who can have changed scoped files since the last look. After a kill or a check, it may be either.
-Writer = Literal["task", "others", "either"]
 WORK_MISSING = Halt(
     "review_needed", "REVIEW_NEEDED", "The task's work was not in the working tree, so it did not go on."
 )
 
 
 class Look(Struct, frozen=True, kw_only=True):
+    """A task's files at one moment of a step."""
+
     snapshot: Snapshot | None = None
-    """None for a plan, which has no change, and when the task's work is missing from the tree."""
+    """None for a plan, which has no change."""
     changed_files: tuple[str, ...] = ()
-    touched: tuple[str, ...] = ()
-    """The scoped files that differ from the last look."""
-    changed_before: frozenset[str] = frozenset()
-    writer: Writer = "others"
-    taken_in: tuple[str, ...] = ()
-    """Changed files whose edits from before the task have become part of the change, as HEAD moved."""
-    users_own: tuple[str, ...] = ()
+    shares: dict[str, Share] = {}
+    """The changed files in which somebody other than the task had a hand."""
+    added_to_scope: tuple[str, ...] = ()
+    """Changed files that have come to lie outside the scope, as when the base renames one."""
+    conflicts: dict[str, int] = {}
+    """Files that have just got conflict markers."""
     out_of_scope: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
     halt: Halt | None = None
@@ -39,15 +39,22 @@ def with_look(task: Task, look: Look) -> Task:
     if look.snapshot:
         if look.snapshot != task.work.snapshot:
             task = with_review(task, pending={})
+        # Another clone's line may have known of a hand that this one does not.
+        known = task.work.edited_between_turns
+        mixed = {path: known[path] for path in look.changed_files if known.get(path) == "part"}
         task = with_work(
-            task,
+            with_paths_in_scope(task, look.added_to_scope),
             baseline_fixed=True,
             snapshot=look.snapshot,
             changed_files=tuple(sorted(look.changed_files)),
-            edited_between_turns=_after_edits(task, look),
-            already_modified=tuple(dict.fromkeys((*task.work.already_modified, *look.users_own))),
+            edited_between_turns=look.shares | mixed,
         )
     return with_out_of_scope(task, look.out_of_scope, look.unseen)
+
+
+def with_paths_in_scope(task: Task, paths: Iterable[str]) -> Task:
+    scope = Scope(task.scope)
+    return replace(task, scope=(*task.scope, *(path for path in paths if not scope.covers(path))))
 
 
 def with_out_of_scope(task: Task, out_of_scope: Iterable[str], unseen: Iterable[str] = ()) -> Task:
@@ -87,24 +94,6 @@ def edited_between_turns(tasks: Sequence[Task]) -> dict[str, Share]:
     }
 
 
-def _after_edits(task: Task, look: Look) -> dict[str, Share]:
-    """An entry never goes: a file that a stash takes out of the change can come back with the same edits."""
-    edited = dict(task.work.edited_between_turns)
-    if isinstance(task.kind, ReviewKind):
-        return edited
-    for path in look.touched:
-        if look.writer == "task":
-            if path in edited:
-                edited[path] = "part"
-        elif look.writer == "others" and path not in look.changed_before:
-            edited.setdefault(path, "all")
-        elif look.writer == "either" or path not in edited:
-            edited[path] = "part"
-    for path in look.taken_in:
-        edited.setdefault(path, "part")
-    return edited
-
-
 def head_moved(old: str | None, new: str | None, paths: Iterable[str]) -> Halt:
     was, now = ((commit or "no commit")[:12] for commit in (old, new))
     message = (
@@ -112,3 +101,11 @@ def head_moved(old: str | None, new: str | None, paths: Iterable[str]) -> Halt:
         "under it. That difference is not taken for the task's work, and nothing was lost."
     )
     return Halt("failed", "HEAD_MOVED", message)
+
+
+def conflict(paths: Iterable[str]) -> Halt:
+    message = (
+        f"Your checkout and the task have both changed {listed(paths, 50)} in ways that do not merge, so "
+        "nothing was written. Your version is in the checkout, and `rolemux diff` shows the task's."
+    )
+    return Halt("failed", "CONFLICT", message)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from rolemux.tasks.task import RoleName
+from rolemux.tasks.task import RoleName, Task
 
 FORMAT = 3
 
@@ -17,7 +17,6 @@ _REVIEW_TEXT = re.compile(r"Review everything since (.*)\. No task was given")
 _PARTS = {
     "work": {
         "base_commit": "base_commit",
-        "unchecked": "unchecked",
         "conflicts": "conflicts",
         "baseline_fixed": "baseline_fixed",
         "snapshot": "snapshot",
@@ -121,6 +120,9 @@ def _from_format_2(fields: Fields) -> Fields:
     old["sessions"] = {
         role: _renamed(session, directions_heard="guidance_sent") for role, session in sessions.items()
     }
+    # These two said whether the checks had to run again before a commit. Now a run that names no tree does.
+    old.pop("unchecked", None)
+    old["check_runs"] = [_without(run, "head") for run in old.get("check_runs", ())]
     parts: Fields = {"format": 3, "kind": {"is": old["kind"]}}
     for name in _FIELDS_OF_KIND.get(old["kind"], ()):
         if name in old:
@@ -133,3 +135,44 @@ def _from_format_2(fields: Fields) -> Fields:
 def _renamed(value: object, **names: str) -> Fields:
     """A copy of a JSON object in which some keys have new names."""
     return {names.get(key, key): item for key, item in msgspec.convert(value, Fields).items()}
+
+
+def _without(value: object, name: str) -> Fields:
+    return {key: item for key, item in msgspec.convert(value, Fields).items() if key != name}
+
+
+def migrate_local_record(old: Fields, task: Task) -> Fields:
+    """A local record of 0.1.0 or 0.2.0, with a line that tree/restoring.py builds from the task's record.
+
+    A task that worked in the checkout becomes mirrored there.
+    """
+    layers = [layer["state"] for layer in old.get("baseline", ())]
+    began_on = layers[0]["head"] if layers else None
+    line: Fields = {"checkout": "", "began_on": began_on, "base": began_on, "undone": old.get("undone")}
+    worktree = old.get("worktree")
+    if not old["checkout"].startswith("task/"):
+        line["worktree"] = {"name": task.id}
+        line["mirror"] = {"checkout": old["checkout"]}
+        line["base"] = old.get("reviewed_head") or began_on
+        line["uncommitted"] = {path: entry for layer in layers for path, entry in layer["dirty"].items()}
+    elif worktree is None:  # A plan's unit, which works in the plan's.
+        line["worktree"] = {"name": task.id}
+    else:
+        stages = {"absent": "absent", "ready": "ready"}
+        line["checkout"] = worktree["checkout"]
+        line["base"] = task.work.base_commit or worktree["commit"]
+        line["worktree"] = {
+            "name": task.id,
+            "path": worktree["path"],
+            "stage": stages.get(worktree["stage"], "stale"),
+            "head": worktree["commit"],
+            "set_up": {path: (None, entry) for path, entry in worktree["set_up_files"].items()},
+            "prepared": worktree["prepared"],
+        }
+        if worktree["stage"] == "ready":
+            line["base"] = worktree["commit"]
+    # Format 1 did not say which feedback its trust covered. It covers what the task holds when it is read.
+    words = old.get("trusted_words")
+    if words is None:
+        words = sorted(task.words)
+    return {"home": old["home"], "trusted": old["trusted"], "trusted_words": words, "line": line}

@@ -94,7 +94,10 @@ def _after_halt(task: Task, halt: Halt) -> NextStep:
     hints = {
         "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",
         "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
-        "SCOPE_VIOLATION": f"restore those files or rolemux scope extend {task.id} --scope S, then {retry}",
+        "SCOPE_VIOLATION": f"rolemux scope extend {task.id} --scope S to keep those files; {retry}",
+        "CONFLICT": f"{retry} has the implementer merge the two, unless you take your side back first",
+        "LOCAL_EDITS": f"move your version away, then {retry}",
+        "IN_THE_WAY": f"move that away, then {retry}",
         "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
         "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
         "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {retry}",

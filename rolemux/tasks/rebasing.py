@@ -1,4 +1,4 @@
-"""The rules of a task that works in a worktree of its own: its set-up, and its move to another base."""
+"""What a failed set-up, a move to another base and a conflict mean for a task."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,7 @@ from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_opened, gate_voided, with_a_round_left
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
+from rolemux.tasks.looks import with_paths_in_scope
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import (
     AUTHORING,
@@ -39,10 +40,9 @@ class Carried(Struct, frozen=True):
     conflicts: Mapping[str, int]
 
 
-def base_commit_of(family: Family, owner: str) -> str | None:
+def base_commit_of(family: Family) -> str | None:
     """An integration holds its own once it is rebased, so that its snapshot and base change in one write."""
-    integration = family.integration if owner == family.root.id else None
-    return (integration and integration.work.base_commit) or family.member(owner).work.base_commit
+    return (family.integration and family.integration.work.base_commit) or family.root.work.base_commit
 
 
 def set_up_failed(task: Task, cause: str) -> Task:
@@ -59,13 +59,11 @@ def _awaits_set_up(task: Task) -> bool:
     return task.halt is not None and task.halt.code == SETUP_FAILED
 
 
-def rebased(task: Task, commit: str, carried: Carried, now: str) -> Task:
+def rebased(task: Task, carried: Carried, now: str) -> Task:
     """An approval stands on a clean move, though `commit` runs the checks until they have passed there."""
-    is_passed = task.phase in ("code_approval", "completed")
-    task = with_work(task, base_commit=commit, unchecked=is_passed)
     task = with_review(task, pending={})
     if carried.conflicts:
-        return _resolution_due(_on_the_new_base(_taken_back(task), carried), carried.conflicts, commit)
+        return resolution_due(_on_the_new_base(_taken_back(task), carried), carried.conflicts)
     if task.phase == "completed" or carried.snapshot == task.work.snapshot:
         return task  # The approved patch stays as it was signed, and `commit` carries it over.
     if task.open_gate:
@@ -76,7 +74,7 @@ def rebased(task: Task, commit: str, carried: Carried, now: str) -> Task:
 def rechecked(task: Task, carried: Carried, runs: Sequence[CheckRun], *, generated: bool) -> Task:
     """After a clean move. `generated` says that a generator gave other files than those that were passed."""
     if all(run.passed for run in runs) and not generated:
-        return with_checks(with_work(task, unchecked=False), runs=tuple(runs))
+        return with_checks(task, runs=tuple(runs))
     return checked(_on_the_new_base(_taken_back(task), carried), runs)
 
 
@@ -97,23 +95,24 @@ def _taken_back(task: Task) -> Task:
     if task.phase not in ("code_approval", "completed"):
         return task
     task = with_a_round_left(gate_voided(task))
-    task = with_work(task, unchecked=False)
     return replace(task, phase="code_review", state=Idle(unfinished=True))
 
 
 def _on_the_new_base(task: Task, carried: Carried) -> Task:
     was_unchanged = task.due is not None and task.due.subject == task.subject
+    task = with_paths_in_scope(task, carried.changed_files)
     task = with_work(task, snapshot=carried.snapshot, changed_files=carried.changed_files)
     task = with_review(task, snapshot=carried.reviewed)
     return replace(task, due=replace(task.due, subject=task.subject)) if task.due and was_unchanged else task
 
 
-def _resolution_due(task: Task, conflicts: Mapping[str, int], commit: str) -> Task:
+def resolution_due(task: Task, conflicts: Mapping[str, int]) -> Task:
+    """Hands files with conflict markers to the implementer."""
     note = (
-        f"The change was moved onto commit {commit[:12]}, and conflicts with it in {listed(conflicts, 50)}. "
-        "Between conflict markers, `base` is what that commit has, `original` what the task began with, and "
-        "`task` the task's version. A file without markers is binary, or one side deleted it: it is as the "
-        "task left it, and HEAD has the other side. The resolution must keep what each side meant."
+        f"Other work has been merged under the change, and conflicts with it in {listed(conflicts, 50)}. "
+        "Between conflict markers, `base` is that other work, `original` what both began with, and `task` "
+        "the task's version. A file without markers is binary, or one side deleted or renamed it: it is as "
+        "the task left it, and HEAD has the other side. The resolution must keep what each side meant."
     )
     task = with_work(
         with_guidance(task, Guidance("note", note)), conflicts={**task.work.conflicts, **conflicts}

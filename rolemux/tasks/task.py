@@ -189,8 +189,8 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     seconds: float
     timed_out: bool = False
     confined: bool = False
-    head: ObjectId | None = None
-    """HEAD when it ended."""
+    tree: ObjectId | None = None
+    """All the files that it ran on. A pass holds for that tree and no other."""
 
     @property
     def passed(self) -> bool:
@@ -227,6 +227,8 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     """For the scope."""
     commands: tuple[str, ...] = ()
     """For the generators."""
+    large_copy: bool | None = None
+    """Copying the checkout's large dependencies into the worktree."""
     without_checks: tuple[str, ...] = ()
     """Checks to go on without. Only RoleMux itself asks for that."""
 
@@ -323,8 +325,8 @@ class Work(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     base_commit: ObjectId | None = None
     """The commit that the task's worktree is on."""
-    unchecked: bool = False
-    """The change passed its checks on another base only."""
+    stacked_on: TaskId | None = None
+    """The task on whose change this one builds, and after which it lands."""
     conflicts: dict[str, Count] = {}
     """Each path that a rebase left in conflict, and how many of its own lines look like conflict markers."""
     baseline_fixed: bool = False
@@ -337,7 +339,7 @@ class Work(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unseen: tuple[str, ...] = ()
     """Paths that a provider reported writing and that no snapshot can see."""
     already_modified: tuple[str, ...] = ()
-    """The user's own at the baseline, yet not in it: edited before `scope extend` added them, or ignored."""
+    """Changed paths that hold the person's earlier work too. Only a migrated task has any."""
     edited_between_turns: dict[str, Share] = {}
     """Paths that something other than the implementer or a generator has changed."""
 
@@ -434,6 +436,10 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def is_plan(self) -> bool:
         return isinstance(self.kind, PlanKind)
+
+    @property
+    def is_review(self) -> bool:
+        return isinstance(self.kind, ReviewKind)
 
     @property
     def plan(self) -> Plan | None:
@@ -574,7 +580,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
             self.unit and unit_terms(self.unit),
             {role: profile_terms(profile) for role, profile in self.settings.profiles.items()},
             tuple(map(profile_terms, self.settings.panel)),
-            *filter(None, [self.work.base_commit]),
+            *filter(None, [self.work.base_commit, self.work.stacked_on]),
             *([("approve_plan", self.settings.own_commands)] if self.settings.approve_plan else []),
         )
 

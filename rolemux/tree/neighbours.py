@@ -1,115 +1,123 @@
-"""How tasks that share one checkout keep out of each other's way."""
+"""How tasks that share a checkout, and units that share a worktree, keep out of each other's way."""
 
 import json
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import cast
 
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.locks import FileLock
+from rolemux.tasks.family import Family, tree_owner
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import EXIT_CODES
-from rolemux.tasks.task import Task
+from rolemux.tasks.task import FINAL, Task
+from rolemux.tree.line import Author
+from rolemux.tree.place import line_here
 from rolemux.tree.scope_entries import shared_files
 from rolemux.workspace.workspace import Workspace, new_mark
 
-_FORGOTTEN_AFTER_SECONDS = 24 * 3600
+
+def _writer_file(workspace: Workspace, task_id: str) -> Path:
+    """Names who is writing for a task, from the start of a step to its end. A kill leaves it behind."""
+    return workspace.folder(task_id) / "writer"
 
 
-def _writable(task: Task) -> tuple[str, ...]:
-    return task.scope if task.may_fix else ()
+def note_writer(workspace: Workspace, task_id: str, author: Author) -> None:
+    replace_text(_writer_file(workspace, task_id), author, durable=False)
+
+
+def forget_writer(workspace: Workspace, task_id: str) -> None:
+    _writer_file(workspace, task_id).unlink(missing_ok=True)
+
+
+def cut_short_author(workspace: Workspace, tasks: Iterable[Task]) -> Author | None:
+    """Who was writing for any of these tasks in a step that has not ended."""
+    for task in tasks:
+        with suppress(FileNotFoundError):
+            return cast(Author, _writer_file(workspace, task.id).read_text() or "unknown")
+    return None
+
+
+def scope_of_busy_units(workspace: Workspace, family: Family, task: Task) -> Scope:
+    """The files that the plan's other units may be in the middle of writing."""
+    entries: list[str] = []
+    for other in family.members:
+        if other.id != task.id and other.phase not in FINAL and _writer_file(workspace, other.id).exists():
+            entries += other.scope
+    return Scope(tuple(entries), workspace.repo.ignores_case)
 
 
 class Neighbours:
-    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
-        self._workspace = workspace
-        self._stop = stop
-        self._folder = workspace.repo.git_dir / "rolemux" / "checkout"
+    """The locks that one task's step shares with the others in its checkout or its worktree."""
 
-    @contextmanager
-    def present(self, task: Task) -> Iterator[None]:
-        """Tells the others that changes within this task's scope are accounted for."""
-        self._announce(task, None)
-        try:
-            yield
-        finally:
-            self._announce(task, time.time())
+    def __init__(self, workspace: Workspace, task: Task, stop: threading.Event) -> None:
+        self._workspace, self._task, self._stop = workspace, task, stop
+        line = line_here(workspace, task)
+        self._mirror = line.mirror if line else None
+        self._in_worktree = workspace.folder(tree_owner(task))
+        self._shared = self._in_worktree
+        if self._mirror:
+            self._shared = workspace.repo.common_dir / self._mirror.checkout / "rolemux" / "checkout"
 
-    def reserve(self, task: Task) -> None:
-        """Refuses while another task that may write any of the same files is at work in this checkout."""
-        if not _writable(task):
+    def reserve(self) -> None:
+        """Refuses while another task that may write any of the same files is at work there."""
+        task = self._task
+        if not (task.may_fix and task.scope):
             return
-        with FileLock(self._folder / "scopes.lock"):
-            for other, scope, _ in self._others(task):
-                if self._workspace.claims.is_running(other) and (
-                    shared := shared_files(self._workspace, task.scope, scope)
-                ):
-                    message = (
-                        f"{other} is at work on {shared[1]}, which {task.id} may change too, and each would "
-                        f"take the other's edits for its own. Run `rolemux wait {other}`, then try again."
-                    )
-                    if not self._workspace.repo.task_id:
-                        message += f" Or give it a worktree: `rolemux apply {root_id(task.id)} --worktree`."
-                    raise RoleMuxError(
-                        "FILES_IN_USE", message, exit_code=EXIT_CODES["in_flight"], retryable=True
-                    )
-            self._announce(task, None)
+        with FileLock(self._shared / "scopes.lock"):
+            for file in (self._shared / "at-work").glob("[!.]*"):
+                if file.name != task.id and self._workspace.claims.is_running(file.name):
+                    with suppress(FileNotFoundError):
+                        self._require_apart(file.name, json.loads(file.read_bytes()))
+            replace_text(self._shared / "at-work" / task.id, json.dumps(task.scope), durable=False)
 
-    def _announce(self, task: Task, ended: float | None) -> None:
-        replace_text(self._folder / "scopes" / task.id, json.dumps([_writable(task), ended]), durable=False)
+    def release(self) -> None:
+        (self._shared / "at-work" / self._task.id).unlink(missing_ok=True)
 
-    def _others(self, task: Task) -> Iterator[tuple[str, list[str], float | None]]:
-        """Each other task that has worked here, with its scope and when it last stopped."""
-        for file in (self._folder / "scopes").glob("[!.]*"):
-            try:
-                scope, ended = json.loads(file.read_bytes())
-            except (FileNotFoundError, ValueError):
-                continue
-            if file.name != task.id:
-                yield file.name, scope, ended
-
-    def scope_of_others(self, task: Task, since: float, *, after_a_kill: bool) -> Scope:
-        """The scopes of the other tasks that have had an operation open since then."""
-        entries: list[str] = []
-        for other, scope, ended in self._others(task):
-            is_open = ended is None and (after_a_kill or self._workspace.claims.is_running(other))
-            if is_open or (ended or 0) >= since:
-                entries += scope
-            elif ended and ended < since - _FORGOTTEN_AFTER_SECONDS:
-                (self._folder / "scopes" / other).unlink(missing_ok=True)
-        return Scope(tuple(entries), self._workspace.repo.ignores_case)
+    def _require_apart(self, other: str, scope: list[str]) -> None:
+        shared = shared_files(self._workspace, self._task.scope, scope)
+        if not shared:
+            return
+        message = (
+            f"{other} is at work on {shared[1]}, which {self._task.id} may change too, and each would "
+            f"take the other's edits for its own. Run `rolemux wait {other}`, then try again."
+        )
+        if self._mirror:
+            message += f" Or give it a worktree: `rolemux apply {root_id(self._task.id)} --worktree`."
+        raise RoleMuxError("FILES_IN_USE", message, exit_code=EXIT_CODES["in_flight"], retryable=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Around an implementer's turn. Many may write at once."""
-        with self._holding(FileLock(self._folder / "writers.lock", shared=True)):
+        """Around an implementer's turn. Many units may write at once."""
+        with self._holding(FileLock(self._in_worktree / "writers.lock", shared=True)):
             try:
                 yield
             finally:
-                replace_text(self._folder / "last-writer", new_mark(), durable=False)
+                replace_text(self._in_worktree / "last-writer", new_mark(), durable=False)
 
     def last_writer(self) -> bytes:
-        file = self._folder / "last-writer"
+        file = self._in_worktree / "last-writer"
         return file.read_bytes() if file.exists() else b""
 
     def wrote_since(self, last_writer: bytes) -> bool:
-        lock = FileLock(self._folder / "writers.lock")
+        lock = FileLock(self._in_worktree / "writers.lock")
         nobody_writes_now = lock.try_acquire()
         lock.release()
         return not nobody_writes_now or self.last_writer() != last_writer
 
     @contextmanager
     def nobody_writing(self) -> Iterator[None]:
-        with self._holding(FileLock(self._folder / "writers.lock")):
+        with self._holding(FileLock(self._in_worktree / "writers.lock")):
             yield
 
     @contextmanager
     def only_checker(self) -> Iterator[None]:
-        with self._holding(FileLock(self._folder / "checks.lock")):
+        with self._holding(FileLock(self._shared / "checks.lock")):
             yield
 
     @contextmanager

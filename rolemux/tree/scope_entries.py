@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory
-from rolemux.tasks.scope import has_a_file_suffix, overlap, root_of
+from rolemux.tasks.scope import clean_scope, has_a_file_suffix, overlap, root_of
 from rolemux.workspace.workspace import Workspace
 
 
@@ -44,3 +45,20 @@ def _existing_depth(folder: Path, entry: str) -> int:
     """How many of the entry's leading names exist in `folder`."""
     names = Path(root_of(entry)).parts
     return sum(os.path.lexists(folder.joinpath(*names[: depth + 1])) for depth in range(len(names)))
+
+
+def checked_scope(workspace: Workspace, entries: Iterable[str]) -> tuple[str, ...]:
+    """Also refuses a way through a symlink, where a write would land in a place that no review shows."""
+    root = workspace.repo.root
+    scope = clean_scope(entries, lambda path: os.path.lexists(root / path))
+    for entry in scope:
+        plain = root / root_of(entry)
+        real = Path(os.path.realpath(plain))
+        inside = real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+        is_a_linked_file = os.path.realpath(plain.parent) == str(plain.parent) and not os.path.isdir(real)
+        if real != plain and not (inside and is_a_linked_file):
+            instead = (
+                f"Name {real.relative_to(root)} instead" if inside else "Name paths inside the repository"
+            )
+            raise RoleMuxError("BAD_SCOPE", f"The scope entry {entry!r} leads through a symlink. {instead}.")
+    return scope

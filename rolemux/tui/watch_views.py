@@ -21,7 +21,8 @@ from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import counted, duration, listed, megabytes, one_line, printable
-from rolemux.tree.disk_use import disk_use
+from rolemux.tree.place import worktree_path
+from rolemux.tree.worktree import disk_use
 from rolemux.tui.watch_board import Row
 from rolemux.workspace.workspace import Workspace
 
@@ -73,7 +74,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     task, result = row.task, row.outcome.result
     yield task.id, "bold"
     yield one_line(task.unit.objective if task.unit else task.text, 300), ""
-    if worktree := workspace.worktree_path(task):
+    if worktree := worktree_path(workspace, task):
         size = megabytes(disk_use(workspace, row.family.root.id))
         yield f"Worktree: {shortened(Path(worktree))} ({size})", "dim"
     if row.outcome.result.status == "in_flight" and row.outcome.result.retry_at:

@@ -13,20 +13,12 @@ from typing import TYPE_CHECKING, Self
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.local_record import (
-    LocalRecord,
-    is_elsewhere,
-    lives_here,
-    read_local,
-    update_local,
-    worktree_owner,
-)
+from rolemux.gitstore.local_record import LocalRecord, read_local, update_local
 from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.task_store import TaskStore
 from rolemux.outcome import Advisory, Refused
-from rolemux.process.worktree_mark import is_linked
 from rolemux.tasks.digests import digest
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, tree_owner
 from rolemux.tasks.ids import INTEGRATION, child_id, root_id
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import focus, standing_of
@@ -50,10 +42,6 @@ def new_mark() -> str:
     return os.urandom(8).hex()
 
 
-def _apply(task: Task) -> str:
-    return f"rolemux apply {root_id(task.id)}{' --worktree' if task.work.base_commit else ''}"
-
-
 class Workspace:
     def __init__(self, folder: Path) -> None:
         self.repo = Repository(folder)
@@ -62,6 +50,8 @@ class Workspace:
         self._confinement: Choice | None = None
         self.began = time.time()
         self.places = Places()
+        self.trees_seen: set[str] = set()
+        """The tasks whose files this command has taken in for a step."""
         self.interrupted = threading.Event()
         """Set it to stop every operation that this workspace runs."""
         self.announce: Callable[[str, str], None] = lambda task_id, line: None
@@ -75,7 +65,7 @@ class Workspace:
     def config(self) -> "Config":
         from rolemux.config.files import load_config
 
-        return load_config(self.checkout.repo.root)
+        return self.checkout.config if self.repo.mark else load_config(self.repo.root)
 
     @cached_property
     def checkout(self) -> "Workspace":
@@ -95,39 +85,35 @@ class Workspace:
         message = f"This worktree was made from {root}, which is gone. Put a checkout there again."
         raise RoleMuxError("NOT_A_REPOSITORY", message)
 
+    def in_worktree(self, folder: Path) -> "Workspace":
+        """A task's worktree that was made from this checkout, and so has its configuration."""
+        inside = self.at(folder)
+        inside.checkout = self
+        return inside
+
     def at(self, folder: Path) -> "Workspace":
         """Another working tree of this repository, for the same command."""
         other = Workspace(folder)
         other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
-        other.began, other.places = self.began, self.places
+        other.began, other.places, other.trees_seen = self.began, self.places, self.trees_seen
         return other
 
-    def of(self, task_id: str) -> "Workspace":
-        return self.holding(self.tasks.load(task_id))
-
-    def holding(self, task: Task) -> "Workspace":
-        """Where the task's files are: its worktree if that is ready, else the person's checkout."""
-        if (owner := worktree_owner(self.repo, task)) is None:
-            return self if not self.repo.mark or lives_here(self.repo, task) else self.checkout
-        worktree = read_local(self.repo, owner).worktree
-        if (
-            worktree is None
-            or worktree.stage != "ready"
-            or not is_linked(self.repo.common_dir, worktree.path)
-        ):
-            return self.checkout
-        return self if self.repo.task_id == owner else self.at(Path(worktree.path))
-
-    def worktree_path(self, task: Task) -> str | None:
-        """Also of one that has to be built again."""
-        owner = worktree_owner(self.repo, task)
-        worktree = read_local(self.repo, owner).worktree if owner else None
-        return (worktree.path or None) if worktree else None
+    def is_elsewhere(self, task: Task) -> bool:
+        """Whether the task lives in another clone, or is mirrored into another checkout of this one."""
+        own = read_local(self.repo, task.id)
+        line = own.line if task.id == tree_owner(task) else read_local(self.repo, tree_owner(task)).line
+        if line is None or own.home != task.home:
+            return True
+        if line.mirror is None or line.mirror.checkout == self.repo.checkout_name:
+            return False
+        return line.mirror.checkout != self.checkout.repo.checkout_name
 
     def confinement(self) -> "Choice":
         """Raises NO_SANDBOX or UNTRUSTED when no task may start."""
         from rolemux.sandbox.choosing import choose_sandbox
 
+        if self.repo.mark:
+            return self.checkout.confinement()
         self._confinement = self._confinement or choose_sandbox(self.config).warning_of(self.repo.root)
         return self._confinement
 
@@ -145,7 +131,7 @@ class Workspace:
             # An operation may have ended between the reading of its record and of its lock.
             suspects = [task for task in family.members if task.is_running and task.id not in running]
             if all(self.tasks.find(task.id) == task for task in suspects):
-                elsewhere = frozenset(task.id for task in family.members if is_elsewhere(self.repo, task))
+                elsewhere = frozenset(task.id for task in family.members if self.is_elsewhere(task))
                 return replace(family, running=running, elsewhere=elsewhere)
 
     def families(self, unreadable: list[Advisory], *only: str) -> Iterator[Family]:
@@ -240,36 +226,12 @@ class Workspace:
 
     def is_trusted(self, task: Task) -> bool:
         local = read_local(self.repo, task.id)
-        words_are_known = local.trusted_words is None or task.words.issubset(local.trusted_words)
-        return words_are_known and digest(task.instructions) in local.trusted
+        return task.words.issubset(local.trusted_words) and digest(task.instructions) in local.trusted
 
     def trust(self, task: Task) -> None:
         def trusting(old: LocalRecord) -> LocalRecord:
             trusted = sorted({*old.trusted, digest(task.instructions)})
-            words = sorted({*(old.trusted_words or ()), *task.words})
+            words = sorted({*old.trusted_words, *task.words})
             return replace(old, trusted=tuple(trusted), trusted_words=tuple(words))
 
         update_local(self.repo, task.id, trusting)
-
-    def require_trusted(self, task: Task) -> None:
-        if not self.is_trusted(task):
-            root = root_id(task.id)
-            then = f", then `{_apply(task)}`" if is_elsewhere(self.repo, task) else ""
-            raise RoleMuxError(
-                "UNTRUSTED",
-                f"{task.id} has instructions, commands or feedback that nobody here has trusted. "
-                f"Run `rolemux trust {root}`{then}.",
-            )
-
-    def require_within_reach(self, task: Task) -> None:
-        """Like `require_here`, but content with a worktree that has yet to be built."""
-        self.require_trusted(task)
-        if is_elsewhere(self.repo, task):
-            self.require_here(task)
-
-    def require_here(self, task: Task) -> None:
-        """A step that calls a model or runs a command needs the task's files in this working tree."""
-        self.require_trusted(task)
-        if not lives_here(self.repo, task):
-            apply = f"Run `{_apply(task)}` to bring its change here."
-            raise RoleMuxError("NOT_APPLIED", f"{task.id} lives in another checkout. {apply}")

@@ -15,12 +15,15 @@ def test_work_that_builds_on_an_earlier_edit_comes_back_after_a_reset(project):
     assert "a.py" in applied.advisories["ALREADY_MODIFIED"]
 
 
-def test_a_conflict_names_the_commit_on_which_the_change_applies(project):
-    began = project.git("rev-parse", "--short=12", "HEAD").strip()
+def test_a_commit_that_conflicts_with_the_work_is_sent_to_rebase(project):
     gate = project.at_gate()
     project.commit({"a.py": "a = 3\n"})
-
-    assert began in project.rolemux("apply", gate.id).error["message"]
+    assert f"`rolemux rebase {gate.id}`" in project.rolemux("apply", gate.id).error["message"]
+    project.implementer.will(write("a.py", "a = 2 + 3\n"), done())
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("rebase", gate.id))
+    assert project.rolemux("commit", gate.id).exit_code == 0
+    assert project.git("show", "HEAD:a.py") == project.read("a.py") == "a = 2 + 3\n"
 
 
 def test_apply_spares_an_edit_that_was_in_the_stash_while_the_task_went_on(project):
@@ -32,7 +35,7 @@ def test_apply_spares_an_edit_that_was_in_the_stash_while_the_task_went_on(proje
     project.rolemux("code", "review", task)
     project.git("stash", "pop", "-q")
 
-    assert project.rolemux("apply", task).code == "LOCAL_EDITS"
+    assert project.rolemux("apply", task).changed_files == ["src/new.py"]
     assert project.read("src/b.py") == "b = 'mine'\n"
 
 
@@ -46,19 +49,6 @@ def test_a_commit_that_is_made_again_keeps_an_earlier_edit_out_of_the_change(pro
 
     assert "+task" in project.rolemux("diff", task).diff
     assert "+mine" not in project.rolemux("diff", task).diff
-
-
-def test_undo_asks_about_an_earlier_edit_that_a_merge_made_part_of_the_change(project):
-    project.git("switch", "-qc", "theirs")
-    project.commit({"a.py": "a = 'theirs'\n"})
-    project.git("switch", "-q", "main")
-    project.write("a.py", "a = 'mine'\n")
-    merge = meanwhile(lambda: [project.git("stash", "-q"), project.git("merge", "-q", "theirs")])
-    project.implementer.will(merge, write("a.py", "a = 'mine'\ntask = 1\n"), done())
-    task = project.started()
-    assert project.rolemux("implement", task).code == "HEAD_MOVED"
-
-    assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
 
 
 def test_a_review_that_conflicts_with_head_is_not_sent_to_undo(project):
@@ -121,21 +111,3 @@ def test_a_gate_falls_when_a_file_that_its_checks_saw_is_stashed_after_an_undone
     assert project.rolemux("status", task).status == "review_needed"
     project.git("stash", "pop", "-q")
     assert project.rolemux("status", task).status == "approval_required"
-
-
-def test_a_conflict_with_no_edits_beneath_it_is_not_sent_to_undo(project):
-    project.git("switch", "-qc", "newer")
-    project.commit({"a.py": "a = 1\nnewer = 1\n"})
-    project.git("switch", "-qc", "older", "HEAD~")
-    project.implementer.will(meanwhile(lambda: (project.root / "a.py").unlink()), done())
-    project.reviewer.will(approve(), approve())
-    task = project.implemented()
-    project.git("switch", "-qf", "newer")
-    project.git("rm", "-q", "a.py")
-    project.decide(project.rolemux("code", "review", task))
-    project.git("switch", "-qf", "older")
-    project.rolemux("apply", task)
-
-    refused = project.rolemux("commit", task)
-
-    assert refused.code == "CONFLICT" and "`rolemux review`" in refused.error["message"]

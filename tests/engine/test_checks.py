@@ -2,7 +2,7 @@ import threading
 
 from rolemux.commands.code import code_review
 from rolemux.commands.implement import implement
-from tests.support.scripted import approve, ask, done, meanwhile, write
+from tests.support.scripted import approve, ask, done, meanwhile, unit, write
 from tests.support.waiting import wait_until
 
 WANTS_TWO = "grep -q 'a = 2' a.py || { echo expected two; exit 3; }"
@@ -88,31 +88,34 @@ def test_checks_of_two_tasks_do_not_overlap(project, tmp_path):
     assert [outcome.result.status for outcome in results] == ["approval_required"] * 2
 
 
-def test_a_check_that_fails_while_another_task_writes_runs_again_after_that_turn(project, tmp_path):
-    log = tmp_path / "runs"
-    broken = threading.Event()
-    project.implementer.will(write("a.py", "a = 2\n"), done(), when="Change a")
+def test_a_check_that_fails_while_another_unit_writes_runs_again_after_that_turn(project):
+    broken, announced = threading.Event(), []
+    project.approved_plan(unit("a", checks=["grep -q mended c.py"]), unit("c"))
+    project.implementer.will(write("a.py", "a = 2\n"), done(), when="Build a")
     project.implementer.will(
         write("c.py", "broken\n"),
         meanwhile(broken.set),
-        meanwhile(lambda: wait_until(log.exists)),
+        meanwhile(lambda: wait_until(lambda: project_has_output(project, "job--a"))),
         write("c.py", "mended\n"),
         done(),
-        when="Change c",
+        when="Build c",
     )
     project.reviewer.will(approve())
-    checked = project.implemented(
-        "Change a", "--check", f"grep -q mended c.py; code=$?; echo $code >> {log}; exit $code"
-    )
-    writer = project.started("Change c", scope="c.py")
+    project.follow(project.rolemux("work", "start", "job", "a"))
+    project.rolemux("work", "start", "job", "c")
 
-    review, _ = project.at_once(
-        lambda ws: broken.wait(60) and code_review(ws, checked),
-        lambda ws: implement(ws, writer),
-    )
+    def review_a(workspace):
+        broken.wait(60)
+        workspace.announce = lambda _, line: announced.append(line)
+        return code_review(workspace, "job--a")
 
-    assert log.read_text().split() == ["1", "0"]
-    assert review.result.status == "approval_required" and not review.result.out_of_scope
+    review, _ = project.at_once(review_a, lambda ws: implement(ws, "job--c"))
+    assert announced.count("$ grep -q mended c.py") == 2
+    assert review.result.status == "approved" and not review.result.out_of_scope
+
+
+def project_has_output(project, task):
+    return any(project.root.glob(f".git/rolemux/tasks/{task}/outputs/check-*"))
 
 
 def test_amend_corrects_a_generator(project):

@@ -21,13 +21,13 @@ def run(project, check, *answers):
 @pytest.mark.parametrize("answer", [DISOWNS, ask("Is test_old my doing?")])
 def test_one_yes_goes_on_without_a_check_that_fails_at_the_base_too(project, answer):
     project.write("notes.txt", "the person's own\n")
-    before = project.users_state(), project.git("worktree", "list")
+    before = project.users_state()
 
     asked = run(project, ALWAYS_RED, answer)
 
     assert (asked.status, asked.needs) == ("needs_input", {"without_checks": [ALWAYS_RED]})
     assert "my doing" in asked.question and "fails in the same way" in asked.question
-    assert (project.users_state(), project.git("worktree", "list")) == before
+    assert project.users_state() == before and "trial" not in project.git("worktree", "list")
     assert (project.read("a.py"), project.read("notes.txt")) == ("a = 2\n", "the person's own\n")
     project.reviewer.will(approve())
     gate = project.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
@@ -51,7 +51,7 @@ def test_another_failure_at_the_base_is_not_taken_for_the_same(project):
 
     assert "in another way" in asked.question
     (failed,) = project.rolemux("log", "job", "--checks").checks
-    assert failed["output"] == "FAILED test_new\n" and "venv" in failed["output_at_base"]
+    assert failed["output"] == "FAILED test_new\n" and "new.sh" in failed["output_at_base"]
 
 
 def test_a_further_failure_is_not_taken_for_the_same(project):
@@ -150,9 +150,9 @@ def test_the_base_borrows_the_environment_and_still_tests_its_own_files(project,
     assert "likely cause" in asked.question
 
 
-def test_the_environment_is_not_lent_to_a_command_that_may_install_into_it(project, environment):
+def test_a_command_that_installs_leaves_the_checkouts_environment_alone(project, environment):
     project.commit({"test.sh": 'echo "pip install -e $PWD" > "$VIRTUAL_ENV/log"; false\n'})
 
     run(project, "source .venv/bin/activate && sh test.sh", DISOWNS)
 
-    assert project.read(".venv/log") == f"pip install -e {project.root}\n"
+    assert not (project.root / ".venv/log").exists()

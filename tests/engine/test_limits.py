@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted import approve, done, meanwhile, write
+from tests.support.scripted import approve, done, write
 
 
 def approved_and_committed(project, gate):
@@ -29,7 +29,9 @@ def test_too_large_a_change_stops_at_once_and_goes_on_without_the_excess(project
     assert stopped.code == "CHANGE_TOO_LARGE" and "src/out" in stopped.error["message"]
     assert "ignore" in stopped.hint and "amend" not in stopped.hint
     assert project.rolemux("retry", stopped.id).code == "CHANGE_TOO_LARGE" and not project.reviewer.requests
-    shutil.rmtree(project.root / "src/out")
+    tree = project.implementer.last_request.turn.root
+    assert tree.name in stopped.error["message"] and not (project.root / "src/out").exists()
+    shutil.rmtree(tree / "src/out")
     assert approved_and_committed(project, project.rolemux("retry", stopped.id)).changed_files == ["src/b.py"]
 
 
@@ -44,7 +46,7 @@ def test_sizes_in_the_history_do_not_stop_the_commit_of_work_done_here(project, 
 def test_a_crowded_folder_outside_the_scope_is_named_once_and_hides_no_other_file(project):
     strays = [f"src/out/{number}" for number in range(300)] + ["src/key.py"]
     project.implementer.will(
-        write("a.py", "a = 2\n"), meanwhile(lambda: [project.write(each, "") for each in strays]), done()
+        write("a.py", "a = 2\n"), *(write(each, "", reported=False) for each in strays), done()
     )
 
     assert project.rolemux("implement", project.started()).out_of_scope == ["src/key.py", "src/out/**"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted import approve, done, meanwhile, reject, write
+from tests.support.scripted import approve, done, in_the_tree, reject, write
 
 LONG = "".join(f"line_{number} = {number}\n" for number in range(30))
 OTHER_REVIEWER = '[profiles.reviewer]\nprovider = "claude"\nmodel = "lenient"\n'
@@ -11,7 +11,7 @@ OTHER_REVIEWER = '[profiles.reviewer]\nprovider = "claude"\nmodel = "lenient"\n'
 @pytest.mark.parametrize("hidden", ["src/gen/api.py", "src/uv.lock"])
 def test_a_file_that_was_only_named_is_shown_whole_once_it_moves(project, hidden):
     project.commit({".gitattributes": "src/gen/* linguist-generated\n"})
-    move = meanwhile(lambda: (project.root / hidden).rename(project.root / "src/api.py"))
+    move = in_the_tree(lambda root: (root / hidden).rename(root / "src/api.py"))
     project.implementer.will(write(hidden, LONG), done(), move, done())
     project.reviewer.will(reject("Move it"), approve("F1"))
 

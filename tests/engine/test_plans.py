@@ -244,7 +244,7 @@ def test_a_stray_write_into_a_later_units_file_is_named_at_the_last_gate(project
     assert project.rolemux("work", "integrate", job).out_of_scope == ["cli.py"]
 
 
-def test_what_an_abandoned_unit_left_behind_is_named_at_the_last_gate(project):
+def test_what_an_abandoned_unit_left_behind_is_reviewed_before_the_last_gate(project):
     job = project.approved_plan(unit("first", "src"))
     project.implementer.will(write("src/left.py", "left = 1\n"), done())
     project.rolemux("abandon", project.follow(project.rolemux("work", "start", job, "first")).id)
@@ -253,7 +253,9 @@ def test_what_an_abandoned_unit_left_behind_is_named_at_the_last_gate(project):
     project.decide(project.follow(project.rolemux("plan", "revise", job, "--feedback", "Again")))
     project.approved_unit(job, "second", {"src/b.py": "import left\n"})
 
-    assert project.rolemux("work", "integrate", job).out_of_scope == ["src/left.py"]
+    project.reviewer.will(approve())
+    assert project.rolemux("work", "integrate", job).changed_files == ["src/b.py", "src/left.py"]
+    assert "+left = 1" in project.reviewer.last_request.prompt
 
 
 def test_a_reopened_plan_may_stay_as_it_was(project):

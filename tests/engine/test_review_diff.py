@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted import approve, done, meanwhile, write
+from tests.support.scripted import approve, done, in_the_tree, write
 
 LONG = "".join(f"line_{number} = {number}\n" for number in range(50))
 
@@ -18,7 +18,7 @@ def test_the_baseline_is_taken_when_the_implementer_first_starts(project):
 def test_a_rename_is_shown_as_one(project):
     project.commit({"src/old.py": LONG})
     project.implementer.will(
-        meanwhile(lambda: (project.root / "src/old.py").rename(project.root / "src/new.py")), done()
+        in_the_tree(lambda root: (root / "src/old.py").rename(root / "src/new.py")), done()
     )
     project.reviewer.will(approve())
 

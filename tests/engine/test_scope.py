@@ -1,17 +1,17 @@
 import pytest
 
 from rolemux.providers.protocol import FileWritten
-from tests.support.scripted import approve, done, meanwhile, plan, unit, write
+from tests.support.scripted import approve, done, in_the_tree, meanwhile, plan, unit, write
 
 
-def test_a_reported_write_outside_the_scope_is_a_violation_that_is_not_reverted(project):
+def test_a_reported_write_outside_the_scope_is_a_violation_that_never_reaches_the_checkout(project):
     project.implementer.will(write("a.py", "a = 2\n"), write("notes.txt", "overwritten\n"), done(), done())
     project.reviewer.will(approve())
 
     failed = project.rolemux("implement", project.started())
 
     assert (failed.exit_code, failed.code, failed.out_of_scope) == (5, "SCOPE_VIOLATION", ["notes.txt"])
-    assert project.read("notes.txt") == "overwritten\n"
+    assert project.read("notes.txt") == "notes\n"
     assert project.rolemux("run", "--resume", failed.id).code == "SCOPE_VIOLATION"
     gate = project.follow(project.rolemux("retry", failed.id))
     assert (gate.changed_files, gate.out_of_scope) == (["a.py"], ["notes.txt"])
@@ -50,7 +50,7 @@ def test_a_scope_through_a_symlink_is_refused(project, tmp_path):
         assert refused.code == "BAD_SCOPE" and "symlink" in refused.error["message"]
 
 
-def test_a_users_edit_during_a_turn_is_kept_listed_and_not_reviewed(project):
+def test_a_users_edit_during_a_turn_outside_the_scope_is_kept_and_not_reviewed(project):
     project.write("draft.txt", "dirty before\n")
     project.write("untouched.txt", "dirty before\n")
 
@@ -63,14 +63,12 @@ def test_a_users_edit_during_a_turn_is_kept_listed_and_not_reviewed(project):
 
     gate = project.rolemux("run", "Change a", "--scope", "a.py")
 
-    assert (gate.changed_files, gate.out_of_scope) == (["a.py"], ["draft.txt", "notes.txt"])
+    assert (gate.changed_files, gate.out_of_scope) == (["a.py"], None)
     assert project.read("notes.txt") == "MINE\n" and "MINE" not in project.reviewer.last_request.prompt
 
 
 def test_a_rename_across_the_border_shows_on_both_sides(project):
-    project.implementer.will(
-        meanwhile(lambda: (project.root / "src/b.py").rename(project.root / "b.py")), done()
-    )
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "b.py")), done())
 
     result = project.rolemux("implement", project.started(scope="src"))
 
@@ -103,8 +101,8 @@ def test_writes_that_git_cannot_see_are_named_at_the_gate(project):
 
     gate = project.at_gate(scope="src", files=files)
 
-    assert gate.changed_files == ["src/b.py"]
-    assert gate.unseen == ["src/local.env", "src/pinned.py", "src/sub/a.py"]
+    assert gate.changed_files == ["src/b.py", "src/pinned.py"]
+    assert gate.unseen == ["src/local.env", "src/sub/a.py"]
     assert "src/local.env" in gate.advisories["UNSEEN_CHANGE"]
 
 
@@ -121,7 +119,7 @@ def test_scope_extend_brings_a_violation_under_review(project):
     assert "-b = 1\n+b = 2" in project.reviewer.last_request.prompt
 
 
-def test_scope_extend_voids_the_gate_and_says_what_was_already_modified(project):
+def test_scope_extend_voids_the_gate_and_leaves_earlier_edits_out(project):
     project.write("notes.txt", "edited before the task\n")
     gate = project.at_gate()
     project.reviewer.will(approve())
@@ -129,10 +127,9 @@ def test_scope_extend_voids_the_gate_and_says_what_was_already_modified(project)
     extended = project.rolemux("scope", "extend", gate.id, "--scope", "notes.txt", "--human-confirmed")
 
     assert (extended.exit_code, extended.status) == (0, "review_needed")
-    assert "notes.txt" in extended.advisories["ALREADY_MODIFIED"]
     assert project.decide(gate).code == "STALE_GATE"
-    assert project.follow(extended).changed_files == ["a.py", "notes.txt"]
-    assert "-notes\n+edited before the task" in project.reviewer.last_request.prompt
+    assert project.follow(extended).changed_files == ["a.py"]
+    assert "edited before the task" not in project.reviewer.last_request.prompt
 
 
 def test_a_units_scope_cannot_grow_into_a_parallel_units(project):

@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.project import Project
-from tests.support.scripted import approve, done, meanwhile, write
+from tests.support.scripted import approve, done, in_the_tree, write
 
 SCRIPT = Path(__file__).parents[1] / "support" / "make_repos.sh"
 CASES = re.findall(r"^case_(\w+)\(\)", SCRIPT.read_text(), re.MULTILINE)
 WAYS_OUT = {"reftable": "git refs migrate", "sha256": "SHA-1", "dubious_owner": "safe.directory"}
+# Nothing is mirrored in the middle of a merge, or over an edit that git overlooks.
+NOT_MIRRORED = ("nested_unborn", "conflict", "skip_worktree", "assume_unchanged")
 
 
 @pytest.fixture
@@ -41,11 +43,12 @@ def test_the_gate_holds_exactly_the_tasks_change(awkward):
     awkward.git("fsck", "--strict")
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case not in (*WAYS_OUT, "nested_unborn")])
+@pytest.mark.parametrize("case", [case for case in CASES if case not in (*WAYS_OUT, *NOT_MIRRORED)])
 def test_a_snapshot_holds_what_git_itself_would_add(awkward, tmp_path, monkeypatch):
-    def edit_everything():
-        awkward.write("src/task.py", "")
-        for file in (awkward.root / "src").iterdir():
+    def edit_everything(root):
+        (root / "src").mkdir(exist_ok=True)
+        (root / "src/task.py").write_text("")
+        for file in (root / "src").iterdir():
             if file.is_file() and not file.is_symlink():
                 file.write_bytes(
                     file.read_bytes() + (b"m\0\r\0\n\0" if file.name == "u.txt" else b"more\r\n")
@@ -63,7 +66,7 @@ def test_a_snapshot_holds_what_git_itself_would_add(awkward, tmp_path, monkeypat
         return awkward.git("diff-tree", "-r", "-z", old, new)
 
     before = what_git_adds()
-    awkward.implementer.will(meanwhile(edit_everything), done())
+    awkward.implementer.will(in_the_tree(edit_everything), done())
 
     task = awkward.implemented(scope="src")
 

@@ -13,7 +13,7 @@ import pytest
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.providers.briefing import note_briefed
-from tests.support.scripted import done, meanwhile, write
+from tests.support.scripted import done, in_the_tree, meanwhile, write
 
 
 def lose(project, revision):
@@ -78,11 +78,11 @@ def test_processes_that_write_side_by_side_do_not_name_each_others_drafts(projec
     results = forking.Queue()
 
     def implement(task, name, writes):
-        def as_the_file_tools_do():
+        def as_the_file_tools_do(root):
             for count in range(writes):
-                replace_text(project.root / f"{name}.py", f"count = {count}\n", durable=False)
+                replace_text(root / f"{name}.py", f"count = {count}\n", durable=False)
 
-        project.implementer.will(meanwhile(as_the_file_tools_do), done())
+        project.implementer.will(in_the_tree(as_the_file_tools_do), done())
         result = project.rolemux("implement", task)
         results.put((result.status, result.out_of_scope))
 

@@ -6,7 +6,7 @@ import pytest
 from rolemux.gitstore import checkout
 from tests.sharing.conftest import LINES, carried_over, completed, edited
 from tests.support.project import Project
-from tests.support.scripted import approve, done, meanwhile, unit, write
+from tests.support.scripted import approve, done, in_the_tree, meanwhile, unit, write
 
 
 def files_of(project):
@@ -23,15 +23,15 @@ def files_of(project):
 def awkward_gate(project):
     """A change with every kind of file operation."""
 
-    def rearrange():
-        (project.root / "long.txt").rename(project.root / "moved.txt")
-        (project.root / "a.py").chmod(0o755)
-        shutil.rmtree(project.root / "src")
-        (project.root / "src").symlink_to("notes.txt")
-        (project.root / "notes.txt").unlink()
-        project.write("notes.txt/inner \udcff.bin", b"\0\1\2")
+    def rearrange(root):
+        (root / "long.txt").rename(root / "moved.txt")
+        (root / "a.py").chmod(0o755)
+        shutil.rmtree(root / "src")
+        (root / "src").symlink_to("notes.txt")
+        (root / "notes.txt").unlink()
+        Project(root).write("notes.txt/inner \udcff.bin", b"\0\1\2")
 
-    project.implementer.will(meanwhile(rearrange), done())
+    project.implementer.will(in_the_tree(rearrange), done())
     project.reviewer.will(approve())
     task = project.implemented("Rearrange", "--id", "fix", scope="a.py,long.txt,moved.txt,s*/**,notes.txt")
     return project.rolemux("code", "review", task)
@@ -53,7 +53,7 @@ def test_a_pulled_task_is_trusted_applied_and_carried_on_and_then_goes_home(auth
     assert teammate.rolemux("apply", "fix").written is None and teammate.stored_state() == stored
 
     teammate.implementer.will(
-        write("a.py", "a = 3\n"), meanwhile((teammate.root / "src/extra.py").unlink), done()
+        write("a.py", "a = 3\n"), in_the_tree(lambda root: (root / "src/extra.py").unlink()), done()
     )
     assert teammate.decide(gate, "request_changes", "Three").changed_files == ["a.py"]
     assert teammate.implementer.last_request.session == "implementer-1"
@@ -104,7 +104,7 @@ def test_apply_overwrites_nothing_of_the_users_and_writes_through_no_link(author
         assert result.exit_code == 2 and files_of(teammate) == before
         return result
 
-    teammate.write("long.txt", edited(l20="Teammate"))
+    teammate.write("long.txt", edited(l1="Teammate"))
     assert refused().paths == ["long.txt"]
     teammate.git("update-index", "--assume-unchanged", "long.txt")
     assert "long.txt" in refused().error["message"]
@@ -270,7 +270,8 @@ def test_a_file_that_the_task_stopped_ignoring_is_never_deleted(author):
     gate = author.at_gate(
         "Tidy", "--id", "fix", scope="src", files={"src/.gitignore": "", "src/new.py": "new\n"}
     )
-    assert all(path in gate.advisories["ALREADY_MODIFIED"] for path in mine)
+    assert all(path in gate.advisories["LEFT_OUT"] for path in mine)
+    assert gate.changed_files == ["src/.gitignore", "src/new.py"]
 
     assert author.rolemux("undo", "fix").restored == ["src/.gitignore", "src/new.py"]
     assert author.rolemux("apply", "fix").status == "approval_required"

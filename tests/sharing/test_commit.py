@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from rolemux.commands import commit as committing
+from rolemux.tree import landing
 from tests.sharing.conftest import completed, edited
 from tests.support.scripted import approve, done, write
 
@@ -23,7 +23,7 @@ def test_the_commit_is_an_ordinary_one_with_a_note_and_is_made_once(author):
 
     assert made.commit == author.git("rev-parse", "HEAD").strip() and made.out_of_scope == ["stray.txt"]
     assert author.git("log", "-1", "--format=%an: %B") == "Author: Change a\n\nDone.\nHooked: yes\n\n"
-    assert author.git("status", "--porcelain") == "?? stray.txt\n"
+    assert author.git("status", "--porcelain") == ""
     note = json.loads(author.git("notes", "--ref=rolemux", "show"))
     assert (note["task"], note["gate"]["decided_by"]) == ("fix", "Author")
     assert note["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
@@ -125,7 +125,7 @@ def test_a_repeat_finishes_a_commit_that_was_cut_short(author, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(committing, "stage", crash)
+        patch.setattr(landing, "stage", crash)
         assert author.rolemux("commit", "fix").code == "INTERRUPTED"
     head = author.git("rev-parse", "HEAD").strip()
 

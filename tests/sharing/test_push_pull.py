@@ -447,7 +447,7 @@ def test_a_worker_cannot_share_or_deliver(author, monkeypatch):
     assert {author.rolemux(*command.split()).code for command in commands} == {"WORKER"}
 
 
-def test_the_users_own_work_needs_a_person_also_where_only_the_after_holds_it(author, remote):
+def test_the_users_own_files_stay_here_when_a_task_stops_ignoring_them(author, remote):
     author.commit({".gitignore": ".env\n"})
     author.git("push", "-q")
     author.write(".env", "secret\n")
@@ -456,12 +456,10 @@ def test_the_users_own_work_needs_a_person_also_where_only_the_after_holds_it(au
     author.implemented("Tidy", "--id", "fix", scope=".gitignore")
     author.rolemux("scope", "extend", "fix", "--scope", "notes.txt,.env", "--human-confirmed")
     author.reviewer.will(approve())
-    author.rolemux("code", "review", "fix")
-
-    refused = author.rolemux("push")
-
-    assert refused.exit_code == 2 and remote.git("for-each-ref", "refs/rolemux") == ""
-    assert "  .env\n  notes.txt\n" in refused.error["message"]
+    assert author.rolemux("code", "review", "fix").changed_files == [".gitignore"]
+    assert author.rolemux("push").exit_code == 0
+    sent = remote.git("cat-file", "--batch-all-objects", "--batch")
+    assert "secret" not in sent and "private" not in sent
 
 
 def test_a_unit_begun_under_a_plan_that_the_other_side_changed_is_divergence(author, teammate):

@@ -2,7 +2,7 @@ import time
 
 from rolemux.workspace.workspace import Workspace
 from tests.sharing.conftest import LINES, completed, edited
-from tests.support.scripted import meanwhile, unit
+from tests.support.scripted import in_the_tree, unit
 
 
 def matches(project, *arguments):
@@ -83,7 +83,7 @@ def test_a_task_that_no_person_approved_proves_nothing(author):
 
 def test_a_rename_survives_a_rebase_over_an_edit_to_the_old_file(author):
     author.git("switch", "-qc", "work")
-    author.implementer.will(meanwhile(lambda: author.git("mv", "long.txt", "moved.txt")))
+    author.implementer.will(in_the_tree(lambda root: (root / "long.txt").unlink()))
     gate = author.at_gate("Move", "--id", "fix", scope="*.txt", files={"moved.txt": edited(l2="task")})
     author.decide(gate)
     assert author.rolemux("commit", "fix").exit_code == 0

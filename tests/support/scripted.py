@@ -75,10 +75,20 @@ def write(path, text, *, reported=True):
 
 
 def meanwhile(action):
-    """Runs `action()` while the turn is under way."""
+    """Runs `action()` while the turn is under way, as the person would."""
 
     def step(turn):
         action()
+        return []
+
+    return step
+
+
+def in_the_tree(action):
+    """Runs `action(root)` on the role's own files, as a shell command would."""
+
+    def step(turn):
+        action(turn.root)
         return []
 
     return step

@@ -181,12 +181,13 @@ def test_a_gate_stays_open_over_a_clean_rebase(author, moved):
     assert author.decide(gate).phase == "completed"
 
 
-def test_rebase_refuses_to_drop_edits_that_are_not_recorded(project):
+def test_rebase_keeps_edits_that_are_not_recorded(project):
     tree = approved(project, "fix", {"a.py": "a = 2\n"})
     tree.write("notes.txt", "by hand\n")
     project.commit({"other.txt": "other\n"})
 
-    assert (project.rolemux("rebase", "fix").paths, tree.read("notes.txt")) == (["notes.txt"], "by hand\n")
+    assert project.rolemux("rebase", "fix").exit_code == 0
+    assert (tree.read("notes.txt"), tree.read("other.txt")) == ("by hand\n", "other\n")
 
 
 def test_a_plans_conflict_goes_to_the_implementer_of_that_unit(project):

@@ -29,8 +29,7 @@ from rolemux.tasks.ids import root_id, unit_name
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.text import duration, one_line
-from rolemux.tree.files import gate_is_stale
-from rolemux.tree.missing import is_all_missing
+from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.workspace import Workspace
 
 
@@ -56,7 +55,7 @@ def attend(begin: Action) -> Outcome[Standing]:
 
 def _say_advisories(outcome: Outcome[Standing]) -> None:
     """A gate's report has the gate's own warnings."""
-    workspace = Workspace.here().of(outcome.about.id)
+    workspace = Workspace.here()
     is_gate = outcome.result.status == "approval_required"
     in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id))) if is_gate else []
     for advisory in outcome.advisories:
@@ -163,9 +162,8 @@ def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) ->
     if key == "r":
         feedback = _typed("What should change (e for your editor)")
         return _responding(task_id, gate_id, "request_changes", feedback) if feedback else None
-    workspace = workspace.of(task_id)
     task = workspace.gate_owner(task_id)
-    if gate_is_stale(workspace, task) and not is_all_missing(workspace, task):
+    if gate_is_stale(workspace, task) and not view(workspace, task).is_all_missing:
         edits = own_edits(workspace, task_id)
         say("The files have changed since the review:", bold=True)
         page_diff(edits.diff)

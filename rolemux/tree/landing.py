@@ -1,0 +1,177 @@
+"""Lands an approved change: merges it onto a commit, and commits that in the person's checkout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import Change, afters, befores, diff, read_change, reverse
+from rolemux.gitstore.checkout import InTheWay, check_out
+from rolemux.gitstore.committing import stage, staged
+from rolemux.gitstore.lines import added_and_removed, lines_of
+from rolemux.gitstore.local_record import read_local
+from rolemux.gitstore.merging import carry
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import hashed_files
+from rolemux.gitstore.trees import EMPTY_TREE, Entry, Versions, edit_tree, tree_of, versions_in
+from rolemux.outcome import Paths
+from rolemux.tasks.family import tree_owner
+from rolemux.tasks.task import Task
+from rolemux.text import listed
+from rolemux.tree.line import committed_paths, drafts_of, is_readable
+from rolemux.tree.place import is_mirrored
+from rolemux.workspace.workspace import Workspace
+
+
+class Landing(NamedTuple):
+    """An approved change as it would be on top of one commit."""
+
+    parent: str | None
+    tree: str
+    change: Change
+    conflicts: list[str]
+
+
+class ApprovedChange:
+    """A task's approved change, with what this clone knows of its earlier drafts."""
+
+    def __init__(self, workspace: Workspace, task: Task) -> None:
+        self._repo, self._task, self._name = workspace.repo, task, tree_owner(task)
+        self.change = read_change(self._repo, task.work.snapshot)
+        self._line = read_local(self._repo, self._name).line
+        self._is_mirrored = is_mirrored(workspace, task)
+        self._drafts: dict[str, list[Entry | None]] = {}
+        if self._line and is_readable(self._repo, self._line):
+            self._drafts = drafts_of(self._repo, self._line)
+
+    def onto(self, commit: str | None, *, adjoining: bool) -> Landing:
+        repo, tree = self._repo, tree_of(self._repo, commit)
+        there = versions_in(repo, tree, self.change)
+        begun = [path for path in self.change if self._is_partly_committed(path, there[path])]
+        rest = {path: sides for path, sides in self.change.items() if path not in begun}
+        merged = carry(repo, rest, tree, history=commit, adjoining=adjoining)
+        landed = edit_tree(repo, merged.tree, {path: self.change[path][1] for path in begun})
+        conflicts = list(merged.conflicts) or _beyond(repo, diff(repo, tree, merged.tree), rest)
+        return Landing(commit, landed, diff(repo, tree, landed), conflicts)
+
+    def _is_partly_committed(self, path: str, committed: Entry | None) -> bool:
+        """Whether the person has committed an earlier draft of the file, so that the commit holds the rest.
+
+        Then only approved lines may come, and only the change's own earlier lines may go.
+        """
+        repo, (before, after) = self._repo, self.change[path]
+        if committed in (before, after) or not self._line or committed not in self._drafts.get(path, ()):
+            return False
+        began_on = self._line.began_on
+        first = versions_in(repo, tree_of(repo, began_on and repo.commit_id(began_on)), [path])[path]
+        if committed == first:
+            return False
+        added, removed = added_and_removed(repo, [(committed, after)])
+        may_add, may_remove = added_and_removed(repo, [(before, after)])
+        came, went = added_and_removed(repo, [(first, committed)])
+        if path in self._task.work.edited_between_turns:  # Its earlier lines may be the person's.
+            came.clear()
+        return added <= may_add + (went & lines_of(repo, before)) and removed <= may_remove + came
+
+    def is_partly_in(self, commit: str | None) -> bool:
+        """Whether the person has committed some of a mirrored task's work by hand."""
+        return self._is_mirrored and bool(committed_paths(self._repo, self.change, commit))
+
+    def builds_on_uncommitted_edits(self, paths: list[str]) -> bool:
+        """Whether the change found any of these files otherwise than the commit that it began on has them."""
+        if not (self._line and self._is_mirrored):
+            return False
+        began_on = self._line.began_on and self._repo.commit_id(self._line.began_on)
+        first = versions_in(self._repo, tree_of(self._repo, began_on), paths)
+        now = versions_in(self._repo, tree_of(self._repo, self._repo.commit_id("HEAD")), paths)
+        return any(first[path] == now[path] != self.change[path][0] for path in paths if path in self.change)
+
+    def checked_but_lacking(self, landing: Landing) -> list[str]:
+        """The uncommitted files beside which the checks last passed, and which `landing` does not have."""
+        checked = self._task.checks.runs[-1].tree if self._task.checks.runs else None
+        if not (checked and checked in self._repo.lib and self._line):
+            return []
+        uncommitted = diff(self._repo, tree_of(self._repo, self._line.base), checked)
+        return [
+            path
+            for path in diff(self._repo, landing.tree, checked)
+            if path in uncommitted and path not in self.change
+        ]
+
+    def steps_in_checkout(self, change: Change) -> Change:
+        """What to write so that the checkout has `change`, with the person's uncommitted edits on top."""
+        repo = self._repo
+        on_disk = hashed_files(repo, repo.root, befores(change))
+        lacking = {}
+        for path, sides in change.items():
+            if path not in self.change or on_disk[path] != self.change[path][1] or not self._is_mirrored:
+                lacking[path] = sides
+        merged, conflicts = _carry_to_files(repo, lacking, on_disk)
+        if conflicts:
+            message = (
+                f"Nothing was committed. Your uncommitted edits overlap the change in "
+                f"{listed(conflicts, 50)}. Commit or stash them first, or run "
+                f"`rolemux commit {self._name} --branch NAME`."
+            )
+            raise RoleMuxError("LOCAL_EDITS", message, result=Paths(conflicts))
+        return {path: (on_disk[path], new) for path, new in merged.items() if on_disk[path] != new}
+
+    def index_after(self, change: Change) -> tuple[Versions, list[str]]:
+        """The entries that keep what the person has staged on top of the new commit, and any conflicts."""
+        index, files = staged(self._repo, change), {}
+        moved_away = {old for old, new in change.values() if new is None}
+        for path, (old, new) in change.items():
+            if index[path] in (old, new):
+                files[path] = new
+            elif path in self.change and index[path] in (*self.change[path], *self._drafts.get(path, ())):
+                files[path] = self.change[path][1]
+            elif old is None and index[path] in moved_away:  # `git mv` stages the old content.
+                files[path] = new
+        rest = {path: sides for path, sides in change.items() if path not in files}
+        merged, unclear = _carry_to_files(self._repo, rest, index, adjoining=False)
+        # Only the approved change knows the order of its lines and of staged ones right beside them.
+        beside = {path: self.change.get(path, change[path]) for path in unclear}
+        again, conflicts = _carry_to_files(self._repo, beside, index)
+        files = merged | again | files
+        return {
+            path: new for path, new in files.items() if new != index[path] and path not in conflicts
+        }, conflicts
+
+    def update_index(self, change: Change) -> None:
+        stage(self._repo, self.index_after(change)[0])
+
+
+def _carry_to_files(
+    repo: Repository, change: Change, files: Versions, *, adjoining: bool = True
+) -> tuple[dict[str, Entry | None], list[str]]:
+    onto = edit_tree(repo, EMPTY_TREE, {path: files[path] for path in change})
+    merged = carry(repo, change, onto, adjoining=adjoining)
+    return versions_in(repo, merged.tree, change), [path for path in merged.conflicts if path in change]
+
+
+def _beyond(repo: Repository, made: Change, approved: Change) -> list[str]:
+    """The files in which a merge has added or removed a line that the approved change does not."""
+    carried = [path for path in made if made[path] != approved.get(path)]
+    if not carried:
+        return []
+    # Together, since a file's lines may have moved to its new name.
+    added, removed = added_and_removed(repo, (made[path] for path in carried))
+    may_add, may_remove = added_and_removed(
+        repo, (sides for path, sides in approved.items() if made.get(path) != sides)
+    )
+    return [] if added <= may_add and removed <= may_remove else carried
+
+
+@contextmanager
+def files_updated(repo: Repository, steps: Change) -> Iterator[None]:
+    """Writes the files before the commit, so that its hooks see them. Without a commit, they are put back."""
+    head = repo.commit_id("HEAD")
+    check_out(repo, repo.root, steps)
+    try:
+        yield
+    except BaseException:
+        if repo.commit_id("HEAD") == head:
+            on_disk = hashed_files(repo, repo.root, afters(steps))
+            with suppress(InTheWay):
+                check_out(repo, repo.root, {p: s for p, s in reverse(steps).items() if on_disk[p] == s[0]})
+        raise

@@ -1,0 +1,128 @@
+"""A task's line of commits: adding to it, looking up who wrote a file, and storing it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from rolemux.gitstore import refs
+from rolemux.gitstore.changes import Change, befores, diff
+from rolemux.gitstore.commits import read_commit
+from rolemux.gitstore.keeping import keep_private
+from rolemux.gitstore.lines import added_and_removed, lines_of
+from rolemux.gitstore.local_record import Line, update_local
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, is_too_large_to_diff, tree_of
+from rolemux.tasks.task import Share
+
+# Who made a commit of a line. "git" is a move to another base, and "unknown" is whoever wrote around a kill.
+Author = Literal["person", "implementer", "generator", "check", "git", "unknown"]
+_TASKS_OWN = ("implementer", "generator")
+
+
+class Commit(NamedTuple):
+    author: str
+    change: Change
+
+
+def add_commit(repo: Repository, line: Line, tree: str, author: Author) -> Line:
+    if line.tip and repo.tree_id(line.tip) == tree:
+        return line
+    parents = [line.tip] if line.tip else []
+    return replace(line, tip=refs.write_commit(repo, tree, f"Changes by {author}", parents, author=author))
+
+
+def history(repo: Repository, line: Line) -> Iterator[Commit]:
+    """The line's commits, the newest first. It ends early if git has collected an old base."""
+    commit = read_commit(repo, line.tip)
+    with suppress(KeyError):
+        while commit.parents:
+            change = diff(repo, repo.tree_id(commit.parents[0]), repo.tree_id(commit.id))
+            yield Commit(commit.author_email.partition("@")[0], change)
+            commit = read_commit(repo, commit.parents[0])
+
+
+def authors_of(repo: Repository, line: Line, change: Change) -> dict[str, set[str]]:
+    """Who has written each changed file since it was last as the change found it."""
+    authors: dict[str, set[str]] = {path: set() for path in change}
+    open_paths = befores(change)
+    for commit in history(repo, line):
+        if not open_paths:
+            break
+        for path in open_paths.keys() & commit.change.keys():
+            if commit.author != "git":
+                authors[path].add(commit.author)
+            if commit.change[path][0] == open_paths[path]:
+                del open_paths[path]
+    return authors
+
+
+def shares_of_others(repo: Repository, line: Line, change: Change) -> dict[str, Share]:
+    """The changed files in which somebody other than the task had a hand, and whether that is all of it."""
+    shares: dict[str, Share] = {}
+    for path, authors in authors_of(repo, line, change).items():
+        if authors == {"person"}:
+            shares[path] = "all"
+        elif authors.difference(_TASKS_OWN):
+            shares[path] = "part"
+    return shares
+
+
+def drafts_of(repo: Repository, line: Line) -> dict[str, list[Entry | None]]:
+    """Every version that the line's authors have made of each file."""
+    drafts: dict[str, list[Entry | None]] = {}
+    for commit in history(repo, line):
+        for path, (_, after) in commit.change.items():
+            if commit.author != "git":
+                drafts.setdefault(path, []).append(after)
+    return drafts
+
+
+def holds_some_work(repo: Repository, before: Entry | None, after: Entry | None, found: Entry | None) -> bool:
+    """Whether the file `found` has any of what came between `before` and `after`."""
+    if found in (before, after) or is_too_large_to_diff(repo, before, after, found):
+        return found == after != before
+    added, _ = added_and_removed(repo, [(before, after)])
+    gained = lines_of(repo, found) - lines_of(repo, before)
+    # A blank line or a lone bracket could come from anybody.
+    return any(line.strip(b" \t{}()[];,") for line in added & gained)
+
+
+def committed_paths(repo: Repository, change: Change, commit: str | None) -> list[str]:
+    """The files of `change` of which that commit holds some of the work."""
+    reader, tree = TreeReader(repo), tree_of(repo, commit)
+    return [path for path, sides in change.items() if holds_some_work(repo, *sides, reader.file(tree, path))]
+
+
+def is_readable(repo: Repository, line: Line) -> bool:
+    """False for a line that has yet to be restored, or that git has collected a part of."""
+    needed = [line.tip, line.start, line.base or line.tip]
+    return bool(line.tip) and all(each == EMPTY_TREE or each in repo.lib for each in needed)
+
+
+def save_line(repo: Repository, owner: str, line: Line, stored: Line | None) -> None:
+    """`stored` is the line as this task last saved it, whose objects are safe already."""
+    if line != stored:
+        keep_line(repo, owner, line, stored)
+        update_local(repo, owner, lambda old: replace(old, line=line))
+
+
+def keep_line(repo: Repository, owner: str, line: Line, stored: Line | None = None) -> None:
+    kept = _objects(repo, stored) if stored and is_readable(repo, stored) else set()
+    for commit in filter(None, [line.began_on, line.base if line.mirror else None]):
+        if commit in repo.lib:
+            kept.update([commit, repo.tree_id(commit)])
+    wanted = _objects(repo, line) - kept
+    if wanted:
+        keep_private(repo, owner, wanted, kept)
+
+
+def _objects(repo: Repository, line: Line) -> set[str]:
+    named = {line.tip, line.base, line.first, line.start, line.worktree.files, *line.unit_starts.values()}
+    named.add(repo.tree_id(line.tip))
+    if line.mirror:
+        named.add(line.mirror.files)
+    if line.undone:
+        named.update([line.undone.before, line.undone.after])
+    return {each for each in named if each and each != EMPTY_TREE and each in repo.lib}

@@ -1,0 +1,100 @@
+"""A task's change as its record holds it, and the commits that have come of it."""
+
+from rolemux.gitstore.changes import Change, afters, befores, read_change
+from rolemux.gitstore.commits import is_ancestor
+from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.local_record import read_local
+from rolemux.gitstore.merging import carry
+from rolemux.gitstore.notes import read_notes
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.revisions import rewrite_of
+from rolemux.gitstore.trees import Entry
+from rolemux.tasks.approval import approvals_in, approved_task
+from rolemux.tasks.family import Family
+from rolemux.tasks.rebasing import base_commit_of
+from rolemux.tasks.task import Task
+from rolemux.tree.place import commit_named, line_here
+from rolemux.workspace.workspace import Workspace
+
+
+def recorded_change(repo: Repository, family: Family, task: Task) -> Change:
+    """The task's change as last recorded. A plan's is its integration's, or else the sum of its units'."""
+    if task.is_plan and family.integration:
+        task = family.integration
+    if task.work.snapshot or not (task.is_plan or task == family.integration):
+        return read_change(repo, task.work.snapshot)
+    before: dict[str, Entry | None] = {}
+    after: dict[str, Entry | None] = {}
+    for unit in family.units_as_they_wrote:
+        change = read_change(repo, unit.work.snapshot)
+        before = befores(change) | before
+        after = after | afters(change)
+    return {path: (before[path], after[path]) for path in sorted(before) if before[path] != after[path]}
+
+
+def began_on(workspace: Workspace, family: Family) -> str:
+    """The commit that the change is based on. HEAD stands in where only another clone knows that.
+
+    For a stacked task, that is the commit of the task beneath it, once there is one.
+    """
+    name = family.root.work.stacked_on
+    if commit := base_commit_of(family):
+        beneath = workspace.family(name) if name and workspace.tasks.tip(name) else None
+        if beneath and not has_landed(workspace.repo, beneath, commit):
+            return next(iter(noted_commits(workspace.repo, beneath)), commit)
+        return commit
+    line = read_local(workspace.repo, family.root.id).line
+    if line and line.began_on and workspace.repo.commit_id(line.began_on):
+        return line.began_on
+    return commit_named(workspace, None, "HEAD")
+
+
+def noted_commits(repo: Repository, family: Family) -> list[str]:
+    """The commits, on any branch, whose note records the family's approval."""
+    task = approved_task(family)
+    if task is None:
+        return []
+    gate = task.gates[-1]
+    commits = []
+    for commit, lines in read_notes(repo).items():
+        approvals = [(each.key, each.decided_at()) for each in approvals_in(lines)]
+        if ((family.root.id, gate.id), gate.decided_at) in approvals and repo.commit_id(commit):
+            commits.append(commit)
+    return commits
+
+
+def noted_commit(repo: Repository, family: Family, tip: str | None) -> str | None:
+    """The commit of the family's approval, if `tip` has it."""
+    return next((each for each in noted_commits(repo, family) if is_ancestor(repo, each, tip)), None)
+
+
+def has_landed(repo: Repository, family: Family, tip: str | None) -> bool:
+    """Whether `tip` has the change: as its own commit, rewritten, squashed, or committed by hand."""
+    if tip is None:
+        return False
+    for commit in noted_commits(repo, family):
+        if is_ancestor(repo, commit, tip) or rewrite_of(repo, commit, tip):
+            return True
+    change = recorded_change(repo, family, family.root)
+    merged = carry(repo, change, repo.tree_id(tip), history=tip)
+    return bool(change) and not merged.conflicts and merged.tree == repo.tree_id(tip)
+
+
+def awaits_landing(workspace: Workspace, family: Family) -> bool:
+    """Whether an approved change is in no commit, and not in the person's checkout either."""
+    task = approved_task(family)
+    line = line_here(workspace, family.root)
+    if task is None or line is None or not task.work.changed_files:
+        return False
+    if (line.mirror and not line.undone) or (not line.mirror and not line.worktree.path):
+        return False
+    repo = workspace.repo
+    return not noted_commits(repo, family) and not has_landed(
+        repo, family, workspace.checkout.repo.commit_id("HEAD")
+    )
+
+
+def inspect_records(workspace: Workspace, family: Family) -> None:
+    """Refuses a record from elsewhere that is unfit, since a plain `git fetch` can bring anything."""
+    for task_id in family.elsewhere:
+        inspected_states(workspace.repo, task_id, workspace.tasks.tip(task_id) or "")

@@ -1,0 +1,98 @@
+"""Tells work that a stash, a reset, a switch or `undo` took out of a folder from a person's edit of it."""
+
+from collections.abc import Container
+from functools import cache
+
+from msgspec import Struct
+
+from rolemux.gitstore.changes import diff
+from rolemux.gitstore.local_record import Line
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.snapshots import stashed_trees
+from rolemux.gitstore.trees import Entry, TreeReader, tree_of
+from rolemux.tasks.family import Family
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import Task
+from rolemux.tree.line import holds_some_work, shares_of_others
+
+
+class SetAside(Struct, frozen=True):
+    """The files of a change that a folder has lost."""
+
+    found: dict[str, Entry | None] = {}
+    """What the folder has in their place."""
+    work: dict[str, Entry | None] = {}
+    """What the task had made of them."""
+    kept: frozenset[str] = frozenset()
+    """Those that stay in the change. The person has put back each of the others on purpose."""
+    is_all: bool = False
+    """Nothing of the task's own work is left."""
+    earlier_edits: dict[str, Entry | None] = {}
+    """Files outside the change whose edits from before the task were put away, or have come back."""
+
+    def without(self, paths: Container[str]) -> "SetAside":
+        found = {path: entry for path, entry in self.found.items() if path not in paths}
+        kept = self.kept.intersection(found)
+        return SetAside(found, self.work, kept, self.is_all and bool(kept))
+
+
+def find_set_aside(
+    repo: Repository,
+    family: Family,
+    task: Task,
+    line: Line,
+    scope: Scope,
+    last: str,
+    now: str,
+    head: str | None,
+    moved: Container[str],
+) -> SetAside:
+    """`last` is the tree that the folder held when it was last seen, and `now` the one that it holds.
+
+    `moved` has the paths that HEAD has changed meanwhile: a switch takes a committed draft along.
+    """
+    edits = diff(repo, last, now, scope)
+    if not edits:
+        return SetAside()
+    reader, tip, committed = TreeReader(repo), repo.tree_id(line.tip), tree_of(repo, head)
+    work = diff(repo, line.start, tip, scope)
+    own_start = line.unit_starts.get(task.id, line.start)
+    stashes = cache(lambda: stashed_trees(repo))
+
+    def is_stashed(path: str) -> bool:
+        versions = (reader.file(tree, path) for tree in stashes())
+        return any(each and holds_some_work(repo, *work[path], each) for each in versions)
+
+    found, earlier_edits = {}, {}
+    for path, (was, entry) in edits.items():
+        is_as_committed = entry == reader.file(committed, path)
+        if path not in work:
+            is_earlier = is_as_committed or entry == reader.file(line.first, path)
+            if line.mirror and is_earlier and was == reader.file(line.start, path):
+                earlier_edits[path] = entry
+        elif entry == work[path][1]:
+            continue
+        else:
+            is_as_at_first = entry in (work[path][0], reader.file(own_start, path))
+            lacks_the_work = is_as_at_first or not holds_some_work(repo, *work[path], entry)
+            if lacks_the_work and (is_as_at_first or is_as_committed or is_stashed(path)):
+                found[path] = entry
+    if not found:
+        return SetAside(earlier_edits=earlier_edits)
+
+    persons = {path for path, share in shares_of_others(repo, line, work).items() if share == "all"}
+    own = diff(repo, own_start, tip, scope if task.is_plan else Scope(task.scope, scope.ignore_case))
+    shown = {path for path in own if reader.file(last, path) != own[path][0] or path in found} - persons
+    is_all = bool(shown) and shown <= found.keys()
+    approved = {
+        path for unit in family.started_units if unit.phase == "approved" for path in unit.work.changed_files
+    }
+    kept = set()
+    for path in found:
+        was = edits[path][0]
+        is_unmirrored = was != work[path][1]
+        is_the_tasks = path not in persons and (is_all or line.undone or path in approved or path in moved)
+        if is_unmirrored or is_the_tasks or is_stashed(path):
+            kept.add(path)
+    found = {path: entry for path, entry in found.items() if path in kept or path not in persons}
+    return SetAside(found, {path: work[path][1] for path in found}, frozenset(kept), is_all, earlier_edits)
