@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.commands.disclosure import confirm_disclosure, users_content
 from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
@@ -15,7 +16,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import Fetched, Tips, fetch_state, push_state
 from rolemux.gitstore.inspection import inspected_states
-from rolemux.gitstore.old_states import embedding_states
+from rolemux.gitstore.old_states import embedded_drafts, embedding_states, store_again
 from rolemux.gitstore.remotes import Content, chosen_remote, contents, push_addresses
 from rolemux.gitstore.task_files import files_ref, is_here, needed_snapshot, write_files_commit
 from rolemux.gitstore.task_format import embeds_files, read_task
@@ -36,11 +37,14 @@ class Parcel(Struct):
     replacing: dict[str, str] = {}
     """The refs of files that are deleted or overwritten, each with the id that it must still have."""
     users_own: set[Content] = set()
+    drafts: set[Content] = set()
+    """Those that states of formats 1 and 2 embed."""
 
     def add(self, other: "Parcel") -> None:
         self.tips |= other.tips
         self.replacing |= other.replacing
         self.users_own |= other.users_own
+        self.drafts |= other.drafts
 
 
 def push(
@@ -51,17 +55,20 @@ def push(
     remote = chosen_remote(repo, remote)
     addresses = push_addresses(repo, remote)
     theirs = fetch_state(repo, remote, addresses[0], named)
+    is_only_destination = len(addresses) == 1 and len(repo.lib.remotes) == 1
     fates: list[Fate] = []
     parcel = Parcel()
     for pair in pairs(workspace, theirs, named or map(root_id, workspace.tasks.ids())):
         try:
             fate = _fate(workspace, pair, remote, named=bool(named))
             if fate.state == "pushed":
+                if is_only_destination:
+                    pair = _without_old_drafts(workspace, pair)
                 parcel.add(_parcel_of(workspace, pair, theirs, is_only_address=len(addresses) == 1))
         except RoleMuxError as error:
             fate = Fate(pair.root, "refused", error)
         fates.append(fate)
-    private = confirm_disclosure(repo, remote, parcel.users_own, confirm)
+    private = confirm_disclosure(repo, remote, parcel.users_own, confirm, parcel.drafts)
     records = merged_records(workspace, theirs)
     sending = parcel.tips | records.unsent
     advisories = records.advisories
@@ -94,6 +101,20 @@ def _unsent(workspace: Workspace, pair: Pair) -> dict[str, Tips]:
     return unsent
 
 
+def _without_old_drafts(workspace: Workspace, pair: Pair) -> Pair:
+    """Rewrites each member's unpushed states if they embed a draft.
+
+    That is safe only if this remote is the one place where they could have been pushed to.
+    """
+    repo, rewritten = workspace.repo, {}
+    for task_id, tips in pair.standing("ahead").items():
+        assert tips.ours
+        inspected_states(repo, task_id, tips.ours, tips.theirs)
+        if embedded_drafts(repo, task_id, tips.ours, tips.theirs):
+            rewritten[task_id] = tips._replace(ours=store_again(repo, task_id, tips.ours, tips.theirs))
+    return replace(pair, tips=pair.tips | rewritten)
+
+
 def _parcel_of(workspace: Workspace, pair: Pair, theirs: Fetched, *, is_only_address: bool) -> Parcel:
     """A family's unsent states, with the files of the last ones in place of those that the remote has."""
     repo, parcel = workspace.repo, Parcel()
@@ -102,6 +123,7 @@ def _parcel_of(workspace: Workspace, pair: Pair, theirs: Fetched, *, is_only_add
         since = tips.theirs if tips.standing == "ahead" else None
         task = inspected_states(repo, task_id, tips.ours, since)[0]
         parcel.tips[refs.TASKS + task_id] = tips.ours
+        parcel.drafts |= embedded_drafts(repo, task_id, tips.ours, tips.theirs)
         leaving: set[Content] = set()
         for state in embedding_states(repo, task_id, tips.ours, tips.theirs):
             leaving |= users_content(repo, state, state.work.snapshot, state.review.snapshot)

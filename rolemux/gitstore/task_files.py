@@ -83,8 +83,13 @@ def keep_draft(repo: Repository, task_id: str, snapshot: Snapshot) -> None:
         _add_draft(repo, task_id, write_files_tree(repo, snapshot))
 
 
-def _add_draft(repo: Repository, task_id: str, tree_id: str) -> None:
+def keep_history(repo: Repository, task_id: str, tip: str) -> None:
+    """Keeps a history of the task that is about to be rewritten, with the files that its states embed."""
+    _add_draft(repo, task_id, repo.tree_id(tip), tip)
+
+
+def _add_draft(repo: Repository, task_id: str, tree_id: str, *parents: str) -> None:
     with refs.writing(repo):
         old = refs.target(repo, DRAFTS + task_id)
-        draft = refs.write_commit(repo, tree_id, f"A draft of {task_id}", [old] if old else [])
+        draft = refs.write_commit(repo, tree_id, f"A draft of {task_id}", [old, *parents] if old else parents)
         move(repo, DRAFTS + task_id, old, draft)

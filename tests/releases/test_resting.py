@@ -254,6 +254,10 @@ def tips(project):
     return dict(line.split() for line in listed.splitlines())
 
 
+def transitions(project, ref):
+    return project.git("log", "--reverse", "--topo-order", "--format=%at %s", ref).splitlines()
+
+
 def test_each_stored_state_has_a_way_on():
     assert {state for _, state in STORED} == set(resting.STATES) == set(WAYS_ON)
 
@@ -282,7 +286,8 @@ def lasting(statuses):
 @stored_as(*resting.STATES)
 def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, state, tmp_path):
     carry_on, files = WAYS_ON[state]
-    clone, old = resting.with_origin(stored, tmp_path), tips(stored)
+    clone = resting.with_origin(stored, tmp_path)
+    old = {ref: transitions(stored, ref) for ref in tips(stored)}
 
     task = carry_on(stored) or "job"
     committed = stored.rolemux("commit", task)
@@ -300,7 +305,7 @@ def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, stat
     assert clone.rolemux("status", task).phase == "completed"
     assert clone.rolemux("verify", "HEAD").exit_code == 0
     assert tips(clone) == tips(stored)
-    assert [ref for ref, tip in old.items() if tip not in clone.git("rev-list", ref)] == []
+    assert {ref: transitions(clone, ref)[: len(was)] for ref, was in old.items()} == old
 
 
 @stored_as("plan_gate")
