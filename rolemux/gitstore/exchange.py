@@ -8,7 +8,7 @@ from rolemux.gitstore.notes import NOTES
 from rolemux.gitstore.remotes import FETCH, PUSH, remote_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signatures import SIGNATURES
-from rolemux.gitstore.task_files import DRAFTS, FILES, files_refs
+from rolemux.gitstore.task_files import FILES
 from rolemux.tasks.ids import is_task_id
 
 FETCHED = "refs/rolemux-remote/"
@@ -80,9 +80,9 @@ def compared(repo: Repository, ours: str | None, theirs: str | None) -> Tips:
 
 
 def fetched_refs(repo: Repository, task_ids: Iterable[str]) -> list[str]:
-    """What was last fetched of these tasks, from any remote, and the refs of their files and drafts."""
+    """What was last fetched of these tasks, from any remote."""
     wanted = set(task_ids)
-    found = [name for task_id in wanted for name in (DRAFTS + task_id, *files_refs(repo, task_id))]
+    found = []
     for name in refs.names_under(repo, FETCHED):
         match name.split("/"):
             case [*_, "tasks", task_id] if task_id in wanted:

@@ -8,7 +8,7 @@ from rolemux.text import counted
 _MEANINGS = {
     "behind": "the remote is further on",
     "ahead": "this clone is further on",
-    "kept_here": "not sent: a review goes only when it is named",
+    "kept_here": "not sent: it is abandoned, or a review that you did not name",
     "back": "pruned here, and now back",
     "busy": "left alone: work on it is running here",
 }
