@@ -67,7 +67,7 @@ def find_set_aside(
     for path, (was, entry) in edits.items():
         is_as_committed = entry == reader.file(committed, path)
         if path not in work:
-            is_earlier = is_as_committed or entry == reader.file(line.first, path)
+            is_earlier = (is_as_committed and path not in moved) or entry == reader.file(line.first, path)
             if line.mirror and is_earlier and was == reader.file(line.start, path):
                 earlier_edits[path] = entry
         elif entry == work[path][1]:

@@ -9,7 +9,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import afters, befores, diff, write_snapshot
 from rolemux.gitstore.checkout import InTheWay
 from rolemux.gitstore.snapshots import edited_submodules, invisible
-from rolemux.gitstore.trees import edit_tree
+from rolemux.gitstore.trees import TreeReader, edit_tree
 from rolemux.tasks import looks
 from rolemux.tasks.looks import Look
 from rolemux.tasks.scope import Scope
@@ -122,7 +122,11 @@ class TreeWatch:
             unseen.update(edited_submodules(sync.checkout.repo.root))
         if sync.worktree_status:
             unseen.update(invisible(self._root, sync.worktree_status, filter(scope.covers, reported)))
-        return tuple(filter(scope.covers, unseen))
+        reader = TreeReader(sync.repo)
+        for path in reported:
+            if (self._root / path).is_file() and not reader.file(sync.line.worktree.files, path):
+                unseen.add(path)
+        return tuple(filter(scope.covers, unseen - sync.too_large.keys()))
 
     def forget_conflicts(self, task: Task) -> None:
         """For when the task's record knows of them."""

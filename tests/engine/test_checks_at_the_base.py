@@ -44,10 +44,9 @@ def test_a_check_that_the_change_broke_is_not_offered_for_dropping(project):
 
 
 def test_another_failure_at_the_base_is_not_taken_for_the_same(project):
-    project.commit({".gitignore": "venv\n"})
-    project.write("venv", "echo FAILED test_new; false\n")
+    project.write("new.sh", "echo FAILED test_new; false\n")
 
-    asked = run(project, "sh venv", DISOWNS)
+    asked = run(project, "sh new.sh", DISOWNS)
 
     assert "in another way" in asked.question
     (failed,) = project.rolemux("log", "job", "--checks").checks

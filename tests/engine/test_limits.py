@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted import approve, done, write
+from tests.support.scripted import approve, done, in_the_tree, write
 
 
 def approved_and_committed(project, gate):
@@ -45,9 +45,13 @@ def test_sizes_in_the_history_do_not_stop_the_commit_of_work_done_here(project, 
 
 def test_a_crowded_folder_outside_the_scope_is_named_once_and_hides_no_other_file(project):
     strays = [f"src/out/{number}" for number in range(300)] + ["src/key.py"]
-    project.implementer.will(
-        write("a.py", "a = 2\n"), *(write(each, "", reported=False) for each in strays), done()
-    )
+
+    def write_strays(root):
+        (root / "src/out").mkdir(parents=True)
+        for path in strays:
+            (root / path).touch()
+
+    project.implementer.will(write("a.py", "a = 2\n"), in_the_tree(write_strays), done())
 
     assert project.rolemux("implement", project.started()).out_of_scope == ["src/key.py", "src/out/**"]
 
