@@ -164,7 +164,9 @@ def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
             to_run, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
         )
     seconds = round(time.monotonic() - began, 2)
-    run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined)
+    run = CheckRun(
+        command, done.exit_code, seconds, done.timed_out, confined, workspace.repo.commit_id("HEAD")
+    )
     if operation.is_stopped():
         raise Stopped
     return run, done.output

@@ -120,9 +120,8 @@ def _from_format_2(fields: Fields) -> Fields:
     old["sessions"] = {
         role: _renamed(session, directions_heard="guidance_sent") for role, session in sessions.items()
     }
-    # These two said whether the checks had to run again before a commit. Now a run that names no tree does.
+    # This said that the checks had to run again before a commit. Now a run that names no tree does.
     old.pop("unchecked", None)
-    old["check_runs"] = [_without(run, "head") for run in old.get("check_runs", ())]
     parts: Fields = {"format": 3, "kind": {"is": old["kind"]}}
     for name in _FIELDS_OF_KIND.get(old["kind"], ()):
         if name in old:
@@ -135,10 +134,6 @@ def _from_format_2(fields: Fields) -> Fields:
 def _renamed(value: object, **names: str) -> Fields:
     """A copy of a JSON object in which some keys have new names."""
     return {names.get(key, key): item for key, item in msgspec.convert(value, Fields).items()}
-
-
-def _without(value: object, name: str) -> Fields:
-    return {key: item for key, item in msgspec.convert(value, Fields).items() if key != name}
 
 
 def migrate_local_record(old: Fields, task: Task) -> Fields:

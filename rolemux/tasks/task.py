@@ -189,6 +189,8 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     seconds: float
     timed_out: bool = False
     confined: bool = False
+    head: ObjectId | None = None
+    """The commit beneath the files that it ran on."""
     tree: ObjectId | None = None
     """All the files that it ran on. A pass holds for that tree and no other."""
 

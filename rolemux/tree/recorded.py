@@ -57,8 +57,8 @@ def noted_commits(repo: Repository, family: Family) -> list[str]:
     gate = task.gates[-1]
     commits = []
     for commit, lines in read_notes(repo).items():
-        approvals = [(each.key, each.decided_at()) for each in approvals_in(lines)]
-        if ((family.root.id, gate.id), gate.decided_at) in approvals and repo.commit_id(commit):
+        keys = [approval.key for approval in approvals_in(lines)]
+        if (family.root.id, gate.id, gate.decided_at) in keys and repo.commit_id(commit):
             commits.append(commit)
     return commits
 

@@ -78,6 +78,8 @@ def in_format_3(line):
     )
     if name == "format":
         return None
+    if name == "unchecked":
+        return None  # A run of the checks that names no tree now says the same.
     if name == "halt":
         return f"task.state{rest}" if rest.startswith(".") else None
     if name == "unit" and not rest.startswith("."):

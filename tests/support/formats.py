@@ -3,7 +3,7 @@
 _KEPT_NAMES = {
     "kind": "plan former_units reviewed_units unit final_checks unit_findings race follows carried_models "
     "carried_plan may_fix has_gate base",
-    "work": "base_commit unchecked conflicts baseline_fixed snapshot changed_files generated out_of_scope "
+    "work": "base_commit conflicts baseline_fixed snapshot changed_files generated out_of_scope "
     "unseen already_modified edited_between_turns",
     "checks": "failed_to_start",
     "story": "summary title description caveats reworked written_by",

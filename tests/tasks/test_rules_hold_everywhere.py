@@ -257,7 +257,7 @@ class OneTask(RuleBasedStateMachine):
             return  # It covers the whole repository already.
         with suppress(RoleMuxError):
             self.world.task = {
-                "scope": lambda: amendments.scope_extended(task, Scope(("other.py",)), ()),
+                "scope": lambda: amendments.scope_extended(task, Scope(("other.py",))),
                 "checks": lambda: amendments.commands_amended(task, ("true",), ()),
                 "model": lambda: amendments.profile_amended(task, "code_reviewer", Profile("codex", "other")),
                 "adopt": lambda: amendments.adopted(steps.for_adopt(task), "By hand"),
