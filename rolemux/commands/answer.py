@@ -6,8 +6,9 @@ from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
 from rolemux.tasks.authoring import answered
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import Needs, Task
+from rolemux.tasks.task import Task
 from rolemux.tasks.turns import closed
 from rolemux.tree.moving import allow_a_large_copy
 from rolemux.workspace.privacy import persons_text

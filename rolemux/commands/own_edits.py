@@ -4,9 +4,10 @@ from functools import partial
 from typing import NamedTuple
 
 from rolemux.commands import approval
-from rolemux.engine.checks import require_tests_of_the_task, run_checks
+from rolemux.engine.checks import run_checks
 from rolemux.engine.driver import operate, taking
 from rolemux.engine.operation import Operation
+from rolemux.engine.running import require_tests_of_the_task
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs

@@ -29,8 +29,9 @@ from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import gates, steps
 from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.ids import is_task_id, root_id
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing, focus
-from rolemux.tasks.task import FINAL, Guidance, Needs, Task
+from rolemux.tasks.task import FINAL, Guidance, Task
 from rolemux.tasks.turns import without_halt
 from rolemux.tree.place import require_here
 from rolemux.workspace.privacy import persons_text

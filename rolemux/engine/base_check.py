@@ -2,9 +2,9 @@
 
 import re
 
-from rolemux.engine.checks import require_tests_of_the_task, run_one
 from rolemux.engine.landing import trial
 from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.running import require_tests_of_the_task, run_one
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about

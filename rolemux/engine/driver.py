@@ -7,11 +7,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from rolemux.engine import author
-from rolemux.engine.checks import check_conflicts, require_tests_of_the_task, run_checks
+from rolemux.engine.checks import check_conflicts, run_checks
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.recovery import recovered
+from rolemux.engine.running import require_tests_of_the_task
 from rolemux.engine.setting_up import SetUpFailed, open_worktree
 from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -21,12 +22,13 @@ from rolemux.process.ticking import ticking
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
 from rolemux.tasks.looks import with_out_of_scope
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.next_step import Step
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import for_step, needs_a_person_first
-from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Needs, Task
+from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
 from rolemux.text import listed
 from rolemux.tree.borrowing import TooLargeToBorrow
 from rolemux.tree.moving import take_back

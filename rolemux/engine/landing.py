@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rolemux.engine.checks import require_tests_of_the_task, run_each
 from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.running import require_tests_of_the_task, run_each
 from rolemux.engine.setting_up import interrupted, set_up
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import afters

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks.authoring import review_due, with_guidance
 from rolemux.tasks.gates import gate_voided
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import (
@@ -11,7 +12,6 @@ from rolemux.tasks.task import (
     Halt,
     Idle,
     IntegrationKind,
-    Needs,
     Task,
     base_role,
     with_checks,

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.tasks.failed_checks import cannot_start
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.story import story_mark
 from rolemux.tasks.task import (
@@ -16,7 +17,6 @@ from rolemux.tasks.task import (
     Guidance,
     Halt,
     IntegrationKind,
-    Needs,
     PlanKind,
     Task,
     with_kind,

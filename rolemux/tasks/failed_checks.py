@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from rolemux.tasks.task import Asking, CheckRun, Halt, Needs, Task
+from rolemux.tasks.needs import Needs
+from rolemux.tasks.task import Asking, CheckRun, Halt, Task
 from rolemux.text import one_line
 
 AtBase = Literal["passes", "fails_alike", "fails_otherwise", "unknown"]

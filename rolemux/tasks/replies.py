@@ -9,6 +9,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks.authoring import Draft, Report
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import is_slug
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan, Unit, plan_problems
 from rolemux.tasks.reply_forms import (
     MOST_PROBLEMS,
@@ -24,7 +25,7 @@ from rolemux.tasks.reply_forms import (
 )
 from rolemux.tasks.reviewing import review_problem
 from rolemux.tasks.scope import WHOLE_REPOSITORY, IsFile, Scope
-from rolemux.tasks.task import Asking, Needs, Review, Task
+from rolemux.tasks.task import Asking, Review, Task
 from rolemux.tasks.turns import BadReply
 
 CleanScope = Callable[[list[str]], tuple[str, ...]]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rolemux.outcome import About, Advisory, Outcome, Problem
 from rolemux.tasks.family import Family
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.next_step import NextStep, next_step, status_of
 from rolemux.tasks.roles import Settings
 from rolemux.tasks.story import Caveat
@@ -19,7 +20,6 @@ from rolemux.tasks.task import (
     Gate,
     Halt,
     IntegrationKind,
-    Needs,
     Running,
     Session,
     Task,

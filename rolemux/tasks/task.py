@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, structs
 from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
 from rolemux.tasks.inputs import Inputs
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.pull_request import PullRequest, WebUrl
 from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
@@ -220,19 +221,6 @@ class Running(_State, frozen=True, tag="running"):
     open_turns: tuple[RoleName, ...] = ()
     asleep: dict[RoleName, str] = {}
     """When each role that waits for its provider will ask again."""
-
-
-class Needs(Struct, frozen=True, omit_defaults=True):
-    """What one yes to a question grants."""
-
-    paths: tuple[str, ...] = ()
-    """For the scope."""
-    commands: tuple[str, ...] = ()
-    """For the generators."""
-    large_copy: bool | None = None
-    """Copying the checkout's large dependencies into the worktree."""
-    without_checks: tuple[str, ...] = ()
-    """Checks to go on without. Only RoleMux itself asks for that."""
 
 
 class Asking(_State, frozen=True, tag="asking"):

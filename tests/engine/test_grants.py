@@ -6,7 +6,7 @@ import pytest
 
 from rolemux.commands.answer import answer_question
 from rolemux.errors import RoleMuxError
-from rolemux.tasks.task import Needs
+from rolemux.tasks.needs import Needs
 from rolemux.workspace.workspace import Workspace
 from tests.support.scripted import approve, ask, done, fail, plan, unit, write
 
