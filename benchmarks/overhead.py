@@ -135,7 +135,7 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
         stage.rolemux(
             root, "approval", "respond", "eight", "--gate", gate, "--decision=approve", "--human-confirmed"
         )
-        run = stage.rolemux(root, "run", "--resume", "eight")
+        run = stage.rolemux(root, "resume", "eight")
         assert len(run.json["result"]["changed_files"]) == len(names)
         return run
 

@@ -32,7 +32,7 @@ WAYS = ["add", "add", "add", "add", "replace", "replace", "overwrite", "delete",
 ACTS = [*GIT_ACTS, "pop", "pop", ANOTHER_TASK]
 INTERRUPTIONS = ["stash", "stash", *OPPOSITES]
 COMMANDS = [
-    *("retry ID", "code review ID", "run --resume ID", "approve", "request_changes", "commit ID"),
+    *("retry ID", "code review ID", "resume ID", "approve", "request_changes", "commit ID"),
     *("undo ID", "undo ID", "undo ID --human-confirmed", "apply ID", "apply ID", "abandon ID", "prune"),
     "rebase ID",
 ]

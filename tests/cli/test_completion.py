@@ -40,7 +40,7 @@ def test_bash_completes_commands_task_ids_and_values(shell):
         "implement fix-parser --de": "--detach",
         "implement answer f": "fix-parser",
         "configure --role code": "code-reviewer",
-        "run --resume f": "fix-parser",
+        "resume f": "fix-parser",
         "review --id a": "add-export",
         "amend fix-parser --role i": "implementer",
         "amend fix-parser --runner cl": "claude",

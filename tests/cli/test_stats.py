@@ -50,7 +50,7 @@ def test_a_draft_counts_for_the_model_that_wrote_it_even_if_another_fixes_it(pro
     project.reviewer.will(reject("no"), approve("F1"))
     task = project.implemented()
     hand_over(project, task, "implementer", "successor").will(write("a.py", "3"), done())
-    project.decide(project.rolemux("run", "--resume", task))
+    project.decide(project.rolemux("resume", task))
 
     found = stats(project)
 
@@ -64,7 +64,7 @@ def test_a_model_that_failed_gets_no_credit_for_its_successor(project):
     project.reviewer.will(approve())
     task = project.rolemux("run", "Change a", "--scope", "a.py").id
     hand_over(project, task, "implementer", "successor").will(write("a.py", "3"), done())
-    project.rolemux("run", "--resume", task)
+    project.rolemux("resume", task)
 
     found = stats(project)
 
@@ -101,7 +101,7 @@ def test_a_plans_last_gate_counts_once_for_those_who_wrote_its_units(project):
     project.approved_unit(job, "two")
     project.reviewer.will(reject("they clash"), approve("F1"))
     project.implementer.will(write("one.py", "mended"), done())
-    project.decide(project.rolemux("run", "--resume", job))
+    project.decide(project.rolemux("resume", job))
 
     found = stats(project)
 

@@ -153,9 +153,9 @@ class Trial:
         if result.next_action == "approval_respond":
             return self.project.approval_of(result)
         assert result.next_command, result
-        # After a kill, either the step that the status names or `run --resume` has to do.
+        # After a kill, either the step that the status names or `resume` has to do.
         if self.pace == "run" and (result.status != "failed" or self.project.chance.random() < 0.5):
-            return ["run", "--resume", "job"]
+            return ["resume", "job"]
         return shlex.split(result.next_command)[1:-1]
 
     def _tasks(self):

@@ -25,7 +25,7 @@ def race(project, name, pace):
         if status.approval_id:
             result = project.look(*project.approval_of(status))
         elif pace == "run" and status.status != "in_flight":
-            result = project.look("run", "--resume", name)
+            result = project.look("resume", name)
         else:
             result = project.look(*shlex.split(status.next_command)[1:-1])
 

@@ -37,7 +37,7 @@ def test_a_busy_task_says_who_works_on_it_and_refuses_a_second_command(installed
     assert (status.role, status.model) == ("implementer", "claude/implementer")
     assert "implementer" in (for_a_person := installed.printed("status", "job")[1])
     assert "Write a.py" in for_a_person
-    for words in ("implement", "code review", "retry", "abandon", "run --resume", "implement --detach"):
+    for words in ("implement", "code review", "retry", "abandon", "resume", "implement --detach"):
         busy = installed.look(*words.split(), "job")
         assert (busy.exit_code, busy.next_command) == (6, "rolemux wait job --json"), busy
     timed_out = installed.rolemux("wait", "job", "--timeout", "0.1")
@@ -88,14 +88,14 @@ def test_wait_ends_when_the_worker_is_killed_and_run_resumes(installed, stand_in
     assert (dead.exit_code, dead.code, dead.next_action) == (5, "INTERRUPTED", "retry"), dead
     installed.wait_until_nothing_runs()
     stand_ins.release("code-reviewer")
-    assert installed.rolemux("run", "--resume", "job", "--detach").exit_code == 0
+    assert installed.rolemux("resume", "job", "--detach").exit_code == 0
     assert installed.look("wait", "job").status == "approval_required"
 
 
 def test_a_detached_plan_shows_each_unit_and_can_be_cancelled_and_resumed(installed, stand_ins):
     installed.rolemux("run", "Build job", "--id", "job", "--detach")
     installed.look(*installed.approval_of(installed.look("wait", "job")))
-    detached(installed, stand_ins, "implementer", "run", "--resume", "job", turns=2)
+    detached(installed, stand_ins, "implementer", "resume", "job", turns=2)
 
     running = {row["task_id"]: row["role"] for row in installed.look("status", "job").running}
     assert running == {"job--left": "implementer", "job--right": "implementer"}
@@ -104,6 +104,6 @@ def test_a_detached_plan_shows_each_unit_and_can_be_cancelled_and_resumed(instal
     assert installed.look("wait", "job").code == "INTERRUPTED"
 
     stand_ins.release("implementer")
-    installed.rolemux("run", "--resume", "job", "--detach")
+    installed.rolemux("resume", "job", "--detach")
     gate = installed.look("wait", "job")
     assert (gate.exit_code, gate.changed_files) == (3, ["job_last.py", "job_left.py", "job_right.py"]), gate

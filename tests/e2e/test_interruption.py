@@ -133,7 +133,7 @@ def test_a_check_and_its_children_die_with_rolemux(installed, stand_ins, tmp_pat
     command.kill()
 
     installed.wait_until_nothing_runs()
-    assert installed.rolemux("run", "--resume", "job").status == "approval_required"
+    assert installed.rolemux("resume", "job").status == "approval_required"
 
 
 def test_cancel_stops_a_turn_at_no_cost_of_a_round(installed, stand_ins):
@@ -145,7 +145,7 @@ def test_cancel_stops_a_turn_at_no_cost_of_a_round(installed, stand_ins):
     assert_interrupted(command.result())
     assert installed.processes() == [] and "IDLE" in installed.look("cancel", "job").advisories
     stand_ins.release("code-reviewer")
-    assert installed.look("run", "--resume", "job").review_round == 2
+    assert installed.look("resume", "job").review_round == 2
     assert len(set(sessions(stand_ins, "code-reviewer"))) == 1
 
 
@@ -163,7 +163,7 @@ def test_a_cancelled_check_has_not_failed(installed, stand_ins, tmp_path):
 @pytest.mark.parametrize("how", ["cancel", "interrupt", "interrupt a thread"])
 def test_stopping_a_plans_run_stops_every_unit_and_starts_no_other(installed, stand_ins, how):
     installed.look(*installed.approval_of(installed.look("run", "Build job", "--id", "job")))
-    command = held_in_a_turn(installed, stand_ins, "implementer", "run", "--resume", "job", turns=2)
+    command = held_in_a_turn(installed, stand_ins, "implementer", "resume", "job", turns=2)
 
     if how == "cancel":
         assert installed.look("cancel", "job").exit_code == 0
@@ -178,7 +178,7 @@ def test_stopping_a_plans_run_stops_every_unit_and_starts_no_other(installed, st
     assert units == {"left": "failed", "right": "failed", "last": "not_started"}
     assert installed.processes() == []
     stand_ins.release("implementer")
-    assert installed.look("run", "--resume", "job").approval_task_id == "job--integration"
+    assert installed.look("resume", "job").approval_task_id == "job--integration"
     assert len(set(sessions(stand_ins, "implementer"))) == 2
 
 

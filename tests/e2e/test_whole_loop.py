@@ -92,7 +92,7 @@ def test_a_plan_of_three_units_passes_both_gates(installed, team, planner, imple
     plan_gate = installed.rolemux("run", "Do all three", "--id", "job")
     assert (plan_gate.approval_kind, author.requests) == ("plan", []), plan_gate
     assert installed.decide(plan_gate).next_action == "advance"
-    code_gate = installed.rolemux("run", "--resume", "job")
+    code_gate = installed.rolemux("resume", "job")
 
     assert (code_gate.approval_kind, code_gate.approval_task_id) == ("code", "job--integration"), code_gate
     assert (code_gate.changed_files, code_gate.out_of_scope) == (["a.py", "lib/last.py", "src/left.py"], None)

@@ -42,7 +42,7 @@ def test_three_tasks_run_beside_a_busy_person_and_all_land(installed, team, impl
         will_write(edited(**{line: name}), f"Task {name}")
         team.implementer.will(After(meet, done()), when=f"Task {name}")
         team.reviewer.will(approve(), when=f"Task {name}")
-    running = [installed.start("run", "--resume", name) for name in lines]
+    running = [installed.start("resume", name) for name in lines]
     all_at_work.wait()
     installed.git("switch", "-qc", "elsewhere")
     installed.commit({"long.txt": "rewritten\n"})
@@ -88,7 +88,7 @@ def test_a_roles_commands_import_the_tasks_files(installed, team, monkeypatch, p
     team.implementer.will(shell("echo 'PRICE = 617' > src/shop.py"), look, done())
     team.reviewer.will(look, approve())
 
-    assert installed.rolemux("run", "--resume", "price").status == "approval_required"
+    assert installed.rolemux("resume", "price").status == "approval_required"
 
     seen = f"1234 {tree if environment == 'its own' else installed.root}/.venv"
     assert seen in team.implementer.requests[-1] and seen in team.reviewer.requests[-1]

@@ -53,11 +53,11 @@ def test_the_token_cap_is_one_over_all_roles_and_units(project):
     project.implementer.will(write("cli.py", "1\n"), done())
     project.reviewer.will(approve(), approve())
 
-    spent = project.rolemux("run", "--resume", job)
+    spent = project.rolemux("resume", job)
     assert (spent.limit, spent.task_id, project.provider.request_count) == ("task_max_tokens", "job--cli", 4)
     project.rolemux("budget", "extend", "job--cli", "--tokens", "300", "--human-confirmed")
 
-    assert project.rolemux("run", "--resume", job).status == "approval_required"
+    assert project.rolemux("resume", job).status == "approval_required"
     shown = project.rolemux("budget", "show", job)
     assert (shown.used_tokens, shown.task_max_tokens) == (700, 700)
 

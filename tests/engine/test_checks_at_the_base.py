@@ -84,7 +84,7 @@ def test_a_question_about_a_file_that_the_fix_needs_is_left_as_it_is(project):
 @pytest.mark.parametrize(
     "way_on",
     [
-        ["run", "--resume", "job"],
+        ["resume", "job"],
         ["retry", "job"],
         ["code", "review", "job"],
         ["work", "adopt", "job", "--note", "By hand."],
@@ -93,7 +93,7 @@ def test_a_question_about_a_file_that_the_fix_needs_is_left_as_it_is(project):
 )
 def test_each_way_on_from_a_stalled_fix_also_leads_on_from_the_question(project, way_on):
     run(project, "grep 'a = 3' a.py", DISOWNS)
-    assert project.rolemux("run", "--resume", "job").status == "needs_input"
+    assert project.rolemux("resume", "job").status == "needs_input"
     project.write("a.py", "a = 3\n")
     project.reviewer.will(approve())
 

@@ -72,7 +72,7 @@ def test_a_lost_session_is_replaced_only_on_request_and_briefed_from_the_task(pr
 
     assert project.rolemux("code", "review", task).code == "SESSION_LOST"
     assert project.rolemux("retry", task).code == "SESSION_LOST"
-    assert project.rolemux("run", "--resume", task).code == "SESSION_LOST"
+    assert project.rolemux("resume", task).code == "SESSION_LOST"
     fixed = project.rolemux("retry", task, "--fresh-session")
 
     assert all(text in project.implementer.last_request.prompt for text in ("Fix the loop", "off by one"))

@@ -95,7 +95,7 @@ def test_on_a_terminal_the_person_sees_what_a_yes_grants(project, asking, monkey
     project.implementer.will(done())
     project.reviewer.will(approve())
 
-    code, out, _ = project.printed("run", "--resume", "job")
+    code, out, _ = project.printed("resume", "job")
 
     assert code == 3 and "  Change notes.txt\n" in out and LOCK in out
     assert len(project.rolemux("status", "job").scope) == scope

@@ -17,7 +17,7 @@ def built(project, gate):
     project.decide(gate)
     project.implementer.will(write("api.py", "1\n"), done())
     project.reviewer.will(approve())
-    return project.rolemux("run", "--resume", "job")
+    return project.rolemux("resume", "job")
 
 
 def checks_run(project, task):

@@ -41,7 +41,7 @@ def test_such_units_of_a_stored_plan_run_one_after_the_other(project):
         turn = meanwhile(time_for_the_other_to_start), write(path, "class C {}\n"), done()
         project.implementer.will(*turn, when=f"Instructions for {name}")
     project.reviewer.will(approve(), approve(), approve())
-    gate = project.rolemux("run", "--resume", job)
+    gate = project.rolemux("resume", job)
 
     assert gate.approval_kind == "code", gate
     assert gate.changed_files == ["src/B.cs", "src/Shop.Api/A.cs"]

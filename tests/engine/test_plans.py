@@ -228,7 +228,7 @@ def test_a_units_minor_findings_show_at_the_last_gate(project):
     project.implementer.will(write("api.py", "api = 1\n"), done())
     project.reviewer.will(approve(minor="a clearer name"))
 
-    gate = project.rolemux("run", "--resume", job)
+    gate = project.rolemux("resume", job)
 
     assert [(each["unit"], each["message"]) for each in gate.findings] == [("api", "a clearer name")]
 

@@ -100,7 +100,7 @@ def test_a_units_proof_reaches_the_last_gate(project):
     project.implementer.will(*WRONG, *RIGHT)
     project.reviewer.will(proves(f"{REPRO}; echo it is two"), approve("F1"))
 
-    project.rolemux("run", "--resume", job)
+    project.rolemux("resume", job)
 
     report = project.rolemux("approval", "show", job).report
     assert "api F1: Its repro passes." in report and "\nit is two\n" in report
@@ -112,7 +112,7 @@ def test_a_later_unit_that_brings_a_fault_back_is_caught_at_integration(project)
     project.implementer.will(*WRONG, *RIGHT, write("a.py", "a = 4\n"), done())
     project.reviewer.will(proves(REPRO), approve("F1"), approve(), approve())
 
-    project.rolemux("run", "--resume", job)
+    project.rolemux("resume", job)
 
     assert "whose repro fails" in project.reviewer.last_request.prompt
     assert "wanted 2, got a = 4" in project.rolemux("approval", "show", job).report

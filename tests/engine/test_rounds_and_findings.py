@@ -32,7 +32,7 @@ def test_rejection_in_the_last_round_is_exhausted_until_a_person_adds_rounds(pro
         "stop",
         None,
     )
-    for again in (["code", "review"], ["retry"], ["implement"], ["run", "--resume"]):
+    for again in (["code", "review"], ["retry"], ["implement"], ["resume"]):
         assert project.rolemux(*again, spent.id).status == "exhausted"
     assert project.provider.request_count == 2
     reopened = project.rolemux("budget", "extend", spent.id, "--review-rounds", "1", "--human-confirmed")
@@ -123,7 +123,7 @@ def test_feedback_goes_on_after_no_progress(project, stalled):
     assert project.follow(result).status == "approval_required"
 
 
-@pytest.mark.parametrize("command", [["retry"], ["code", "review"], ["run", "--resume"]])
+@pytest.mark.parametrize("command", [["retry"], ["code", "review"], ["resume"]])
 def test_an_edit_by_hand_goes_on_after_no_progress(project, stalled, command):
     project.write("a.py", "a = 'by hand'\n")
 

@@ -19,7 +19,7 @@ def test_ready_units_run_at_the_same_time_and_explain_each_others_files(project)
     builds(project, "docs")
     project.reviewer.will(*[approve()] * 4)
 
-    gate = project.rolemux("run", "--resume", job)
+    gate = project.rolemux("resume", job)
 
     assert (gate.id, gate.approval_task_id, gate.out_of_scope) == (job, "job--integration", None)
     assert project.decide(gate).phase == "completed"
@@ -36,7 +36,7 @@ def test_the_longest_critical_path_starts_first_within_max_parallel(project):
         builds(project, name)
     project.reviewer.will(*[approve()] * 4)
 
-    project.rolemux("run", "--resume", job)
+    project.rolemux("resume", job)
 
     scopes = [request.turn.write_scope.entries[0] for request in project.implementer.requests]
     assert scopes == ["head.py", "tail.py", "short.py"]
@@ -48,11 +48,11 @@ def test_run_returns_at_a_units_question_and_resumes_after_the_answer(project):
     builds(project, "cli")
     project.reviewer.will(*[approve()] * 3)
 
-    asked = project.rolemux("run", "--resume", job)
+    asked = project.rolemux("resume", job)
     assert (asked.exit_code, asked.question, asked.task_id) == (3, "Which version?", "job--api")
     assert project.rolemux("implement", "answer", job, "--answer", "Two").status == "implemented"
 
-    assert project.rolemux("run", "--resume", job).approval_kind == "code"
+    assert project.rolemux("resume", job).approval_kind == "code"
 
 
 def test_run_stops_at_a_failure_keeps_the_other_units_work_and_resumes(project):
@@ -62,9 +62,9 @@ def test_run_stops_at_a_failure_keeps_the_other_units_work_and_resumes(project):
     builds(project, "docs")
     project.reviewer.will(*[approve()] * 4)
 
-    failed = project.rolemux("run", "--resume", job)
+    failed = project.rolemux("resume", job)
     assert (failed.code, failed.next_command) == ("PROVIDER_UNAVAILABLE", "rolemux retry job--api --json")
     assert project.rolemux("status", "job--cli").status == "approved"
 
-    assert project.rolemux("run", "--resume", job).approval_kind == "code"
+    assert project.rolemux("resume", job).approval_kind == "code"
     assert len(project.implementer.requests_about("Unit: cli")) == 1

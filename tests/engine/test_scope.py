@@ -12,7 +12,7 @@ def test_a_reported_write_outside_the_scope_is_a_violation_that_never_reaches_th
 
     assert (failed.exit_code, failed.code, failed.out_of_scope) == (5, "SCOPE_VIOLATION", ["notes.txt"])
     assert project.read("notes.txt") == "notes\n"
-    assert project.rolemux("run", "--resume", failed.id).code == "SCOPE_VIOLATION"
+    assert project.rolemux("resume", failed.id).code == "SCOPE_VIOLATION"
     gate = project.follow(project.rolemux("retry", failed.id))
     assert (gate.changed_files, gate.out_of_scope) == (["a.py"], ["notes.txt"])
 

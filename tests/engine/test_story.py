@@ -75,13 +75,13 @@ def test_a_plan_is_described_by_what_its_units_built(project):
     project.reviewer.will(approve(minor="Mind the BOM."), approve())
     first = project.rolemux("run", "The whole job", "--id", "job")
     project.decide(first, "request_changes", "Use the csv module.")
-    project.decide(project.rolemux("run", "--resume", "job"))
+    project.decide(project.rolemux("resume", "job"))
     project.implementer.will(write("api.py", "1\n"), done(description="An API.", caveats=["No Windows."]))
     project.implementer.will(write("api.py", "2\n"), done())
     project.implementer.will(write("cli.py", "1\n"), done(description="A flag.", title="Add a flag"))
     project.reviewer.will(reject("Empty."), approve("F1", minor="A long line."), approve(), approve())
 
-    gate = project.rolemux("run", "--resume", "job")
+    gate = project.rolemux("resume", "job")
 
     packet, integration = project.implementer.requests[0].prompt, project.reviewer.last_request.prompt
     assert "Mind the BOM." in packet and "Use the csv module." in packet
@@ -99,7 +99,7 @@ def test_the_only_units_implementer_can_withdraw_its_caveat_at_the_last_gate(pro
         write("api.py", "1\n"), done(title="Add an API", description="It.", caveats=["Untested."])
     )
     project.reviewer.will(approve(), approve("F1"))
-    gate = project.rolemux("run", "--resume", job)
+    gate = project.rolemux("resume", job)
     assert project.rolemux("approval", "show", job).caveats == [{"text": "Untested."}]
     project.implementer.will(RUNS_THE_SUITE, done("12 passed", caveats=[]))
 

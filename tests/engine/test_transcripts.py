@@ -53,7 +53,7 @@ def test_a_plans_transcript_and_refusals_are_those_of_its_units_too(project):
     job = project.approved_plan(unit("api", "a.py"), complexity="small")
     project.implementer.will(*WORK, done())
     project.reviewer.will(approve())
-    project.rolemux("run", "--resume", job)
+    project.rolemux("resume", job)
 
     turns = [
         each for each in project.rolemux("log", job, "--transcript").transcript if each["kind"] == "turn"

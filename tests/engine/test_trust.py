@@ -30,7 +30,7 @@ def test_a_repository_cannot_redirect_a_provider_even_of_a_started_task(project,
     project.write(".rolemux.toml", f"[providers.claude]\n{setting}\n")
     stored = project.stored_state()
 
-    for command in (START, ("implement", task), ("run", "--resume", task), ("implement", task, "--detach")):
+    for command in (START, ("implement", task), ("resume", task), ("implement", task, "--detach")):
         assert project.rolemux(*command).code == "UNTRUSTED"
     assert (project.provider.request_count, project.stored_state()) == (0, stored)
     assert project.rolemux("status", task).exit_code == 0
@@ -70,7 +70,7 @@ def test_a_worker_can_look_but_not_change_a_task_or_grant_trust(project, monkeyp
     for command in (
         START,
         ("run", "More"),
-        ("run", "--resume", job),
+        ("resume", job),
         ("review",),
         ("plan", "start", "--task", "More"),
         ("plan", "revise", job, "--feedback", "More"),

@@ -39,7 +39,7 @@ def test_a_stash_does_not_get_an_earlier_edit_committed(author, mine, during):
         assert author.rolemux("code", "review", task).status == "review_needed"
     author.git("stash", "pop", "-q")
 
-    author.decide(author.rolemux("run", "--resume", task))
+    author.decide(author.rolemux("resume", task))
 
     assert author.rolemux("commit", task).exit_code == 0
     assert committed_lines(author) == ["-line 15", "+task"]
@@ -379,7 +379,7 @@ def test_words_that_no_model_will_get_are_said_to_be_so(author):
     task = author.started()
     author.implementer.will(write("a.py", "a = 2\n"), meanwhile(retry_meanwhile), done())
     author.reviewer.will(approve())
-    gate = author.rolemux("run", "--resume", task)
+    gate = author.rolemux("resume", task)
 
     assert [each.code for each in refusals[0].advisories] == ["NOT_RUN"]
     assert "NOT_DELIVERED" in author.decide(gate, "approve", "Use tabs next time").advisories

@@ -197,7 +197,7 @@ def test_a_plans_conflict_goes_to_the_implementer_of_that_unit(project):
     project.decide(project.rolemux("run", "The job", "--id", "job", "--worktree"))
     project.commit({"early.txt": "early\n"})
     assert project.rolemux("rebase", "job").exit_code == 0
-    project.decide(project.rolemux("run", "--resume", "job"))
+    project.decide(project.rolemux("resume", "job"))
     project.commit({"a.py": "a = 3\n"})
     project.implementer.will(write("a.py", "a = 5\n"), done())
 

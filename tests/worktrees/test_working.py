@@ -38,7 +38,7 @@ def test_the_units_of_a_plan_share_its_worktree(project):
 
     first = project.rolemux("run", "The job", "--id", "job", "--worktree")
     project.decide(first)
-    last = project.rolemux("run", "--resume", "job")
+    last = project.rolemux("resume", "job")
 
     assert (last.approval_kind, last.changed_files, last.worktree) == (
         "code",
