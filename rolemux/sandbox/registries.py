@@ -106,9 +106,8 @@ class Interception:
         self.to_registry = ssl.create_default_context(cadata=trusted or None)
         self.to_command = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         names = {urlsplit(f"//{login.host}").hostname or "" for login in logins}
-        authority, certificate_and_key = _certificates(
-            names | ({"127.0.0.1"} if "localhost" in names else set())
-        )
+        # Behind a proxy, npm checks a host that is named by its address as if it were localhost.
+        authority, certificate_and_key = _certificates(names | {"localhost", "127.0.0.1"})
         key_file = Path(policy.folder, "proxy.pem")  # ssl loads a key only from a file.
         key_file.write_bytes(certificate_and_key)
         self.to_command.load_cert_chain(key_file)
