@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rolemux.sandbox.forbidden import matches
 from rolemux.sandbox.keys import is_secret_file_name
-from rolemux.sandbox.policy import READ, WRITE, Policy, Rules, real, rule_for
+from rolemux.sandbox.policy import READ, WRITE, Policy, Rules, real, rule_for, ruling_path
 from rolemux.sandbox.rules import rules_now, surveyed
 
 _FORBIDDEN = "A deny rule of the user or the project forbids"
@@ -26,7 +26,7 @@ def refusal_to_read(policy: Policy, path: str | Path) -> str | None:
         return f"{_FORBIDDEN} reading {path}."
     # The survey finds secrets through git. Without it, it searches only so far.
     is_unsurveyed = not os.path.exists(Path(policy.root, ".git")) and is_secret_file_name(names[0].name)
-    if is_unsurveyed or not all(_is_shown(name, rules) for name in names):
+    if is_unsurveyed or not all(_is_shown(policy, name, rules) for name in names):
         return f"{path} is hidden from this role, since it is not part of the project or may hold keys."
     return None
 
@@ -40,7 +40,7 @@ def refusal_to_search(policy: Policy, folder: str | Path) -> str | None:
         for path in rules:
             # Search tools do not enter a git directory that they come across.
             is_searched = name in path.parents and ".git" not in path.relative_to(name).parts
-            if is_searched and not _is_shown(path, rules):
+            if is_searched and not _is_shown(policy, path, rules):
                 return f"{folder} holds files that are hidden from this role. Search a folder below it."
     return None
 
@@ -71,16 +71,19 @@ def _refusal_to_change(policy: Policy, path: Path, rules: Rules) -> str | None:
         return f"{_FORBIDDEN} changing {name}."
     if not policy.scope.covers(name):
         return f"{name} is outside the scope: {', '.join(policy.scope.entries)}."
-    if not _is_shown(path, rules):
+    if not _is_shown(policy, path, rules):
         return f"{name} is hidden from this role, since it may hold keys."
     if any(map(path.is_relative_to, surveyed(policy).dependencies)):
         return f"{name} is part of an installed dependency, which roles cannot change."
     return None
 
 
-def _is_shown(path: Path, rules: Rules) -> bool:
+def _is_shown(policy: Policy, path: Path, rules: Rules) -> bool:
     """False also where the shell sees something else in the file's place."""
-    return rule_for(path, rules) in (READ, WRITE) and not any(map(path.is_relative_to, _NO_FILES))
+    rule = rule_for(path, rules)
+    if rule.access == "write" and ruling_path(path, rules).is_relative_to(policy.root):
+        return True  # A reader's stand-in for a folder of the project shows all that the folder holds.
+    return rule in (READ, WRITE) and not any(map(path.is_relative_to, _NO_FILES))
 
 
 def _names_of(policy: Policy, path: str | Path, rules: Rules) -> list[Path]:

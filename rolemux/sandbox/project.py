@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rolemux.gitstore import survey
 from rolemux.process.worktree_env import is_environment
-from rolemux.process.worktree_mark import included
+from rolemux.process.worktree_mark import included, siblings
 from rolemux.sandbox import keys
 from rolemux.sandbox.policy import HIDDEN, Policy, Rule, entries_of, real
 from rolemux.sandbox.view import MOST_RULES, View, fewer
@@ -77,14 +77,14 @@ class Project:
                 if entry.name not in taken and entry.name != ".git":
                     view.rules[checkout / entry.name] = Rule("link", entry.path)
 
-    def hide_secrets(self, skipped: set[Path], siblings: list[Path], granted: set[Path]) -> list[Path]:
+    def hide_secrets(self, skipped: set[Path], granted: set[Path]) -> list[Path]:
         """Hides the secrets that git does not track, outside `skipped`. Returns those that stay in view."""
         policy = self._policy
         own = keys.secret_files(self._persons_files(), skipped)
         others = [
             tree / path.relative_to(self._root) for path in own for tree in map(real, policy.sandbox.shown)
         ]
-        for folder in siblings:
+        for folder in siblings(self._root):
             others += [folder / ".git"]
             others += [Path(each.path) for each in entries_of(folder) if keys.is_secret_file_name(each.name)]
         if policy.checkout and policy.rights.secret_files:

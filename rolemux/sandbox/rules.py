@@ -66,7 +66,7 @@ def surveyed(policy: Policy) -> Survey:
     with FileLock(Path(policy.folder, "survey.lock")):
         with suppress(FileNotFoundError):
             return _read_survey(survey_file(policy).read_bytes())
-        found = _survey(policy)
+        found = _Surveyor(policy).survey()
         replace_text(survey_file(policy), json.dumps(msgspec.to_builtins(found, enc_hook=str)), durable=False)
         return found
 
@@ -106,76 +106,102 @@ def _cover_of(socket: Path, rules: Rules) -> Path:
     return socket
 
 
-def _survey(policy: Policy) -> Survey:
-    root, view = Path(policy.root), View()
-    home = Home(policy, view)
-    git = GitView(policy, view) if os.path.exists(root / ".git") else None
-    git_dir = git.common if git else None
-    project = Project(policy, view, is_repository=git is not None)
-    checkouts = other_worktrees(git.common, root) if git else [checkout_root(root) or root]
-    _blank(policy, view, home, [project.checkout, *checkouts])
-    blanked = list(view.rules)
+class _Surveyor:
+    """Builds one survey. Each step may overrule the one before it."""
 
-    project.bring_granted()
-    layout = Layout(policy, project.ignored)
-    writes = layout.rules()
-    view.rules |= writes
-    view.rules |= {policy.temporary: WRITE, policy.commands: READ}
-    for path in filter(Path.exists, map(real, (policy.scratch, *policy.sandbox.shown))):
-        view.rules[path] = READ
-    if git:
-        git.show()
-    toolchains = show_toolchains(view, [root, project.checkout], project.environments())
-    settings = tool_settings.harmless_settings(project.checkout, policy.forbidden.reads)
-    for path in (*tool_settings.paths_named_in(settings), Path("/etc/resolv.conf")):
-        view.show_tool(path)
-    for folder, link in siblings(root).items():
-        view.show_tool(folder)
-        view.rules[real(link.parent) / link.name] = Rule("link", os.path.realpath(link))
-    granted = _show_granted(policy, view, project)
-    project.lead_checkout_to_tree()
-    view.hide_second_mounts([*blanked, root])
-    for own in (real(home_folder()), Path(policy.folder).parent):  # Even within what was granted.
-        if own != root and own.exists():
-            view.hide(own)
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._root, self._view = policy, Path(policy.root), View()
+        self._home = Home(policy, self._view)
+        self._git = GitView(policy, self._view) if os.path.exists(self._root / ".git") else None
+        self._project = Project(policy, self._view, is_repository=self._git is not None)
+        self._settings = tool_settings.harmless_settings(self._project.checkout, policy.forbidden.reads)
 
-    secret_files = project.hide_secrets(layout.dependencies | layout.outputs, list(siblings(root)), granted)
-    for path in keys.login_paths():
-        if path not in granted and not root.is_relative_to(path):
-            view.hide(path)
-    _apply_denials(policy, view, {*layout.dependencies, *((git.own, git.common) if git else ())})
-    needs_copy = git.hide_credentials() if git else False
-    dependencies = [path for path in layout.dependencies if rule_for(path, view.rules) == READ]
-    if not policy.sandbox.confines:  # Only file tools ask.
-        return Survey(rules=list(view.rules.items()), dependencies=dependencies, git_dir=git_dir)
+    def survey(self) -> Survey:
+        policy, view, git, project = self._policy, self._view, self._git, self._project
+        others = other_worktrees(git.common, self._root) if git else [checkout_root(self._root) or self._root]
+        _blank(policy, view, self._home, [project.checkout, *others])
+        blanked = list(view.rules)
 
-    if git:
-        settings[".gitconfig"] = git.personal_settings()
-        if policy.rights.private_git or needs_copy:
-            git.give_private_copy(is_writable=policy.rights.private_git)
-        git.skip_hidden_files()
-    in_home = {str(path.relative_to(view.home)): path for path in granted if view.home in path.parents}
-    home.fill(
-        toolchains | ({} if home.is_mounted else in_home),
-        settings,
-        survey.names_among(root, MANIFESTS) if git else set(),
-    )
-    variables = confined_env(policy, home, saved_openings(policy), git.overrides() if git else {})
-    on_macos = policy.sandbox.kind == "seatbelt"
-    if on_macos:
-        variables |= seatbelt.redirect_tools(policy, variables)
-    view.drop_needless_rules()
-    if not on_macos:
+        project.bring_granted()
+        layout = Layout(policy, project.ignored)
+        writes = layout.rules()
+        self._show_the_work(writes)
+        toolchains = self._show_tools()
+        granted = _show_granted(policy, view, project)
+        project.lead_checkout_to_tree()
+
+        view.hide_second_mounts([*blanked, self._root])
+        secret_files = project.hide_secrets(layout.dependencies | layout.outputs, granted)
+        self._hide_logins(granted)
+        _apply_denials(policy, view, {*layout.dependencies, *((git.own, git.common) if git else ())})
+        needs_git_copy = git.hide_credentials() if git else False
+
+        dependencies = [path for path in layout.dependencies if rule_for(path, view.rules) == READ]
+        variables = {}
+        if policy.sandbox.confines:  # Otherwise only file tools ask.
+            variables = self._prepare_for_commands(toolchains, granted, needs_git_copy)
+        return Survey(
+            rules=list(view.rules.items()),
+            variables=variables,
+            overlaid=policy.scope is None and writes == {self._root: WRITE},
+            dependencies=dependencies,
+            secret_files=secret_files,
+            git_dir=git.common if git else None,
+            busy_ports=seatbelt.listening_ports() if policy.sandbox.kind == "seatbelt" else [],
+        )
+
+    def _show_the_work(self, writes: Rules) -> None:
+        policy, view = self._policy, self._view
+        # The root may be HOME, or hold other worktrees.
+        blank_inside = [path for path in view.rules if self._root in path.parents]
+        for path, rule in writes.items():
+            if not any(map(path.is_relative_to, blank_inside)):
+                view.rules[path] = rule
+        for path in blank_inside:
+            view.pin(path)
+        view.rules |= {policy.temporary: WRITE, policy.commands: READ}
+        for path in filter(Path.exists, map(real, (policy.scratch, *policy.sandbox.shown))):
+            view.rules[path] = READ
+        if self._git:
+            self._git.show()
+        for folder, link in siblings(self._root).items():
+            view.show_tool(folder)
+            view.rules[real(link.parent) / link.name] = Rule("link", os.path.realpath(link))
+
+    def _show_tools(self) -> dict[str, Path]:
+        project = self._project
+        for path in (*tool_settings.paths_named_in(self._settings), Path("/etc/resolv.conf")):
+            self._view.show_tool(path)
+        return show_toolchains(self._view, [self._root, project.checkout], project.environments())
+
+    def _hide_logins(self, granted: set[Path]) -> None:
+        """Also within a folder that was granted, unless the person has named the very path."""
+        for path in (*keys.login_paths(), real(home_folder()), Path(self._policy.folder).parent):
+            if path not in granted and path != self._root and os.path.exists(path):
+                self._view.hide(path)
+
+    def _prepare_for_commands(
+        self, toolchains: dict[str, Path], granted: set[Path], needs_git_copy: bool
+    ) -> dict[str, str]:
+        """Fills the private HOME and git directory. Returns the commands' variables."""
+        policy, view, git, home = self._policy, self._view, self._git, self._home
+        settings, manifests, git_settings = dict(self._settings), set(), {}
+        if git:
+            settings[".gitconfig"] = git.personal_settings()
+            manifests, git_settings = survey.names_among(self._root, MANIFESTS), git.overrides()
+            if policy.rights.private_git or needs_git_copy:
+                git.give_private_copy(is_writable=policy.rights.private_git)
+            git.skip_hidden_files()
+        shown = dict(toolchains)
+        if not home.is_mounted:
+            shown |= {str(path.relative_to(view.home)): path for path in granted if view.home in path.parents}
+        home.fill(shown, settings, manifests)
+        view.drop_needless_rules()
+        variables = confined_env(policy, home, saved_openings(policy), git_settings)
+        if policy.sandbox.kind == "seatbelt":
+            return variables | seatbelt.redirect_tools(policy, variables)
         view.pin_in_stand_ins()
-    return Survey(
-        rules=list(view.rules.items()),
-        variables=variables,
-        overlaid=policy.scope is None and writes == {root: WRITE},
-        dependencies=dependencies,
-        secret_files=secret_files,
-        git_dir=git_dir,
-        busy_ports=seatbelt.listening_ports() if on_macos else [],
-    )
+        return variables
 
 
 def _blank(policy: Policy, view: View, home: Home, checkouts: list[Path]) -> None:
@@ -219,7 +245,7 @@ def _show_granted(policy: Policy, view: View, project: Project) -> set[Path]:
 
 def _apply_denials(policy: Policy, view: View, skipped: set[Path]) -> None:
     root, rules = Path(policy.root), view.rules
-    searched = [each for each in checkouts_of(root) if view.is_shown(each)]
+    searched = [each for each in checkouts_of(root) if each == root or view.is_shown(each)]
     for path in fewer(existing_matches(policy.forbidden.writes, searched, skipped)):
         rules |= {each: READ for each, rule in rules.items() if path in each.parents and rule == WRITE}
         if rule_for(path, rules) == WRITE:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from rolemux.process.shell import run_shell
 from rolemux.sandbox.files import refusal_to_read, refusal_to_search, refusal_to_write
@@ -14,11 +15,13 @@ from rolemux.tasks.scope import Scope
 from tests.sandbox.world import KEY, plant, working_sandbox
 
 
-@pytest.fixture(params=["with a shell", "without a sandbox"])
+@pytest.fixture(params=["with a shell", "without overlays", "without a sandbox"])
 def turn(request, tmp_path):
     @contextmanager
     def turn(root, scope=None):
-        sandbox = working_sandbox() if request.param == "with a shell" else Sandbox(kind="off")
+        sandbox = Sandbox(kind="off") if request.param == "without a sandbox" else working_sandbox()
+        if request.param == "without overlays":
+            sandbox = replace(sandbox, overlays=False)
         (scratch := tmp_path / "scratch").mkdir(exist_ok=True)
         shell = Shell.of(sandbox, root, scope and Scope((scope,)), scratch)
         with shell.opened():
@@ -43,18 +46,21 @@ def readable(shell, names):
 def test_in_a_tree_only_the_tasks_files_are_read(repository, tree, home, turn):
     plant(home, {".ssh/id": KEY, "Documents/tax": KEY})
     plant(repository.root, {".env": KEY, "mine.txt": KEY, ".git/rolemux/log": KEY})
-    plant(tree, {".env": KEY, "src/own.pem": KEY})
+    plant(tree, {".env": KEY, "src/own.pem": KEY, "src/a.denied": KEY})
+    plant(home, {".claude/settings.json": '{"permissions": {"deny": ["Read(*.denied)"]}}'})
     (tree / "link").symlink_to(home / ".ssh")
     repository.git("remote", "add", "origin", f"https://me:{KEY}@example.test/r.git")
     theirs = [repository.root / name for name in (".env", "mine.txt", ".git/rolemux/log", ".git/config")]
 
     with turn(tree) as shell:
         names = [".env", "src/own.pem", "link/id", "~/Documents/tax", "/proc/self/environ", *theirs]
+        names.append("src/a.denied")
         assert readable(shell, names) == {"src/own.pem"}
 
 
 @pytest.mark.parametrize("place", ["a checkout", "a subfolder", "no repository", "home"])
-def test_in_the_persons_own_folder_secrets_are_hidden(repository, home, turn, place):
+@pytest.mark.parametrize("scope", [None, "app.log"])
+def test_in_the_persons_own_folder_secrets_are_hidden(repository, home, turn, place, scope):
     repository.commit({".gitignore": ".env*\n*.log\n"})
     roots = {"a checkout": repository.root, "a subfolder": repository.root / "src", "home": home}
     root = roots.get(place, home / "notes")
@@ -64,7 +70,7 @@ def test_in_the_persons_own_folder_secrets_are_hidden(repository, home, turn, pl
     plant(home, {".ssh/id": KEY, ".config/app/login": KEY})
     (root / "innocent.txt").hardlink_to(home / ".ssh/id")
 
-    with turn(root) as shell:
+    with turn(root, scope) as shell:
         names = [*secrets, *plain, "innocent.txt", home / ".ssh/id", home / ".config/app/login"]
         assert readable(shell, names) == set(plain)
         assert refusal_to_search(shell.policy, ".")
