@@ -15,7 +15,7 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tree.recorded import awaits_landing
-from rolemux.tree.worktree import remove_worktree
+from rolemux.tree.removal import remove_worktree
 from rolemux.workspace.workspace import Workspace
 
 

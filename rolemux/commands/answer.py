@@ -10,7 +10,7 @@ from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
 from rolemux.tasks.turns import closed
-from rolemux.tree.moving import allow_a_large_copy
+from rolemux.tree.line_edits import allow_a_large_copy
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.workspace import Workspace
 

@@ -16,7 +16,8 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL
 from rolemux.text import counted
-from rolemux.tree.moving import Written, apply_dropped_unit, bring_back
+from rolemux.tree.bringing_back import apply_dropped_unit, bring_back
+from rolemux.tree.moving import Written
 from rolemux.tree.place import has_worktree, require_trusted
 from rolemux.tree.recorded import inspect_records, recorded_change
 from rolemux.workspace.workspace import Workspace

@@ -31,7 +31,7 @@ from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision, Task
-from rolemux.tree.moving import finish_mirror
+from rolemux.tree.bringing_back import finish_mirror
 from rolemux.tree.place import require_trusted
 from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.privacy import persons_text

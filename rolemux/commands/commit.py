@@ -35,8 +35,9 @@ from rolemux.text import listed, one_line
 from rolemux.tree.landing import ApprovedChange, Landing, files_updated
 from rolemux.tree.place import has_worktree, is_mirrored, require_commit, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, noted_commit
+from rolemux.tree.removal import remove_worktree
+from rolemux.tree.scratch import fill_scratch_tree
 from rolemux.tree.view import view
-from rolemux.tree.worktree import fill_scratch_tree, remove_worktree
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 

@@ -16,8 +16,8 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import megabytes, one_line
+from rolemux.tree.disk_use import disk_use
 from rolemux.tree.place import worktree_path
-from rolemux.tree.worktree import disk_use
 from rolemux.workspace.workspace import Workspace
 
 

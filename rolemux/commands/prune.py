@@ -24,8 +24,9 @@ from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL, CandidateKind
 from rolemux.text import counted, megabytes
+from rolemux.tree.disk_use import disk_use
 from rolemux.tree.recorded import awaits_landing
-from rolemux.tree.worktree import disk_use, remove_worktree
+from rolemux.tree.removal import remove_worktree
 from rolemux.workspace.claims import Busy
 from rolemux.workspace.privacy import forget_typed
 from rolemux.workspace.workspace import Workspace

@@ -26,8 +26,8 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import AUTHORING, Task, with_work
 from rolemux.text import listed
 from rolemux.tree.landing import ApprovedChange
-from rolemux.tree.moving import move_onto
 from rolemux.tree.place import commit_named, has_worktree, is_mirrored, line_here, require_trusted
+from rolemux.tree.rebasing import move_onto
 from rolemux.tree.recorded import noted_commit, recorded_change
 from rolemux.tree.restoring import ground_for_checks
 from rolemux.tree.sync import Sync, syncing

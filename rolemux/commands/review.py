@@ -19,8 +19,8 @@ from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import ReviewKind, Task, with_kind
 from rolemux.text import listed, one_line
+from rolemux.tree.removal import remove_worktree
 from rolemux.tree.view import is_edited_for_a_step, view, waits_at_its_gate
-from rolemux.tree.worktree import remove_worktree
 from rolemux.workspace.workspace import Workspace
 
 

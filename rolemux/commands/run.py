@@ -33,8 +33,8 @@ from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import left_to_its_reviewer
 from rolemux.tasks.usage_limits import allowed_to_sleep
 from rolemux.text import listed
+from rolemux.tree.bringing_back import bring_back
 from rolemux.tree.line import committed_paths
-from rolemux.tree.moving import bring_back
 from rolemux.tree.place import has_worktree, require_here
 from rolemux.tree.recorded import noted_commits
 from rolemux.tree.scope_entries import meant_from_here

@@ -13,9 +13,9 @@ from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.text import listed
-from rolemux.tree.moving import plan_undo, take_out
 from rolemux.tree.place import has_worktree, require_here
 from rolemux.tree.sync import syncing
+from rolemux.tree.undoing import plan_undo, take_out
 from rolemux.workspace.workspace import Workspace
 
 

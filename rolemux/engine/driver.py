@@ -31,11 +31,12 @@ from rolemux.tasks.steps import for_step, needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
 from rolemux.text import listed
 from rolemux.tree.borrowing import TooLargeToBorrow
-from rolemux.tree.moving import take_back
+from rolemux.tree.line_edits import take_back
 from rolemux.tree.neighbours import Neighbours
 from rolemux.tree.place import home_of, is_mirrored, require_here
+from rolemux.tree.removal import remove_worktree
 from rolemux.tree.view import is_edited_for_a_step, view
-from rolemux.tree.worktree import remove_worktree, require_worktree_settings
+from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import portable_message
 from rolemux.workspace.workspace import Workspace, timestamp
 

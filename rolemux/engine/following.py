@@ -8,12 +8,12 @@ from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.task import Task, with_work
 from rolemux.tree.line import committed_paths
-from rolemux.tree.moving import line_for_a_follow_up
+from rolemux.tree.line_edits import line_for_a_follow_up
 from rolemux.tree.place import has_worktree, is_mirrored, line_here, require_here, require_trusted
 from rolemux.tree.recorded import has_landed, noted_commits
+from rolemux.tree.removal import remove_worktree
 from rolemux.tree.restoring import mirrored_line
 from rolemux.tree.view import view
-from rolemux.tree.worktree import remove_worktree
 from rolemux.workspace.attachments import hand_on_attachments
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 

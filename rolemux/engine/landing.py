@@ -18,7 +18,7 @@ from rolemux.process.ticking import ticking
 from rolemux.tasks.task import CheckRun, Task
 from rolemux.tree.landing import Landing
 from rolemux.tree.place import line_here
-from rolemux.tree.worktree import fill_scratch_tree, scratch_tree
+from rolemux.tree.scratch import fill_scratch_tree, scratch_tree
 from rolemux.workspace.activity import CHECKS, clear_activity
 from rolemux.workspace.workspace import Workspace
 

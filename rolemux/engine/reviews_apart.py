@@ -19,8 +19,9 @@ from rolemux.tasks.inputs import Inputs, Quote, quoted
 from rolemux.tasks.scope import WHOLE_REPOSITORY
 from rolemux.tasks.task import ReviewKind, Task, Work, with_work
 from rolemux.tree.place import line_here
+from rolemux.tree.removal import remove_worktree
 from rolemux.tree.restoring import for_review, worktree_line
-from rolemux.tree.worktree import remove_worktree, worktrees_folder
+from rolemux.tree.worktree import worktrees_folder
 from rolemux.workspace.claims import Busy
 from rolemux.workspace.privacy import harmless
 from rolemux.workspace.workspace import Workspace

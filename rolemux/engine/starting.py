@@ -27,7 +27,7 @@ from rolemux.tasks.scope import WHOLE_REPOSITORY, split_scope
 from rolemux.tasks.task import Due, Kind, PlanKind, QuickKind, ReviewKind, Task, Work, with_checks, with_work
 from rolemux.text import listed
 from rolemux.tree.line import keep_line
-from rolemux.tree.moving import note_unit_start
+from rolemux.tree.line_edits import note_unit_start
 from rolemux.tree.oversize import too_large_halt
 from rolemux.tree.place import commit_named, is_mirrored, require_here, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, recorded_change

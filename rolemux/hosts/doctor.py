@@ -35,7 +35,7 @@ from rolemux.sandbox.vendor_rules import unreadable_settings
 from rolemux.tasks.roles import ROLES, dashed
 from rolemux.tasks.task import FINAL
 from rolemux.text import counted, listed, megabytes
-from rolemux.tree.worktree import disk_use
+from rolemux.tree.disk_use import disk_use
 from rolemux.workspace.workspace import Workspace
 
 _OLDEST_GIT = (2, 39)

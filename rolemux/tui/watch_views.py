@@ -21,8 +21,8 @@ from rolemux.tasks.standing import EXIT_CODES, focus
 from rolemux.tasks.story import story_of
 from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import counted, duration, listed, megabytes, one_line, printable
+from rolemux.tree.disk_use import disk_use
 from rolemux.tree.place import worktree_path
-from rolemux.tree.worktree import disk_use
 from rolemux.tui.watch_board import Row
 from rolemux.workspace.workspace import Workspace
 

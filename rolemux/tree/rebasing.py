@@ -1,0 +1,66 @@
+"""Moves a task's line onto another commit."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from rolemux.errors import RoleMuxError
+from rolemux.gitstore.changes import Change, diff
+from rolemux.gitstore.committing import require_git_at_rest
+from rolemux.gitstore.merging import carry
+from rolemux.gitstore.trees import edit_tree, versions_in
+from rolemux.outcome import Paths
+from rolemux.text import listed
+from rolemux.tree.line import authors_of
+from rolemux.tree.restoring import ground_of
+from rolemux.tree.sync import Sync
+
+
+def move_onto(sync: Sync, commit: str) -> None:
+    """Moves the line onto `commit`, with markers where it conflicts. A mirrored one follows the checkout."""
+    if sync.line.mirror:
+        require_git_at_rest(sync.checkout.repo)
+        sync.take_both(resolve=True)
+        sync.bring_back(sync.set_aside.kept)
+        sync.write_checkout()
+        return
+    repo, line = sync.repo, sync.line
+    ground = ground_of(sync.checkout, sync.family.root, commit)
+    if (commit, ground) == (line.base, line.start):
+        return
+    sync.take_worktree()
+    sync.bring_back(sync.set_aside.kept)
+    # Edits from before the implementer began are no part of the change, but move with the rest.
+    old_ground = sync.line.first
+    early = diff(repo, old_ground, sync.line.start)
+    start = carry(repo, early, ground, history=commit)
+    own = diff(repo, old_ground, sync.tip)
+    merged = sync.move_start(start.tree, adjoining=False)
+    outside = [path for path in {*merged.conflicts, *start.conflicts} if not sync.scope.covers(path)]
+    below = [path for path in own if any(path.startswith(f"{name}/") for name in merged.displaced)]
+    in_the_way = [path for path in (*outside, *below) if not sync.scope.covers(path)]
+    _require_none_of_the_persons(sync, own, [*in_the_way, *start.conflicts])
+    if paths := merged.displaced:
+        message = (
+            f"Of {sync.owner} and {commit[:12]}, one has a file and the other a folder at "
+            f"{listed(paths, 50)}, so nothing was changed. Rename one of the two, and rebase again."
+        )
+        raise RoleMuxError("CONFLICT", message, result=Paths(paths))
+    sync.commit(edit_tree(repo, merged.tree, versions_in(repo, start.tree, outside)), "git")
+    conflicts = {path: count for path, count in merged.conflicts.items() if path not in outside}
+    sync.line = replace(
+        sync.line, base=commit, began_on=commit, first=ground, conflicts=line.conflicts | conflicts
+    )
+    if sync.line.worktree.stage == "ready":
+        sync.note_worktree(stage="stale")
+
+
+def _require_none_of_the_persons(sync: Sync, own: Change, paths: Collection[str]) -> None:
+    authors = authors_of(sync.repo, sync.line, {path: own[path] for path in paths if path in own})
+    if edited := sorted(path for path in authors if not authors[path].isdisjoint(["person", "unknown"])):
+        message = (
+            f"Your edits in {sync.folder} are no part of the change, and conflict with the new base, so "
+            f"nothing was changed: {listed(edited, 50)}. Copy them elsewhere, restore those files there, and "
+            "rebase again."
+        )
+        raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
