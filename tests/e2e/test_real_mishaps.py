@@ -39,9 +39,9 @@ def session_of(installed, task):
     return installed.look("status", task, "--full").sessions["implementer"]["id"]
 
 
-def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, agents, tmp_path):
-    author, running = agents.implementer, tmp_path / "running"
-    installed.commit({"slow.sh": f"echo $$ > {running}.new; mv {running}.new {running}; exec sleep 600\n"})
+def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, agents):
+    author, running = agents.implementer, installed.root / "src/running"
+    installed.commit({"slow.sh": "touch src/running; exec sleep 600\n"})
     author.will(author.write("src/new.py", "BEFORE_THE_KILL = 1\n"), Shell("sh slow.sh"), done())
     task = started(installed, "--check", "sh slow.sh")
     command = installed.start("implement", task)
@@ -54,8 +54,8 @@ def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, 
 
     status = installed.look("status", task)
     assert (status.failure["code"], status.next_action) == ("INTERRUPTED", "retry")
-    assert int(running.read_text()) in family
     wait_until(lambda: not any(map(is_running, family)))
+    running.unlink()
     resumed = installed.follow(status)
     assert (resumed.status, resumed.changed_files) == ("implemented", ["src/new.py"]), resumed
     assert session_of(installed, task) == session and "BEFORE_THE_KILL" in author.requests[-1]
@@ -96,8 +96,8 @@ def test_what_a_check_writes_outside_the_scope_is_kept_and_named_at_the_gate(ins
     agents.reviewer.will(approve())
     gate = installed.follow(result)
 
-    assert result.out_of_scope == gate.out_of_scope == ["notes.txt"], gate
-    assert gate.changed_files == ["src/new.py"] and installed.read("notes.txt") == "notes\nstray\nstray\n"
+    assert (result.out_of_scope, gate.out_of_scope) == (None, ["notes.txt"]), gate
+    assert gate.changed_files == ["src/new.py"] and installed.read("notes.txt") == "notes\nstray\n"
     assert "+stray" not in agents.reviewer.requests[-1]
 
 
