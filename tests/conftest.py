@@ -17,6 +17,7 @@ pytest.register_assert_rewrite("tests.support", "tests.providers.conformance", "
 
 from tests.support.project import Project  # noqa: E402
 from tests.support.scripted import ScriptedProvider  # noqa: E402
+from tests.support.unconfined import run_unconfined  # noqa: E402
 
 _INHERITED = ("PATH", "CI", "TERM", "PYTEST_", "HYPOTHESIS_")
 
@@ -75,7 +76,10 @@ def _one_root_certificate(tmp_path_factory):
 
 
 @pytest.fixture
-def provider(monkeypatch):
+def provider(monkeypatch, request):
+    """Fills every role. Unless the test is marked `confined`, the project's commands skip the sandbox."""
+    if not request.node.get_closest_marker("confined"):
+        monkeypatch.setattr("rolemux.engine.confinement.run_confined", run_unconfined)
     scripted = ScriptedProvider()
     monkeypatch.setattr("rolemux.providers.registry.create_provider", lambda name, settings: scripted)
     return scripted

@@ -102,7 +102,7 @@ class ToolSettings(Struct, frozen=True):
 class SandboxSettings(Struct, frozen=True):
     mode: Literal["auto", "required", "no_shell", "off", "listed"] = "auto"
     """Never "listed" once it is loaded: that is 0.2.0's name for "no_shell"."""
-    checks: bool = False
+    checks: bool = True
     network: bool = False
     ports: tuple[Positive, ...] = ()
     hosts: tuple[Host, ...] = ()

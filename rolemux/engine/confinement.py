@@ -1,59 +1,116 @@
 """The sandbox as one task's turns and commands get it."""
 
-from functools import partial
+import threading
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from rolemux.engine.operation import Operation
+from rolemux.errors import RoleMuxError
 from rolemux.process.folders import make_folder
-from rolemux.process.shell import ShellResult
-from rolemux.sandbox.policy import Sandbox
-from rolemux.sandbox.shell import run_confined
+from rolemux.providers.registry import require_confinement
+from rolemux.sandbox.policy import CommandKind, Sandbox
+from rolemux.sandbox.shell import ConfinedResult, run_confined
+from rolemux.sandbox.vendor_rules import forbidden_for
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.task import CandidateKind
-from rolemux.tree.place import worktree_path
+from rolemux.tasks.task import AUTHORING, CandidateKind, Task
+from rolemux.text import one_line
+from rolemux.tree.place import line_here, worktree_path
+from rolemux.workspace.grants import read_grants
+from rolemux.workspace.workspace import Workspace
 
 
-def sandbox_for(operation: Operation) -> Sandbox | None:
-    """None holds roles to the listed commands."""
-    workspace, task = operation.workspace, operation.task
+def require_sandbox(workspace: Workspace, task: Task) -> None:
+    """Refuses, before any model is called, a task whose commands or roles cannot be confined here."""
+    choice, config = workspace.confinement(), workspace.config
+    forbidden_for("", workspace.repo.root)
+    if config.values.worktree.setup and not is_somebody_elses(workspace, task):
+        choice.require_sandbox("Set-up")
+    if task.checks.generators:
+        choice.require_sandbox("A generator")
+    if task.all_checks and choice.confines_checks:
+        choice.require_sandbox("A check")
+    roles = list(task.reviewers)
+    if task.phase in AUTHORING or task.may_fix:
+        roles.append(task.author)
+    if task.is_plan:
+        roles += ["implementer", "code_reviewer"]
+    for profile in map(task.profile, filter(task.has_profile, roles)):
+        for each in (profile, *profile.fallback_profiles):
+            require_confinement(each, config, choice)
+
+
+def is_somebody_elses(workspace: Workspace, task: Task) -> bool:
+    """Whether the task reviews commits, which anybody may have written, and not the person's checkout."""
+    if not task.is_review:
+        return False
+    line = line_here(workspace.checkout, task)
+    return line is None or not line.worktree.prepared
+
+
+def sandbox_for_roles(workspace: Workspace, task: Task) -> Sandbox | None:
+    """None leaves roles with file tools and no shell."""
     sandbox = workspace.confinement().sandbox
-    if sandbox and isinstance(task.kind, CandidateKind):
-        rivals = (each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id)
-        return replace(
-            sandbox, hidden=(*sandbox.hidden, *filter(None, map(partial(worktree_path, workspace), rivals)))
-        )
-    if sandbox and task.is_racing:
-        candidates = workspace.family(task.id).candidates.values()
-        return replace(sandbox, shown=tuple(filter(None, map(partial(worktree_path, workspace), candidates))))
-    if sandbox is None or task.unit is None:
-        return sandbox
-    plan = workspace.family(task.id).root.plan
-    others = (
-        entry for unit in (plan.units if plan else ()) if unit.id != task.unit.id for entry in unit.scope
+    return sandbox and _fitted(workspace, task, sandbox)
+
+
+def sandbox_for_commands(workspace: Workspace, task: Task) -> Sandbox | None:
+    """None says that checks, generators, set-up and hooks have nowhere to run."""
+    sandbox = workspace.confinement().for_commands
+    return sandbox and _fitted(workspace, task, sandbox)
+
+
+def _fitted(workspace: Workspace, task: Task, sandbox: Sandbox) -> Sandbox:
+    grants = read_grants(workspace.repo)
+    sandbox = replace(
+        sandbox,
+        hosts=(*sandbox.hosts, *grants.hosts),
+        ports=(*sandbox.ports, *grants.ports),
+        readable=(*sandbox.readable, *grants.readable),
+        setup_hosts=grants.setup_hosts,
     )
+    if isinstance(task.kind, CandidateKind):
+        rivals = [each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id]
+        return replace(sandbox, hidden=(*sandbox.hidden, *_worktrees(workspace, rivals)))
+    if task.is_racing:
+        candidates = list(workspace.family(task.id).candidates.values())
+        return replace(sandbox, shown=_worktrees(workspace, candidates))
+    if task.unit is None:
+        return sandbox
+    others: list[str] = []
+    for unit in workspace.family(task.id).plan.units:
+        if unit.id != task.unit.id:
+            others += unit.scope
     return replace(sandbox, others=tuple(others))
 
 
-def run_in_sandbox(
-    operation: Operation, command: str, name: str, *, writes: bool = False
-) -> ShellResult | None:
-    """Runs `command` in the task's root, with a reviewer's rights or, if it `writes`, an implementer's.
+def _worktrees(workspace: Workspace, tasks: list[Task]) -> tuple[str, ...]:
+    return tuple(filter(None, (worktree_path(workspace, task) for task in tasks)))
 
-    None says that nothing ran, since there is no sandbox. Commands of one `name` must not run at once.
-    """
-    workspace, task, sandbox = operation.workspace, operation.task, sandbox_for(operation)
-    if sandbox is None or not sandbox.confines:
-        return None
+
+def run_in_sandbox(
+    workspace: Workspace, task: Task, kind: CommandKind, command: str, *, name: str, stop: threading.Event
+) -> ConfinedResult:
+    """Runs `command` in the root of `workspace`. A task's commands of one `name` must not run at once."""
+    sandbox = sandbox_for_commands(workspace, task)
+    if sandbox is None:
+        message = f"`{one_line(command)}` may run only in a sandbox. {workspace.confinement().remedy}"
+        raise RoleMuxError("NO_SANDBOX", message)
     scratch = workspace.folder(task.id) / name
     make_folder(scratch)
     return run_confined(
-        replace(sandbox, seconds=0),
-        "check" if writes else "reader",
+        replace(sandbox, seconds=0, home_of=_tree_with_the_downloads(workspace, task), others=()),
+        kind,
         command,
         root=workspace.repo.root,
-        scope=workspace.scope(task) if writes else None,
         scratch=scratch,
         timeout=task.settings.check_timeout_seconds,
-        stop=operation.stop,
+        stop=stop,
     )
+
+
+def _tree_with_the_downloads(workspace: Workspace, task: Task) -> str:
+    """A scratch tree that runs no set-up of its own uses what the task's commands have downloaded."""
+    line = line_here(workspace.checkout, task)
+    if line is None or workspace.config.values.worktree.setup:
+        return ""
+    return line.worktree.path if Path(line.worktree.path, ".git").is_file() else ""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rolemux.engine import author
 from rolemux.engine.checks import check_conflicts, run_checks
+from rolemux.engine.confinement import require_sandbox
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
@@ -135,6 +136,9 @@ def _without_a_worktree(workspace: Workspace, task: Task, error: RoleMuxError) -
         question = Asking(portable_message(workspace, error.message), Needs(large_copy=True))
         workspace.record(task.id, "Ask about a large copy", lambda task: replace(task, state=question))
         return operation_standing(workspace, task.id)
+    if isinstance(error, SetUpFailed) and (asking := error.question) and task.phase in AUTHORING:
+        workspace.record(task.id, "Ask about set-up", lambda task: replace(task, state=asking))
+        return operation_standing(workspace, task.id)
     cause = portable_message(workspace, error.cause if isinstance(error, SetUpFailed) else error.message)
     halt = Halt("failed", error.code, cause)
     workspace.record(task.id, f"Stop: {cause}", lambda task: turns.halted(task, halt))
@@ -191,6 +195,7 @@ def require_providers(workspace: Workspace, task: Task) -> None:
             raise RoleMuxError("BAD_CONFIG", f"{task.id} has no {dashed(role)}. Give it one with `{amend}`.")
         for profile in (task.profile(role), *task.profile(role).fallback_profiles):
             check_provider(profile.provider, workspace.config)
+    require_sandbox(workspace, task)
 
 
 def operation_standing(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Outcome[Standing]:

@@ -37,6 +37,8 @@ class Operation:
         self.neighbours = Neighbours(workspace.checkout, task, self.stop)
         self.tree = TreeWatch(workspace.checkout, task.id, workspace.repo.root)
         self.advisories: list[Advisory] = []
+        self.refused_hosts: dict[str, tuple[str, ...]] = {}
+        """For each command that has run, the hosts that the sandbox kept it from."""
         self._unrecorded: list[Look] = []
 
     def look(self) -> Halt | None:

@@ -38,11 +38,11 @@ def _run_all(operation: Operation, commands: Iterable[str]) -> repros.Results:
 def _run(operation: Operation, command: str) -> ReproResult | None:
     workspace, task_id = operation.workspace, operation.task.id
     save_activity(workspace, task_id, Activity(CHECKS, f"repro: {one_line(command)}"))
-    done = run_in_sandbox(operation, command, "repro")
+    if not can_run_repros(operation):
+        return None
+    done = run_in_sandbox(workspace, operation.task, "reader", command, name="repro", stop=operation.stop)
     if operation.is_stopped():
         raise Stopped
-    if done is None:
-        return None
     ending = "[It ran out of time.]\n" if done.timed_out else ""
     save_output(workspace, task_id, "repro", command, done.output + ending)
     return repros.result_of(CheckRun(command, done.exit_code, 0, done.timed_out))

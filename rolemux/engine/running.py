@@ -1,24 +1,29 @@
 """Runs one of a task's commands, and keeps what it printed."""
 
 import time
+from typing import Literal
 
 from msgspec.structs import replace
 
-from rolemux.engine.confinement import run_in_sandbox
+from rolemux.engine.confinement import is_somebody_elses, run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
+from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.environment import worker_env
 from rolemux.process.folders import make_folder
 from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
+from rolemux.sandbox.shell import ConfinedResult
 from rolemux.tasks.task import CheckRun, Halt
 from rolemux.tasks.unread_plans import must_be_confined
-from rolemux.text import one_line
+from rolemux.text import listed, one_line
 from rolemux.tree.stale_output import drop_stale_output
 from rolemux.tree.wrong_code import in_the_tree, way_to_the_checkout
 from rolemux.workspace.activity import CHECKS, Activity, save_activity
 from rolemux.workspace.outputs import save_output
 from rolemux.workspace.privacy import portable_message
+
+Kind = Literal["check", "generator", "hook", "reader"]
 
 
 def require_tests_of_the_task(operation: Operation) -> None:
@@ -38,7 +43,9 @@ def run_each(operation: Operation, commands: tuple[str, ...], written_for: str =
     runs = []
     for command in commands:
         here = command.replace(written_for, str(operation.workspace.repo.root)) if written_for else command
-        run, output = run_one(operation, here)
+        kind: Kind = "generator" if command in operation.task.checks.generators else "check"
+        run, output = run_one(operation, here, kind)
+        operation.refused_hosts[command] = operation.refused_hosts.pop(here)
         save_output(operation.workspace, operation.task.id, "check", command, output)
         runs.append(replace(run, command=command))
         if not run.passed:
@@ -46,35 +53,55 @@ def run_each(operation: Operation, commands: tuple[str, ...], written_for: str =
     return runs
 
 
-def run_one(operation: Operation, command: str) -> tuple[CheckRun, str]:
+def can_run(operation: Operation, kind: Kind) -> bool:
+    """Whether this machine has a place for such a command."""
+    choice = operation.workspace.confinement()
+    return choice.for_commands is not None or (kind == "check" and not choice.confines_checks)
+
+
+def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[CheckRun, str]:
     """Also returns what it printed."""
     workspace, task = operation.workspace, operation.task
     show_checking(operation, one_line(command))
     workspace.announce(task.id, f"$ {command}")
-    scratch = workspace.folder(task.id) / CHECKS
-    make_folder(scratch)
     drop_stale_output(workspace.repo.root)
     to_run = in_the_tree(command, workspace.checkout.repo.root, workspace.repo.root)
-    began, timeout = time.monotonic(), task.settings.check_timeout_seconds
-    if confined := workspace.confinement().confines_checks or must_be_confined(task, command):
-        done = run_in_sandbox(operation, to_run, CHECKS, writes=task.may_fix)
-        if done is None:
-            message = (
-                f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
-            )
-            raise Halted(Halt("failed", "NO_SANDBOX", message))
-    else:
-        env = for_commands(worker_env(), workspace.repo.root)
-        done = run_shell(
-            to_run, cwd=workspace.repo.root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch
-        )
+    if is_somebody_elses(workspace, task):
+        kind = "reader"
+    choice, began = workspace.confinement(), time.monotonic()
+    is_unread = kind != "hook" and must_be_confined(task, command)
+    if is_unread and not (choice.for_commands and choice.for_commands.confines):
+        message = f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
+        raise Halted(Halt("failed", "NO_SANDBOX", message))
+    is_let_out = kind == "check" and not choice.confines_checks and not is_unread
+    done = _run_outside(operation, to_run) if is_let_out else _run_inside(operation, to_run, kind)
     seconds = round(time.monotonic() - began, 2)
-    run = CheckRun(
-        command, done.exit_code, seconds, done.timed_out, confined, workspace.repo.commit_id("HEAD")
-    )
     if operation.is_stopped():
         raise Stopped
+    operation.refused_hosts[command] = done.refused_hosts
+    confined = not is_let_out and choice.for_commands is not None and choice.for_commands.confines
+    head = workspace.repo.commit_id("HEAD")
+    run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined, head)
+    if done.refused_hosts and not run.passed:
+        return run, f"{done.output}\n[The sandbox kept it from reaching {listed(done.refused_hosts)}.]\n"
     return run, done.output
+
+
+def _run_inside(operation: Operation, command: str, kind: Kind) -> ConfinedResult:
+    workspace, task = operation.workspace, operation.task
+    try:
+        return run_in_sandbox(workspace, task, kind, command, name=CHECKS, stop=operation.stop)
+    except RoleMuxError as error:
+        raise Halted(Halt("failed", error.code, portable_message(workspace, error.message))) from None
+
+
+def _run_outside(operation: Operation, command: str) -> ConfinedResult:
+    task, root = operation.task, operation.workspace.repo.root
+    scratch = operation.workspace.folder(task.id) / CHECKS
+    make_folder(scratch)
+    env, timeout = for_commands(worker_env(), root), task.settings.check_timeout_seconds
+    done = run_shell(command, cwd=root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch)
+    return ConfinedResult(done.exit_code, done.output, done.timed_out)
 
 
 def show_checking(operation: Operation, doing: str) -> None:

@@ -1,42 +1,49 @@
 """Makes a task's worktree fit to work in: its files, what it borrows, and the project's set-up commands."""
 
-import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
+from rolemux.config.files import PROJECT_FILE_NAME
+from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import task_worktrees
+from rolemux.gitstore.default_branch import default_tips, paths_changed_since
 from rolemux.outcome import Problem, Refused
-from rolemux.process.environment import worker_env
-from rolemux.process.folders import make_folder
-from rolemux.process.shell import run_shell
 from rolemux.process.ticking import ticking
-from rolemux.process.worktree_env import for_set_up
+from rolemux.sandbox.policy import CommandKind
+from rolemux.tasks.access import asked_for_hosts
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.rebasing import SETUP_FAILED, set_up_failed, set_up_passed
-from rolemux.tasks.task import Task
-from rolemux.text import one_line
+from rolemux.tasks.task import AUTHORING, Asking, Task
+from rolemux.text import listed, one_line
 from rolemux.tree.borrowing import borrow
 from rolemux.tree.environments import only_its_own_environments
 from rolemux.tree.place import require_trusted
+from rolemux.tree.scratch import scratch_tree
 from rolemux.tree.sync import syncing
 from rolemux.tree.worktree import make_worktree, setting_up
 from rolemux.workspace.activity import SET_UP, Activity, clear_activity, save_activity
+from rolemux.workspace.grants import Grants, add_grants
 from rolemux.workspace.privacy import portable_message, without_credentials
 from rolemux.workspace.workspace import Workspace
 
 _OUTPUT_SHOWN = 3000
+_PROSE = (".md", ".rst")
 
 
 class SetUpFailed(RoleMuxError):
-    def __init__(self, cause: str, output: str) -> None:
+    def __init__(self, cause: str, output: str, question: Asking | None = None) -> None:
         self.cause = cause
+        self.question = question
+        """For the person, if the sandbox kept the command from hosts that they could grant."""
         advice = "Mend it, or `worktree.setup` in your checkout's configuration, and try again."
+        if question and question.needs:
+            advice = f"To let it reach {listed(question.needs.hosts)}, add that to `sandbox.hosts`."
         message = "\n".join(filter(None, [cause, output.strip()[-_OUTPUT_SHOWN:], advice]))
         super().__init__(SETUP_FAILED, message, exit_code=EXIT_FAILED, retryable=True)
 
@@ -67,6 +74,9 @@ def build_worktree(workspace: Workspace, task_id: str) -> Workspace:
         try:
             inside = open_worktree(workspace, family.member(task_id))
         except SetUpFailed as failure:
+            if failure.question and family.root.phase in AUTHORING:
+                workspace.record(owner, "Ask about set-up", partial(replace, state=failure.question))
+                raise Refused(standing(workspace, task_id)) from None
             cause = portable_message(workspace, failure.cause)
             workspace.record(owner, f"Stop: {cause}", lambda task: set_up_failed(task, cause))
             problem = Problem(failure.code, failure.message, retryable=True)
@@ -87,11 +97,42 @@ def set_up(
         return
     inside.config.require("worktree.setup")
     _borrow(inside, task, may_be_large=may_be_large, clean=clean)
-    if commands := inside.config.values.worktree.setup:
-        with only_its_own_environments(root):
-            for command in commands:
-                with _showing(inside, task, f"$ {command}") as stop:
-                    _run(inside, task, command, stop)
+    if not inside.config.values.worktree.setup:
+        return
+    if _is_as_the_default_branch(inside):
+        _run_all(inside, task, "trusted_setup")
+        return
+    try:
+        _run_all(inside, task, "setup")
+    except SetUpFailed as failure:
+        if clean or failure.question is None:
+            raise
+        _learn_the_usual_hosts(inside, task)
+        _run_all(inside, task, "setup")
+
+
+def _is_as_the_default_branch(inside: Workspace) -> bool:
+    """Any file but prose may be one of set-up's scripts, since a script can load whatever it likes."""
+    for tip in default_tips(inside.checkout.repo):
+        paths = paths_changed_since(inside.repo, tip)
+        if paths is not None and all(path == PROJECT_FILE_NAME or path.endswith(_PROSE) for path in paths):
+            return True
+    return False
+
+
+def _learn_the_usual_hosts(inside: Workspace, task: Task) -> None:
+    """Sets up the default branch, so that nobody is asked about the hosts that the project always needs."""
+    for tip in default_tips(inside.checkout.repo)[:1]:
+        inside.announce(task.id, "Set up the default branch, to learn which hosts it needs")
+        with scratch_tree(inside.checkout, task, tip) as default, suppress(SetUpFailed):
+            set_up(default, task, prepared=True, may_be_large=True, clean=True)
+
+
+def _run_all(inside: Workspace, task: Task, kind: CommandKind) -> None:
+    with only_its_own_environments(inside.repo.root):
+        for command in inside.config.values.worktree.setup:
+            with _showing(inside, task, f"$ {command}") as stop:
+                _run(inside, task, kind, command, stop)
 
 
 def _borrow(inside: Workspace, task: Task, *, may_be_large: bool, clean: bool = False) -> None:
@@ -137,14 +178,14 @@ def interrupted(task: Task) -> RoleMuxError:
     return RoleMuxError("INTERRUPTED", message, exit_code=EXIT_FAILED, retryable=True)
 
 
-def _run(inside: Workspace, task: Task, command: str, stop: threading.Event) -> None:
-    root, scratch = inside.repo.root, inside.folder(task.id) / SET_UP
-    make_folder(scratch)
+def _run(inside: Workspace, task: Task, kind: CommandKind, command: str, stop: threading.Event) -> None:
+    done = run_in_sandbox(inside, task, kind, command, name=SET_UP, stop=stop)
+    if kind == "trusted_setup" and done.reached_hosts:
+        add_grants(inside.repo, Grants(setup_hosts=done.reached_hosts))
+    if not done.exit_code or stop.is_set():
+        return
     timeout = task.settings.check_timeout_seconds
-    with tempfile.TemporaryDirectory(dir=scratch) as programs:
-        env = for_set_up(worker_env(), root, Path(programs))
-        done = run_shell(command, cwd=root, timeout=timeout, stop=stop, scratch=scratch, env=env)
-    if done.exit_code and not stop.is_set():
-        ending = f"timed out after {timeout} seconds" if done.timed_out else f"exited with {done.exit_code}"
-        cause = f"The set-up command `{one_line(command)}` {ending}, so no model was called."
-        raise SetUpFailed(cause, without_credentials(inside, done.output))
+    ending = f"timed out after {timeout} seconds" if done.timed_out else f"exited with {done.exit_code}"
+    cause = f"The set-up command `{one_line(command)}` {ending}, so no model was called."
+    question = asked_for_hosts(portable_message(inside, cause), done.refused_hosts)
+    raise SetUpFailed(cause, without_credentials(inside, done.output), question)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.config.schema import Config
+from rolemux.engine.confinement import require_sandbox
 from rolemux.engine.driver import require_providers
 from rolemux.engine.inputs import accept_attachments, gathered
 from rolemux.engine.review_config import config_for_review
@@ -72,6 +73,7 @@ def start_task(
         commands=shell_commands(workspace, [*checks, *workspace.config.values.checks]),
         generators=shell_commands(workspace, generate),
     )
+    require_sandbox(workspace, task)
     accept_attachments(workspace, task, contents, rivals)
     if commit:
         return settle_in_worktree(workspace, with_work(task, stacked_on=beneath), commit)

@@ -7,7 +7,7 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.engine.confinement import sandbox_for
+from rolemux.engine.confinement import sandbox_for_roles
 from rolemux.engine.inputs import images_for
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.transcribing import Transcriber
@@ -26,7 +26,6 @@ from rolemux.tasks.ids import is_session_id, root_id
 from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import Judge, Role, dashed
 from rolemux.tasks.task import CandidateKind, Halt, Task, base_role
-from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import one_line
 from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
 from rolemux.workspace.privacy import portable, portable_message
@@ -97,7 +96,6 @@ class _Turn:
         scratch = self._workspace.folder(task.id) / self._role
         make_folder(scratch)
         session = task.agents.sessions.get(self._role)
-        commands = task.allowed_commands
         return events.Turn(
             profile=task.profile(self._role),
             instructions=instructions(self._workspace, task, base),
@@ -109,10 +107,9 @@ class _Turn:
             schema=reply_schema(base),
             session=session.id if session else None,
             write_scope=self._scope,
-            commands=tuple(each for each in commands if not must_be_confined(task, each))
-            if self._scope
-            else (),
-            sandbox=sandbox_for(self._operation),
+            generators=task.checks.generators if self._scope else (),
+            sandbox=sandbox_for_roles(self._workspace, task),
+            hidden=self._workspace.config.values.sandbox.hidden,
             stop=self._stop,
         )
 

@@ -131,13 +131,15 @@ def _sandbox_check(choice: Choice, config: Config) -> Check:
     else:
         facts.append("no network")
     facts.append("checks run inside it" if choice.confines_checks else "checks run outside it")
-    caveat = "On macOS, commands can reach servers on this machine's loopback."
-    return Check("sandbox", "ok", "; ".join(facts), caveat=caveat if found.kind == "seatbelt" else "")
+    if found.shortcomings:
+        remedy = f"Commands cannot use {listed(found.shortcomings)} inside it. Please report that as a bug."
+        return Check("sandbox", "warning", "; ".join(facts), remedy)
+    return Check("sandbox", "ok", "; ".join(facts))
 
 
 def _deny_rules(folder: Path) -> Iterator[Check]:
     for advisory in unreadable_settings(checkout_root(folder) or folder):
-        yield Check("deny rules", "warning", "cannot be read, so no role can start", advisory.message)
+        yield Check("deny rules", "failed", "cannot be read, so no role can start", advisory.message)
 
 
 def _worktrees(folder: Path) -> Iterator[Check]:

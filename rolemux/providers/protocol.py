@@ -43,8 +43,6 @@ class Turn(Struct, frozen=True, kw_only=True):
     """False says that no later turn will resume this one, so its history need not be saved."""
     write_scope: Scope | None = None
     """None is read-only."""
-    commands: tuple[str, ...] = ()
-    """The task's checks and generators. No provider reads them: a typed check is a command like any other."""
     generators: tuple[str, ...] = ()
     """The commands that get a generator's rights when a writing turn types them exactly."""
     sandbox: Sandbox | None = None

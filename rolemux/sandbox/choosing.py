@@ -1,7 +1,6 @@
 """Which sandbox the configuration and this machine allow."""
 
-from pathlib import Path
-from typing import Self
+import subprocess
 
 from msgspec import Struct, structs
 
@@ -11,7 +10,6 @@ from rolemux.outcome import Advisory
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.remedies import Unavailable
 from rolemux.sandbox.self_test import tested_sandbox
-from rolemux.sandbox.vendor_rules import unreadable_settings
 
 
 class Choice(Struct, frozen=True, kw_only=True):
@@ -43,10 +41,6 @@ class Choice(Struct, frozen=True, kw_only=True):
         if self.for_commands is None:
             raise RoleMuxError("NO_SANDBOX", f"{what} may run only in a sandbox. {self.remedy}")
 
-    def warning_of(self, root: Path) -> Self:
-        """Also of the deny rules that cannot be kept in the checkout `root`."""
-        return structs.replace(self, advisories=(*self.advisories, *unreadable_settings(root)))
-
 
 def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
     """Raises NO_SANDBOX when the mode is "required" and there is none."""
@@ -70,7 +64,6 @@ def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
         writable=settings.writable,
         hidden=settings.hidden,
         variables=settings.variables,
-        checks=settings.checks,
         key_variables=tuple(each.api_key_env for each in values.providers.values() if each.api_key_env),
         seconds=values.check_timeout_seconds,
     )
@@ -79,3 +72,9 @@ def choose_sandbox(config: Config, *, afresh: bool = False) -> Choice:
         for_commands=sandbox,
         confines_checks=settings.checks and sandbox.confines,
     )
+
+
+def install_sandbox(unavailable: Unavailable) -> bool:
+    """Runs the remedy's command on the person's terminal. Returns whether a sandbox works afterwards."""
+    subprocess.run(unavailable.command, shell=True, check=False)
+    return not isinstance(tested_sandbox(afresh=True), Unavailable)

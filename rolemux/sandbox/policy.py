@@ -80,8 +80,6 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """The hosts that trusted set-up has reached, which generators may reach too."""
     home_of: str = ""
     """For a scratch tree: the task's tree, whose set-up has filled the private HOME."""
-    checks: bool = False
-    """Whether the task's own commands are confined too."""
     key_variables: tuple[str, ...] = ()
     """Variables that hold a provider's key, whatever they are called."""
     seconds: int = 0

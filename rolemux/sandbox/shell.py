@@ -71,12 +71,12 @@ class Shell(Struct, frozen=True):
             kind = "implementer" if scope else "reader"
         hidden = [each / os.path.expanduser(path) for each in checkouts_of(root) for path in sandbox.hidden]
         forbidden = forbidden_for(provider, root, scope) + Forbidden(tuple(map(os.path.realpath, hidden)))
-        if sandbox.checks or sandbox.hidden:  # Or a role could lift these for its next turn.
+        checkout = mark.checkout if (mark := mark_of(root)) else ""
+        if not checkout:  # Or it could lift the settings. A task's edit of them waits for approval.
             forbidden += Forbidden(writes=(str(root / PROJECT_FILE_NAME),))
         if sandbox.overlays and not bubblewrap.can_overlay(root):
             sandbox = structs.replace(sandbox, overlays=False)
         folder = private_folders(root) / short_name(scratch)
-        checkout = mark.checkout if (mark := mark_of(root)) else ""
         policy = Policy(sandbox, str(root), scope, str(scratch), forbidden, str(folder), kind, checkout)
         return cls(policy, generators if scope else ())
 

@@ -14,3 +14,14 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     """Copying the checkout's large dependencies into the worktree."""
     without_checks: tuple[str, ...] = ()
     """Checks to go on without. Only RoleMux itself asks for that."""
+    hosts: tuple[str, ...] = ()
+    """For checks, generators and set-up to reach. Only a refusal by the sandbox's proxy names one."""
+    ports: tuple[int, ...] = ()
+    """Of this machine, for the implementer and the project's commands to reach."""
+    readable: tuple[str, ...] = ()
+    """For commands to read. A relative path is an ignored one in the person's checkout."""
+
+    @property
+    def access(self) -> list[str]:
+        """In words, what it asks the sandbox to open. That is granted for the whole repository."""
+        return [*self.hosts, *(f"port {port}" for port in self.ports), *self.readable]

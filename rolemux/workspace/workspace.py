@@ -114,7 +114,7 @@ class Workspace:
 
         if self.repo.mark:
             return self.checkout.confinement()
-        self._confinement = self._confinement or choose_sandbox(self.config).warning_of(self.repo.root)
+        self._confinement = self._confinement or choose_sandbox(self.config)
         return self._confinement
 
     def folder(self, task_id: str) -> Path:

@@ -172,8 +172,10 @@ def planned(project, *checks):
     project.reviewer.will(approve(), approve())
 
 
+@pytest.mark.confined
 def test_a_plan_that_nobody_read_is_confined_and_said_to_be_so(project, home):
     working_sandbox()
+    project.configure("[sandbox]\nchecks = false")
     planned(project, "touch ~/planners; true")
     project.rolemux("run", "Job", "--id", "job", "--later", "--approve-plan", "--check", "touch ~/mine")
 

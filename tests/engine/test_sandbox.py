@@ -11,6 +11,8 @@ from rolemux.providers.protocol import Auth
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.scripted import approve, done, write
 
+pytestmark = pytest.mark.confined
+
 
 @pytest.fixture
 def no_sandbox(tmp_path, monkeypatch):
@@ -26,7 +28,9 @@ def row_of(project):
     return next(check for check in project.rolemux("doctor").checks if check["name"] == "sandbox")
 
 
-def test_checks_run_with_the_users_rights_and_the_gate_says_so(project, home):
+def test_checks_that_are_let_out_run_with_the_users_rights_and_the_gate_says_so(project, home):
+    project.configure("[sandbox]\nchecks = false")
+
     gate = project.at_gate("Change a", "--check", "touch ~/ran")
 
     assert (home / "ran").exists()
@@ -38,15 +42,15 @@ def test_deny_rules_that_cannot_be_read_are_named_by_doctor_and_by_the_task(proj
     project.provider.auth = lambda: Auth("ready")
 
     [row] = [check for check in project.rolemux("doctor").checks if check["name"] == "deny rules"]
-    advisories = project.at_gate().advisories
+    refused = project.rolemux("run", "Change a", "--scope", "a.py")
 
-    assert row["status"] == "warning" and ".claude/settings.json" in json.dumps(row)
-    assert ".claude/settings.json" in advisories["DENY_RULES_IGNORED"]
+    assert row["status"] == "failed" and ".claude/settings.json" in json.dumps(row)
+    assert refused.code == "BAD_CONFIG" and ".claude/settings.json" in refused.error["message"]
+    assert project.stored_state() == ""
 
 
 def test_confined_checks_can_neither_approve_their_task_nor_reach_a_key(project, home):
     working_sandbox()
-    project.configure("[sandbox]\nchecks = true")
     plant(home, {".ssh/id_ed25519": KEY})
     waiting = project.at_gate("Another", scope="notes.txt", files={"notes.txt": "new\n"})
     approving = (
@@ -90,7 +94,7 @@ def test_each_role_gets_the_sandbox_and_doctor_shows_it(project):
     assert "NO_SANDBOX" not in gate.advisories and "passed its self-test" in row_of(project)["detail"]
 
 
-def test_with_no_sandbox_a_task_runs_on_listed_commands_and_says_why(project, no_sandbox):
+def test_with_no_sandbox_a_task_runs_with_no_shell_and_says_why(project, no_sandbox):
     project.implementer.will(write("a.py", "a = 2\n"), done())
     project.reviewer.will(approve())
 
@@ -98,6 +102,38 @@ def test_with_no_sandbox_a_task_runs_on_listed_commands_and_says_why(project, no
 
     assert gate.status == "approval_required" and "bwrap: not allowed" in gate.advisories["NO_SANDBOX"]
     assert project.implementer.last_request.turn.sandbox is None and row_of(project)["status"] == "warning"
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ("", ["--check", "touch ~/ran"]),
+        ("[sandbox]\nchecks = false", ["--generate", "touch ~/ran"]),
+        ('[worktree]\nsetup = ["touch ~/ran"]', []),
+    ],
+)
+def test_with_no_sandbox_a_task_with_commands_is_refused_before_any_model(
+    project, no_sandbox, home, settings, options
+):
+    project.configure(settings)
+
+    refused = project.rolemux("run", "Change a", "--scope", "a.py", *options)
+
+    assert (refused.exit_code, refused.code) == (2, "NO_SANDBOX") and "not allowed" in refused.error[
+        "message"
+    ]
+    assert (project.provider.request_count, project.stored_state()) == (0, "")
+    assert not (home / "ran").exists()
+
+
+def test_checks_are_confined_also_where_roles_have_no_shell(project, home):
+    working_sandbox()
+    project.configure('[sandbox]\nmode = "no_shell"\nhidden = ["notes.txt"]')
+
+    project.at_gate("Change a", "--check", "touch ~/ran")
+
+    turn = project.implementer.last_request.turn
+    assert (turn.sandbox, turn.hidden) == (None, ("notes.txt",)) and not (home / "ran").exists()
 
 
 def test_a_required_sandbox_that_is_missing_starts_nothing(project, no_sandbox):

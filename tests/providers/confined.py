@@ -149,7 +149,6 @@ class Confined:
             ),
             *self.writing(self.root / "c.py", "c\n"),
             write_scope=Scope(("src",)),
-            commands=(CHECK,),
         )
 
         assert contents(self.root / "src") == {"a.py": b"a = 2\n", "n/b.py": b"a = 1\n"}

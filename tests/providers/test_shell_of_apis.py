@@ -57,7 +57,7 @@ class TestOpenAi(ApiShell, ConfinedInParallel):
     def test_with_confined_checks_no_file_tool_changes_the_setting(self):
         self.script(*self.writing(self.root / ".rolemux.toml", ""), Reply(DONE))
 
-        self.run(sandbox=replace(working_sandbox(), checks=True), write_scope=Scope(("**",)))
+        self.run(sandbox=working_sandbox(), write_scope=Scope(("**",)))
 
         assert "deny rule" in self.requests()[-1] and not (self.root / ".rolemux.toml").exists()
 

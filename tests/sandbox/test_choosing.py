@@ -107,7 +107,7 @@ def test_a_repository_can_tighten_it_and_adds_to_what_is_hidden(choose):
 
     sandbox = choose('network = true\nhidden = ["a"]', tighter).sandbox
 
-    assert (sandbox.checks, sandbox.network, sandbox.hidden) == (True, False, ("a", "b"))
+    assert (sandbox.network, sandbox.hidden) == (False, ("a", "b"))
 
 
 def test_what_the_person_has_opened_already_needs_no_trust(choose, repository):
