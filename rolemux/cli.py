@@ -40,16 +40,18 @@ SECTIONS = {
         "version",
     ],
 }
-# These commands belong to the other two faces, which call the acts of the rest.
-_FACES = {
-    "watch": "tui",
-    "chat": "tui",
-    "configure": "tui",
-    "mcp": "hosts",
-    "install": "hosts",
-    "doctor": "hosts",
-    "check": "hosts",
+_MODULES = {
+    "compare": "commands.race",
+    "pick": "commands.race",
+    "watch": "tui.watch_command",
+    "chat": "tui.chat_command",
+    "configure": "tui.configure_command",
+    "mcp": "hosts.mcp_command",
+    "install": "hosts.install_command",
+    "doctor": "hosts.doctor_command",
+    "check": "hosts.check_command",
 }
+"""The commands that are not in the module of their name under `commands`."""
 COMMANDS = [name for section in SECTIONS.values() for name in section]
 
 
@@ -60,10 +62,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = f"rolemux.commands.{cmd_name}"
-        if cmd_name in _FACES:
-            module = f"rolemux.{_FACES[cmd_name]}.{cmd_name}_command"
-        command: click.Command = getattr(import_module(module), f"{cmd_name}_command")
+        module = import_module("rolemux." + _MODULES.get(cmd_name, f"commands.{cmd_name}"))
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def resolve_command(

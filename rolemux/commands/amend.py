@@ -13,7 +13,7 @@ from rolemux.commands.terminal.options import (
 )
 from rolemux.commands.terminal.output import reports
 from rolemux.config.validation import validated
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Confirm, Outcome
@@ -93,7 +93,6 @@ def amend(
     confirm("\n".join(effects))
 
     def amended(task: Task) -> Task:
-        task = recovered(workspace, task)
         if task.id == checked.id:
             kept = (each for each in checks or task.all_checks if each not in dropped)
             wanted = tuple(dict.fromkeys((*kept, *added)))
@@ -103,7 +102,7 @@ def amend(
                 task = amendments.profile_amended(task, role, new_model[1])
         return task
 
-    with workspace.claiming(tasks):
+    with claimed(workspace, task_id, anywhere=True, with_units=True):
         for task in tasks:
             workspace.record(task.id, " ".join(effects), amended)
         return reported(workspace, task_id)

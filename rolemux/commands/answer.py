@@ -1,7 +1,20 @@
-"""`plan answer` and `implement answer`."""
+"""Answering a role's question: the act, and the commands `plan answer` and `implement answer`."""
 
+import click
+
+from rolemux.commands.driving import Until, drive_one_step
+from rolemux.commands.resume import resume_after_words
 from rolemux.commands.scope import addable
-from rolemux.engine.driver import operate, require_providers, taking
+from rolemux.commands.terminal.options import (
+    confirmation,
+    confirmed_option,
+    detach_option,
+    task_argument,
+    text_option,
+)
+from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.working import working
+from rolemux.engine.driver import require_providers, taking
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
@@ -18,7 +31,7 @@ YES = "Yes."
 
 
 def is_yes(typed: str) -> bool:
-    """Where a person is shown what a question needs, this one word grants it."""
+    """Whether an answer is a plain yes, which grants what the person was shown that the question needs."""
     return typed.strip().rstrip(".!").lower() in ("y", "yes")
 
 
@@ -38,28 +51,29 @@ def answer_question(
     task_id: str,
     text: str,
     *,
-    of_plan: bool,
+    until: Until,
+    of_plan: bool | None = None,
     grant: Needs | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
-    """Answers, and has the role take its turn. `grant` is what the person was shown and said yes to."""
+    """Records the answer to the open question, and goes on. `grant` is what the person saw and said yes to.
+
+    `of_plan` says whose question the person means, if they have said so: the planner's or the implementer's.
+    """
     text = persons_text(workspace, text, "answer")
-    command = "plan answer" if of_plan else "implement answer"
-    with taking(workspace, task_id if of_plan else workspace.acting_task(task_id).id) as task:
+    if not of_plan:
+        task_id = workspace.acting_task(task_id).id
+    with taking(workspace, task_id) as task:
+        if of_plan is None:
+            of_plan = task.is_plan
         ready, advisories = _answered(workspace, task, text, of_plan, grant)
-        outcome = operate(workspace, task, ready, command, detach=detach, subject=_subject(text, grant))
-    return outcome.advising(*advisories)
-
-
-def record_answer(
-    workspace: Workspace, task_id: str, text: str, grant: Needs | None = None
-) -> list[Advisory]:
-    """Calls no model: for a caller that goes on with the whole loop."""
-    text = persons_text(workspace, text, "answer")
-    with taking(workspace, workspace.acting_task(task_id).id) as task:
-        ready, advisories = _answered(workspace, task, text, task.is_plan, grant)
-        workspace.record_over(task, ready, _subject(text, grant))
-    return advisories
+        subject = f"Grant and answer: {text}" if grant else f"Answer: {text}"
+        if until == "step":
+            command = "plan answer" if of_plan else "implement answer"
+            outcome = drive_one_step(workspace, task, ready, command, subject, detach=detach)
+            return outcome.advising(*advisories)
+        workspace.record_over(task, ready, subject)
+    return resume_after_words(workspace, task_id, detach=detach).advising(*advisories)
 
 
 def _answered(
@@ -87,5 +101,24 @@ def _ungranted(task: Task) -> list[Advisory]:
     return [Advisory("NOT_GRANTED", f"The answer did not grant {lacking}.")] if lacking else []
 
 
-def _subject(text: str, grant: Needs | None) -> str:
-    return f"Grant and answer: {text}" if grant else f"Answer: {text}"
+def answer_command(role: str) -> click.Command:
+    @click.command("answer", help=f"Answer the {role}'s question.")
+    @task_argument()
+    @text_option("answer", f"The answer to the {role}'s question.", required=False)
+    @click.option("--grant", is_flag=True, help="Grant the paths and commands that the question needs.")
+    @confirmed_option
+    @detach_option
+    @reports()
+    def command(
+        task_id: str, answer: str | None, grant: bool, human_confirmed: bool, detach: bool
+    ) -> Outcome[Standing]:
+        if answer is None and not grant:
+            raise click.UsageError("Missing option '--answer' (or '--answer-file', or '--grant').")
+        needs = needs_to_grant(Workspace.here(), task_id, confirmation(human_confirmed)) if grant else None
+        text, of_plan = YES if answer is None else answer, role == "planner"
+        with working() as workspace:
+            return answer_question(
+                workspace, task_id, text, until="step", of_plan=of_plan, grant=needs, detach=detach
+            )
+
+    return command

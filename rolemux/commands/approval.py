@@ -6,7 +6,9 @@ from typing import get_args
 import click
 from msgspec.structs import asdict, replace
 
+from rolemux.commands.driving import Until, drive_one_step
 from rolemux.commands.finishing import complete_the_plan, finish_pull_requests
+from rolemux.commands.resume import resume, resume_after_words
 from rolemux.commands.terminal.options import (
     confirmation,
     confirmed_option,
@@ -19,8 +21,8 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_lines
 from rolemux.commands.terminal.task_view import show_task
 from rolemux.commands.terminal.working import working
-from rolemux.engine.driver import operate
 from rolemux.engine.gate_report import diff_commands, edited_report, gate_report, gate_warnings
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
@@ -72,10 +74,14 @@ def respond(
     feedback: str | None,
     confirm: Confirm,
     *,
+    until: Until = "step",
     detach: bool = False,
     sign: bool = False,
 ) -> Outcome[Standing]:
-    """`sign` asks for a signature whatever the settings say, also of an approval that was given earlier."""
+    """Records a person's decision at a gate, and goes on with the work that it calls for.
+
+    `sign` asks for a signature whatever the settings say, also of an approval that was given earlier.
+    """
     said = persons_text(workspace, feedback, "feedback") if feedback and feedback.strip() else ""
     task = workspace.gate_owner(task_id)
     if decision == "request_changes" and not said:
@@ -86,17 +92,39 @@ def respond(
     if decision == "approve" and task.open_gate:
         require_unedited_report(workspace, task)
     confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
-    with workspace.claim(task.id):
-        task = workspace.tasks.load(task.id)
+    response = gates.Response(decision, said, workspace.repo.user_name)
+    if decision == "request_changes":
+        return _request_changes(workspace, task_id, gate_id, response, until, detach)
+    outcome = _approve_or_discuss(workspace, task_id, gate_id, response, sign)
+    if until == "stop" and outcome.result.next_action == "advance" and not outcome.result.elsewhere:
+        return resume(workspace, task_id, detach=detach).advising(*outcome.advisories)
+    return outcome
+
+
+def _request_changes(
+    workspace: Workspace, task_id: str, gate_id: str, response: gates.Response, until: Until, detach: bool
+) -> Outcome[Standing]:
+    subject = f"Request changes at {gate_id}: {response.feedback}"
+    with claimed(workspace, workspace.gate_owner(task_id).id, anywhere=True) as task:
+        decided = gates.decided(task, gate_id, response, timestamp(), edited=False)
+        if until == "step" and decided != task and not workspace.is_elsewhere(task):
+            require_trusted(workspace, task)
+            return drive_one_step(workspace, task, decided, "approval respond", subject, detach=detach)
+        workspace.record_over(task, decided, subject)
+    if until == "step":
+        return standing(workspace, task_id)
+    return resume_after_words(workspace, task_id, detach=detach)
+
+
+def _approve_or_discuss(
+    workspace: Workspace, task_id: str, gate_id: str, response: gates.Response, sign: bool
+) -> Outcome[Standing]:
+    decision = response.decision
+    with claimed(workspace, workspace.gate_owner(task_id).id, anywhere=True) as task:
         edited = decision == "approve" and gate_is_stale(workspace, task)
         if edited and task.gates[-1].id == gate_id and view(workspace, task).missing:
             return standing(workspace, task_id, recheck=True)  # The gate holds again after `apply`.
-        response = gates.Response(decision, said, workspace.repo.user_name)
         decided = gates.decided(task, gate_id, response, timestamp(), edited=edited)
-        if decided != task and decision == "request_changes" and not workspace.is_elsewhere(task):
-            require_trusted(workspace, task)
-            subject = f"Request changes at {gate_id}: {said}"
-            return operate(workspace, task, decided, "approval respond", detach=detach, subject=subject)
         subject = f"Void {gate_id}: files changed" if edited else _subject(gate_id, response)
         signature = _signature(workspace, decided, is_asked=sign) if decision == "approve" else None
         workspace.record_over(task, decided, subject)
@@ -133,7 +161,7 @@ def require_unedited_report(workspace: Workspace, task: Task) -> None:
 
 
 def _undelivered(task: Task, response: gates.Response, edited: bool) -> list[Advisory]:
-    is_delivered = response.decision == "request_changes" or (response.decision == "approve" and task.is_plan)
+    is_delivered = response.decision == "approve" and task.is_plan
     if is_delivered or not response.feedback:
         return []
     kept = "was not recorded" if edited else "is in the record"

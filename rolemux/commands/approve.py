@@ -6,7 +6,6 @@ import click
 
 from rolemux.commands import approval
 from rolemux.commands.own_edits import approve_with_edits, own_edits
-from rolemux.commands.run import resume
 from rolemux.commands.terminal.options import (
     confirmation,
     confirmed_option,
@@ -16,14 +15,13 @@ from rolemux.commands.terminal.options import (
     task_argument,
 )
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.pager import page_diff
-from rolemux.commands.terminal.printing import say, say_lines
+from rolemux.commands.terminal.printing import page_diff, say, say_lines
 from rolemux.commands.terminal.working import going_on, working
 from rolemux.engine.gate_report import gate_report, gate_warnings
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
-from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.standing import Standing, focus
 from rolemux.tasks.steps import refusal
@@ -50,24 +48,6 @@ def proposal(workspace: Workspace, task_id: str) -> Proposal:
     return Proposal(task.gates[-1].id, report, task.is_plan, bool(task.open_gate))
 
 
-def approve(
-    workspace: Workspace,
-    task_id: str,
-    gate_id: str,
-    confirm: Confirm,
-    *,
-    sign: bool,
-    note: str | None = None,
-    detach: bool = False,
-) -> Outcome[Standing]:
-    """After a plan's gate the work goes on, if this is the checkout that it lives in."""
-    outcome = approval.respond(workspace, task_id, gate_id, "approve", note, confirm, sign=sign)
-    root = workspace.family(task_id).root
-    if outcome.result.next_action != "advance" or workspace.is_elsewhere(root):
-        return outcome
-    return resume(workspace, task_id, detach=detach).advising(*outcome.advisories)
-
-
 @click.command("approve")
 @task_argument()
 @click.option("--gate", metavar="G", help="The gate that the person saw. Needed off a terminal.")
@@ -87,7 +67,17 @@ def approve_command(
         return _with_edits(task_id, gate, sign, human_confirmed)
     if gate and (human_confirmed or not on_a_terminal()):
         with working() as workspace:
-            return approve(workspace, task_id, gate, confirmation(human_confirmed), sign=sign, detach=detach)
+            return approval.respond(
+                workspace,
+                task_id,
+                gate,
+                "approve",
+                None,
+                confirmation(human_confirmed),
+                until="stop",
+                sign=sign,
+                detach=detach,
+            )
     here = Workspace.here()
     if (
         on_a_terminal()
@@ -113,7 +103,17 @@ def approve_command(
     confirmation(human_confirmed and not shown.is_open)(f"This approves gate {gate_id} of {task_id}.")
 
     def confirmed(workspace: Workspace) -> Outcome[Standing]:
-        return approve(workspace, task_id, gate_id, lambda _: None, sign=sign, detach=detach)
+        return approval.respond(
+            workspace,
+            task_id,
+            gate_id,
+            "approve",
+            None,
+            lambda _: None,
+            until="stop",
+            sign=sign,
+            detach=detach,
+        )
 
     if shown.is_plan:
         return going_on(confirmed, detach=detach)

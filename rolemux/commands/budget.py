@@ -15,7 +15,7 @@ from rolemux.commands.terminal.options import (
 )
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next, say_table
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks.budgets import FLAG_OF_LIMIT, Extension, extended
@@ -78,9 +78,9 @@ def extend_budget(
     whose = f" ({', '.join(map(dashed, extension.roles))})" if per_role else ""
     effect = f"Raise {', '.join(sums)} for {task_id}{whose}."
     confirm(effect)
-    with workspace.claiming(tasks):
+    with claimed(workspace, task_id, anywhere=True, with_units=True):
         for task in tasks:
-            workspace.record(task.id, effect, lambda task: extended(recovered(workspace, task), extension))
+            workspace.record(task.id, effect, lambda task: extended(task, extension))
         if tokens := extension.amounts.get("task_max_tokens"):
             _share_tokens(workspace, tasks, tokens, effect)
         return reported(workspace, task_id)

@@ -2,10 +2,10 @@
 
 import click
 
+from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
-from rolemux.engine.driver import take_step
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace

@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports, wants_json
-from rolemux.commands.terminal.pager import page_diff
-from rolemux.commands.terminal.printing import say
+from rolemux.commands.terminal.printing import page_diff, say
 from rolemux.gitstore.changes import write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.task_store import reading_objects

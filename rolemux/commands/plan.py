@@ -2,17 +2,23 @@
 
 import click
 
+from rolemux.commands.answer import answer_command
+from rolemux.commands.driving import take_step
 from rolemux.commands.graph import Graph, graph
 from rolemux.commands.plan_edit import plan_edit
-from rolemux.commands.terminal.answering import answer_command
-from rolemux.commands.terminal.options import detach_option, id_option, task_argument, text_option
+from rolemux.commands.terminal.options import (
+    detach_option,
+    id_option,
+    task_argument,
+    text_option,
+    worktree_options,
+)
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next, say_table, styled
 from rolemux.commands.terminal.role_flags import Models, role_options, use_models
 from rolemux.commands.terminal.working import working
-from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import starting
-from rolemux.engine.driver import operate, take_step, taking
+from rolemux.engine.driver import operate, taking
 from rolemux.outcome import Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing

@@ -21,7 +21,7 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.config.disk import read_text, replace_text
 from rolemux.engine.reading import read_plan
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.editor import edit
@@ -85,12 +85,12 @@ def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) ->
     if plan == shown.plan:
         return standing(workspace, shown.id).advising(Advisory("UNCHANGED", "The plan is as it was."))
     confirm(f"This replaces the plan of {shown.id}.")
-    with workspace.claim(shown.id):
+    with claimed(workspace, shown.id, anywhere=True):
         task = editable_task(workspace, shown.id)
         if task.plan != shown.plan:
             raise RoleMuxError("STALE_GATE", f"The plan of {task.id} changed while you were editing it.")
         # Read again, since a unit may have started meanwhile.
-        edited = plan_edited(recovered(workspace, task), _read(workspace, task, text), timestamp())
+        edited = plan_edited(task, _read(workspace, task, text), timestamp())
         workspace.record_over(task, edited, "Edit the plan by hand")
         return standing(workspace, task.id)
 
@@ -133,8 +133,6 @@ def _require_known(fields: object, known: tuple[str, ...]) -> None:
 @reports()
 def plan_edit(task_id: str, source: str | None, human_confirmed: bool) -> Outcome[Standing]:
     """Change the plan yourself, in your editor. No model is called."""
-    from rolemux.commands.plan_edit import edit_plan, editable_task, plan_from_editor
-
     workspace = Workspace.here()
     if source is not None:
         task = editable_task(workspace, task_id)

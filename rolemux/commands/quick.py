@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from rolemux.commands.terminal.options import check_options, id_option, text_option
+from rolemux.commands.terminal.options import check_options, id_option, text_option, worktree_options
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.role_flags import Models, role_options, use_models
 from rolemux.commands.terminal.working import working
-from rolemux.commands.terminal.worktree_flags import worktree_options
 from rolemux.engine import starting
 from rolemux.engine.setting_up import build_worktree
 from rolemux.engine.standing import standing

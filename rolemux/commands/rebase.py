@@ -5,7 +5,7 @@ from functools import partial
 import click
 from msgspec.structs import replace
 
-from rolemux.commands.run import resume
+from rolemux.commands.resume import resume
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working

@@ -1,19 +1,241 @@
-"""`resume`."""
+"""`resume`: carries on one task, or with `--all` every worktree task that needs no person."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import click
+from msgspec import Struct
 
-from rolemux.commands.resume_all import Night, Waiting, detach_all, resume_all
-from rolemux.commands.run import resume
-from rolemux.commands.terminal.options import complete_task_id, detach_option, task_meant
+from rolemux.commands.driving import drive_to_a_stop
+from rolemux.commands.retry import reopened_if_edited
+from rolemux.commands.terminal.options import (
+    complete_task_id,
+    detach_option,
+    task_meant,
+)
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_table
 from rolemux.commands.terminal.working import going_on, wait_on_limit_option, working
-from rolemux.outcome import Outcome
-from rolemux.tasks.standing import Standing
-from rolemux.text import one_line
+from rolemux.engine.current import open_families
+from rolemux.engine.standing import at_a_glance, reported, standing
+from rolemux.errors import EXIT_FAILED, RoleMuxError
+from rolemux.gitstore.changes import read_change
+from rolemux.outcome import Advisory, Outcome, Problem, failure_of
+from rolemux.process.child import Stopped
+from rolemux.process.daemon import start_daemon
+from rolemux.process.folders import make_folder
+from rolemux.tasks.family import Family
+from rolemux.tasks.standing import Standing, focus, succeeded
+from rolemux.tasks.task import FINAL, ReviewKind, Task, UnitKind
+from rolemux.tasks.unread_plans import passes_unread
+from rolemux.tasks.usage_limits import allowed_to_sleep
+from rolemux.tasks.wording import state_in_words
+from rolemux.text import listed, one_line
+from rolemux.tree.bringing_back import bring_back
+from rolemux.tree.line import committed_paths
+from rolemux.tree.place import has_worktree, require_here
+from rolemux.tree.recorded import noted_commits
+from rolemux.tree.sync import syncing
+from rolemux.tree.worktree import make_worktree
+from rolemux.workspace.places import Places
+from rolemux.workspace.workspace import Workspace
+
+_MOST_ASLEEP = 32
+"""Each keeps three locks open, and macOS allows a process 256 open files."""
 
 
-def _next(task: Waiting) -> str:
+class QueuedTask(Struct, frozen=True):
+    """One row of `resume --all`."""
+
+    id: str
+    title: str
+    resumed: bool
+    phase: str
+    status: str
+    state: str
+    """The status in a person's words."""
+    question: str
+    failure: Problem | None
+    retry_at: str | None
+    next_action: str
+    next_command: str | None
+    hint: str | None
+
+
+class Queue(Struct, frozen=True):
+    """The result of `resume --all`."""
+
+    tasks: list[QueuedTask]
+    log_path: str | None = None
+    """Where a detached run writes its progress and its result."""
+
+
+def _allow_sleep(workspace: Workspace, task_id: str) -> None:
+    """Records `--wait-on-limit`, so that it holds after a kill, and for the units that start later."""
+    tasks = [task for task in workspace.with_its_children(task_id) if task.phase not in FINAL]
+    with workspace.claiming(tasks):
+        for task in tasks:
+            workspace.record(task.id, "Allow a sleep through usage limits", allowed_to_sleep)
+
+
+def _catch_up(workspace: Workspace, task: Task) -> list[Advisory]:
+    """Mirrors work again that was stashed away, and reopens an approved change that was edited since."""
+    has_begun = any(each.work.changed_files for each in workspace.family(task.id).members)
+    if not has_begun or task.phase == "abandoned":
+        return []
+    if task.phase == "completed":
+        repo = workspace.checkout.repo
+        # A change that the person has committed is done with, whatever became of its files since.
+        change = read_change(repo, task.work.snapshot)
+        if noted_commits(repo, workspace.family(task.id)) or committed_paths(
+            repo, change, repo.commit_id("HEAD")
+        ):
+            return []
+    written = bring_back(workspace, task, everything=False)
+    reopened_if_edited(workspace, task)
+    if not written.paths:
+        return []
+    return [
+        Advisory("WORK_RESTORED", f"The task's work is back in {listed(written.paths)}."),
+        *written.advisories,
+    ]
+
+
+def resume(
+    workspace: Workspace,
+    task_id: str,
+    *,
+    detach: bool = False,
+    wait_on_limit: bool = False,
+    command: str = "resume",
+) -> Outcome[Standing]:
+    """Drives a task, with its whole plan, until it needs a person."""
+    root = workspace.family(task_id).root
+    with workspace.claim(root.id):
+        if wait_on_limit:
+            _allow_sleep(workspace, root.id)
+        last = workspace.acting_task(root.id)
+        advisories = []
+        if not workspace.is_elsewhere(last) and workspace.is_trusted(last):
+            advisories = _catch_up(workspace, last)
+        if detach:
+            _make_folder(workspace, root)
+        return drive_to_a_stop(workspace, root.id, command, detach=detach).advising(*advisories)
+
+
+def _make_folder(workspace: Workspace, root: Task) -> None:
+    """Does the quick part of building a worktree, so that a detached run's result can name the folder."""
+    require_here(workspace, root)
+    if has_worktree(workspace, root) and root.phase not in FINAL:
+        with syncing(workspace, root) as sync:
+            make_worktree(sync)
+
+
+def resume_after_words(workspace: Workspace, task_id: str, *, detach: bool) -> Outcome[Standing]:
+    """Resumes a task that has just recorded a person's words, or says that they are kept for later."""
+    family = workspace.family(task_id)
+    kept = Advisory("KEPT_FOR_NEXT_TURN", "Your words are recorded, and the next turn will get them.")
+    if family.running:
+        return reported(workspace, family.root.id).advising(kept)
+    if family.root.id in family.elsewhere:
+        return standing(workspace, family.root.id).advising(kept)
+    try:
+        outcome = resume(workspace, task_id, detach=detach)
+    except RoleMuxError as error:
+        return standing(workspace, family.root.id).failing(error).advising(kept)
+    if not detach and any(task.notes for task in workspace.family(task_id).members):
+        return outcome.advising(kept)
+    return outcome
+
+
+def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[Queue]:
+    """Resumes every worktree task that needs no person, the oldest first, and lists the open tasks."""
+    advisories: list[Advisory] = []
+    families = _oldest_first(workspace, advisories)
+    due = [family.root.id for family in families if _may_go_on(workspace, family)]
+    most = workspace.config.values.max_parallel
+    workspace.places = Places(most, due)
+    with ThreadPoolExecutor(most + _MOST_ASLEEP) as pool:
+        running = {name: pool.submit(_resumed, workspace, name, wait_on_limit) for name in due}
+    endings = {}
+    for name, future in running.items():
+        if ending := future.result():
+            endings[name] = ending
+            advisories += [Advisory(each.code, f"{name}: {each.message}") for each in ending.advisories]
+    rows = []
+    if families:
+        for family in workspace.families(advisories, *(each.root.id for each in families)):
+            rows.append(_row(workspace, family, endings.get(family.root.id), advisories))
+    outcome = Outcome(Queue(rows))
+    if workspace.interrupted.is_set():
+        stopped = Problem("INTERRUPTED", "Interrupted. `rolemux resume --all` goes on.", retryable=True)
+        outcome = Outcome(Queue(rows), None, EXIT_FAILED, stopped)
+    return outcome.advising(*advisories)
+
+
+def detach_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[Queue]:
+    """Starts `resume --all` in a process of its own, and lists the tasks as they stand before it."""
+    advisories: list[Advisory] = []
+    rows = [_row(workspace, family, None, advisories) for family in _oldest_first(workspace, advisories)]
+    make_folder(workspace.repo.local_dir)
+    file = workspace.repo.local_dir / "resume-all.log"
+    with file.open("wb") as log:
+        start_daemon("rolemux", "resume", "--all", *(["--wait-on-limit"] if wait_on_limit else []), log=log)
+    return Outcome(Queue(rows, str(file))).advising(*advisories)
+
+
+def _oldest_first(workspace: Workspace, unreadable: list[Advisory]) -> list[Family]:
+    return sorted(open_families(workspace, unreadable), key=lambda each: (each.root.created_at, each.root.id))
+
+
+def _may_go_on(workspace: Workspace, family: Family) -> bool:
+    """Whether `--all` resumes a task. It leaves edits at a gate, which their author may mean to approve."""
+    if family.running or isinstance(family.root.kind, ReviewKind) or not has_worktree(workspace, family.root):
+        return False
+    task = focus(family, family.root)
+    return passes_unread(task) or not (
+        task.open_gate or (task.question and not isinstance(task.kind, UnitKind))
+    )
+
+
+def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome[object] | None:
+    try:
+        workspace.places.take(task_id, workspace.interrupted)
+        # A person may have decided or abandoned it while it waited for its place.
+        if workspace.interrupted.is_set() or not _may_go_on(workspace, workspace.family(task_id)):
+            return None
+        return resume(workspace, task_id, wait_on_limit=wait_on_limit)
+    except Stopped:
+        return None
+    except Exception as error:  # No task's trouble may end the others' work.
+        return failure_of(error)
+    finally:
+        workspace.places.leave(task_id)
+
+
+def _row(
+    workspace: Workspace, family: Family, ending: Outcome[object] | None, trouble: list[Advisory]
+) -> QueuedTask:
+    root = family.root
+    outcome = succeeded(at_a_glance(workspace, family, root.id, trouble))
+    stands = outcome.result
+    refusal = ending.error if ending and ending.task is None else None
+    return QueuedTask(
+        id=root.id,
+        title=one_line(root.text[:400], 60),
+        resumed=ending is not None,
+        phase=outcome.about.phase,
+        status=stands.status,
+        state=state_in_words(outcome),
+        question=stands.question,
+        failure=refusal or stands.failure,
+        retry_at=stands.retry_at,
+        next_action=stands.next_action,
+        next_command=stands.next_command,
+        hint=stands.hint,
+    )
+
+
+def _next(task: QueuedTask) -> str:
     if task.status == "approval_required":
         return f"rolemux approve {task.id}"
     if task.question:
@@ -25,18 +247,18 @@ def _next(task: Waiting) -> str:
     return f"rolemux status {task.id}"
 
 
-def _show(outcome: Outcome[Night]) -> None:
-    night = outcome.result
-    if night.log_path:
-        say(f"The work goes on by itself. `rolemux watch` shows it, and its log is {night.log_path}.")
+def _show(outcome: Outcome[Queue]) -> None:
+    queue = outcome.result
+    if queue.log_path:
+        say(f"The work goes on by itself. `rolemux watch` shows it, and its log is {queue.log_path}.")
         return
-    if not night.tasks:
+    if not queue.tasks:
         say('No task is open. Queue one with: rolemux run "what to change" --later')
         return
-    say_table(["TASK", "STATUS", "NEXT"], [[task.id, task.state, _next(task)] for task in night.tasks])
+    say_table(["TASK", "STATUS", "NEXT"], [[task.id, task.state, _next(task)] for task in queue.tasks])
     # One limit or one Ctrl+C stops many tasks, and is told once.
     stopped_by: dict[str, list[str]] = {}
-    for task in night.tasks:
+    for task in queue.tasks:
         if task.question:
             say(f"\n{task.id} asks: {one_line(task.question, 400)}")
         elif task.failure:
@@ -51,10 +273,10 @@ def _show(outcome: Outcome[Night]) -> None:
 @click.option("--all", "every", is_flag=True, help="Every worktree task that needs no person.")
 @wait_on_limit_option
 @detach_option
-@reports(_show, only=Night)
+@reports(_show, only=Queue)
 def resume_command(
     task_id: str | None, every: bool, wait_on_limit: bool, detach: bool
-) -> Outcome[Standing] | Outcome[Night]:
+) -> Outcome[Standing] | Outcome[Queue]:
     """Carry on with a task, after anything stopped it.
 
     What had failed is tried once more. It stops where `run` does.
@@ -63,7 +285,9 @@ def resume_command(
         raise click.UsageError("Give either an id or --all.")
     if every:
         with working() as workspace:
-            return (detach_all if detach else resume_all)(workspace, wait_on_limit=wait_on_limit)
+            if detach:
+                return detach_all(workspace, wait_on_limit=wait_on_limit)
+            return resume_all(workspace, wait_on_limit=wait_on_limit)
     name = task_meant(task_id)
     return going_on(
         lambda workspace: resume(workspace, name, detach=detach, wait_on_limit=wait_on_limit), detach=detach

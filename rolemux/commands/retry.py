@@ -3,6 +3,7 @@
 import click
 from msgspec.structs import replace
 
+from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import (
     detach_option,
     task_argument,
@@ -10,13 +11,13 @@ from rolemux.commands.terminal.options import (
 )
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
-from rolemux.engine.driver import operate, taking
+from rolemux.engine.driver import taking
 from rolemux.outcome import Outcome
-from rolemux.tasks import gates, steps
+from rolemux.tasks import gates
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
 from rolemux.tree.recorded import noted_commit
-from rolemux.tree.view import is_edited_for_a_step, view
+from rolemux.tree.view import view
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.usage_limits import forget_limit
 from rolemux.workspace.workspace import Workspace
@@ -36,10 +37,9 @@ def retry(
         task = reopened_if_edited(workspace, task)
         if task.halt and task.halt.role and task.has_profile(task.halt.role):
             forget_limit(workspace, task.profile(task.halt.role).provider)  # The person may know better.
-        edited = is_edited_for_a_step(workspace, task)
-        ready = steps.for_retry(task, edited, fresh_session=fresh_session, feedback=feedback)
-        subject = "Retry in a fresh session" if fresh_session else "Retry"
-        return operate(workspace, task, ready, task.command or "retry", detach=detach, subject=subject)
+        return take_step(
+            workspace, task.id, "retry", detach=detach, fresh_session=fresh_session, feedback=feedback
+        )
 
 
 def reopened_if_edited(workspace: Workspace, task: Task) -> Task:

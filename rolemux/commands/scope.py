@@ -12,7 +12,7 @@ from rolemux.commands.terminal.options import (
     task_argument,
 )
 from rolemux.commands.terminal.output import reports
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Confirm, Outcome
@@ -38,18 +38,13 @@ def extend_scope(workspace: Workspace, task_id: str, scope: str, confirm: Confir
     require_here(workspace, task)
     effect = f"Let {task.id} also change {', '.join(entries)}."
     confirm(effect)
-    with workspace.claim(task.id):
-        task = workspace.tasks.load(task.id)
+    with claimed(workspace, task.id) as task:
         added = Scope(
             tuple(entry for entry in entries if entry not in task.scope), workspace.repo.ignores_case
         )
         if not added.entries:
             return reported(workspace, task.id)
-        workspace.record(
-            task.id,
-            effect,
-            lambda task: amendments.scope_extended(recovered(workspace, task), added),
-        )
+        workspace.record(task.id, effect, lambda task: amendments.scope_extended(task, added))
         notes = meant_from_here(workspace, added.entries)
         return reported(workspace, task.id).advising(*notes)
 

@@ -5,8 +5,9 @@ from difflib import get_close_matches
 import click
 from msgspec.structs import replace
 
-from rolemux.commands.answer import YES, needs_to_grant, record_answer
-from rolemux.commands.run import resume
+from rolemux.commands.answer import YES, answer_question, needs_to_grant
+from rolemux.commands.approval import respond
+from rolemux.commands.resume import resume_after_words
 from rolemux.commands.terminal.options import (
     complete_path,
     complete_task_id,
@@ -22,11 +23,10 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import going_on
 from rolemux.engine import starting
 from rolemux.engine.following import start_follow_up
-from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.outcome import Advisory, Confirm, Outcome
-from rolemux.tasks import gates, steps
+from rolemux.outcome import Confirm, Outcome
+from rolemux.tasks import steps
 from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.needs import Needs
@@ -35,7 +35,7 @@ from rolemux.tasks.task import FINAL, Guidance, Task
 from rolemux.tasks.turns import without_halt
 from rolemux.tree.place import require_here
 from rolemux.workspace.privacy import persons_text
-from rolemux.workspace.workspace import Workspace, timestamp
+from rolemux.workspace.workspace import Workspace
 
 
 def tell(
@@ -47,25 +47,26 @@ def tell(
     grant: Needs | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
-    """The words are recorded before anything runs, so that no failure can lose them."""
+    """Records a person's words, and then goes on to the next stop, so that no failure can lose them."""
     text = persons_text(workspace, text, "text")
     task = listener(workspace, task_id)
-    advisories: list[Advisory] = []
     if task.phase == "abandoned":
         raise steps.refusal(task, "tell", "it was abandoned, so no model will get your words")
     if task.phase == "raced":
         message = f"{task.id} is a candidate whose work has ended, so no model will get your words."
         raise RoleMuxError("WRONG_PHASE", f"{message} Next: rolemux tell {root_id(task.id)} TEXT")
     if task.question or grant:
-        advisories = record_answer(workspace, task.id, text, grant)
-    elif task.open_gate:
-        confirm(f"This requests changes at gate {task.gates[-1].id} of {task.id}.")
-        _request_changes(workspace, task, task.gates[-1].id, text)
-    elif task.phase == "completed":
+        return answer_question(workspace, task.id, text, until="stop", grant=grant, detach=detach)
+    if task.open_gate:
+        gate_id = task.open_gate.id
+        return respond(
+            workspace, task.id, gate_id, "request_changes", text, confirm, until="stop", detach=detach
+        )
+    if task.phase == "completed":
         task_id = start_follow_up(workspace, task, text).id
     elif not _leave_a_note(workspace, task, text):
         return tell(workspace, task_id, text, confirm, detach=detach)
-    return _go_on(workspace, task_id, detach=detach).advising(*advisories)
+    return resume_after_words(workspace, task_id, detach=detach)
 
 
 def listener(workspace: Workspace, task_id: str) -> Task:
@@ -76,23 +77,8 @@ def listener(workspace: Workspace, task_id: str) -> Task:
     return focus(family, family.root if named.phase == "approved" else named)
 
 
-def tell_at_gate(
-    workspace: Workspace, task_id: str, gate_id: str, text: str, *, detach: bool = False
-) -> Outcome[Standing]:
-    """For words about one gate, which are refused if that is no longer the open one."""
-    _request_changes(workspace, workspace.gate_owner(task_id), gate_id, persons_text(workspace, text, "text"))
-    return _go_on(workspace, task_id, detach=detach)
-
-
-def _request_changes(workspace: Workspace, task: Task, gate_id: str, text: str) -> None:
-    response = gates.Response("request_changes", text, workspace.repo.user_name)
-    with workspace.claim(task.id):
-        decided = gates.decided(task, gate_id, response, timestamp(), edited=False)
-        workspace.record_over(task, decided, f"Request changes at {gate_id}: {text}")
-
-
 def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
-    """Needs no claim. Returns False if the task has meanwhile come to a stop that changes what words mean."""
+    """Records words for the next turn, with no claim. False if the task has meanwhile come to a stop."""
     require_here(workspace, task)
     if not task.may_fix:
         raise steps.refusal(task, "tell", "it is only a review, so no model will get your words")
@@ -110,8 +96,9 @@ def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
             return False
         # The units that start later, and the integration, take it from their plan.
         workspace.record(task.id, subject, lambda plan: with_guidance(plan, Guidance("feedback", text)))
-        for unit in (unit for unit in family.started_units if unit.phase not in FINAL):
-            workspace.record(unit.id, subject, lambda stored: _noted(stored, text))
+        for unit in family.started_units:
+            if unit.phase not in FINAL:
+                workspace.record(unit.id, subject, lambda stored: _noted(stored, text))
     return True
 
 
@@ -120,21 +107,6 @@ def _noted(task: Task, text: str) -> Task:
     if task.halt and task.halt.code in ("NO_PROGRESS", "CHECK_CANNOT_START", "SCOPE_VIOLATION"):
         return without_halt(steps.for_retry(task, edited=False, feedback=text))
     return replace(task, notes=(*task.notes, text))
-
-
-def _go_on(workspace: Workspace, task_id: str, *, detach: bool) -> Outcome[Standing]:
-    family = workspace.family(task_id)
-    kept = Advisory("KEPT_FOR_NEXT_TURN", "Your words are recorded, and the next turn will get them.")
-    if family.running:
-        return reported(workspace, task_id).advising(kept)
-    if family.root.id in family.elsewhere:
-        return standing(workspace, task_id).advising(kept)
-    try:
-        outcome = resume(workspace, task_id, detach=detach)
-    except RoleMuxError as error:
-        return standing(workspace, task_id).failing(error).advising(kept)
-    is_waiting = any(task.notes for task in workspace.family(task_id).members)
-    return outcome.advising(kept) if is_waiting and not detach else outcome
 
 
 @click.command("tell")

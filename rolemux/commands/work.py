@@ -2,12 +2,12 @@
 
 import click
 
+from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import detach_option, task_argument, text_option
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
 from rolemux.engine import starting
-from rolemux.engine.driver import take_step
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
 from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
@@ -16,7 +16,6 @@ from rolemux.tasks.looks import with_look
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import for_adopt
 from rolemux.tasks.task import Task
-from rolemux.tree.place import require_here
 from rolemux.tree.view import waits_at_its_gate
 from rolemux.tree.watch import adopt_files
 from rolemux.workspace.privacy import persons_text
@@ -41,14 +40,12 @@ def _plan_id(workspace: Workspace, task_id: str) -> str:
 
 def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
     note = persons_text(workspace, note, "note")
-    task = workspace.acting_task(task_id)
-    with workspace.claim(task.id):
-        require_here(workspace, task)
-        for_adopt(recovered(workspace, workspace.tasks.load(task.id)))
+    with claimed(workspace, workspace.acting_task(task_id).id) as task:
+        for_adopt(task)
         look = adopt_files(workspace, task)
 
         def adopted(task: Task) -> Task:
-            return amendments.adopted(with_look(for_adopt(recovered(workspace, task)), look), note)
+            return amendments.adopted(with_look(for_adopt(task), look), note)
 
         workspace.record(task.id, f"Adopt the files: {note}", adopted)
         return standing(workspace, task.id)

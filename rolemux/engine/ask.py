@@ -22,8 +22,10 @@ class _ProviderFailed(Exception):
         self.ending = ending
 
 
-def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
-    """Raises Halted, or returns what `read` made of the reply.
+def ask(
+    operation: Operation, role: str, read: Callable[[str | None], Reply], appendix: str = ""
+) -> tuple[Reply, Ending]:
+    """Raises Halted, or returns what `read` made of the reply. `appendix` follows the role's own prompt.
 
     The caller records the ending's usage together with the reply, so that no kill can part them.
     """
@@ -31,7 +33,7 @@ def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) ->
     while True:
         try:
             with patience.asking():
-                answer = _ask_once(operation, role, read)
+                answer = _ask_once(operation, role, read, appendix)
         except _ProviderFailed as failed:
             patience.after_a_failure(failed.ending)
         else:
@@ -39,15 +41,17 @@ def ask(operation: Operation, role: str, read: Callable[[str | None], Reply]) ->
             return answer
 
 
-def _ask_once(operation: Operation, role: str, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
-    ending = _first_turn(operation, role)
+def _ask_once(
+    operation: Operation, role: str, read: Callable[[str | None], Reply], appendix: str
+) -> tuple[Reply, Ending]:
+    ending = _first_turn(operation, role, appendix)
     try:
         return _accepted(operation, ending, read), ending
     except BadReply as problem:
         repair = fragment("repair", problem=problem)
     # A provider that never named its session has nothing to resume, so it needs the whole prompt again.
     if role not in operation.task.agents.sessions:
-        repair = f"{_packet(operation, role)}\n\n{repair}"
+        repair = f"{_packet(operation, role, appendix)}\n\n{repair}"
     ending = take_turn(operation, role, repair)
     try:
         return _accepted(operation, ending, read), ending
@@ -56,12 +60,13 @@ def _ask_once(operation: Operation, role: str, read: Callable[[str | None], Repl
         raise Halted(Halt("failed", "BAD_REPLY", message, role=role)) from None
 
 
-def _packet(operation: Operation, role: str) -> str:
-    return packet(operation.workspace, as_typed(operation.workspace, operation.task), role)
+def _packet(operation: Operation, role: str, appendix: str) -> str:
+    prompt = packet(operation.workspace, as_typed(operation.workspace, operation.task), role)
+    return f"{prompt}\n\n{appendix}" if appendix else prompt
 
 
-def _first_turn(operation: Operation, role: str) -> Ending:
-    ending = take_turn(operation, role, _packet(operation, role))
+def _first_turn(operation: Operation, role: str, appendix: str) -> Ending:
+    ending = take_turn(operation, role, _packet(operation, role, appendix))
     session = operation.task.agents.sessions.get(role)
     if ending.halt and ending.halt.code == "SESSION_LOST" and session and not session.established:
         subject = f"Start the {dashed(role)} again: it has no saved session here"
@@ -69,7 +74,7 @@ def _first_turn(operation: Operation, role: str) -> Ending:
             afresh = f"The {dashed(role)} could not resume its earlier session here, and was briefed afresh."
             operation.advisories.append(Advisory("FRESH_SESSION", afresh))
         operation.record(subject, ending.counted, lambda task: without_sessions(task, role))
-        return take_turn(operation, role, _packet(operation, role))
+        return take_turn(operation, role, _packet(operation, role, appendix))
     return ending
 
 

@@ -23,7 +23,7 @@ def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome[St
     make_folder(folder)
     with workspace.claims.handing_over(task_id) as locks, (folder / "detached.log").open("wb") as log:
         arguments = (str(workspace.repo.root), job, task_id, *map(str, locks))
-        start_daemon("rolemux.engine.detached", *arguments, log=log, inheriting=locks)
+        start_daemon("rolemux.commands.driving", *arguments, log=log, inheriting=locks)
     return reported(workspace, task_id)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from rolemux.engine.confinement import require_sandbox
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
 from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.running import require_tests_of_the_task
 from rolemux.engine.setting_up import SetUpFailed, open_worktree
 from rolemux.engine.standing import standing
@@ -24,19 +23,18 @@ from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
 from rolemux.tasks.looks import with_out_of_scope
 from rolemux.tasks.needs import Needs
-from rolemux.tasks.next_step import Step
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, succeeded
-from rolemux.tasks.steps import for_step, needs_a_person_first
+from rolemux.tasks.steps import needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
 from rolemux.text import listed
 from rolemux.tree.borrowing import TooLargeToBorrow
 from rolemux.tree.line_edits import take_back
 from rolemux.tree.neighbours import Neighbours
-from rolemux.tree.place import home_of, is_mirrored, require_here
+from rolemux.tree.place import home_of, is_mirrored
 from rolemux.tree.removal import remove_worktree
-from rolemux.tree.view import is_edited_for_a_step, view
+from rolemux.tree.view import view
 from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import portable_message
 from rolemux.workspace.workspace import Workspace, timestamp
@@ -45,33 +43,15 @@ from rolemux.workspace.workspace import Workspace, timestamp
 Action = Callable[[Operation], None]
 
 
-def take_step(
-    workspace: Workspace, task_id: str, step: Step, *, detach: bool = False, driven: bool = False
-) -> Outcome[Standing]:
-    with taking(workspace, task_id) as task:
-        ready = replace(for_step(task, step, is_edited_for_a_step(workspace, task)), driven=driven)
-        if step != "retry":
-            return operate(workspace, task, ready, step, detach=detach, notify=not driven)
-        subject = "Retry" if task.command else "Begin planning"
-        return operate(
-            workspace, task, ready, task.command or step, detach=detach, subject=subject, notify=not driven
-        )
-
-
 @contextmanager
 def taking(workspace: Workspace, task_id: str) -> Iterator[Task]:
-    """Claims a task for an operation, or refuses. An operation that was killed is closed first."""
-    workspace.tasks.load(task_id)
-    with workspace.claim(task_id):
-        task = workspace.tasks.load(task_id)
-        require_here(workspace, task)
+    """Claims exactly this task for an operation, or refuses if none may begin."""
+    with claimed(workspace, task_id) as task:
         if needs_a_person_first(task):
             refused = Advisory("NOT_RUN", "Nothing was run or recorded. Raise the limit, then give it again.")
             raise Refused(standing(workspace, task_id).advising(refused))
         if task.open_gate and view(workspace, task).is_all_missing:
             raise Refused(standing(workspace, task_id, recheck=True))  # The gate holds again after `apply`.
-        if task.is_running:
-            task = workspace.record_over(task, recovered(workspace, task), "Close the interrupted operation")
         yield task
 
 
@@ -110,7 +90,7 @@ def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Out
         raise Refused(_without_a_worktree(workspace, task, error)) from None
     with ticking(operation.is_stopped):
         try:
-            (action or _check_review_and_fix)(operation)
+            (action or check_review_and_fix)(operation)
         except Halted as stopped:
             _halt(operation, stopped.halt)
         except Stopped:
@@ -153,7 +133,7 @@ def _take_back_violations(workspace: Workspace, task: Task) -> None:
         take_back(workspace, task, [path for path in outside if not path.startswith("../")])
 
 
-def _check_review_and_fix(operation: Operation) -> None:
+def check_review_and_fix(operation: Operation, implement: Action = author.implement) -> None:
     """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
     operation.require_files()
     require_tests_of_the_task(operation)
@@ -169,12 +149,8 @@ def _check_review_and_fix(operation: Operation) -> None:
         return
     if operation.task.is_plan:
         author.plan(operation)
-    elif operation.task.is_racing:
-        from rolemux.engine.racing import run_race
-
-        run_race(operation, partial(take_step, driven=True))
     else:
-        author.implement(operation)
+        implement(operation)
 
 
 def _halt(operation: Operation, halt: Halt) -> None:

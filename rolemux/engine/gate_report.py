@@ -14,11 +14,10 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
 from rolemux.tasks.plan import Plan, critical_path, waves
-from rolemux.tasks.races import race_line
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing, focus, standing_of
-from rolemux.tasks.story import story_of
+from rolemux.tasks.story import race_line, story_of
 from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage_limits import handover_line

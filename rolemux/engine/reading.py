@@ -22,7 +22,3 @@ def read_work(workspace: Workspace, task: Task, text: str | None) -> Report | As
 
 def read_review(workspace: Workspace, task: Task, role: str, text: str | None) -> Review:
     return replies.read_review(text, scrubber(workspace), task, role)
-
-
-def read_judgement(workspace: Workspace, labels: list[str], text: str | None) -> tuple[str, str]:
-    return replies.read_judgement(text, scrubber(workspace), labels)

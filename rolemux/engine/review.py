@@ -8,11 +8,12 @@ from rolemux.engine.operation import Operation
 from rolemux.engine.reading import read_review
 from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
-from rolemux.tasks import races, reviewing
+from rolemux.tasks import reviewing
 from rolemux.tasks.authoring import nothing_changed
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import CandidateKind, PlanKind, ReviewKind, Task, with_review
+from rolemux.tasks.turns import candidate_finished
 from rolemux.text import counted
 from rolemux.workspace.workspace import timestamp
 
@@ -23,7 +24,7 @@ def review(operation: Operation) -> None:
         operation.record("Stop: nothing has changed", nothing_changed)
         return
     if isinstance(operation.task.kind, CandidateKind):
-        operation.record("Finish the candidate", races.finished)
+        operation.record("Finish the candidate", candidate_finished)
         return
     if reviewing.already_passed(operation.task):
         subject = "Open the gate on the unit's review"

@@ -1,10 +1,15 @@
-"""Chains the steps, and stops at every gate, question and failure."""
+"""Takes one step, or chains steps and stops at every gate, question and failure.
+
+`work` is what each operation does. The caller hands it in, so that the engine need not know of races.
+"""
 
 from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from msgspec.structs import replace
+
 from rolemux.engine import starting
-from rolemux.engine.driver import take_step
+from rolemux.engine.driver import Action, operate, taking
 from rolemux.engine.notifying import notified
 from rolemux.engine.standing import standing
 from rolemux.outcome import Advisory, Outcome, Refused
@@ -13,21 +18,60 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.ids import child_id, root_id
 from rolemux.tasks.next_step import Step, next_step
 from rolemux.tasks.standing import Standing, as_it_stands
-from rolemux.tasks.steps import can_resume
+from rolemux.tasks.steps import can_resume, for_retry, for_step
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import passed_unread, passes_unread
 from rolemux.tree.place import home_of, require_here
 from rolemux.tree.scope_entries import shared_files
-from rolemux.tree.view import view
+from rolemux.tree.view import is_edited_for_a_step, view
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
-def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -> Outcome[Standing]:
-    """For the holder of the task's claim. What had failed before this run is retried once."""
+def take_step(
+    workspace: Workspace,
+    task_id: str,
+    step: Step,
+    work: Action,
+    *,
+    detach: bool = False,
+    chained: bool = False,
+    fresh_session: bool = False,
+    feedback: str | None = None,
+) -> Outcome[Standing]:
+    """Begins one operation and drives it to its end. `fresh_session` and `feedback` are for a retry."""
+    with taking(workspace, task_id) as task:
+        edited = is_edited_for_a_step(workspace, task)
+        command: str = step
+        if step == "retry":
+            ready = for_retry(task, edited, fresh_session=fresh_session, feedback=feedback)
+            ready = replace(ready, driven=chained or task.driven)
+            command = task.command or step
+            subject = _retry_subject(task, fresh_session)
+        else:
+            ready = replace(for_step(task, step, edited), driven=chained)
+            subject = f"Begin {step}"
+        return operate(
+            workspace, task, ready, command, detach=detach, subject=subject, work=work, notify=not chained
+        )
+
+
+def _retry_subject(task: Task, fresh_session: bool) -> str:
+    if fresh_session:
+        return "Retry in a fresh session"
+    if task.is_plan and not task.command:
+        return "Begin planning"
+    return "Retry"
+
+
+def run_to_a_stop(workspace: Workspace, task_id: str, command: str, work: Action) -> Outcome[Standing]:
+    """Takes a task and its units as far as they go, for the holder of its claim.
+
+    What had failed before this run is retried once.
+    """
     workspace = home_of(workspace, workspace.tasks.load(task_id))
     before = workspace.family(task_id).members
     try:
-        advisories = _run_family(workspace, task_id)
+        advisories = _run_family(workspace, task_id, work)
     except Refused as refused:
         has_moved = workspace.family(task_id).members != before
         if not has_moved or not isinstance(result := refused.outcome.result, Standing):
@@ -38,15 +82,16 @@ def run_to_a_stop(workspace: Workspace, task_id: str, command: str = "resume") -
     return notified(workspace, outcome, command) if has_moved else outcome
 
 
-def _run_family(workspace: Workspace, task_id: str) -> list[Advisory]:
-    advisories = _chain(workspace, task_id) + _pass_unread(workspace, task_id)
+def _run_family(workspace: Workspace, task_id: str, work: Action) -> list[Advisory]:
+    advisories = chain(workspace, task_id, work) + _pass_unread(workspace, task_id)
     family = workspace.family(task_id)
     if family.root.phase == "working":
         if not family.integration:
-            advisories += _run_units(workspace, family)
+            advisories += _run_units(workspace, family, work)
         family = workspace.family(task_id)
         if all(family.is_approved(unit.id) for unit in family.plan.units):
-            advisories += _chain(workspace, starting.start_integration(workspace, root_id(task_id)).id)
+            integration = starting.start_integration(workspace, root_id(task_id))
+            advisories += chain(workspace, integration.id, work)
     return advisories
 
 
@@ -63,14 +108,16 @@ def _pass_unread(workspace: Workspace, task_id: str) -> list[Advisory]:
     return []
 
 
-def _chain(workspace: Workspace, task_id: str) -> list[Advisory]:
+def chain(workspace: Workspace, task_id: str, work: Action) -> list[Advisory]:
     """Takes one task from step to step for as long as no person is needed."""
     advisories: list[Advisory] = []
     with workspace.claim(task_id):
         task = as_it_stands(workspace.family(task_id), workspace.tasks.load(task_id))
-        step: Step | None = "retry" if _needs_a_retry(workspace, task) else next_step(task).step
+        step = next_step(task).step
+        if _needs_a_retry(workspace, task):
+            step = "retry"
         while step:
-            advisories += take_step(workspace, task_id, step, driven=True).advisories
+            advisories += take_step(workspace, task_id, step, work, chained=True).advisories
             step = next_step(workspace.tasks.load(task_id)).step
     return advisories
 
@@ -86,7 +133,7 @@ def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
     return can_resume(task) or (stalled and bool(view(workspace, task).edited))
 
 
-def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
+def _run_units(workspace: Workspace, family: Family, work: Action) -> list[Advisory]:
     """Once one unit needs a person, those under way run to their own stop and no further one starts."""
     plan_id, most = family.root.id, workspace.config.values.max_parallel
     advisories: list[Advisory] = []
@@ -100,7 +147,7 @@ def _run_units(workspace: Workspace, family: Family) -> list[Advisory]:
                 if len(working) == most or _must_wait(workspace, family, name, working.values()):
                     continue
                 tried.add(name)
-                working[pool.submit(_run_unit, workspace, plan_id, name)] = name
+                working[pool.submit(_run_unit, workspace, plan_id, name, work)] = name
             if not working:
                 return advisories
             for finished in wait(working, return_when=FIRST_COMPLETED).done:
@@ -120,6 +167,6 @@ def _must_wait(workspace: Workspace, family: Family, name: str, working: Iterabl
     return any(shared_files(workspace, scopes[name], scopes.get(other, ())) for other in working)
 
 
-def _run_unit(workspace: Workspace, plan_id: str, unit_id: str) -> list[Advisory]:
+def _run_unit(workspace: Workspace, plan_id: str, unit_id: str, work: Action) -> list[Advisory]:
     starting.start_unit(workspace, plan_id, unit_id)
-    return _chain(workspace, child_id(plan_id, unit_id))
+    return chain(workspace, child_id(plan_id, unit_id), work)

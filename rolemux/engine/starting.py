@@ -1,7 +1,7 @@
 """Creates tasks, each with its own copy of the settings. Nothing here calls a model."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -53,8 +53,12 @@ def start_task(
     issue: tuple[Issue, str] | None = None,
     attach: Sequence[str] = (),
     rivals: Sequence[Profile] = (),
+    terms: Sequence[Callable[[Task], Task]] = (),
 ) -> Task:
-    """A quick task if there is a scope, else a plan. With `quick`, no scope means the whole repository."""
+    """Records a quick task if there is a scope, else a plan. With `quick`, no scope means every file.
+
+    `terms` change the task before its first record, so that no kill can leave it without them.
+    """
     commit, beneath = _worktree_base(workspace, worktree, base)
     is_plan = scope is None and not quick
     inputs, contents = gathered(workspace, issue, attach)
@@ -74,6 +78,8 @@ def start_task(
         generators=shell_commands(workspace, generate),
     )
     require_sandbox(workspace, task)
+    for term in terms:
+        task = term(task)
     accept_attachments(workspace, task, contents, rivals)
     if commit:
         return settle_in_worktree(workspace, with_work(task, stacked_on=beneath), commit)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from rolemux import __version__
 from rolemux.errors import RoleMuxError
-from rolemux.hosts import mcp_delivery, mcp_gate, mcp_tools
+from rolemux.hosts import mcp_gate, mcp_tools
 from rolemux.hosts.mcp_tools import tool_result
 from rolemux.outcome import failure_of
 from rolemux.process.worker import refuse_in_worker
@@ -22,10 +22,10 @@ leave the files to them. Each result's `next_action` says what follows:
 - wait: call `wait`, as often as it takes. The work goes on between calls. With `elsewhere`, stop instead.
 - approval_respond: a person must decide. Give them the report from `show`, then call `decide`. \
 Never decide for them.
-- plan_answer, implement_answer: put `question` to the person, then call `answer`.
+- plan_answer, implement_answer: put `question` to the person, then pass on their words with `tell`.
 - retry: call `retry`; with fresh_session if `next_command` says so.
 - inspect, budget_extend, stop: tell the person what the result says, with its `hint`.
-- any other: call `run` with `resume`.
+- any other: call `resume`.
 Pass on anything else that the person says to a task with `tell`. `commit` and `pr` only when they ask."""
 _TIME_TO_READ_A_REPORT = 24 * 3600
 
@@ -40,13 +40,13 @@ class WorkflowServer(MCPServer[None]):
             request_state_security=RequestStateSecurity.ephemeral(ttl=_TIME_TO_READ_A_REPORT),
         )
         work = mcp_tools.ModelWork(wait_seconds)
-        with_models = (work.run, work.answer, work.tell, work.review, work.retry, mcp_gate.decide)
+        with_models = (work.run, work.resume, work.tell, work.review, work.retry, mcp_gate.decide)
         for tool in (
             *with_models,
             mcp_tools.edit_plan,
             mcp_tools.cancel,
-            mcp_delivery.commit,
-            mcp_delivery.pr,
+            mcp_tools.commit,
+            mcp_tools.pr,
         ):
             self.add_tool(tool)
         for look in (work.wait, mcp_tools.show):

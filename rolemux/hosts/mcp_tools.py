@@ -11,17 +11,19 @@ from mcp_types import CallToolResult, TextContent
 from pydantic import Field
 
 from rolemux.commands import approval, plan_edit
-from rolemux.commands import run as loop
 from rolemux.commands.abandon import abandon as abandon_task
-from rolemux.commands.answer import answer_question
 from rolemux.commands.cancel import cancel as cancel_task
+from rolemux.commands.commit import commit as commit_task
 from rolemux.commands.diff import Diff
 from rolemux.commands.diff import diff as task_diff
 from rolemux.commands.graph import graph
 from rolemux.commands.list import list_tasks
+from rolemux.commands.pr import pr as open_pull_request
+from rolemux.commands.resume import resume
 from rolemux.commands.retry import retry
 from rolemux.commands.review import review, review_commits
 from rolemux.commands.review_pr import review_pr
+from rolemux.commands.run import run
 from rolemux.commands.status import status
 from rolemux.commands.tell import tell
 from rolemux.commands.terminal.host_sandbox import explaining_sandbox
@@ -35,7 +37,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.outcome import Outcome
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing
-from rolemux.text import one_line
+from rolemux.text import encodable, one_line
 from rolemux.workspace.workspace import Workspace
 
 Call = Context[Any, Any]
@@ -59,7 +61,7 @@ class DiffPage(Diff, frozen=True):
 def tool_result(tool: str, outcome: Outcome[object]) -> CallToolResult:
     text = json.dumps(envelope(explaining_sandbox(outcome), tool), separators=(",", ":"), ensure_ascii=False)
     # A diff may hold bytes that are not UTF-8, which the protocol cannot carry.
-    text = text.encode(errors="replace").decode()
+    text = encodable(text)
     return CallToolResult(
         content=[TextContent(type="text", text=text)],
         structured_content=json.loads(text),
@@ -76,33 +78,27 @@ class ModelWork:
     def run(
         self,
         ctx: Call,
-        task: str | None = None,
+        task: str,
         quick: bool = False,
         scope: str | None = None,
         checks: Sequence[str] = (),
         generate: Sequence[str] = (),
         id: str | None = None,
-        resume: str | None = None,
         worktree: bool | None = None,
         issue: str | None = None,
         attach: Sequence[str] = (),
     ) -> CallToolResult:
-        """Take a change on to its next gate, question or failure. Give `task` (what to change) to start
-        one, or only `resume` (a task id) to carry one on. With `quick`, or a `scope` (comma-separated paths,
-        folders and globs), there is no planning. `checks` are commands that must pass; `generate` ones run
-        before them. `worktree` gives the task its own copy of HEAD, apart from the person's files.
-        `issue` is a GitHub issue's number or URL, and `attach` has paths of images and text files.
+        """Start a `task` (what to change), and take it on to its first gate, question or failure.
+        With `quick`, or a `scope` (comma-separated paths, folders and globs), there is no planning.
+        `checks` are commands that must pass; `generate` ones run before them. `worktree` gives the task its
+        own copy of HEAD, apart from the person's files. `issue` is a GitHub issue's number or URL, and
+        `attach` has paths of images and text files.
         """
-        has_options = quick or scope or checks or generate or id or worktree or issue or attach
-        if (task is None) == (resume is None) or (resume is not None and has_options):
-            raise RoleMuxError("USAGE", "Give either `task` with its options, or `resume` alone.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            if resume is not None:
-                return loop.resume(workspace, resume, detach=True)
-            return loop.run(
+            return run(
                 workspace,
-                task or "",
+                task,
                 scope=scope,
                 quick=quick,
                 checks=checks,
@@ -116,14 +112,13 @@ class ModelWork:
 
         return tool_result("run", self._detached(ctx, begin))
 
-    def answer(self, ctx: Call, id: str, answer: str) -> CallToolResult:
-        """Pass on the person's answer to the planner's or the implementer's question."""
+    def resume(self, ctx: Call, id: str | None = None) -> CallToolResult:
+        """Carry a task on to its next gate, question or failure. `id` defaults to the one open task."""
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            of_plan = workspace.acting_task(id).is_plan
-            return answer_question(workspace, id, answer, of_plan=of_plan, detach=True)
+            return resume(workspace, task_meant(workspace, id), detach=True)
 
-        return tool_result("answer", self._detached(ctx, begin))
+        return tool_result("resume", self._detached(ctx, begin))
 
     def tell(self, ctx: Call, text: str, id: str | None = None) -> CallToolResult:
         """Pass on the person's words, and carry on: an answer, a note while work runs, or a follow-up to a
@@ -248,3 +243,26 @@ def show(
     patch, end = redacted(whole.result.diff), offset + DIFF_PAGE
     page = DiffPage(whole.result.changed_files, patch[offset:end], end if end < len(patch) else None)
     return tool_result("show", whole.with_result(page))
+
+
+def commit(id: str | None = None, message: str | None = None) -> CallToolResult:
+    """Commit a change that the person has approved. Call it only when they ask for the commit."""
+    workspace = Workspace.here()
+    return tool_result("commit", commit_task(workspace, task_meant(workspace, id, own=True), message))
+
+
+def pr(
+    id: str | None = None, base: str | None = None, draft: bool = False, human_confirmed: bool = False
+) -> CallToolResult:
+    """Push an approved change and open its GitHub pull request, or update that after a follow-up. Call it
+    only when the person asks. If more of their work would go along, the error names it, and they decide.
+    """
+
+    def confirm(what: str) -> None:
+        if not human_confirmed:
+            advice = "A person must decide this. Once they have, call again with `human_confirmed`."
+            raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
+
+    workspace = Workspace.here()
+    task_id = task_meant(workspace, id, own=True)
+    return tool_result("pr", open_pull_request(workspace, task_id, confirm, base=base, draft=draft))

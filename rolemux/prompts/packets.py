@@ -12,7 +12,6 @@ from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.findings import findings_text
 from rolemux.prompts.inputs import inputs_text
-from rolemux.prompts.judging import candidates_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
@@ -39,9 +38,7 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
     if role == "judge":
         assignment = _assignment(workspace, task, "", with_request=True)
         passed = _section("checks-passed", commands=_commands(task.checks.commands)) or fragment("no-checks")
-        return _joined(
-            [*assignment, *_guidance(task, _NO_SESSION), passed, *candidates_text(workspace, task)]
-        )
+        return _joined([*assignment, *_guidance(task, _NO_SESSION), passed])
     if not (doubted := unproven(task, role)):
         return _for_reviewer(workspace, role, task)
     sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))

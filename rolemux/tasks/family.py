@@ -1,5 +1,7 @@
 """A plan with its units and its integration. Any other task is a family of one."""
 
+from typing import Literal
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -8,6 +10,19 @@ from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
 from rolemux.tasks.task import CandidateKind, Spending, Task, with_agents
 from rolemux.tasks.usage import Usage
+
+CandidateResult = Literal["passed", "failed_checks", "stopped", "unfinished"]
+
+
+def result_of(candidate: Task) -> CandidateResult:
+    """How far a race's candidate has come."""
+    if candidate.phase == "raced":
+        return "passed"
+    if candidate.failed_check and not candidate.is_running:
+        return "failed_checks"
+    if candidate.halt or candidate.question:
+        return "stopped"
+    return "unfinished"
 
 
 def _as_a_losers(row: Spending) -> Spending:

@@ -87,7 +87,6 @@ class Standing(Struct, frozen=True, kw_only=True):
 
     question: str = ""
     needs: Needs | None = None
-    source: str | None = None
     findings: tuple[OpenFinding, ...] = ()
     scope: tuple[str, ...] = ()
     scope_count: int | None = None
@@ -98,7 +97,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     pull_request_url: str | None = None
 
     role: str | None = None
-    """The one that halted, or that is at work."""
+    """The one that halted, that asks the question, or that is at work."""
     limit: str | None = None
     retry_at: str | None = None
 
@@ -246,7 +245,7 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
         standing = replace(standing, pull_request_url=task.pull_request.url)
     match task.state:
         case Asking(question, needs):
-            return replace(standing, question=question, needs=needs, source=task.author)
+            return replace(standing, question=question, needs=needs, role=task.author)
         case Halt() as halt:
             return replace(standing, role=halt.role, limit=halt.limit, retry_at=halt.retry_at)
         case AtGate():

@@ -6,8 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct, field, structs
 
-from rolemux.tasks.family import Family
-from rolemux.tasks.races import result_of
+from rolemux.tasks.family import Family, result_of
 from rolemux.tasks.roles import ROLES, Role
 from rolemux.tasks.task import IntegrationKind, Task, Verdict, base_role
 from rolemux.tasks.usage import Counts, Usage

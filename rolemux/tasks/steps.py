@@ -44,9 +44,7 @@ def depends_on_edits(task: Task) -> bool:
 
 
 def for_step(task: Task, step: Step, edited: bool) -> Task:
-    """For the step that `next_step` names."""
-    if step == "retry":
-        return for_retry(task, edited)
+    """The task, prepared for a step other than a retry."""
     if step == "implement":
         return for_implement(task)
     return for_review(task, step, edited)

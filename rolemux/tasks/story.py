@@ -1,13 +1,13 @@
 """What a change is, in its authors' words: for a reviewer, the gate, the commit and a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
 from rolemux.tasks.digests import digest
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import unit_name
-from rolemux.tasks.task import IntegrationKind, Task
+from rolemux.tasks.task import IntegrationKind, Race, Task
 
 
 class Caveat(Struct, frozen=True, omit_defaults=True):
@@ -53,3 +53,16 @@ def _caveats_of_units(family: Family) -> Iterator[Caveat]:
 def story_mark(task: Task) -> str:
     """Changes whenever the task's own implementer tells the story differently."""
     return digest([task.story.title, task.story.description, task.story.caveats])
+
+
+def race_line(race: Race, candidates: Mapping[str, Task]) -> str:
+    """Who won a race, and why, for the gate's report."""
+    who = f"Candidate {race.winner}"
+    if winner := candidates.get(race.winner):
+        who += f" ({winner.served_profile('implementer').label})"
+    how = {
+        "judge": f"The judge says: {race.reasons}",
+        "checks": "No other passed the checks.",
+        "person": "A person picked it.",
+    }
+    return f"{who} won a race of {len(race.labels)}. {how[race.chosen_by or 'person']}"

@@ -182,6 +182,8 @@ class Race(Struct, frozen=True, omit_defaults=True):
     reasons: str = ""
     taken_over: bool = False
     """The winner's change has become the task's."""
+    entrants: tuple[Profile, ...] = ()
+    """The profile for each label, until every candidate has been recorded."""
 
 
 class CheckRun(Struct, frozen=True, omit_defaults=True):

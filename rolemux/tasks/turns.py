@@ -142,3 +142,8 @@ def _spent(task: Task, role: str, usage: Usage) -> Task:
         key = (row.role, row.provider, row.model)
         rows[key] = rows.get(key, Usage()) + row.usage
     return with_agents(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))
+
+
+def candidate_finished(candidate: Task) -> Task:
+    """A race's candidate whose checks have passed. Only a winner is reviewed, as the race's own task."""
+    return replace(closed(candidate), phase="raced")

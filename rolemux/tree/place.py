@@ -29,6 +29,12 @@ def has_worktree(workspace: Workspace, task: Task) -> bool:
     return line is not None and line.mirror is None
 
 
+def is_ready(workspace: Workspace, task: Task) -> bool:
+    """Whether the task lives here, in a worktree that has been built and set up."""
+    line = line_here(workspace, task)
+    return line is not None and line.worktree.stage == "ready"
+
+
 def worktree_path(workspace: Workspace, task: Task) -> str | None:
     """The folder of a `--worktree` task, also one that has to be built again."""
     line = line_here(workspace, task)

@@ -9,7 +9,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable, Footer, Static
 
-from rolemux.commands import run as loop
+from rolemux.commands.resume import resume
 from rolemux.outcome import explained
 from rolemux.text import one_line
 from rolemux.tui.watch_board import Board, Row
@@ -126,7 +126,7 @@ class BoardScreen(PagedScreen):
     async def action_carry_on(self) -> None:
         if row := self._table.selected:
             try:
-                await asyncio.to_thread(loop.resume, self._workspace, row.task.id, detach=True)
+                await asyncio.to_thread(resume, self._workspace, row.task.id, detach=True)
             except Exception as error:
                 self.complain(_message(error))
 

@@ -10,9 +10,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Footer, Static
 
 from rolemux.commands import approval
-from rolemux.commands.approve import approve
 from rolemux.commands.plan_edit import plan_from_editor
-from rolemux.commands.tell import tell_at_gate
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome, Refused, explained
@@ -154,13 +152,16 @@ class GateScreen(PagedScreen):
 
     def _respond(self, decision: Decision, said: str) -> Outcome[Standing]:
         """The work goes on, as it does after `tell` and `approve`."""
-        gate = (self._workspace, self._task_id, self._gate_id)
-        if decision == "request_changes":
-            return tell_at_gate(*gate, said, detach=True)
-        if decision == "approve":
-            outcome = approve(*gate, lambda _: None, sign=False, note=said, detach=True)
-        else:
-            outcome = approval.respond(*gate, decision, said, lambda _: None)
-        if outcome.error and not outcome.result.approval_id:
+        outcome = approval.respond(
+            self._workspace,
+            self._task_id,
+            self._gate_id,
+            decision,
+            said,
+            lambda _: None,
+            until="stop",
+            detach=True,
+        )
+        if decision != "request_changes" and outcome.error and not outcome.result.approval_id:
             raise Refused(outcome)
         return outcome

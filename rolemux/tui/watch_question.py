@@ -8,8 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from rolemux.commands import run as loop
-from rolemux.commands.answer import YES, is_yes, record_answer
+from rolemux.commands.answer import YES, answer_question, is_yes
 from rolemux.highlighting import Lines
 from rolemux.outcome import explained
 from rolemux.tasks.amendments import needs_lines
@@ -44,7 +43,7 @@ class QuestionScreen(PagedScreen):
         self.pages.show(page(self._lines()), self._task_id, from_the_end=True)
 
     def _lines(self) -> Lines:
-        yield f"The {self._asking.source} of {self._task_id} asks:", "bold"
+        yield f"The {self._asking.role} of {self._task_id} asks:", "bold"
         yield self._asking.question, ""
         if self._asking.needs:
             yield "\nA yes grants this:", "bold"
@@ -54,16 +53,16 @@ class QuestionScreen(PagedScreen):
         if not sent.text:
             return None
         grant = self._asking.needs if is_yes(sent.text) else None
+        text = YES if grant else sent.text
         try:
-            advisories = await asyncio.to_thread(
-                record_answer, self._workspace, self._task_id, YES if grant else sent.text, grant
+            outcome = await asyncio.to_thread(
+                answer_question, self._workspace, self._task_id, text, until="stop", grant=grant, detach=True
             )
         except Exception as error:
             self.query_one(Prompt).give_back(sent.text)
             return self.complain(explained(error).message)
-        self.tell(" ".join(["Granted." if grant else "Answered.", *(each.message for each in advisories)]))
-        try:
-            await asyncio.to_thread(loop.resume, self._workspace, self._task_id, detach=True)
-        except Exception as error:
-            self.complain(f"{explained(error).message} The answer is kept: press c to carry on.")
+        done = "Granted." if grant else "Answered."
+        self.tell(" ".join([done, *(each.message for each in outcome.advisories)]))
+        if outcome.error:
+            self.complain(f"{outcome.error.message} The answer is kept: press c to carry on.")
         self.dismiss()

@@ -85,7 +85,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     if result.approval_id:
         yield f"The {result.approval_kind} awaits your decision. Press Enter to open the gate.", "yellow"
     elif result.question:
-        yield f"The {result.source} has a question. Press Enter to answer.", "yellow"
+        yield f"The {result.role} has a question. Press Enter to answer.", "yellow"
         yield result.question, ""
     elif row.outcome.error and result.status != "in_flight":
         yield row.outcome.error.message, "red"

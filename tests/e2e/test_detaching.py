@@ -20,7 +20,7 @@ def detached(installed, stand_ins, role, *arguments, turns=1):
 
 
 def worker(installed):
-    [found] = [each for each in installed.processes() if "rolemux.engine.detached" in each.cmdline()]
+    [found] = [each for each in installed.processes() if "rolemux.commands.driving" in each.cmdline()]
     return found
 
 

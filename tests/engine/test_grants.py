@@ -48,7 +48,7 @@ def test_a_yes_to_an_earlier_question_grants_nothing(project, asking):
     before = project.stored_state()
 
     with pytest.raises(RoleMuxError, match="something else"):
-        answer_question(Workspace(project.root), "job", "Yes.", of_plan=False, grant=Needs(("notes.txt",)))
+        answer_question(Workspace(project.root), "job", "Yes.", until="step", grant=Needs(("notes.txt",)))
 
     assert project.stored_state() == before
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rolemux.commands.cancel import cancel
-from rolemux.commands.resume_all import resume_all
+from rolemux.commands.resume import resume_all
 from rolemux.workspace.workspace import Workspace
 from tests.engine.test_usage_limits import HOUR, clock, is_asleep, limited  # noqa: F401
 from tests.sandbox.world import working_sandbox

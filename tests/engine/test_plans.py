@@ -11,7 +11,7 @@ def test_a_plan_is_asked_about_reviewed_revised_and_approved_step_by_step(projec
     project.reviewer.will(reject("no docs"), approve("F1"))
 
     asked = project.rolemux("plan", "start", "--task", "Add export", "--id", "job")
-    assert (asked.exit_code, asked.next_action, asked.source) == (3, "plan_answer", "planner")
+    assert (asked.exit_code, asked.next_action, asked.role) == (3, "plan_answer", "planner")
     planned = project.rolemux("plan", "answer", "job", "--answer", "CSV")
     assert (planned.status, planned.next_action) == ("planned", "plan_review")
     revised = project.follow(planned)

@@ -71,7 +71,7 @@ def test_a_question_waits_for_its_answer_which_the_reviewer_hears_too(project):
 
     asked = project.rolemux("implement", task)
     assert (asked.exit_code, asked.status, asked.next_action) == (3, "needs_input", "implement_answer")
-    assert (asked.question, asked.source) == ("Tabs or spaces?", "implementer")
+    assert (asked.question, asked.role) == ("Tabs or spaces?", "implementer")
     answered = project.rolemux("implement", "answer", task, "--answer", "Spaces, always")
 
     assert (answered.json["command"], answered.status) == ("implement-answer", "implemented")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rolemux.commands.cancel import cancel
-from rolemux.commands.run import resume
+from rolemux.commands.resume import resume
 from rolemux.commands.status import status
 from rolemux.providers.protocol import Failed
 from rolemux.tasks.usage_limits import pause_after_overload

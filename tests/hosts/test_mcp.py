@@ -96,9 +96,10 @@ def test_a_host_without_a_shell_takes_a_task_through_a_question_and_a_request_fo
                 "implement_answer",
                 False,
             )
-            answered = await settled(host, await call(host, "answer", id="a", answer="Two"))
-            assert answered.status == "implemented"
-            gate = await settled(host, await call(host, "run", resume="a"))
+            answered = await settled(host, await call(host, "tell", id="a", text="Two"))
+            assert answered.status == "approval_required"
+            gate = await settled(host, await call(host, "resume", id="a"))
+            assert gate.approval_id == answered.approval_id
             assert gate.json == repository.rolemux("wait", "a").json | {"command": gate.json["command"]}
             assert "+a = 2" in (await call(host, "show", id="a", view="diff")).diff
             return await settled(host, await call(host, "decide", id="a", gate=gate.approval_id))
@@ -211,10 +212,10 @@ def test_a_form_does_not_approve_the_gate_that_replaced_its_own(project, mode):
     [
         ("wait", {"id": "nothing"}, "UNKNOWN_TASK", "no task 'nothing'"),
         ("run", {"task": "x", "scope": "../up"}, "BAD_SCOPE", "../up"),
-        ("run", {"task": "x", "resume": "a"}, "USAGE", "either"),
-        ("run", {"resume": "a", "worktree": True}, "USAGE", "either"),
+        ("run", {"task": "x", "resume": "a"}, "USAGE", "no argument 'resume'"),
+        ("resume", {"id": "nothing"}, "UNKNOWN_TASK", "no task 'nothing'"),
         ("run", {"task": "x", "scope": "a.py", "check": ["true"]}, "USAGE", "Did you mean 'checks'?"),
-        ("answer", {"id": "a"}, "USAGE", "answer: Field required"),
+        ("tell", {"id": "a"}, "USAGE", "text: Field required"),
         ("show", {"view": "diff"}, "USAGE", "needs an `id`"),
         ("frobnicate", {}, "USAGE", "frobnicate"),
     ],

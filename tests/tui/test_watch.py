@@ -61,7 +61,7 @@ def detached(monkeypatch):
         jobs.append((task_id, job))
         return reported(workspace, task_id)
 
-    for module in ("engine.driver", "commands.run"):
+    for module in ("engine.driver", "commands.driving"):
         monkeypatch.setattr(f"rolemux.{module}.detach_operation", note)
     return jobs
 

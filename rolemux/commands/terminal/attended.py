@@ -14,10 +14,9 @@ from rolemux.commands.commit import commit
 from rolemux.commands.diff import diff, show_diff
 from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.commands.plan_edit import plan_from_editor
-from rolemux.commands.run import resume
+from rolemux.commands.resume import resume
 from rolemux.commands.terminal.options import from_editor
-from rolemux.commands.terminal.pager import page_diff
-from rolemux.commands.terminal.printing import say, say_lines
+from rolemux.commands.terminal.printing import page_diff, say, say_lines
 from rolemux.commands.terminal.working import Action, working
 from rolemux.engine.gate_report import gate_warnings
 from rolemux.engine.standing import live_progress, standing
@@ -115,7 +114,7 @@ def _typed(prompt: str) -> str:
 def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     result = outcome.result
     task_id = result.task_id or outcome.about.id
-    say(f"\nThe {result.source} of {task_id} asks:", bold=True)
+    say(f"\nThe {result.role} of {task_id} asks:", bold=True)
     say(result.question)
     prompt = "Answer (e for your editor, empty to leave it for later)"
     if result.needs:
@@ -126,10 +125,10 @@ def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     if not answer:
         return None
     grant = result.needs if is_yes(answer) else None
-    text, of_plan = YES if grant else answer, result.source == "planner"
+    text = YES if grant else answer
     if result.needs and not grant and click.confirm("Grant it as well?"):
         grant = result.needs
-    return lambda workspace: answer_question(workspace, task_id, text, of_plan=of_plan, grant=grant)
+    return lambda workspace: answer_question(workspace, task_id, text, until="step", grant=grant)
 
 
 def _ask_gate(task_id: str) -> Action | None:

@@ -97,10 +97,7 @@ def read_input(path: str) -> str:
         return read_text(Path(path), code="USAGE")
     if sys.stdin is None:
         raise RoleMuxError("USAGE", "Standard input is closed. Pipe the text in, or name a file.")
-    try:
-        return read_bounded(sys.stdin.buffer, "Standard input").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise RoleMuxError("USAGE", "Standard input is not UTF-8 text. Convert it and try again.") from None
+    return read_bounded(sys.stdin.buffer, "Standard input")
 
 
 def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Command], Command]:
@@ -164,3 +161,10 @@ remote_option = click.option("--remote", metavar="R", help="The remote; by defau
 config_option = click.option(
     "-c", "--config", metavar="PATH", shell_complete=complete_path, help="An mrx YAML file, or a TOML file."
 )
+
+
+def worktree_options(command: Command) -> Command:
+    base = "The commit that the worktree starts from, by default HEAD; or a task to build on."
+    worktree = "Work in a worktree of the task's own, or in this checkout."
+    command = click.option("--from", "base", metavar="REV|ID", help=base)(command)
+    return click.option("--worktree/--no-worktree", default=None, help=worktree)(command)

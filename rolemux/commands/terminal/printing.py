@@ -1,11 +1,13 @@
 """Writes lines and tables for a person, as text that cannot drive the terminal."""
 
+import shutil
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
 from rolemux.credentials import redacted, redactor
+from rolemux.highlighting import diff_lines
 from rolemux.text import printable
 
 
@@ -45,3 +47,15 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     say(line(header).rstrip(), bold=True)
     if cells:
         click.echo("\n".join(line(row).rstrip() for row in cells))
+
+
+def page_diff(patch: str) -> None:
+    lines = list(diff_lines(patch))
+    if len(lines) < shutil.get_terminal_size().lines:
+        say_lines(lines)
+        return
+    text = (
+        styled(line, bold=style == "bold", fg=None if style in ("", "bold") else style)
+        for line, style in lines
+    )
+    click.echo_via_pager("\n".join(text))

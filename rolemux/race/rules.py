@@ -1,12 +1,12 @@
-"""A race: several implementers try one task, and the task takes over the winner's change."""
+"""What each event of a race makes of its task and of its candidates. No I/O."""
 
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from rolemux.tasks.authoring import review_due, with_guidance
 from rolemux.tasks.failed_checks import asks_about_a_check, see_output
+from rolemux.tasks.family import result_of
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id
 from rolemux.tasks.roles import Profile
@@ -22,6 +22,7 @@ from rolemux.tasks.task import (
     ReviewRecord,
     Running,
     Task,
+    Work,
     with_agents,
     with_checks,
     with_kind,
@@ -32,23 +33,38 @@ from rolemux.tasks.turns import closed, halted, without_halt
 from rolemux.text import one_line
 
 LABELS = "abcdefghijklmnopqrstuvwxyz"
-Result = Literal["passed", "failed_checks", "stopped", "unfinished"]
+
+
+def as_a_race(task: Task, entrants: Sequence[Profile]) -> Task:
+    """A new task as a race of these profiles."""
+    return with_kind(task, race=Race(tuple(LABELS[: len(entrants)]), entrants=tuple(entrants)))
 
 
 def candidate_task(root: Task, label: str, profile: Profile, home: str) -> Task:
-    """It has no fallback, or the race would not show which model did the work."""
+    """One entrant's own task. It has no fallback, or the race would not show which model did the work."""
     profiles = root.settings.profiles | {"implementer": replace(profile, fallback=())}
-    settings = replace(root.settings, profiles=profiles)
-    return replace(root, id=child_id(root.id, label), kind=CandidateKind(), home=home, settings=settings)
+    return replace(
+        root,
+        id=child_id(root.id, label),
+        kind=CandidateKind(),
+        home=home,
+        settings=replace(root.settings, profiles=profiles),
+        command="",
+        state=Idle(),
+        work=Work(base_commit=root.work.base_commit, stacked_on=root.work.stacked_on),
+    )
 
 
 def in_step(candidate: Task, root: Task) -> Task:
     """Gives a candidate that is still under way what a person has since said or changed about the task."""
     if candidate.phase == "raced" or candidate.is_running:
         return candidate
-    for guidance in (each for each in root.guidance if each not in candidate.guidance):
+    for guidance in root.guidance:
+        if guidance in candidate.guidance:
+            continue
         candidate = with_guidance(candidate, guidance)
-        candidate = closed(candidate) if candidate.question else candidate
+        if candidate.question:
+            candidate = closed(candidate)
     if candidate.halt and candidate.halt.limit == "task_max_tokens":
         candidate = without_halt(candidate)
     if candidate.commands != root.commands and candidate.due and candidate.due.kind == "check":
@@ -58,24 +74,13 @@ def in_step(candidate: Task, root: Task) -> Task:
     return replace(candidate, scope=root.scope, settings=settings)
 
 
-def finished(candidate: Task) -> Task:
-    """Its checks have passed. Only a winner is reviewed, as the race's own task."""
-    return replace(closed(candidate), phase="raced")
-
-
-def result_of(candidate: Task) -> Result:
-    if candidate.phase == "raced":
-        return "passed"
-    if candidate.failed_check and not candidate.is_running:
-        return "failed_checks"
-    return "stopped" if candidate.halt or candidate.question else "unfinished"
-
-
 def survivors(candidates: Mapping[str, Task]) -> list[str]:
+    """The labels of the candidates whose checks have passed."""
     return [label for label, candidate in candidates.items() if result_of(candidate) == "passed"]
 
 
 def trouble_of(candidate: Task) -> str:
+    """Why a candidate has not passed, in a sentence. Empty if nothing is wrong."""
     if asks_about_a_check(candidate) and candidate.failed_check:
         return f"`{one_line(candidate.failed_check.command)}` fails. {see_output(candidate)}"
     if candidate.question:
@@ -87,12 +92,12 @@ def trouble_of(candidate: Task) -> str:
 
 def without_a_winner(root: Task, candidates: Mapping[str, Task]) -> Task:
     """A candidate's question becomes the task's, and every candidate hears the answer."""
-    if asking := [each.state for each in candidates.values() if isinstance(each.state, Asking)]:
-        return replace(root, state=asking[0])
-    reasons = (f"{label}: {one_line(trouble_of(each), 200)}" for label, each in candidates.items())
-    return halted(
-        root, Halt("failed", "NO_WINNER", "\n".join(["No candidate has passed the checks.", *reasons]))
-    )
+    lines = ["No candidate has passed the checks."]
+    for label, candidate in candidates.items():
+        if isinstance(candidate.state, Asking):
+            return replace(root, state=candidate.state)
+        lines.append(f"{label}: {one_line(trouble_of(candidate), 200)}")
+    return halted(root, Halt("failed", "NO_WINNER", "\n".join(lines)))
 
 
 def with_race(root: Task, **changes: object) -> Task:
@@ -105,7 +110,7 @@ def judged(root: Task, winner: str, reasons: str) -> Task:
 
 
 def taken_over(root: Task, winner: Task) -> Task:
-    """Once the winner's files are the task's. Its model makes the fixes, in its own session if it can."""
+    """The task once it holds the winner's files. That model makes the fixes, in its session if it can."""
     profile, usual = winner.profile("implementer"), root.profile("implementer")
     fallback = tuple(each for each in usual.fallback if each != profile.label)
     profiles = root.settings.profiles | {"implementer": replace(profile, fallback=fallback)}
@@ -123,10 +128,11 @@ def taken_over(root: Task, winner: Task) -> Task:
 
 
 def picked(root: Task, label: str) -> Task:
-    """The earlier winner's review says nothing of this one. Only what a person asked for stays."""
+    """The task with a winner that a person chose. Of the last review, only their own requests stay."""
     root = gate_voided(root)
-    for finding in (each for each in root.review.findings if each.reviewer == PERSON):
-        root = with_guidance(root, Guidance("feedback", finding.message))
+    for finding in root.review.findings:
+        if finding.reviewer == PERSON:
+            root = with_guidance(root, Guidance("feedback", finding.message))
     spending = tuple(
         replace(row, role="candidate") if row.role == "implementer" else row for row in root.agents.spending
     )
@@ -136,14 +142,3 @@ def picked(root: Task, label: str) -> Task:
     root = with_checks(root, runs=(), failures=0, failed_to_start="")
     root = with_work(root, edited_between_turns={}, conflicts={})
     return replace(root, phase="implementing", state=Idle(), due=Due("start"), review=ReviewRecord())
-
-
-def race_line(race: Race, candidates: Mapping[str, Task]) -> str:
-    winner = candidates.get(race.winner)
-    who = f"Candidate {race.winner}" + (f" ({winner.served_profile('implementer').label})" if winner else "")
-    how = {
-        "judge": f"The judge says: {race.reasons}",
-        "checks": "No other passed the checks.",
-        "person": "A person picked it.",
-    }
-    return f"{who} won a race of {len(race.labels)}. {how[race.chosen_by or 'person']}"

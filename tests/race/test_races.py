@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rolemux.commands.cancel import cancel
-from rolemux.commands.run import resume
+from rolemux.commands.resume import resume
 from rolemux.commands.status import status
 from rolemux.process.shell import run_shell
 from rolemux.sandbox.shell import Shell
