@@ -1,5 +1,6 @@
 """A task's files as they are now, for a command that only asks. Nothing is recorded or written."""
 
+import os
 from typing import NamedTuple
 
 from rolemux.gitstore.changes import Change, diff
@@ -100,4 +101,7 @@ def seen_in_the_checkout(workspace: Workspace, task: Task) -> InTheCheckout:
     held = []
     if is_readable(repo, line):
         held = sorted(withheld(repo, diff(repo, line.mirror.files, repo.tree_id(line.tip), scope)))
-    return InTheCheckout(commits, list(filter(scope.covers, line.mirror.left_out)), held)
+    left_out = [
+        path for path in line.mirror.left_out if scope.covers(path) and os.path.lexists(repo.root / path)
+    ]
+    return InTheCheckout(commits, left_out, held)

@@ -1,0 +1,156 @@
+"""The mirror: takes the person's edits and moves of HEAD into a task's line, and shows them its change."""
+
+import os
+
+from msgspec.structs import replace
+
+from rolemux.gitstore.changes import afters, diff
+from rolemux.gitstore.checkout import check_out
+from rolemux.gitstore.committing import operation_under_way
+from rolemux.gitstore.keeping import save_files
+from rolemux.gitstore.lines import unresolved
+from rolemux.gitstore.local_record import Mirror
+from rolemux.gitstore.merging import merge
+from rolemux.gitstore.revisions import are_own_commits
+from rolemux.gitstore.snapshots import Found, Status, read_status, snapshot
+from rolemux.gitstore.trees import TreeReader, Versions, edit_tree, tree_of, versions_in
+from rolemux.tasks.approval import approved_task
+from rolemux.tasks.scope import Scope
+from rolemux.tree.head_moves import start_after_move
+from rolemux.tree.line import shares_of_others
+from rolemux.tree.open_line import OpenLine
+from rolemux.tree.set_aside import SetAside
+from rolemux.tree.withheld import withheld
+
+
+class CheckoutSide(OpenLine):
+    """The line, as it meets the person's checkout. For a `--worktree` task, it takes and writes nothing."""
+
+    def take_checkout(self, *, during_a_step: bool, resolve: bool = False, scope_only: bool = False) -> None:
+        """Merges a move of HEAD and the person's edits into the line.
+
+        A conflict leaves the line as it was, unless it is to be resolved: then the files get markers.
+        """
+        mirror = self.line.mirror
+        if mirror is None or operation_under_way(self.checkout.repo):
+            return
+        status = self.checkout_status = read_status(self.repo, self.checkout.repo.root)
+        has_moved = status.head != self.line.base
+        if has_moved and self._busy.entries:
+            return  # The files would move under a unit that is at work.
+        found = self._read_checkout(mirror, status, during_a_step, scope_only and not has_moved)
+        before = self.line
+        conflicts = self._follow_head(found) if has_moved else {}
+        conflicts |= self._take_edits(found)
+        self.note_mirror(branch=status.branch)
+        if conflicts and not resolve:
+            self.line, self.conflicts = before, sorted(conflicts)
+            self.set_aside = SetAside()
+        elif conflicts:
+            theirs = {
+                path: entry for path, entry in versions_in(self.repo, found.tree, conflicts).items() if entry
+            }
+            save_files(self.repo, self.owner, theirs, "The checkout's side of a conflict")
+            self.line = replace(self.line, conflicts=self.line.conflicts | conflicts)
+        self.note_mirror(conflicts=tuple(self.conflicts))
+
+    def _read_checkout(self, mirror: Mirror, status: Status, during_a_step: bool, scope_only: bool) -> Found:
+        reader, tip = TreeReader(self.repo), self.tip
+        head = tree_of(self.repo, status.head)
+        # One that is not there now stays out too, since it may come back from a stash.
+        left_out = set(mirror.left_out)
+        if during_a_step:
+            left_out.update(filter(self.scope.covers, status.untracked))
+        added = {*status.staged, *status.edited} - status.untracked
+        for path in list(left_out):
+            if path in added or any(reader.file(tree, path) for tree in (mirror.files, tip, head)):
+                left_out.remove(path)
+        self.note_mirror(left_out=tuple(sorted(left_out)))
+
+        def is_skipped(path: str) -> bool:
+            return path in left_out or self._busy.covers(path) or (scope_only and not self.scope.covers(path))
+
+        found = snapshot(
+            self.repo, self.checkout.repo.root, status, mirror.files, start=self.line.start, skip=is_skipped
+        )
+        self._note_too_large(found, self.checkout.repo.root)
+        return found
+
+    def _follow_head(self, found: Found) -> dict[str, int]:
+        """Moves the start along with HEAD. A review is of everything since its base, however that came."""
+        repo, line = self.repo, self.line
+        assert line.mirror
+        self.line = replace(line, base=found.status.head)
+        if self.family.root.is_review:
+            return {}
+        is_own = found.status.branch == line.mirror.branch and are_own_commits(self.checkout.repo, line.base)
+        # Once it is approved, a change takes in no more of the person's commits.
+        staying = self.scope if is_own and not approved_task(self.family) else Scope(())
+        start = start_after_move(repo, line, found, staying)
+        self._moved = diff(repo, tree_of(repo, line.base), tree_of(repo, found.status.head))
+        self.brought_in = [] if is_own else list(diff(repo, line.start, start, self.scope))
+        work = diff(repo, line.start, self.tip)
+        persons = shares_of_others(repo, line, work)
+        unmirrored = diff(repo, line.mirror.files, self.tip)
+        merged = self.move_start(start, adjoining=True)
+        mirrored = merge(repo, line.start, start, line.mirror.files, adjoining=True)
+        on_disk = versions_in(repo, found.tree, {*merged.conflicts, *mirrored.conflicts})
+        committed = versions_in(repo, tree_of(repo, found.status.head), on_disk)
+        settled = {}
+        for path in merged.conflicts:
+            is_resolved_by_hand = on_disk[path] != committed[path] and path not in unmirrored
+            if is_resolved_by_hand or not self.scope.covers(path) or persons.get(path) == "all":
+                settled[path] = on_disk[path]
+        self.commit(edit_tree(repo, merged.tree, versions_in(repo, start, settled)), "git")
+        self.commit(edit_tree(repo, self.tip, settled), "unknown")
+        self.note_mirror(files=edit_tree(repo, mirrored.tree, on_disk))
+        return {path: count for path, count in merged.conflicts.items() if path not in settled}
+
+    def _take_edits(self, found: Found) -> dict[str, int]:
+        repo = self.repo
+        assert self.line.mirror
+        last = self.line.mirror.files
+        self.set_aside = self._find_set_aside(last, found.tree, found.status.head)
+        files = edit_tree(repo, found.tree, versions_in(repo, last, self.set_aside.kept))
+        self.edit_starts(self.set_aside.earlier_edits)
+        merged = merge(repo, last, files, self.tip, adjoining=True)
+        # What a role wrote outside the scope is no part of the change, so there the person's version stands.
+        outside = [path for path in merged.conflicts if not self.scope.covers(path)]
+        self.commit(edit_tree(repo, merged.tree, versions_in(repo, files, outside)), "person")
+        self.note_mirror(files=files)
+        return {path: count for path, count in merged.conflicts.items() if path not in outside}
+
+    def write_checkout(self) -> None:
+        """Mirrors the change: all of it, or nothing if the checkout has something in the way."""
+        mirror = self.line.mirror
+        if mirror is None or self.conflicts or self.checkout_status is None:
+            return
+        if self.checkout_status.head != self.line.base:
+            return
+        change = diff(self.repo, mirror.files, self.tip, self.scope)
+        wanted = self._writable(afters(change))
+        for path in self.held_back(wanted):
+            del wanted[path]
+        # A file that the task has only had git ignore is still there, and may be the person's.
+        steps = {path: change[path] for path, new in wanted.items() if new or not self._is_ignored_now(path)}
+        check_out(self.repo, self.checkout.repo.root, steps)
+        self.note_mirror(files=edit_tree(self.repo, mirror.files, wanted))
+        if any(os.path.basename(path) == ".gitignore" for path in steps):
+            # What is no longer ignored would look like a new file of the person's, and join the change.
+            untracked = (
+                read_status(self.repo, self.checkout.repo.root).untracked - self.checkout_status.untracked
+            )
+            self.note_mirror(left_out=tuple(sorted({*mirror.left_out, *untracked} - wanted.keys())))
+
+    def _is_ignored_now(self, path: str) -> bool:
+        file = self.folder / path
+        return bool(self.line.worktree.path) and file.is_file() and file.resolve() == file
+
+    def held_back(self, files: Versions) -> set[str]:
+        """The files that may not reach the checkout yet: unapproved settings, and conflict markers."""
+        if not files or approved_task(self.family):
+            return set()
+        starts = versions_in(self.repo, self.line.start, files)
+        changed = {path: (starts[path], new) for path, new in files.items() if new != starts[path]}
+        conflicts = self.line.conflicts | self.task.work.conflicts
+        return withheld(self.checkout.repo, changed) | set(unresolved(self.repo, changed, conflicts))

@@ -1,0 +1,136 @@
+"""A task's line while one command works on it, with what that command has found."""
+
+from collections.abc import Container
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from rolemux.gitstore.changes import Change, diff
+from rolemux.gitstore.local_record import Line, read_local
+from rolemux.gitstore.merging import Merged, merge
+from rolemux.gitstore.snapshots import Found, Status
+from rolemux.gitstore.trees import Entry, Versions, edit_tree, versions_in
+from rolemux.tasks.family import Family, tree_owner
+from rolemux.tasks.scope import Scope
+from rolemux.tasks.task import Task
+from rolemux.tree.line import Author, add_commit, is_readable, save_line
+from rolemux.tree.neighbours import cut_short_author, scope_of_busy_units
+from rolemux.tree.place import checkout_of, require_commit
+from rolemux.tree.restoring import restore_line
+from rolemux.tree.set_aside import SetAside, find_set_aside
+from rolemux.workspace.workspace import Workspace
+
+
+class OpenLine:
+    """What the worktree's side and the checkout's side share. Only `save` stores anything."""
+
+    def __init__(self, workspace: Workspace, family: Family, task: Task, *, alone: bool = False) -> None:
+        """`alone` is for a caller that has claimed the whole family, so that no unit can be at work."""
+        self.family, self.task, self.owner = family, task, tree_owner(task)
+        self._stored = read_local(workspace.repo, self.owner).line
+        assert self._stored
+        self.checkout = checkout_of(workspace, self._stored)
+        self.repo = workspace.repo
+        self.line = self._stored
+        if not is_readable(self.repo, self.line):
+            self.line = self._restored(workspace, self.line)
+        self._entries = tuple(dict.fromkeys(entry for each in family.members for entry in each.scope))
+        self._ignores_case = self.repo.ignores_case
+        self._busy = Scope(()) if alone else scope_of_busy_units(workspace, family, task)
+        self._cut_short = cut_short_author(workspace, family.members if alone else [task])
+        self._moved: Container[str] = ()
+        self.set_aside = SetAside()
+        self.conflicts: list[str] = []
+        """Paths in which the checkout conflicts with the task's work, so that nothing was taken in."""
+        self.too_large: dict[str, Path] = {}
+        """Files of the scope that were not read, each with the folder that holds it."""
+        self.brought_in: list[str] = []
+        """The scoped files that a switch, a merge, a pull or a reset has changed."""
+        self.worktree_status: Status | None = None
+        self.checkout_status: Status | None = None
+
+    def _restored(self, workspace: Workspace, stub: Line) -> Line:
+        if stub.base and not stub.mirror:
+            require_commit(self.checkout, self.owner, stub.base)
+        units = [read_local(self.repo, unit.id).line for unit in self.family.started_units]
+        return restore_line(workspace, self.family, stub, [each for each in units if each])
+
+    @property
+    def tip(self) -> str:
+        """The tree of the line's last commit."""
+        return self.repo.tree_id(self.line.tip)
+
+    @property
+    def start(self) -> str:
+        """The tree that this task's change is measured from."""
+        return self.line.unit_starts.get(self.task.id, self.line.start)
+
+    @property
+    def scope(self) -> Scope:
+        """All that any member of the family may change."""
+        return Scope((*self._entries, *self.line.renamed), self._ignores_case)
+
+    @property
+    def change(self) -> Change:
+        entries = self._entries if self.task.is_plan else self.task.scope
+        scope = Scope((*entries, *self.line.renamed, *self.line.conflicts), self._ignores_case)
+        return diff(self.repo, self.start, self.tip, scope)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.line.worktree.path)
+
+    def save(self) -> None:
+        save_line(self.repo, self.owner, self.line, self._stored)
+        self._stored = self.line
+
+    def commit(self, tree: str, author: Author) -> None:
+        self.line = add_commit(self.repo, self.line, tree, author)
+
+    def note_worktree(self, **changes: object) -> None:
+        self.line = replace(self.line, worktree=replace(self.line.worktree, **changes))
+
+    def note_mirror(self, **changes: object) -> None:
+        assert self.line.mirror
+        self.line = replace(self.line, mirror=replace(self.line.mirror, **changes))
+
+    def edit_starts(self, files: Versions) -> None:
+        """Makes these versions part of what every change is measured from."""
+        starts = {name: edit_tree(self.repo, tree, files) for name, tree in self.line.unit_starts.items()}
+        self.line = replace(self.line, start=edit_tree(self.repo, self.line.start, files), unit_starts=starts)
+
+    def move_start(self, new: str, *, adjoining: bool) -> Merged:
+        """Moves every start onto the tree `new`, and returns the tip as it would be there."""
+        repo, old = self.repo, self.line.start
+        starts = {}
+        for name, tree in self.line.unit_starts.items():
+            moved = merge(repo, old, new, tree, adjoining=adjoining)
+            starts[name] = edit_tree(repo, moved.tree, versions_in(repo, new, moved.conflicts))
+        merged = merge(repo, old, new, self.tip, adjoining=adjoining)
+        work = diff(repo, old, self.tip)
+        moved_work = diff(repo, new, merged.tree)
+        renamed = self.line.renamed
+        if any(
+            self.scope.covers(path) for path in work if path not in moved_work or path in merged.conflicts
+        ):
+            renamed += tuple(sorted({*moved_work, *merged.conflicts} - {*work, *merged.displaced}))
+        self.line = replace(self.line, start=new, unit_starts=starts, renamed=renamed)
+        return merged
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self._cut_short is not None
+
+    def _writable(self, files: Versions) -> dict[str, Entry | None]:
+        held = self.set_aside.kept
+        return {path: new for path, new in files.items() if path not in held and not self._busy.covers(path)}
+
+    def _find_set_aside(self, last: str, found: str, head: str | None) -> SetAside:
+        if self.family.root.is_review:
+            return SetAside()
+        return find_set_aside(
+            self.repo, self.family, self.task, self.line, self.scope, last, found, head, self._moved
+        )
+
+    def _note_too_large(self, found: Found, folder: Path) -> None:
+        self.too_large.update((path, folder) for path in found.too_large if self.scope.covers(path))

@@ -1,0 +1,86 @@
+"""Takes what has changed in a task's worktree into its line, and writes the line back there."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from rolemux.gitstore import task_worktrees
+from rolemux.gitstore.changes import afters, diff
+from rolemux.gitstore.checkout import check_out, is_submodule
+from rolemux.gitstore.merging import merge
+from rolemux.gitstore.snapshots import Found, read_status, snapshot
+from rolemux.gitstore.trees import TreeReader, edit_tree, versions_in
+from rolemux.process.worktree_mark import borrowed, is_linked
+from rolemux.tasks.scope import Scope
+from rolemux.tree.line import Author
+from rolemux.tree.open_line import OpenLine
+
+
+class WorktreeSide(OpenLine):
+    """The line, as it meets the folder in which roles and commands work."""
+
+    @property
+    def has_folder(self) -> bool:
+        worktree = self.line.worktree
+        if worktree.stage == "absent":
+            return False
+        task_worktrees.repair(self.checkout.repo, self.folder, self.owner)
+        return is_linked(self.repo.common_dir, worktree.path)
+
+    def read_worktree(self, skip: Callable[[str], bool] = lambda path: False) -> Found:
+        """A snapshot of the worktree, without what was borrowed or what another unit is working on."""
+        last, reader = self.line.worktree.files, TreeReader(self.repo)
+        lent = Scope(tuple(borrowed(self.folder)))
+        status = self.worktree_status = read_status(self.repo, self.folder)
+
+        def is_skipped(path: str) -> bool:
+            if skip(path) or self._busy.covers(path):
+                return True
+            if self.line.mirror and is_submodule(reader.file(last, path)):
+                return True
+            if path not in status.untracked or reader.file(last, path):
+                return False
+            # The checkout may have a repository of its own there, of which the worktree has no files.
+            folders = (reader.file(last, str(folder)) for folder in PurePosixPath(path).parents)
+            return lent.covers(path) or is_submodule(*folders)
+
+        return snapshot(self.repo, self.folder, status, last, start=self.line.start, skip=is_skipped)
+
+    def _usual_author(self) -> Author:
+        """Who has written in the worktree if no role was expected to. Nobody enters a mirrored task's."""
+        if self.line.mirror:
+            return "check" if self._cut_short in (None, "person") else self._cut_short
+        return "person" if self._cut_short in (None, "person") else "unknown"
+
+    def take_worktree(self, author: Author | None = None, *, scope_only: bool = False) -> None:
+        """Commits what has changed in the worktree."""
+        author = author or self._usual_author()
+        if self.line.worktree.stage not in ("ready", "stale") or not self.has_folder:
+            return
+        found = self.read_worktree(lambda path: scope_only and not self.scope.covers(path))
+        self._note_too_large(found, self.folder)
+        files = found.tree
+        last = self._without_set_up(self.line.worktree.files)
+        if author == "person":
+            self.set_aside = self._find_set_aside(last, self._without_set_up(files), found.status.head)
+            files = edit_tree(self.repo, files, versions_in(self.repo, last, self.set_aside.kept))
+        self.commit(merge(self.repo, last, self.tip, self._without_set_up(files)).tree, author)
+        self.note_worktree(files=files)
+
+    def _without_set_up(self, tree: str) -> str:
+        set_up = self.line.worktree.set_up
+        found = versions_in(self.repo, tree, set_up)
+        untouched = {path: before for path, (before, after) in set_up.items() if found[path] == after}
+        return edit_tree(self.repo, tree, untouched)
+
+    def write_worktree(self, tree: str | None = None) -> None:
+        """Brings the worktree to the line's tip, or to `tree`."""
+        worktree = self.line.worktree
+        wanted = afters(diff(self.repo, self._without_set_up(worktree.files), tree or self.tip))
+        wanted = self._writable(wanted)
+        if wanted or worktree.head != self.line.base:
+            self.save()  # Or after a kill, what is written here would pass for a role's work.
+        old = versions_in(self.repo, worktree.files, wanted)
+        check_out(self.repo, self.folder, {path: (old[path], new) for path, new in wanted.items()})
+        if self.line.base and worktree.head != self.line.base:
+            task_worktrees.move_head(self.folder, self.line.base)
+        self.note_worktree(files=edit_tree(self.repo, worktree.files, wanted), head=self.line.base)
