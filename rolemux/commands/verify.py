@@ -52,12 +52,10 @@ _WAYS_ON: dict[Rule, str] = {
 class CheckedCommit(Struct, frozen=True):
     commit: str
     subject: str
-    verified: bool
     match: str | None = None
     tasks: list[str] = []
     approved_by: list[str] = []
     signature: Literal["verified", "unchecked", "none"] | None = None
-    unapproved: list[str] = []
     failures: list[Failure] = []
 
 
@@ -87,7 +85,7 @@ def verify(
         rows = [_checked(each, known, policy) for each in judgements]
     annotated = _annotate(repo, known, judgements) if annotate else []
     outcome = Outcome(Verified(revisions, rows, annotated, "signatures" if policy else "records"))
-    if failed := [row for row in rows if not row.verified]:
+    if failed := [row for row in rows if row.failures]:
         advice = _advice(repo, failed, policy)
         if any(each.commit.is_merge and each.evidence.unapproved for each in judgements):
             advice += " To have a merge that was made by hand reviewed, run `rolemux review BRANCH`."
@@ -98,11 +96,9 @@ def verify(
 def _checked(judgement: Judgement, known: KnownApprovals, policy: Policy | None) -> CheckedCommit:
     commit, found = judgement.commit, judgement.evidence
     if judgement.failures:
-        return CheckedCommit(
-            commit.id, commit.subject, False, unapproved=found.unapproved, failures=judgement.failures
-        )
+        return CheckedCommit(commit.id, commit.subject, failures=judgement.failures)
     if not found.covers:
-        return CheckedCommit(commit.id, commit.subject, True, "merge" if commit.is_merge else "empty")
+        return CheckedCommit(commit.id, commit.subject, "merge" if commit.is_merge else "empty")
     approvals = judgement.approvals
     names: list[str] = []
     signature: Literal["verified", "unchecked", "none"] = "verified" if policy else "unchecked"
@@ -118,7 +114,6 @@ def _checked(judgement: Judgement, known: KnownApprovals, policy: Policy | None)
     return CheckedCommit(
         commit.id,
         commit.subject,
-        verified=True,
         match="exact" if is_exact else "same_patch",
         tasks=[approval.task for approval in approvals],
         approved_by=list(dict.fromkeys(filter(None, names))),

@@ -41,6 +41,7 @@ class Judgement:
 
     commit: Commit
     change: Change
+    """What it brings that no earlier commit has brought."""
     evidence: Evidence
     """Its covers go by the names under which the files were approved."""
     failures: list[Failure]
@@ -180,24 +181,34 @@ class _Judge:
         if not self._range.issuperset(brought):
             return None
         judgement = self._judge_change(commit, change_in(self._repo, parent, commit.id, paths), on=parent)
-        if judgement.failures:
-            return judgement
-        renames = self._renames_at(commit.id)
+        if not judgement.failures:
+            self._account_for(brought, judgement)
+        return judgement
+
+    def _account_for(self, brought: Sequence[str], judgement: Judgement) -> None:
+        """Finds out what a hand-made merge did with the approved changes of the commits that it brings in."""
+        renames = self._renames_at(judgement.commit.id)
         resolutions = {renames.name_now(path): cover for path, cover in judgement.evidence.covers.items()}
         dropped = set()
+        shown_before: set[tuple[str, tuple[str, ...]]] = set()
         for other in brought:
             for name, earlier in self.judgements[other].evidence.covers.items():
                 path = renames.name_now(name)
                 if path not in resolutions:
                     continue
                 approvals = resolutions[path].approvals
+                shown_before.update((path, each.key) for each in earlier.approvals)
                 if any(self._has_reviewed(each, other) for each in approvals):
                     judgement.overruled.add((other, name))
                 elif {each.key for each in earlier.approvals} - {each.key for each in approvals}:
                     dropped.add(path)
         if dropped:
             judgement.failures.append(Failure("lost", sorted(dropped)))
-        return judgement
+        new = set()
+        for path, cover in resolutions.items():
+            if any((path, each.key) not in shown_before for each in cover.approvals):
+                new.add(path)
+        judgement.change = {path: sides for path, sides in judgement.change.items() if path in new}
 
     def _has_reviewed(self, approval: Approval, commit: str) -> bool:
         """Whether it approves a branch that held `commit`, and so may alter what that commit did."""
@@ -242,6 +253,8 @@ class _Judge:
         versions = set()
         for each in (commit, tip):
             name = self._renames_at(each.id).name_now(proof.path) if proof.before else proof.path
+            if name in approval.paths:
+                name = proof.path  # The rename is the approval's own.
             versions.add(mode_and_blob(self._reader.file(each.id, name)))
         if proof.after in versions:
             return []

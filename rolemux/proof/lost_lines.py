@@ -61,8 +61,7 @@ class LineHistory:
     def undone(self) -> Iterator[tuple[str, str]]:
         """Each commit and path whose change the tip lacks, though no later commit took it back."""
         for change in self._changes:
-            path = change.path if change.is_removal else self._renames.name_now(change.path)
-            now = self._lines_now(path)
+            now = self._lines_now(self._renames.name_now(change.path))
             if now is None:
                 continue
             is_gone = any(self._is_gone(line, change.commit) for line in change.gained - now)
@@ -79,10 +78,10 @@ class LineHistory:
     def _is_back(self, line: bytes, change: _FileChange) -> bool:
         """Whether nothing explains why the file from which `change` took this line has it now.
 
-        If the range only ever removed the line, then another side has added it anew.
+        If the range only ever removed the line from a file that stays, then another side has added it anew.
         """
         added_in = self._gained_in[line]
-        if not any(self._is_behind(other, change.commit) for other in added_in):
+        if not (change.is_removal or any(self._is_behind(other, change.commit) for other in added_in)):
             return False
         return not self._is_any_later(change.commit, added_in | self._moved_in[line])
 

@@ -88,7 +88,10 @@ def in_format_3(line):
 
 
 def frozen_readings(release, part):
-    return json.loads((release / "readings.json").read_text())[part]
+    readings = json.loads((release / "readings.json").read_text())
+    for commit in readings["repository"]["verify"]:
+        del commit["verified"]  # `match` says the same.
+    return readings[part]
 
 
 def is_kept(part, line, today):

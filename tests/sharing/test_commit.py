@@ -164,7 +164,7 @@ def test_a_change_that_was_partly_committed_on_the_way_is_finished(author):
     assert author.rolemux("commit", "fix").exit_code == 0
 
     assert author.git("show", "HEAD:a.py") == "a = 3\n"
-    assert [each["verified"] for each in author.rolemux("verify", "HEAD~2..").commits] == [False, True]
+    assert ["match" in each for each in author.rolemux("verify", "HEAD~2..").commits] == [False, True]
 
 
 def test_the_rest_of_a_reviewed_branch_is_committed(author):

@@ -9,6 +9,10 @@ def matches(project, *arguments):
     return [each.get("match") for each in project.rolemux("verify", *arguments).commits]
 
 
+def unapproved(commit):
+    return {each["rule"]: each["paths"] for each in commit.get("failures", ())}.get("not_approved")
+
+
 def upstream_gets(project, files):
     """Commits to main, and goes back to the branch `work`."""
     project.git("switch", "-q", "main")
@@ -38,7 +42,7 @@ def test_a_commit_verifies_after_prune_and_a_rebase_and_not_once_a_byte_is_amend
     author.git("commit", "-qa", "--amend", "--no-edit")
     assert '"task":"fix"' in author.git("notes", "--ref=rolemux", "show")
     failed = author.rolemux("verify", "main..")
-    assert (failed.exit_code, failed.code, failed.commits[0]["unapproved"]) == (5, "UNVERIFIED", ["long.txt"])
+    assert (failed.exit_code, failed.code, unapproved(failed.commits[0])) == (5, "UNVERIFIED", ["long.txt"])
 
 
 def test_only_the_approved_lines_modes_and_bytes_pass(author):
@@ -54,7 +58,7 @@ def test_only_the_approved_lines_modes_and_bytes_pass(author):
         if executable:
             (author.root / executable).chmod(0o755)
         author.commit(approved | files)
-        return author.rolemux("verify", "--annotate").commits[0].get("unapproved")
+        return unapproved(author.rolemux("verify", "--annotate").commits[0])
 
     other = edited(l1="other")
     assert by_hand({"long.txt": "task\n" + LINES}) == ["long.txt"]
@@ -106,7 +110,7 @@ def test_a_merge_passes_unless_it_adds_something_or_brings_in_an_unapproved_comm
 
     author.write("src/b.py", "smuggled\n")
     author.git("commit", "-qa", "--amend", "--no-edit")
-    assert author.rolemux("verify", "main..").commits[-1]["unapproved"] == ["src/b.py"]
+    assert unapproved(author.rolemux("verify", "main..").commits[-1]) == ["src/b.py"]
 
 
 def test_ci_verifies_from_the_notes_alone_and_says_when_its_clone_is_too_shallow(author, clone):

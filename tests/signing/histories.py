@@ -214,13 +214,14 @@ class History:
 
     def _commit(self, act, *, signed):
         before, number = set(self._lines()), next(self.numbers)
+        tree = self._git("write-tree")
         act()
         after = set(self._lines())
         self._git("add", "-A")
         self._git("commit", "-qm", str(number))
         self.branch.changes.add(Change(number, frozenset(after - before), frozenset(before - after), signed))
         if signed and self.name != "main":
-            self._sign("HEAD~")
+            self._sign(tree)
 
     def _sign(self, base, **more):
         old, new = self._git("rev-parse", base, "HEAD").split()

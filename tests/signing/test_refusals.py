@@ -44,7 +44,7 @@ def test_an_approval_with_no_signature(author, new_key):
 
     assert broken(author) == ["unsigned"]
     (commit,) = author.rolemux("verify", "--unsigned").commits
-    assert (commit["verified"], commit["approved_by"], commit["signature"]) == (True, ["Lead"], "none")
+    assert (commit["match"], commit["approved_by"], commit["signature"]) == ("exact", ["Lead"], "none")
 
 
 def test_an_unlisted_key_with_a_listed_e_mail(author, new_key):
@@ -113,7 +113,7 @@ def test_a_signature_moved_from_another_change(author, new_key):
         file_as_signature(author, commit)
 
     assert broken(author) == ["bad_signature"]
-    assert [each["verified"] for each in verified(author).commits] == [True, False]
+    assert ["match" in each for each in verified(author).commits] == [True, False]
 
 
 def test_a_signature_moved_from_another_repository(author, new_key, tmp_path):

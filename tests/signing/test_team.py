@@ -53,7 +53,7 @@ def test_a_teammate_signs_in_their_clone_and_a_fresh_one_verifies_after_prune_an
     assert ci.rolemux("pull").tasks is None
     (commit,) = verified(ci, "--not-author", revisions="HEAD").commits
 
-    assert (commit["verified"], commit["tasks"]) == (True, ["one", "two"])
+    assert commit["tasks"] == ["one", "two"]
     assert (commit["approved_by"], commit["signature"]) == (["teammate@example.com"], "verified")
 
 

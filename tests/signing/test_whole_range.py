@@ -120,8 +120,7 @@ def test_a_conflict_passes_once_the_branch_with_its_resolution_is_signed(lead):
     lead.commit({"long.txt": edited(l3="both")})
     assert "`rolemux review BRANCH`" in verified(lead).error["message"]
 
-    lead.reviewer.will(approve())
-    approved(lead, lead.rolemux("review", "work"), "--sign")
+    signed_by_review(lead, "work")
 
     assert broken(lead) == []
 
@@ -134,6 +133,40 @@ def test_gits_own_merge_cannot_bring_back_what_a_signed_change_removed(lead):
     lead.git("merge", "-q", "main")
 
     assert "debug" in lead.read("long.txt") and set(broken(lead)) == {"lost"}
+
+
+def signed_by_review(project, target="HEAD"):
+    project.reviewer.will(approve())
+    assert approved(project, project.rolemux("review", target), "--sign").signature
+
+
+def test_a_file_whose_removal_was_signed_does_not_live_on_under_another_name(lead):
+    for branch, step in (("side", ("mv", "long.txt", "moved.txt")), ("work", ("rm", "-q", "long.txt"))):
+        lead.git("switch", "-qC", branch, "main")
+        lead.git(*step)
+        lead.commit()
+        signed_by_review(lead)
+
+    lead.git("merge", "-q", "-s", "ours", "--no-commit", "side")
+    lead.commit({"moved.txt": LINES})
+
+    assert broken(lead) == ["lost"]
+
+
+def test_commit_lands_an_edit_in_the_renamed_file_and_that_verifies(lead):
+    gate = lead.at_gate(
+        "Change", "--id", "fix", "--worktree", scope="*.txt", files={"long.txt": edited(l3="task")}
+    )
+    approved(lead, gate, "--sign")
+    lead.git("mv", "long.txt", "moved.txt")
+    lead.commit()
+
+    assert lead.rolemux("commit", "fix").exit_code == 0
+
+    assert lead.read("moved.txt") == edited(l3="task")
+    for options in ([], ["--unsigned"]):
+        result = lead.rolemux("verify", "HEAD", *options)
+        assert (result.exit_code, result.advisories) == (0, {})
 
 
 def test_the_bases_signers_count_unasked(lead):
@@ -186,8 +219,7 @@ def test_a_squash_may_add_a_file_and_rename_it(lead):
     signed(lead, "one", {"a.py": "a = 2\n", "draft.py": LINES})
     lead.git("mv", "draft.py", "final.py")
     lead.commit()
-    lead.reviewer.will(approve())
-    approved(lead, lead.rolemux("review", "HEAD"), "--sign")
+    signed_by_review(lead)
     lead.git("reset", "-q", "--soft", "main")
     lead.commit()
 
@@ -225,7 +257,7 @@ def test_a_copy_of_a_statement_with_another_time_is_no_second_approval(lead):
 
     lead.commit({"a.py": "a = 2\n"})
 
-    assert [each["verified"] for each in verified(lead).commits] == [True, True, False]
+    assert ["match" in each for each in verified(lead).commits] == [True, True, False]
 
 
 def test_an_expired_openpgp_key_is_named_and_counts_again_once_it_is_extended(author, keys, home):
