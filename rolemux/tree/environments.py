@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rolemux.process.worktree_env import is_environment
-from rolemux.tree.included import rename_in
 
 # In the first lines of a program such as pip, or in the script that activates the environment.
 _NAMED_ENVIRONMENT = re.compile(
@@ -44,4 +43,15 @@ def _make_its_own(environment: Path) -> None:
             named = _NAMED_ENVIRONMENT.search(file.read(_START_BYTES))
         original = Path(os.fsdecode(named[1] or named[2])) if named else environment
         if original != environment and is_environment(original):
-            rename_in(program, original, environment)
+            _rename_in(program, original, environment)
+
+
+def _rename_in(file: Path, old: Path, new: Path) -> None:
+    """Replaces each mention of the folder `old` in a text file."""
+    text = file.read_bytes()
+    if b"\0" in text:
+        return
+    mode = file.stat().st_mode
+    file.chmod(0o600)
+    file.write_bytes(re.sub(re.escape(os.fsencode(old)) + rb"(?![\w.-])", lambda _: os.fsencode(new), text))
+    file.chmod(mode)

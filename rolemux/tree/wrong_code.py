@@ -9,16 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.process.environment import worker_env
-from rolemux.process.worktree_env import for_commands, is_environment, is_installed
+from rolemux.process.worktree_env import for_commands, is_installed
 
 # Each keeps a Python from loading the hook that turns its imports.
 _DROPS_THE_HOOK = re.compile(
     r"\bPYTHONPATH\s*[:?]?=(?![^\s;]*\$[({]?PYTHONPATH)|\bunset\s+PYTHONPATH|\benv\s+(-i|-u\s*PYTHONPATH)"
     r"|\bpython[\d.]*(\s+-\w+)*\s+-[a-zA-Z]*[IE]"
 )
-# Each may point the environment's editable install at the folder that it runs in.
-_MAY_INSTALL = re.compile(r"\b(install|develop|sync|uv|poetry|pdm|pipenv|hatch)\b")
-_PROGRAMS_FOLDER = re.compile(r"(?<![^\s;&|(])([\w.][\w./-]*?)(?=/bin/)")
 _PATH = re.compile(
     r"""(?:(?P<home>(?<![^\s=:;&|(])~|"\$HOME"|"\$\{HOME\}"|\$HOME|\$\{HOME\})|(?<![\w./}-]))"""
     r"""(?P<path>/[^\s'";:&|)]*)"""
@@ -60,18 +57,6 @@ def way_to_the_checkout(command: str, checkout: Path, worktree: Path) -> str | N
                 'sync"], or keep the variable, as in PYTHONPATH=src:$PYTHONPATH.'
             )
     return None
-
-
-def with_borrowed_environment(command: str, checkout: Path, worktree: Path) -> str:
-    """Has `.venv/bin/pytest` use the checkout's environment, if the worktree has none."""
-    if any(map(_MAY_INSTALL.search, _texts(command, worktree))):
-        return command
-
-    def borrowed(folder: re.Match[str]) -> str:
-        is_lacking = is_environment(checkout / folder[0]) and not is_environment(worktree / folder[0])
-        return shlex.quote(str(checkout / folder[0])) if is_lacking else folder[0]
-
-    return _PROGRAMS_FOLDER.sub(borrowed, command)
 
 
 def _paths_into(checkout: Path, text: str, worktree: Path) -> Iterator[tuple[int, int, Path]]:

@@ -345,7 +345,7 @@ def test_an_include_file_chooses_instead(repository, new_tree, only_included):
     files = (".env", "data/large.csv", "data/small/a.json", "node_modules/x.js", "vendor/y.go", "new/.env")
     ignore(repository, dict.fromkeys(files, "1"), [".env", "data", "node_modules", "vendor"])
     repository.write("new/draft", "")
-    repository.write(".worktreeinclude", "# Needed\r.env\r*.json\rvendor/\rdraft\r")
+    repository.write(".worktreeinclude", "# Needed\r.env\r*.json\rvendor/\rdraft\r".encode("utf-16"))
     tree = new_tree()
 
     tree.borrow(only_included=only_included)

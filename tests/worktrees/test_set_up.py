@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from rolemux.sandbox import self_test
+from rolemux.sandbox.policy import Sandbox
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
 from tests.worktrees.conftest import approved, at_gate, inside, worktrees
+from tests.worktrees.test_borrowing import contents
 
 TEST = "python -c 'import shop; assert shop.PRICE == 1, shop.PRICE'"
 FINDER = """
@@ -142,11 +145,55 @@ def reviewed(project, step, check=TEST):
     return project.rolemux("code", "review", "fix")
 
 
+@pytest.fixture(params=["true", "false"], ids=["confined", "unconfined"])
+def either_way(request, project):
+    if request.param == "true" and not isinstance(self_test.tested_sandbox(), Sandbox):
+        pytest.skip("no sandbox works here")
+    project.configure(f"[sandbox]\nchecks = {request.param}")
+
+
+@pytest.fixture
+def elsewhere(project, packages, home, monkeypatch):
+    """The same environment outside the checkout, as Poetry's or conda's is, so that it is not borrowed."""
+    environment = home / ".virtualenvs/shop"
+    shutil.move(project.root / ".venv", environment)
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment))
+    monkeypatch.setenv("PATH", f"{environment}/bin{os.pathsep}{os.environ['PATH']}")
+    return environment / packages.relative_to(project.root / ".venv")
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        TEST,
+        f"PYTHONPATH=. .venv/bin/{TEST}",
+        f"cd {{root}} && {{root}}/.venv/bin/{TEST}".replace("-c", "-I -c"),
+    ],
+)
+def test_the_tasks_break_fails_a_check_and_the_checkouts_does_not(project, packages, either_way, check):
+    install(project, packages, "path")
+    check, before = check.format(root=project.root), contents(project.root / ".venv")
+    project.implementer.will(
+        write("src/shop/__init__.py", "PRICE = 7\n"),
+        done(),
+        write("src/shop/__init__.py", "PRICE =+1\n"),
+        done(),
+    )
+    project.reviewer.will(approve())
+    start(project, "--check", check)
+    project.write("src/shop/__init__.py", "PRICE = 99\n")
+
+    gate = project.rolemux("resume", "fix")
+
+    assert (
+        gate.status == "approval_required" and "AssertionError: 7" in project.implementer.last_request.prompt
+    )
+    assert contents(project.root / ".venv") == before
+
+
 @pytest.mark.parametrize("how", ["path", "finder"])
-@pytest.mark.parametrize("copied", [False, True])
-def test_an_editable_install_tests_the_worktree(project, packages, how, copied):
-    install(project, packages, how)
-    project.write(".worktreeinclude", ".venv\n" if copied else "")
+def test_an_editable_install_outside_the_checkout_tests_the_worktree(project, elsewhere, either_way, how):
+    install(project, elsewhere, how)
 
     result = reviewed(project, write("src/shop/__init__.py", "PRICE = 77\n"))
 
@@ -154,12 +201,45 @@ def test_an_editable_install_tests_the_worktree(project, packages, how, copied):
 
 
 @pytest.mark.parametrize("how", ["path", "finder"])
-def test_a_module_that_the_task_deleted_is_not_taken_from_the_checkout(project, packages, how):
-    install(project, packages, how)
+def test_a_module_that_the_task_deleted_is_not_taken_from_the_checkout(project, elsewhere, how):
+    install(project, elsewhere, how)
 
     result = reviewed(project, lambda turn: shutil.rmtree(turn.root / "src/shop") or [])
 
-    assert result.failed_check == TEST
+    assert result.failed_check == TEST and "shop" in project.implementer.last_request.prompt
+
+
+def test_a_check_runs_a_fix_of_the_same_length_and_time(project, either_way):
+    project.commit({".gitignore": "__pycache__\n"})
+
+    def at_one_time(text):
+        def step(turn):
+            events = write("a.py", text)(turn)
+            os.utime(turn.root / "a.py", (1e9, 1e9))
+            return events
+
+        return step
+
+    project.implementer.will(at_one_time("a = 3\n"), done(), at_one_time("a = 2\n"), done())
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("run", "Do", "--scope", "a.py", "--check", "python -c 'import a; assert a.a == 2'")
+
+    assert gate.status == "approval_required"
+
+
+def test_a_retry_has_what_the_person_has_installed_meanwhile(project):
+    project.commit({".gitignore": "node_modules\n"})
+    project.implementer.will(write("a.py", "a = 2\n"), done(), done("The tool is missing."))
+    project.reviewer.will(approve())
+    stopped = project.rolemux(
+        "run", "Do", "--id", "fix", "--scope", "a.py", "--check", "node_modules/.bin/tool"
+    )
+    assert stopped.status != "approval_required"
+    project.write("node_modules/.bin/tool", "#!/bin/sh\n")
+    (project.root / "node_modules/.bin/tool").chmod(0o755)
+
+    assert project.rolemux("retry", "fix").status == "approval_required"
 
 
 def test_variables_that_name_the_checkout_name_the_worktree(project, monkeypatch):
@@ -173,16 +253,25 @@ def test_variables_that_name_the_checkout_name_the_worktree(project, monkeypatch
     at_gate(project, "fix", files, "--check", 'test $(price) = 2 && grep 2 "$PROJECT_ROOT/a.py"')
 
 
-@pytest.mark.parametrize(
-    "check", [f"PYTHONPATH=. {TEST}", TEST.replace("-c", "-I -c"), "cd {root} && true", "sh test.sh"]
-)
-def test_a_check_that_would_still_test_the_checkout_stops_before_any_model(project, packages, check):
-    install(project, packages, "path")
-    project.commit({"test.sh": f"export PYTHONPATH=tests\n{TEST}\n"})
+def test_the_checkouts_build_output_is_not_found_through_a_variable(project, monkeypatch):
+    project.configure("[sandbox]\nchecks = false")
+    project.commit({".gitignore": "dist\n"})
+    project.write("dist/price", "#!/bin/sh\n")
+    (project.root / "dist/price").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root}/dist{os.pathsep}{os.environ['PATH']}")
 
-    stopped = project.rolemux(
-        "run", "Do", "--scope", "src", "--worktree", "--check", check.format(root=project.root)
-    )
+    at_gate(project, "fix", {"a.py": "a = 2\n"}, "--check", "! command -v price")
+
+
+@pytest.mark.parametrize(
+    "check", [f"PYTHONPATH=. {TEST}", TEST.replace("-c", "-I -c"), "sh test.sh", "sh go.sh"]
+)
+def test_an_unconfined_check_that_would_test_the_checkout_stops_before_any_model(project, elsewhere, check):
+    project.configure("[sandbox]\nchecks = false")
+    install(project, elsewhere, "path")
+    project.commit({"test.sh": f"export PYTHONPATH=tests\n{TEST}\n", "go.sh": f"cd {project.root}\n"})
+
+    stopped = project.rolemux("run", "Do", "--scope", "src", "--worktree", "--check", check)
 
     assert (stopped.exit_code, stopped.code, project.provider.request_count) == (5, "TESTS_THE_CHECKOUT", 0)
 
@@ -254,16 +343,6 @@ def test_a_copied_file_that_the_base_does_not_ignore_yet_is_no_work_of_the_task(
 
     assert project.rolemux("commit", "fix").changed_files == ["a.py"]
     assert worktrees(project) == []
-
-
-@pytest.mark.parametrize("folder", ["~/shop", '"$HOME"/shop/src', "${HOME}/shop", "HOME/shop"])
-def test_a_check_that_names_the_checkout_in_another_way_stops_too(project, home, folder):
-    (home / "shop").symlink_to(project.root)
-    check = f"cd {folder.replace('HOME/', f'{home}/')} && true"
-
-    stopped = project.rolemux("run", "Do", "--scope", "src", "--worktree", "--check", check)
-
-    assert stopped.code == "TESTS_THE_CHECKOUT"
 
 
 def test_a_check_may_name_a_program_of_the_checkouts_environment(project, packages, home):
