@@ -12,7 +12,7 @@ from rolemux.tasks import limits
 
 def envelope(outcome: Outcome[object], command: str) -> Json:
     cut: list[Advisory] = []
-    result = _bounded(msgspec.to_builtins(outcome.result), cut)
+    result = _bounded(_public(msgspec.to_builtins(outcome.result)), cut)
     whole = {
         "ok": outcome.exit_code == 0,
         "command": command,
@@ -23,6 +23,13 @@ def envelope(outcome: Outcome[object], command: str) -> Json:
     }
     tidied: Json = _tidied(msgspec.to_builtins(whole), redactor())
     return tidied
+
+
+def _public(result: Any) -> Any:
+    """A result without the fields that only RoleMux's own faces read, whose names start with `_`."""
+    if not isinstance(result, dict):
+        return result
+    return {key: value for key, value in result.items() if not key.startswith("_")}
 
 
 def _bounded(value: Any, cut: list[Advisory]) -> Any:

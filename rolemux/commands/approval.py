@@ -30,7 +30,8 @@ from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.proof.signatures import Signature, has_signed, keep, signed
 from rolemux.tasks import gates
 from rolemux.tasks.approval import approved_task
-from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.family import focus
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import Decision, Task
 from rolemux.tree.bringing_back import finish_mirror

@@ -23,7 +23,8 @@ from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.approval import approved_task
-from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.family import focus
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.text import listed
 from rolemux.tree.view import gate_is_stale, view

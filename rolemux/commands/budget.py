@@ -19,8 +19,9 @@ from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks.budgets import FLAG_OF_LIMIT, Extension, extended
+from rolemux.tasks.family import focus
 from rolemux.tasks.roles import Budget, dashed
-from rolemux.tasks.standing import Standing, about, focus
+from rolemux.tasks.standing import Standing, about
 from rolemux.tasks.task import FINAL, Task, base_role
 from rolemux.tasks.usage import total
 from rolemux.workspace.activity import with_live_usage

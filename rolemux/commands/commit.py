@@ -26,9 +26,8 @@ from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.proof.proofs import approval_record, evidence, proofs
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.commit_message import commit_message
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, focus
 from rolemux.tasks.limits import bounded_text
-from rolemux.tasks.standing import focus
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line

@@ -13,8 +13,8 @@ from rolemux.engine.standing import at_a_glance
 from rolemux.gitstore.git import git
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
+from rolemux.tasks.standing import phase_in_words, state_in_words
 from rolemux.tasks.task import Task
-from rolemux.tasks.wording import phase_in_words, state_in_words
 from rolemux.text import megabytes, one_line
 from rolemux.tree.disk_use import disk_use
 from rolemux.tree.place import worktree_path
@@ -57,9 +57,10 @@ def _rows(workspace: Workspace, family: Family, unreadable: list[Advisory]) -> I
     winner = family.root.race.winner if family.root.race else ""
     for label, candidate in family.candidates.items():
         row = _listed(workspace, workspace.family(candidate.id), candidate, unreadable)
-        # Whatever a loser had asked or failed at no longer waits for anybody.
-        decided = replace(row, state="won" if label == winner else "lost", next_action="stop")
-        yield replace(decided if winner else row, stage="candidate")
+        if winner:
+            # Whatever a loser had asked or failed at no longer waits for anybody.
+            row = replace(row, state="won" if label == winner else "lost", next_action="stop")
+        yield replace(row, stage="candidate")
 
 
 def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:
@@ -96,13 +97,10 @@ def _show(outcome: Outcome[Listing]) -> None:
         for row, size in zip(rows, (task.worktree_bytes for task in tasks), strict=True):
             row.insert(3, megabytes(size) if size else "")
     say_table(header, rows)
-    unfinished = (
-        task
-        for task in tasks
-        if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate"
-    )
-    if task := next(unfinished, None):
-        say_next(f"rolemux status {task.id}")
+    for task in tasks:
+        if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate":
+            say_next(f"rolemux status {task.id}")
+            return
 
 
 @click.command("list")

@@ -23,12 +23,11 @@ from rolemux.outcome import Advisory, Outcome, Problem, failure_of
 from rolemux.process.child import Stopped
 from rolemux.process.daemon import start_daemon
 from rolemux.process.folders import make_folder
-from rolemux.tasks.family import Family
-from rolemux.tasks.standing import Standing, focus, succeeded
+from rolemux.tasks.family import Family, focus
+from rolemux.tasks.standing import Standing, state_in_words, succeeded
 from rolemux.tasks.task import FINAL, ReviewKind, Task, UnitKind
 from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.usage_limits import allowed_to_sleep
-from rolemux.tasks.wording import state_in_words
 from rolemux.text import listed, one_line
 from rolemux.tree.bringing_back import bring_back
 from rolemux.tree.line import committed_paths

@@ -25,12 +25,13 @@ from rolemux.outcome import Outcome
 from rolemux.race.rules import as_a_race
 from rolemux.race.running import enter_candidates, entrants
 from rolemux.tasks.inputs import Issue
-from rolemux.tasks.next_step import RESUME_ALL
+from rolemux.tasks.next_step import NextStep
 from rolemux.tasks.roles import Profile
-from rolemux.tasks.standing import Standing
+from rolemux.tasks.standing import Standing, with_next_step
 from rolemux.tasks.task import Task
 from rolemux.tasks.unread_plans import left_to_its_reviewer
 from rolemux.tasks.usage_limits import allowed_to_sleep
+from rolemux.tasks.wording import RESUME_ALL
 from rolemux.tree.scope_entries import meant_from_here
 from rolemux.workspace.workspace import Workspace
 
@@ -120,9 +121,9 @@ def _require_a_confined_plan(workspace: Workspace, *, is_plan: bool) -> None:
 
 
 def _queued(workspace: Workspace, task_id: str) -> Outcome[Standing]:
-    return standing(workspace, task_id).with_fields(
-        next_command=f"rolemux resume {task_id} --json", hint=RESUME_ALL
-    )
+    outcome = standing(workspace, task_id)
+    step = NextStep(outcome.result.next_action, "resume", task_id, is_queued=True)
+    return with_next_step(outcome, step).with_fields(hint=RESUME_ALL)
 
 
 @click.command("run")

@@ -7,7 +7,8 @@ from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.engine.standing import standing
 from rolemux.outcome import Outcome
-from rolemux.tasks.standing import FullStanding, Standing, focus, succeeded
+from rolemux.tasks.family import focus
+from rolemux.tasks.standing import FullStanding, Standing, succeeded
 from rolemux.tasks.story import story_of
 from rolemux.workspace.workspace import Workspace
 

@@ -28,9 +28,10 @@ from rolemux.gitstore import refs
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.authoring import with_guidance
+from rolemux.tasks.family import focus
 from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.needs import Needs
-from rolemux.tasks.standing import Standing, focus
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, Guidance, Task
 from rolemux.tasks.turns import without_halt
 from rolemux.tree.place import require_here

@@ -10,6 +10,7 @@ from rolemux.engine.setting_up import build_worktree
 from rolemux.engine.standing import reported
 from rolemux.gitstore.keeping import SAVED
 from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.tasks.next_step import NextStep
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.text import listed
@@ -51,7 +52,7 @@ def undo(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Undone
     )
     if undoing.steps:
         # The task's next step would go on without the change, and only a person knows whether that is meant.
-        undone = replace(undone, next_action="stop", next_command=None)
+        undone = replace(undone, next_step=NextStep("stop"), next_action="stop", next_command=None)
     if undoing.spared:
         message = f"Left alone, since they hold work of your own: {listed(undoing.spared, 50)}"
         outcome = outcome.advising(Advisory("ALREADY_MODIFIED", message))

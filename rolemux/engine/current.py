@@ -5,9 +5,8 @@ from msgspec import Struct
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.finished import Survey, survey
 from rolemux.outcome import Advisory
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, focus
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.standing import focus
 from rolemux.tasks.task import FINAL, ReviewKind
 from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace

@@ -10,19 +10,20 @@ from msgspec.structs import replace
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.outcome import Advisory, Outcome, Problem
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, focus
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
+from rolemux.tasks.next_step import NextStep
 from rolemux.tasks.plan import Plan, critical_path, waves
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import EXIT_CODES, Standing, focus, standing_of
+from rolemux.tasks.standing import EXIT_CODES, Standing, standing_of, with_next_step
 from rolemux.tasks.story import race_line, story_of
 from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
-from rolemux.tree.place import apply_command
+from rolemux.tree.place import apply_command, works_apart
 from rolemux.tree.view import seen_in_the_checkout, view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -76,10 +77,11 @@ def standing_as_the_files_are(
     outcome = outcome.with_fields(status="review_needed", hint=hint)
     if files.is_undone:
         # Only a person knows whether they want it back.
-        outcome = outcome.with_fields(next_action="stop", next_command=None)
+        outcome = with_next_step(outcome, NextStep("stop"))
         message = f"The task's work was undone in {listed(files.missing)}. The record keeps it."
     else:
-        outcome = outcome.with_fields(next_action="inspect", next_command=f"{apply} --json")
+        step = NextStep("inspect", "apply", name, in_a_worktree=works_apart(workspace, task))
+        outcome = with_next_step(outcome, step)
         message = (
             f"The task's work is gone from {listed(files.missing)}, as after a reset, a stash or a switch. "
             f"The task keeps it. Next: {hint}."

@@ -14,10 +14,10 @@ from rolemux.engine.notifying import notified
 from rolemux.engine.standing import standing
 from rolemux.outcome import Advisory, Outcome, Refused
 from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_check
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, as_it_stands
 from rolemux.tasks.ids import child_id, root_id
 from rolemux.tasks.next_step import Step, next_step
-from rolemux.tasks.standing import Standing, as_it_stands
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import can_resume, for_retry, for_step
 from rolemux.tasks.task import FINAL, Task
 from rolemux.tasks.unread_plans import passed_unread, passes_unread

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
-from rolemux.tasks.family import Family
-from rolemux.tasks.standing import Progress, Standing, focus, standing_of, succeeded
+from rolemux.tasks.family import Family, focus
+from rolemux.tasks.standing import Progress, Standing, standing_of, succeeded
 from rolemux.tasks.task import Task
 from rolemux.tree.place import line_here, worktree_path
 from rolemux.workspace.activity import activities

@@ -8,9 +8,9 @@ from rolemux.gitstore.diffs import file_diffs
 from rolemux.outcome import Confirm, Outcome
 from rolemux.race import rules
 from rolemux.race.running import files_of
-from rolemux.tasks.family import CandidateResult, result_of
+from rolemux.tasks.family import CandidateResult, as_it_stands, result_of
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.standing import about, as_it_stands
+from rolemux.tasks.standing import about
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import FINAL, CheckRun, Race, Task
 from rolemux.tree.place import worktree_path

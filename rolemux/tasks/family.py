@@ -9,6 +9,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
 from rolemux.tasks.task import CandidateKind, Spending, Task, with_agents
+from rolemux.tasks.turns import INTERRUPTED, halted
 from rolemux.tasks.usage import Usage
 
 CandidateResult = Literal["passed", "failed_checks", "stopped", "unfinished"]
@@ -124,3 +125,26 @@ class Family(Struct, frozen=True):
             return []
         waiting = (unit for unit in self.by_priority() if unit.id not in self.children)
         return [unit for unit in waiting if all(map(self.is_approved, unit.depends_on))]
+
+
+def as_it_stands(family: Family, task: Task) -> Task:
+    """The task as a reader should see it: an open operation whose lock nobody holds was interrupted."""
+    is_dead = task.is_running and task.id not in family.running | family.elsewhere
+    return halted(task, INTERRUPTED) if is_dead else task
+
+
+def is_in_flight(family: Family, task: Task) -> bool:
+    return task.id in family.running or (task.is_running and task.id in family.elsewhere)
+
+
+def needs_attention(family: Family, task: Task) -> bool:
+    standing = as_it_stands(family, task)
+    return not is_in_flight(family, task) and bool(standing.halt or standing.question)
+
+
+def focus(family: Family, task: Task) -> Task:
+    """The member that speaks for `task`: for an approved plan, its integration or a unit that is stuck."""
+    if not task.is_plan or task.phase not in ("working", "completed") or task.id in family.running:
+        return task
+    stuck = (unit for unit in family.started_units if needs_attention(family, unit))
+    return family.integration or next(stuck, task)

@@ -1,31 +1,111 @@
-"""One task's status and its next step."""
+"""Decides a task's status and its next step. tasks/wording.py and the faces put that step into words."""
 
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rolemux.tasks.budgets import FLAG_OF_LIMIT
+from rolemux.tasks.family import Family, as_it_stands, focus, is_in_flight
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.roles import dashed
-from rolemux.tasks.task import Halt, IntegrationKind, Task, base_role
+from rolemux.tasks.task import FINAL, Halt, IntegrationKind, Task
 
 _WORTH_RETRYING = ("RATE_LIMITED", "PROVIDER_UNAVAILABLE", "BAD_REPLY", "INTERRUPTED", "REVIEW_NEEDED")
 
-
-# The operations that need no person, by their commands.
 Step = Literal["implement", "code review", "plan review", "work integrate", "retry"]
+"""An operation that needs no person, by the name of its command."""
 
-RESUME_ALL = "rolemux resume --all"
+Command = Literal[Step, "work start", "resume", "wait", "status", "apply"]
+"""A command that a program may run without asking anybody."""
+
+NextAction = Literal[
+    "implement",
+    "code_review",
+    "plan_review",
+    "work_integrate",
+    "retry",
+    "advance",
+    "wait",
+    "plan_answer",
+    "implement_answer",
+    "approval_respond",
+    "budget_extend",
+    "inspect",
+    "stop",
+]
+
+_ACTION_OF_STEP: dict[Step, NextAction] = {
+    "implement": "implement",
+    "code review": "code_review",
+    "plan review": "plan_review",
+    "work integrate": "work_integrate",
+    "retry": "retry",
+}
 
 
 class NextStep(Struct, frozen=True):
-    action: str
-    command: str | None = None
-    """Safe to run as it stands. Made of fixed words and validated ids only, since a host runs it."""
-    hint: str | None = None
-    """What a person could do, when the next move is theirs."""
+    """What comes next for a task. Without a `command`, the move is a person's, or there is none."""
+
+    action: NextAction
+    command: Command | None = None
+    task_id: str = ""
+    """The task that `command` names."""
     step: Step | None = None
     """The operation that `run` takes by itself."""
+    unit: str = ""
+    """The unit for `work start`, or the abandoned one that holds its plan up."""
+    fresh_session: bool = False
+    """For `retry`."""
+    in_a_worktree: bool = False
+    """For `apply`."""
+    is_queued: bool = False
+    """The task has only been recorded, for `resume --all`."""
+
+
+def status_and_next_step(family: Family, task: Task) -> tuple[str, NextStep]:
+    """For any member of a family, with what its other members are doing."""
+    status, step = _in_its_family(family, task)
+    if task.driven and step.command and (step.step or step.action == "advance"):
+        # `run` took the last step, so whoever follows it wants all the steps, and not just one.
+        step = replace(step, command="resume", task_id=family.root.id)
+    return status, step
+
+
+def _in_its_family(family: Family, task: Task) -> tuple[str, NextStep]:
+    if task.id in family.running:
+        return "in_flight", NextStep("wait", "wait", task.id)
+    if is_in_flight(family, task):
+        return "in_flight", NextStep("wait")
+    if task.phase == "working":
+        return _for_an_approved_plan(family)
+    if task.phase == "approved":
+        return "approved", _after_a_unit(family)
+    return status_of(task), next_step(task)
+
+
+def _for_an_approved_plan(family: Family) -> tuple[str, NextStep]:
+    plan_id = family.root.id
+    unfinished = [unit for unit in family.started_units if unit.phase != "approved"]
+    for unit in unfinished:
+        if unit.phase not in FINAL and not is_in_flight(family, unit):
+            return "approved", replace(next_step(unit), action="advance")
+    if ready := family.ready_units():
+        return "approved", NextStep("advance", "work start", plan_id, unit=ready[0].id)
+    if any(is_in_flight(family, unit) for unit in unfinished):
+        return "in_flight", NextStep("wait", "wait", plan_id)
+    if unfinished:
+        return "failed", NextStep("inspect", unit=unfinished[0].id)
+    return "approved", NextStep("advance", "work integrate", plan_id)
+
+
+def _after_a_unit(family: Family) -> NextStep:
+    """An approved unit points to whatever its plan needs next."""
+    ahead = as_it_stands(family, focus(family, family.root))
+    if ahead.phase in FINAL:
+        return NextStep("stop")
+    _, step = _in_its_family(family, ahead)
+    if step.command is None:
+        return NextStep("advance", "status", family.root.id)
+    return replace(step, action="advance")
 
 
 def status_of(task: Task) -> str:
@@ -48,66 +128,39 @@ def status_of(task: Task) -> str:
 
 
 def next_step(task: Task) -> NextStep:
+    """For one task by itself, while no operation runs."""
     if task.halt:
-        return _after_halt(task, task.halt)
+        return _after_a_halt(task, task.halt)
     if task.question:
-        verb = "plan" if task.is_plan else "implement"
-        answer = f"rolemux {verb} answer {task.id}"
-        hint = f"{answer} --grant, or {answer} --answer TEXT" if task.needs else f"{answer} --answer TEXT"
-        return NextStep(f"{verb}_answer", hint=hint)
+        return NextStep("plan_answer" if task.is_plan else "implement_answer")
     if task.open_gate:
         return NextStep("approval_respond")
     if task.phase in ("completed", "abandoned", "approved", "raced", "working"):
         return NextStep("stop")
+    if task.is_plan and task.plan:
+        return _taking("plan review", task.id)
     if task.is_plan:
-        return _step("plan review" if task.plan else "retry", task.id)
+        return _taking("retry", task.id)
     if isinstance(task.kind, IntegrationKind):
-        return _step("work integrate", root_id(task.id))
-    return _step("implement" if task.phase == "implementing" else "code review", task.id)
+        return _taking("work integrate", root_id(task.id))
+    if task.phase == "implementing":
+        return _taking("implement", task.id)
+    return _taking("code review", task.id)
 
 
-def _step(step: Step, task_id: str) -> NextStep:
-    return NextStep(step.replace(" ", "_"), f"{step} {task_id}", step=step)
+def _taking(step: Step, task_id: str) -> NextStep:
+    return NextStep(_ACTION_OF_STEP[step], step, task_id, step=step)
 
 
-def _after_halt(task: Task, halt: Halt) -> NextStep:
-    retry = f"rolemux retry {task.id}"
+def _after_a_halt(task: Task, halt: Halt) -> NextStep:
     if halt.code in _WORTH_RETRYING:
-        return NextStep("retry", f"retry {task.id}")
+        return NextStep("retry", "retry", task.id)
     session = task.agents.sessions.get(halt.role or "")
     is_full = halt.code == "TOO_LARGE" and session is not None and session.established
     if halt.code == "SESSION_LOST" or is_full:
-        return NextStep("retry", f"retry {task.id} --fresh-session")
+        return NextStep("retry", "retry", task.id, fresh_session=True)
     if halt.limit:
-        role = "" if halt.limit == "task_max_tokens" else f" --role {dashed(base_role(halt.role or ''))}"
-        extend = f"rolemux budget extend {task.id}{role} {FLAG_OF_LIMIT[halt.limit]} N"
-        return NextStep("budget_extend", hint=extend)
+        return NextStep("budget_extend")
     if halt.status == "exhausted":
-        return NextStep("stop", hint=f"rolemux budget extend {task.id} --review-rounds N")
-    if halt.code == "CHANGES_REQUESTED" and task.work.base_commit:
-        return NextStep(
-            "inspect",
-            hint="review it again once the findings are settled",
-        )
-    amend = f"rolemux amend {task.id} --role {dashed(halt.role or task.author)} --runner P --model M"
-    otherwise = "keep the plan" if task.is_plan else "edit the files"
-    hints = {
-        "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",
-        "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
-        "SCOPE_VIOLATION": f"rolemux scope extend {task.id} --scope S to keep those files; {retry}",
-        "CONFLICT": f"{retry} has the implementer merge the two, unless you take your side back first",
-        "LOCAL_EDITS": f"move your version away, then {retry}",
-        "IN_THE_WAY": f"move that away, then {retry}",
-        "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
-        "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
-        "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {retry}",
-        "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
-        "CHECK_CANNOT_START": f"install what it needs and {retry}, or amend --drop-check CMD --add-check CMD",
-        "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",
-        "SETUP_FAILED": f"mend the set-up, then {retry}",
-        "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {retry}",
-        "NO_IMAGES": f"{amend}, then {retry}",
-        "NO_WINNER": f"rolemux compare {task.id}, then pick a candidate, or tell the task more",
-        "AUTH_REQUIRED": f"sign in, then {retry}",
-    }
-    return NextStep("inspect", hint=hints.get(halt.code, f"{retry}, or {amend}"))
+        return NextStep("stop")
+    return NextStep("inspect")

@@ -2,13 +2,13 @@
 
 import json
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rolemux.outcome import About, Advisory, Outcome, Problem
-from rolemux.tasks.family import Family
+from rolemux.tasks.family import Family, as_it_stands, focus, is_in_flight
 from rolemux.tasks.needs import Needs
-from rolemux.tasks.next_step import NextStep, next_step, status_of
+from rolemux.tasks.next_step import NextAction, NextStep, status_and_next_step
 from rolemux.tasks.roles import Settings
 from rolemux.tasks.story import Caveat
 from rolemux.tasks.task import (
@@ -25,7 +25,7 @@ from rolemux.tasks.task import (
     Task,
     Verdict,
 )
-from rolemux.tasks.turns import INTERRUPTED, halted
+from rolemux.tasks.wording import command_line, hint_for
 
 EXIT_CODES = {
     "approval_required": 3,
@@ -78,7 +78,9 @@ class Standing(Struct, frozen=True, kw_only=True):
     review_round: int
     max_rounds: int
     can_review: bool
-    next_action: str
+    next_step: NextStep = field(name="_next_step")
+    """For the faces. The JSON has it in words, as the next three fields."""
+    next_action: NextAction
     next_command: str | None
     hint: str | None
     elsewhere: bool | None = None
@@ -118,7 +120,7 @@ class Standing(Struct, frozen=True, kw_only=True):
 
 
 def succeeded(outcome: Outcome[Standing]) -> Outcome[Standing]:
-    """For a command that did its job whatever the task's status: the task's trouble is only reported."""
+    """The outcome with exit code 0, for a command that did its job. The task's trouble is only reported."""
     trouble = None if outcome.exit_code in _AWAITING else outcome.error
     return replace(outcome.with_fields(failure=trouble), exit_code=0, error=None)
 
@@ -127,35 +129,11 @@ def about(task: Task) -> About:
     return About(task.id, task.phase)
 
 
-def as_it_stands(family: Family, task: Task) -> Task:
-    """An operation that is open here while nobody holds its lock was interrupted."""
-    is_dead = task.is_running and task.id not in family.running | family.elsewhere
-    return halted(task, INTERRUPTED) if is_dead else task
-
-
-def is_in_flight(family: Family, task: Task) -> bool:
-    return task.id in family.running or (task.is_running and task.id in family.elsewhere)
-
-
-def needs_attention(family: Family, task: Task) -> bool:
-    standing = as_it_stands(family, task)
-    return not is_in_flight(family, task) and bool(standing.halt or standing.question)
-
-
-def focus(family: Family, task: Task) -> Task:
-    """The member that speaks for `task`: for an approved plan, its integration or a unit that is stuck."""
-    if not task.is_plan or task.phase not in ("working", "completed") or task.id in family.running:
-        return task
-    stuck = (unit for unit in family.started_units if needs_attention(family, unit))
-    return family.integration or next(stuck, task)
-
-
 def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[Standing]:
+    """A task's standing by its record alone. With `full`, no list of paths is cut to a count."""
     named = family.member(task_id)
     task = as_it_stands(family, focus(family, named))
-    status, step = _status_and_step(family, task)
-    if task.driven and step.command and (step.step or step.action == "advance"):
-        step = replace(step, command=f"resume {family.root.id}")
+    status, step = status_and_next_step(family, task)
     standing = Standing(
         status=status,
         task_id=task.id if task.id != task_id else None,
@@ -163,9 +141,10 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
         review_round=task.review.rounds,
         max_rounds=task.settings.review_max_rounds,
         can_review=task.has_rounds_left and task.phase not in (*FINAL, "working"),
+        next_step=step,
         next_action=step.action,
-        next_command=step.command and f"rolemux {step.command} --json",
-        hint=step.hint,
+        next_command=_next_command(step),
+        hint=hint_for(task, step),
     )
     if status != "in_flight":
         standing = _with_details(standing, task, full)
@@ -180,49 +159,24 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
     return outcome
 
 
+def with_next_step(outcome: Outcome[Standing], step: NextStep) -> Outcome[Standing]:
+    """The outcome with another next step, for a caller that knows more than the record does."""
+    return outcome.with_fields(next_step=step, next_action=step.action, next_command=_next_command(step))
+
+
+def _next_command(step: NextStep) -> str | None:
+    line = command_line(step)
+    return f"{line} --json" if line else None
+
+
 def _wakes_at(family: Family, task: Task) -> str | None:
-    """None unless every role that is due is asleep."""
+    """When a task that waits out a usage limit wakes. None unless every role that is due is asleep."""
     tasks = family.members if task.id == family.root.id else [task]
     busy = [*(each for each in tasks if is_in_flight(family, each)), *family.candidates.values()]
     states = [each.state for each in busy if isinstance(each.state, Running)]
     if any(state.open_turns for state in states):
         return None
     return min((until for state in states for until in state.asleep.values()), default=None)
-
-
-def _status_and_step(family: Family, task: Task) -> tuple[str, NextStep]:
-    if is_in_flight(family, task):
-        here = task.id in family.running
-        return "in_flight", NextStep("wait", f"wait {task.id}" if here else None)
-    if task.phase == "working":
-        return _plan_progress(family)
-    if task.phase == "approved":
-        return "approved", _after_unit(family)
-    return status_of(task), next_step(task)
-
-
-def _plan_progress(family: Family) -> tuple[str, NextStep]:
-    plan_id = family.root.id
-    unfinished = [unit for unit in family.started_units if unit.phase != "approved"]
-    for unit in unfinished:
-        if unit.phase not in FINAL and not is_in_flight(family, unit):
-            return "approved", NextStep("advance", next_step(unit).command)
-    if ready := family.ready_units():
-        return "approved", NextStep("advance", f"work start {plan_id} {ready[0].id}")
-    if any(is_in_flight(family, unit) for unit in unfinished):
-        return "in_flight", NextStep("wait", f"wait {plan_id}")
-    if unfinished:
-        hint = f"{unfinished[0].id} was abandoned: rolemux plan revise {plan_id} --feedback TEXT"
-        return "failed", NextStep("inspect", hint=hint)
-    return "approved", NextStep("advance", f"work integrate {plan_id}")
-
-
-def _after_unit(family: Family) -> NextStep:
-    """An approved unit points to whatever its plan needs next."""
-    ahead = as_it_stands(family, focus(family, family.root))
-    if ahead.phase in FINAL:
-        return NextStep("stop")
-    return NextStep("advance", _status_and_step(family, ahead)[1].command or f"status {family.root.id}")
 
 
 def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
@@ -306,3 +260,27 @@ class FullStanding(Standing, frozen=True, kw_only=True):
     verdicts: tuple[Verdict, ...]
     gates: tuple[Gate, ...]
     check_runs: tuple[CheckRun, ...]
+
+
+def state_in_words(outcome: Outcome[Standing]) -> str:
+    """A task's state for a person. `status` is coarser, since programs rely on its values."""
+    result, problem = outcome.result, outcome.error or outcome.result.failure
+    if result.status == "failed" and problem and problem.code == "CHANGES_REQUESTED":
+        return "changes requested"
+    if result.status == "in_flight" and result.retry_at:
+        return "asleep"
+    if is_building(outcome) and result.status in ("approved", "in_flight"):
+        return "building units"
+    return result.status.replace("_", " ")
+
+
+def phase_in_words(outcome: Outcome[Standing]) -> str:
+    # A rejected review is stored as awaiting its author, who is the person.
+    if state_in_words(outcome) == "changes requested":
+        return "code review"
+    return outcome.about.phase.replace("_", " ")
+
+
+def is_building(outcome: Outcome[Standing]) -> bool:
+    """Whether an approved plan speaks for itself, so that its own review is past."""
+    return outcome.about.phase == "working" and outcome.result.task_id is None

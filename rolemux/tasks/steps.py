@@ -10,16 +10,20 @@ from rolemux.tasks.repros import unproven
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, reviewers_to_ask
 from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Task
 from rolemux.tasks.turns import closed, halted, without_halt, without_sessions
+from rolemux.tasks.wording import command_line, hint_for
 
 
 def refusal(task: Task, command: str, why: str = "") -> RoleMuxError:
+    """The error for a command that the task's state does not allow. It names what to do instead."""
     step = next_step(task)
-    if step.command or step.hint:
-        instead = f"Next: {f'rolemux {step.command}' if step.command else step.hint}"
+    if way_on := command_line(step) or hint_for(task, step):
+        instead = f"Next: {way_on}"
     elif task.open_gate:
         instead = f"Next: rolemux approval show {task.id}"
+    elif task.phase == "abandoned":
+        instead = "Start a new task."
     else:
-        instead = "Start a new task." if task.phase == "abandoned" else f"See `rolemux status {task.id}`."
+        instead = f"See `rolemux status {task.id}`."
     why = why or f"it is in phase {task.phase}, with status {status_of(task)}"
     return RoleMuxError("WRONG_PHASE", f"`{command}` does not apply to {task.id}: {why}. {instead}")
 

@@ -50,10 +50,14 @@ def checkout_of(workspace: Workspace, line: Line) -> Workspace:
     return workspace if workspace.repo.checkout_name == line.mirror.checkout else workspace.checkout
 
 
+def works_apart(workspace: Workspace, task: Task) -> bool:
+    """Whether this is a `--worktree` task, here or in the checkout that it lives in."""
+    return task.work.base_commit is not None or has_worktree(workspace, task)
+
+
 def apply_command(workspace: Workspace, task: Task) -> str:
     """The command that brings the task's change back to where the task works."""
-    is_apart = task.work.base_commit is not None or has_worktree(workspace, task)
-    return f"rolemux apply {root_id(task.id)}{' --worktree' if is_apart else ''}"
+    return f"rolemux apply {root_id(task.id)}{' --worktree' if works_apart(workspace, task) else ''}"
 
 
 def require_trusted(workspace: Workspace, *tasks: Task) -> None:

@@ -14,12 +14,13 @@ from rolemux.config.disk import shortened
 from rolemux.credentials import redacted
 from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
+from rolemux.tasks.family import focus
 from rolemux.tasks.ids import unit_name
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import EXIT_CODES, focus
+from rolemux.tasks.standing import EXIT_CODES, phase_in_words, state_in_words
 from rolemux.tasks.story import story_of
-from rolemux.tasks.wording import phase_in_words, state_in_words
+from rolemux.tasks.wording import command_line
 from rolemux.text import counted, duration, listed, megabytes, one_line, printable
 from rolemux.tree.disk_use import disk_use
 from rolemux.tree.place import worktree_path
@@ -100,7 +101,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         "Not verified": "; ".join(caveat.line for caveat in story.caveats),
         "Changed": listed(task.work.changed_files),
         "Out of scope": listed(task.work.out_of_scope),
-        "Next": (result.next_command or result.hint or "").removesuffix(" --json"),
+        "Next": command_line(result.next_step) or result.hint,
     }
     yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
 

@@ -18,10 +18,10 @@ from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.task_store import TaskStore
 from rolemux.outcome import Advisory, Refused
 from rolemux.tasks.digests import digest
-from rolemux.tasks.family import Family, tree_owner
+from rolemux.tasks.family import Family, focus, tree_owner
 from rolemux.tasks.ids import INTEGRATION, child_id, root_id
 from rolemux.tasks.scope import Scope
-from rolemux.tasks.standing import focus, standing_of
+from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import CandidateKind, PlanKind, Task
 from rolemux.workspace.claims import Busy, Claims
 from rolemux.workspace.places import Places

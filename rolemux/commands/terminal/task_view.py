@@ -11,10 +11,9 @@ from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.ids import root_id, unit_name
-from rolemux.tasks.next_step import RESUME_ALL
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing
-from rolemux.tasks.wording import is_building, state_in_words
+from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing, is_building, state_in_words
+from rolemux.tasks.wording import RESUME_ALL, command_line
 from rolemux.text import counted, duration, listed
 
 STATUS_COLOURS = {
@@ -26,12 +25,13 @@ STATUS_COLOURS = {
 
 def show_task(outcome: Outcome[Standing]) -> None:
     result, task = outcome.result, outcome.about
-    colour = "green" if task.phase == "completed" else STATUS_COLOURS.get(result.status, "green")
-    state = "completed" if task.phase == "completed" else state_in_words(outcome)
-    rounds = f"round {result.review_round} of {result.max_rounds or 'unlimited'}"
-    about = (
-        f"  {result.review_kind} review, {rounds}" if result.review_round and not is_building(outcome) else ""
-    )
+    colour, state = STATUS_COLOURS.get(result.status, "green"), state_in_words(outcome)
+    if task.phase == "completed":
+        colour, state = "green", "completed"
+    about = ""
+    if result.review_round and not is_building(outcome):
+        most = result.max_rounds or "unlimited"
+        about = f"  {result.review_kind} review, round {result.review_round} of {most}"
     name = styled(result.task_id or task.id, bold=True)
     click.echo(f"{name}  {styled(state, fg=colour)}{about}")
     for label, text in _facts(outcome):
@@ -107,20 +107,22 @@ def _show_next(outcome: Outcome[Standing]) -> None:
         say_next(everyday)
     elif result.approval_id:
         say_next(f"rolemux approval show {task_id}")
-    elif result.hint == RESUME_ALL:
+    elif result.next_step.is_queued:
         say_next(f"{RESUME_ALL}, or rolemux resume {task_id}")
-    elif command := result.next_command or result.hint:
-        say_next(command.removesuffix(" --json"))
+    elif command := command_line(result.next_step) or result.hint:
+        say_next(command)
     elif outcome.about.phase == "completed" and not result.pull_request_url:
         say_next(f"rolemux commit {root_id(task_id)}")
 
 
 def _everyday_step(outcome: Outcome[Standing]) -> str | None:
-    """A person at a terminal needs no step command."""
+    """The next step in the everyday commands, for a person at a terminal, who needs no single step."""
     result, task_id = outcome.result, outcome.about.id
     if result.approval_id:
         return f"rolemux approve {task_id}, or rolemux tell {task_id} TEXT"
     if result.question:
         return f"rolemux tell {task_id} TEXT{' --grant' if result.needs else ''}"
-    is_plain_retry = result.next_command == f"rolemux retry {result.task_id or task_id} --json"
-    return f"rolemux resume {task_id}" if is_plain_retry else None
+    step = result.next_step
+    if step.action == "retry" and step.command == "retry" and not step.fresh_session:
+        return f"rolemux resume {task_id}"
+    return None
