@@ -28,7 +28,6 @@ from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
-from rolemux.text import listed
 from rolemux.tree.borrowing import TooLargeToBorrow
 from rolemux.tree.line_edits import take_back
 from rolemux.tree.neighbours import Neighbours
@@ -102,9 +101,7 @@ def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Out
             _halt(operation, turns.INTERRUPTED)
     operation.tree.finish()
     operation.neighbours.release()
-    advisories = operation.advisories
-    if restored := operation.tree.restored:
-        advisories.append(Advisory("WORK_RESTORED", f"The task's work is back in {listed(restored)}."))
+    advisories = operation.advisories + operation.tree.advisories(task)
     if task.is_review and is_mirrored(workspace, task) and operation.task.phase != "code_review":
         advisories += remove_worktree(workspace, task.id)  # People run many reviews, and finish few.
     return operation_standing(workspace, task.id, recheck=operation.tree.is_set_aside).advising(*advisories)

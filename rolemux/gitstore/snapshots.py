@@ -4,6 +4,7 @@ git does the looking and the hashing, because libgit2 disagrees with it on filte
 """
 
 import os
+import stat
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,12 +12,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import pygit2
+
 from rolemux.config.disk import DRAFT_NAME
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import (
+    EXECUTABLE,
+    FILE,
     SUBMODULE,
     WRITE_ATTEMPTS,
     Entry,
@@ -119,6 +124,9 @@ def snapshot(
     for path in too_large:
         del to_hash[path]
         files.pop(path, None)
+    for path in [path for path in to_hash if _holds(folder, path, reader.file(last, path))]:
+        del to_hash[path]
+        files.pop(path, None)
     files.update(repo.seen_once((folder, *to_hash), lambda: hashed_files(repo, folder, to_hash)))
     changed = {path: entry for path, entry in files.items() if entry != reader.file(last, path)}
     return Found(status, edit_tree(repo, last, changed), too_large)
@@ -186,8 +194,13 @@ def hashed_files(
     repo: Repository, folder: Path, indexed: Mapping[str, Entry | None]
 ) -> dict[str, Entry | None]:
     """What `git add` would store. It needs the old entries to keep modes and committed line ends."""
-    present = {path: entry for path, entry in indexed.items() if _is_addable(folder, path)}
     hashed: dict[str, Entry | None] = dict.fromkeys(indexed)
+    present = {}
+    for path, entry in indexed.items():
+        if _holds(folder, path, entry):
+            hashed[path] = entry
+        elif _is_addable(folder, path):
+            present[path] = entry
     if not present:
         return hashed
     with private_index(repo, present) as env:
@@ -206,6 +219,21 @@ def hashed_files(
             mode, blob, _ = about.split()
             hashed[path] = Entry(int(mode, 8), blob)
     return hashed
+
+
+def _holds(folder: Path, path: str, entry: Entry | None) -> bool:
+    """Whether the file is byte for byte that entry, so that no filter of git's needs to be asked."""
+    file = folder / path
+    if entry is None or entry.mode not in (FILE, EXECUTABLE) or os.path.realpath(file) != str(file):
+        return False
+    try:
+        about = file.stat()
+        if not stat.S_ISREG(about.st_mode) or about.st_size > limits.FILE_BYTES:
+            return False
+        is_executable = bool(about.st_mode & stat.S_IXUSR)
+        return is_executable == (entry.mode == EXECUTABLE) and str(pygit2.hash(file.read_bytes())) == entry.id
+    except OSError:
+        return False
 
 
 def _is_addable(root: Path, path: str) -> bool:

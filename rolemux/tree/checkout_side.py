@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from rolemux.gitstore.changes import afters, diff
 from rolemux.gitstore.checkout import check_out
 from rolemux.gitstore.committing import operation_under_way
-from rolemux.gitstore.keeping import save_files
 from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.local_record import Mirror
 from rolemux.gitstore.merging import merge
@@ -17,7 +16,7 @@ from rolemux.gitstore.trees import TreeReader, Versions, edit_tree, tree_of, ver
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.scope import Scope
 from rolemux.tree.head_moves import start_after_move
-from rolemux.tree.line import shares_of_others
+from rolemux.tree.line import persons_losses, shares_of_others
 from rolemux.tree.open_line import OpenLine
 from rolemux.tree.set_aside import SetAside
 from rolemux.tree.withheld import withheld
@@ -47,10 +46,6 @@ class CheckoutSide(OpenLine):
             self.line, self.conflicts = before, sorted(conflicts)
             self.set_aside = SetAside()
         elif conflicts:
-            theirs = {
-                path: entry for path, entry in versions_in(self.repo, found.tree, conflicts).items() if entry
-            }
-            save_files(self.repo, self.owner, theirs, "The checkout's side of a conflict")
             self.line = replace(self.line, conflicts=self.line.conflicts | conflicts)
         self.note_mirror(conflicts=tuple(self.conflicts))
 
@@ -133,6 +128,8 @@ class CheckoutSide(OpenLine):
             del wanted[path]
         # A file that the task has only had git ignore is still there, and may be the person's.
         steps = {path: change[path] for path, new in wanted.items() if new or not self._is_ignored_now(path)}
+        self.overwritten |= persons_losses(self.repo, self.line, steps)
+        self.save_overwritten()
         check_out(self.repo, self.checkout.repo.root, steps)
         self.note_mirror(files=edit_tree(self.repo, mirror.files, wanted))
         if any(os.path.basename(path) == ".gitignore" for path in steps):

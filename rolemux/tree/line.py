@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change, befores, diff
+from rolemux.gitstore.checkout import is_submodule
 from rolemux.gitstore.commits import read_commit
 from rolemux.gitstore.keeping import keep_private
 from rolemux.gitstore.lines import added_and_removed, lines_of
 from rolemux.gitstore.local_record import Line, update_local
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, is_too_large_to_diff, tree_of
+from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, is_too_large_to_diff, tree_of, versions_in
 from rolemux.tasks.task import Share
 
 # Who made a commit of a line. "git" is a move to another base, and "unknown" is whoever wrote around a kill.
@@ -77,6 +78,29 @@ def drafts_of(repo: Repository, line: Line) -> dict[str, list[Entry | None]]:
             if commit.author != "git":
                 drafts.setdefault(path, []).append(after)
     return drafts
+
+
+def persons_losses(repo: Repository, line: Line, change: Change) -> dict[str, Entry]:
+    """The old versions in `change` that lose an uncommitted line, and in which the person had a hand."""
+    committed = versions_in(repo, tree_of(repo, line.base), change)
+    losses = {}
+    for path, (before, after) in change.items():
+        if before is None or before == committed[path] or is_submodule(before):
+            continue
+        if lines_of(repo, before) - lines_of(repo, after) - lines_of(repo, committed[path]):
+            losses[path] = before
+    if not losses:
+        return {}
+    start = versions_in(repo, line.start, losses)
+    persons = {path for path in losses if line.mirror and start[path] != committed[path]}
+    known = {path for path in losses if losses[path] == start[path]}
+    for commit in history(repo, line):
+        for path in losses.keys() & commit.change.keys():
+            if commit.author in ("person", "unknown"):
+                persons.add(path)
+            elif commit.change[path][1] == losses[path]:
+                known.add(path)
+    return {path: entry for path, entry in losses.items() if path in persons or path not in known}
 
 
 def holds_some_work(repo: Repository, before: Entry | None, after: Entry | None, found: Entry | None) -> bool:

@@ -1,18 +1,21 @@
 """A task's line while one command works on it, with what that command has found."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from rolemux.gitstore.changes import Change, diff
+from rolemux.gitstore.keeping import SAVED, save_files
 from rolemux.gitstore.local_record import Line, read_local
 from rolemux.gitstore.merging import Merged, merge
 from rolemux.gitstore.snapshots import Found, Status
 from rolemux.gitstore.trees import Entry, Versions, edit_tree, versions_in
+from rolemux.outcome import Advisory
 from rolemux.tasks.family import Family, tree_owner
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Task
+from rolemux.text import listed
 from rolemux.tree.line import Author, add_commit, is_readable, save_line
 from rolemux.tree.neighbours import cut_short_author, scope_of_busy_units
 from rolemux.tree.place import checkout_of, require_commit
@@ -21,8 +24,18 @@ from rolemux.tree.set_aside import SetAside, find_set_aside
 from rolemux.workspace.workspace import Workspace
 
 
+def saved_advisories(owner: str, paths: Collection[str]) -> list[Advisory]:
+    if not paths:
+        return []
+    message = (
+        f"The task rewrote files that held uncommitted edits of yours: {listed(sorted(paths), 50)}. "
+        f"To see them as they were: git log -p {SAVED}{owner}"
+    )
+    return [Advisory("WORK_SAVED", message)]
+
+
 class OpenLine:
-    """What the worktree's side and the checkout's side share. Only `save` stores anything."""
+    """What the worktree's side and the checkout's side share. Only the `save` methods store anything."""
 
     def __init__(self, workspace: Workspace, family: Family, task: Task, *, alone: bool = False) -> None:
         """`alone` is for a caller that has claimed the whole family, so that no unit can be at work."""
@@ -46,6 +59,9 @@ class OpenLine:
         """Files of the scope that were not read, each with the folder that holds it."""
         self.brought_in: list[str] = []
         """The scoped files that a switch, a merge, a pull or a reset has changed."""
+        self.overwritten: dict[str, Entry] = {}
+        """Versions of the person's that give way, and that have yet to be saved."""
+        self.saved: set[str] = set()
         self.worktree_status: Status | None = None
         self.checkout_status: Status | None = None
 
@@ -80,7 +96,18 @@ class OpenLine:
     def folder(self) -> Path:
         return Path(self.line.worktree.path)
 
+    @property
+    def advisories(self) -> list[Advisory]:
+        return saved_advisories(self.owner, self.saved)
+
+    def save_overwritten(self) -> None:
+        if self.overwritten:
+            save_files(self.repo, self.owner, self.overwritten, "Files before the task rewrote them")
+            self.saved.update(self.overwritten)
+            self.overwritten = {}
+
     def save(self) -> None:
+        self.save_overwritten()
         save_line(self.repo, self.owner, self.line, self._stored)
         self._stored = self.line
 

@@ -6,16 +6,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import afters, befores, diff, write_snapshot
+from rolemux.gitstore.changes import afters, befores, diff, reverse, write_snapshot
 from rolemux.gitstore.checkout import InTheWay
 from rolemux.gitstore.snapshots import edited_submodules, invisible
 from rolemux.gitstore.trees import TreeReader, edit_tree
+from rolemux.outcome import Advisory
 from rolemux.tasks import looks
+from rolemux.tasks.family import tree_owner
 from rolemux.tasks.looks import Look
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Halt, Task
-from rolemux.tree.line import Author, shares_of_others
+from rolemux.text import listed
+from rolemux.tree.line import Author, persons_losses, shares_of_others
 from rolemux.tree.neighbours import forget_writer, note_writer
+from rolemux.tree.open_line import saved_advisories
 from rolemux.tree.oversize import too_large_halt, within_limits
 from rolemux.tree.recorded import recorded_change
 from rolemux.tree.sync import Sync, syncing
@@ -33,9 +37,18 @@ class TreeWatch:
         self._has_looked = False
         self.tree = ""
         """All that the worktree held at the last look."""
-        self.restored: list[str] = []
-        """Work that had been stashed or reset away, and that this step has brought back."""
         self.is_set_aside = False
+        self._restored: list[str] = []
+        self._saved: set[str] = set()
+
+    def advisories(self, task: Task) -> list[Advisory]:
+        """Names the work that this step has brought back, and the person's files that it has saved."""
+        advisories = saved_advisories(tree_owner(task), self._saved)
+        if self._restored:
+            advisories.append(
+                Advisory("WORK_RESTORED", f"The task's work is back in {listed(self._restored)}.")
+            )
+        return advisories
 
     def report_write(self, path: str) -> str:
         """Notes a provider's write, and returns where it really landed, relative to the root."""
@@ -54,6 +67,7 @@ class TreeWatch:
         with syncing(self._workspace, task) as sync:
             look = self._look(sync, author)
         self._has_looked = True
+        self._saved |= sync.saved
         note_writer(self._workspace, task.id, "person")
         return look
 
@@ -100,9 +114,10 @@ class TreeWatch:
     def _settle_set_aside(self, sync: Sync) -> Halt | None:
         """Before a command's first step: stops if all the work is gone, and else brings back what is."""
         if not sync.set_aside.is_all or sync.task.is_plan:
-            self.restored = sorted(sync.set_aside.kept)
-            sync.bring_back(self.restored)
-            sync.line = replace(sync.line, undone=None) if self.restored else sync.line
+            self._restored = sorted(sync.set_aside.kept)
+            sync.bring_back(self._restored)
+            if self._restored:
+                sync.line = replace(sync.line, undone=None)
         elif sync.line.undone and sync.task.phase == "implementing":
             sync.let_go()
         else:
@@ -137,9 +152,11 @@ class TreeWatch:
         """Replaces the task's change with that of `tree`, as the implementer's work."""
         with syncing(self._workspace, task) as sync:
             repo = sync.repo
+            sync.overwritten |= persons_losses(repo, sync.line, reverse(sync.change))
             sync.commit(edit_tree(repo, sync.tip, befores(sync.change)), "git")
             sync.commit(edit_tree(repo, sync.tip, afters(diff(repo, sync.line.start, tree))), "implementer")
             sync.write_worktree()
+        self._saved |= sync.saved
 
     def finish(self) -> None:
         forget_writer(self._workspace, self._task_id)

@@ -11,7 +11,7 @@ from rolemux.gitstore.snapshots import Found, read_status, snapshot
 from rolemux.gitstore.trees import TreeReader, edit_tree, versions_in
 from rolemux.process.worktree_mark import borrowed, is_linked
 from rolemux.tasks.scope import Scope
-from rolemux.tree.line import Author
+from rolemux.tree.line import Author, persons_losses
 from rolemux.tree.open_line import OpenLine
 
 
@@ -63,6 +63,8 @@ class WorktreeSide(OpenLine):
         if author == "person":
             self.set_aside = self._find_set_aside(last, self._without_set_up(files), found.status.head)
             files = edit_tree(self.repo, files, versions_in(self.repo, last, self.set_aside.kept))
+        elif self.line.mirror is None:
+            self.overwritten |= persons_losses(self.repo, self.line, diff(self.repo, last, files))
         self.commit(merge(self.repo, last, self.tip, self._without_set_up(files)).tree, author)
         self.note_worktree(files=files)
 

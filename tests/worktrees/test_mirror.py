@@ -79,6 +79,31 @@ def test_a_file_that_is_saved_while_the_implementer_writes_it_has_both_versions(
     assert "a.py" in gate.advisories["EDITED_BETWEEN_TURNS"]
 
 
+@pytest.mark.parametrize("options", [[], ["--worktree"]])
+def test_an_edit_that_the_implementer_rewrites_is_saved_and_named(project, options):
+    project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
+    project.reviewer.will(reject("No."))
+    first = project.rolemux("implement", project.started("Change a", *options))
+    (inside(project, first) if options else project).write("a.py", "a = 2\nmine = 1\n")
+
+    fixed = project.rolemux("code", "review", first.id)
+
+    assert "a.py" in fixed.advisories["WORK_SAVED"]
+    assert project.git("show", f"refs/rolemux-saved/{first.id}:a.py") == "a = 2\nmine = 1\n"
+
+
+def test_an_edit_from_before_the_task_is_saved_too_and_the_tasks_own_drafts_are_not(project):
+    project.write("src/b.py", "b = 'mine'\n")
+    project.implementer.will(write("a.py", "a = 2\n"), write("src/b.py", "b = 2\n"), done())
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+    project.reviewer.will(reject("No."))
+    task = project.implemented(scope="a.py,src")
+
+    assert "WORK_SAVED" not in project.rolemux("code", "review", task).advisories
+    assert project.git("grep", "", f"refs/rolemux-saved/{task}").endswith(":src/b.py:b = 'mine'\n")
+    assert project.git("ls-tree", "-r", "--name-only", f"refs/rolemux-saved/{task}") == "src/b.py\n"
+
+
 def in_conflict(project):
     saving = meanwhile(lambda: project.write("a.py", "a = 'mine'\n"))
     project.implementer.will(saving, write("a.py", "a = 2\n"), write("src/b.py", "b = 2\n"), done())
