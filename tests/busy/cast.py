@@ -6,9 +6,12 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from tests.busy.checkout import Checkout
-from tests.support.scripted import Actor, ScriptedProvider, approve, done, reject
+from tests.busy.checkout import PATHS, Checkout, unmet_needs
+from tests.support.scripted import Actor, ScriptedProvider, approve, done, plan, reject, reply, unit
 
+RACERS = ("ant", "bee")
+# The second unit may build on the first one's file.
+UNITS = {"one": "src/a.py", "two": "src"}
 _ENOUGH = "no more checks"
 
 
@@ -28,23 +31,35 @@ class Cast(ScriptedProvider):
         super().__init__()
         self._stage, self._person, self._edit = stage, person, edit
         self._asks, self._answers = folder / "asks", folder / "answers"
-        self._actors = {
-            name: Improviser(name, self.sessions, play)
-            for name, play in (("implementer", self._implement), ("reviewer", self._review))
-        }
+        parts = {"planner": self._plan, "reviewer": self._review}
+        parts |= dict.fromkeys(("implementer", *RACERS), self._implement)
+        self._actors = {name: Improviser(name, self.sessions, play) for name, play in parts.items()}
+
+    def _plan(self, request):
+        revision = f"Instructions for one, as of turn {len(self.actor('planner').requests)}"
+        return plan(
+            unit("one", UNITS["one"], instructions=revision), unit("two", UNITS["two"], after=["one"])
+        )
 
     def _implement(self, request):
         with self._stage() as (task, scene):
-            before = task.checkout.files()
-            task.checkout.keep_both_sides()
-            for how, path, where in scene.pop("edits", [("add", "src/a.py", 0)]):
-                if task.covers(path):
-                    self._edit(task.checkout, task.id, (how, path, where))
+            tree = Checkout(request.turn.root, task.checkout.numbers)
+            scope = task.scope
+            if task.kind == "plan" and "Instructions for two" not in request.history:
+                scope = UNITS["one"] if "Instructions for one" in request.history else scope
+            before = tree.files()
+            tree.keep_both_sides()
+            mending = [("stand alone", path, 0) for path in PATHS]
+            for how, path, where in (*mending, *scene.pop("edits", [("add", "src/a.py", 0)])):
+                if path.startswith(scope):
+                    self._edit(tree, task.id, (how, path, where))
+            task.note_turn(tree, before)
             self._person(scene.pop("during the turn", ()))
-            task.note_turn(before)
         return done()
 
     def _review(self, request):
+        if "# Candidate" in request.history:
+            return reply({"winner": "a", "summary": "Plain."})
         with self._stage() as (task, scene):
             task.prompted.update(request.prompt.splitlines())
             self._person(scene.pop("during the review", ()))
@@ -54,9 +69,9 @@ class Cast(ScriptedProvider):
     def _check(self, folder):
         with self._stage() as (task, scene):
             self._person(scene.pop("as the check starts", ()))
-            seen = task.scoped_files(Checkout(folder))
+            seen, unmet = Checkout(folder).files(), unmet_needs(Checkout(folder).all_files())
             self._person(scene.pop("as the check ends", ()))
-        if scene.pop("check fails", False):
+        if scene.pop("check fails", False) or unmet:
             return 1
         task.passed_on.append(seen)
         return 0

@@ -8,7 +8,9 @@ from pathlib import Path
 
 # A lock file reaches a reviewer by name only. notes.txt is in no quick task's scope.
 PATHS = ("src/a.py", "src/b.py", "src/new.py", "src/uv.lock", "notes.txt")
+IGNORED = "src/rows.local"
 PLACES = 4
+_BUILDS_ON = "_on_"
 PERSON, TEAM = "person", "team"
 
 GIT_ACTS = {
@@ -41,7 +43,13 @@ OPPOSITES = {
 
 
 def writer_of(line):
-    return line.rpartition("_")[0]
+    return line.partition("_")[0]
+
+
+def unmet_needs(files):
+    """What the check finds wrong: the lines that build on one which is not there, as a call does."""
+    lines = lines_of(files)
+    return {line for line in lines if _BUILDS_ON in line and line.partition(_BUILDS_ON)[2] not in lines}
 
 
 def pairs(files):
@@ -67,6 +75,9 @@ class Checkout:
     def files(self):
         return {path: self._lines(path) for path in PATHS if (self.root / path).exists()}
 
+    def all_files(self):
+        return self.files() | {IGNORED: self._lines(IGNORED)}
+
     def stored(self, *trees):
         """The files of each tree; `--cached` alone stands for the index."""
         found = {tree: {} for tree in trees}
@@ -84,10 +95,16 @@ class Checkout:
         tips = self.git("for-each-ref", "--format=%(refname)", "refs/heads").split()
         return {line for files in self.stored("HEAD", *tips) for line in lines_of(files)}
 
-    def kept_by_git(self):
-        """Every line that some ref leads to."""
-        history = self.git("log", "--all", "--format=", "-p", "-m", "--no-renames")
+    def kept_by_git(self, *refs):
+        """Every line that these refs lead to."""
+        history = self.git("log", *refs, "--format=", "-p", "-m", "--no-renames")
         return {row[1:] for row in history.splitlines()}
+
+    def kept_for_the_person(self):
+        """Every line of a commit on a branch or at a HEAD, in a stash, or under refs/rolemux-saved/."""
+        stashes = self.git("stash", "list", "--format=%H").split()
+        heads = re.findall(r"^HEAD (\w+)", self.git("worktree", "list", "--porcelain"), re.MULTILINE)
+        return self.kept_by_git("--branches", "--glob=refs/rolemux-saved", *heads, *stashes)
 
     def edit(self, writer, how, path, where):
         """`where` is a place in the file or, for a rename, picks the new name."""
@@ -97,6 +114,16 @@ class Checkout:
         match how:
             case "add":
                 self._save(path, lines[:at] + new + lines[at:])
+            case "build on":  # The newest line that somebody else wrote, which is often not committed.
+                others = [line for line in lines_of(self.all_files()) if writer_of(line) in (PERSON, TEAM)]
+                needed = sorted(others, key=lambda line: int(line.partition("_")[2]))[-1:]
+                self._save(path, [*lines[:at], _BUILDS_ON.join(new + needed), *lines[at:]])
+            case "add with a helper":  # In a file that no commit of the task will have.
+                helper, file = f"helper_{next(self.numbers)}", (IGNORED, PATHS[-1])[where % 2]
+                self._save(file, [*self._lines(file), helper])
+                self._save(path, [*lines[:at], _BUILDS_ON.join([*new, helper]), *lines[at:]])
+            case "stand alone":
+                self._save(path, [line.partition(_BUILDS_ON)[0] for line in lines])
             case "replace":
                 self._save(path, lines[:at] + new + lines[at + 1 :])
             case "overwrite":
@@ -145,6 +172,8 @@ def make_template(root):
     root.mkdir()
     checkout = Checkout(root, itertools.count())
     checkout.git("init", "-q", "--template=", "--initial-branch=main")
+    (root / ".git/info").mkdir()
+    (root / ".git/info/exclude").write_text(f"{IGNORED}\n")
     for path, length in (("src/a.py", 9), ("src/b.py", 6), ("notes.txt", 1)):
         for _ in range(length):
             checkout.edit(TEAM, "add", path, PLACES - 1)

@@ -9,18 +9,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from tests.busy.cast import Cast
+from tests.busy.cast import RACERS, Cast
 from tests.busy.checkout import GIT_ACTS, PERSON, Checkout, lines_of
 from tests.busy.oracle import Belongings, Broken, Known, require
 from tests.support.project import Project
 
 ANOTHER_TASK = "run another task"
-_MOST_ADVICE = 25
+_MOST_ADVICE = 30
 _MOST_REFUSALS = 6
 _GO_BACK = "switch to the commit that the task began on"
+_COMMIT_THOSE = "commit the files that the advice names"
 # Advice that is more than one command of RoleMux's.
 _REMEDIES = {
     "git restore --staged": ["unstage", "commit ID"],
+    "commit them first": [_COMMIT_THOSE, "commit ID"],
     "overlap the change in": ["stash everything", "commit ID"],
     "Commit or stash them": ["stash everything", "apply ID"],
     "Switch to the commit": ["stash everything", _GO_BACK, "apply ID"],
@@ -54,20 +56,47 @@ class Day(ExitStack):
             else:
                 self._edit(self.checkout, PERSON, act)
 
-    def start(self, kind, scope, has_a_check):
+    def visit(self, which, acts):
+        """The person works in a task's worktree, between its steps."""
+        tasks = [task for task in self._open_tasks() if task.checkout is not self.checkout]
+        if not tasks:
+            return
+        worktree = tasks[which % len(tasks)].checkout
+        self.belongings.watch(worktree)
+        self.reached.add("an edit in a worktree")
+        self._latest = None
+        for act in acts:
+            self.diary.append(f"the person, in {worktree.root.name}: {act}")
+            if isinstance(act, str):
+                worktree.do(act)
+            else:
+                self._edit(worktree, PERSON, act)
+
+    def start(self, kind, scope, has_a_check, scene):
         if len(self._open_tasks()) == 2:
             return
-        name = f"task{len(self.tasks)}"
-        if kind == "review":
-            task = Known(name, "", self.checkout, is_review=True, has_a_check=False)
-            result = self._rolemux(task, ["review", "--id", name, "--fix"])
-        else:
-            task = Known(name, scope, self.checkout, is_review=False, has_a_check=has_a_check)
-            check = ["--check", self.cast.check_command] * has_a_check
-            options = ["--id", name, "--scope", scope, *check, *kind.split()[1:]]
-            result = self._rolemux(task, ["quick", "start", "--task", "Change it", *options])
-        if result.id:
+        name, (kind, *options) = f"task{len(self.tasks)}", kind.split()
+        options += ["--id", name, *["--check", self.cast.check_command] * has_a_check]
+        task = Known(name, kind, scope, self.checkout, has_a_check)
+        match kind:
+            case "review":
+                task.scope, task.has_a_check = "", False
+                arguments = ["review", "--id", name, "--fix"]
+            case "plan":
+                task.scope = "src"
+                arguments = ["run", "Change it", *options]
+            case "race":
+                racers = [f"--implementer=claude/{model}" for model in RACERS]
+                arguments = ["run", "Change it", "--scope", scope, *racers, *options]
+            case _:
+                arguments = ["quick", "start", "--task", "Change it", "--scope", scope, *options]
+        if self._rolemux(task, arguments, scene).id:
             self.tasks.append(task)
+
+    def pick(self, label, scene):
+        for task in [task for task in self._open_tasks() if task.kind == "race"][:1]:
+            if self._rolemux(task, ["pick", task.id, label, "--human-confirmed"], scene).status:
+                self.reached.add("a pick")
 
     def go_on(self, which, scene):
         """Takes the one step that RoleMux advises, while the scene plays."""
@@ -111,6 +140,8 @@ class Day(ExitStack):
         before = checkout.files()
         checkout.edit(writer, *edit)
         after = checkout.files()
+        if writer != PERSON:
+            self.belongings.edited_away |= lines_of(before) - lines_of(after)
         edited = {path for path in {*before, *after} if before.get(path) != after.get(path)}
         for task in self.tasks:
             in_those = {line for line in task.work if task.work_files[line] in edited}
@@ -144,13 +175,18 @@ class Day(ExitStack):
     def _do_as_told(self, task, advice, scene):
         """Reads a hint or a refusal as a person would."""
         named = re.findall(
-            r"rolemux (\w[\w -]* task\d+(?: --feedback TEXT| --answer TEXT| --worktree)?)", advice
+            r"rolemux (\w[\w -]* task\d+(?:--\w+)?(?: --feedback TEXT| --answer TEXT| --worktree)?)", advice
         )[:1]
         steps = next((steps for words, steps in _REMEDIES.items() if words in advice), named)
         result = None
         for step in steps:
             if step in GIT_ACTS:
                 self.person_does([step])
+            elif step == _COMMIT_THOSE:
+                paths = re.search(r"lacks: (.*)\. If", advice)[1].split(", ")
+                self.diary.append(f"the person: commit {paths}")
+                self.checkout.git("add", "--", *paths)
+                self.checkout.git("commit", "-qm", "Mine", "--", *paths)
             elif step == _GO_BACK:
                 self.diary.append(f"the person: {step}")
                 self.checkout.git("switch", "-q", "--detach", re.search(r"[0-9a-f]{12}|$", advice)[0])
@@ -165,11 +201,11 @@ class Day(ExitStack):
             return None
         feedback = ["--feedback", "Once more."] * (decision != "approve")
         choice = ["--gate", task.gate.approval_id, "--decision", decision, *feedback, "--human-confirmed"]
-        return self._rolemux(task, ["approval", "respond", task.id, *choice], scene)
+        return self._rolemux(task, ["approval", "respond", task.gate.id, *choice], scene)
 
     def _run_another_task(self):
         busy = [task for task, _ in self._running]
-        for task in [task for task in self._open_tasks() if task not in busy and not task.is_review][:1]:
+        for task in [task for task in self._open_tasks() if task not in busy and task.kind == "quick"][:1]:
             self._rolemux(task, ["implement", task.id])
 
     @contextmanager
@@ -196,8 +232,10 @@ class Day(ExitStack):
         had_a_worktree = task.checkout is not self.checkout
         if result.worktree:
             task.checkout = Checkout(result.worktree, self.checkout.numbers)
-        elif not task.checkout.root.exists():
+        elif result.status or not task.checkout.root.exists():
             task.checkout = self.checkout
+        if task.kind == "race" and arguments[0] in ("run", "pick"):  # The losers' lines are no work to keep.
+            task.note_work(task.checkout.files())
         if arguments[0] == "rebase" and result.status:
             self.reached.add("a rebase")
         if result.approval_id:
@@ -206,14 +244,14 @@ class Day(ExitStack):
         if result.phase not in (None, "completed"):
             task.approved = None
         elif result.phase and task.approved is None:
-            task.note_approval()
+            task.note_approval(self.project.rolemux("diff", task.id).diff or "")
             self.reached.add("an approval")
         if arguments[0] == "commit" and result.exit_code == 0:
+            task.checkout = self.checkout
             task.is_over = True
             if not result.already_committed:
                 task.note_commit(result.commit)
-                self.reached.add("a commit")
+                self.reached.update(["a commit", f"a {task.kind}'s commit"])
                 if had_a_worktree:
-                    task.note_landing(result.commit)
                     self.reached.add("a landing from a worktree")
         task.is_over |= result.phase == "abandoned" or result.code == "NOTHING_TO_COMMIT"

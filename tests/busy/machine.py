@@ -1,176 +1,127 @@
-"""A Hypothesis machine that mixes RoleMux's commands with what a busy person does to a repository."""
+"""Draws and plays sequences that mix RoleMux's commands with what a busy person does to a repository."""
 
 import json
 import shlex
-import sys
 from collections import Counter
-from contextlib import suppress
-from unittest import mock
+from random import Random
 
-import hypothesis
-from hypothesis import HealthCheck, Phase, Verbosity, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    rule,
-    run_state_machine_as_test,
-)
-
-from tests.busy.checkout import GIT_ACTS, OPPOSITES, PATHS, PLACES, make_template
+from tests.busy.checkout import GIT_ACTS, IGNORED, OPPOSITES, PATHS, PLACES, make_template
 from tests.busy.day import ANOTHER_TASK, Day
 from tests.support.project import Project
 
-# Hypothesis mixes in constants from the loaded source, so that any edit would give a seed other sequences.
-_CONSTANTS_OF_THE_SOURCE = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
+# A check asks the machine through a pipe, which no sandbox lets it reach. With one model at work at a time,
+# a sequence plays the same way again.
+SETTINGS = "max_parallel = 1\n[sandbox]\nchecks = false"
 
 # What is listed twice is drawn twice as often. Most edits meet in one file.
-KINDS = ["quick", "quick", "quick", "quick", "review", "quick --worktree", "quick --worktree"]
+KINDS = [*["quick"] * 6, *["quick --worktree"] * 3, "review", "plan", "plan", "plan --worktree", "race"]
 FILES = [*[PATHS[0]] * 4, *PATHS]
 SCOPES = ["src", "src", "src/a.py"]
 WAYS = ["add", "add", "add", "add", "replace", "replace", "overwrite", "delete", "revert", "rename"]
+ROLES_WAYS = [*WAYS, "build on", "build on", "add with a helper"]
 ACTS = [*GIT_ACTS, "pop", "pop", ANOTHER_TASK]
+ACTS_IN_A_WORKTREE = ["stage", "stash", "stash everything", "pop", "commit everything", "reset"]
 INTERRUPTIONS = ["stash", "stash", *OPPOSITES]
+MOMENTS = ["during the turn", "as the check starts", "as the check ends", "during the review", "afterwards"]
 COMMANDS = [
-    *("retry ID", "code review ID", "resume ID", "approve", "request_changes", "commit ID"),
+    *("retry ID", "code review ID", "resume ID", "approve", "request_changes", "commit ID", "rebase ID"),
     *("undo ID", "undo ID", "undo ID --human-confirmed", "apply ID", "apply ID", "abandon ID", "prune"),
-    "rebase ID",
 ]
-
-edit = st.tuples(st.sampled_from(WAYS), st.sampled_from(FILES), st.integers(0, PLACES - 1))
-act = st.one_of(edit, st.sampled_from(ACTS), st.sampled_from(INTERRUPTIONS))
-acts = st.lists(act, min_size=1, max_size=2)
-which = st.integers(0, 1)
-new_task = st.tuples(st.sampled_from(KINDS), st.sampled_from(SCOPES), st.booleans())
+MOST_STEPS = 6
 
 
-@st.composite
-def scenes(draw):
-    """What the models reply during one command, and what the person does meanwhile."""
-    scene = {"edits": draw(st.lists(edit, min_size=1, max_size=2))}
-    for mishap in ("rejected", "check fails"):
-        if draw(st.sampled_from([False, False, False, True])):
-            scene[mishap] = True
-    moments = [
-        "during the turn",
-        "as the check starts",
-        "as the check ends",
-        "during the review",
-        "afterwards",
-    ]
-    for moment in moments:
-        if draw(st.sampled_from([False, False, True])):
-            scene[moment] = draw(acts)
-    if draw(st.booleans()):
-        interruptions = [act for moment in moments for act in scene.get(moment, ()) if act in OPPOSITES]
-        scene["afterwards"] = [*scene.get("afterwards", ()), *map(OPPOSITES.get, reversed(interruptions))]
-    return scene
+class Draw(Random):
+    """The parts of a sequence, as plain data."""
 
+    def sequence(self):
+        own_work = [self.edit() for _ in range(self.randint(0, 2))]
+        steps = [("person_does", own_work), self.start(), ("go_on", 0, self.scene())]
+        kinds = [self.start, self.be_busy, self.go_on, self.go_on, self.command, self.command]
+        for _ in range(self.randint(1, MOST_STEPS)):
+            started = [step[1] for step in steps if step[0] == "start"]
+            has_a_worktree = any(kind == "race" or "--worktree" in kind for kind in started)
+            further = [self.visit] * 2 * has_a_worktree + [self.pick] * 2 * ("race" in started)
+            steps.append(self.choice(kinds + further)())
+        return [*steps, ("end",)]
 
-class Enough(BaseException):
-    """All the sequences that were asked for have run."""
+    def start(self):
+        return "start", self.choice(KINDS), self.choice(SCOPES), self.one_in(2), self.scene()
 
+    def be_busy(self):
+        return "person_does", self.acts()
 
-class BusyUser(RuleBasedStateMachine):
-    def __init__(self, template, wanted, played, reached):
-        super().__init__()
-        self.template, self.wanted, self.played, self.reached = template, wanted, played, reached
-        self.day, self.steps = None, []
+    def go_on(self):
+        return "go_on", self.randint(0, 1), self.scene()
 
-    def play(self, *step):
-        if not self.day:
-            return
-        self.steps.append(step)
-        try:
-            play(self.day, step)
-        except Exception as error:
-            again = f"scripts/faults --replay {shlex.quote(json.dumps(self.steps))}"
-            error.add_note(f"That was sequence {len(self.played) + 1}. To play it again:\n{again}")
-            raise
+    def command(self):
+        return "command", self.randint(0, 1), self.choice(COMMANDS), self.scene()
 
-    @initialize(
-        mark=st.binary(min_size=8, max_size=8),
-        own_work=st.lists(edit, max_size=2),
-        task=new_task,
-        scene=scenes(),
-    )
-    def begin(self, mark, own_work, task, scene):
-        # Hypothesis follows each sequence with near copies, which keep its mark. They are skipped.
-        self.mark = mark
-        if mark not in self.played:
-            self.day = Day(self.template)
-        self.play("person_does", own_work)
-        self.play("start", *task)
-        self.play("go_on", 0, scene)
+    def pick(self):
+        return "pick", self.choice("ab"), self.scene()
 
-    @rule(task=new_task)
-    def start_a_task(self, task):
-        self.play("start", *task)
+    def visit(self):
+        acts = [self.edit(files=[*FILES, *[IGNORED] * 3]) for _ in range(self.randint(1, 2))]
+        if self.one_in(3):
+            acts.append(self.choice(ACTS_IN_A_WORKTREE))
+        return "visit", self.randint(0, 1), acts
 
-    @rule(acts=acts)
-    def be_busy(self, acts):
-        self.play("person_does", acts)
+    def scene(self):
+        """What the models reply during one command, and what the person does meanwhile."""
+        scene = {"edits": [self.edit(ROLES_WAYS) for _ in range(self.randint(1, 2))]}
+        for mishap in ("rejected", "check fails"):
+            if self.one_in(4):
+                scene[mishap] = True
+        for moment in MOMENTS:
+            if self.one_in(3):
+                scene[moment] = self.acts()
+        if self.one_in(2):
+            interruptions = [act for moment in MOMENTS for act in scene.get(moment, ()) if act in OPPOSITES]
+            scene["afterwards"] = [*scene.get("afterwards", ()), *map(OPPOSITES.get, reversed(interruptions))]
+        return scene
 
-    @rule(which=which, scenes=st.lists(scenes(), min_size=1, max_size=2))
-    def go_on(self, which, scenes):
-        for scene in scenes:
-            self.play("go_on", which, scene)
+    def acts(self):
+        return [self.act() for _ in range(self.randint(1, 2))]
 
-    @rule(which=which, words=st.sampled_from(COMMANDS), scene=scenes())
-    def give_a_command(self, which, words, scene):
-        self.play("command", which, words, scene)
+    def act(self):
+        return self.choice([self.edit(), self.choice(ACTS), self.choice(INTERRUPTIONS)])
 
-    def teardown(self):
-        if not self.day:
-            return
-        with self.day:
-            if not sys.exception():
-                self.play("end")
-                self.played.add(self.mark)
-                self.reached.update(self.day.reached)
-        if len(self.played) == self.wanted:
-            raise Enough
+    def edit(self, ways=WAYS, files=(*FILES, IGNORED)):
+        return self.choice(ways), self.choice(files), self.randrange(PLACES)
 
-
-def play(day, step):
-    name, *arguments = step
-    try:
-        getattr(day, name)(*arguments)
-    except Exception as error:
-        error.add_note("\n".join(day.diary))
-        raise
+    def one_in(self, chances):
+        return self.randrange(chances) == 0
 
 
 def prepare(folder):
-    Project(folder).configure()
+    Project(folder).configure(SETTINGS)
     return make_template(folder / "template")
 
 
+def play(template, steps):
+    with Day(template) as day:
+        for name, *arguments in steps:
+            try:
+                getattr(day, name)(*arguments)
+            except Exception as error:
+                error.add_note("\n".join(day.diary))
+                error.add_note(f"To play it again:\nscripts/faults --replay {shlex.quote(json.dumps(steps))}")
+                raise
+    return day
+
+
 def replay(folder, steps):
-    with Day(prepare(folder)) as day:
-        for step in steps:
-            play(day, step)
-    return day.diary
+    return play(prepare(folder), steps).diary
 
 
 def run(folder, sequences, seed):
-    """How many of the sequences got to a gate, to a commit, and so on."""
-    template, played, reached = prepare(folder), set(), Counter()
-
-    @hypothesis.seed(seed)
-    def next_machine():
-        return BusyUser(template, sequences, played, reached)
-
-    limits = settings(
-        max_examples=sequences * 100,
-        stateful_step_count=7,
-        phases=[Phase.generate],
-        verbosity=Verbosity.quiet,
-        deadline=None,
-        database=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    with suppress(Enough), mock.patch(_CONSTANTS_OF_THE_SOURCE, return_value=None):
-        run_state_machine_as_test(next_machine, settings=limits)
+    """How many of the sequences got to a gate, to a commit, and so on. All are played, even if some fail."""
+    template, reached, failures = prepare(folder), Counter(), []
+    for number in range(sequences):
+        try:
+            reached.update(play(template, Draw(f"{seed}/{number}").sequence()).reached)
+        except Exception as error:
+            error.add_note(f"That was sequence {number} of seed {seed}.")
+            failures.append(error)
+    if failures:
+        raise ExceptionGroup(f"{len(failures)} of {sequences} sequences failed", failures)
     return reached

@@ -3,9 +3,9 @@
 import json
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tests.busy.checkout import PERSON, TEAM, Checkout, lines_of, pairs, writer_of
+from tests.busy.checkout import PERSON, TEAM, Checkout, lines_of, pairs, unmet_needs, writer_of
 
 
 class Broken(AssertionError):
@@ -22,6 +22,17 @@ def patch_between(before, after):
     return {("+", *each) for each in new - old} | {("-", *each) for each in old - new}
 
 
+def patch_in(diff):
+    patch, paths = set(), {}
+    for row in diff.splitlines():
+        if header := re.fullmatch(r"(---|\+\+\+) (?:[ab]/)?(.*)", row):
+            paths[row[0]] = header[2]
+        elif row[:1] in ("+", "-"):
+            patch.add((row[0], paths[row[0]], row[1:]))
+    # A line that only changes its place within a file is there before and after.
+    return {each for each in patch if not {("+", *each[1:]), ("-", *each[1:])} <= patch}
+
+
 def without_moves(patch):
     """A line that goes from one file to another, as in a rename, is not itself changed."""
     signed = {(sign, line) for sign, _, line in patch}
@@ -33,18 +44,17 @@ class Known:
     """One task, as an onlooker knows it."""
 
     id: str
+    kind: str
     scope: str
     checkout: Checkout
-    is_review: bool
+    """The folder in which the person sees its files."""
     has_a_check: bool
     prompted: set = field(default_factory=set)
     """Every row of its reviewer's prompts."""
     passed_on: list = field(default_factory=list)
-    """The scoped files as each passing check saw them."""
+    """The files as each passing check saw them."""
     turned: set = field(default_factory=set)
-    """What changed during its implementer's turns, whoever did it."""
-    arrived: set = field(default_factory=set)
-    """The lines that came into the checkout during those turns."""
+    """What its implementer changed."""
     work: set = field(default_factory=set)
     """Its own lines, as its last turn left them."""
     work_files: dict = field(default_factory=dict)
@@ -54,22 +64,21 @@ class Known:
     gate: object = None
     is_over: bool = False
 
+    @property
+    def is_review(self):
+        return self.kind == "review"
+
     def covers(self, path):
         return path.startswith(self.scope)
 
-    def scoped_files(self, checkout=None):
-        return {
-            path: lines for path, lines in (checkout or self.checkout).files().items() if self.covers(path)
-        }
+    def scoped(self, files):
+        return {path: lines for path, lines in files.items() if self.covers(path)}
 
     def work_to_keep(self):
         """What is there of its work; or all of it, if git has taken it away and left nothing in its place."""
         if self.is_review or not self.work:
             return set()
-        files = self.scoped_files()
-        committed = {
-            path: lines for path, lines in self.checkout.stored("HEAD")[0].items() if self.covers(path)
-        }
+        files, committed = self.scoped(self.checkout.files()), self.scoped(self.checkout.stored("HEAD")[0])
         if present := self.work & lines_of(files):
             return present
         written_since = {
@@ -77,25 +86,25 @@ class Known:
         }
         return set(self.work) if files in (self.began_with, committed) and not written_since else set()
 
-    def note_turn(self, before):
+    def note_turn(self, tree, before):
         if self.began_with is None:
-            self.began_with = {path: lines for path, lines in before.items() if self.covers(path)}
-        after = self.checkout.files()
+            self.began_with = self.scoped(before)
+        after = tree.files()
         self.turned |= patch_between(before, after)
         if (self.checkout.root / ".git").is_file():  # In a worktree, also what a rebase left.
-            self.turned |= patch_between(self.checkout.stored("HEAD")[0], after)
-        self.arrived |= lines_of(after) - lines_of(before)
-        self.work = {line for line in lines_of(after) if writer_of(line) == self.id}
-        self.work_files = {line: path for path, line in pairs(after) if line in self.work}
+            self.turned |= patch_between(tree.stored("HEAD")[0], after)
+        self.note_work(after)
 
-    def note_approval(self):
-        """The approved patch is the one that the gate's report told the person to read."""
-        trees = re.search(r"git diff (\w+) (\w+)", Path(self.gate.artifact_path).read_text())
-        before, after = self.checkout.stored(*trees.groups()) if trees else ({}, {})
-        self.approved = patch_between(before, after)
+    def note_work(self, files):
+        self.work = {line for line in lines_of(self.scoped(files)) if writer_of(line) == self.id}
+        self.work_files = {line: path for path, line in pairs(files) if line in self.work}
+
+    def note_approval(self, diff):
+        """The approved patch is the one that the person was given to read."""
+        self.approved = patch_in(diff)
         self._was_reviewed_or_named()
         self._was_written_in_a_turn_or_named()
-        self._was_checked(before, after)
+        self._was_checked()
 
     def _was_reviewed_or_named(self):
         named = self.gate.advisories.get("NOT_IN_PROMPT", "")
@@ -119,20 +128,28 @@ class Known:
         }
         require("attributed", "changed between turns, and not named at the gate", foreign)
 
-    def _was_checked(self, before, after):
+    def _was_checked(self):
         if not self.has_a_check:
             return
-        approved = {path: lines for path, lines in self.scoped_files().items() if path not in before} | after
-        differences = [patch_between(seen, approved) for seen in self.passed_on]
+        left_out, shown = self.gate.advisories.get("LEFT_OUT", ""), self.scoped(self.checkout.files())
+        differences = []
+        for seen in self.passed_on:
+            patch = patch_between(self.scoped(seen), shown)
+            differences.append({each for each in patch if each[1] not in left_out})
         require("checked", "no check passed on these", min(differences, key=len, default={"any files"}))
 
-    def note_landing(self, commit):
-        """From a worktree, nothing lands that a check has not passed just as the commit has it."""
-        landed = {path: lines for path, lines in self.checkout.stored(commit)[0].items() if self.covers(path)}
-        if self.has_a_check and landed not in self.passed_on:
-            raise Broken(f"checked: no check passed on what landed: {landed}")
+    def _passes_in_a_clone(self):
+        """The commit passes the check with nothing beside it, and a check has passed on just those files."""
+        with TemporaryDirectory() as folder:
+            self.checkout.git("clone", "-q", "--template=", ".", folder)
+            cloned = Checkout(folder).files()
+        require("checked", "a fresh clone fails the check", unmet_needs(cloned))
+        differences = [patch_between(seen, cloned) for seen in self.passed_on]
+        require("checked", "no check passed on what landed", min(differences, key=len, default={"any files"}))
 
     def note_commit(self, commit):
+        if self.has_a_check:
+            self._passes_in_a_clone()
         require("committed", "without an approval", {commit} if self.approved is None else ())
         before, after = self.checkout.stored(f"{commit}^", commit)
         wanted = {(sign, line) for sign, _, line in self.approved}
@@ -152,50 +169,79 @@ class Known:
 
 
 class Belongings:
-    """Watches the person's checkout for as long as RoleMux, and nobody else, is acting on it."""
+    """Watches the person's folders for as long as RoleMux, and nobody else, is acting on them."""
 
     def __init__(self, checkout):
         self._checkout = checkout
-        self._removed = set()
-        self._set_aside = set()
+        self._folders = {checkout.root: checkout}
+        self._removed, self._gone, self._put_away = set(), set(), set()
         self._brought_back = set()
         self._touched = False
+        self.edited_away = set()
+        """The lines that an implementer took out, which the mirror then takes out of the checkout."""
         self.hand_over()
 
+    def watch(self, worktree):
+        self._folders[worktree.root] = worktree
+
     def hand_over(self):
-        self._files, self._git_state = self._checkout.files(), self._index_and_head()
+        self._files, self._written = self._checkout.all_files(), self._persons_lines()
+        self._git_state = self._read_git_state()
 
     def take_back(self):
-        left = lines_of(self._checkout.files())
+        left = lines_of(self._checkout.all_files())
         self._removed |= {(path, line) for path, line in pairs(self._files) if line not in left}
         self._brought_back |= left - lines_of(self._files)
-        self._touched |= self._index_and_head() != self._git_state
+        self._touched |= self._read_git_state() != self._git_state
+        written = self._persons_lines()
+        self._gone = (self._gone | self._written) - written
+        self._put_away -= written
 
-    def _index_and_head(self):
-        return [(self._checkout.root / ".git" / name).read_bytes() for name in ("index", "HEAD")]
+    def _persons_lines(self):
+        on_disk = {line for each in self._folders.values() for line in lines_of(each.all_files())}
+        return {line for line in on_disk if writer_of(line) == PERSON}
+
+    def _read_git_state(self):
+        folder = self._checkout.root / ".git"
+        files = [folder / name for name in ("index", "HEAD", "packed-refs", "logs/refs/stash")]
+        return {file: file.read_bytes() for file in (*files, *folder.glob("refs/heads/*")) if file.exists()}
 
     def judge(self, task, arguments, result):
         removed, touched = self._removed, self._touched
         self._removed, self._touched = set(), False
         if arguments[0] != "commit":
-            require("kept", "the index or HEAD was changed by", arguments[:1] if touched else ())
-        said = json.dumps(result.json)
-        if arguments[0] == "prune" and self._set_aside:
-            require("kept", "pruned away", self._set_aside - self._checkout.kept_by_git())
+            require(
+                "kept", "the index, a branch or the stash was changed by", arguments[:1] if touched else ()
+            )
+        self._require_all_that_was_written(arguments)
         if result.worktree and arguments[0] != "commit":
             require("kept", "a task in a worktree took from the checkout", removed)
         if arguments[0] == "commit":  # Landing takes out what the person approved taking out.
             removed -= {(path, line) for sign, path, line in task.approved or () if sign == "-"}
+        self._require_a_way_back(removed, arguments, result)
+
+    def _require_all_that_was_written(self, arguments):
+        """What a command took off the disk is in git, and no later clean-up takes it from there."""
+        if self._gone:
+            require(
+                "found", "the person's lines are nowhere", self._gone - self._checkout.kept_for_the_person()
+            )
+            self._put_away |= self._gone & self._checkout.kept_by_git("--glob=refs/rolemux-saved")
+            self._gone = set()
+        if self._put_away and arguments[0] in ("prune", "abandon", "commit"):
+            require("found", "saved, and then removed", self._put_away - self._checkout.kept_for_the_person())
+
+    def _require_a_way_back(self, removed, arguments, result):
+        removed = {each for each in removed if each[1] not in self.edited_away}
         if not removed:
             return
+        said = json.dumps(result.json)
         require("kept", "removed, and not named", {each for each in removed if each[0] not in said})
-        kept = self._checkout.kept_by_git()
+        kept = self._checkout.kept_by_git("--all")
         require("kept", "removed, with no way back", {each for each in removed if each[1] not in kept})
         persons = {line for _, line in removed if writer_of(line) == PERSON}
         persons -= self._checkout.committed_lines()
         if arguments[0] == "apply":  # It takes out again what the change had taken out.
-            persons -= self._brought_back | {line for sign, _, line in task.turned if sign == "-"}
+            persons -= self._brought_back
         if "--human-confirmed" not in arguments:
-            require("kept", "written between turns, and removed without asking", persons - task.arrived)
-        if arguments[0] == "undo":
-            self._set_aside |= persons
+            require("kept", "written by the person, and removed without asking", persons)
