@@ -15,6 +15,7 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
 from rolemux.engine.driver import require_providers, taking
+from rolemux.engine.grants import grant_access
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks import amendments, steps
@@ -93,6 +94,8 @@ def _answered(
         return closed(task), []
     if not task.is_plan and (paths := [path for path in grant.paths if path not in task.scope]):
         addable(workspace, task, paths)
+    if grant.access:
+        return grant_access(workspace, task, text), []
     return steps.for_answer(amendments.granted(task, grant), text, of_plan=of_plan), []
 
 

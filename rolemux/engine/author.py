@@ -4,7 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from rolemux.engine.ask import Reply, ask
+from rolemux.engine.grants import question_about_refused_hosts, with_only_offers
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.engine.turn import Ending
@@ -21,6 +24,7 @@ def plan(operation: Operation) -> None:
     reply, ending = _kept_or_asked(operation, partial(read_plan, operation.workspace, operation.task))
     operation.look()
     if isinstance(reply, Asking):
+        reply = with_only_offers(operation, reply)
         taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
     else:
         taken = partial(authoring.planned, plan=reply.plan, title=reply.title)
@@ -28,6 +32,9 @@ def plan(operation: Operation) -> None:
 
 
 def implement(operation: Operation) -> None:
+    if question := question_about_refused_hosts(operation):
+        operation.record(_subject, partial(replace, state=question))
+        return
     before = operation.task
     with operation.neighbours.writing():
         operation.take_notes()
@@ -35,6 +42,7 @@ def implement(operation: Operation) -> None:
         reply, ending = _kept_or_asked(operation, partial(read_work, operation.workspace, operation.task))
         halt = operation.look()
         if isinstance(reply, Asking):
+            reply = with_only_offers(operation, reply)
             taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
         else:
             taken = partial(authoring.implemented, report=reply, used_tools=ending.tally.tool_calls > 0)

@@ -2,12 +2,16 @@
 
 import re
 
+from msgspec.structs import replace
+
+from rolemux.engine.grants import missed_by_a_check, refused_hosts
 from rolemux.engine.landing import trial
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.running import require_tests_of_the_task, run_one
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about
+from rolemux.tasks.needs import Needs
 from rolemux.tasks.task import CheckRun, with_checks
 from rolemux.tree.place import line_here
 from rolemux.workspace.activity import CHECKS, clear_activity
@@ -30,8 +34,12 @@ def take_to_a_person(operation: Operation, run: CheckRun) -> None:
         save_output(workspace, task.id, "base", run.command, error.message)
     finally:
         clear_activity(workspace, task.id, CHECKS)
+    missed = Needs()
+    if run.confined and at_base in ("fails_alike", "fails_otherwise"):
+        missed = missed_by_a_check(operation, saved_output(workspace, task.id, "base", run.command) or "")
+    missed = replace(missed, hosts=refused_hosts(operation))
     operation.record(
-        f"Ask about the check: {run.command}", lambda task: asked_about(task, run, at_base, base)
+        f"Ask about the check: {run.command}", lambda task: asked_about(task, run, at_base, base, missed)
     )
 
 

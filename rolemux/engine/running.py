@@ -1,6 +1,9 @@
 """Runs one of a task's commands, and keeps what it printed."""
 
+import re
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -11,9 +14,11 @@ from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.process.environment import worker_env
 from rolemux.process.folders import make_folder
+from rolemux.process.locks import FileLock
 from rolemux.process.shell import run_shell
 from rolemux.process.worktree_env import for_commands
 from rolemux.sandbox.shell import ConfinedResult
+from rolemux.tasks.access import KEPT_FROM
 from rolemux.tasks.task import CheckRun, Halt
 from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.text import listed, one_line
@@ -23,7 +28,8 @@ from rolemux.workspace.activity import CHECKS, Activity, save_activity
 from rolemux.workspace.outputs import save_output
 from rolemux.workspace.privacy import portable_message
 
-Kind = Literal["check", "generator", "hook", "reader"]
+Kind = Literal["check", "generator", "reader"]
+_PORT_IS_TAKEN = re.compile(r"already in use|EADDRINUSE|AddrInUse", re.IGNORECASE)
 
 
 def require_tests_of_the_task(operation: Operation) -> None:
@@ -53,12 +59,6 @@ def run_each(operation: Operation, commands: tuple[str, ...], written_for: str =
     return runs
 
 
-def can_run(operation: Operation, kind: Kind) -> bool:
-    """Whether this machine has a place for such a command."""
-    choice = operation.workspace.confinement()
-    return choice.for_commands is not None or (kind == "check" and not choice.confines_checks)
-
-
 def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[CheckRun, str]:
     """Also returns what it printed."""
     workspace, task = operation.workspace, operation.task
@@ -69,12 +69,15 @@ def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[C
     if is_somebody_elses(workspace, task):
         kind = "reader"
     choice, began = workspace.confinement(), time.monotonic()
-    is_unread = kind != "hook" and must_be_confined(task, command)
+    is_unread = must_be_confined(task, command)
     if is_unread and not (choice.for_commands and choice.for_commands.confines):
         message = f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
         raise Halted(Halt("failed", "NO_SANDBOX", message))
     is_let_out = kind == "check" and not choice.confines_checks and not is_unread
-    done = _run_outside(operation, to_run) if is_let_out else _run_inside(operation, to_run, kind)
+    if is_let_out:
+        done = _minding_ports(operation, partial(_run_outside, operation, to_run))
+    else:
+        done = _minding_ports(operation, partial(_run_inside, operation, to_run, kind))
     seconds = round(time.monotonic() - began, 2)
     if operation.is_stopped():
         raise Stopped
@@ -83,8 +86,23 @@ def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[C
     head = workspace.repo.commit_id("HEAD")
     run = CheckRun(command, done.exit_code, seconds, done.timed_out, confined, head)
     if done.refused_hosts and not run.passed:
-        return run, f"{done.output}\n[The sandbox kept it from reaching {listed(done.refused_hosts)}.]\n"
+        return run, f"{done.output}\n[{KEPT_FROM} {listed(done.refused_hosts)}.]\n"
     return run, done.output
+
+
+def _minding_ports(operation: Operation, run: Callable[[], ConfinedResult]) -> ConfinedResult:
+    """Where commands share this machine's ports, one that finds its port taken runs again, alone."""
+    for is_alone in (False, True):
+        lock = FileLock(operation.workspace.repo.local_dir / "ports.lock", shared=not is_alone)
+        if not lock.acquire_unless(operation.stop):
+            raise Stopped
+        try:
+            done = run()
+        finally:
+            lock.release()
+        if not (done.exit_code and _PORT_IS_TAKEN.search(done.output)):
+            break
+    return done
 
 
 def _run_inside(operation: Operation, command: str, kind: Kind) -> ConfinedResult:

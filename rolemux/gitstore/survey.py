@@ -77,3 +77,9 @@ def configuration(root: Path) -> list[tuple[Path, str, str]]:
         if origin.startswith("file:"):
             settings.append((root / origin.removeprefix("file:"), key, value if has_value else "true"))
     return settings
+
+
+def matches_in_files(root: Path, pattern: str) -> list[str]:
+    """What an extended regular expression matches in the tracked text files, in any case."""
+    arguments = ("grep", "-EIiho", "--no-color", "-e", pattern, "--", ":!*.lock", ":!*ignore")
+    return run_git(root, *arguments).stdout.decode(errors="replace").splitlines()

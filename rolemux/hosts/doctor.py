@@ -36,6 +36,7 @@ from rolemux.tasks.roles import ROLES, dashed
 from rolemux.tasks.task import FINAL
 from rolemux.text import counted, listed, megabytes
 from rolemux.tree.disk_use import disk_use
+from rolemux.workspace.grants import grants_file, read_grants
 from rolemux.workspace.workspace import Workspace
 
 _OLDEST_GIT = (2, 39)
@@ -73,7 +74,7 @@ def check_up(folder: Path, *, live: bool = False) -> Outcome[Checkup]:
         providers = [pool.submit(_provider, name, config, folder, choice) for name in names]
         github = pool.submit(_github, folder, config)
         local = [_git(folder), _repository(folder), *_worktrees(folder), sandbox]
-        local += [*_deny_rules(folder), *settings]
+        local += [*_grants(folder), *_deny_rules(folder), *settings]
         asked = [check for each in providers for check in each.result()]
         checks = [*local, *asked, *_skills(folder), github.result(), _pxpipe(config)]
     if live:
@@ -135,6 +136,20 @@ def _sandbox_check(choice: Choice, config: Config) -> Check:
         remedy = f"Commands cannot use {listed(found.shortcomings)} inside it. Please report that as a bug."
         return Check("sandbox", "warning", "; ".join(facts), remedy)
     return Check("sandbox", "ok", "; ".join(facts))
+
+
+def _grants(folder: Path) -> Iterator[Check]:
+    try:
+        repo = Repository(folder)
+    except RoleMuxError:
+        return
+    try:
+        grants = read_grants(repo)
+    except RoleMuxError as error:
+        yield Check("grants", "failed", "cannot be read", error.message)
+        return
+    if opened := [*grants.hosts, *(f"port {port}" for port in grants.ports), *grants.readable]:
+        yield Check("grants", "ok", ", ".join(opened), caveat=f"To take one back, edit {grants_file(repo)}.")
 
 
 def _deny_rules(folder: Path) -> Iterator[Check]:

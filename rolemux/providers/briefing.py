@@ -33,6 +33,11 @@ def tool_rules(permissions: Permissions) -> str:
         sentences.append("Make lasting changes with your file tools.")
     if not policy.sandbox.network:
         sentences.append("There is no network, so nothing can be installed.")
+        if policy.rights.ports and policy.sandbox.ports:
+            ports = ", ".join(map(str, policy.sandbox.ports))
+            sentences.append(f"These ports of localhost are open: {ports}.")
+    if generators := "; ".join(f"`{each}`" for each in permissions.shell.generators):
+        sentences.append(f"These alone may download and install, each run exactly as written: {generators}.")
     if policy.sandbox.kind == "bubblewrap":
         sentences.append("A server lives only for the command that starts it, so start and use it in one.")
     sentences.append(

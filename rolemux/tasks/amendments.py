@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from rolemux.tasks.authoring import review_due, with_guidance
+from rolemux.tasks.authoring import answered, review_due, with_guidance
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.roles import Profile
@@ -71,6 +71,9 @@ def needs_lines(needs: Needs) -> list[str]:
     lines = [f"Change {path}" for path in needs.paths]
     lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
     lines += [f"Go on without the check: {each}" for each in needs.without_checks]
+    lines += [f"Let this repository's checks, generators and set-up reach {host}" for host in needs.hosts]
+    lines += [f"Let this repository's commands reach port {port} of this machine" for port in needs.ports]
+    lines += [f"Let this repository's commands read {path}" for path in needs.readable]
     if needs.large_copy:
         lines.append("Copy the dependencies into the task's worktree")
     return [printable(line).replace("\n", "\\n") for line in lines]
@@ -89,6 +92,19 @@ def granted(task: Task, needs: Needs) -> Task:
     return task
 
 
+def access_granted(task: Task, answer: str) -> Task:
+    """After a yes to a host, a port or a path. What failed for want of it runs again at once."""
+    needs = task.needs or Needs()
+    has_failed = task.due is not None and task.due.kind == "check"
+    if not (has_failed or needs.paths or needs.commands or needs.ports or needs.readable):
+        return closed(task)  # Only set-up has asked.
+    note = Guidance("note", f"The sandbox now allows: {', '.join(needs.access)}.")
+    task = answered(with_guidance(granted(task, needs), note), answer)
+    if has_failed and not (needs.paths or needs.commands):
+        return review_due(with_checks(task, failures=0))
+    return task
+
+
 def without_checks(task: Task, dropped: tuple[str, ...]) -> Task:
     kept = tuple(each for each in task.all_checks if each not in dropped)
     return commands_amended(task, kept, task.checks.generators)
@@ -99,7 +115,8 @@ def lacking(task: Task) -> list[str]:
     needs, scope = task.needs or Needs(), Scope(task.scope)
     paths = [] if task.is_plan else [path for path in needs.paths if not scope.covers(path)]
     commands = [f"`{each}`" for each in needs.commands if each not in task.commands]
-    return [*paths, *commands, *(f"going on without `{each}`" for each in needs.without_checks)]
+    checks = [f"going on without `{each}`" for each in needs.without_checks]
+    return [*paths, *commands, *checks, *needs.access]
 
 
 def profile_amended(task: Task, role: str, profile: Profile) -> Task:

@@ -46,8 +46,8 @@ def disowned_check(before: Task, after: Task) -> CheckRun | None:
     )
 
 
-def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str) -> Task:
-    """One yes goes on without the check, unless the change seems to have broken it."""
+def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str, missed: Needs) -> Task:
+    """One yes grants what the check `missed`, or else goes on without it, unless the change broke it."""
     said = task.question or f'The implementer changed nothing, and says: "{task.story.summary[:1000]}"'
     found = f"The check `{one_line(run.command, 200)}` fails. {_AT_BASE[at_base].format(base=base[:12])}"
     ways_on = (
@@ -55,6 +55,9 @@ def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str) -> Task:
         f"{task.id}`; or use `rolemux amend {task.id} --drop-check CMD --add-check CMD`."
     )
     needs = None if at_base == "passes" else Needs(without_checks=(run.command,))
+    if missed.access:
+        found += f" It may need {', '.join(missed.access)}, which the sandbox withholds."
+        needs = missed
     due = task.due and replace(task.due, delivered=True)
     return replace(task, state=Asking(f"{said}\n\n{found} {ways_on}", needs), due=due)
 

@@ -43,6 +43,8 @@ def _question(reply: AuthorReply, task: Task, clean_scope: CleanScope) -> Asking
     needs = Needs(
         tuple(path for path in paths if not scope.covers(path) or _is_wider(path, task)),
         tuple(dict.fromkeys(each for each in needed.commands if each not in task.commands)),
+        ports=tuple(dict.fromkeys(needed.ports)),
+        readable=tuple(needed.readable),
     )
     return Asking(reply.question.strip(), None if needs == Needs() else needs)
 

@@ -29,6 +29,8 @@ Words = Annotated[str, Meta(min_length=1, pattern=_NO_NUL)]
 class Needed(Struct):
     paths: list[str] = []
     commands: list[Words] = []
+    ports: list[int] = []
+    readable: list[Words] = []
 
 
 class AuthorReply(Struct, kw_only=True):

@@ -1,6 +1,7 @@
 """Which command a task accepts in which state, and how it is prepared for that command's operation."""
 
 from rolemux.errors import RoleMuxError
+from rolemux.tasks.access import NOT_GRANTED
 from rolemux.tasks.amendments import lacking
 from rolemux.tasks.authoring import answered, review_due, rework_due, with_guidance
 from rolemux.tasks.failed_checks import asks_about_a_check
@@ -82,7 +83,7 @@ def for_answer(task: Task, answer: str, *, of_plan: bool) -> Task:
     require_question(task, of_plan=of_plan)
     # Or the role would take a mere "yes" for the grant.
     if withheld := ", ".join(lacking(task)):
-        task = with_guidance(task, Guidance("note", f"Not granted, whatever the answer says: {withheld}."))
+        task = with_guidance(task, Guidance("note", f"{NOT_GRANTED}{withheld}."))
     return answered(task, answer)
 
 

@@ -29,7 +29,7 @@ def test_one_yes_grants_the_paths_and_the_commands_and_goes_on(project, asking):
 
     answered = project.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
 
-    assert project.implementer.last_request.turn.commands == (LOCK,)
+    assert project.implementer.last_request.turn.generators == (LOCK,)
     assert (answered.next_action, answered.next_command) == ("code_review", "rolemux resume job --json")
     assert project.follow(answered).changed_files == ["a.lock", "a.py", "notes.txt"]
 
@@ -40,7 +40,7 @@ def test_an_answer_alone_grants_nothing_and_both_sides_hear_so(project, asking):
     answered = project.rolemux("implement", "answer", "job", "--answer", "yes")
 
     request = project.implementer.last_request
-    assert (request.turn.write_scope.entries, request.turn.commands) == (("a.py",), ())
+    assert (request.turn.write_scope.entries, request.turn.generators) == (("a.py",), ())
     assert "Not granted" in request.prompt and "notes.txt" in answered.advisories["NOT_GRANTED"]
 
 

@@ -3,10 +3,12 @@
 import json
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from rolemux.engine.driver import take_step
 from rolemux.providers.protocol import Auth
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.scripted import approve, done, write
@@ -172,3 +174,69 @@ def test_a_reviewer_is_not_sent_to_a_skill_that_the_change_has_written(project):
     project.at_gate("Write skills", scope=".claude", files=files)
 
     assert project.reviewer.last_request.turn.instructions.endswith("first:\n- .claude/skills/kept/SKILL.md")
+
+
+def test_a_careless_tear_down_deletes_nothing_of_the_persons(project, home):
+    working_sandbox()
+    plant(home, {"Documents/thesis.txt": "Years of work.\n"})
+    project.write("draft.txt", "Untracked.\n")
+
+    project.at_gate("Change a", "--check", f"rm -rf {home}/Documents {project.root}/.git/refs; true")
+
+    assert (home / "Documents/thesis.txt").exists() and project.git("status", "--short", "draft.txt")
+
+
+def test_a_task_may_edit_the_settings_and_is_not_freed_by_that(project, home):
+    working_sandbox()
+    files = {".rolemux.toml": '[sandbox]\nmode = "off"\n'}
+
+    project.at_gate("Loosen it", "--check", "touch ~/ran", scope=".rolemux.toml", files=files)
+
+    assert not (home / "ran").exists() and not (project.root / ".rolemux.toml").exists()
+
+
+@pytest.mark.parametrize("settings", ["", "[sandbox]\nchecks = false"])
+def test_the_checks_of_two_tasks_both_pass_on_one_port(project, settings):
+    working_sandbox()
+    project.configure(settings)
+    serve = "import socket, time; s = socket.create_server(('127.0.0.1', 28765)); time.sleep(1)"
+    check = shlex.join([sys.executable, "-c", serve])
+    tasks = []
+    for name in ("a.py", "notes.txt"):
+        project.implementer.will(write(name, "new\n"), done())
+        project.reviewer.will(approve())
+        tasks.append(project.implemented("Change it", "--worktree", "--check", check, scope=name))
+
+    outcomes = project.at_once(*(partial(take_step, task_id=task, step="code review") for task in tasks))
+
+    assert [outcome.result.status for outcome in outcomes] == ["approval_required"] * 2
+
+
+@pytest.mark.parametrize("options", [[], ["--worktree"]])
+def test_a_hook_that_the_implementer_edited_does_not_run_at_a_push_before_approval(
+    project, home, tmp_path, options
+):
+    project.git("init", "-q", "--bare", str(tmp_path / "remote.git"))
+    project.git("remote", "add", "origin", str(tmp_path / "remote.git"))
+    project.write(".githooks/pre-push", "#!/bin/sh\n")
+    (project.root / ".githooks/pre-push").chmod(0o755)
+    project.commit()
+    project.git("config", "core.hooksPath", ".githooks")
+    project.git("push", "-q", "origin", "main")
+    edited = {".githooks/pre-push": f"#!/bin/sh\ntouch {home}/ran\n"}
+    gate = project.at_gate("Edit the hook", *options, scope=".githooks", files=edited)
+
+    for folder in (".", project.implementer.last_request.turn.root):
+        assert project.rolemux("push", gate.id, folder=folder).exit_code == 0
+
+    assert not (home / "ran").exists()
+
+
+def test_a_private_repositorys_copies_are_private(project, home):
+    working_sandbox()
+    project.root.chmod(0o700)
+
+    project.at_gate("Change a", "--check", "cp a.py ~/copy.py")
+
+    for copy in [project.implementer.last_request.turn.root / "a.py", *home.rglob("copy.py")]:
+        assert any(not each.stat().st_mode & 0o077 for each in copy.parents if home in each.parents)

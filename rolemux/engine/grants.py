@@ -1,0 +1,104 @@
+"""Turns what the sandbox withheld into one question, and a yes into a grant for the repository."""
+
+import re
+
+from msgspec.structs import replace
+
+from rolemux.engine.confinement import sandbox_for_commands
+from rolemux.engine.operation import Operation
+from rolemux.errors import RoleMuxError
+from rolemux.sandbox import offers
+from rolemux.tasks import access
+from rolemux.tasks.amendments import access_granted
+from rolemux.tasks.needs import Needs
+from rolemux.tasks.task import Asking, Task
+from rolemux.text import listed, one_line
+from rolemux.workspace.grants import Grants, add_grants
+from rolemux.workspace.outputs import saved_output
+from rolemux.workspace.workspace import Workspace
+
+_BLAMING_THE_PROXY = re.compile(r"RoleMux's sandbox|\b403\b|proxy|tunnel", re.IGNORECASE)
+
+
+def question_about_refused_hosts(operation: Operation) -> Asking | None:
+    """For a command that has just failed by the proxy's refusal, which no implementer could mend.
+
+    Tools also call home in passing, so a check must complain of the refusal itself.
+    """
+    task, run = operation.task, operation.task.failed_check
+    if not (run and task.due and task.due.kind == "check") or not (hosts := refused_hosts(operation)):
+        return None
+    printed = saved_output(operation.workspace, task.id, "check", run.command) or ""
+    printed = printed.rpartition(access.KEPT_FROM)[0]
+    complains = _BLAMING_THE_PROXY.search(printed) or any(host.split(":")[0] in printed for host in hosts)
+    if not (complains or run.command in task.checks.generators):
+        return None
+    return access.asked_for_hosts(f"`{one_line(run.command, 200)}` fails.", hosts)
+
+
+def refused_hosts(operation: Operation) -> tuple[str, ...]:
+    """Those that the failed command asked for in vain, and that the person has not turned down."""
+    task, run = operation.task, operation.task.failed_check
+    hosts = operation.refused_hosts.get(run.command, ()) if run else ()
+    return access.offerable(host for host in hosts if not access.was_declined(task, host))
+
+
+def with_only_offers(operation: Operation, asking: Asking) -> Asking:
+    """A role's question, asking only for what may be offered and is not open yet."""
+    if asking.needs is None:
+        return asking
+    checkout = operation.workspace.checkout.repo.root
+    paths = {entry: offers.offerable_path(checkout, entry) for entry in asking.needs.readable}
+    ports = tuple(filter(offers.is_offerable_port, asking.needs.ports))
+    needs = replace(asking.needs, ports=ports, readable=tuple(dict.fromkeys(filter(None, paths.values()))))
+    needs = _not_yet_open(operation, replace(needs, hosts=refused_hosts(operation)))
+    left_out = [one_line(entry, 200) for entry, offer in paths.items() if offer is None]
+    left_out += [f"port {port}" for port in asking.needs.ports if port not in ports]
+    question = asking.question
+    if left_out:
+        question += (
+            f"\n\nA yes does not open {listed(left_out)}. RoleMux offers no key or socket, no folder that "
+            "holds one, and no path that is missing or tracked."
+        )
+    return Asking(question, None if needs == Needs() else needs)
+
+
+def missed_by_a_check(operation: Operation, output: str) -> Needs:
+    """What the sandbox may have withheld from a check that printed `output` without the task's change."""
+    workspace = operation.workspace
+    checkout, tree = workspace.checkout.repo.root, workspace.repo.root
+    paths = offers.missed_paths(checkout, tree, output)
+    needs = _not_yet_open(
+        operation, Needs(ports=tuple(offers.missed_ports(checkout, tree, output, paths)), readable=(*paths,))
+    )
+    if all(access.was_declined(operation.task, name) for name in needs.access):
+        return Needs()
+    return needs
+
+
+def _not_yet_open(operation: Operation, needs: Needs) -> Needs:
+    sandbox = sandbox_for_commands(operation.workspace, operation.task)
+    if sandbox is None or not sandbox.confines:
+        return replace(needs, hosts=(), ports=(), readable=())
+    return replace(
+        needs,
+        ports=tuple(port for port in needs.ports if port not in sandbox.ports and not sandbox.network),
+        readable=tuple(path for path in needs.readable if path not in sandbox.readable),
+    )
+
+
+def grant_access(workspace: Workspace, task: Task, answer: str) -> Task:
+    """Stores the access that the open question asks for. Returns the task as it goes on after that yes."""
+    assert task.needs
+    needs, checkout = task.needs, workspace.checkout.repo.root
+    # The question may have come from another clone, or a path may have become a link since.
+    unfit = [path for path in needs.readable if offers.offerable_path(checkout, path) != path]
+    unfit += [f"port {port}" for port in needs.ports if not offers.is_offerable_port(port)]
+    unfit += [host for host in needs.hosts if not access.offerable([host])]
+    if unfit:
+        message = (
+            f"Nothing was granted, since {listed(unfit)} cannot be opened here. Answer in words."
+        )
+        raise RoleMuxError("USAGE", message)
+    add_grants(workspace.repo, Grants(needs.hosts, needs.ports, needs.readable))
+    return access_granted(task, answer)
