@@ -12,17 +12,26 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.commands.terminal.working import working
 from rolemux.config.disk import read_text, replace_text
-from rolemux.engine.landing import check_landing, has_passed_on, trial
+from rolemux.engine.landing import check_landing, has_passed_on
+from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.branches import branch_tip, create_branch, require_free_branch
-from rolemux.gitstore.changes import Change
+from rolemux.gitstore.branches import (
+    branch_tip,
+    delete_branch,
+    on_a_new_branch,
+    require_free_branch,
+    unfinished_branch,
+)
+from rolemux.gitstore.changes import Change, afters, diff
 from rolemux.gitstore.commits import own_change, read_commit
-from rolemux.gitstore.committing import commit_change, committing_lock, require_git_at_rest
+from rolemux.gitstore.committing import CommitFailed, commit_change, committing_lock, require_git_at_rest
 from rolemux.gitstore.editor import edit
+from rolemux.gitstore.keeping import SAVED
 from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.notes import add_notes
-from rolemux.gitstore.task_worktrees import has_commit_hooks
+from rolemux.gitstore.task_worktrees import has_commit_hooks, hooks_folder
 from rolemux.outcome import About, Advisory, Outcome, Paths
+from rolemux.process.folders import make_folder
 from rolemux.proof.proofs import approval_record, evidence, proofs
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.commit_message import commit_message
@@ -31,11 +40,11 @@ from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line
-from rolemux.tree.landing import ApprovedChange, Landing, files_updated
+from rolemux.tree.landing import ApprovedChange, Landing, add_for_review, files_updated, rewritten_files
 from rolemux.tree.place import has_worktree, is_mirrored, require_commit, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, noted_commit
 from rolemux.tree.removal import remove_worktree
-from rolemux.tree.scratch import fill_scratch_tree
+from rolemux.tree.scratch import fill_scratch_tree, scratch_tree
 from rolemux.tree.view import view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -113,6 +122,7 @@ class _Committer:
         self._family, self._task, self._name, self._branch = family, task, family.root.id, branch
         self._approved = ApprovedChange(workspace, task)
         self._approval = approval_record(workspace, family, task)
+        self._reminder = workspace.folder(self._name) / "new-branch"
 
     def run(self, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
@@ -121,6 +131,7 @@ class _Committer:
                 f"Nothing was committed, since conflict markers remain in {listed(paths, 50)}. Resolve them."
             )
             raise RoleMuxError("CONFLICT", why, exit_code=EXIT_FAILED, result=Paths(paths))
+        self._clear_a_killed_attempt()
         # The person may commit, or edit, while the checks run.
         while True:
             tip = branch_tip(self._repo, self._branch) if self._branch is not None else self._head()
@@ -237,8 +248,17 @@ class _Committer:
         raise self._needs_rebase("CHECK_FAILED", why, [], command)
 
     def _commit_in_checkout(self, landing: Landing, steps: Change, message: str) -> str:
-        with files_updated(self._repo, steps):
-            commit_change(self._repo, landing.parent, landing.change, message)
+        try:
+            with files_updated(self._repo, self._name, landing.change, steps) as rewritten:
+                commit_change(self._repo, landing.parent, landing.change, message)
+        except CommitFailed as failure:
+            way_on = self._after_a_rewrite(rewritten)
+            if rewritten and not way_on:
+                way_on = (
+                    f"{listed(rewritten)} changed meanwhile. Your files are as they were before, and those "
+                    f"versions are saved in {SAVED}{self._name}."
+                )
+            raise CommitFailed(failure.said, way_on) from None
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
         self._approved.update_index(committed)
@@ -254,22 +274,52 @@ class _Committer:
         return made.id
 
     def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
-        """The commit is made in a scratch tree, and the branch comes last."""
-        # A hook may need the project's dependencies.
-        with trial(
-            self._workspace, self._task, landing.parent, prepared=has_commit_hooks(self._repo)
-        ) as inside:
+        """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
+        make_folder(self._reminder.parent)
+        hooks, prepared = hooks_folder(self._repo), has_commit_hooks(self._repo)
+        with (
+            trial(self._workspace, self._task, landing.parent, prepared=prepared) as inside,
+            on_a_new_branch(inside.repo, branch, self._reminder),
+        ):
             fill_scratch_tree(inside, landing.tree)
-            commit_change(inside.repo, landing.parent, landing.change, message)
+            try:
+                commit_change(inside.repo, landing.parent, landing.change, message, hooks=hooks)
+            except CommitFailed as failure:
+                rewritten = rewritten_files(inside.repo, afters(landing.change))
+                raise CommitFailed(failure.said, self._after_a_rewrite(rewritten)) from None
             made = read_commit(self._repo, inside.repo.commit_id("HEAD") or "")
-        committed = own_change(self._repo, made)
-        if committed != landing.change or made.parents != [landing.parent]:
-            altered = listed(_differing(landing.change, committed)) or "the commit"
-            message = f"A hook altered {altered}, so no branch was made. Have the task make that change."
-            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
-        self._note(made.id, landing.change)
-        create_branch(self._repo, branch, made.id)
+            if self._repo.tree_id(made.id) != landing.tree or made.parents != [landing.parent]:
+                altered = diff(self._repo, landing.tree, self._repo.tree_id(made.id))
+                way_on = self._after_a_rewrite(altered) or (
+                    f"A hook altered {listed(altered) or 'the commit'}. Have the task make that change."
+                )
+                raise RoleMuxError("UNVERIFIED", f"No branch was made. {way_on}", exit_code=EXIT_FAILED)
+            self._note(made.id, landing.change)
         return made.id
+
+    def _after_a_rewrite(self, rewritten: Change) -> str:
+        """Hands what a hook rewrote to the task, and says how to go on. Empty if that cannot be done."""
+        if not add_for_review(self._workspace, self._task, rewritten):
+            return ""
+        return (
+            f"A hook rewrote {listed(rewritten)}, which nobody has reviewed. That edit is now in the task's "
+            f"tree: run `rolemux retry {self._name}`, approve, and commit again."
+        )
+
+    def _clear_a_killed_attempt(self) -> None:
+        """Deletes the branch of a commit that was killed before its note, unless somebody has used it."""
+        unfinished = unfinished_branch(self._repo, self._reminder)
+        if unfinished is None:
+            return
+        name, start = unfinished
+        tip = read_commit(self._repo, branch_tip(self._repo, name) or start)
+        is_the_change = tip.parents == [start] and (
+            self._repo.tree_id(tip.id) == self._approved.onto(start, adjoining=True).tree
+        )
+        if tip.id == start or (is_the_change and not noted_commit(self._repo, self._family, tip.id)):
+            with scratch_tree(self._workspace, self._task, start):  # The old one is still on that branch.
+                delete_branch(self._repo, name)
+        self._reminder.unlink()
 
     def _note(self, commit: str, change: Change) -> None:
         carried = [proof for proof in proofs(self._repo, change) if proof not in self._approval.files]

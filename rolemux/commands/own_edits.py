@@ -75,8 +75,7 @@ def approve_with_edits(
 def _check(operation: Operation) -> None:
     operation.require_files()
     require_tests_of_the_task(operation)
-    if operation.task.commands:
-        run_checks(operation)
+    run_checks(operation)
     repo, task = operation.workspace.repo, operation.task
     paths = delta(read_change(repo, task.review.snapshot), read_change(repo, task.work.snapshot))
     operation.record("Check the person's edits", partial(edits_checked, paths=paths, now=timestamp()))

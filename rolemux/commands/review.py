@@ -13,8 +13,14 @@ from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.revisions import span_of, staged_span
-from rolemux.gitstore.staging import is_approved_already, is_in_a_commit_hook, partly_staged
+from rolemux.gitstore.staging import (
+    is_approved_already,
+    is_in_a_commit_hook,
+    is_the_early_hook,
+    partly_staged,
+)
 from rolemux.outcome import Advisory, Outcome
+from rolemux.process.worker import refuse_in_worker
 from rolemux.tasks import steps
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import ReviewKind, Task, with_kind
@@ -128,7 +134,7 @@ def _still_rejected(workspace: Workspace, task: Task) -> Outcome[Standing]:
     help="Name the task; with an earlier one, review what changed.",
 )
 @detach_option
-@reports()
+@reports(read_only=True)
 def review_command(
     target: str | None,
     staged: bool,
@@ -144,6 +150,9 @@ def review_command(
     Without TARGET, --staged or --pr it reviews your uncommitted changes. Exits 0 on approval, and 5 with the
     findings on a rejection.
     """
+    if staged and is_the_early_hook():
+        return _nothing_to_review("RoleMux is running this hook itself, and reviews the change next.")
+    refuse_in_worker()
     subjects = (target is not None) + staged + (pr is not None)
     mistakes = {
         "Give only one of TARGET, --staged and --pr.": subjects > 1,

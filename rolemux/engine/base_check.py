@@ -5,9 +5,9 @@ import re
 from msgspec.structs import replace
 
 from rolemux.engine.grants import missed_by_a_check, refused_hosts
-from rolemux.engine.landing import trial
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.running import require_tests_of_the_task, run_one
+from rolemux.engine.trials import trial
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about

@@ -6,15 +6,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rolemux.engine.hooks import pre_commit_hook, run_hook
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.running import run_each, show_checking
+from rolemux.engine.trials import trying
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, delta, diff, read_change
 from rolemux.gitstore.lines import unresolved
 from rolemux.tasks.rebasing import markers_left
 from rolemux.tasks.reviewing import checked
 from rolemux.tasks.task import CheckRun, Halt, Task, with_checks, with_work
 from rolemux.text import counted, listed
+from rolemux.tree.leftovers import Contents, contents_of
 from rolemux.workspace.activity import CHECKS, clear_activity
+from rolemux.workspace.outputs import save_output, saved_output
+from rolemux.workspace.privacy import portable_message
 
 _MOST_ATTEMPTS = 3
 
@@ -27,31 +33,79 @@ def check_conflicts(operation: Operation) -> None:
 
 
 def run_checks(operation: Operation) -> None:
-    """Records the results, which hold for exactly the snapshot that is recorded with them."""
-    neighbours = operation.neighbours
+    """Runs the generators, the person's hook and the checks, if there are any.
+
+    The results hold for exactly the snapshot that is recorded with them.
+    """
+    neighbours, hook = operation.neighbours, pre_commit_hook(operation)
+    if not (operation.task.commands or hook):
+        return
     operation.record("Run the checks", lambda task: with_checks(task, runs=()), quietly=True)
     try:
         show_checking(operation, "waiting for another task's checks")
         with neighbours.only_checker():
             last_writer = neighbours.last_writer()
-            runs = _run_until_failure(operation)
-        if not runs[-1].passed and neighbours.wrote_since(last_writer):
+            runs = _run_until_failure(operation, hook)
+        if not _all_passed(runs) and neighbours.wrote_since(last_writer):
             show_checking(operation, "waiting for another task to finish writing")
             with neighbours.nobody_writing(), neighbours.only_checker():
-                runs = _run_until_failure(operation)
+                runs = _run_until_failure(operation, hook)
     finally:
         clear_activity(operation.workspace, operation.task.id, CHECKS)
-    runs = [replace(run, tree=run.tree or operation.tree.tree) for run in runs]
-    last = runs[-1]
-    subject = f"Pass {counted(len(runs), 'check')}" if last.passed else f"Fail the check: {last.command}"
+    if not _all_passed(runs):
+        subject = f"Fail the check: {runs[-1].command}"
+    elif runs:
+        subject = f"Pass {counted(len(runs), 'check')}"
+    else:
+        subject = "Run the pre-commit hook"
     operation.record(subject, lambda task: checked(task, runs))
 
 
-def _run_until_failure(operation: Operation) -> list[CheckRun]:
+def _all_passed(runs: list[CheckRun]) -> bool:
+    return all(run.passed for run in runs)
+
+
+def _run_until_failure(operation: Operation, hook: Path | None) -> list[CheckRun]:
     runs = _generate(operation) if operation.task.checks.generators else []
-    if not all(run.passed for run in runs) or not operation.task.checks.commands:
+    if not _all_passed(runs):
         return runs
-    return runs + _check_steady_files(operation)
+    if hook and (refusal := run_hook(operation, hook)):
+        return [*runs, refusal]
+    if not operation.task.commands:
+        return []
+    contents = contents_of(operation.workspace.checkout, operation.task)
+    if operation.task.checks.commands:
+        runs += _check_steady_files(operation)
+    if not _all_passed(runs):
+        return runs
+    # A check may have rewritten a file.
+    tree = contents_of(operation.workspace.checkout, operation.task).tree
+    if contents.leftovers:
+        runs = _check_without_leftovers(operation, contents._replace(tree=tree))
+    is_clean = bool(contents.leftovers) or not contents.has_borrowed_output
+    return [replace(run, tree=tree, clean=is_clean) for run in runs]
+
+
+def _check_without_leftovers(operation: Operation, contents: Contents) -> list[CheckRun]:
+    """Runs the commands again on only the files that would be committed."""
+    workspace, task = operation.workspace, operation.task
+    names = listed(contents.leftovers, 20)
+    workspace.announce(task.id, f"Check again without what the commit would lack: {names}")
+    try:
+        with trying(operation, contents.base, contents.tree) as trial:
+            runs = run_each(trial, task.commands, written_for=str(workspace.repo.root))
+    except RoleMuxError as error:
+        raise Halted(Halt("failed", error.code, portable_message(workspace, error.message))) from None
+    if not runs[-1].passed:
+        command = runs[-1].command
+        output = saved_output(workspace, task.id, "check", command) or ""
+        why = (
+            "\nThis check passes in the task's tree, but fails on a fresh copy of what would be committed. "
+            f"That lacks these, which are ignored by git or outside the scope: {names}. Move what the check "
+            "needs into the scope, under a name that git does not ignore, or ask for the path."
+        )
+        save_output(workspace, task.id, "check", command, output + why)
+    return runs
 
 
 def _generate(operation: Operation) -> list[CheckRun]:
@@ -84,7 +138,7 @@ def _check_steady_files(operation: Operation) -> list[CheckRun]:
         changed = diff(repo, tree, operation.tree.tree, scope)
         # A formatter writes the same bytes to the same files on every run.
         if not changed and rewritten <= earlier:
-            return [replace(run, tree=tree) for run in runs]
+            return runs
     message = (
         f"{listed(sorted({*changed, *rewritten}))} changed during each of {_MOST_ATTEMPTS} runs of the "
         "checks, so no result holds for the files as they are."

@@ -133,6 +133,12 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
     for code, (what, names) in warnings.items():
         if names:
             yield Advisory(code, f"{what}: {listed(names, 50)}")
+    if task.checks.hook_fails_anyway:
+        message = (
+            "Your pre-commit hook fails in the sandbox, and does so without this change too, so it has "
+            "blocked nothing. `commit` runs it again in your checkout."
+        )
+        yield Advisory("HOOK_FAILS", message)
 
 
 def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:

@@ -63,8 +63,25 @@ def stage(repo: Repository, files: Versions) -> None:
         run_git(repo.root, "update-index", "-q", "--refresh")
 
 
-def commit_change(repo: Repository, head: str | None, change: Change, message: str) -> None:
-    """The user's identity, hooks and signing apply, so the commit may differ from `change`."""
+class CommitFailed(RoleMuxError):
+    """git, or one of its hooks, has refused the commit."""
+
+    def __init__(self, said: str, way_on: str = "") -> None:
+        self.said = said
+        way_on = way_on or (
+            "Mend that and run the command again. If a hook wants another message, give one with -m."
+        )
+        message = f"git commit failed:\n{said or 'A hook refused it.'}\n{way_on}"
+        super().__init__("COMMIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
+
+
+def commit_change(
+    repo: Repository, head: str | None, change: Change, message: str, *, hooks: Path | None = None
+) -> None:
+    """The user's identity, hooks and signing apply, so the commit may differ from `change`.
+
+    `hooks` is the checkout's folder of hooks, for a commit that is made elsewhere.
+    """
     with tempfile.TemporaryDirectory(prefix="rolemux-") as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
         # From a copy, since an index without stat data would have git hash every file again.
@@ -81,13 +98,9 @@ def commit_change(repo: Repository, head: str | None, change: Change, message: s
         env[APPROVED_TREE] = tree
         text = Path(folder, "message")
         text.write_text(message, encoding="utf-8", errors="surrogateescape")
+        settings = (*whole, "-c", f"core.hooksPath={hooks}") if hooks else whole
         done = run_git(
-            repo.root, *whole, "commit", "--quiet", "--cleanup=whitespace", f"--file={text}", env=env
+            repo.root, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={text}", env=env
         )
     if done.returncode:
-        said = (done.stdout + done.stderr).decode(errors="replace").strip()[-4000:]
-        message = (
-            f"git commit failed:\n{said or 'A hook refused it.'}\nMend that and run the command again. "
-            "If a hook wants another message, give one with -m."
-        )
-        raise RoleMuxError("COMMIT_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
+        raise CommitFailed((done.stdout + done.stderr).decode(errors="replace").strip()[-4000:])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rolemux.gitstore.git import git, nul_split
 from rolemux.gitstore.repository import Repository
+from rolemux.process.worker import WORKER_VARIABLE
 
 APPROVED_TREE = "ROLEMUX_APPROVED_TREE"
 
@@ -22,6 +23,11 @@ def index_file(repo: Repository) -> Path:
 def is_approved_already(tree: str) -> bool:
     """Whether `rolemux commit` has set off this hook, for that very tree."""
     return os.environ.get(APPROVED_TREE) == tree
+
+
+def is_the_early_hook() -> bool:
+    """Whether a task is trying this hook on its change, in the sandbox, where no commit can last."""
+    return APPROVED_TREE in os.environ and WORKER_VARIABLE in os.environ
 
 
 def partly_staged(repo: Repository) -> list[str]:

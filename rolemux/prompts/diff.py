@@ -3,22 +3,14 @@
 from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.attributes import marked_generated
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import FileDiff, file_diffs
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
-from rolemux.tree.base_files import start_of
 from rolemux.workspace.workspace import Workspace
 
-_LOCK_FILES = {
-    *("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "deno.lock"),
-    *("poetry.lock", "uv.lock", "pdm.lock", "Pipfile.lock", "pylock.toml", "pixi.lock", "conda-lock.yml"),
-    *("Cargo.lock", "go.sum", "Gemfile.lock", "composer.lock", "mix.lock", "pubspec.lock", "flake.lock"),
-    *("Podfile.lock", "Package.resolved", "packages.lock.json", "gradle.lockfile", ".terraform.lock.hcl"),
-}
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _TOO_LARGE = "too large"
 _MOST_NAMES = 2000
@@ -32,17 +24,13 @@ class Selection(NamedTuple):
 
 def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
-    generated = marked_generated(workspace.repo, start_of(workspace, task), change)
-    generated |= {
-        path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id
-    }
+    # Neither a file's name nor an attribute counts: a model can type into a lock file too.
+    generated = {path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id}
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.binary:
             reasons[diff.path] = "binary" if diff.size <= DIFFED_FILE_BYTES else "binary or very large"
-        elif diff.path.rpartition("/")[2] in _LOCK_FILES:
-            reasons[diff.path] = "lock file"
         elif diff.path in generated:
             reasons[diff.path] = "generated"
         elif len(diff.patch) > room or (room := room - len(diff.text.encode())) < 0:

@@ -137,7 +137,7 @@ def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
 
 def needs_checks(task: Task) -> bool:
     # Reviews from before an interruption are still here only if the files are those that passed the checks.
-    return task.phase == "code_review" and bool(task.commands) and not task.review.pending
+    return task.phase == "code_review" and not task.review.pending
 
 
 def checked(task: Task, runs: Sequence[CheckRun]) -> Task:

@@ -196,6 +196,8 @@ class CheckRun(Struct, frozen=True, omit_defaults=True):
     """The commit beneath the files that it ran on."""
     tree: ObjectId | None = None
     """All the files that it ran on. A pass holds for that tree and no other."""
+    clean: bool = False
+    """No output of an earlier build lay beside those files."""
 
     @property
     def passed(self) -> bool:
@@ -348,6 +350,8 @@ class Checks(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """How many times in a row they have failed."""
     failed_to_start: str = ""
     """The command whose last run could not even begin."""
+    hook_fails_anyway: bool = False
+    """The person's pre-commit hook fails, and does so without the change too."""
 
 
 class Story(Struct, frozen=True, omit_defaults=True, kw_only=True):

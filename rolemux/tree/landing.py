@@ -5,9 +5,10 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Change, afters, befores, diff, read_change, reverse
-from rolemux.gitstore.checkout import InTheWay, check_out
+from rolemux.gitstore.changes import Change, afters, befores, diff, read_change
+from rolemux.gitstore.checkout import InTheWay, check_out, is_submodule
 from rolemux.gitstore.committing import stage, staged
+from rolemux.gitstore.keeping import save_files
 from rolemux.gitstore.lines import added_and_removed, lines_of
 from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.merging import carry
@@ -20,6 +21,7 @@ from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.tree.line import committed_paths, drafts_of, is_readable
 from rolemux.tree.place import is_mirrored
+from rolemux.tree.sync import syncing
 from rolemux.workspace.workspace import Workspace
 
 
@@ -163,15 +165,49 @@ def _beyond(repo: Repository, made: Change, approved: Change) -> list[str]:
 
 
 @contextmanager
-def files_updated(repo: Repository, steps: Change) -> Iterator[None]:
-    """Writes the files before the commit, so that its hooks see them. Without a commit, they are put back."""
-    head = repo.commit_id("HEAD")
+def files_updated(repo: Repository, task_id: str, change: Change, steps: Change) -> Iterator[Change]:
+    """Writes `steps` before the commit of `change`, so that its hooks see the files.
+
+    Without a commit, the checkout is put back as it was. What a hook made of the files is then saved, and is
+    in the dictionary that this yields.
+    """
+    head, found = repo.commit_id("HEAD"), hashed_files(repo, repo.root, befores(change))
+    rewritten: dict[str, tuple[Entry | None, Entry | None]] = {}
     check_out(repo, repo.root, steps)
     try:
-        yield
+        yield rewritten
     except BaseException:
         if repo.commit_id("HEAD") == head:
-            on_disk = hashed_files(repo, repo.root, afters(steps))
+            written = found | afters(steps)
+            rewritten.update(rewritten_files(repo, written))
+            if versions := {path: new for path, new in afters(rewritten).items() if new}:
+                save_files(repo, task_id, versions, "As a refused commit left them")
+            left = written | afters(rewritten)
             with suppress(InTheWay):
-                check_out(repo, repo.root, {p: s for p, s in reverse(steps).items() if on_disk[p] == s[0]})
+                check_out(repo, repo.root, {path: (left[path], found[path]) for path in found})
         raise
+
+
+def rewritten_files(repo: Repository, written: Versions) -> Change:
+    """What has become of files since they were written."""
+    on_disk = hashed_files(repo, repo.root, written)
+    return {
+        path: (entry, on_disk[path])
+        for path, entry in written.items()
+        if on_disk[path] != entry and not is_submodule(entry)
+    }
+
+
+def add_for_review(workspace: Workspace, task: Task, rewritten: Change) -> bool:
+    """Adds a hook's edits to the task's files, where `retry` finds them. False if they do not apply there."""
+    if not rewritten or workspace.is_elsewhere(task):
+        return False
+    with syncing(workspace, task, alone=True) as sync:
+        sync.take_both()
+        merged = carry(sync.repo, rewritten, sync.tip, adjoining=True)
+        if merged.conflicts or not all(map(sync.scope.covers, rewritten)):
+            return False
+        sync.commit(merged.tree, "generator")
+        if sync.has_folder:
+            sync.write_worktree()
+    return True

@@ -23,4 +23,4 @@ def stand_ins(tmp_path):
 def team(installed, home, monkeypatch):
     """Call it with each role's provider."""
     with ModelServer() as server:
-        yield lambda **providers: Team(server, installed.root, home, monkeypatch, providers)
+        yield lambda **providers: Team(server, home, monkeypatch, providers)

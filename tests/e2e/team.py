@@ -1,6 +1,7 @@
 """Real providers in their roles, each with a scripted model of its own."""
 
 import json
+from pathlib import Path
 
 from rolemux.providers import protocol
 from rolemux.providers.registry import MODEL_APIS
@@ -23,15 +24,15 @@ def _as_step(step):
 
 
 class Member:
-    def __init__(self, server, root, role, provider):
-        self.server, self.root, self.provider = server, root, provider
+    def __init__(self, server, role, provider):
+        self.server, self.provider = server, provider
         self.model = _CODEX_MODELS[role] if provider == "codex" else f"scripted-{role}"
 
     def will(self, *steps, when=""):
         self.server.script(self.model, *map(_as_step, steps), when=when)
 
     def write(self, path, text):
-        return Write(self.root / path, text)
+        return Write(Path(path), text)
 
     @property
     def requests(self):
@@ -39,9 +40,9 @@ class Member:
 
 
 class Team:
-    def __init__(self, server, root, home, monkeypatch, providers):
+    def __init__(self, server, home, monkeypatch, providers):
         self.server = server
-        members = {role: Member(server, root, role, provider) for role, provider in providers.items()}
+        members = {role: Member(server, role, provider) for role, provider in providers.items()}
         self.planner, self.implementer, self.reviewer = map(members.get, _CODEX_MODELS)
         apis = set(providers.values()).intersection(MODEL_APIS)
         if programs := set(providers.values()) - apis:

@@ -81,7 +81,7 @@ def test_a_host_in_claude_code_takes_a_quick_task_to_its_gate(repository, server
         Shell("rolemux wait two --timeout 90 --json"),
         Say("Approve, request changes, or discuss?"),
     )
-    server.script(BUILDER, Write(repository.root / "a.py", "a = 2\n"), Reply(DONE))
+    server.script(BUILDER, Write(Path("a.py"), "a = 2\n"), Reply(DONE))
     server.script(REVIEWER, Reply(APPROVED))
 
     host("claude", "-p", "Have RoleMux make a 2", "--model", HOST, "--allowedTools", "Skill,Bash(rolemux *)")
@@ -127,7 +127,7 @@ def test_claude_codes_sandbox_refuses_to_detach_and_the_named_remedy_lifts_it(re
     write_global(PROFILES)
     start = Shell("rolemux run --task 'Make a 2' --scope a.py --id two --detach --json")
     server.script(HOST, start, Say("Refused"), start, Say("Started"))
-    server.script(BUILDER, Write(repository.root / "a.py", "a = 2\n"), Reply(DONE))
+    server.script(BUILDER, Write(Path("a.py"), "a = 2\n"), Reply(DONE))
     server.script(REVIEWER, Reply(APPROVED))
 
     def ask_the_host(**sandbox):

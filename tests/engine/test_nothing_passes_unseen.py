@@ -8,14 +8,14 @@ LONG = "".join(f"line_{number} = {number}\n" for number in range(30))
 OTHER_REVIEWER = '[profiles.reviewer]\nprovider = "claude"\nmodel = "lenient"\n'
 
 
-@pytest.mark.parametrize("hidden", ["src/gen/api.py", "src/uv.lock"])
-def test_a_file_that_was_only_named_is_shown_whole_once_it_moves(project, hidden):
-    project.commit({".gitattributes": "src/gen/* linguist-generated\n"})
-    move = in_the_tree(lambda root: (root / hidden).rename(root / "src/api.py"))
-    project.implementer.will(write(hidden, LONG), done(), move, done())
+def test_a_file_that_was_only_named_is_shown_whole_once_it_moves(project):
+    project.commit({"source.txt": LONG})
+    move = in_the_tree(lambda root: (root / "src/made.py").rename(root / "src/api.py"))
+    project.implementer.will(write("a.py", "a = 2\n"), done(), move, done())
     project.reviewer.will(reject("Move it"), approve("F1"))
+    once = "test -e src/api.py || cp source.txt src/made.py"
 
-    gate = project.rolemux("run", "Add the API", "--scope", "src")
+    gate = project.rolemux("run", "Add the API", "--scope", "a.py,src", "--generate", once)
 
     assert "+line_7 = 7" in project.reviewer.last_request.prompt and "NOT_IN_PROMPT" not in gate.advisories
 
@@ -27,15 +27,6 @@ def test_a_binary_file_that_becomes_text_is_shown_whole(project):
     project.rolemux("run", "Change a", "--scope", "a.py")
 
     assert "+line_7 = 7" in project.reviewer.last_request.prompt
-
-
-def test_attributes_that_git_ignores_hide_nothing(project):
-    project.commit({".gitignore": ".gitattributes\n"})
-    project.implementer.will(write("src/.gitattributes", "* linguist-generated\n", reported=False))
-
-    project.at_gate(scope="src", files={"src/b.py": "b = 'hidden'\n"})
-
-    assert "+b = 'hidden'" in project.reviewer.last_request.prompt
 
 
 def test_a_file_that_is_saved_during_a_check_is_checked_again(project, tmp_path):

@@ -28,38 +28,21 @@ def test_a_rename_is_shown_as_one(project):
     assert "rename from src/old.py" in prompt and "line_7" not in prompt
 
 
-def test_binaries_lock_files_and_generated_files_are_only_named(project):
+def test_only_binaries_and_what_a_generator_wrote_are_left_out(project):
     project.commit({".gitattributes": "*.pb.py linguist-generated\n*.py -diff\n"})
     files = {
         "src/logo.png": b"\0PNG",
-        "src/uv.lock": "LOCKED\n",
-        "src/api.pb.py": "STUB\n",
+        "src/package-lock.json": '"resolved": "https://packages.invalid/left-pad.tgz"\n',
+        "src/api.pb.py": "TYPED\n",
         "src/b.py": "b = 2\n",
     }
 
-    project.at_gate(scope="src", files=files)
+    project.at_gate("Change", "--generate", "echo LOCK''ED > src/uv.lock", scope="src", files=files)
 
     prompt = project.reviewer.last_request.prompt
     assert "src/logo.png: added, binary, 4 bytes" in prompt
-    assert "src/uv.lock: added, lock file, 7 bytes" in prompt
-    assert "src/api.pb.py: added, generated, 5 bytes" in prompt
-    assert "LOCKED" not in prompt and "STUB" not in prompt and "+b = 2" in prompt
-
-
-def test_a_change_cannot_declare_itself_generated(project):
-    files = {"src/.gitattributes": "* linguist-generated\n", "src/b.py": "b = 'hidden'\n"}
-
-    project.at_gate(scope="src", files=files)
-
-    assert "+b = 'hidden'" in project.reviewer.last_request.prompt
-
-
-def test_nor_can_a_stray_write_outside_the_scope(project):
-    project.implementer.will(write(".gitattributes", "*.py linguist-generated\n", reported=False))
-
-    project.at_gate(files={"a.py": "a = 'hidden'\n"})
-
-    assert "+a = 'hidden'" in project.reviewer.last_request.prompt
+    assert "src/uv.lock: added, generated, 7 bytes" in prompt and "+LOCKED" not in prompt
+    assert '+"resolved": "https://packages.invalid' in prompt and "+TYPED" in prompt and "+b = 2" in prompt
 
 
 def test_a_diff_too_large_for_a_prompt_says_what_is_missing_and_where_it_is(project):

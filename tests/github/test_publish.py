@@ -8,11 +8,13 @@ from markdown_it import MarkdownIt
 
 from tests.support.github_server import TOKEN
 from tests.support.project import Project
-from tests.support.scripted import approve, done, meanwhile, plan, unit, write
+from tests.support.scripted import approve, done, in_the_tree, meanwhile, plan, unit, write
 
 
 def worktrees(project):
-    return project.git("worktree", "list", "--porcelain").count("worktree /")
+    """How many there are, without those of tasks."""
+    listing = project.git("worktree", "list", "--porcelain")
+    return listing.count("worktree /") - listing.count("/.rolemux/worktrees/")
 
 
 def test_publish_comment_sync_fix_review_publish_and_approve_use_one_pull_request(hub, project, github):
@@ -63,7 +65,7 @@ def test_the_remote_gains_nothing_else_of_the_users(hub, project):
     project.git("update-ref", "refs/remotes/origin/main", "HEAD")
     project.commit({"unpushed.txt": "PRIVATE commit\n"}, "PRIVATE subject")
     project.write("src/b.py", "PRIVATE edit in the scope\n")
-    project.implementer.will(meanwhile(lambda: project.write("PRIVATE.txt", "PRIVATE\n")))
+    project.implementer.will(write("PRIVATE.txt", "PRIVATE\n", reported=False))
 
     task = hub.published(
         f"Use {TOKEN} in {project.root}/a.py", "--check", f"ls {project.root}", scope="a.py,src"
@@ -113,13 +115,13 @@ def test_every_kind_of_change_shows_exactly(hub, project):
     (project.root / "src/in-the-way").unlink()
     project.git("sparse-checkout", "set", "--sparse-index", "src")
 
-    def rearrange():
-        (project.root / "src/gone.py").rename(project.root / "src/moved\n.py")
-        (project.root / "src/was-a-file").unlink()
-        (project.root / "src/b.py").chmod(0o755)
-        (project.root / "src/link").symlink_to("b.py")
+    def rearrange(root):
+        (root / "src/gone.py").rename(root / "src/moved\n.py")
+        (root / "src/was-a-file").unlink()
+        (root / "src/b.py").chmod(0o755)
+        (root / "src/link").symlink_to("b.py")
 
-    project.implementer.will(meanwhile(rearrange))
+    project.implementer.will(in_the_tree(rearrange))
     files = {"src/was-a-file/x": "1\n", "src/in-the-way/y": "2\n", "src/bild ü.png": b"\x89PNG\0\xff"}
     task = hub.published(scope="src", files=files).id
 

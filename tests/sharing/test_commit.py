@@ -28,7 +28,7 @@ def test_the_commit_is_an_ordinary_one_with_a_note_and_is_made_once(author):
     assert (note["task"], note["gate"]["decided_by"]) == ("fix", "Author")
     assert note["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
     assert note["verdicts"][0]["verdict"] == "approved"
-    assert note["checks"] == [{"command": "true", "exit_code": 0, "ran": "unconfined"}]
+    assert note["checks"] == [{"command": "true", "exit_code": 0, "ran": "confined"}]
     author.commit({"a.py": "a = 3\n"})
     again = author.rolemux("commit", "fix")
     assert (again.commit, again.already_committed) == (made.commit, True)

@@ -305,7 +305,8 @@ def test_a_hook_that_reformats_and_fails_ends_in_a_commit(author, planned):
     else:
         completed(author)
     author.hook("pre-commit", "grep -q formatted a.py && exit; echo '# formatted' >> a.py; exit 1")
-    assert "-m" in author.rolemux("commit", "fix").error["message"]
+    assert "`rolemux retry fix`" in author.rolemux("commit", "fix").error["message"]
+    assert author.read("a.py") == "a = 2\n"
     assert "`rolemux retry fix`" in author.rolemux("commit", "fix").error["message"]
     author.reviewer.will(approve())
 

@@ -1,0 +1,163 @@
+"""The person's git hooks: before the review in the sandbox, and wherever RoleMux commits."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from rolemux.sandbox.self_test import Unavailable, tested_sandbox
+from tests.support.scripted import approve, done, write
+from tests.worktrees.conftest import approved
+
+either_way = pytest.mark.parametrize("where", ["--worktree", "--no-worktree"])
+STAGED = "git diff --cached --name-only --diff-filter=d"
+TRIMS = f"""status=0
+for file in $({STAGED}); do
+  grep -q ' $' "$file" && sed 's/ *$//' "$file" > "$file.new" && mv "$file.new" "$file" && status=1
+done
+exit $status"""
+NO_TODO = f'for file in $({STAGED}); do grep -H TODO "$file" && exit 1; done; exit 0'
+
+
+@pytest.fixture
+def confined(project):
+    if isinstance(tested_sandbox(), Unavailable):
+        pytest.skip("the early hook needs a sandbox")
+    return project
+
+
+def run(project, *options):
+    return project.rolemux("run", "Change a", "--scope", "a.py,src", "--id", "fix", *options)
+
+
+@either_way
+@pytest.mark.parametrize("landing", [(), ("--branch", "topic")], ids=["here", "on a branch"])
+def test_a_formatters_fix_is_reviewed_and_lands_the_first_time(confined, where, landing):
+    project = confined
+    project.hook("pre-commit", TRIMS)
+    before = project.users_state()
+    project.implementer.will(write("a.py", "a = 2   \n"), write("src/new.py", "new \n"), done())
+    project.reviewer.will(approve())
+
+    gate = run(project, where)
+
+    assert "+a = 2\n" in project.reviewer.last_request.prompt and project.users_state() == before
+    assert not {"EDITED_BETWEEN_TURNS", "HOOK_FAILS"} & gate.advisories.keys()
+    project.decide(gate)
+    made = project.rolemux("commit", "fix", *landing).commit
+    assert project.git("show", f"{made}:a.py", f"{made}:src/new.py") == "a = 2\nnew\n"
+    assert project.rolemux("verify", made).exit_code == 0
+
+
+def test_a_refusal_goes_to_the_implementer_before_any_review(confined):
+    project = confined
+    project.hook("pre-commit", NO_TODO)
+    project.implementer.will(write("a.py", "a = 2  # TODO\n"), done(), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+
+    gate = run(project)
+
+    assert "pre-commit hook refuses" in project.implementer.last_request.prompt
+    assert "a.py:a = 2  # TODO" in project.implementer.last_request.prompt
+    assert (gate.status, len(project.reviewer.requests)) == ("approval_required", 1)
+
+
+def test_a_hook_that_fails_on_the_files_as_they_were_blocks_nothing(confined):
+    project = confined
+    project.commit({"a.py": "# TODO\n\n\na = 1\n"})
+    project.hook("pre-commit", NO_TODO)
+
+    gate = project.at_gate(files={"a.py": "# TODO\n\n\na = 2\n"})
+
+    assert "without this change too" in gate.advisories["HOOK_FAILS"]
+
+
+def test_untidy_old_files_do_not_excuse_a_new_fault(confined):
+    project = confined
+    project.commit({"a.py": "a = 1 \n"})
+    project.hook("pre-commit", f"({TRIMS}) || exit 1\n{NO_TODO}")
+    project.implementer.will(write("a.py", "a = 2  # TODO\n"), done(), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+
+    assert "HOOK_FAILS" not in run(project).advisories and len(project.implementer.requests) == 2
+
+
+def test_the_early_hook_runs_what_a_model_wrote_in_the_sandbox(confined, home):
+    project = confined
+    project.hook("pre-commit", "sh src/lint.sh")
+    (home / "planted").write_text("PLANTED")
+    script = f"cat {home}/planted > a.py; echo > {home}/escaped; git update-ref refs/heads/evil HEAD; true\n"
+
+    project.at_gate(scope="a.py,src", files={"src/lint.sh": script})
+
+    assert project.read("a.py") == "" and not (home / "escaped").exists()
+    assert "evil" not in project.git("branch")
+
+
+def test_a_hook_in_an_ignored_folder_of_the_checkout_is_found_everywhere(confined):
+    project = confined
+    project.commit({".husky/pre-commit": TRIMS, ".gitignore": ".husky/_\n"})
+    (project.root / ".husky/_").mkdir()
+    project.git("config", "core.hooksPath", ".husky/_")
+    project.hook("pre-commit", 'sh "$(dirname "$0")/../pre-commit"')
+    project.hook("commit-msg", 'echo Hooked >> "$1"')
+    project.decide(project.at_gate("Change a", "--id", "fix", files={"a.py": "a = 2 \n"}))
+
+    assert project.rolemux("commit", "fix", "--branch", "topic").exit_code == 0
+
+    assert project.git("show", "topic:a.py") == "a = 2\n" and "Hooked" in project.git("log", "-1", "topic")
+
+
+def test_review_staged_as_the_hook_does_not_call_itself(confined):
+    project = confined
+    project.hook("pre-commit", f"{shlex.quote(sys.executable)} -m rolemux review --staged")
+
+    gate = project.at_gate()
+
+    assert "HOOK_FAILS" not in gate.advisories and len(project.rolemux("list").tasks) == 1
+
+
+def test_hooks_on_a_new_branch_see_its_name_and_the_persons_own_tools(project):
+    project.commit({".gitignore": ".venv/\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.hook("pre-commit", ".venv/bin/python -c pass")
+    project.hook("prepare-commit-msg", 'echo "[$(git branch --show-current)] $(cat "$1")" > "$1"')
+
+    project.rolemux("commit", "fix", "--branch", "SHOP-42")
+
+    assert project.git("log", "-1", "--format=%s", "SHOP-42").startswith("[SHOP-42] ")
+
+
+@either_way
+@pytest.mark.parametrize("landing", [(), ("--branch", "topic")], ids=["here", "on a branch"])
+def test_a_rewrite_at_the_commit_leaves_the_checkout_as_it_was_and_leads_on(project, where, landing):
+    project.decide(project.at_gate("Change a", "--id", "fix", where, files={"a.py": "a = 2 \n"}))
+    project.hook("pre-commit", TRIMS)
+    before = project.users_state(), project.read("a.py")
+
+    refused = project.rolemux("commit", "fix", *landing)
+
+    assert refused.code == "COMMIT_FAILED" and "`rolemux retry fix`" in refused.error["message"]
+    assert (project.users_state(), project.read("a.py")) == before
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("retry", "fix"))
+    made = project.rolemux("commit", "fix", *landing).commit
+    assert project.git("show", f"{made}:a.py") == "a = 2\n"
+
+
+@pytest.mark.parametrize("hook", ["pre-commit", "post-commit"])
+def test_a_repeat_finishes_a_commit_on_a_branch_that_was_killed(project, tmp_path, hook):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.hook(hook, f"mkdir {tmp_path}/once 2>/dev/null && kill -KILL 0; true")
+    command = [sys.executable, "-m", "rolemux", "commit", "fix", "--branch", "topic"]
+    killed = subprocess.run(command, cwd=project.root, env=os.environ, start_new_session=True)
+    assert killed.returncode == -signal.SIGKILL
+
+    made = project.rolemux("commit", "fix", "--branch", "topic").commit
+
+    assert project.git("rev-parse", "topic").strip() == made
+    assert project.rolemux("verify", "topic").exit_code == 0

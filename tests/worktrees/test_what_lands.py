@@ -1,0 +1,112 @@
+"""A check passes on what will be committed, and on nothing else that a folder happens to hold."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.scripted import approve, done, in_the_tree, write
+from tests.worktrees.conftest import approved
+
+either_way = pytest.mark.parametrize("where", ["--worktree", "--no-worktree"])
+CHECK = "sh src/main.sh"
+
+
+def passes_in_a_fresh_clone(project, tmp_path, check):
+    project.git("clone", "-q", ".", str(tmp_path / "fresh"))
+    return subprocess.run(check, shell=True, cwd=tmp_path / "fresh", capture_output=True).returncode == 0
+
+
+@either_way
+@pytest.mark.parametrize("helper", ["src/lib/util.sh", "helper.sh"], ids=["ignored", "outside the scope"])
+def test_a_file_that_the_commit_would_lack_goes_back_before_any_review(project, tmp_path, where, helper):
+    project.commit({".gitignore": "lib/\n"})
+    project.implementer.will(
+        *(write(helper, "true\n", reported=False), write("src/main.sh", f". ./{helper}\n"), done()),
+        *(write("src/util.sh", "true\n"), write("src/main.sh", ". ./src/util.sh\n"), done()),
+    )
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("run", "Add main", "--scope", "src", "--check", CHECK, "--id", "fix", where)
+
+    told = project.implementer.last_request.prompt
+    assert "fails on a fresh copy" in told and helper.removesuffix("/util.sh") in told.split("lacks these")[1]
+    assert len(project.reviewer.requests) == 1
+    project.decide(gate)
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert passes_in_a_fresh_clone(project, tmp_path, CHECK)
+
+
+@either_way
+def test_checks_run_once_if_nothing_but_caches_lies_beside_the_change(project, tmp_path, where):
+    project.commit({".gitignore": "__pycache__/\n.cache/\n"})
+    caches = ("src/__pycache__/a.pyc", ".cache/CACHEDIR.TAG", ".cache/data")
+    project.implementer.will(*(write(path, "x", reported=False) for path in caches))
+    count = tmp_path / "count"
+    project.decide(project.at_gate("Change a", "--check", f"echo run >> {count}", "--id", "fix", where))
+
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert count.read_text() == "run\n"
+
+
+@either_way
+def test_a_branch_that_renamed_what_the_change_needs_gets_no_failing_commit(project, where):
+    project.commit({"src/util.sh": "true\n"})
+    files = {"src/main.sh": ". ./src/util.sh\n"}
+    options = ("--check", CHECK, "--id", "fix", where)
+    project.decide(project.at_gate("Add main", *options, scope="src/main.sh", files=files))
+    project.git("mv", "src/util.sh", "src/tools.sh")
+    project.git("commit", "-qm", "Rename", "src/util.sh", "src/tools.sh")
+    head = project.git("rev-parse", "HEAD")
+
+    assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
+    assert project.git("rev-parse", "HEAD") == head
+
+
+BUILD = "mkdir -p build && cp src/*.sh build/ && cd build && sh main.sh"
+
+
+def test_a_rebase_does_not_pass_on_the_output_of_an_earlier_build(project):
+    project.commit({".gitignore": "build/\n", "src/util.sh": "true\n"})
+    approved(project, "fix", {"src/main.sh": ". ./util.sh\n"}, "--check", BUILD)
+    project.git("rm", "-q", "src/util.sh")
+    project.git("commit", "-qm", "Remove util")
+    assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
+    project.implementer.will(write("src/main.sh", "true\n"), done())
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("rebase", "fix")
+
+    assert gate.status == "approval_required" and "util.sh" in project.implementer.last_request.prompt
+
+
+def test_a_later_round_does_not_pass_on_the_output_of_an_earlier_one(project):
+    project.commit({".gitignore": "build/\n", "src/util.sh": "true\n"})
+    files = {"src/main.sh": ". ./util.sh\n"}
+    gate = project.at_gate("Add main", "--check", BUILD, "--id", "fix", scope="src", files=files)
+    project.implementer.will(in_the_tree(lambda root: (root / "src/util.sh").unlink()), done())
+    project.implementer.will(write("src/main.sh", "true\n"), done())
+    project.reviewer.will(approve("F1"))
+
+    assert project.rolemux("tell", gate.id, "Remove util", "--human-confirmed").status == "approval_required"
+    assert "lacks these, which are ignored by git or outside the scope: build" in (
+        project.implementer.last_request.prompt
+    )
+
+
+@pytest.mark.skipif(not shutil.which("python3"), reason="needs python3")
+def test_a_fix_of_the_same_length_within_the_second_is_what_the_check_runs(project):
+    project.commit({".gitignore": "__pycache__/\n"})
+
+    def same_second(text):
+        def step(root):
+            (root / "a.py").write_text(text)
+            subprocess.run(["touch", "-t", "202001010000", root / "a.py"], check=True)
+
+        return in_the_tree(step)
+
+    project.implementer.will(same_second("a = 3\n"), done(), same_second("a = 2\n"), done())
+    project.reviewer.will(approve())
+    check = "env -u PYTHONDONTWRITEBYTECODE python3 -c 'import a; assert a.a == 2'"
+
+    assert project.rolemux("run", "Two", "--scope", "a.py", "--check", check).status == "approval_required"
