@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rolemux.engine.scheduler import take_step
+from rolemux.commands.driving import take_step
 from rolemux.providers.protocol import Auth
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.scripted import approve, done, write
