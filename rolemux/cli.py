@@ -11,13 +11,13 @@ from typing import NoReturn
 import click
 
 from rolemux import __version__
+from rolemux.commands.help import Version
 from rolemux.commands.terminal.output import CommandLine, emit
-from rolemux.commands.version import Version
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Outcome, failure_of
 from rolemux.text import nearest
 
-# Each command is `NAME_command` in the module of its name, which loads only when it is asked for.
+# Each command is `NAME_command` in a module that loads only when it is asked for.
 SECTIONS = {
     "Every day": ["run", "diff", "tell", "approve", "commit", "pr", "resume"],
     "Review": ["review"],
@@ -43,6 +43,8 @@ SECTIONS = {
 _MODULES = {
     "compare": "commands.race",
     "pick": "commands.race",
+    "version": "commands.help",
+    "completion": "commands.help",
     "watch": "tui.watch_command",
     "chat": "tui.chat_command",
     "configure": "tui.configure_command",

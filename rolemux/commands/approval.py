@@ -12,6 +12,7 @@ from rolemux.commands.resume import resume, resume_after_words
 from rolemux.commands.terminal.options import (
     confirmation,
     confirmed_option,
+    decided_via,
     detach_option,
     sign_option,
     task_argument,
@@ -27,13 +28,13 @@ from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Confirm, Outcome
-from rolemux.proof.signatures import Signature, has_signed, keep, signed
+from rolemux.proof.signatures import Signature, has_signed, is_signed_unasked, keep, signed
 from rolemux.tasks import gates
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.family import focus
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.story import Caveat, story_of
-from rolemux.tasks.task import Decision, Task
+from rolemux.tasks.task import DecidedVia, Decision, Task
 from rolemux.tree.bringing_back import finish_mirror
 from rolemux.tree.place import require_trusted
 from rolemux.tree.view import gate_is_stale, view
@@ -75,6 +76,7 @@ def respond(
     feedback: str | None,
     confirm: Confirm,
     *,
+    via: DecidedVia = "program",
     until: Until = "step",
     detach: bool = False,
     sign: bool = False,
@@ -93,7 +95,7 @@ def respond(
     if decision == "approve" and task.open_gate:
         require_unedited_report(workspace, task)
     confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
-    response = gates.Response(decision, said, workspace.repo.user_name)
+    response = gates.Response(decision, said, workspace.repo.user_name, via)
     if decision == "request_changes":
         return _request_changes(workspace, task_id, gate_id, response, until, detach)
     outcome = _approve_or_discuss(workspace, task_id, gate_id, response, sign)
@@ -127,7 +129,9 @@ def _approve_or_discuss(
             return standing(workspace, task_id, recheck=True)  # The gate holds again after `apply`.
         decided = gates.decided(task, gate_id, response, timestamp(), edited=edited)
         subject = f"Void {gate_id}: files changed" if edited else _subject(gate_id, response)
-        signature = _signature(workspace, decided, is_asked=sign) if decision == "approve" else None
+        signature = None
+        if decision == "approve":
+            signature = _signature(workspace, decided, is_asked=sign, in_person=response.via != "program")
         workspace.record_over(task, decided, subject)
         if signature:
             keep(workspace.repo, signature)
@@ -141,12 +145,14 @@ def _approve_or_discuss(
         return outcome.with_fields(signature=signature.commit) if signature else outcome
 
 
-def _signature(workspace: Workspace, decided: Task, *, is_asked: bool) -> Signature | None:
-    """Made before the decision is recorded, so that the gate stays open if signing fails or is declined."""
+def _signature(workspace: Workspace, decided: Task, *, is_asked: bool, in_person: bool) -> Signature | None:
+    """The approval's signature, if it gets one. It comes first, so that a failure leaves the gate open."""
     family = workspace.family(decided.id).with_member(decided)
     if approved_task(family) != decided or not decided.work.changed_files:
         return None
-    if is_asked or (workspace.config.values.sign and not has_signed(workspace.repo, family, decided)):
+    if is_asked:
+        return signed(workspace, family, decided)
+    if is_signed_unasked(workspace, in_person=in_person) and not has_signed(workspace.repo, family, decided):
         return signed(workspace, family, decided)
     return None
 
@@ -228,6 +234,7 @@ def approval_respond(
             decision,
             feedback,
             confirmation(human_confirmed),
+            via=decided_via(human_confirmed),
             detach=detach,
             sign=sign,
         )

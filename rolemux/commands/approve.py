@@ -9,6 +9,7 @@ from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.commands.terminal.options import (
     confirmation,
     confirmed_option,
+    decided_via,
     detach_option,
     on_a_terminal,
     sign_option,
@@ -22,6 +23,7 @@ from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Advisory, Outcome
+from rolemux.proof.signatures import is_signed_unasked
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.family import focus
 from rolemux.tasks.standing import Standing
@@ -88,7 +90,7 @@ def approve_command(
         ways = "Add --with-edits to accept that yourself, or run `rolemux resume` to have it reviewed."
         raise RoleMuxError("LOCAL_EDITS", f"The files have changed since the review. {ways}")
     shown = proposal(here, task_id)
-    if not (shown.is_open or gate or sign or here.config.values.sign):
+    if not (shown.is_open or gate or sign or is_signed_unasked(here, in_person=on_a_terminal())):
         return standing(here, task_id).advising(Advisory("UNCHANGED", f"{task_id} is approved already."))
     if on_a_terminal():
         say_lines(report_lines(shown.report))
@@ -101,7 +103,8 @@ def approve_command(
         )
     gate_id = gate or shown.gate_id
     # Without --gate, the flag cannot say which of a task's gates the person saw.
-    confirmation(human_confirmed and not shown.is_open)(f"This approves gate {gate_id} of {task_id}.")
+    is_passed_on = human_confirmed and not shown.is_open
+    confirmation(is_passed_on)(f"This approves gate {gate_id} of {task_id}.")
 
     def confirmed(workspace: Workspace) -> Outcome[Standing]:
         return approval.respond(
@@ -111,6 +114,7 @@ def approve_command(
             "approve",
             None,
             lambda _: None,
+            via=decided_via(is_passed_on),
             until="stop",
             sign=sign,
             detach=detach,
@@ -136,9 +140,12 @@ def _with_edits(task_id: str, gate: str | None, sign: bool, human_confirmed: boo
             say("\n## Your edits since the review", bold=True)
             page_diff(edits.diff)
         say()
-    unreviewed = (
-        f" with your edits to {listed(edits.paths, 50)}, which no reviewer has seen" if edits.paths else ""
-    )
-    confirmation(human_confirmed and bool(gate))(f"This approves {task_id}{unreviewed}.")
+    unreviewed = ""
+    if edits.paths:
+        unreviewed = f" with your edits to {listed(edits.paths, 50)}, which no reviewer has seen"
+    is_passed_on = human_confirmed and bool(gate)
+    confirmation(is_passed_on)(f"This approves {task_id}{unreviewed}.")
     with working() as workspace:
-        return approve_with_edits(workspace, task_id, gate or gate_id, edits, sign=sign)
+        return approve_with_edits(
+            workspace, task_id, gate or gate_id, edits, via=decided_via(is_passed_on), sign=sign
+        )

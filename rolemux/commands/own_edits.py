@@ -15,7 +15,7 @@ from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.own_edits import edits_checked, for_own_edits
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import Snapshot, Task
+from rolemux.tasks.task import DecidedVia, Snapshot, Task
 from rolemux.text import listed
 from rolemux.tree.place import require_here
 from rolemux.tree.view import view
@@ -49,7 +49,13 @@ def own_edits(workspace: Workspace, task_id: str) -> Edits:
 
 
 def approve_with_edits(
-    workspace: Workspace, task_id: str, gate_id: str, edits: Edits, *, sign: bool = False
+    workspace: Workspace,
+    task_id: str,
+    gate_id: str,
+    edits: Edits,
+    *,
+    via: DecidedVia = "program",
+    sign: bool = False,
 ) -> Outcome[Standing]:
     """The edits get a gate of their own, which is approved only if it shows what the person accepted."""
     task = edits.task
@@ -57,7 +63,9 @@ def approve_with_edits(
         message = f"{gate_id[:80]!r} is not the latest gate of {task.id}, which is {task.gates[-1].id}."
         raise RoleMuxError("STALE_GATE", f"{message} See `rolemux status {task_id}`.")
     if task.open_gate and edits.snapshot == task.work.snapshot:
-        return approval.respond(workspace, task_id, gate_id, "approve", None, lambda _: None, sign=sign)
+        return approval.respond(
+            workspace, task_id, gate_id, "approve", None, lambda _: None, via=via, sign=sign
+        )
     approval.require_unedited_report(workspace, task)
     with taking(workspace, task.id) as taken:
         ready = for_own_edits(taken)
@@ -69,7 +77,9 @@ def approve_with_edits(
             message = "The files changed again, as a generator may do, so read the new gate and approve that."
             return outcome.advising(Advisory("NOT_APPROVED", message))
         gate_id = checked.open_gate.id
-        return approval.respond(workspace, task_id, gate_id, "approve", None, lambda _: None, sign=sign)
+        return approval.respond(
+            workspace, task_id, gate_id, "approve", None, lambda _: None, via=via, sign=sign
+        )
 
 
 def _check(operation: Operation) -> None:

@@ -1,10 +1,11 @@
-"""`plan start`, `plan review` and `plan revise`."""
+"""`plan graph`, `plan start`, `plan review` and `plan revise`."""
 
 import click
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from rolemux.commands.answer import answer_command
 from rolemux.commands.driving import take_step
-from rolemux.commands.graph import Graph, graph
 from rolemux.commands.plan_edit import plan_edit
 from rolemux.commands.terminal.options import (
     detach_option,
@@ -21,9 +22,55 @@ from rolemux.engine import starting
 from rolemux.engine.driver import operate, taking
 from rolemux.outcome import Outcome
 from rolemux.tasks import steps
-from rolemux.tasks.standing import Standing
+from rolemux.tasks.family import Family
+from rolemux.tasks.ids import child_id
+from rolemux.tasks.plan import Unit, critical_path, waves
+from rolemux.tasks.standing import Standing, about, standing_of
 from rolemux.workspace.privacy import persons_text
 from rolemux.workspace.workspace import Workspace
+
+
+class GraphUnit(Unit, frozen=True, kw_only=True):
+    status: str = "not_started"
+    task_id: str | None = None
+
+
+class Graph(Struct, frozen=True):
+    complexity: str
+    summary: str | None
+    waves: list[list[str]]
+    ready: list[str]
+    critical_path: list[str]
+    units: list[GraphUnit]
+    final_checks: tuple[str, ...]
+
+
+def graph(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome[Graph]:
+    """A plan's units, their order and which are ready."""
+    family = workspace.family(task_id)
+    plan = family.plan
+    shape = Graph(
+        complexity=plan.complexity,
+        summary=plan.summary if full else None,
+        waves=waves(plan),
+        ready=[unit.id for unit in family.ready_units()],
+        critical_path=critical_path(plan),
+        units=[_with_progress(family, unit if full else _outline(unit)) for unit in plan.units],
+        final_checks=family.root.all_checks,
+    )
+    return Outcome(shape, about(family.root))
+
+
+def _outline(unit: Unit) -> Unit:
+    order = {"depends_on": unit.depends_on, "estimated_minutes": unit.estimated_minutes}
+    return replace(Unit(unit.id, unit.objective, unit.scope, unit.context_group), **order)
+
+
+def _with_progress(family: Family, unit: Unit) -> GraphUnit:
+    if unit.id not in family.children:
+        return GraphUnit(**asdict(unit))
+    task_id = child_id(family.root.id, unit.id)
+    return GraphUnit(**asdict(unit), task_id=task_id, status=standing_of(family, task_id).result.status)
 
 
 def plan_start(
@@ -61,18 +108,12 @@ def _show_graph(outcome: Outcome[Graph]) -> None:
     result, plan_id = outcome.result, outcome.about.id
     click.echo(f"{styled(plan_id, bold=True)}  {result.complexity}")
     units = {unit.id: unit for unit in result.units}
-    rows = [
-        [
-            number,
-            name,
-            unit.status,
-            f"{unit.estimated_minutes:g}",
-            ", ".join(unit.depends_on),
-            ", ".join(unit.scope),
-        ]
-        for number, wave in enumerate(result.waves, 1)
-        for name, unit in ((name, units[name]) for name in wave)
-    ]
+    rows = []
+    for number, wave in enumerate(result.waves, 1):
+        for name in wave:
+            unit = units[name]
+            after, scope = ", ".join(unit.depends_on), ", ".join(unit.scope)
+            rows.append([number, name, unit.status, f"{unit.estimated_minutes:g}", after, scope])
     say_table(["WAVE", "UNIT", "STATUS", "MIN", "AFTER", "SCOPE"], rows)
     say(f"Critical path: {' → '.join(result.critical_path)}")
     if result.final_checks:

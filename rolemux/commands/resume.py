@@ -35,7 +35,7 @@ from rolemux.tree.place import has_worktree, require_here
 from rolemux.tree.recorded import noted_commits
 from rolemux.tree.sync import syncing
 from rolemux.tree.worktree import make_worktree
-from rolemux.workspace.places import Places
+from rolemux.workspace.slots import Slots
 from rolemux.workspace.workspace import Workspace
 
 _MOST_ASLEEP = 32
@@ -152,7 +152,7 @@ def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
     families = _oldest_first(workspace, advisories)
     due = [family.root.id for family in families if _may_go_on(workspace, family)]
     most = workspace.config.values.max_parallel
-    workspace.places = Places(most, due)
+    workspace.slots = Slots(most, due)
     with ThreadPoolExecutor(most + _MOST_ASLEEP) as pool:
         running = {name: pool.submit(_resumed, workspace, name, wait_on_limit) for name in due}
     endings = {}
@@ -198,8 +198,8 @@ def _may_go_on(workspace: Workspace, family: Family) -> bool:
 
 def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome[object] | None:
     try:
-        workspace.places.take(task_id, workspace.interrupted)
-        # A person may have decided or abandoned it while it waited for its place.
+        workspace.slots.take(task_id, workspace.interrupted)
+        # A person may have decided or abandoned it while it waited for its slot.
         if workspace.interrupted.is_set() or not _may_go_on(workspace, workspace.family(task_id)):
             return None
         return resume(workspace, task_id, wait_on_limit=wait_on_limit)
@@ -208,7 +208,7 @@ def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome
     except Exception as error:  # No task's trouble may end the others' work.
         return failure_of(error)
     finally:
-        workspace.places.leave(task_id)
+        workspace.slots.leave(task_id)
 
 
 def _row(

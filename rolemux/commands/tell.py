@@ -13,6 +13,7 @@ from rolemux.commands.terminal.options import (
     complete_task_id,
     confirmation,
     confirmed_option,
+    decided_via,
     detach_option,
     from_editor,
     on_a_terminal,
@@ -32,7 +33,7 @@ from rolemux.tasks.family import focus
 from rolemux.tasks.ids import is_task_id, root_id
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import FINAL, Guidance, Task
+from rolemux.tasks.task import FINAL, DecidedVia, Guidance, Task
 from rolemux.tasks.turns import without_halt
 from rolemux.tree.place import require_here
 from rolemux.workspace.privacy import persons_text
@@ -45,6 +46,7 @@ def tell(
     text: str,
     confirm: Confirm,
     *,
+    via: DecidedVia = "program",
     grant: Needs | None = None,
     detach: bool = False,
 ) -> Outcome[Standing]:
@@ -61,12 +63,20 @@ def tell(
     if task.open_gate:
         gate_id = task.open_gate.id
         return respond(
-            workspace, task.id, gate_id, "request_changes", text, confirm, until="stop", detach=detach
+            workspace,
+            task.id,
+            gate_id,
+            "request_changes",
+            text,
+            confirm,
+            via=via,
+            until="stop",
+            detach=detach,
         )
     if task.phase == "completed":
         task_id = start_follow_up(workspace, task, text).id
     elif not _leave_a_note(workspace, task, text):
-        return tell(workspace, task_id, text, confirm, detach=detach)
+        return tell(workspace, task_id, text, confirm, via=via, detach=detach)
     return resume_after_words(workspace, task_id, detach=detach)
 
 
@@ -138,8 +148,10 @@ def tell_command(
         text = YES if grant else from_editor()
     # On a terminal, typing the words was the decision.
     confirm = confirmation(human_confirmed or on_a_terminal())
+    via = decided_via(human_confirmed)
     return going_on(
-        lambda workspace: tell(workspace, task_id, text, confirm, grant=needs, detach=detach), detach=detach
+        lambda workspace: tell(workspace, task_id, text, confirm, via=via, grant=needs, detach=detach),
+        detach=detach,
     )
 
 

@@ -14,7 +14,7 @@ from rolemux.workspace.workspace import Workspace
 _MOST_SHOWN = 20
 
 
-class Candidates(Struct, frozen=True):
+class PossibleTasks(Struct, frozen=True):
     """The result when a missing id could mean several tasks."""
 
     tasks: list[str]
@@ -44,7 +44,7 @@ def current_task(workspace: Workspace, *, own: bool = False) -> str:
         lines = [f"  {task.id}  {one_line(task.text, 60)}" for task in tasks[:_MOST_SHOWN]]
         rest = ["  and more: see `rolemux list --open`"] if tasks[_MOST_SHOWN:] else []
         message = "\n".join([f"{len(tasks)} tasks are open, so give the id of one:", *lines, *rest])
-        raise RoleMuxError("AMBIGUOUS_TASK", message, result=Candidates([task.id for task in tasks]))
+        raise RoleMuxError("AMBIGUOUS_TASK", message, result=PossibleTasks([task.id for task in tasks]))
     last = found.own_last if own else found.changed_last
     if last is None:
         raise RoleMuxError("UNKNOWN_TASK", 'There is no task yet. Start one: rolemux run "what to change"')

@@ -34,7 +34,7 @@ class Patience:
         """Raises Halted at a limit that the role can neither get around nor sleep through."""
         while limit := self._binding_limit():
             self._get_past(limit)
-        with self._or_halted(), self._workspace.places.asking(self._root, self._operation.stop):
+        with self._or_halted(), self._workspace.slots.asking(self._root, self._operation.stop):
             self._asked_at = time()
             yield
 
@@ -114,11 +114,11 @@ class Patience:
         # One long wait would not count the time for which a laptop was shut.
         while (left := until - time()) > 0 and is_needed():
             if lends_its_place:
-                self._workspace.places.leave(self._root)
+                self._workspace.slots.leave(self._root)
             if operation.stop.wait(min(left, _LOOK_AT_THE_CLOCK_SECONDS)):
                 raise Halted(replace(INTERRUPTED, role=role))
         with self._or_halted():
-            self._workspace.places.take(self._root, operation.stop)
+            self._workspace.slots.take(self._root, operation.stop)
         operation.record(f"Wake the {dashed(role)}", lambda task: rules.awake(task, role))
         if role == operation.task.author:
             operation.take_notes()

@@ -12,7 +12,7 @@ from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import Call, tool_result
 from rolemux.outcome import Refused
-from rolemux.tasks.task import Decision
+from rolemux.tasks.task import DecidedVia, Decision
 from rolemux.workspace.workspace import Workspace
 
 
@@ -55,11 +55,15 @@ def decide(
             f"can decide in a terminal, with `rolemux approve {id}` or `rolemux tell {id} 'WHAT TO CHANGE'`."
         )
         raise RoleMuxError("CONFIRMATION_REQUIRED", message)
+    via: DecidedVia = "program"
     if form.data is not None:
+        via = "form"
         decision, feedback = form.data.decision, form.data.feedback
     elif decision is None or not human_confirmed:
         message = "A person must decide this. Once they have, pass their `decision` with `human_confirmed`."
         raise RoleMuxError("CONFIRMATION_REQUIRED", message)
     # It does not wait for a fix: the person's reading may have used up the host's patience.
-    decided = approval.respond(Workspace.here(), id, gate, decision, feedback, lambda _: None, detach=True)
+    decided = approval.respond(
+        Workspace.here(), id, gate, decision, feedback, lambda _: None, via=via, detach=True
+    )
     return tool_result("decide", decided)

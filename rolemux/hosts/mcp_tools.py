@@ -16,8 +16,8 @@ from rolemux.commands.cancel import cancel as cancel_task
 from rolemux.commands.commit import commit as commit_task
 from rolemux.commands.diff import Diff
 from rolemux.commands.diff import diff as task_diff
-from rolemux.commands.graph import graph
 from rolemux.commands.list import list_tasks
+from rolemux.commands.plan import graph
 from rolemux.commands.pr import pr as open_pull_request
 from rolemux.commands.resume import resume
 from rolemux.commands.retry import retry

@@ -148,16 +148,19 @@ def approved_task(family: Family) -> Task | None:
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
     """It holds no prose, since notes travel whether or not their tasks do."""
     gate = task.gates[-1]
+    decision = {
+        "id": gate.id,
+        "opened_at": gate.opened_at,
+        "decided_by": gate.decided_by,
+        "decided_at": gate.decided_at,
+    }
+    if gate.decided_via:
+        decision["decided_via"] = gate.decided_via
     reviewed_commit = task.work.base_commit if isinstance(task.kind, ReviewKind) else None
     return Approval(
         format=NOTE_FORMAT,
         task=family.root.id,
-        gate={
-            "id": gate.id,
-            "opened_at": gate.opened_at,
-            "decided_by": gate.decided_by,
-            "decided_at": gate.decided_at,
-        },
+        gate=decision,
         models=models_of(family),
         verdicts=tuple(
             {

@@ -9,7 +9,18 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.authoring import rework_due, with_guidance
 from rolemux.tasks.digests import digest
-from rolemux.tasks.task import PERSON, AtGate, Decision, Finding, Gate, Guidance, Halt, Task, with_review
+from rolemux.tasks.task import (
+    PERSON,
+    AtGate,
+    DecidedVia,
+    Decision,
+    Finding,
+    Gate,
+    Guidance,
+    Halt,
+    Task,
+    with_review,
+)
 from rolemux.tasks.turns import closed, without_halt
 
 _POINTED = re.compile(r"([^\n]{1,4096}?):([0-9]{1,9}):\s+(.+)", re.DOTALL)
@@ -26,6 +37,7 @@ class Response(Struct, frozen=True):
     decision: Decision
     feedback: str
     by: str
+    via: DecidedVia | None = None
 
 
 def gate_opened(task: Task, now: str) -> Task:
@@ -74,7 +86,12 @@ def decided(task: Task, gate_id: str, response: Response, now: str, *, edited: b
     if response.decision == "approve" and edited:
         return gate_voided(task)
     task = _with_gate(
-        task, state=response.decision, feedback=response.feedback, decided_by=response.by, decided_at=now
+        task,
+        state=response.decision,
+        feedback=response.feedback,
+        decided_by=response.by,
+        decided_at=now,
+        decided_via=response.via,
     )
     if response.decision == "approve" and task.is_plan and response.feedback:
         task = with_guidance(task, Guidance("feedback", response.feedback))

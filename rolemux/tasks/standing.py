@@ -99,7 +99,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     pull_request_url: str | None = None
 
     role: str | None = None
-    """The one that halted, that asks the question, or that is at work."""
+    """The one that halted, that awaits an answer, or that is at work."""
     limit: str | None = None
     retry_at: str | None = None
 
@@ -231,7 +231,7 @@ def _error(task: Task, status: str, step: NextStep) -> Problem:
         return Problem(halt.code, halt.message, retryable, halt.retry_at)
     messages = {
         "approval_required": "A person must decide.",
-        "needs_input": f"The {task.author} asked a question.",
+        "needs_input": "A person must answer the task's question.",
         "in_flight": "Another process is working on this task.",
         "failed": "The plan cannot finish without a unit that was abandoned.",
     }

@@ -160,6 +160,10 @@ class Verdict(Struct, frozen=True):
     written_by: str = ""
 
 
+DecidedVia = Literal["terminal", "form", "program"]
+"""Where a person decided: on a terminal, in a host's form, or in words that a program passed on."""
+
+
 class Gate(Struct, frozen=True, omit_defaults=True):
     id: Word
     kind: Literal["plan", "code"]
@@ -172,6 +176,7 @@ class Gate(Struct, frozen=True, omit_defaults=True):
     decided_by: str = ""
     unread: bool = False
     """The plan's reviewer passed it, and no person."""
+    decided_via: DecidedVia | None = None
 
 
 class Race(Struct, frozen=True, omit_defaults=True):

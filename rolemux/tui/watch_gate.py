@@ -14,6 +14,7 @@ from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
 from rolemux.outcome import Outcome, Refused, explained
+from rolemux.proof.signatures import is_signed_unasked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
@@ -135,7 +136,8 @@ class GateScreen(PagedScreen):
         ):
             return self.action_choose(decision)
         try:
-            if decision == "approve" and self._workspace.config.values.sign and not self.app.is_headless:
+            will_sign = decision == "approve" and is_signed_unasked(self._workspace, in_person=True)
+            if will_sign and not self.app.is_headless:
                 notice = "Signing; your key may ask for a touch or a passphrase."
                 outcome = self.with_the_terminal(lambda: self._respond("approve", sent.text), notice)
             else:
@@ -159,6 +161,7 @@ class GateScreen(PagedScreen):
             decision,
             said,
             lambda _: None,
+            via="terminal",
             until="stop",
             detach=True,
         )

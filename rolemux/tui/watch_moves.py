@@ -46,7 +46,9 @@ def telling(workspace: Workspace, task_id: str) -> Move:
             raise RoleMuxError("STALE_GATE", "A new gate has opened meanwhile. Go back, and read it first.")
 
     def make(text: str) -> str:
-        return _reported("Sent.", tell(workspace, task_id, text, unless_a_gate_has_opened, detach=True))
+        return _reported(
+            "Sent.", tell(workspace, task_id, text, unless_a_gate_has_opened, via="terminal", detach=True)
+        )
 
     return Move("Tell", page([(task.id, "bold"), (task.question or task.text, "")]), question, make)
 
@@ -67,7 +69,7 @@ def accepting_edits(workspace: Workspace, task_id: str) -> Move:
     def make(typed: str) -> str:
         if typed:
             raise RoleMuxError("USAGE", "No model would get these words. Clear them, or go back and press t.")
-        outcome = approve_with_edits(workspace, task_id, edits.task.gates[-1].id, edits)
+        outcome = approve_with_edits(workspace, task_id, edits.task.gates[-1].id, edits, via="terminal")
         if outcome.error and not outcome.result.approval_id:
             raise Refused(outcome)
         return _reported("Not approved." if outcome.error else "Approved with your edits.", outcome)

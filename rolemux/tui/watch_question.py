@@ -43,7 +43,7 @@ class QuestionScreen(PagedScreen):
         self.pages.show(page(self._lines()), self._task_id, from_the_end=True)
 
     def _lines(self) -> Lines:
-        yield f"The {self._asking.role} of {self._task_id} asks:", "bold"
+        yield f"{self._task_id} asks:", "bold"
         yield self._asking.question, ""
         if self._asking.needs:
             yield "\nA yes grants this:", "bold"

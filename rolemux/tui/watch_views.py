@@ -7,8 +7,8 @@ from pathlib import Path
 from rich.text import Text
 
 from rolemux.commands.diff import diff as task_diff
-from rolemux.commands.graph import graph
 from rolemux.commands.log import log
+from rolemux.commands.plan import graph
 from rolemux.commands.terminal.log_lines import TranscriptLines
 from rolemux.config.disk import shortened
 from rolemux.credentials import redacted
@@ -86,7 +86,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
     if result.approval_id:
         yield f"The {result.approval_kind} awaits your decision. Press Enter to open the gate.", "yellow"
     elif result.question:
-        yield f"The {result.role} has a question. Press Enter to answer.", "yellow"
+        yield "The task has a question. Press Enter to answer.", "yellow"
         yield result.question, ""
     elif row.outcome.error and result.status != "in_flight":
         yield row.outcome.error.message, "red"

@@ -24,7 +24,7 @@ from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import CandidateKind, PlanKind, Task
 from rolemux.workspace.claims import Busy, Claims
-from rolemux.workspace.places import Places
+from rolemux.workspace.slots import Slots
 
 if TYPE_CHECKING:
     from rolemux.config.schema import Config
@@ -49,7 +49,7 @@ class Workspace:
         self.claims = Claims(self.repo.local_dir / "locks")
         self._confinement: Choice | None = None
         self.began = time.time()
-        self.places = Places()
+        self.slots = Slots()
         self.trees_seen: set[str] = set()
         """The tasks whose files this command has taken in for a step."""
         self.interrupted = threading.Event()
@@ -95,7 +95,7 @@ class Workspace:
         """Another working tree of this repository, for the same command."""
         other = Workspace(folder)
         other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
-        other.began, other.places, other.trees_seen = self.began, self.places, self.trees_seen
+        other.began, other.slots, other.trees_seen = self.began, self.slots, self.trees_seen
         return other
 
     def is_elsewhere(self, task: Task) -> bool:

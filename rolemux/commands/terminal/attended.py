@@ -114,7 +114,7 @@ def _typed(prompt: str) -> str:
 def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     result = outcome.result
     task_id = result.task_id or outcome.about.id
-    say(f"\nThe {result.role} of {task_id} asks:", bold=True)
+    say(f"\n{task_id} asks:", bold=True)
     say(result.question)
     prompt = "Answer (e for your editor, empty to leave it for later)"
     if result.needs:
@@ -167,10 +167,12 @@ def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) ->
         say("The files have changed since the review:", bold=True)
         page_diff(edits.diff)
         if click.confirm("Approve these edits too? Otherwise they go to the reviewer."):
-            return lambda workspace: approve_with_edits(workspace, task_id, gate_id, edits)
+            return lambda workspace: approve_with_edits(workspace, task_id, gate_id, edits, via="terminal")
         return lambda workspace: resume(workspace, task_id)
     return _responding(task_id, gate_id, "approve", "")
 
 
 def _responding(task_id: str, gate_id: str, decision: Decision, feedback: str) -> Action:
-    return lambda workspace: approval.respond(workspace, task_id, gate_id, decision, feedback, lambda _: None)
+    return lambda workspace: approval.respond(
+        workspace, task_id, gate_id, decision, feedback, lambda _: None, via="terminal"
+    )

@@ -14,6 +14,7 @@ from rolemux.config.disk import read_bounded, read_text
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Confirm
 from rolemux.tasks.roles import ROLES, dashed
+from rolemux.tasks.task import DecidedVia
 
 Command = Callable[..., Any]
 
@@ -153,6 +154,11 @@ def confirmation(human_confirmed: bool, *, default: bool = False) -> Confirm:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "Not confirmed, so nothing was changed.")
 
     return confirm
+
+
+def decided_via(human_confirmed: bool) -> DecidedVia:
+    """Where a decision was made. Without `--human-confirmed`, only a terminal lets one through."""
+    return "program" if human_confirmed else "terminal"
 
 
 task_ids_argument = click.argument("task_ids", metavar="[ID]...", nargs=-1, shell_complete=complete_task_id)

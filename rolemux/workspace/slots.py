@@ -1,4 +1,4 @@
-"""The places for which the tasks of one `resume --all` queue. A task that sleeps lends its own."""
+"""A semaphore that limits how many queued tasks work at once. A sleeping task releases its slot."""
 
 import threading
 from collections import Counter
@@ -10,8 +10,8 @@ from rolemux.process.child import Stopped
 _LOOK_FOR_A_STOP_SECONDS = 0.2
 
 
-class Places:
-    """A free place goes to whoever is first in `queue`. A task that is not in it needs none."""
+class Slots:
+    """A free slot goes to whoever is first in `queue`. A task that is not in it needs none."""
 
     def __init__(self, count: int = 0, queue: Sequence[str] = ()) -> None:
         self._count, self._queue = count, list(queue)
@@ -21,7 +21,7 @@ class Places:
         self._changed = threading.Condition()
 
     def take(self, task_id: str, stop: threading.Event) -> None:
-        """Waits for a place, unless the task has one. Raises Stopped if `stop` comes first."""
+        """Waits for a slot, unless the task has one. Raises Stopped if `stop` comes first."""
         with self._changed:
             while task_id in self._queue and task_id not in self._holding:
                 self._wanting.add(task_id)
@@ -37,7 +37,7 @@ class Places:
                     self._changed.wait(_LOOK_FOR_A_STOP_SECONDS)
 
     def leave(self, task_id: str) -> None:
-        """Does nothing while another of the task's units, candidates or reviewers has a turn."""
+        """Releases the task's slot, unless another of its units, candidates or reviewers has a turn."""
         with self._changed:
             if task_id in self._holding and not self._asking[task_id]:
                 self._holding.remove(task_id)
