@@ -14,8 +14,8 @@ from rolemux.tasks import amendments
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import IntegrationKind, Task
-from rolemux.tree.recorded import awaits_landing
 from rolemux.tree.removal import remove_worktree
+from rolemux.tree.uncommitted import awaits_a_commit
 from rolemux.workspace.workspace import Workspace
 
 
@@ -28,15 +28,15 @@ def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     )
     with workspace.claiming(ending):
         task = workspace.acting_task(task_id)
-        # Nothing else would rid a person of an approved change that waits in a worktree.
-        is_dropped = task.phase == "completed" and awaits_landing(workspace, workspace.family(task_id))
+        # Nothing else would rid a person of an approved change that they do not want.
+        is_dropped = task.phase == "completed" and awaits_a_commit(workspace, workspace.family(task_id))
         if task.phase in ("completed", "approved") and not is_dropped:
             raise refusal(task, "abandon", "it is already approved")
         for each in reversed(ending):
             workspace.record(each.id, "Abandon", lambda task: _abandoned(workspace, task))
-        kept = remove_worktree(workspace, ending[0].id)
+        said = remove_worktree(workspace, ending[0].id)
         left_open = finish_pull_requests(workspace, task_id)
-        return reported(workspace, task_id).advising(*left_open, *kept)
+        return reported(workspace, task_id).advising(*left_open, *said)
 
 
 def _abandoned(workspace: Workspace, task: Task) -> Task:

@@ -1,9 +1,9 @@
 """`prune`."""
 
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from graphlib import CycleError, TopologicalSorter
 
 import click
 from msgspec import Struct
@@ -14,19 +14,14 @@ from rolemux.commands.terminal.printing import say, say_next, say_table
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.exchange import fetched_refs
-from rolemux.gitstore.keeping import release_private
-from rolemux.gitstore.notes import read_notes
 from rolemux.gitstore.task_format import read_task
 from rolemux.outcome import About, Advisory, Outcome
-from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.publishing import closing_is_due
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import FINAL, CandidateKind
 from rolemux.text import counted, megabytes
 from rolemux.tree.disk_use import disk_use
-from rolemux.tree.recorded import awaits_landing
-from rolemux.tree.removal import remove_worktree
+from rolemux.tree.removal import KEPT, clear_out, delete_task
 from rolemux.workspace.claims import Busy
 from rolemux.workspace.privacy import forget_typed
 from rolemux.workspace.workspace import Workspace
@@ -44,7 +39,6 @@ class Pruned(Struct, frozen=True):
 def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
     """A plan goes with all its units, and only once the plan itself is finished."""
     families = by_family(workspace.tasks.ids())
-    noted = {each.task for lines in read_notes(workspace.repo).values() for each in approvals_in(lines)}
     rows: list[About] = []
     advisories: list[Advisory] = []
     finished, freed = [], 0
@@ -56,27 +50,37 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
             advisories.append(Advisory(error.code, error.message))
     staying = [task_id for root, members in families.items() if root not in finished for task_id in members]
     in_use = _sessions(workspace, staying) if finished else set()
-    for root in finished:
+    for root in _followed_first(workspace, finished):
         with ExitStack() as held, suppress(Busy):
             for task_id in families[root]:
                 held.enter_context(workspace.claims.hold(task_id))
             if not _is_finished(workspace, root, families[root], older_than_days):
                 continue
-            size, kept = _remove_worktrees(workspace, root, families[root])
-            freed += size
-            advisories += kept
-            if kept:
+            size = sum(disk_use(workspace, task_id) for task_id in families[root])
+            said = clear_out(workspace, families[root])
+            advisories += said
+            if any(advisory.code in KEPT for advisory in said):
                 continue
+            freed += size
             held.enter_context(refs.writing(workspace.repo))
             if _is_finished(workspace, root, families[root], older_than_days):
                 rows.append(about(workspace.tasks.load(root)))
-                if root not in noted:
-                    advisories += _never_committed(workspace, root)
                 _remove(workspace, families[root], in_use)
     if rows:
         with suppress(RoleMuxError):  # Nobody can tell which texts a damaged task needs.
             forget_typed(workspace, map(workspace.tasks.load, workspace.tasks.ids()))
     return Outcome(Pruned(rows, len(families) - len(rows), freed or None)).advising(*advisories)
+
+
+def _followed_first(workspace: Workspace, roots: Sequence[str]) -> list[str]:
+    """A follow-up may be all that shows that the change of the task before it was committed."""
+    order: TopologicalSorter[str] = TopologicalSorter()
+    for root in roots:
+        order.add(root, *filter(None, [workspace.tasks.load(root).follows]))
+    try:
+        return [root for root in order.static_order() if root in roots]
+    except CycleError:  # A record from elsewhere can say anything.
+        return list(roots)
 
 
 def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
@@ -91,29 +95,6 @@ def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: 
     # Read in any case, so that a damaged task is named before anything of it is removed.
     times = [state.time for each in members for state in workspace.tasks.history(each)]
     return not days or max(times) <= time.time() - days * _DAY
-
-
-def _remove_worktrees(workspace: Workspace, root: str, members: Sequence[str]) -> tuple[int, list[Advisory]]:
-    """The bytes that this frees, and why the task has to stay, if it has to."""
-    if awaits_landing(workspace, workspace.family(root)):
-        message = f"{root} is kept for its approved change. Run `rolemux commit {root}`, or abandon it."
-        return 0, [Advisory("NEVER_COMMITTED", message)]
-    size = sum(disk_use(workspace, task_id) for task_id in members)
-    kept = [advisory for task_id in members for advisory in remove_worktree(workspace, task_id)]
-    return 0 if kept else size, kept
-
-
-def _never_committed(workspace: Workspace, root: str) -> list[Advisory]:
-    family = workspace.family(root)
-    task = approved_task(family)
-    if task is None or not task.work.changed_files:
-        return []
-    restore = " && ".join(
-        f"git update-ref {refs.TASKS}{each.id} {(workspace.tasks.tip(each.id) or '')[:12]}"
-        for each in family.members
-    )
-    message = f"{root} was approved, but no note records its commit. Until git collects it: {restore}"
-    return [Advisory("NEVER_COMMITTED", message)]
 
 
 def _sessions(workspace: Workspace, task_ids: Sequence[str], *, ever: bool = False) -> set[str]:
@@ -137,14 +118,7 @@ def _remove(workspace: Workspace, members: Sequence[str], sessions_in_use: set[s
     for task_id in reversed(members):
         seen = "".join(f"{state.commit}\n" for state in workspace.tasks.history(task_id))
         replace_text(tombstone(workspace, task_id), seen, durable=False)
-        with suppress(FileNotFoundError):
-            shutil.rmtree(workspace.folder(task_id))
-        for name in (*fetched_refs(repo, [task_id]), refs.LOCAL + task_id):
-            if tip := refs.target(repo, name):
-                refs.swap(repo, name, tip, None)
-        release_private(repo, task_id)
-        workspace.tasks.delete(task_id)
-        workspace.claims.forget(task_id)
+        delete_task(workspace, task_id)
 
 
 def _show_prune(outcome: Outcome[Pruned]) -> None:
@@ -164,7 +138,7 @@ def _show_prune(outcome: Outcome[Pruned]) -> None:
 )
 @reports(_show_prune)
 def prune_command(older_than: float) -> Outcome[Pruned]:
-    """Remove completed and abandoned tasks from this clone.
+    """Remove committed and abandoned tasks from this clone.
 
     Their worktrees go too. Commit notes, your checkout and the remotes stay as they are.
     """

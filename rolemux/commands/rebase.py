@@ -26,6 +26,7 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import AUTHORING, Task, with_work
 from rolemux.text import listed
 from rolemux.tree.landing import ApprovedChange
+from rolemux.tree.persons_work import save_commits_and_staged
 from rolemux.tree.place import commit_named, has_worktree, is_mirrored, line_here, require_trusted
 from rolemux.tree.rebasing import move_onto
 from rolemux.tree.recorded import noted_commit, recorded_change
@@ -46,7 +47,10 @@ def rebase(
         line = line_here(workspace, task)
         done = "was already on" if line and line.base == commit else "is now on"
         task, carried = _move(workspace, family, task, commit)
+        saved = []
         if has_worktree(workspace, task):
+            with syncing(workspace, task, alone=True) as sync:
+                saved = save_commits_and_staged(sync)
             build_worktree(workspace, task_id)
         has_passed = task.phase in ("code_approval", "completed")
         if has_passed:
@@ -54,8 +58,8 @@ def rebase(
         needs_mending = (has_passed or task.work.conflicts) and task.phase in (*AUTHORING, "code_review")
         if not needs_mending:
             moved = Advisory("REBASED", f"{family.root.id} {done} {commit[:12]}.")
-            return reported(workspace, task_id, recheck=True).advising(moved)
-    return resume(workspace, task_id, detach=detach)
+            return reported(workspace, task_id, recheck=True).advising(moved, *saved)
+    return resume(workspace, task_id, detach=detach).advising(*saved)
 
 
 def _require_movable(workspace: Workspace, family: Family, commit: str) -> None:

@@ -1,11 +1,11 @@
 """Keeps objects from `git gc`: a task's private ones without a ref, and a person's files under one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import Files, write_tree
+from rolemux.gitstore.trees import Files, edit_tree, tree_of, write_tree
 
 SAVED = "refs/rolemux-saved/"
 
@@ -44,9 +44,21 @@ def _claim(task_id: str) -> str:
 
 def save_files(repo: Repository, task_id: str, files: Files, subject: str) -> str:
     """Saves files that are about to be overwritten or removed, and returns the ref. `prune` leaves it."""
+    return _save(repo, task_id, files, [], subject)
+
+
+def save_commits(repo: Repository, task_id: str, commits: Sequence[str]) -> str:
+    """The same for commits, which become part of the ref's history."""
+    return _save(repo, task_id, {}, commits, "Commits that were made in the worktree")
+
+
+def _save(repo: Repository, task_id: str, files: Files, commits: Sequence[str], subject: str) -> str:
+    """The ref's tree has the last saved version of every file, and its history the earlier ones."""
     name = SAVED + task_id
     with refs.writing(repo):
         tip = refs.target(repo, name)
-        commit = refs.write_commit(repo, write_tree(repo, files).id, subject, [tip] if tip else [])
-        refs.swap(repo, name, tip, commit)
+        tree = edit_tree(repo, tree_of(repo, tip), files) if tip else write_tree(repo, files).id
+        if commits or tip is None or tree != repo.tree_id(tip):
+            parents = [tip, *commits] if tip else commits
+            refs.swap(repo, name, tip, refs.write_commit(repo, tree, subject, parents))
     return name

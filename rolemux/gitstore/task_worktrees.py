@@ -53,11 +53,20 @@ def remove(repo: Repository, folder: Path) -> None:
     # No link, an empty one, or one to this repository: a copy of the repository has the same records.
     git_dir = linked_git_dir(folder)
     is_ours = git_dir is None or git_dir == folder or repo.common_dir in git_dir.parents
-    if is_ours and not (folder / ".git").is_dir():
-        _remove_folder(folder)
+    # Renamed first, so that a kill leaves the person either the whole folder or none of it.
+    gone = folder.with_name(f".{folder.name}.gone")
+    _remove_folder(gone)
+    if is_ours and not (folder / ".git").is_dir() and os.path.lexists(folder):
+        _remove_folder(folder.rename(gone))
     with _registry(repo):
-        for entry in _registered(repo, folder):
+        for entry in git_dirs_of(repo, folder):
             _remove_folder(entry)
+
+
+def is_locked(folder: Path) -> bool:
+    """By `git worktree lock`."""
+    git_dir = linked_git_dir(folder)
+    return git_dir is not None and (git_dir / "locked").exists()
 
 
 def folders_named(repo: Repository, name: str) -> list[Path]:
@@ -68,23 +77,36 @@ def folders_named(repo: Repository, name: str) -> list[Path]:
 def repair(checkout: Repository, folder: Path, name: str) -> None:
     """Links a worktree again whose repository was moved. That of a copied repository stays the original's."""
     git_dir = linked_git_dir(folder)
-    if git_dir and not git_dir.exists() and _registered(checkout, folder):
+    if git_dir and not git_dir.exists() and git_dirs_of(checkout, folder):
         _git(checkout.root, "worktree", "repair", str(folder))
         _mark(checkout, folder, name)
 
 
-def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
-    """Those that `source` has checked out, cloned from there, so that no network is needed."""
+def submodules(folder: Path) -> dict[str, str]:
+    """The commit that is staged for each."""
     if not (folder / ".gitmodules").is_file():
-        return
+        return {}
+    commits = {}
     for line in nul_split(_git(folder, "ls-files", "--stage", "-z")):
         about, _, path = line.partition("\t")
         mode, commit, _ = about.split()
+        if int(mode, 8) == SUBMODULE:
+            commits[path] = commit
+    return commits
+
+
+def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
+    """Those that `source` has checked out, cloned from there, so that no network is needed."""
+    for path, commit in submodules(folder).items():
         inner = folder / path
-        if int(mode, 8) != SUBMODULE or not (source / path / ".git").exists() or not inner.is_dir():
+        if not (source / path / ".git").exists() or not inner.is_dir():
             continue
-        if (inner / ".git").exists() and _head(inner) == commit:
+        if head := (inner / ".git").exists() and _head(inner):
+            if head != commit:
+                _move_submodule(source / path, inner, commit, may_fetch=may_fetch)
             continue
+        if any(entry.name != ".git" for entry in inner.iterdir()) and not (inner / ".git").exists():
+            continue  # The files of somebody's.
         _remove_folder(inner)
         inner.mkdir()
         if run_git(source / path, "cat-file", "-e", commit).returncode == 0:
@@ -93,6 +115,18 @@ def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
             fill_submodules(source / path, inner, may_fetch=may_fetch)
         elif may_fetch:
             _git(folder, "--literal-pathspecs", "submodule", "update", "--quiet", "--recursive", "--", path)
+
+
+def _move_submodule(source: Path, inner: Path, commit: str, *, may_fetch: bool) -> None:
+    """In place, since the person may have branches, stashes or edits there. git overwrites none of them."""
+    if run_git(source, "cat-file", "-e", commit).returncode == 0:
+        _git(inner, "fetch", "--quiet", "--no-recurse-submodules", "--", str(source), commit)
+    elif may_fetch:
+        _git(inner.parent, "--literal-pathspecs", "submodule", "update", "--quiet", "--", inner.name)
+    else:
+        return
+    _git(inner, "checkout", "--quiet", "--detach", "--no-overwrite-ignore", commit)
+    fill_submodules(source, inner, may_fetch=may_fetch)
 
 
 def hooks_folder(repo: Repository) -> Path:
@@ -117,7 +151,7 @@ def _mark(checkout: Repository, folder: Path, name: str) -> None:
     replace_text(mark_file(git_dir), json.dumps(msgspec.to_builtins(Mark(name, str(checkout.root)))))
 
 
-def _registered(repo: Repository, folder: Path) -> list[Path]:
+def git_dirs_of(repo: Repository, folder: Path) -> list[Path]:
     """git's own entries for `folder`. `git worktree prune` would also drop those of the user's worktrees."""
     entries = (repo.common_dir / "worktrees").glob(f"{folder.name}*")
     return [git_dir for git_dir in entries if _folder_of(git_dir) in (folder, None)]

@@ -19,6 +19,7 @@ from rolemux.tasks.task import FINAL, Task
 from rolemux.tree.line import Author
 from rolemux.tree.place import line_here
 from rolemux.tree.scope_entries import shared_files
+from rolemux.tree.step_times import note_step_progress
 from rolemux.workspace.workspace import Workspace, new_mark
 
 
@@ -29,6 +30,8 @@ def _writer_file(workspace: Workspace, task_id: str) -> Path:
 
 def note_writer(workspace: Workspace, task_id: str, author: Author) -> None:
     replace_text(_writer_file(workspace, task_id), author, durable=False)
+    if author == "person":  # The step has just looked at what its last command wrote.
+        note_step_progress(workspace, task_id)
 
 
 def forget_writer(workspace: Workspace, task_id: str) -> None:
@@ -77,6 +80,8 @@ class Neighbours:
             replace_text(self._shared / "at-work" / task.id, json.dumps(task.scope), durable=False)
 
     def release(self) -> None:
+        """At the end of a step."""
+        note_step_progress(self._workspace, self._task.id)
         (self._shared / "at-work" / self._task.id).unlink(missing_ok=True)
 
     def _require_apart(self, other: str, scope: list[str]) -> None:

@@ -1,17 +1,18 @@
 """Moves a task's line onto another commit."""
 
+import shlex
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.changes import Change, diff
+from rolemux.gitstore.changes import Change, afters, diff
 from rolemux.gitstore.committing import require_git_at_rest
 from rolemux.gitstore.merging import carry
 from rolemux.gitstore.trees import edit_tree, versions_in
 from rolemux.outcome import Paths
 from rolemux.text import listed
-from rolemux.tree.line import authors_of
+from rolemux.tree.persons_work import save_versions, written_by_the_person
 from rolemux.tree.restoring import ground_of
 from rolemux.tree.sync import Sync
 
@@ -56,11 +57,23 @@ def move_onto(sync: Sync, commit: str) -> None:
 
 
 def _require_none_of_the_persons(sync: Sync, own: Change, paths: Collection[str]) -> None:
-    authors = authors_of(sync.repo, sync.line, {path: own[path] for path in paths if path in own})
-    if edited := sorted(path for path in authors if not authors[path].isdisjoint(["person", "unknown"])):
+    if edited := written_by_the_person(sync, {path: own[path] for path in paths if path in own}):
+        versions = afters({path: own[path] for path in edited})
+        saved = " ".join(advisory.message for advisory in save_versions(sync, versions, "Your work"))
         message = (
             f"Your edits in {sync.folder} are no part of the change, and conflict with the new base, so "
-            f"nothing was changed: {listed(edited, 50)}. Copy them elsewhere, restore those files there, and "
-            "rebase again."
-        )
+            f"nothing was changed: {listed(edited, 50)}. Take them out with "
+            f"`{_taking_out(sync, own, edited)}`, and rebase again. {saved}"
+        ).strip()
         raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
+
+
+def _taking_out(sync: Sync, own: Change, paths: list[str]) -> str:
+    """The shell command that makes these files of the worktree what its base has."""
+    commands = []
+    if old := [path for path in paths if own[path][0]]:
+        git = ["git", "-C", str(sync.folder), "--literal-pathspecs"]
+        commands.append([*git, "restore", f"--source={sync.line.base!s:.12}", "--", *old])
+    if new := [path for path in paths if not own[path][0]]:
+        commands.append(["rm", *(str(sync.folder / path) for path in new)])
+    return " && ".join(map(shlex.join, commands))

@@ -13,7 +13,7 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.task import Task
-from rolemux.tree.place import commit_named, line_here
+from rolemux.tree.place import commit_named
 from rolemux.workspace.workspace import Workspace
 
 
@@ -78,20 +78,6 @@ def has_landed(repo: Repository, family: Family, tip: str | None) -> bool:
     change = recorded_change(repo, family, family.root)
     merged = carry(repo, change, repo.tree_id(tip), history=tip)
     return bool(change) and not merged.conflicts and merged.tree == repo.tree_id(tip)
-
-
-def awaits_landing(workspace: Workspace, family: Family) -> bool:
-    """Whether an approved change is in no commit, and not in the person's checkout either."""
-    task = approved_task(family)
-    line = line_here(workspace, family.root)
-    if task is None or line is None or not task.work.changed_files:
-        return False
-    if (line.mirror and not line.undone) or (not line.mirror and not line.worktree.path):
-        return False
-    repo = workspace.repo
-    return not noted_commits(repo, family) and not has_landed(
-        repo, family, workspace.checkout.repo.commit_id("HEAD")
-    )
 
 
 def inspect_records(workspace: Workspace, family: Family) -> None:

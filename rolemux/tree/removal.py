@@ -1,81 +1,57 @@
-"""The one door through which a task or its worktree goes. What the person put there is saved, or stays."""
+"""The one door through which a task or its worktree goes. What the person put there is saved, or it stays."""
 
-import os
 import shlex
+import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.gitstore import task_worktrees
-from rolemux.gitstore.changes import diff
+from rolemux.gitstore import refs, task_worktrees
 from rolemux.gitstore.checkout import InTheWay
+from rolemux.gitstore.exchange import fetched_refs
+from rolemux.gitstore.keeping import release_private
 from rolemux.gitstore.local_record import read_local
-from rolemux.gitstore.merging import carry
-from rolemux.gitstore.snapshots import edited_submodules
-from rolemux.gitstore.trees import tree_of, versions_in
 from rolemux.outcome import Advisory
 from rolemux.text import listed
-from rolemux.tree.line import authors_of
-from rolemux.tree.recorded import recorded_change
+from rolemux.tree.line import is_readable
+from rolemux.tree.persons_work import save_commits_and_staged, save_edits, work_only_in_the_folder
+from rolemux.tree.recorded import noted_commits
+from rolemux.tree.step_times import BetweenSteps
 from rolemux.tree.sync import Sync, syncing
+from rolemux.tree.uncommitted import awaits_a_commit
 from rolemux.workspace.workspace import Workspace
+
+KEPT = ("WORKTREE_KEPT", "NEVER_COMMITTED")
+"""The advisories which say that something has stayed."""
 
 
 def scratch_name(owner: str) -> str:
     return f"{owner}.trial"  # A task's id holds no dot.
 
 
-def unrecorded_work(sync: Sync) -> list[str]:
-    """The person's files in the worktree that neither its base nor the task's record could bring back."""
-    repo, line = sync.repo, sync.line
-    paths = set(edited_submodules(sync.folder))
-    for task in sync.family.members:
-        paths.update(path for path in task.work.unseen if os.path.isfile(sync.folder / path))
-    if line.mirror:
-        return sorted(paths)
-    recorded = recorded_change(repo, sync.family, sync.family.root)
-    safe = carry(repo, recorded, line.start, history=line.base, adjoining=True).tree
-    ground = tree_of(repo, line.base)
-    own = diff(repo, ground, sync.tip)
-    in_record = versions_in(repo, safe, own)
-    for path, authors in authors_of(repo, line, own).items():
-        is_recorded = own[path][1] == in_record[path] and (path in recorded or not authors)
-        if not is_recorded and not authors.isdisjoint(["person", "unknown"]):
-            paths.add(path)
-    return sorted(paths.union(sync.too_large))
+def remove_scratch_tree(workspace: Workspace, folder: Path) -> None:
+    """Nobody is shown one, so it holds nothing of the person's."""
+    task_worktrees.remove(workspace.repo, folder)
 
 
 def remove_worktree(workspace: Workspace, task_id: str) -> list[Advisory]:
-    """The one way in which a task's worktree goes. Says why, if it has to stay. The line stays in any case.
+    """Says what was saved, and why the worktree stays, if it has to. The line stays in any case.
 
     For the holder of the task's claim. Does nothing for a unit, whose worktree is its plan's.
     """
     for folder in task_worktrees.folders_named(workspace.repo, scratch_name(task_id)):
-        task_worktrees.remove(workspace.repo, folder)
+        remove_scratch_tree(workspace, folder)
     task, line = workspace.tasks.load(task_id), read_local(workspace.repo, task_id).line
     if line is None or not line.worktree.path:
         return []
     with syncing(workspace, task, alone=True) as sync:
-        folder = sync.folder
         if sync.has_folder:
             _take_last_look(sync)
-            if paths := unrecorded_work(sync):
-                message = (
-                    f"The worktree of {task_id} stays, since it holds work that is not recorded: "
-                    f"{listed(paths, 20)}. Once you have what you want of it: "
-                    f"git worktree remove --force {shlex.quote(str(folder))}"
-                )
-                return [Advisory("WORKTREE_KEPT", message)]
-        if Path.cwd().is_relative_to(folder):
-            message = (
-                f"The worktree of {task_id} stays, since you are in it. `rolemux prune` removes it later."
-            )
-            return [Advisory("WORKTREE_KEPT", message)]
-        if sync.has_folder or line.worktree.stage == "absent" or not os.path.lexists(folder):
-            sync.note_worktree(stage="absent")
-            sync.save()
-            task_worktrees.remove(workspace.repo, folder)
-        sync.note_worktree(stage="absent", path="")
-    return []
+        advisories = save_edits(sync) if task.phase == "abandoned" else []
+        if why := _reason_to_stay(sync):
+            kept = Advisory("WORKTREE_KEPT", f"The worktree of {task_id} stays, since {why}")
+            return [*advisories, *save_commits_and_staged(sync), kept]
+        return advisories + give_up_folder(sync)
 
 
 def _take_last_look(sync: Sync) -> None:
@@ -86,3 +62,64 @@ def _take_last_look(sync: Sync) -> None:
         sync.take_both()
         with suppress(InTheWay):  # The line keeps it.
             sync.write_checkout()
+
+
+def _reason_to_stay(sync: Sync) -> str | None:
+    folder = shlex.quote(str(sync.folder))
+    if sync.has_folder and (paths := work_only_in_the_folder(sync)):
+        return (
+            f"it holds work that is not recorded: {listed(paths, 20)}. "
+            f"Once you have what you want of it: git worktree remove --force {folder}"
+        )
+    if sync.has_folder and task_worktrees.is_locked(sync.folder):
+        return f"it is locked. To let it go: git worktree unlock {folder}"
+    if Path.cwd().is_relative_to(sync.folder):
+        return "you are in it. `rolemux prune` removes it later."
+    return None
+
+
+def give_up_folder(sync: Sync) -> list[Advisory]:
+    """Removes the worktree's folder, or what is left of it. One that git no longer knows is left alone."""
+    advisories = save_commits_and_staged(sync)
+    if sync.has_folder or sync.line.worktree.stage == "absent" or not sync.folder.exists():
+        task_worktrees.remove(sync.repo, sync.folder)
+    BetweenSteps(sync.checkout, sync.family, sync.folder).forget()
+    sync.note_worktree(stage="absent", path="")
+    return advisories
+
+
+def clear_out(workspace: Workspace, members: Sequence[str]) -> list[Advisory]:
+    """Readies a finished family for `delete_task`, unless an advisory in `KEPT` says why it has to stay."""
+    root = members[0]
+    if awaits_a_commit(workspace, workspace.family(root)):
+        message = f"{root} is kept for its approved change. Run `rolemux commit {root}`, or abandon it."
+        return [Advisory("NEVER_COMMITTED", message)]
+    advisories = []
+    for task_id in members:
+        advisories += remove_worktree(workspace, task_id)
+        advisories += _save_what_no_commit_has(workspace, task_id)
+    return list(dict.fromkeys(advisories))
+
+
+def _save_what_no_commit_has(workspace: Workspace, task_id: str) -> list[Advisory]:
+    """The line is about to go, and its worktree may have gone long ago."""
+    task, line = workspace.tasks.load(task_id), read_local(workspace.repo, task_id).line
+    if line is None or line.mirror or not is_readable(workspace.repo, line):
+        return []
+    if noted_commits(workspace.repo, workspace.family(task_id)):
+        return []
+    with syncing(workspace, task, alone=True) as sync:
+        return save_edits(sync)
+
+
+def delete_task(workspace: Workspace, task_id: str) -> None:
+    """After `clear_out`. The task's own ref goes last, so that a repeat finishes what was cut short."""
+    repo = workspace.repo
+    with suppress(FileNotFoundError):
+        shutil.rmtree(workspace.folder(task_id))
+    for name in (*fetched_refs(repo, [task_id]), refs.LOCAL + task_id):
+        if tip := refs.target(repo, name):
+            refs.swap(repo, name, tip, None)
+    release_private(repo, task_id)
+    workspace.tasks.delete(task_id)
+    workspace.claims.forget(task_id)

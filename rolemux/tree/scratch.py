@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rolemux.gitstore import task_worktrees
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import check_out
 from rolemux.gitstore.trees import tree_of
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.tree.place import home_of
-from rolemux.tree.removal import scratch_name
+from rolemux.tree.removal import remove_scratch_tree, scratch_name
 from rolemux.tree.worktree import add_worktree, worktrees_folder
 from rolemux.workspace.workspace import Workspace
 
@@ -20,12 +19,12 @@ def scratch_tree(workspace: Workspace, task: Task, commit: str | None) -> Iterat
     """A clean worktree at `commit` that lasts for one command. For the holder of the task's claim."""
     checkout = home_of(workspace, task)
     folder = worktrees_folder(checkout) / scratch_name(tree_owner(task))
-    task_worktrees.remove(checkout.repo, folder)
+    remove_scratch_tree(checkout, folder)
     try:
         add_worktree(checkout, folder, commit, folder.name)
         yield checkout.in_worktree(folder)
     finally:
-        task_worktrees.remove(checkout.repo, folder)
+        remove_scratch_tree(checkout, folder)
 
 
 def fill_scratch_tree(inside: Workspace, tree: str) -> None:

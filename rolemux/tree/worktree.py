@@ -9,10 +9,15 @@ from pathlib import Path
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs, task_worktrees
-from rolemux.gitstore.changes import befores, diff
+from rolemux.gitstore.changes import afters, befores, diff
 from rolemux.gitstore.trees import edit_tree, tree_of, write_tree
+from rolemux.outcome import Advisory
 from rolemux.tasks.task import Task
+from rolemux.tree.neighbours import scope_of_busy_units
+from rolemux.tree.persons_work import save_versions
 from rolemux.tree.place import line_here, require_commit
+from rolemux.tree.removal import give_up_folder
+from rolemux.tree.step_times import BetweenSteps, note_step_progress, note_step_start
 from rolemux.tree.sync import Sync
 from rolemux.workspace.workspace import Workspace
 
@@ -32,15 +37,21 @@ def worktrees_folder(workspace: Workspace) -> Path:
 
 
 def make_worktree(sync: Sync) -> None:
-    """Adds the worktree with the base's files, unless it is there. Its set-up is still to come."""
-    if sync.has_folder:
+    """Adds the worktree with the base's files, unless it is there. Its set-up is still to come.
+
+    Whatever runs in a worktree begins here, so what has appeared in it until now is the person's.
+    """
+    repo, line, has_folder = sync.repo, sync.line, sync.has_folder
+    is_at_rest = not scope_of_busy_units(sync.checkout, sync.family, sync.task).entries
+    if has_folder and line.mirror is None and is_at_rest:
+        BetweenSteps(sync.checkout, sync.family, sync.folder).remember_ignored_files()
+    note_step_start(sync.checkout, sync.task.id)
+    if has_folder:
         return
-    repo, line = sync.repo, sync.line
     if line.base:
         require_commit(sync.checkout, sync.owner, line.base)
-    # A folder that was whole, and that git no longer knows, may hold somebody's work.
-    if line.worktree.path and (line.worktree.stage == "absent" or not os.path.lexists(sync.folder)):
-        task_worktrees.remove(repo, sync.folder)
+    if line.worktree.path:
+        _announce(sync, give_up_folder(sync))
     parent, name = worktrees_folder(sync.checkout), line.worktree.name
     folders = (parent / (f"{name}.{number}" if number > 1 else name) for number in count(1))
     folder = next(each for each in folders if not os.path.lexists(each))
@@ -50,6 +61,12 @@ def make_worktree(sync: Sync) -> None:
         sync.checkout.announce(sync.owner, f"Make the worktree {folder}")
     add_worktree(sync.checkout, folder, line.base, sync.owner)
     sync.note_worktree(stage="bare", head=line.base, files=tree_of(repo, line.base))
+    note_step_progress(sync.checkout, sync.task.id)
+
+
+def _announce(sync: Sync, advisories: list[Advisory]) -> None:
+    for advisory in advisories:
+        sync.checkout.announce(sync.owner, advisory.message)
 
 
 def add_worktree(checkout: Workspace, folder: Path, commit: str | None, name: str) -> None:
@@ -66,7 +83,20 @@ def setting_up(sync: Sync, *, runs_commands: bool) -> Iterator[None]:
 
     Each stage is saved, so that the next command finishes what a kill cut short.
     """
+    try:
+        with _in_stages(sync, runs_commands=runs_commands):
+            yield
+    finally:
+        note_step_progress(sync.checkout, sync.task.id)
+
+
+@contextmanager
+def _in_stages(sync: Sync, *, runs_commands: bool) -> Iterator[None]:
     if sync.line.worktree.stage == "setting_up":
+        # After a kill, nobody can tell what the set-up wrote from what the person has written since.
+        written = diff(sync.repo, sync.line.worktree.files, sync.read_worktree().tree)
+        if sync.line.mirror is None:
+            _announce(sync, save_versions(sync, afters(written), "What changed after a set-up was cut short"))
         _note_set_up(sync)
     if sync.line.worktree.stage == "stale":
         sync.take_both()  # The person may have mended the cause.
