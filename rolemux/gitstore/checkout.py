@@ -13,10 +13,11 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, befores, fetch_missing
 from rolemux.gitstore.git import git
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.snapshots import hashed_files, one_way_filters, private_index
-from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry
+from rolemux.gitstore.snapshots import hashed_files, one_way_filters, oversized, private_index
+from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, size_of_file
 from rolemux.outcome import Paths
 from rolemux.process.folders import make_folder
+from rolemux.tasks import limits
 from rolemux.text import listed
 
 
@@ -32,20 +33,37 @@ def check_out(repo: Repository, folder: Path, steps: Change, *, overwrite: bool 
     folder that holds nobody's work.
     """
     steps = {path: sides for path, sides in steps.items() if not is_submodule(*sides)}
+    if not overwrite:
+        require_no_large_file(repo, folder, steps)
     on_disk = hashed_files(repo, folder, befores(steps))
     edited = [path for path, sides in steps.items() if on_disk[path] not in (*sides, None)]
     if edited and not overwrite:
-        message = (
-            f"Nothing was changed, since that would overwrite your own version of {listed(edited, 50)} in "
-            f"{folder}. Commit it or move it away, and run the command again."
-        )
-        raise InTheWay("LOCAL_EDITS", message, result=Paths(edited))
+        raise _edits_in_the_way(folder, edited)
     steps = {path: (on_disk[path], new) for path, (_, new) in steps.items() if on_disk[path] != new}
     obstacles = list(dict.fromkeys(_obstacles(repo, folder, steps)))
     if obstacles:
         message = f"Nothing was changed, because {listed(obstacles)}. Mend that and run the command again."
         raise InTheWay("IN_THE_WAY", message)
     _write_files(repo, folder, steps)
+
+
+def require_no_large_file(repo: Repository, folder: Path, steps: Change) -> None:
+    """Refuses by its size, and unread, a file that is too large to be either version of its path."""
+    large = []
+    for path in oversized(folder, steps):
+        size = os.lstat(folder / path).st_size if os.path.lexists(folder / path) else 0
+        if size > limits.FILE_BYTES >= max(size_of_file(repo, entry) for entry in steps[path]):
+            large.append(path)
+    if large:
+        raise _edits_in_the_way(folder, large)
+
+
+def _edits_in_the_way(folder: Path, paths: list[str]) -> InTheWay:
+    message = (
+        f"Nothing was changed, since that would overwrite your own version of {listed(paths, 50)} in "
+        f"{folder}. Commit it or move it away, and run the command again."
+    )
+    return InTheWay("LOCAL_EDITS", message, result=Paths(paths))
 
 
 def is_submodule(*entries: Entry | None) -> bool:

@@ -120,7 +120,7 @@ def snapshot(
         if known and (committed or reader.file(start, path)) and os.path.lexists(folder / path):
             to_hash[path] = committed
     new = [path for path in status.untracked if path in to_hash and not reader.file(last, path)]
-    too_large = sorted({*_too_many(new), *_oversized(folder, to_hash)})
+    too_large = sorted({*_too_many(new), *oversized(folder, to_hash)})
     for path in too_large:
         del to_hash[path]
         files.pop(path, None)
@@ -148,7 +148,7 @@ def top_folder(path: str) -> str:
     return "/".join(path.split("/")[:-1][:2]) or "."
 
 
-def _oversized(folder: Path, paths: Iterable[str]) -> list[str]:
+def oversized(folder: Path, paths: Iterable[str]) -> list[str]:
     """The files that are too large or too deep. Git LFS stores only a pointer, so its files may be large."""
     large, deep = [], []
     for path in paths:

@@ -55,7 +55,7 @@ class BetweenSteps:
 
     def remember_ignored_files(self) -> None:
         """Before a step, whose commands may touch one of them. Only folders with news are entered."""
-        found = set()
+        found: set[str] = set()
         for path in ignored_paths(self._root):
             with suppress(FileNotFoundError):
                 found.update(self._walk(path, os.lstat(self._root / path), everywhere=False))
@@ -64,7 +64,7 @@ class BetweenSteps:
 
     def files(self) -> set[str]:
         """Of every kind, and inside other repositories too."""
-        found = set()
+        found: set[str] = set()
         for name, status in entries_of(self._root):
             if name != ".git":
                 found.update(self._walk(name, status, everywhere=True))

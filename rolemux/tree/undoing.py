@@ -47,7 +47,8 @@ def plan_undo(sync: Sync) -> Undoing:
     work = {path: sides for path, sides in change.items() if path not in {*spared, *sync.set_aside.found}}
     visible = sync.line.mirror.files if sync.line.mirror else sync.tip
     found = versions_in(repo, visible, work)
-    edited = [path for path, sides in work.items() if found[path] not in sides or path in sync.conflicts]
+    unmerged = {*sync.conflicts, *sync.too_large}
+    edited = [path for path, sides in work.items() if found[path] not in sides or path in unmerged]
     if edited:
         message = (
             f"Edited since the last snapshot of {task.id}, so nothing was changed: {listed(edited, 50)}. "

@@ -132,7 +132,7 @@ def test_ci_verifies_from_the_notes_alone_and_says_when_its_clone_is_too_shallow
 def test_prune_removes_all_of_a_finished_task_and_nothing_that_is_open(author, monkeypatch):
     author.approved_plan(unit("one"), unit("two"))
     author.approved_unit("job", "one")
-    completed(author)
+    author.rolemux("commit", completed(author))
     author.rolemux("abandon", author.started("Dropped", "--id", "dropped"))
     transcripts = author.root / ".git/rolemux/transcripts"
     for session in ("implementer-1", "implementer-2"):
@@ -141,7 +141,7 @@ def test_prune_removes_all_of_a_finished_task_and_nothing_that_is_open(author, m
 
     with Workspace(author.root).claim("dropped"):
         pruned = author.rolemux("prune")
-    assert [each["id"] for each in pruned.pruned] == ["fix"] and "NEVER_COMMITTED" in pruned.advisories
+    assert [each["id"] for each in pruned.pruned] == ["fix"]
     assert "fix" not in author.stored_state() and not (author.root / ".git/rolemux/tasks/fix").exists()
     assert [file.name for file in transcripts.iterdir()] == ["implementer-1.json"]
     assert author.read("a.py") == "a = 2\n"
@@ -158,6 +158,7 @@ def test_a_pruned_task_comes_back_only_when_it_is_named(author, remote):
     author.rolemux("push")
     author.rolemux("pull")
     author.decide(gate)
+    author.commit()
     author.rolemux("prune")
     assert "fix" not in author.git("for-each-ref")
 

@@ -79,13 +79,8 @@ def test_what_was_borrowed_or_built_by_a_step_goes(project, ending):
 def test_no_name_makes_a_file_expendable_not_even_after_a_further_step(project, path):
     project.commit({"package.json": "{}\n"})
     project.write("node_modules/left-pad/index.js", "pad\n")
-    gate = at_gate(
-        project,
-        "fix",
-        CHANGE,
-        "--check",
-        "mkdir -p out/deep; touch -a out/deep/x; ls out/deep/built || date > out/deep/built",
-    )
+    build_once = "mkdir -p out/deep; ls out/deep/built || date > out/deep/built"
+    gate = at_gate(project, "fix", CHANGE, "--check", build_once)
     inside(project, gate).write(path, "mine\n")
     project.implementer.will(write("a.py", "a = 3\n"), done())
     project.decide(gate, "request_changes", "Three")
@@ -199,11 +194,19 @@ def test_an_approved_change_goes_with_a_follow_up_only_if_that_is_committed(proj
     project.decide(project.at_gate("Change a", "--id", "fix", *options))
     project.implementer.will(write("a.py", "a = 3\n"), done())
     project.reviewer.will(approve())
-    later = project.rolemux("tell", "fix", "Three")
+    later = project.rolemux("tell", "fix", "A three")
     project.decide(later)
 
     assert project.rolemux(ending, later.id).exit_code == 0
     assert project.rolemux("prune").kept == kept
+
+
+def test_a_change_that_was_committed_by_hand_and_changed_again_is_pruned(project):
+    project.decide(project.at_gate("Change a", "--id", "fix"))
+    project.commit()
+    project.commit({"a.py": "a = 'later'\n"})
+
+    assert project.rolemux("prune").kept == 0
 
 
 @pytest.mark.parametrize("path", ["notes/todo.txt", "notes/todo.local", "notes"])
