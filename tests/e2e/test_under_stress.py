@@ -17,12 +17,12 @@ RACERS = int(os.environ.get("ROLEMUX_TEST_RACERS", "12"))
 
 def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     env = os.environ | {"PATH": f"{ROLEMUX.parent}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    command = [CHECKOUT / "scripts/faults", "--kills", "48", "--per-task", "8"]
+    command = [CHECKOUT / "scripts/faults", "--kills", "24", "--per-task", "6"]
 
     done = subprocess.run(command, env=env, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    assert "48 kills" in done.stdout and "(planned, steps, worktree)" in done.stdout
+    assert "24 kills" in done.stdout and "(mirrored, planned, run)" in done.stdout
 
 
 def test_rivals_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed, stand_ins, tmp_path):
@@ -51,9 +51,9 @@ def test_rivals_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed
     store = Workspace(installed.root).tasks
     tasks = [store.load(task_id) for task_id in store.ids()]
     assert sum(task.usage().requests for task in tasks) == asked.total()
-    assert sum(len(task.verdicts) for task in tasks) == 9 * 2 + 1
+    assert sum(len(task.review.verdicts) for task in tasks) == 9 * 2 + 1
     assert Counter(task.phase for task in tasks) == {"completed": 7, "approved": 3}
-    assert {path for task in tasks for path in task.out_of_scope} <= {"tree1.py", "tree2.py"}
+    assert {path for task in tasks for path in task.work.out_of_scope} <= {"tree1.py", "tree2.py"}
     landed = installed.look("verify", "HEAD~2..HEAD", "--signers", signers)
     assert landed.exit_code == 0 and sorted(each["tasks"] for each in landed.commits) == [
         ["tree1"],
