@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from rolemux.config import files, mrx
 from rolemux.config.disk import read_text
+from rolemux.config.mrx_trust import guarded_mrx_settings
 from rolemux.config.schema import ChatSettings, Config, ProviderSettings, ToolSettings
 from rolemux.config.trust import untrusted_keys
 from rolemux.errors import RoleMuxError
@@ -65,6 +66,7 @@ class Setup(Struct, frozen=True):
 
     def assignment(self, role: ChatRole) -> Assignment:
         if role not in self.assignments:
+            self.config.require_role(role)
             in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
             remedy = f"{''.join(in_mrx)}run `rolemux configure --role {dashed(role)}`"
             remedy += "" if self.assignments else ", or `rolemux init`"
@@ -72,14 +74,15 @@ class Setup(Struct, frozen=True):
         return self.assignments[role]
 
     def trusted_tools(self) -> ToolSettings:
-        self.guard.require("tools.shell", "tools.web_fetch_private")
+        self.guard.require(*(f"tools.{name}" for name in ToolSettings.__struct_fields__))
         return self.tools
 
     def database(self) -> Path | None:
         """None when no history is kept."""
+        self.guard.require("chat.session_memory")
         if not self.chat.session_memory:
             return None
-        self.guard.require("chat.session_db_path", "session_db_path")
+        self.guard.require("chat.session_db_path", "session_db_path", "session_memory")
         return self.folder / os.path.expanduser(self.chat.session_db_path)
 
     def advisories(self) -> tuple[Advisory, ...]:
@@ -128,15 +131,16 @@ def _from_toml(config: Config, read: list[Path], folder: Path) -> Setup:
     for role in CHAT_ROLES:
         if profile := config.profile(role):
             key = f"profiles.{config.configured_role(role)}"
-            opener = partial(_open, profile.provider, config)
+            opener = partial(_open, role, profile.provider, config)
             assignments[role] = Assignment(profile, config.origins[key], key, opener, config.budget(role))
     values = config.values
     project_files = (config.project_file,)
     return Setup(folder, tuple(read), assignments, values.chat, config, values.tools, project_files, config)
 
 
-def _open(name: str, config: Config) -> Provider:
+def _open(role: ChatRole, name: str, config: Config) -> Provider:
     """A file named with -c stands alone, but must not lead requests past the user's gateway."""
+    config.require_role(role)
     if name not in config.provider_names:
         users = files.load_config(Path("/"))
         refuse_a_mistyped_table(name, users)
@@ -148,7 +152,7 @@ def _from_mrx(file: Path, folder: Path, *, needs_trust: bool) -> Setup:
     settings = mrx.read_mrx(file)
     guard = Config()
     if needs_trust:
-        guard = Config(project_file=file, untrusted=untrusted_keys(file, mrx.guarded_mrx_values(settings)))
+        guard = Config(project_file=file, untrusted=untrusted_keys(file, guarded_mrx_settings(settings)))
     # Budgets, providers' settings and the roles that the file lacks come from RoleMux's configuration.
     own = files.load_config(folder)
     assignments = {
@@ -183,7 +187,7 @@ def _mrx_assignment(
         os.environ[variable] = model.api_key
 
     def open_it() -> Provider:
-        guard.require(f"models.{role}.baseUrl")
+        guard.require(f"models.{role}", f"models.{role}.baseUrl")
         check_provider(model.provider, own)
         return create_provider(model.provider, _with_mrx(own.provider(model.provider), model, variable))
 

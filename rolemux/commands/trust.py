@@ -11,8 +11,8 @@ from rolemux.commands.terminal.options import complete_task_id, confirmation, co
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.config import files
-from rolemux.config.mrx import guarded_mrx_files
-from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
+from rolemux.config.mrx_trust import guarded_mrx_files
+from rolemux.config.trust import record_trust, untrusted_keys
 from rolemux.credentials import without_url_passwords
 from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks.roles import dashed
@@ -31,7 +31,8 @@ class Trusted(Struct, frozen=True):
 def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
     """Works outside a repository too, where a chat configuration may lie."""
     foreign = [file for file in files.config_files(folder) if files.needs_trust(file, folder)]
-    guarded = {file: guarded_values(files.read_table(file)) for file in foreign} | guarded_mrx_files(folder)
+    guarded = {file: files.guarded_settings(file, files.read_table(file)) for file in foreign}
+    guarded |= guarded_mrx_files(folder)
     pending = {file: values for file, values in guarded.items() if untrusted_keys(file, values)}
     lines = [
         line
@@ -40,9 +41,7 @@ def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
     ]
     shown = without_url_passwords("\n".join(lines))
     if pending:
-        confirm(
-            f"These values may run commands, redirect requests and keys, or choose files to write:\n{shown}"
-        )
+        confirm(f"These values allow more than your own settings do, or send code elsewhere:\n{shown}")
     for file, values in pending.items():
         record_trust(file, values)
     return Outcome(Trusted([key for values in pending.values() for key in values], shown))

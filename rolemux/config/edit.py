@@ -10,10 +10,11 @@ from typing import Literal
 import msgspec
 
 from rolemux.config import files
+from rolemux.config.directions import settings_in
 from rolemux.config.disk import editing, project_root, read_text, replace_bytes, require_inside
 from rolemux.config.schema import Config, ConfigFile
 from rolemux.config.toml_text import patched, rewritten
-from rolemux.config.trust import guarded_values, record_trust, untrusted_keys
+from rolemux.config.trust import record_trust, untrusted_keys
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 
@@ -75,17 +76,6 @@ def _save(file: Path, text: str) -> None:
     replace_bytes(file, data)
 
 
-def review_choices(table: files.Table) -> files.Table:
-    """The values that need no trust, yet decide who reviews and for how long, by their dotted keys."""
-    plain = ("panel", "review_max_rounds", "task_max_tokens", "provider_turn_timeout_seconds", "pxpipe")
-    by_role = {
-        f"{key}.{role}": value
-        for key in ("profiles", "budgets")
-        for role, value in table.get(key, {}).items()
-    }
-    return {key: table[key] for key in plain if key in table} | by_role
-
-
 def _overlay_or_refuse(tables: dict[Path, files.Table]) -> Config:
     try:
         return files.overlaid(tables, None)
@@ -140,14 +130,23 @@ def _tables_up_to(file: Path, table: files.Table, folder: Path) -> dict[Path, fi
 def _values_to_trust(
     file: Path, before: files.Table, changes: files.Table, after: files.Table
 ) -> files.Table:
-    """The values that this edit wrote. A table that also holds another's untrusted key is left out."""
-    given, stored = guarded_values(changes), guarded_values(after)
-    # A malformed table that the edit corrected vouches for nothing.
-    tables = {key: value for key, value in before.items() if isinstance(value, dict)}
-    foreign = untrusted_keys(file, guarded_values(tables))
-    chosen = {key: value for key, value in review_choices(after).items() if key in review_choices(changes)}
-    return chosen | {
-        key: stored[key]
-        for key in given
-        if key in stored and (key not in foreign or given[key] == stored[key])
-    }
+    """The settings that this edit wrote, but for a table that keeps somebody else's looser value."""
+    given, stored = settings_in(changes), settings_in(after)
+    foreign = untrusted_keys(file, settings_in(before))
+    kept_and_looser = files.guarded_settings(file, _untouched(after, changes))
+    trusted = {}
+    for key in given.keys() & stored.keys():
+        if key not in foreign or key not in kept_and_looser:
+            trusted[key] = stored[key]
+    return trusted
+
+
+def _untouched(table: files.Table, changes: files.Table) -> files.Table:
+    """`table` without the values that `changes` gives."""
+    kept = {}
+    for key, value in table.items():
+        if key not in changes:
+            kept[key] = value
+        elif isinstance(value, dict) and (rest := _untouched(value, changes[key])):
+            kept[key] = rest
+    return kept

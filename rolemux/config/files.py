@@ -11,7 +11,7 @@ import msgspec
 
 from rolemux.config.disk import checkout_root, home_folder, read_text
 from rolemux.config.schema import Config, ConfigFile
-from rolemux.config.trust import guarded_values, untrusted_keys
+from rolemux.config.trust import untrusted_keys, was_trusted_before_directions
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 
@@ -81,6 +81,18 @@ def read_table(file: Path) -> Table:
     return parse_table(read_text(file), file)
 
 
+def own_table() -> Table:
+    """The person's own settings, which a repository's file may only tighten."""
+    return {} if named_file() else read_table(global_file())
+
+
+def guarded_settings(file: Path, table: Table) -> Table:
+    """The settings in a repository's file that take effect only with trust, by their dotted keys."""
+    from rolemux.config.directions import looser_settings
+
+    return looser_settings(table, own_table(), may_pick_programs=was_trusted_before_directions(file))
+
+
 def load_config(folder: Path) -> Config:
     return overlaid({file: read_table(file) for file in config_files(folder)}, folder)
 
@@ -95,7 +107,7 @@ def overlaid(tables: dict[Path, Table], folder: Path | None) -> Config:
     project_file, untrusted = None, frozenset[str]()
     for file, table in tables.items():
         if table and folder and needs_trust(file, folder):
-            project_file, untrusted = file, untrusted_keys(file, guarded_values(table, merged))
+            project_file, untrusted = file, untrusted_keys(file, guarded_settings(file, table))
             table = _without(table, untrusted)
         for role, profile in table.get("profiles", {}).items():
             origins[f"profiles.{role}"] = file

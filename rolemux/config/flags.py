@@ -12,7 +12,10 @@ from rolemux.tasks.roles import Profile
 def with_models(config: Config, models: Mapping[ConfigRole, Profile]) -> Config:
     """`config` with the named models. A role keeps its effort and speed only if it has that model already."""
     profiles, origins = dict(config.values.profiles), dict(config.origins)
+    untrusted = set(config.untrusted)
     for named, model in models.items():
+        overruled = [named, *(role for role, fallback in FALLBACK_ROLE.items() if fallback == named)]
+        untrusted -= {f"profiles.{role}" for role in overruled}
         followers = [role for role in profiles if FALLBACK_ROLE.get(role) == named]
         for role in (named, *followers):
             current = profiles.get(role)
@@ -23,4 +26,5 @@ def with_models(config: Config, models: Mapping[ConfigRole, Profile]) -> Config:
                 fallback = tuple(label for label in usual.fallback if label != model.label)
             profiles[role] = ProfileTable(model.provider, model.model, fallback=fallback)
             origins[f"profiles.{role}"] = Path(f"--{named}")
-    return replace(config, values=replace(config.values, profiles=profiles), origins=origins)
+    values = replace(config.values, profiles=profiles)
+    return replace(config, values=values, origins=origins, untrusted=frozenset(untrusted))

@@ -83,22 +83,6 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def guarded_mrx_values(settings: MrxFile) -> dict[str, object]:
-    """The values that run a command, redirect a request or choose a file to write. No key is among them."""
-    values: dict[str, object] = {}
-    if settings.tools.shell:
-        values["tools.shell"] = True
-    if settings.tools.web_fetch_private:
-        values["tools.web_fetch_private"] = True
-    if settings.session_db_path != DEFAULT_DATABASE:
-        values["session_db_path"] = settings.session_db_path
-    for role, model in settings.models.items():
-        if model.base_url and not is_loopback(model.base_url):
-            # The provider decides which of the user's keys goes to that address.
-            values[f"models.{role}.baseUrl"] = {"baseUrl": model.base_url, "provider": model.provider}
-    return values
-
-
 def foreign_mrx_file(folder: Path) -> Path | None:
     """The file in `folder` itself, which is somebody else's input unless it is the user's global one."""
     file = folder / FILE_NAME
@@ -108,11 +92,3 @@ def foreign_mrx_file(folder: Path) -> Path | None:
         # A cloned link to a device would never finish reading.
         raise RoleMuxError("BAD_CONFIG", f"{file} is not a plain file. Remove it, or replace it with one.")
     return file
-
-
-def guarded_mrx_files(folder: Path) -> dict[Path, dict[str, object]]:
-    """Each mrx file of `folder` that has values which need trust, with those values."""
-    file = foreign_mrx_file(folder)
-    if file and (values := guarded_mrx_values(read_mrx(file))):
-        return {file: values}
-    return {}

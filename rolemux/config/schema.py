@@ -166,6 +166,15 @@ class Config(Struct, frozen=True):
                 "trusted it. Run `rolemux trust` to see the values and confirm them.",
             )
 
+    def require_role(self, role: ConfigRole) -> None:
+        """Requires trust for whatever the repository says of the model and the budget that `role` gets."""
+        roles = _with_fallbacks(role)
+        self.require("provider_turn_timeout_seconds", *(f"budgets.{each}" for each in roles))
+        for each in roles:
+            self.require(f"profiles.{each}")
+            if each in self.values.profiles:
+                return
+
     @property
     def provider_names(self) -> list[str]:
         withheld = [key.removeprefix("providers.") for key in self.untrusted if key.startswith("providers.")]

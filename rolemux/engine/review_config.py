@@ -1,12 +1,27 @@
 """The settings for reviewing commits, which must not choose their own reviewer."""
 
 from rolemux.config import files
-from rolemux.config.edit import review_choices
+from rolemux.config.directions import settings_in
 from rolemux.config.schema import Config
 from rolemux.config.trust import untrusted_keys
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import FILE, TreeReader, read_blob
+from rolemux.text import decode_text
+
+_DECIDE_A_REVIEW = (
+    "profiles",
+    "panel",
+    "budgets",
+    "review_max_rounds",
+    "task_max_tokens",
+    "provider_turn_timeout_seconds",
+    "check_timeout_seconds",
+    "wait_on_limit_seconds",
+    "max_parallel",
+    "pxpipe",
+    "sign",
+)
 
 
 def config_for_review(repo: Repository, base: str | None) -> Config:
@@ -15,8 +30,8 @@ def config_for_review(repo: Repository, base: str | None) -> Config:
     file = repo.root / files.PROJECT_FILE_NAME
     if file not in tables:
         return files.overlaid(tables, repo.root)
-    on_disk = review_choices(tables[file])
-    at_head, at_base = (review_choices(_table_at(repo, commit)) for commit in (repo.commit_id("HEAD"), base))
+    on_disk = _review_choices(tables[file])
+    at_head, at_base = (_review_choices(_table_at(repo, commit)) for commit in (repo.commit_id("HEAD"), base))
     foreign = untrusted_keys(file, on_disk)
     table = {key: dict(value) if isinstance(value, dict) else value for key, value in tables[file].items()}
     for key in on_disk.keys() | at_base.keys():
@@ -25,13 +40,18 @@ def config_for_review(repo: Repository, base: str | None) -> Config:
     return files.overlaid(tables | {file: table}, repo.root)
 
 
+def _review_choices(table: files.Table) -> files.Table:
+    """The settings that decide who reviews and for how long, by their dotted keys."""
+    return settings_in({key: table[key] for key in _DECIDE_A_REVIEW if key in table})
+
+
 def _table_at(repo: Repository, commit: str | None) -> files.Table:
     entry = TreeReader(repo).file(commit, files.PROJECT_FILE_NAME) if commit else None
     if entry is None or entry.mode != FILE:
         return {}
     fetch_missing(repo, [entry])
-    text = read_blob(repo, entry.id).decode("utf-8-sig", errors="replace")
-    return files.parse_table(text, f"{files.PROJECT_FILE_NAME} of commit {commit!s:.12}")
+    name = f"{files.PROJECT_FILE_NAME} of commit {commit!s:.12}"
+    return files.parse_table(decode_text(read_blob(repo, entry.id), name, "BAD_CONFIG"), name)
 
 
 def _set(table: files.Table, dotted_key: str, value: object) -> None:

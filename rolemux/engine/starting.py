@@ -38,6 +38,17 @@ from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import persons_text, shell_commands
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 
+_SETTINGS_OF_EVERY_TASK = (
+    "panel",
+    "review_max_rounds",
+    "task_max_tokens",
+    "check_timeout_seconds",
+    "wait_on_limit_seconds",
+    "max_parallel",
+    "pxpipe",
+    "sign",
+)
+
 
 def start_task(
     workspace: Workspace,
@@ -115,6 +126,7 @@ def _worktree_base(
         message = f"This is the worktree of {workspace.repo.task_id}. Start the task in your own checkout."
         raise RoleMuxError("USAGE", message)
     if worktree is None:
+        workspace.config.require("worktree.default")
         worktree = (
             base is not None or bool(workspace.repo.task_id) or workspace.config.values.worktree.default
         )
@@ -198,7 +210,7 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
 
 
 def project_profiles(config: Config, task: Task) -> list[Advisory]:
-    """Profiles need no trust, but a person should know when a repository chose the models."""
+    """A person should know when a repository chose the models, even if that needed no trust."""
     keys = {dashed(role): f"profiles.{config.configured_role(role)}" for role in task.settings.profiles}
     labels = {dashed(role): profile.with_fallbacks for role, profile in task.settings.profiles.items()}
     keys["panel"], labels["panel"] = (
@@ -235,6 +247,9 @@ def new_task(
 
 def _settings(config: Config, needed: Sequence[Role]) -> Settings:
     roles = [role for role in ROLES if role in needed or role == "implementer"]
+    config.require(*_SETTINGS_OF_EVERY_TASK)
+    for role in needed:
+        config.require_role(role)
     profiles = {role: profile for role in roles if (profile := config.profile(role))}
     if missing := [role for role in needed if role not in profiles]:
         raise _no_profile(missing)

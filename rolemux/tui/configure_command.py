@@ -16,10 +16,10 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next, say_table
 from rolemux.config import files
+from rolemux.config.directions import settings_in
 from rolemux.config.disk import shortened
 from rolemux.config.edit import file_to_edit, merge_into, preview
 from rolemux.config.schema import CONFIG_ROLES, Config, ConfigRole, ProfileTable
-from rolemux.config.trust import guarded_values
 from rolemux.config.validation import validated
 from rolemux.errors import RoleMuxError
 from rolemux.outcome import Advisory, Outcome
@@ -179,9 +179,10 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
         yield Advisory(
             "OVERRIDDEN", f"Here {strongest.name} overrides {', '.join(overridden)}. Use --project."
         )
-    apart = [dashed(role) for role in REVIEWERS if role in config.values.profiles and role not in roles]
+    named = {*config.values.profiles, *above.get("profiles", {})}
+    apart = [dashed(role) for role in REVIEWERS if role in named and role not in roles]
     if "reviewer" in roles and apart:
         yield Advisory("SET_APART", f"Set apart from reviewer, and so not changed: {', '.join(apart)}.")
-    if strongest == file and (shared := sorted(config.untrusted & guarded_values(changes).keys())):
+    if strongest == file and (shared := sorted(config.untrusted & settings_in(changes).keys())):
         beside = f"{', '.join(shared)} also holds values that nobody has trusted"
         yield Advisory("UNTRUSTED", f"{beside}. Run `rolemux trust` to see and confirm them.")

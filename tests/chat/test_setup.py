@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from rolemux.chat.setup import load_setup
-from rolemux.config.mrx import guarded_mrx_files, is_loopback
+from rolemux.config.mrx import is_loopback
+from rolemux.config.mrx_trust import guarded_mrx_files
 from rolemux.config.trust import record_trust
 from tests.support.model_server import Call, Fail
 

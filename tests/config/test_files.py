@@ -34,7 +34,7 @@ def test_the_project_overlays_the_user_key_by_key_from_any_folder(repository):
 
 
 def test_another_providers_model_inherits_no_effort(repository):
-    write_global(PLANNER)
+    write_global(f'{PLANNER}fallback = ["claude/sonnet"]')
     repository.write(".rolemux.toml", '[profiles.planner]\nprovider = "claude"\nmodel = "opus"\n')
 
     assert load_config(repository.root).profile("planner") == Profile("claude", "opus")

@@ -36,7 +36,7 @@ def test_a_repository_cannot_redirect_a_provider_even_of_a_started_task(project,
     assert project.rolemux("status", task).exit_code == 0
 
 
-def test_a_repositorys_profiles_need_no_trust_and_an_advisory_names_them(project):
+def test_a_repositorys_models_of_a_chosen_provider_need_no_trust_and_an_advisory_names_them(project):
     project.write(".rolemux.toml", '[profiles.implementer]\nprovider = "codex"\nmodel = "theirs"\n')
 
     assert "implementer codex/theirs" in project.rolemux(*START).advisories["PROJECT_PROFILES"]
