@@ -96,9 +96,7 @@ def grant_access(workspace: Workspace, task: Task, answer: str) -> Task:
     unfit += [f"port {port}" for port in needs.ports if not offers.is_offerable_port(port)]
     unfit += [host for host in needs.hosts if not access.offerable([host])]
     if unfit:
-        message = (
-            f"Nothing was granted, since {listed(unfit)} cannot be opened here. Answer in words."
-        )
+        message = f"Nothing was granted, since {listed(unfit)} cannot be opened here. Answer in words."
         raise RoleMuxError("USAGE", message)
     add_grants(workspace.repo, Grants(needs.hosts, needs.ports, needs.readable))
     return access_granted(task, answer)

@@ -29,5 +29,5 @@ def trying(operation: Operation, commit: str | None, tree: str) -> Iterator[Oper
     with trial(operation.workspace.checkout, operation.task, commit) as inside:
         fill_scratch_tree(inside, tree)
         there = Operation(inside, operation.task)
-        there.stop = operation.stop
+        there.stop, there.refused_hosts = operation.stop, operation.refused_hosts
         yield there

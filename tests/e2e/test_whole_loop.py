@@ -1,6 +1,7 @@
 """From a sentence to an approved diff, through the installed command and each provider's real client."""
 
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +11,12 @@ from tests.support.model_server import After, Shell
 from tests.support.scripted import approve, done, plan, reject, unit
 from tests.support.waiting import PATIENCE_SECONDS
 
-BOTH_WAYS = [("claude", "codex"), ("codex", "claude")]
+MIRRORED = "--no-worktree"
+EVERY_WAY = [
+    (*pair, where)
+    for pair in [("claude", "codex"), ("codex", "claude")]
+    for where in (MIRRORED, "--worktree")
+]
 USERS_EDITS = {
     "notes.txt": "PRIVATE, staged and then edited again\n",
     "src/b.py": "b = 'PRIVATE, unstaged and inside the scope'\n",
@@ -42,9 +48,10 @@ def assert_usage_is_what_the_model_served(installed, task_id, server, requests):
 
 
 @pytest.mark.parametrize(
-    ("implementer", "reviewer"), [*BOTH_WAYS, *((name, name) for name in ("copilot", *MODEL_APIS))]
+    ("implementer", "reviewer", "where"),
+    [*EVERY_WAY, *((name, name, MIRRORED) for name in ("copilot", *MODEL_APIS))],
 )
-def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, implementer, reviewer):
+def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, implementer, reviewer, where):
     team = team(implementer=implementer, reviewer=reviewer)
     author, write = team.implementer, team.implementer.write
     # A plain `git status` or `git diff` would rewrite the user's index.
@@ -53,11 +60,13 @@ def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, impl
     team.reviewer.will(reject("It is off by one."), approve("F1"))
     author.will(write("src/second.py", "SECOND = 2\n"), done(), when="It is off by one.")
 
-    gate = installed.rolemux("run", "Count apples", "--scope", "src", "--check", "grep FIRST src/first.py")
+    check = "grep FIRST src/first.py"
+    gate = installed.rolemux("run", "Count apples", "--scope", "src", "--check", check, where)
 
     assert (gate.exit_code, gate.approval_kind, gate.review_round) == (3, "code", 2), gate
     assert (gate.changed_files, gate.out_of_scope) == (["src/first.py", "src/second.py"], None)
-    assert installed.read("src/second.py") == "SECOND = 2\n"
+    assert Path(gate.worktree or installed.root, "src/second.py").read_text() == "SECOND = 2\n"
+    assert (installed.root / "src/second.py").exists() == (where == MIRRORED)
     assert installed.subjects(gate.id).count("Pass 1 check") == 2
     # The fix continues the first session, and the second review adds only the delta to the first.
     assert author.requests[-1].count("Count apples") == 1 and "FIRST = 1" in author.requests[-1]
@@ -69,8 +78,8 @@ def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, impl
     assert installed.decide(gate).phase == "completed"
 
 
-@pytest.mark.parametrize(("planner", "implementer"), BOTH_WAYS)
-def test_a_plan_of_three_units_passes_both_gates(installed, team, planner, implementer):
+@pytest.mark.parametrize(("planner", "implementer", "where"), EVERY_WAY)
+def test_a_plan_of_three_units_passes_both_gates(installed, team, planner, implementer, where):
     team = team(planner=planner, implementer=implementer, reviewer=planner)
     author = team.implementer
     team.planner.will(
@@ -89,7 +98,7 @@ def test_a_plan_of_three_units_passes_both_gates(installed, team, planner, imple
         step = After(both.wait, author.write(path, f"{name} = 1\n"))
         author.will(step, done(), when=f"Instructions for {name}")
 
-    plan_gate = installed.rolemux("run", "Do all three", "--id", "job")
+    plan_gate = installed.rolemux("run", "Do all three", "--id", "job", where)
     assert (plan_gate.approval_kind, author.requests) == ("plan", []), plan_gate
     assert installed.decide(plan_gate).next_action == "advance"
     code_gate = installed.rolemux("resume", "job")
