@@ -12,7 +12,12 @@ from rolemux.cli import root
 from rolemux.commands.implement import implement_task
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 REFERENCE = (ROOT / "docs/cli.md").read_text()
 # The reference describes these once, and not with each command.
 SHARED = {"--json", "--human-confirmed"}

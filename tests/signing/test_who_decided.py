@@ -34,7 +34,9 @@ def with_edits_on_a_terminal(project, gate):
 
 def in_a_form(project, gate):
     with contextlib.chdir(project.root):
-        mcp_gate.decide(gate.id, gate.approval_id, AcceptedElicitation(data=mcp_gate.Choice(decision="approve")))
+        mcp_gate.decide(
+            gate.id, gate.approval_id, AcceptedElicitation(data=mcp_gate.Choice(decision="approve"))
+        )
 
 
 @pytest.mark.parametrize(
