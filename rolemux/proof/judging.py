@@ -200,7 +200,9 @@ class _Judge:
                 shown_before.update((path, each.key) for each in earlier.approvals)
                 if any(self._has_reviewed(each, other) for each in approvals):
                     judgement.overruled.add((other, name))
-                elif {each.key for each in earlier.approvals} - {each.key for each in approvals}:
+                    continue
+                is_kept = {each.key for each in earlier.approvals} <= {each.key for each in approvals}
+                if not is_kept or _is_half_a_rename(name, earlier.approvals, judgement.change):
                     dropped.add(path)
         if dropped:
             judgement.failures.append(Failure("lost", sorted(dropped)))
@@ -286,6 +288,15 @@ class _Judge:
                 undone.setdefault(commit, []).append(path)
         for commit, paths in undone.items():
             self.judgements[commit].failures.append(Failure("lost", paths))
+
+
+def _is_half_a_rename(path: str, approvals: Sequence[Approval], change: Change) -> bool:
+    """Whether `change` adds a renamed file whose old name was gone already, which would bring it back."""
+    for approval in approvals:
+        for proof in approval.proofs_by_path.get(path, ()):
+            if proof.old_path and change.get(proof.old_path, (None, None))[0] is None:
+                return True
+    return False
 
 
 def _joined(sources: Sequence[Source]) -> Source:

@@ -12,9 +12,11 @@ from tests.support.project import Project
 
 SAMPLE = os.environ.get("HISTORY_SEEDS")
 FIRST, END = map(int, (SAMPLE or "0:8").split(":"))
+# In these, a merge keeps a file under a new name although its removal was signed.
+HARD_SEEDS = (1138, 3147)
 
 
-@pytest.mark.parametrize("seed", range(FIRST, END))
+@pytest.mark.parametrize("seed", [*range(FIRST, END), *([] if SAMPLE else HARD_SEEDS)])
 def test_no_tip_passes_with_an_unapproved_line_or_without_an_approved_one(keys, tmp_path, seed):
     project = Project(tmp_path)
     project.git("init", "-q", "-b", "main")
