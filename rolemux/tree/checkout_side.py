@@ -21,12 +21,15 @@ from rolemux.tree.open_line import OpenLine
 from rolemux.tree.set_aside import SetAside
 from rolemux.tree.withheld import withheld
 
+# They decide what git stores of the scope, so an edit of one counts wherever it is.
+_GITS_RULES = (".gitignore", ".gitattributes")
+
 
 class CheckoutSide(OpenLine):
     """The line, as it meets the person's checkout. For a `--worktree` task, it takes and writes nothing."""
 
-    def take_checkout(self, *, during_a_step: bool, resolve: bool = False, scope_only: bool = False) -> None:
-        """Merges a move of HEAD and the person's edits into the line.
+    def take_checkout(self, *, during_a_step: bool, resolve: bool = False) -> None:
+        """Merges a move of HEAD and the person's edits in the scope into the line.
 
         A conflict leaves the line as it was, unless it is to be resolved: then the files get markers.
         """
@@ -37,7 +40,7 @@ class CheckoutSide(OpenLine):
         has_moved = status.head != self.line.base
         if has_moved and self._busy.entries:
             return  # The files would move under a unit that is at work.
-        found = self._read_checkout(mirror, status, during_a_step, scope_only and not has_moved)
+        found = self._read_checkout(mirror, status, during_a_step)
         before = self.line
         conflicts = self._follow_head(found) if has_moved else {}
         conflicts |= self._take_edits(found)
@@ -46,10 +49,43 @@ class CheckoutSide(OpenLine):
             self.line, self.conflicts = before, sorted(conflicts)
             self.set_aside = SetAside()
         elif conflicts:
+            # A file that the task has deleted gets no markers, so the person's version comes back whole.
+            tasks_side = versions_in(self.repo, self.tip, conflicts)
+            deleted = [path for path in conflicts if tasks_side[path] is None]
+            self.commit(edit_tree(self.repo, self.tip, versions_in(self.repo, found.tree, deleted)), "person")
             self.line = replace(self.line, conflicts=self.line.conflicts | conflicts)
         self.note_mirror(conflicts=tuple(self.conflicts))
 
-    def _read_checkout(self, mirror: Mirror, status: Status, during_a_step: bool, scope_only: bool) -> Found:
+    def _read_checkout(self, mirror: Mirror, status: Status, during_a_step: bool) -> Found:
+        repo, scope = self.repo, self.scope
+        left_out = self._left_out(mirror, status, during_a_step)
+        self.note_mirror(left_out=tuple(sorted(left_out)))
+        moved = diff(repo, tree_of(repo, self.line.base), tree_of(repo, status.head))
+        takes_all = not during_a_step and self._takes_edits_outside_the_scope()
+
+        def is_skipped(path: str) -> bool:
+            if path in left_out or self._busy.covers(path):
+                return True
+            return not (
+                takes_all or scope.covers(path) or path in moved or os.path.basename(path) in _GITS_RULES
+            )
+
+        root = self.checkout.repo.root
+        found = snapshot(repo, root, status, mirror.files, start=self.line.start, skip=is_skipped)
+        self._note_too_large(found, root)
+        return found
+
+    def _takes_edits_outside_the_scope(self) -> bool:
+        """Only until the work begins, and when the person may have mended why a check or the set-up failed.
+
+        At any other time, what they break beside the task must not fail its checks.
+        """
+        if not any(each.work.baseline_fixed for each in self.family.members):
+            return True
+        return self.line.worktree.stage == "stale" or not all(run.passed for run in self.task.checks.runs)
+
+    def _left_out(self, mirror: Mirror, status: Status, during_a_step: bool) -> set[str]:
+        """The person's new files that stay out of the change, until they add them to git."""
         reader, tip = TreeReader(self.repo), self.tip
         head = tree_of(self.repo, status.head)
         # One that is not there now stays out too, since it may come back from a stash.
@@ -60,16 +96,7 @@ class CheckoutSide(OpenLine):
         for path in list(left_out):
             if path in added or any(reader.file(tree, path) for tree in (mirror.files, tip, head)):
                 left_out.remove(path)
-        self.note_mirror(left_out=tuple(sorted(left_out)))
-
-        def is_skipped(path: str) -> bool:
-            return path in left_out or self._busy.covers(path) or (scope_only and not self.scope.covers(path))
-
-        found = snapshot(
-            self.repo, self.checkout.repo.root, status, mirror.files, start=self.line.start, skip=is_skipped
-        )
-        self._note_too_large(found, self.checkout.repo.root)
-        return found
+        return left_out
 
     def _follow_head(self, found: Found) -> dict[str, int]:
         """Moves the start along with HEAD. A review is of everything since its base, however that came."""

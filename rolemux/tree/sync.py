@@ -7,12 +7,14 @@ line's tip is then written back where the folder still holds what was read.
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from rolemux.gitstore.changes import diff
 from rolemux.gitstore.merging import merge
 from rolemux.gitstore.trees import Versions, edit_tree, versions_in
 from rolemux.process.locks import FileLock
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.tree.checkout_side import CheckoutSide
+from rolemux.tree.line import persons_losses
 from rolemux.tree.worktree_side import WorktreeSide
 from rolemux.workspace.workspace import Workspace
 
@@ -49,6 +51,9 @@ class Sync(WorktreeSide, CheckoutSide):
         self.edit_starts(moved)
         self.commit(tip, "implementer")
         self.commit(edit_tree(repo, tip, versions_in(repo, merged.tree, moved)), "git")
+        if self.line.mirror is None:  # The checkout's side saves what it overwrites.
+            steps = diff(repo, edit_tree(repo, self.tip, found), self.tip)
+            self.overwritten |= persons_losses(repo, self.line, steps)
         self._accept(found)
         return [path for path in lost if path not in moved]
 

@@ -46,7 +46,7 @@ def view(workspace: Workspace, task: Task) -> View:
     sync = Sync(workspace, family, task)
     if sync.line.mirror is None or sync.was_cut_short:
         sync.take_worktree(scope_only=True)
-    sync.take_checkout(during_a_step=sync.was_cut_short, scope_only=True)
+    sync.take_checkout(during_a_step=sync.was_cut_short)
     change, expected = sync.change, recorded
     if task.phase == "completed" and change != recorded:
         # An approval stands when its change is merely carried onto another base.

@@ -163,8 +163,16 @@ class TreeWatch:
 
 
 def _begin(sync: Sync) -> None:
-    """Fixes the start of a change, when its implementer first starts. Earlier edits are the person's own."""
-    repo, line, task = sync.repo, sync.line, sync.task
+    """Fixes the start of a change, when its implementer first starts.
+
+    Earlier edits in the checkout are the person's own. Those in a worktree can land only with the change.
+    """
+    repo, task = sync.repo, sync.task
+    if task.id != sync.owner:
+        sync.line = replace(sync.line, unit_starts={**sync.line.unit_starts, task.id: sync.tip})
+    line = sync.line
+    if line.mirror is None:
+        return
     if task.id == sync.owner:
         sync.line = replace(line, start=sync.tip)
         return
@@ -176,7 +184,7 @@ def _begin(sync: Sync) -> None:
     start = edit_tree(
         repo, line.start, {path: new for path, new in persons.items() if not of_others.covers(path)}
     )
-    sync.line = replace(line, start=start, unit_starts={**line.unit_starts, task.id: sync.tip})
+    sync.line = replace(line, start=start)
 
 
 def adopt_files(workspace: Workspace, task: Task) -> Look:

@@ -61,7 +61,8 @@ class WorktreeSide(OpenLine):
         files = found.tree
         last = self._without_set_up(self.line.worktree.files)
         if author == "person":
-            self.set_aside = self._find_set_aside(last, self._without_set_up(files), found.status.head)
+            # What the person commits in the worktree is their edit, so its HEAD is not the measure.
+            self.set_aside = self._find_set_aside(last, self._without_set_up(files), self.line.base)
             files = edit_tree(self.repo, files, versions_in(self.repo, last, self.set_aside.kept))
         elif self.line.mirror is None:
             self.overwritten |= persons_losses(self.repo, self.line, diff(self.repo, last, files))

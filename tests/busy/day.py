@@ -186,7 +186,8 @@ class Day(ExitStack):
                 paths = re.search(r"lacks: (.*)\. If", advice)[1].split(", ")
                 self.diary.append(f"the person: commit {paths}")
                 self.checkout.git("add", "--", *paths)
-                self.checkout.git("commit", "-qm", "Mine", "--", *paths)
+                if self.checkout.git("commit", "-qm", "Mine", "--", *paths):  # None of them was the person's.
+                    return self._rolemux(task, ["rebase", task.id], scene)
             elif step == _GO_BACK:
                 self.diary.append(f"the person: {step}")
                 self.checkout.git("switch", "-q", "--detach", re.search(r"[0-9a-f]{12}|$", advice)[0])

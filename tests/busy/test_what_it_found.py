@@ -1,6 +1,7 @@
 """Sequences on which the machine saw a promise broken, each cut down to its story."""
 
-from tests.support.scripted import approve, done, meanwhile, reject, write
+from tests.support.scripted import approve, done, in_the_tree, meanwhile, reject, write
+from tests.worktrees.conftest import inside
 
 
 def test_work_that_builds_on_an_earlier_edit_comes_back_after_a_reset(project):
@@ -111,3 +112,38 @@ def test_a_gate_falls_when_a_file_that_its_checks_saw_is_stashed_after_an_undone
     assert project.rolemux("status", task).status == "review_needed"
     project.git("stash", "pop", "-q")
     assert project.rolemux("status", task).status == "approval_required"
+
+
+def test_a_file_that_the_person_edited_while_the_task_deleted_it_reaches_the_implementer(project):
+    editing = meanwhile(lambda: project.write("a.py", "a = 1\nmine = 1\n"))
+    moving = in_the_tree(lambda root: (root / "a.py").unlink())
+    project.implementer.will(editing, moving, write("src/b.py", "b = 2\n"), done(), done())
+    halted = project.rolemux("implement", project.started(scope="a.py,src"))
+    assert halted.code == "CONFLICT"
+
+    project.rolemux("retry", halted.id)
+
+    tree = project.implementer.last_request.turn.root
+    assert project.read("a.py") == (tree / "a.py").read_text() == "a = 1\nmine = 1\n"
+
+
+def test_an_edit_in_a_worktree_from_before_the_first_turn_lands_with_the_change(project):
+    started = project.rolemux("quick", "start", "--task", "Change a", "--scope", "a.py", "--worktree")
+    inside(project, started).write("a.py", "a = 'mine'\n")
+    project.implementer.will(write("a.py", "a = 'mine, improved'\n"), done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("resume", started.id)
+    project.decide(gate)
+
+    assert "a.py" in gate.advisories["EDITED_BETWEEN_TURNS"]
+    assert project.rolemux("commit", gate.id).exit_code == 0
+    assert project.read("a.py") == "a = 'mine, improved'\n"
+
+
+def test_what_the_person_commits_in_a_worktree_is_their_edit_and_not_lost_work(project):
+    gate = project.at_gate("Change a", "--worktree")
+    inside(project, gate).commit({"a.py": "a = 'mine'\n"})
+    project.reviewer.will(approve())
+
+    assert project.rolemux("resume", gate.id).status == "approval_required"
+    assert inside(project, gate).read("a.py") == "a = 'mine'\n"

@@ -67,6 +67,31 @@ def test_an_edit_between_steps_is_taken_in_as_the_persons(project):
     assert gate.advisories["EDITED_BETWEEN_TURNS"].endswith(": src/b.py")
 
 
+def test_a_break_outside_the_scope_does_not_fail_the_tasks_checks(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    task = project.implemented("Change a", "--check", "! grep -r broken src && test -f notes.txt")
+    project.git("commit", "-q", "--allow-empty", "-m", "This moves HEAD")
+    project.write("src/b.py", "broken\n")
+    project.write("src/new.py", "broken\n")
+
+    land(project, project.rolemux("code", "review", task))
+
+    assert project.read("src/b.py") == "broken\n"
+
+
+def test_the_cause_of_a_failed_check_can_be_mended_outside_the_scope(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done(), done("That is not mine to mend."))
+    project.reviewer.will(approve())
+    task = project.implemented("Change a", "--check", "grep mended src/b.py")
+    assert project.rolemux("code", "review", task).exit_code != 0
+    project.write("src/b.py", "mended\n")
+
+    gate = project.rolemux("retry", task)
+
+    assert (gate.status, gate.changed_files) == ("approval_required", ["a.py"]), gate
+
+
 def test_a_file_that_is_saved_while_the_implementer_writes_it_has_both_versions(project):
     project.commit({"a.py": f"a = 1\n{MIDDLE}"})
     saving = meanwhile(lambda: project.write("a.py", f"a = 1\n{MIDDLE}mine = 1\n"))
