@@ -126,6 +126,7 @@ class Day(ExitStack):
                 met[result.json["command"], result.status, result.code, state] += 1
                 if met.total() > _MOST_ADVICE or max(met.values()) > 2:
                     raise Broken(f"advised: the advice goes in a circle: {result.code or result.status}")
+            expected -= self.belongings.edited_away
             if lost := expected - lines_of(task.checkout.files()) - self.checkout.on_any_branch():
                 still_its_change = self._rolemux(task, ["diff", task.id]).diff or ""
                 require(
