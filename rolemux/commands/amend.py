@@ -75,15 +75,14 @@ def amend(
     checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
     added, dropped = shell_commands(workspace, added), shell_commands(workspace, dropped)
     _require_checks(checked, checks or checked.all_checks, dropped)
-    replacements = (
-        ("checks", checked.all_checks, checks),
-        ("generators", checked.checks.generators, generate),
-    )
-    effects = [
-        f"Replace the {what} of {checked.id}, {list(old)}, with {list(new)}."
-        for what, old, new in replacements
-        if new
-    ]
+    effects = []
+    if checks:
+        effects.append(
+            f"Replace the checks of {checked.id}, {list(checked.all_checks)}, with {list(checks)}."
+        )
+    if generate:
+        old = list(checked.checks.generators)
+        effects.append(f"Replace the generators of {checked.id}, {old}, with {list(generate)}.")
     effects += [f"Drop the check {each!r} from {checked.id}." for each in dropped]
     effects += [f"Add the check {each!r} to {checked.id}." for each in added]
     if new_model:

@@ -66,15 +66,20 @@ def show_budget(workspace: Workspace, task_id: str) -> Outcome[Budgets]:
 def extend_budget(
     workspace: Workspace, task_id: str, typed: str | None, extension: Extension, confirm: Confirm
 ) -> Outcome[Standing]:
-    """Without a role, it raises the limits of the one that ran out, or else of all."""
+    """Raises limits: those of the role that was `typed`, or else of the one that ran out, or else of all."""
     tasks, stuck = open_tasks(workspace, task_id, "budget extend"), workspace.acting_task(task_id)
     if typed:
         require_role(tasks[0], typed)
-    ran_out = [stuck.halt.role] if stuck.halt and stuck.halt.limit and stuck.halt.role else []
-    roles = roles_named(tasks[0], typed) if typed else ran_out or list(tasks[0].settings.profiles)
+    if typed:
+        roles = roles_named(tasks[0], typed)
+    elif stuck.halt and stuck.halt.limit and stuck.halt.role:
+        roles = [stuck.halt.role]
+    else:
+        roles = list(tasks[0].settings.profiles)
     extension = replace(extension, roles=tuple(dict.fromkeys(map(base_role, roles))))
     sums = [f"{limit} by {more}" for limit, more in extension.amounts.items()]
-    sums += [f"review rounds by {extension.review_rounds}"] if extension.review_rounds else []
+    if extension.review_rounds:
+        sums.append(f"review rounds by {extension.review_rounds}")
     per_role = extension.amounts.keys() - {"task_max_tokens"}
     whose = f" ({', '.join(map(dashed, extension.roles))})" if per_role else ""
     effect = f"Raise {', '.join(sums)} for {task_id}{whose}."
@@ -88,7 +93,7 @@ def extend_budget(
 
 
 def _share_tokens(workspace: Workspace, done: Sequence[Task], tokens: int, subject: str) -> None:
-    """The token cap is one for a whole plan, whichever of its tasks was named."""
+    """Raises the token cap of the plan's other tasks, since a whole plan has one cap."""
     more = Extension(amounts={"task_max_tokens": tokens})
     for task in workspace.family(done[0].id).members:
         if task.phase not in FINAL and all(task.id != each.id for each in done):
@@ -105,14 +110,10 @@ def _show(outcome: Outcome[Budgets]) -> None:
         return f"{used:,} of {limit:,}" if limit else f"{used:,}, no limit"
 
     per_call = ("max_tool_calls", "timeout_seconds", "max_output_bytes")
-    rows = [
-        [
-            role.replace("_", "-"),
-            of(each.used_turns, each.max_turns),
-            *(getattr(each, key) or "none" for key in per_call),
-        ]
-        for role, each in result.roles.items()
-    ]
+    rows = []
+    for role, each in result.roles.items():
+        limits = [getattr(each, key) or "none" for key in per_call]
+        rows.append([dashed(role), of(each.used_turns, each.max_turns), *limits])
     say_table(["ROLE", "TURNS", "TOOLS/CALL", "SECONDS/CALL", "BYTES/CALL"], rows)
     say(f"Tokens: {of(result.used_tokens, result.task_max_tokens)}")
     say(f"Review rounds: {of(result.review_round, result.max_rounds)}")

@@ -2,27 +2,23 @@
 
 import click
 
-from rolemux.commands.terminal.options import (
-    task_argument,
-)
+from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.wait import went_idle
+from rolemux.commands.wait import running_members, went_idle
 from rolemux.engine.standing import reported
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
-_CANCEL_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
-def cancel(
-    workspace: Workspace, task_id: str, patience: float = _CANCEL_PATIENCE_SECONDS
-) -> Outcome[Standing]:
-    if not any(workspace.claims.is_running(task.id) for task in workspace.with_its_children(task_id)):
+def cancel(workspace: Workspace, task_id: str, timeout: float = _TIMEOUT_SECONDS) -> Outcome[Standing]:
+    if not running_members(workspace, task_id):
         return reported(workspace, task_id).advising(Advisory("IDLE", "Nothing was running here."))
     with workspace.claims.cancelling(task_id):
-        if not went_idle(workspace, task_id, patience, lambda: None):
+        if not went_idle(workspace, task_id, timeout, lambda: None):
             message = f"{task_id} has not stopped. If its process is suspended, continue it or end it."
             raise RoleMuxError("NOT_STOPPED", message, exit_code=EXIT_FAILED, retryable=True)
     return reported(workspace, task_id)

@@ -36,27 +36,34 @@ class Log(Struct, frozen=True):
 def log(
     workspace: Workspace, task_id: str, *, of_roles: bool = False, of_checks: bool = False
 ) -> Outcome[Log]:
-    """With neither flag, the transitions. A plan's transcript and checks include those of its units."""
-    if of_roles or of_checks:
-        tasks = workspace.with_its_children(task_id)
-        said = [*map(_said, transcript(workspace, (task.id for task in tasks)))] if of_roles else None
-        printed = [each for task in tasks for each in _printed(workspace, task)] if of_checks else None
-        return Outcome(Log(transcript=said, checks=printed), about(workspace.tasks.load(task_id)))
-    history = workspace.tasks.history(task_id)
-    entries = [Entry(each.commit, timestamp(each.time), each.subject) for each in history]
-    return Outcome(Log(entries), about(workspace.tasks.load(task_id)))
+    """A task's transitions, or else its transcript or checks, which for a plan include its units'."""
+    named = about(workspace.tasks.load(task_id))
+    if not (of_roles or of_checks):
+        history = workspace.tasks.history(task_id)
+        return Outcome(
+            Log([Entry(each.commit, timestamp(each.time), each.subject) for each in history]), named
+        )
+    tasks = workspace.with_its_children(task_id)
+    said = printed = None
+    if of_roles:
+        said = [_said(line) for line in transcript(workspace, [task.id for task in tasks])]
+    if of_checks:
+        printed = [each for task in tasks for each in _printed(workspace, task)]
+    return Outcome(Log(transcript=said, checks=printed), named)
 
 
 def follow(workspace: Workspace, task_id: str, show: Callable[[list[Said]], None]) -> None:
     """Gives `show` the transcript so far, and then what is added, until no work runs."""
     shown: set[Line] = set()
-    mark = None
+    last_version = None
     while True:
         family = workspace.family(task_id)
         task_ids = [task.id for task in family.members] if task_id == family.root.id else [task_id]
         # Asked before the reading, so that the last lines are not missed.
         is_running = bool(family.running.intersection(task_ids))
-        if mark != (mark := transcript_mark(workspace, task_ids)):
+        version = transcript_mark(workspace, task_ids)
+        if version != last_version:
+            last_version = version
             lines = transcript(workspace, task_ids)
             show([_said(line) for line in lines if line not in shown])
             shown = set(lines)
@@ -80,7 +87,9 @@ def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
             output=saved_output(workspace, task.id, "check", run.command),
             output_at_base=None if run.passed else saved_output(workspace, task.id, "base", run.command),
         )
-    for finding in (each for each in task.review.findings if each.repro_result):
+    for finding in task.review.findings:
+        if not finding.repro_result:
+            continue
         yield Printed(
             task_id=task.id,
             command=finding.repro,

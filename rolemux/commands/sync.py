@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from rolemux.commands.finishing import finish_pull_requests
 from rolemux.engine.driver import operate
-from rolemux.engine.recovery import recovered
+from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
@@ -45,7 +45,7 @@ class Synced(Standing, frozen=True, kw_only=True):
 def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome[Synced]:
     remove_leftover_worktree(workspace.repo)
     owner_id = workspace.gate_owner(task_id).id
-    with workspace.claim(owner_id):
+    with claimed(workspace, owner_id, anywhere=True):
         advisories = finish_pull_requests(workspace, task_id)
         task = workspace.tasks.load(owner_id)
         if is_decided(task) and any(each.pull_request for each in workspace.family(task_id).members):
@@ -61,7 +61,7 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
                 raise _not_published(task_id)
             comments = read_comments(pulls, pull)
             sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))
-        wait = reason_to_wait(recovered(workspace, task) if is_here else task)
+        wait = reason_to_wait(task)
         sent = _import(workspace, task, sorting.eligible) if sorting.eligible and not wait else ()
         advisories += _acknowledge(pulls, pull, task, len(sent)) if sent else []
         if sent and is_here:
@@ -80,14 +80,14 @@ def _not_published(task_id: str) -> RoleMuxError:
 
 
 def _import(workspace: Workspace, task: Task, comments: Sequence[Comment]) -> Sequence[Comment]:
-    """Recorded before the fix begins, because this also lifts `exhausted`, which would refuse the fix."""
+    """Records the comments as a request for changes. That lifts `exhausted`, which would refuse the fix."""
     assert task.pull_request
     feedback, sent = as_feedback(task.pull_request, comments)
     feedback = portable(workspace, feedback)
     workspace.record(
         task.id,
         f"Request changes: {counted(len(sent), 'comment')} from the pull request",
-        lambda task: comments_imported(recovered(workspace, task), sent, feedback, timestamp()),
+        lambda task: comments_imported(task, sent, feedback, timestamp()),
     )
     return sent
 
@@ -106,15 +106,19 @@ def _with_account(
     waiting = len(sorting.eligible) - sent
     skipped = ", ".join(f"{count:,} {_SKIPPED[reason]}" for reason, count in sorting.skipped.items())
     why = wait or "one request holds no more"
-    notes = {
-        "COMMENTS_IMPORTED": sent and f"Imported {counted(sent, 'comment')} as Request changes.",
-        "NO_NEW_COMMENTS": not sorting.eligible and "There are no new comments to act on.",
-        "COMMENTS_WAITING": waiting and f"Left {counted(waiting, 'comment')} for the next sync: {why}.",
-        "COMMENTS_SKIPPED": skipped and f"Skipped comments: {skipped}.",
-    }
+    notes = []
+    if sent:
+        notes.append(
+            Advisory("COMMENTS_IMPORTED", f"Imported {counted(sent, 'comment')} as Request changes.")
+        )
+    if not sorting.eligible:
+        notes.append(Advisory("NO_NEW_COMMENTS", "There are no new comments to act on."))
+    if waiting:
+        left = f"Left {counted(waiting, 'comment')} for the next sync: {why}."
+        notes.append(Advisory("COMMENTS_WAITING", left))
+    if skipped:
+        notes.append(Advisory("COMMENTS_SKIPPED", f"Skipped comments: {skipped}."))
     synced = Synced(
         **asdict(outcome.result), imported=sent, waiting=waiting or None, skipped=dict(sorting.skipped)
     )
-    return outcome.with_result(synced).advising(
-        *(Advisory(code, note) for code, note in notes.items() if note)
-    )
+    return outcome.with_result(synced).advising(*notes)

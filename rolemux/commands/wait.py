@@ -5,9 +5,7 @@ from collections.abc import Callable
 
 import click
 
-from rolemux.commands.terminal.options import (
-    task_argument,
-)
+from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.engine.detaching import saved_ending
 from rolemux.engine.driver import operation_standing
@@ -19,11 +17,15 @@ from rolemux.workspace.workspace import Workspace
 _POLL_SECONDS = 0.05
 
 
+def running_members(workspace: Workspace, task_id: str) -> list[str]:
+    """The ids of the task, and of its units, that a process is working on."""
+    return [task.id for task in workspace.with_its_children(task_id) if workspace.claims.is_running(task.id)]
+
+
 def went_idle(workspace: Workspace, task_id: str, timeout: float | None, tick: Callable[[], None]) -> bool:
+    """Waits until no member of the task runs. False if `timeout` comes first."""
     deadline = None if timeout is None else time.monotonic() + timeout
-    while busy := [
-        task.id for task in workspace.with_its_children(task_id) if workspace.claims.is_running(task.id)
-    ]:
+    while busy := running_members(workspace, task_id):
         while any(map(workspace.claims.is_running, busy)):
             if deadline is not None and time.monotonic() >= deadline:
                 return False
@@ -35,7 +37,7 @@ def went_idle(workspace: Workspace, task_id: str, timeout: float | None, tick: C
 def wait(
     workspace: Workspace, task_id: str, timeout: float | None = None, tick: Callable[[], None] = lambda: None
 ) -> Outcome[Standing]:
-    """`tick` is called for as long as the task is busy."""
+    """The outcome of the running operation, once it ends. `tick` is called until then."""
     if not went_idle(workspace, task_id, timeout, tick):
         return standing(workspace, task_id, waiting=True)
     ending = saved_ending(workspace, task_id)

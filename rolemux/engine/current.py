@@ -7,7 +7,7 @@ from rolemux.gitstore.finished import Survey, survey
 from rolemux.outcome import Advisory
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.task import FINAL, ReviewKind
+from rolemux.tasks.task import FINAL, ReviewKind, Task
 from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
 
@@ -25,7 +25,7 @@ def open_families(workspace: Workspace, unreadable: list[Advisory]) -> list[Fami
 
 
 def current_task(workspace: Workspace, *, own: bool = False) -> str:
-    """That of this worktree; or the one open task, not counting reviews; or else the task changed last.
+    """The id of this worktree's task; or of the one open task but for reviews; or of the last changed.
 
     `own` is for a command that takes the person's work further, whatever they or a hook had reviewed since.
     """
@@ -40,16 +40,22 @@ def current_task(workspace: Workspace, *, own: bool = False) -> str:
     if len(tasks) == 1:
         return tasks[0].id
     if tasks:
-        tasks.sort(key=lambda task: task.created_at, reverse=True)
-        lines = [f"  {task.id}  {one_line(task.text, 60)}" for task in tasks[:_MOST_SHOWN]]
-        rest = ["  and more: see `rolemux list --open`"] if tasks[_MOST_SHOWN:] else []
-        message = "\n".join([f"{len(tasks)} tasks are open, so give the id of one:", *lines, *rest])
-        raise RoleMuxError("AMBIGUOUS_TASK", message, result=PossibleTasks([task.id for task in tasks]))
+        raise _ambiguous(tasks)
     last = found.own_last if own else found.changed_last
     if last is None:
         raise RoleMuxError("UNKNOWN_TASK", 'There is no task yet. Start one: rolemux run "what to change"')
     root = root_id(last)
     return root if workspace.tasks.tip(root) else last
+
+
+def _ambiguous(tasks: list[Task]) -> RoleMuxError:
+    tasks = sorted(tasks, key=lambda task: task.created_at, reverse=True)
+    lines = [f"{len(tasks)} tasks are open, so give the id of one:"]
+    for task in tasks[:_MOST_SHOWN]:
+        lines.append(f"  {task.id}  {one_line(task.text, 60)}")
+    if len(tasks) > _MOST_SHOWN:
+        lines.append("  and more: see `rolemux list --open`")
+    return RoleMuxError("AMBIGUOUS_TASK", "\n".join(lines), result=PossibleTasks([task.id for task in tasks]))
 
 
 def _open_among(workspace: Workspace, found: Survey, unreadable: list[Advisory]) -> list[Family]:

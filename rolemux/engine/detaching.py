@@ -18,7 +18,7 @@ Job = Literal["drive", "run"]
 
 
 def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome[Standing]:
-    """The child inherits the task's locks, so the task is never unclaimed in between."""
+    """Starts the process. It inherits the task's locks, so the task is never unclaimed in between."""
     folder = workspace.folder(task_id)
     make_folder(folder)
     with workspace.claims.handing_over(task_id) as locks, (folder / "detached.log").open("wb") as log:

@@ -134,7 +134,7 @@ def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
 
 
 def _run_units(workspace: Workspace, family: Family, work: Action) -> list[Advisory]:
-    """Once one unit needs a person, those under way run to their own stop and no further one starts."""
+    """Runs a plan's units side by side. Once one needs a person, no further one starts."""
     plan_id, most = family.root.id, workspace.config.values.max_parallel
     advisories: list[Advisory] = []
     working: dict[Future[list[Advisory]], str] = {}
@@ -143,8 +143,8 @@ def _run_units(workspace: Workspace, family: Family, work: Action) -> list[Advis
         while True:
             family = workspace.family(plan_id)
             is_stuck = any(not family.is_approved(name) for name in tried - set(working.values()))
-            for name in [] if is_stuck else _runnable(family, tried):
-                if len(working) == most or _must_wait(workspace, family, name, working.values()):
+            for name in _runnable(family, tried):
+                if is_stuck or len(working) == most or _must_wait(workspace, family, name, working.values()):
                     continue
                 tried.add(name)
                 working[pool.submit(_run_unit, workspace, plan_id, name, work)] = name
@@ -162,7 +162,7 @@ def _runnable(family: Family, tried: set[str]) -> list[str]:
 
 
 def _must_wait(workspace: Workspace, family: Family, name: str, working: Iterable[str]) -> bool:
-    """A plan that 0.1.0 stored may hold unordered units whose scopes overlap."""
+    """Whether a unit shares files with one that is at work, as in a plan that 0.1.0 stored it may."""
     scopes = {unit.id: family.children.get(unit.id, unit).scope for unit in family.plan.units}
     return any(shared_files(workspace, scopes[name], scopes.get(other, ())) for other in working)
 

@@ -18,8 +18,9 @@ from rolemux.workspace.workspace import Workspace
 def standing(
     workspace: Workspace, task_id: str, *, full: bool = False, recheck: bool = False, waiting: bool = False
 ) -> Outcome[Standing]:
-    """With `recheck`, a gate whose files have changed reads as review_needed, though nothing is recorded.
+    """Where a task stands, and what comes next.
 
+    With `recheck`, a gate whose files have changed reads as review_needed, though nothing is recorded.
     With `waiting`, a plan is in flight for as long as any of its units is.
     """
     family = workspace.family(task_id)
@@ -55,7 +56,7 @@ def at_a_glance(
 
 
 def reported(workspace: Workspace, task_id: str, *, recheck: bool = False) -> Outcome[Standing]:
-    """For a command that did its job, whatever the task's status."""
+    """The standing with exit code 0, for a command that did its job whatever the task's status."""
     return succeeded(standing(workspace, task_id, recheck=recheck))
 
 
@@ -64,18 +65,19 @@ def live_progress(workspace: Workspace, family: Family, task_id: str) -> list[Pr
     tasks = family.members if task_id == family.root.id else [family.member(task_id)]
     racing = [task for task in family.candidates.values() if workspace.claims.is_running(task.id)]
     now = time.time()
-    return [
-        Progress(
-            task_id=task.id,
-            role=activity.role,
-            model=task.profile(activity.role).label if task.has_profile(activity.role) else None,
-            elapsed_seconds=round(now - activity.started),
-            last_activity=activity.doing,
-            idle_seconds=round(now - activity.updated),
-        )
-        for task in (*(task for task in tasks if task.id in family.running), *racing)
-        for activity in activities(workspace, task)
-    ]
+    rows = []
+    for task in [each for each in tasks if each.id in family.running] + racing:
+        for activity in activities(workspace, task):
+            row = Progress(
+                task_id=task.id,
+                role=activity.role,
+                model=task.profile(activity.role).label if task.has_profile(activity.role) else None,
+                elapsed_seconds=round(now - activity.started),
+                last_activity=activity.doing,
+                idle_seconds=round(now - activity.updated),
+            )
+            rows.append(row)
+    return rows
 
 
 def _depends_on_the_files(workspace: Workspace, family: Family, task: Task) -> bool:

@@ -182,7 +182,7 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
 
 
 def start_unit(workspace: Workspace, plan_id: str, unit_id: str) -> Task:
-    """Starting a unit again changes nothing."""
+    """Records a plan's unit as a task of its own. Starting it again changes nothing."""
     family = workspace.family(plan_id)
     require_here(workspace, family.root)
     if unit_id != INTEGRATION and unit_id in family.children:
@@ -210,20 +210,19 @@ def start_integration(workspace: Workspace, plan_id: str) -> Task:
 
 
 def project_profiles(config: Config, task: Task) -> list[Advisory]:
-    """A person should know when a repository chose the models, even if that needed no trust."""
-    keys = {dashed(role): f"profiles.{config.configured_role(role)}" for role in task.settings.profiles}
-    labels = {dashed(role): profile.with_fallbacks for role, profile in task.settings.profiles.items()}
-    keys["panel"], labels["panel"] = (
-        "panel",
-        " + ".join(member.with_fallbacks for member in task.settings.panel),
-    )
+    """An advisory that names the models that the repository's own file chose, if it chose any."""
     file = config.project_file
-    chosen = [
-        f"{name} {labels[name]}" for name, key in keys.items() if file and config.origins.get(key) == file
-    ]
-    return (
-        [Advisory("PROJECT_PROFILES", f"From {file.name}: {', '.join(chosen)}.")] if file and chosen else []
-    )
+    if file is None:
+        return []
+    chosen = []
+    for role, profile in task.settings.profiles.items():
+        if config.origins.get(f"profiles.{config.configured_role(role)}") == file:
+            chosen.append(f"{dashed(role)} {profile.with_fallbacks}")
+    if config.origins.get("panel") == file:
+        chosen.append("panel " + " + ".join(member.with_fallbacks for member in task.settings.panel))
+    if not chosen:
+        return []
+    return [Advisory("PROJECT_PROFILES", f"From {file.name}: {', '.join(chosen)}.")]
 
 
 def new_id(text: str) -> str:

@@ -29,16 +29,17 @@ class Overrun(Struct, frozen=True):
 
 
 def exceeded(budget: Budget, used: Tally) -> Overrun | None:
-    """The one reading of a budget, for a task's role and for a conversation's."""
+    """The first limit that `used` is over, for a task's role or a conversation's."""
     readings: list[tuple[Limit, float, int]] = [
         ("max_turns", used.agent_turns, budget.max_turns),
         ("max_tool_calls", used.tool_calls, budget.max_tool_calls),
         ("timeout_seconds", used.seconds, budget.timeout_seconds),
         ("max_output_bytes", used.output_bytes, budget.max_output_bytes),
     ]
-    return next(
-        (Overrun(limit, allowed) for limit, amount, allowed in readings if 0 < allowed < amount), None
-    )
+    for limit, amount, allowed in readings:
+        if 0 < allowed < amount:
+            return Overrun(limit, allowed)
+    return None
 
 
 def spent_before_turn(task: Task, role: str, tokens: int, token_cap: int) -> Halt | None:
@@ -77,8 +78,10 @@ def extended(task: Task, extension: Extension) -> Task:
 
 
 def _lifts(extension: Extension, halt: Halt | None) -> bool:
-    if halt is None or halt.status == "exhausted":
-        return halt is not None and extension.review_rounds > 0
+    if halt is None:
+        return False
+    if halt.status == "exhausted":
+        return extension.review_rounds > 0
     if halt.limit not in extension.amounts:
         return False
     return halt.limit == "task_max_tokens" or base_role(halt.role or "") in extension.roles

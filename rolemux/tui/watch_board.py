@@ -41,7 +41,7 @@ class _Reading(Struct):
     unreadable: list[Advisory]
     moved_at: dict[str, int]
     rows: list[Row] = []
-    looked_at: float = 0
+    refreshed_at: float = 0
 
 
 class Board:
@@ -81,10 +81,10 @@ class Board:
             reading = _Reading(read_at, found, unreadable, moved_at)
         # An edit makes a gate stale without moving any ref.
         has_a_gate = any(row.task.open_gate for row in reading.rows)
-        is_due = has_a_gate and time.monotonic() > reading.looked_at + _GATE_SECONDS
+        is_due = has_a_gate and time.monotonic() > reading.refreshed_at + _GATE_SECONDS
         if not reading.rows or is_due or any(family.running for family in reading.families):
             reading.rows = list(self._rows(reading))
-            reading.looked_at = time.monotonic()
+            reading.refreshed_at = time.monotonic()
         return reading
 
     def _standing(self, reading: _Reading, family: Family, task_id: str) -> Outcome[Standing]:

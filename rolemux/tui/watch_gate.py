@@ -1,8 +1,12 @@
 """One gate in `watch`. The screen never refreshes, so a decision is about exactly what it shows."""
 
 import asyncio
+import re
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import ClassVar
 
+from rich.console import Console
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -19,9 +23,60 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
 from rolemux.tui.watch_pages import PagedScreen, Pages
-from rolemux.tui.watch_pointer import Pointer
 from rolemux.tui.watch_views import diff, page
 from rolemux.workspace.workspace import Workspace
+
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+
+
+class Pointer:
+    """Points at one changed line of a diff, so that feedback can name its file and line."""
+
+    def __init__(self, diff: Text) -> None:
+        self._lines = list(diff.split("\n", allow_blank=True))
+        self._places = dict(_places([line.plain for line in self._lines]))
+        self._rows: dict[int, list[int]] = {}
+        self._at: int | None = None
+
+    @property
+    def place(self) -> str:
+        """`path:line`, or "" while it points nowhere."""
+        return "" if self._at is None else self._places[self._at]
+
+    def move(self, step: int, console: Console, width: int, visible: range) -> int:
+        """Goes on from the marked line if that is in sight, else from the page. Returns its row."""
+        if width not in self._rows:
+            self._rows[width] = [0, *accumulate(len(line.wrap(console, width)) for line in self._lines)]
+        rows = self._rows[width]
+        row = visible.start - 1 if step > 0 else visible.stop
+        if self._at is not None and rows[self._at] in visible:
+            row = rows[self._at]
+        ahead = (at for at in list(self._places)[::step] if (rows[at] - row) * step > 0)
+        self._at = next(ahead, self._at)
+        return visible.start if self._at is None else rows[self._at]
+
+    def marked(self) -> Text:
+        lines = [line.copy() if at == self._at else line for at, line in enumerate(self._lines)]
+        if self._at is not None:
+            lines[self._at].stylize("reverse")
+        return Text("\n").join(lines)
+
+
+def _places(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """A removed line has the number of the line that now stands in its place."""
+    path, number = "", None
+    for at, line in enumerate(lines):
+        if line.startswith("diff "):
+            number = None
+        elif hunk := _HUNK.match(line):
+            number = max(int(hunk[1]), 1)
+        elif number is None and line.startswith(("--- ", "+++ ")) and line[4:] != "/dev/null":
+            path = line[4:].rstrip().strip('"')[2:]
+        elif number is not None:
+            if line.startswith(("+", "-")):
+                yield at, f"{path}:{number}"
+            number += line.startswith(("+", " "))
+
 
 _QUESTIONS: dict[Decision, str] = {
     "approve": "Approve this? A note is optional.",
@@ -100,7 +155,7 @@ class GateScreen(PagedScreen):
             self.with_the_terminal(lambda: plan_from_editor(self._workspace, self._task_id))
         except Exception as error:
             return self.complain(explained(error).message)
-        self.tell("Press Enter for the plan's gate.")
+        self.report("Press Enter for the plan's gate.")
         self.dismiss()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -116,5 +116,5 @@ class MoveScreen(PagedScreen):
             self.query_one(Prompt).give_back(sent.text)
             return self.complain(explained(error).message)
         self._is_made = True
-        self.tell(report)
+        self.report(report)
         self.dismiss()

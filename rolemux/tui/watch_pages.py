@@ -88,7 +88,7 @@ class PagedScreen(Screen[None]):
                 failure = error  # Textual does not take the terminal back if it is raised here.
         raise failure
 
-    def tell(self, message: str) -> None:
+    def report(self, message: str) -> None:
         self.app.notify(printable(redacted(message)), markup=False)
 
     def complain(self, message: str) -> None:

@@ -62,7 +62,7 @@ class QuestionScreen(PagedScreen):
             self.query_one(Prompt).give_back(sent.text)
             return self.complain(explained(error).message)
         done = "Granted." if grant else "Answered."
-        self.tell(" ".join([done, *(each.message for each in outcome.advisories)]))
+        self.report(" ".join([done, *(each.message for each in outcome.advisories)]))
         if outcome.error:
             self.complain(f"{outcome.error.message} The answer is kept: press c to carry on.")
         self.dismiss()

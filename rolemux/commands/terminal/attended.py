@@ -33,14 +33,20 @@ from rolemux.workspace.workspace import Workspace
 
 
 def attend(begin: Action) -> Outcome[Standing]:
-    """No claim is held while a person thinks, so the task can also be decided from elsewhere."""
+    """Runs `begin`, and asks the person at each question and gate, for as long as they answer.
+
+    No claim is held while they think, so the task can also be decided from elsewhere.
+    """
     outcome = _with_progress(begin)
     task_id, has_decided = outcome.about.id, False
     while outcome.result.status in ("needs_input", "approval_required"):
         _say_advisories(outcome)
         outcome = replace(outcome, advisories=())
         try:
-            reply = _ask_question(outcome) if outcome.result.status == "needs_input" else _ask_gate(task_id)
+            if outcome.result.status == "needs_input":
+                reply = _ask_question(outcome)
+            else:
+                reply = _ask_gate(task_id)
         except click.Abort:
             say()
             break
@@ -49,11 +55,13 @@ def attend(begin: Action) -> Outcome[Standing]:
         outcome, has_decided = _with_progress(reply), True
         if outcome.exit_code == 0 and outcome.about.phase != "completed":
             outcome = _with_progress(lambda workspace: resume(workspace, task_id))
-    return _offer_to_commit(outcome) if has_decided and outcome.about.phase == "completed" else outcome
+    if has_decided and outcome.about.phase == "completed":
+        return _offer_to_commit(outcome)
+    return outcome
 
 
 def _say_advisories(outcome: Outcome[Standing]) -> None:
-    """A gate's report has the gate's own warnings."""
+    """Prints the advisories, but for those that the gate's report will show."""
     workspace = Workspace.here()
     is_gate = outcome.result.status == "approval_required"
     in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id))) if is_gate else []

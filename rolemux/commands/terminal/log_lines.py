@@ -10,7 +10,7 @@ from rolemux.tasks.roles import dashed
 from rolemux.workspace.transcript import Kind
 
 # What stands before an entry's first line, and its colour.
-_MARKS: dict[Kind, tuple[str, str]] = {
+_PREFIXES: dict[Kind, tuple[str, str]] = {
     "words": ("", ""),
     "call": ("$ ", "cyan"),
     "result": ("  ", "bright_black"),
@@ -21,6 +21,8 @@ _MARKS: dict[Kind, tuple[str, str]] = {
 
 
 class Said(Struct, frozen=True):
+    """One entry of a transcript."""
+
     at: str
     task_id: str
     role: str
@@ -43,7 +45,7 @@ class Printed(Struct, frozen=True, kw_only=True):
 
 
 class TranscriptLines:
-    """Remembers who spoke last, so that roles that work at the same time can be told apart."""
+    """Turns entries into lines, with a heading whenever another role speaks."""
 
     def __init__(self) -> None:
         self._speaker = ""
@@ -52,23 +54,28 @@ class TranscriptLines:
         for entry in entries:
             speaker = f"{unit_name(entry.task_id)} {dashed(entry.role)}".strip()
             if entry.kind == "turn" or speaker != self._speaker:
-                yield from [("", "")] if self._speaker else []
+                if self._speaker:
+                    yield "", ""
                 model = f" ({entry.text})" if entry.kind == "turn" else ", continued"
                 yield f"{entry.at[11:19]} {speaker}{model}", "bold"
                 self._speaker = speaker
             if entry.kind != "turn":
-                mark, colour = _MARKS[entry.kind]
+                prefix, colour = _PREFIXES[entry.kind]
                 first, *rest = entry.text.split("\n")
-                yield f"  {mark}{first}", colour
-                yield from ((f"  {' ' * len(mark)}{line}".rstrip(), colour) for line in rest)
+                yield f"  {prefix}{first}", colour
+                for line in rest:
+                    yield f"  {' ' * len(prefix)}{line}".rstrip(), colour
 
 
 def check_lines(runs: Iterable[Printed]) -> Lines:
     for run in runs:
         ending = "passed" if run.passed else "failed"
         if run.seconds is not None:
-            ending += f" in {run.seconds:.1f} s" + ("" if run.passed else f", with exit code {run.exit_code}")
-        name = f"{unit_name(run.task_id)} {f'repro of {run.finding}' if run.finding else 'check'}".strip()
+            ending += f" in {run.seconds:.1f} s"
+            if not run.passed:
+                ending += f", with exit code {run.exit_code}"
+        what = f"repro of {run.finding}" if run.finding else "check"
+        name = f"{unit_name(run.task_id)} {what}".strip()
         command = run.command.replace("\n", "\n    ")
         yield f"{name}, {ending}: {command}", "green" if run.passed else "red"
         yield from _output(run.output)
@@ -81,4 +88,5 @@ def _output(text: str | None) -> Lines:
     if text is None:
         yield "  Its output is not on this machine.", "bright_black"
         return
-    yield from ((f"  {line}".rstrip(), "") for line in text.rstrip().splitlines())
+    for line in text.rstrip().splitlines():
+        yield f"  {line}".rstrip(), ""

@@ -23,7 +23,14 @@ def say(text: object = "", *, err: bool = False, **style: Any) -> None:
 
 def say_lines(lines: Iterable[tuple[str, str]]) -> None:
     for line, style in lines:
-        say(line, bold=style == "bold", fg=None if style in ("", "bold") else style)
+        click.echo(_styled_line(line, style))
+
+
+def _styled_line(line: str, style: str) -> str:
+    """`style` is empty, "bold" or a colour."""
+    if style in ("", "bold"):
+        return styled(line, bold=style == "bold")
+    return styled(line, bold=False, fg=style)
 
 
 def say_next(command: str) -> None:
@@ -54,8 +61,5 @@ def page_diff(patch: str) -> None:
     if len(lines) < shutil.get_terminal_size().lines:
         say_lines(lines)
         return
-    text = (
-        styled(line, bold=style == "bold", fg=None if style in ("", "bold") else style)
-        for line, style in lines
-    )
+    text = [_styled_line(line, style) for line, style in lines]
     click.echo_via_pager("\n".join(text))

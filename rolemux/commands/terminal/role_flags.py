@@ -29,7 +29,7 @@ def role_options(*roles: ConfigRole, races: bool = False) -> Callable[[Command],
             given = {role: arguments.pop(role) for role in roles}
             if races:
                 named = [_profile("implementer", typed) for typed in given["implementer"]]
-                arguments["rivals"] = named if named[1:] else []
+                arguments["rivals"] = named if len(named) > 1 else []
                 given["implementer"] = given["implementer"][:1]
             if repeated := [role for role, typed in given.items() if len(typed) > 1]:
                 raise click.UsageError(f"Give --{repeated[0]} once.")
@@ -39,7 +39,8 @@ def role_options(*roles: ConfigRole, races: bool = False) -> Callable[[Command],
         flagged: Command = run
         for role in reversed(roles):
             about = f"The {role} of this task, as provider/model."
-            about += " Several start a race." if races and role == "implementer" else ""
+            if races and role == "implementer":
+                about += " Several start a race."
             flag = click.option(
                 f"--{role}", metavar="P/M", multiple=True, shell_complete=complete_provider, help=about
             )
