@@ -155,5 +155,8 @@ def save_versions(sync: Sync, versions: Versions, what: str) -> list[Advisory]:
     if not files:
         return []
     ref = save_files(sync.repo, sync.owner, files, f"{what} in the worktree")
-    message = f"{what} in the worktree of {sync.owner} is saved: {listed(files, 50)}. Use git show {ref}:PATH"
+    message = (
+        f"{what} in the worktree of {sync.owner} is saved: {listed(files, 50)}. It is under {ref}, so use "
+        f"git show {sync.repo.commit_id(ref)!s:.12}:PATH"
+    )
     return [Advisory("WORK_SAVED", message)]

@@ -13,7 +13,7 @@ from pathlib import Path
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.ignored import ignored_paths
 from rolemux.process.folders import make_folder
-from rolemux.process.worktree_mark import borrowed
+from rolemux.process.worktree_mark import borrowed, borrowed_dependencies
 from rolemux.tasks.family import Family
 from rolemux.tree.copying import copied_files, entries_of, version_of
 from rolemux.workspace.workspace import Workspace
@@ -54,11 +54,14 @@ class BetweenSteps:
                 self._steps += [(int(times[0]), int(times[-1])) for times in rows if times]
 
     def remember_ignored_files(self) -> None:
-        """Before a step, whose commands may touch one of them. Only folders with news are entered."""
+        """Before a step, whose commands may touch one of them. No role can write in borrowed dependencies."""
         found: set[str] = set()
-        for path in ignored_paths(self._root):
-            with suppress(FileNotFoundError):
-                found.update(self._walk(path, os.lstat(self._root / path), everywhere=False))
+        ignored = set(ignored_paths(self._root))
+        skipped = set(borrowed_dependencies(self._root))
+        for path in ignored:
+            if os.path.dirname(path) not in ignored and path not in skipped:
+                with suppress(FileNotFoundError):
+                    found.update(self._news(path, os.lstat(self._root / path)))
         if found := self._without_borrowed(found):
             replace_text(self._remembered, json.dumps(sorted(found | self._from_earlier())))
 
@@ -67,25 +70,25 @@ class BetweenSteps:
         found: set[str] = set()
         for name, status in entries_of(self._root):
             if name != ".git":
-                found.update(self._walk(name, status, everywhere=True))
+                found.update(self._news(name, status))
         return self._without_borrowed(found) | self._from_earlier()
 
     def files_in(self, folder: Path) -> list[str]:
         """The same for a folder outside the worktree."""
-        return list(self._walk(str(folder), folder.lstat(), everywhere=True))
+        return list(self._news(str(folder), folder.lstat()))
 
-    def _walk(
-        self, path: str, status: os.stat_result, *, everywhere: bool, was_moved: bool = False
-    ) -> Iterator[str]:
+    def _news(self, path: str, status: os.stat_result, *, was_moved: bool = False) -> Iterator[str]:
         is_news = was_moved or not any(start < status.st_ctime_ns < end for start, end in self._steps)
-        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            if is_news:
-                yield path
-        elif stat.S_ISDIR(status.st_mode) and (is_news or everywhere):
-            # Moving a folder here changes only its own ctime, while a new entry changes its mtime too.
-            was_moved = was_moved or (is_news and status.st_ctime_ns != status.st_mtime_ns)
+        if stat.S_ISDIR(status.st_mode):
+            # Moving a folder here changes nothing inside it.
+            was_moved = was_moved or (is_news and not _was_written_last(status))
             for name, inner in entries_of(self._root / path):
-                yield from self._walk(f"{path}/{name}", inner, everywhere=everywhere, was_moved=was_moved)
+                # pnpm and uv link files from a store, and each further link changes their ctime.
+                is_from_a_store = stat.S_ISREG(inner.st_mode) and inner.st_nlink > 1 and not is_news
+                if _was_written_last(inner) or not is_from_a_store:
+                    yield from self._news(f"{path}/{name}", inner, was_moved=was_moved)
+        elif is_news and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+            yield path
 
     def _without_borrowed(self, paths: set[str]) -> set[str]:
         """Borrowing also happens between steps, as for `rebase`."""
@@ -106,3 +109,8 @@ class BetweenSteps:
     def forget(self) -> None:
         """For when the worktree has gone."""
         self._remembered.unlink(missing_ok=True)
+
+
+def _was_written_last(status: os.stat_result) -> bool:
+    """Whether the last change was to its contents, and no move, link or change of mode."""
+    return status.st_ctime_ns == status.st_mtime_ns

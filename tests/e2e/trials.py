@@ -191,7 +191,7 @@ class WorktreeTrial(MirroredTrial):
 
     def _land(self):
         tree = Project(self.project.look("status", "job").worktree)
-        tree.git("commit", "-qam", "The user's own")
+        tree.commit()
         own = tree.git("rev-parse", "HEAD")
         if self.project.chance.random() < 0.5:
             shutil.rmtree(tree.root)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.project import Project
-from tests.support.scripted import approve, done, in_the_tree, reply, write
+from tests.support.scripted import approve, done, in_the_tree, plan, reply, unit, write
 from tests.worktrees.conftest import approved, at_gate, head, inside, worktrees
 
 CHANGE = {"a.py": "a = 2\n"}
@@ -90,16 +90,47 @@ def test_no_name_makes_a_file_expendable_not_even_after_a_further_step(project, 
 
 
 def test_an_ignored_file_stays_the_persons_when_a_step_touches_it(project):
-    gate = at_gate(project, "fix", CHANGE)
-    inside(project, gate).write("data/db", "mine\n")
-    project.implementer.will(
-        in_the_tree(lambda root: os.utime(root / "data/db")), write("a.py", "3\n"), done()
-    )
+    gate = at_gate(project, "fix", CHANGE, *BUILD)
+    file = Path(gate.worktree, "out/deep/mine.db")
+    file.write_text("mine\n")
+    project.implementer.will(in_the_tree(lambda _: os.utime(file)), write("a.py", "a = 3\n"), done())
     project.decide(gate, "request_changes", "Three")
 
-    assert "data/db" in project.rolemux("abandon", "fix").advisories["WORKTREE_KEPT"]
-    (Path(gate.worktree) / "data/db").unlink()
+    assert "out/deep/mine.db" in project.rolemux("abandon", "fix").advisories["WORKTREE_KEPT"]
+    file.unlink()
     assert (project.rolemux("prune").kept, worktrees(project)) == (0, [])
+
+
+def test_what_a_set_up_linked_from_a_store_goes_although_it_was_linked_again_since(project, tmp_path):
+    (tmp_path / "stored.js").write_text("pad\n")
+    project.configure(f"[worktree]\nsetup = ['mkdir node_modules && ln {tmp_path}/stored.js node_modules']")
+    approved(project, "fix", CHANGE)
+    os.link(tmp_path / "stored.js", tmp_path / "for-another-project.js")
+
+    assert (project.rolemux("commit", "fix").advisories, worktrees(project)) == ({}, [])
+
+
+@pytest.mark.confined
+def test_a_plans_worktree_goes_with_all_that_its_confined_checks_built(project):
+    project.planner.will(plan(unit("one", checks=[BUILD[1]]), unit("two", checks=[BUILD[1]])))
+    project.reviewer.will(*[approve()] * 4)
+    for name in ("one", "two"):
+        project.implementer.will(write(f"{name}.py", "1\n"), done(), when=f"Instructions for {name}")
+    project.decide(project.rolemux("run", "The job", "--id", "job", "--worktree"))
+    gate = project.rolemux("resume", "job")
+    project.decide(gate)
+    assert inside(project, gate).read("out/deep/built")
+
+    assert (project.rolemux("commit", "job").advisories, worktrees(project)) == ({}, [])
+
+
+def test_a_pull_request_leaves_the_persons_file_and_names_it(author, github, hub):
+    tree = approved(author, "fix", CHANGE)
+    tree.write("data/results.csv", "mine\n")
+    author.write(".git/info/exclude", "data/\n")
+
+    assert "data/results.csv" in author.rolemux("pr", "fix", "--human-confirmed").advisories["WORKTREE_KEPT"]
+    assert tree.read("data/results.csv") == "mine\n"
 
 
 def test_a_folder_that_was_filled_during_a_step_and_moved_in_later_is_the_persons(project, tmp_path):
