@@ -74,8 +74,9 @@ def tell(
             detach=detach,
         )
     if task.phase == "completed":
-        task_id = start_follow_up(workspace, task, text).id
-    elif not _leave_a_note(workspace, task, text):
+        follow_up, advisories = start_follow_up(workspace, task, text)
+        return resume_after_words(workspace, follow_up.id, detach=detach).advising(*advisories)
+    if not _leave_a_note(workspace, task, text):
         return tell(workspace, task_id, text, confirm, via=via, detach=detach)
     return resume_after_words(workspace, task_id, detach=detach)
 

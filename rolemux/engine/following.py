@@ -4,6 +4,7 @@ from rolemux.engine import starting
 from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
+from rolemux.outcome import Advisory
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.task import Task, with_work
@@ -18,8 +19,11 @@ from rolemux.workspace.attachments import hand_on_attachments
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
 
 
-def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
-    """On top of the commit that holds the change. If there is none, the follow-up takes the change over."""
+def start_follow_up(workspace: Workspace, last: Task, text: str) -> tuple[Task, list[Advisory]]:
+    """Records a follow-up on the commit that holds the change, or else one that takes the change over.
+
+    The advisories name what was saved or kept of the earlier task's worktree.
+    """
     require_trusted(workspace, last)
     if not last.has_profile("implementer"):
         raise RoleMuxError("BAD_CONFIG", f"{last.id} had no implementer. Start a task with `rolemux run`.")
@@ -30,12 +34,12 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
     repo, head, line = checkout.repo, checkout.repo.commit_id("HEAD"), line_here(checkout, last)
     if head and (has_landed(repo, family, head) or _is_committed_by_hand(checkout, last, head)):
         if has_worktree(checkout, last):
-            return starting.settle_in_worktree(checkout, task, head)
+            return starting.settle_in_worktree(checkout, task, head), []
         name = line.worktree.name if line else task.id
-        return starting.settle_in(checkout, task, mirrored_line(checkout, name))
+        return starting.settle_in(checkout, task, mirrored_line(checkout, name)), []
     is_in_the_checkout = is_mirrored(checkout, last) and not view(checkout, last).missing
     if not is_in_the_checkout and (commits := noted_commits(repo, family)):
-        return starting.settle_in_worktree(checkout, task, commits[0])
+        return starting.settle_in_worktree(checkout, task, commits[0]), []
     require_here(checkout, last)
     if is_mirrored(checkout, last) and not is_in_the_checkout:
         message = f"The result of {family.root.id} is not in these files, so nothing was started."
@@ -46,8 +50,7 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> Task:
         task = carrying(task, family, last)
         task = with_work(task, base_commit=base_commit_of(family), stacked_on=family.root.work.stacked_on)
         task = starting.settle_in(checkout, task, line_for_a_follow_up(checkout, last, task.id))
-        remove_worktree(checkout, family.root.id)
-    return task
+        return task, remove_worktree(checkout, family.root.id)
 
 
 def _is_committed_by_hand(checkout: Workspace, last: Task, head: str) -> bool:

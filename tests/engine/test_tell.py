@@ -1,6 +1,7 @@
 """`tell`, and the six commands that need no id."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -188,3 +189,17 @@ def test_bad_words_change_nothing(project, words):
 
     assert project.rolemux("tell", *words).exit_code == 2
     assert project.stored_state() == before
+
+
+def test_a_follow_up_names_the_earlier_worktree_if_that_has_to_stay(project):
+    project.write(".git/info/exclude", "mine.txt\n")
+    gate = project.at_gate("Change a", "--worktree")
+    project.decide(gate)
+    Path(gate.worktree, "mine.txt").write_text("my notes\n")
+    project.implementer.will(write("a.py", "a = 3\n"), done())
+    project.reviewer.will(approve())
+
+    followed = project.rolemux("tell", gate.id, "Make it three")
+
+    assert followed.status == "approval_required", followed
+    assert "mine.txt" in followed.advisories["WORKTREE_KEPT"]
