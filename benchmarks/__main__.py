@@ -17,6 +17,7 @@ MEASURES = {
         scale.status,
         overhead.implement,
         overhead.twenty_commands,
+        overhead.confined_check,
         frugality.first_review,
         frugality.second_review,
         scale.many_files,

@@ -21,7 +21,7 @@ def _module(lines: int, wrong: range = range(0)) -> str:
 
 def _implemented(stage: Stage, root: Path, text: str) -> str:
     task = stage.start(root, "totals.py")
-    stage.server.script("writer", Write(root / "totals.py", text), DONE)
+    stage.server.script("writer", Write(Path("totals.py"), text), DONE)
     stage.rolemux(root, "implement", task)
     return task
 
@@ -47,7 +47,7 @@ def second_review(stage: Stage, runs: int) -> Iterator[Row]:
     finding = {"severity": "major", "path": "totals.py", "line": 501, "message": "Three totals are negated."}
     stage.server.script("judge", Reply({"verdict": "changes_requested", "findings": [finding]}))
     stage.server.script("judge", Reply({"verdict": "approved", "resolved": ["F1"]}))
-    stage.server.script("writer", Write(root / "totals.py", _module(1000)), DONE)
+    stage.server.script("writer", Write(Path("totals.py"), _module(1000)), DONE)
     sent = []
     for _ in range(2):
         stage.rolemux(root, "code", "review", task)
@@ -65,7 +65,7 @@ def step_size(stage: Stage, runs: int) -> Iterator[Row]:
     unit = {"id": "export", "objective": "Write it", "scope": paths}
     stage.server.script("planner", Reply({"status": "ready", "complexity": "trivial", "units": [unit]}))
     stage.server.script("judge", APPROVED, APPROVED)
-    stage.server.script("writer", *(Write(root / path, _module(30)) for path in paths), DONE)
+    stage.server.script("writer", *(Write(Path(path), _module(30)) for path in paths), DONE)
     steps = [stage.rolemux(root, "plan", "start", "--task", "Add CSV export to reports")]
     plan = steps[0].json["task"]["id"]
     gate = stage.rolemux(root, "plan", "review", plan).json["result"]["approval_id"]
@@ -97,7 +97,7 @@ def large_file(stage: Stage, runs: int) -> Iterator[Row]:
         stage.run(root, "sh", "-c", "git add data.bin && git commit -qm Data")
         task = stage.start(root, "totals.py,data.bin")
         rewrite = [Shell(f"head -c {size} /dev/urandom > data.bin")] if is_the_tasks else []
-        stage.server.script("writer", Write(root / "totals.py", _module(30)), *rewrite, DONE)
+        stage.server.script("writer", Write(Path("totals.py"), _module(30)), *rewrite, DONE)
         stage.server.script("judge", APPROVED)
         stage.rolemux(root, "implement", task)
         peaks["status"].append(stage.peak_megabytes(root, "status", task))

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from benchmarks.figures import Row, in_turns
 from benchmarks.stage import APPROVED, DONE, Run, Stage
+from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import After, Reply, Say, Shell, Write
 
 _TEXT = "print('hello')\n"
@@ -43,7 +45,7 @@ def _wrote(file: Path, run: Run) -> Run:
 
 def one_write(stage: Stage, root: Path) -> Run:
     task = stage.start(root, "hello.py")
-    stage.server.script("writer", Write(root / "hello.py", _TEXT), DONE)
+    stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
     return _wrote(root / "hello.py", stage.rolemux(root, "implement", task))
 
 
@@ -53,7 +55,7 @@ def whole_run(stage: Stage, runs: int) -> Iterator[Row]:
     here, there = stage.repository(), stage.repository()
 
     def ours() -> Run:
-        stage.server.script("writer", Write(here / "hello.py", _TEXT), DONE)
+        stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
         stage.server.script("judge", APPROVED)
         return _wrote(here / "hello.py", stage.rolemux(here, "run", "Write hello.py", "--scope", "hello.py"))
 
@@ -114,6 +116,23 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
     yield Row(measure, "s", seconds(mine), 1.6, "`claude -p`, with none", seconds(theirs))
 
 
+def confined_check(stage: Stage, runs: int) -> Iterator[Row]:
+    def reviewed(settings: str) -> Run:
+        stage.configure(settings)
+        stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
+        stage.server.script("judge", APPROVED)
+        root = stage.repository()
+        run = stage.rolemux(root, "run", "Write hello.py", "--scope", "hello.py", "--check=test -s hello.py")
+        task = Workspace(root).tasks.load(run.json["task"]["id"])
+        (check,) = task.checks.runs
+        assert check.passed and check.confined == (not settings)
+        return run._replace(seconds=check.seconds)
+
+    inside, outside = in_turns(runs, lambda: reviewed(""), lambda: reviewed("[sandbox]\nchecks = false"))
+    added = median(seconds(inside)) - median(seconds(outside))
+    yield Row("What the sandbox adds to a check", "s", [added], 0.1)
+
+
 def _slowly(step: Write | Shell | Reply) -> After:
     return After(lambda: time.sleep(_MODEL_SECONDS), step)
 
@@ -129,7 +148,7 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
         stage.server.script("judge", APPROVED, *[_slowly(APPROVED)] * 9)
         for name in names:
             stage.server.script(
-                "writer", _slowly(Write(root / f"{name}.py", _TEXT)), _slowly(DONE), when=f"Unit: {name}"
+                "writer", _slowly(Write(Path(f"{name}.py"), _TEXT)), _slowly(DONE), when=f"Unit: {name}"
             )
         gate = stage.rolemux(root, "run", "Write eight files", "--id", "eight").json["result"]["approval_id"]
         stage.rolemux(

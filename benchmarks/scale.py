@@ -21,7 +21,7 @@ def _with_tasks(stage: Stage, count: int, *, finished: bool = False) -> Path:
     """One task awaits its review. The others are copies of one that ran to its gate, or to its end."""
     root = stage.repository()
     for name in ("gated", "open")[-count:]:
-        stage.server.script("writer", Write(root / f"{name}.py", "x = 1\n"), DONE)
+        stage.server.script("writer", Write(Path(f"{name}.py"), "x = 1\n"), DONE)
         stage.rolemux(root, "quick", "start", "--task", "Write it", "--scope", f"{name}.py", "--id", name)
         stage.rolemux(root, "implement", name)
     if count > 1:
@@ -136,7 +136,7 @@ def many_rounds(stage: Stage, runs: int) -> Iterator[Row]:
     def task_of(rounds: int) -> Run:
         root = stage.repository()
         for number in range(1, rounds + 1):
-            stage.server.script("writer", Write(root / "a.py", f"a = {number}\n"), DONE)
+            stage.server.script("writer", Write(Path("a.py"), f"a = {number}\n"), DONE)
             verdict = {"verdict": "approved", "resolved": [f"F{number - 1}"] if number > 1 else []}
             if number < rounds:
                 finding = {"severity": "major", "path": "a.py", "line": 1, "message": f"Not {number}."}

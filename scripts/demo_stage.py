@@ -1,10 +1,12 @@
 """Sets up the demo's folder: the sample project, its remote, a signing key, and a HOME of its own."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,6 +28,10 @@ default = true
 api_url = "{github}/api/v3"
 repository = "{repository}"
 """
+NO_SANDBOX = (
+    "{remedy} RoleMux would refuse a task with checks here. The demo's code is all fixed in advance, so its "
+    "own settings let the tests run outside, with `checks = false` under [sandbox]."
+)
 
 
 def git(*arguments):
@@ -70,6 +76,13 @@ def _new_key(key):
     return {"gpg.format": "ssh", "gpg.ssh.program": "ssh-keygen", "user.signingkey": key}
 
 
+def _sandbox_remedy():
+    """Why this machine has no sandbox, and how it gets one. Empty if it has one."""
+    report = json.loads(subprocess.run(["rolemux", "doctor", "--json"], capture_output=True).stdout)
+    [row] = [check for check in report["result"]["checks"] if check["name"] == "sandbox"]
+    return row["remedy"] if row["status"] == "failed" else ""
+
+
 @contextmanager
 def scripted_services(project, *, signing, pause):
     """Moves into a new HOME, whose configuration names the scripted model and the stand-in for GitHub."""
@@ -84,4 +97,7 @@ def scripted_services(project, *, signing, pause):
         services = {"models": model.config(), "github": github.url, "repository": REPOSITORY}
         config = CONFIG.format(sign=str(signing).lower(), tests=TESTS, **services)
         (home / ".rolemux" / "config.toml").write_text(config)
+        if remedy := _sandbox_remedy():
+            (home / ".rolemux" / "config.toml").write_text(f"{config}\n[sandbox]\nchecks = false\n")
+            print("", textwrap.fill(NO_SANDBOX.format(remedy=remedy), 100), sep="\n", flush=True)
         yield model

@@ -2,6 +2,7 @@ import ctypes
 import fcntl
 import gc
 import os
+import re
 import shutil
 import signal
 import socket
@@ -15,6 +16,7 @@ from pytest_git import GitRepo
 
 pytest.register_assert_rewrite("tests.support", "tests.providers.conformance", "tests.providers.harness")
 
+from tests.support.machine import WITHOUT_A_SANDBOX, missing_sandbox  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 from tests.support.scripted import ScriptedProvider  # noqa: E402
 from tests.support.unconfined import run_unconfined  # noqa: E402
@@ -34,6 +36,30 @@ def pytest_configure(config):
     if is_worker and sys.platform == "linux" and ctypes.CDLL(None).unshare(new_network) == 0:
         with socket.socket() as handle:
             fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def pytest_sessionstart():
+    if (missing := missing_sandbox()) and os.environ.get("CI"):
+        pytest.exit(f"CI needs a sandbox, but {missing.problem}. {missing.remedy}", returncode=1)
+
+
+def pytest_runtest_setup(item):
+    if missing_sandbox() and item.get_closest_marker("confined"):
+        pytest.skip("It needs a sandbox.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A test with settings of its own meets RoleMux's refusal, which on such a machine is right."""
+    report = yield
+    if report.failed and missing_sandbox() and re.search("NO_SANDBOX|is no sandbox", report.longreprtext):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 1, "It needs a sandbox.")
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if missing := missing_sandbox():
+        terminalreporter.write_line(WITHOUT_A_SANDBOX.format(problem=missing.problem, remedy=missing.remedy))
 
 
 @pytest.fixture(autouse=True)

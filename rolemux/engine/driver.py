@@ -29,7 +29,6 @@ from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
 from rolemux.tree.borrowing import TooLargeToBorrow
-from rolemux.tree.leftovers import note_what_set_up_made
 from rolemux.tree.line_edits import take_back
 from rolemux.tree.neighbours import Neighbours
 from rolemux.tree.place import home_of, is_mirrored
@@ -88,7 +87,6 @@ def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Out
     except RoleMuxError as error:
         Neighbours(workspace, task, workspace.interrupted).release()
         raise Refused(_without_a_worktree(workspace, task, error)) from None
-    note_what_set_up_made(operation.workspace.repo.root)
     with ticking(operation.is_stopped):
         try:
             (action or check_review_and_fix)(operation)

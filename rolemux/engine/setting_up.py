@@ -23,6 +23,7 @@ from rolemux.tasks.task import AUTHORING, Asking, Task
 from rolemux.text import listed, one_line
 from rolemux.tree.borrowing import borrow
 from rolemux.tree.environments import only_its_own_environments
+from rolemux.tree.leftovers import note_what_set_up_made
 from rolemux.tree.place import require_trusted
 from rolemux.tree.scratch import scratch_tree
 from rolemux.tree.sync import syncing
@@ -62,6 +63,7 @@ def open_worktree(workspace: Workspace, task: Task) -> Workspace:
                 set_up(inside, task, prepared=worktree.prepared, may_be_large=worktree.may_be_large)
         elif worktree.prepared:
             _borrow(inside, task, may_be_large=worktree.may_be_large)  # The person may have installed more.
+    note_what_set_up_made(inside.repo.root)
     return inside
 
 

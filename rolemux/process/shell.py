@@ -17,7 +17,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _NEEDS_BASH = re.compile(
     r"(?:^|[;&|({\n!]|\b(?:if|then|else|do))\s*"
     r"(?:source|shopt|pushd|declare|\[\[|set -\w*o pipefail)(?![\w./=-])"
-    r"|[<>]\(|<<<|&>|\|&"
+    r"|[<>]\(|<<<|&>|\|&|[<>] ?/dev/tcp/"
 )
 _EXIT_TIMED_OUT, _EXIT_NOT_STARTED, _EXIT_STOPPED = 124, 127, 143
 

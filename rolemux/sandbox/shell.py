@@ -16,7 +16,7 @@ from msgspec import Struct, structs
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.errors import RoleMuxError
 from rolemux.process.environment import worker_env
-from rolemux.process.shell import ShellResult, run_shell
+from rolemux.process.shell import ShellResult, run_shell, shell_for
 from rolemux.process.worktree_env import for_commands, for_set_up
 from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
@@ -195,6 +195,8 @@ def _opened(policy: Policy, traffic: Traffic) -> Iterator[None]:
 def _script(policy: Policy, saved: Path, seconds: int, shown: Sequence[Path]) -> str:
     """The shell's words that run the command in the file `saved`."""
     bash = _program("bash") or LAUNCHER
+    if policy.kind not in ("reader", "implementer"):  # Models write for bash, and projects for `sh`.
+        bash = shell_for(saved.read_text(encoding="utf-8"))
     limit = ["timeout", "-k", "2", str(seconds)] if seconds and _program("timeout") else []
     # From a file, since an argument's length is limited.
     reading = f'eval "$({"cat " if bash == LAUNCHER else "<"}{shlex.quote(str(saved))})"'

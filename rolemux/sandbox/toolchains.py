@@ -148,6 +148,8 @@ def _paths_in(variable: str, project_folders: list[Path]) -> Iterator[Path]:
 def _show_programs(view: View, folder: Path) -> None:
     """Shows a folder of the PATH, and the installations to which its links lead."""
     _show_installation(view, folder)
+    if folder.parts[-2:] == ("node_modules", ".bin"):  # Its programs load the packages around it.
+        view.show_tool(folder.parent)
     if real(folder) in (Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin")):
         return  # Their many links stay within the system.
     for entry in entries_of(folder):

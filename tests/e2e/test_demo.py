@@ -96,7 +96,14 @@ def test_without_a_sandbox_and_ssh_keygen_it_says_what_it_leaves_out(env, tmp_pa
 
     printed = attended(env | {"PATH": str(programs)}, {PLAN_GATE: "a", CODE_GATE: "d"})
 
-    assert_in_order(printed, "has no sandbox", "ssh-keygen is missing", "no signature", "1 commit verified")
+    assert_in_order(
+        printed,
+        "There is no sandbox",
+        "has no sandbox",
+        "ssh-keygen is missing",
+        "no signature",
+        "1 commit verified",
+    )
     assert "repro: fails" not in printed and "$ shell" not in printed and "no tool" not in printed
     assert_is_mended_and_committed(project_in(tmp_path))
 

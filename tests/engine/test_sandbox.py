@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -174,6 +175,25 @@ def test_a_reviewer_is_not_sent_to_a_skill_that_the_change_has_written(project):
     project.at_gate("Write skills", scope=".claude", files=files)
 
     assert project.reviewer.last_request.turn.instructions.endswith("first:\n- .claude/skills/kept/SKILL.md")
+
+
+def test_a_confined_check_runs_in_the_same_shell_as_one_outside(project):
+    working_sandbox()
+    printed = subprocess.check_output(["/bin/sh", "-c", r"echo 'a\nb' | wc -l"], text=True).strip()
+
+    project.at_gate("Change a", "--check", rf"test $(echo 'a\nb' | wc -l) = {printed}")
+
+
+def test_a_program_from_a_node_modules_folder_on_the_path_finds_its_packages(project, home, monkeypatch):
+    working_sandbox()
+    packages = home / "tools/node_modules"
+    plant(packages, {"pm/run": f"#!/bin/sh\ncat {packages}/helper/data\n", "helper/data": "", ".bin/x": ""})
+    (packages / "pm/run").chmod(0o755)
+    (packages / ".bin/pm").symlink_to("../pm/run")
+    plant(home, {"tools/diary.txt": KEY})
+    monkeypatch.setenv("PATH", str(packages / ".bin"), prepend=":")
+
+    project.at_gate("Change a", "--check", f"pm && ! cat {home}/tools/diary.txt")
 
 
 def test_a_careless_tear_down_deletes_nothing_of_the_persons(project, home):

@@ -13,6 +13,7 @@ import click
 
 from rolemux.cli import invoke
 from rolemux.workspace.workspace import Workspace
+from tests.support.machine import missing_sandbox
 from tests.support.scripted import approve, done, plan, write
 
 PROFILES = """
@@ -68,6 +69,8 @@ class Project:
         """Writes the user's global file: `settings`, and a model for each role."""
         file = Path.home() / ".rolemux" / "config.toml"
         file.parent.mkdir(exist_ok=True)
+        if missing_sandbox() and "sandbox" not in settings:
+            settings += '\n[sandbox]\nmode = "off"'
         file.write_text(f"pxpipe = false\n{settings}\n{PROFILES}")
 
     def git(self, *arguments, stdin=""):
