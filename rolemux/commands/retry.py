@@ -19,7 +19,7 @@ from rolemux.tasks.task import Task
 from rolemux.tree.recorded import noted_commit
 from rolemux.tree.view import view
 from rolemux.workspace.privacy import persons_text
-from rolemux.workspace.usage_limits import forget_limit
+from rolemux.workspace.usage_limits import forget_limits
 from rolemux.workspace.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ def retry(
     with taking(workspace, workspace.acting_task(task_id).id) as task:
         task = reopened_if_edited(workspace, task)
         if task.halt and task.halt.role and task.has_profile(task.halt.role):
-            forget_limit(workspace, task.profile(task.halt.role).provider)  # The person may know better.
+            forget_limits(workspace, task.profile(task.halt.role).provider)  # The person may know better.
         return take_step(
             workspace, task.id, "retry", detach=detach, fresh_session=fresh_session, feedback=feedback
         )

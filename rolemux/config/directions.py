@@ -205,7 +205,7 @@ _BY_NAME = ("profiles", "budgets", "providers", "models")
 
 def settings_in(table: Table) -> dict[str, Any]:
     """A file's values as they are trusted: by dotted key, with a profile or the like as one value."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict) and key != "github":
             found |= {f"{key}.{name}": item for name, item in value.items()}

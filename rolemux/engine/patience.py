@@ -48,9 +48,9 @@ class Patience:
     def after_an_answer(self) -> None:
         """The answer shows that an earlier limit has been lifted."""
         profile = self._operation.task.profile(self._role)
-        limit = known_limit(self._workspace, profile.provider)
-        if limit and limit.model == profile.model and limit.seen_at < self._asked_at:
-            forget_limit(self._workspace, profile.provider)
+        limit = known_limit(self._workspace, profile)
+        if limit and limit.seen_at < self._asked_at:
+            forget_limit(self._workspace, profile)
 
     def after_a_failure(self, ending: Ending) -> None:
         """Returns when the role may be asked again, or raises Halted."""
@@ -61,8 +61,8 @@ class Patience:
         if failure.code != "RATE_LIMITED":
             raise Halted(halt)
         profile = self._operation.task.profile(self._role)
-        limit = rules.limit_of(profile, halt, failure.retry_at, time())
-        note_limit(self._workspace, profile.provider, limit)
+        limit = rules.limit_of(halt, failure.retry_at, time())
+        note_limit(self._workspace, profile, limit)
         self._get_past(limit)
 
     def _paused(self, ending: Ending, retry_at: float | None) -> bool:
@@ -77,7 +77,7 @@ class Patience:
 
     def _binding_limit(self) -> UsageLimit | None:
         task, began = self._operation.task, self._workspace.began
-        limit = known_limit(self._workspace, task.profile(self._role).provider)
+        limit = known_limit(self._workspace, task.profile(self._role))
         if limit and rules.binds(limit, task, self._role, now=time(), command_began=began):
             return limit
         return None
@@ -93,7 +93,7 @@ class Patience:
             raise Halted(replace(limit.halt, role=self._role))
 
         def holds() -> bool:
-            return known_limit(self._workspace, profile.provider) is not None
+            return known_limit(self._workspace, profile) is not None
 
         self._sleep(limit.until, "has reached a usage limit", holds, lends_its_place=True)
         self._slept += min(time(), limit.until) - began

@@ -27,6 +27,7 @@ from rolemux.providers.protocol import (
     ToolCall,
     Turn,
 )
+from rolemux.providers.quotas import is_spent_quota
 from rolemux.providers.vendor import Vendor, version_in
 from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.vendor_rules import checkouts_of
@@ -165,6 +166,14 @@ class AgentCli(ABC):
         return Failed(
             code, f"{self.vendor.title}: {self._safe(_words_of(detail))}. {remedy}", retry_at, may_be_brief
         )
+
+    def request_failed(
+        self, code: FailureCode, detail: str, retry_at: float | None = None, *, status: object = None
+    ) -> Failed:
+        """Like `failed`, for a `detail` in the service's own words, which may tell of a spent quota."""
+        if is_spent_quota(detail, status):
+            return self.failed("RATE_LIMITED", detail, retry_at)
+        return self.failed(code, detail, retry_at if code == "RATE_LIMITED" else None, status=status)
 
     def substitution(self, asked: str, served: str) -> Failed | None:
         """The failure, unless `served` is the model asked for or the one that `aliases` expects."""

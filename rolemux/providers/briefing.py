@@ -89,6 +89,11 @@ def note_briefed(turn: Turn, session: str) -> None:
     _mark(turn, session).touch()
 
 
+def forget_briefing(turn: Turn, session: str) -> None:
+    """Has the session's next message carry its instructions again."""
+    _mark(turn, session).unlink(missing_ok=True)
+
+
 def _mark(turn: Turn, session: str) -> Path:
     briefing = f"{session}\n{turn.instructions}".encode(errors="replace")
     return turn.transcripts / f"{sha256(briefing).hexdigest()[:32]}.briefed"

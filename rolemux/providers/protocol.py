@@ -82,6 +82,10 @@ class NextRequest(Struct, frozen=True):
     """The provider is about to ask the model again, and will not if `stop` is set in answer to this."""
 
 
+class Compacted(Struct, frozen=True):
+    """The provider has replaced the session's history, prompts included, with a summary."""
+
+
 class ToolCall(Struct, frozen=True):
     name: str
     detail: str = ""
@@ -164,6 +168,7 @@ Event = (
     | ModelTurn
     | AnsweredBy
     | NextRequest
+    | Compacted
     | Said
     | ToolCall
     | ToolResult

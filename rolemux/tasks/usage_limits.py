@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.tasks.amendments import profile_amended
-from rolemux.tasks.roles import Profile, dashed
+from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Halt, Handover, Running, Task, with_agents
 
 BRIEF_SECONDS = 120
@@ -16,17 +16,16 @@ _FIRST_PAUSE = 2
 
 
 class UsageLimit(Struct, frozen=True):
-    """One that a task ran into. Times are seconds since the epoch."""
+    """One that a model ran into. Times are seconds since the epoch."""
 
-    model: str
     seen_at: float
     until: float
     halt: Halt
 
 
-def limit_of(profile: Profile, halt: Halt, retry_at: float | None, now: float) -> UsageLimit:
+def limit_of(halt: Halt, retry_at: float | None, now: float) -> UsageLimit:
     until = retry_at if halt.retry_at and retry_at and retry_at > now else now + ASK_AGAIN_SECONDS
-    return UsageLimit(profile.model, now, until, halt)
+    return UsageLimit(now, until, halt)
 
 
 def pause_after_overload(lasted: float, advised: float | None) -> float | None:
@@ -38,11 +37,9 @@ def pause_after_overload(lasted: float, advised: float | None) -> float | None:
 
 
 def binds(limit: UsageLimit, task: Task, role: str, *, now: float, command_began: float) -> bool:
-    """Whether the role takes the limit as its own, without asking its provider."""
+    """Whether the role takes a limit of its model as read, without asking its provider."""
     profile = task.profile(role)
-    providers_left = {each.old.partition("/")[0] for each in task.agents.handovers if each.role == role}
-    # Whoever names a fallback on the same provider expects that model to have a limit of its own.
-    if limit.until <= now or (limit.model != profile.model and profile.provider in providers_left):
+    if limit.until <= now:
         return False
     # A task that could only stop asks once more, since the person may have bought credit meanwhile.
     can_go_on = bool(profile.fallback) or limit.until - now <= task.settings.wait_on_limit_seconds

@@ -145,6 +145,18 @@ def test_a_model_that_never_answered_gets_no_credit(project):
     assert [each["model"] for each in project.rolemux("stats").profiles] == ["third", "reviewer"]
 
 
+def test_a_limit_of_one_model_does_not_bind_another_of_its_provider(project):
+    with_fallback("claude/spare")
+    project.implementer.will(limited())
+    project.provider.actor("spare").will(write("a.py", "a = 2\n"), done())
+    project.provider.actor("other").will(limited())
+
+    stopped = run(project, "--reviewer", "claude/other")
+
+    assert len(project.provider.actor("other").requests) == 1
+    assert stopped.code == "RATE_LIMITED" and "claude/other" in stopped.error["message"]
+
+
 def test_a_reviewer_may_fall_back_to_another_model_of_its_provider(project):
     with_fallback("codex/small", role="reviewer")
     project.implementer.will(write("a.py", "a = 2\n"), done())

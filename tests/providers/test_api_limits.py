@@ -129,6 +129,28 @@ class TestWaiting(ApiHarness):
 
         assert self.run().failure.code == "RATE_LIMITED"
 
+    @pytest.mark.parametrize(
+        ("status", "words"),
+        [
+            (400, "Your credit balance is too low to access the API."),
+            (400, "You have reached your specified workspace API usage limits."),
+            (400, "You're out of extra usage."),
+            (400, "Budget has been exceeded! Current cost: 11"),
+            (402, "Pay first."),
+            (403, "Key limit exceeded (monthly limit)."),
+            (429, "Your project has exceeded its monthly spending cap."),
+        ],
+    )
+    def test_a_spent_quota_is_a_usage_limit_under_any_status(self, status, words):
+        self.script(Fail(status, {"message": words}), Reply(DONE))
+
+        assert self.run().failure.code == "RATE_LIMITED" and not self.slept
+
+    def test_a_quota_of_one_minute_is_waited_out(self):
+        self.script(Fail(429, {"message": "Quota exceeded for requests per minute."}), Reply(DONE))
+
+        assert json.loads(self.run().reply) == DONE
+
     def test_an_overload_in_mid_stream_is_retried_unless_text_was_shown(self):
         broken = Verbatim(streamed({"content": "Half"}).body.split("\n\n")[0] + "\n\n" + OVERLOADED)
         self.script(broken, Reply(DONE), broken, Say("Half again."))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.naming import is_same_claude
-from rolemux.providers.protocol import Notice, Output, ToolResult
+from rolemux.providers.protocol import Compacted, Notice, Output, ToolResult
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.sandbox.policy import Sandbox
@@ -23,7 +23,7 @@ from tests.providers.harness import DONE, Heard
 from tests.sandbox.world import KEY, contents, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
-from tests.support.model_server import ANY_MODEL, After, Call, Fail, Reply, Shell, Write
+from tests.support.model_server import ANY_MODEL, After, Call, Fail, Reply, Say, Shell, Write
 from tests.support.waiting import wait_until
 
 
@@ -460,6 +460,30 @@ class TestClaudeCode(CodingAgent):
         failure = self.run().failure
 
         assert (failure.code, failure.retry_at) == ("RATE_LIMITED", 1_900_000_000)
+
+    def test_spent_extra_usage_is_a_usage_limit(self):
+        words = "You're out of extra usage. Add more and keep going."
+        self.script(*[Fail(400, {"type": "invalid_request_error", "message": words})] * 3)
+
+        failure = self.run().failure
+
+        assert (failure.code, failure.may_be_brief) == ("RATE_LIMITED", False)
+
+    def test_it_tells_of_a_compacted_session(self, monkeypatch):
+        self.script(self.reading(self.root / "README.md"), Reply(DONE))
+        first = self.run()
+
+        def spend(tokens):
+            return lambda: monkeypatch.setattr(model_server, "INPUT_TOKENS", tokens)
+
+        read = self.reading(self.root / "src/a.py")
+        self.script(
+            After(spend(190_000), read), After(spend(100), Say("<summary>Little.</summary>")), Reply(DONE)
+        )
+
+        heard = self.run(session=first.session)
+
+        assert json.loads(heard.reply) == DONE and heard.all(Compacted) and not first.all(Compacted)
 
     def test_a_prompt_beyond_the_context_is_too_large(self):
         error = {

@@ -8,7 +8,7 @@ import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.codex.launch import strict
-from rolemux.providers.protocol import ModelTurn, Notice, Refused, ToolCall
+from rolemux.providers.protocol import Compacted, ModelTurn, Notice, Refused, ToolCall
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
@@ -184,6 +184,49 @@ class TestCodex(CodingAgent):
         self.script(Verbatim(f"event: response.failed\ndata: {json.dumps(failed)}\n\n"))
 
         assert self.run().failure.may_be_brief is may_be_brief
+
+    @pytest.mark.parametrize("reached", ["owner_usage_limit_reached", "member_credits_depleted"])
+    def test_a_workspaces_cap_is_a_usage_limit(self, reached):
+        headers = {"x-codex-rate-limit-reached-type": f"workspace_{reached}"}
+        self.script(Fail(429, {"type": "usage_limit_reached"}, headers))
+
+        failure = self.run().failure
+
+        assert "workspace" in failure.message
+        assert (failure.code, failure.may_be_brief) == ("RATE_LIMITED", False)
+
+    def test_it_tells_of_a_compacted_session(self):
+        config = self.home / ".codex/config.toml"
+        config.write_text(f"model_auto_compact_token_limit = 50\n{config.read_text()}")
+        self.script(Shell("true"), Say("A summary."), Reply(DONE))
+
+        heard = self.run()
+
+        assert json.loads(heard.reply) == DONE and heard.all(Compacted)
+
+    def test_calls_made_from_its_javascript_tool_are_confined_and_reported(self):
+        plant(self.home, {".ssh/id": KEY})
+
+        def patch(path):
+            return json.dumps(f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch\n")
+
+        command = json.dumps(
+            f"cat ~/.ssh/id {self.home}/.ssh/id; touch {self.folder}/out; echo $((6 * 7))ran"
+        )
+        scripts = (
+            f"text(await tools.exec_command({{cmd: {command}, login: false}}))",
+            f"text(await tools.apply_patch({patch('src/new.py')}))",
+            f"text(await tools.apply_patch({patch('outside.py')}))",
+        )
+        self.server.script("gpt-6.3-astra", *(Call("exec", script) for script in scripts), Reply(DONE))
+
+        heard = self.run(profile=Profile("codex", "gpt-6.3-astra"), write_scope=SRC)
+
+        told = self.server.requests[-1].text
+        assert json.loads(heard.reply) == DONE and "42ran" in told and KEY not in told
+        assert self.written(heard) == {"src/new.py"} and (self.root / "src/new.py").exists()
+        assert not (self.root / "outside.py").exists() and not (self.folder / "out").exists()
+        assert heard.all(ToolCall)[0].name == "shell" and heard.all(Refused)
 
     def test_a_retired_model_is_refused_in_the_servers_words(self):
         words = "The 'old' model is not supported when using Codex with a ChatGPT account."

@@ -115,9 +115,10 @@ class Prompt:
 
     def _failure(self, error: AgentError, account: Account) -> Failed:
         status = account.http_status or self._dialect.status_of(error)
-        return self._cli.failed(
-            "AUTH_REQUIRED" if status == SIGNED_OUT else code_of_status(status), str(error), status=status
-        )
+        code: FailureCode = "AUTH_REQUIRED" if status == SIGNED_OUT else code_of_status(status)
+        if error.code is None:  # Not the agent's reply, so it may quote what the model wrote.
+            return self._cli.failed(code, str(error), status=status)
+        return self._cli.request_failed(code, str(error), status=status)
 
 
 @dataclass

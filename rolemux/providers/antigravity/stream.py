@@ -154,12 +154,8 @@ def _failure(cli: AgentCli, result: Json, child: Child) -> Failed:
     ending = result.get("finished_reason") or result.get("status") or f"exit code {child.exit_code}"
     detail = str(error.get("short_error") or result.get("error") or child.stderr or f"it ended with {ending}")
     code = code_of_words(f"{error.get('status', '')} {detail}") or code_of_status(error.get("error_code"))
-    return cli.failed(
-        code,
-        detail,
-        _reset_time(f"{detail} {result.get('error')}") if code == "RATE_LIMITED" else None,
-        status=error.get("error_code"),
-    )
+    retry_at = _reset_time(f"{detail} {result.get('error')}")
+    return cli.request_failed(code, detail, retry_at, status=error.get("error_code"))
 
 
 def code_of_words(said: str) -> FailureCode | None:

@@ -10,6 +10,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.network import obstacle
 from rolemux.providers.api.endpoint import Endpoint
 from rolemux.providers.protocol import Failed, FailureCode
+from rolemux.providers.quotas import is_spent_quota
 from rolemux.text import one_line
 
 # LM Studio, vLLM and older llama.cpp servers give an overflow no code, only words.
@@ -41,6 +42,16 @@ def is_overflow(error: BaseException) -> bool:
     )
 
 
+def is_out_of_quota(error: BaseException) -> bool:
+    if not isinstance(error, errors.ModelAPIError):
+        return False
+    if isinstance(error, errors.ModelQuotaExceededError):
+        return True
+    # In the middle of a stream, a rate limit comes with no status.
+    status = 429 if isinstance(error, errors.ModelRateLimitError) else getattr(error, "status_code", None)
+    return is_spent_quota(_message_in(error.body) or str(error), status)
+
+
 def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
     if isinstance(error, Refusal):
         return error.failed
@@ -53,7 +64,7 @@ def failure_of(error: Exception, endpoint: Endpoint, model: str) -> Failed:
     if status:
         detail += f" (HTTP {status})"
     who = f"{endpoint.name}/{model}"
-    if isinstance(error, errors.ModelQuotaExceededError):
+    if is_out_of_quota(error):
         return Failed(
             "RATE_LIMITED", f"{who} is out of quota: {detail}. Check the account's plan and credit."
         )

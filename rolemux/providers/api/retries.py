@@ -10,7 +10,7 @@ from pydantic_ai import exceptions as errors
 from tenacity import AsyncRetrying, RetryCallState
 
 from rolemux.network import is_this_machine
-from rolemux.providers.api.failures import is_overflow
+from rolemux.providers.api.failures import is_out_of_quota, is_overflow
 from rolemux.tasks.usage_limits import pause_after_overload
 
 FAULT_PAUSES = (0.5, 1.0)
@@ -39,8 +39,7 @@ def retrying(url: str, can_start_again: Callable[[], bool]) -> AsyncRetrying:
 
 
 def _is_final(error: BaseException) -> bool:
-    is_out_of_quota = isinstance(error, errors.ModelQuotaExceededError)
-    return is_out_of_quota or is_overflow(error) or _retry_header(error) == "false"
+    return is_out_of_quota(error) or is_overflow(error) or _retry_header(error) == "false"
 
 
 def _is_overload(error: BaseException) -> bool:

@@ -19,6 +19,7 @@ from rolemux.providers.claude.managed import conflicts_with, with_managed_rules
 from rolemux.providers.naming import is_other_family, is_same_claude
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import (
+    Compacted,
     Events,
     Failed,
     FailureCode,
@@ -111,6 +112,8 @@ class ClaudeStream:
                     self._permissions.shell.look_ahead()  # The model has yet to answer.
             case {"type": "system", "subtype": "init"}:
                 yield from self._begin(line)
+            case {"type": "system", "subtype": "compact_boundary"}:
+                yield Compacted()
             case {"type": "system", "subtype": "model_fallback"}:
                 yield from self._taken_over(str(line.get("fallback_model")))
             case {"type": "system", "model_restriction": {"effective_model": str(model)}}:
@@ -293,8 +296,7 @@ def _failure_of(cli: AgentCli, result: Json, api_error: str, resets_at: float | 
         code = "SESSION_LOST"
     elif result.get("api_error_status") == 413 or detail.lower().startswith("prompt is too long"):
         code = "TOO_LARGE"
-    retry_at = resets_at if code == "RATE_LIMITED" else None
-    return cli.failed(code, detail, retry_at, status=result.get("api_error_status"))
+    return cli.request_failed(code, detail, resets_at, status=result.get("api_error_status"))
 
 
 def _streamed_tokens(usage: Json) -> Tokens:

@@ -12,6 +12,7 @@ from rolemux.providers.agent_cli import AgentCli
 from rolemux.providers.agent_process import Json, json_object, text_in
 from rolemux.providers.protocol import (
     AnsweredBy,
+    Compacted,
     Events,
     Failed,
     FailureCode,
@@ -214,6 +215,8 @@ class CodexStream:
 
     def _recorded(self) -> Events:
         for record in self._rollout.new_records():
+            if record.get("type") == "compacted":
+                yield Compacted()
             match record.get("payload"):
                 case {"thread_token_usage": dict(usage)} if record.get("type") == "token_usage_record":
                     self._recording = True
@@ -245,8 +248,8 @@ class CodexStream:
             return _OVERRULED_FAILURE
         matching = (code for code, pattern in _FAILURES if re.search(pattern, error, re.IGNORECASE))
         code: FailureCode = next(matching, "PROVIDER_UNAVAILABLE")
-        retry_at = (self._resets_at or _reset_time(error)) if code == "RATE_LIMITED" else None
-        return self._cli.failed(code, error, retry_at, status=_status_in(error))
+        retry_at = self._resets_at or _reset_time(error)
+        return self._cli.request_failed(code, error, retry_at, status=_status_in(error))
 
 
 def _status_in(error: str) -> int | None:

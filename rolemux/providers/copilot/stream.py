@@ -6,9 +6,10 @@ from typing import Any
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli, code_of_status
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
-from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.briefing import forget_briefing, message_of, note_briefed
 from rolemux.providers.permissions import Permissions, patched_paths
 from rolemux.providers.protocol import (
+    Compacted,
     Events,
     Failed,
     FailureCode,
@@ -53,6 +54,7 @@ _REWRITTEN = (
 def converse(cli: AgentCli, turn: Turn, permissions: Permissions, session: str, child: Child) -> Events:
     child.send(message_of(turn, permissions, _REWRITTEN if permissions.shell else ""), last=True)
     answer = ""
+    is_compacted = False
     error: Json = {}
     writing: dict[object, list[str]] = {}
     for output, event in json_lines(child):
@@ -83,14 +85,19 @@ def converse(cli: AgentCli, turn: Turn, permissions: Permissions, session: str, 
                 edits = [edit["path"] for edit in data.get("fileEdits") or []]
                 # Older versions list no edits.
                 yield from map(FileWritten, edits or (meant if data.get("success") else []))
+            case "session.compaction_complete" if data.get("success"):
+                is_compacted = True
+                forget_briefing(turn, session)
+                yield Compacted()
             case "session.error":
                 error = data
             case "result" if event.get("sessionId") != session:
                 yield cli.failed("SESSION_LOST", "it answered from another session")
                 return
             case "result" if event.get("exitCode") == 0 and (answer or not error):
-                if answer:
+                if answer and not is_compacted:
                     note_briefed(turn, session)
+                if answer:
                     yield Reply(answer)
                 # The usage file is written on the way out.
                 yield from (output for output, _ in json_lines(child))
@@ -123,4 +130,4 @@ def _failure(cli: AgentCli, error: Json, otherwise: str) -> Failed:
     by_words = next((code for words, code in _CODE_OF_WORDS.items() if words in detail), None)
     code = _CODE_OF_TYPE.get(error.get("errorType")) or by_words or code_of_status(error.get("statusCode"))
     is_quota = error.get("errorType") == "quota"
-    return cli.failed(code, detail, status=None if is_quota else error.get("statusCode"))
+    return cli.request_failed(code, detail, status=None if is_quota else error.get("statusCode"))
