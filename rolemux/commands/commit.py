@@ -81,7 +81,7 @@ def commit(
         family = workspace.family(task_id)
         task = deliverable(workspace, family, task_id, "commit")
         made, is_new = _Committer(workspace, family, task, branch).run(
-            message or commit_message(family, task)
+            workspace.secrets().strike(message or commit_message(family, task))
         )
         kept = remove_worktree(workspace, family.root.id)
     subject, work = read_commit(workspace.repo, made).subject, task.work

@@ -1,10 +1,22 @@
-"""What `push` and `publish` would give away of the user's own work, and asking before they do."""
+"""What a push would give away, be it the user's own work or a key, and asking before it does."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
+from rolemux.commands.terminal.options import confirmation
+from rolemux.config.disk import replace_text
+from rolemux.gitstore import refs
+from rolemux.gitstore.outgoing import Guard, Leak
 from rolemux.gitstore.remotes import Content, contents, paths_lacking
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_files import FILES
+from rolemux.outcome import Confirm
+from rolemux.tasks.digests import digest
 from rolemux.tasks.task import Snapshot, Task
+from rolemux.text import one_line
+from rolemux.workspace.workspace import Workspace
+
+_MOST_NAMED = 100
 
 
 def users_content(repo: Repository, task: Task, *snapshots: Snapshot | None) -> set[Content]:
@@ -38,6 +50,43 @@ def confirm_disclosure(
     if warnings:
         confirm("".join(warnings) + "Sending cannot be undone.")
     return private
+
+
+def guard_against_keys(workspace: Workspace, confirm: Confirm) -> Guard:
+    return Guard(workspace.secrets(afresh=True), partial(_confirm_keys, workspace, confirm))
+
+
+def _confirm_keys(workspace: Workspace, confirm: Confirm, leaks: list[Leak]) -> None:
+    """A confirmation that comes with the command counts only for keys that an earlier stop has named."""
+    places = list(dict.fromkeys(map(_place, leaks)))
+    if len(places) > _MOST_NAMED:
+        places[_MOST_NAMED:] = [f"and {len(places) - _MOST_NAMED:,} more"]
+    file = workspace.repo.local_dir / "keys-named"
+    named = set(file.read_text().split()) if file.exists() else set()
+    found = {digest([leak.path, leak.key]) for leak in leaks}
+    if not found <= named:
+        replace_text(file, "\n".join(named | found))
+        confirm = confirmation(human_confirmed=False)
+    confirm(
+        f"This would send what looks like a secret:\n{workspace.secrets().strike(_lines(places))}"
+        "Sending cannot be undone. Have a real secret taken out first, and go on only if each is a fixture."
+    )
+
+
+def _place(leak: Leak) -> str:
+    path, within = leak.path, leak.ref.removeprefix("refs/heads/")
+    if leak.ref.startswith(FILES):
+        side, _, path = path.partition("/")
+        within = f"{leak.ref.removeprefix(FILES).partition('/')[0]}, {side} the change"
+    elif leak.ref.startswith(refs.TASKS):
+        within = f"the record of {leak.ref.removeprefix(refs.TASKS)}"
+    if not leak.line:
+        place = f"a file's name in {path or 'the top folder'}"
+    elif path:
+        place = f"{path}:{leak.line}"
+    else:
+        place = f"line {leak.line} of the message of commit {leak.object_id[:12]}"
+    return one_line(f"{place} ({within}): {leak.what}", 2000)
 
 
 def _lines(paths: list[str]) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.commands.commit import commit, deliverable
+from rolemux.commands.disclosure import guard_against_keys
 from rolemux.commands.exchange import merged_records
 from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
 from rolemux.commands.terminal.output import reports
@@ -21,8 +22,9 @@ from rolemux.github.markdown import inert
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore import refs
 from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
-from rolemux.gitstore.exchange import fetch_state, push_state
+from rolemux.gitstore.exchange import fetch_state
 from rolemux.gitstore.notes import add_notes, read_notes
+from rolemux.gitstore.outgoing import push_refs
 from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
 from rolemux.gitstore.revisions import commits_beyond, rewrite_of, since_parting, would_conflict
 from rolemux.gitstore.trees import differences
@@ -71,7 +73,7 @@ class _Delivery:
     def __init__(self, workspace: Workspace, family: Family) -> None:
         self._workspace, self._repo, self._family = workspace, workspace.repo, family
         self._target = find_target(workspace.repo, workspace.config)
-        self._pulls = Pulls(self._target, stay_in_a_fork=False)
+        self._pulls = Pulls(self._target, workspace.secrets(), stay_in_a_fork=False)
         self._remote = self._pulls.remote
         self._address = push_addresses(self._repo, self._remote)[0]
         self._lineage = list(_lineage(workspace, family))
@@ -111,7 +113,8 @@ class _Delivery:
         records = merged_records(self._workspace, theirs)
         self.advisories += [*records.advisories, *self._warnings(branches.base, base_tip, head)]
         if sending := records.unsent | ({_HEADS + branch: head} if head != old else {}):
-            push_state(repo, self._remote, sending, replacing={_HEADS + branch: old or ""})
+            guard = guard_against_keys(self._workspace, confirm)
+            push_refs(repo, self._remote, sending, guard, replacing={_HEADS + branch: old or ""})
 
         description = self._description(head, base_tip)
         if opened is None:
@@ -277,7 +280,7 @@ class _Delivery:
     def _open(self, branches: Branches, head: str, base_tip: str, description: str, draft: bool) -> Pull:
         own = self._noted(*self._lineage)
         first = [each for each in commits_beyond(self._repo, head, [base_tip]) if each in own][-1]
-        title = inert(one_line(read_commit(self._repo, first).subject, 120))
+        title = inert(one_line(self._workspace.secrets().strike(read_commit(self._repo, first).subject), 120))
         pull = self._pulls.create(branches, title, description, draft=draft)
         if draft and not pull.draft:
             self.advisories.append(

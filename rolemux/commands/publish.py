@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from rolemux.commands.disclosure import confirm_disclosure, users_content
+from rolemux.commands.disclosure import confirm_disclosure, guard_against_keys, users_content
 from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
 from rolemux.github.draft_text import body_of, plan_file, title_of
@@ -42,11 +42,11 @@ def publish(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Sta
                 "STALE_GATE", f"The gate of {task.id} changed meanwhile. Run the command again."
             )
         with pointing_to_local_review(task_id):
-            advisories = _publish(workspace, task, pulls)
+            advisories = _publish(workspace, task, pulls, confirm)
         return reported(workspace, task_id).advising(*advisories)
 
 
-def _publish(workspace: Workspace, task: Task, pulls: Pulls) -> list[Advisory]:
+def _publish(workspace: Workspace, task: Task, pulls: Pulls, confirm: Confirm) -> list[Advisory]:
     names, gate = branches_of(task), task.gates[-1]
     branches = ReviewBranches(workspace.repo, pulls.remote, names)
     commits = branches.next_round(_shown(workspace, task), f"{task.id} at gate {gate.id}")
@@ -55,7 +55,7 @@ def _publish(workspace: Workspace, task: Task, pulls: Pulls) -> list[Advisory]:
     pull = earlier if earlier is None or earlier.is_open else pulls.reopened(earlier)
     # Before the push too, so that the final decision removes the branches even if this is killed.
     workspace.record(task.id, "Begin publishing", lambda task: _published_to(task, pulls))
-    branches.push(commits)
+    branches.push(commits, guard_against_keys(workspace, confirm))
     body = body_of(workspace, workspace.family(task.id), task)
     pull = pulls.updated(pull, names, body) if pull else pulls.create(names, title_of(task), body)
     subject = f"Publish {gate.id} as {pull.html_url}"

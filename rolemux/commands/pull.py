@@ -24,6 +24,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.exchange import Fetched, Tips, fetch_state
 from rolemux.gitstore.inspection import inspected_states
+from rolemux.gitstore.local_record import store_migration
 from rolemux.gitstore.remotes import chosen_remote
 from rolemux.gitstore.task_files import (
     files_ref,
@@ -121,7 +122,8 @@ def _take(workspace: Workspace, pair: Pair, remote: str, side: Side | None) -> N
         held.enter_context(refs.writing(workspace.repo))
         if any(workspace.tasks.tip(task_id) != tips.ours for task_id, tips in pair.tips.items()):
             raise Busy
-        _pin_trust(workspace, pair)
+        for task_id in pair.tips:
+            store_migration(workspace.repo, task_id)
         # The diverged ones go last, so that after a crash the choice is still seen to be due.
         for task_id, tips in (
             pair.standing("ahead", "behind") | pair.standing("diverged", "unrelated")
@@ -145,14 +147,6 @@ def _move(workspace: Workspace, task_id: str, tips: Tips, new: str) -> None:
         raise Busy
     if tips.ours:
         release_files(repo, task)
-
-
-def _pin_trust(workspace: Workspace, pair: Pair) -> None:
-    """Format 1's trust did not say which feedback it covered. It covers what is here before the pull."""
-    for task_id in pair.tips:
-        with suppress(RoleMuxError):
-            if (task := workspace.tasks.find(task_id)) and workspace.is_trusted(task):
-                workspace.trust(task)
 
 
 def _new_tip(workspace: Workspace, tips: Tips, remote: str, side: Side | None) -> str | None:

@@ -6,7 +6,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.commands.disclosure import confirm_disclosure, users_content
+from rolemux.commands.disclosure import confirm_disclosure, guard_against_keys, users_content
 from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
 from rolemux.commands.terminal.exchange_view import show_fates, with_remote
 from rolemux.commands.terminal.options import confirmation, confirmed_option, remote_option, task_ids_argument
@@ -14,9 +14,10 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.exchange import Fetched, Tips, fetch_state, push_state
+from rolemux.gitstore.exchange import Fetched, Tips, fetch_state
 from rolemux.gitstore.inspection import inspected_states
 from rolemux.gitstore.old_states import embedded_drafts, embedding_states, store_again
+from rolemux.gitstore.outgoing import push_refs
 from rolemux.gitstore.remotes import Content, chosen_remote, contents, push_addresses
 from rolemux.gitstore.task_files import files_ref, is_here, needed_snapshot, write_files_commit
 from rolemux.gitstore.task_format import embeds_files, read_task
@@ -73,7 +74,7 @@ def push(
     sending = parcel.tips | records.unsent
     advisories = records.advisories
     if sending:
-        push_state(repo, remote, sending, parcel.replacing)
+        push_refs(repo, remote, sending, guard_against_keys(workspace, confirm), parcel.replacing)
     if private:
         advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
     return answer(remote, fates, named=bool(named), moved=sending).advising(*advisories)
@@ -178,6 +179,6 @@ def push_command(task_ids: tuple[str, ...], remote: str | None, human_confirmed:
     """Send tasks and commit notes to a remote.
 
     Without ids it sends every task except those made by `review`. A plan goes with its units. Earlier
-    drafts stay here, and so does an abandoned task that the remote lacks.
+    drafts stay here, and so does an abandoned task that the remote lacks. A key stops it.
     """
     return push(Workspace.here(), task_ids, remote, confirmation(human_confirmed))

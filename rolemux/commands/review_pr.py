@@ -35,7 +35,7 @@ def review_pr(
     workspace = workspace.checkout
     named, number = find_numbered(workspace.repo, workspace.config, typed, "--pr")
     target = find_target(workspace.repo, workspace.config)
-    pulls = Pulls(target, stay_in_a_fork=False)
+    pulls = Pulls(target, workspace.secrets(), stay_in_a_fork=False)
     if not pulls.is_at(named.host, named.repository):
         message = (
             f"That pull request is not in {pulls.repository}. Review it from a clone of {named.repository}."

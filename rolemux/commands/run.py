@@ -33,6 +33,7 @@ from rolemux.tasks.unread_plans import left_to_its_reviewer
 from rolemux.tasks.usage_limits import allowed_to_sleep
 from rolemux.tasks.wording import RESUME_ALL
 from rolemux.tree.scope_entries import meant_from_here
+from rolemux.workspace.attachments import keys_struck
 from rolemux.workspace.workspace import Workspace
 
 
@@ -89,7 +90,7 @@ def run(
     enter_candidates(workspace, task)
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))
-    left_out = starting.edits_left_out(workspace, task)
+    left_out = [*starting.edits_left_out(workspace, task), *keys_struck(task)]
     if later:
         outcome = _queued(workspace, task.id)
     else:

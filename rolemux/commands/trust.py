@@ -1,7 +1,7 @@
 """`trust`: shows a person what somebody else's input would do, and records exactly that."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -14,10 +14,12 @@ from rolemux.config import files
 from rolemux.config.mrx_trust import guarded_mrx_files
 from rolemux.config.trust import record_trust, untrusted_keys
 from rolemux.credentials import without_url_passwords
-from rolemux.outcome import Confirm, Outcome
+from rolemux.errors import RoleMuxError
+from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import Task
+from rolemux.workspace.privacy import asking_for_secret, give_secret, lacks_its_secret
 from rolemux.workspace.workspace import Workspace
 
 
@@ -47,17 +49,36 @@ def trust_files(folder: Path, confirm: Confirm) -> Outcome[Trusted]:
     return Outcome(Trusted([key for values in pending.values() for key in values], shown))
 
 
-def trust_task(workspace: Workspace, task_id: str, confirm: Confirm) -> Outcome[Trusted]:
-    """A plan is trusted with its units."""
+def trust_task(
+    workspace: Workspace, task_id: str, confirm: Confirm, typed: Sequence[str] = ()
+) -> Outcome[Trusted]:
+    """A plan is trusted with its units. `typed` are commands with the secrets that the record lacks."""
     family = workspace.family(task_id)
     pending = [task for task in family.spenders if not workspace.is_trusted(task)]
     shown = "\n".join(line for task in pending for line in _described(task))
     if pending:
         confirm(f"These instructions will reach your models, and these commands will run as you:\n{shown}")
+    commands = list(dict.fromkeys(each for task in family.spenders for each in _commands(task)))
+    if typed and not pending:
+        confirm(f"{task_id} will run the commands that you gave in place of those that lost a secret.")
+    for command in typed:
+        if not give_secret(workspace, commands, command):
+            message = f"--command fits no command of {task_id} that lost a secret. Change only the marks."
+            raise RoleMuxError("USAGE", f"{message} `rolemux status {task_id}` shows the commands.")
     for task in pending:
         workspace.trust(task)
+    lacking = [each for each in commands if lacks_its_secret(workspace, each)]
+    asked = (Advisory("SECRET_MISSING", asking_for_secret(task_id, each)) for each in lacking)
     trusted = Trusted([task.id for task in pending], shown, family.root.work.base_commit)
-    return Outcome(trusted, about(family.member(task_id)))
+    return Outcome(trusted, about(family.member(task_id))).advising(*asked)
+
+
+def _commands(task: Task) -> Iterator[str]:
+    yield from task.allowed_commands
+    if task.plan:
+        yield from task.plan.checks
+        for unit in task.plan.units:
+            yield from (*unit.generate, *unit.checks)
 
 
 def _described(task: Task) -> Iterator[str]:
@@ -98,11 +119,20 @@ def _show(outcome: Outcome[Trusted]) -> None:
 
 @click.command("trust")
 @click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_task_id)
+@click.option(
+    "--command",
+    "typed",
+    multiple=True,
+    metavar="CMD",
+    help="A command with the secret that it lost. Repeatable.",
+)
 @confirmed_option
 @reports(_show)
-def trust_command(task_id: str | None, human_confirmed: bool) -> Outcome[Trusted]:
+def trust_command(task_id: str | None, typed: tuple[str, ...], human_confirmed: bool) -> Outcome[Trusted]:
     """Accept the commands in a repository's file or a pulled task."""
     confirm = confirmation(human_confirmed)
+    if task_id is None and typed:
+        raise click.UsageError("--command needs a task's id.")
     if task_id is None:
         return trust_files(Path.cwd(), confirm)
-    return trust_task(Workspace.here(), task_id, confirm)
+    return trust_task(Workspace.here(), task_id, confirm, typed)

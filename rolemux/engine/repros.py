@@ -40,7 +40,8 @@ def _run(operation: Operation, command: str) -> ReproResult | None:
     save_activity(workspace, task_id, Activity(CHECKS, f"repro: {one_line(command)}"))
     if not can_run_repros(operation):
         return None
-    done = run_in_sandbox(workspace, operation.task, "reader", command, name="repro", stop=operation.stop)
+    whole = workspace.originals.find(command) or command
+    done = run_in_sandbox(workspace, operation.task, "reader", whole, name="repro", stop=operation.stop)
     if operation.is_stopped():
         raise Stopped
     ending = "[It ran out of time.]\n" if done.timed_out else ""

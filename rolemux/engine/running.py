@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from msgspec.structs import replace
-
 from rolemux.engine.confinement import is_somebody_elses, run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.errors import RoleMuxError
@@ -26,7 +24,7 @@ from rolemux.tree.stale_output import drop_stale_output
 from rolemux.tree.wrong_code import in_the_tree, way_to_the_checkout
 from rolemux.workspace.activity import CHECKS, Activity, save_activity
 from rolemux.workspace.outputs import save_output
-from rolemux.workspace.privacy import portable_message
+from rolemux.workspace.privacy import command_to_run, portable_message
 
 Kind = Literal["check", "generator", "reader"]
 _PORT_IS_TAKEN = re.compile(r"already in use|EADDRINUSE|AddrInUse", re.IGNORECASE)
@@ -48,24 +46,24 @@ def run_each(operation: Operation, commands: tuple[str, ...], written_for: str =
     """Runs commands up to the first that fails. This folder stands in for `written_for`."""
     runs = []
     for command in commands:
-        here = command.replace(written_for, str(operation.workspace.repo.root)) if written_for else command
         kind: Kind = "generator" if command in operation.task.checks.generators else "check"
-        run, output = run_one(operation, here, kind)
-        operation.refused_hosts[command] = operation.refused_hosts.pop(here)
+        run, output = run_one(operation, command, kind, written_for)
         save_output(operation.workspace, operation.task.id, "check", command, output)
-        runs.append(replace(run, command=command))
+        runs.append(run)
         if not run.passed:
             break
     return runs
 
 
-def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[CheckRun, str]:
+def run_one(
+    operation: Operation, command: str, kind: Kind = "check", written_for: str = ""
+) -> tuple[CheckRun, str]:
     """Also returns what it printed."""
     workspace, task = operation.workspace, operation.task
     show_checking(operation, one_line(command))
     workspace.announce(task.id, f"$ {command}")
     drop_stale_output(workspace.repo.root)
-    to_run = in_the_tree(command, workspace.checkout.repo.root, workspace.repo.root)
+    to_run = _as_it_runs_here(operation, command, written_for)
     if is_somebody_elses(workspace, task):
         kind = "reader"
     choice, began = workspace.confinement(), time.monotonic()
@@ -88,6 +86,18 @@ def run_one(operation: Operation, command: str, kind: Kind = "check") -> tuple[C
     if done.refused_hosts and not run.passed:
         return run, f"{done.output}\n[{KEPT_FROM} {listed(done.refused_hosts)}.]\n"
     return run, done.output
+
+
+def _as_it_runs_here(operation: Operation, command: str, written_for: str) -> str:
+    """The stored command with its secrets, and with the paths of this tree."""
+    workspace = operation.workspace
+    try:
+        command = command_to_run(workspace, operation.task.id, command)
+    except RoleMuxError as error:
+        raise Halted(Halt("failed", error.code, error.message)) from None
+    if written_for:
+        command = command.replace(written_for, str(workspace.repo.root))
+    return in_the_tree(command, workspace.checkout.repo.root, workspace.repo.root)
 
 
 def _minding_ports(operation: Operation, run: Callable[[], ConfinedResult]) -> ConfinedResult:

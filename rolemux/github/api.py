@@ -4,6 +4,7 @@ Two of its parts are replaced. Its retries send a POST up to 11 times, and sleep
 transport ignores the system's certificates, and sends requests for this machine to a proxy.
 """
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from time import sleep, time
@@ -17,6 +18,7 @@ from github.GithubObject import CompletableGithubObject, GithubObject
 from github.Requester import HTTPSRequestsConnectionClass, Requester, RequestsResponse
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
+from rolemux.credentials import Secrets, secrets_among
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import Target, Token
 from rolemux.network import client_options, obstacle
@@ -45,9 +47,9 @@ class GitHubError(RoleMuxError):
 class Api:
     """One host's client. Its objects are lazy: each request is made in one of the methods below."""
 
-    def __init__(self, target: Target, token: Token) -> None:
+    def __init__(self, target: Target, token: Token, secrets: Secrets) -> None:
         self.host, self._url, self._token = target.host, target.api_url, token
-        _use_our_transport(target.api_url)
+        _use_our_transport(target.api_url, secrets.knowing(secrets_among([("GH_TOKEN", token.value)])))
         self.github = Github(
             auth=Auth.Token(token.value),
             base_url=target.api_url,
@@ -119,7 +121,7 @@ def as_struct(fetched: GithubObject, shape: type[T]) -> T:
     return msgspec.convert(fetched.raw_data, shape)
 
 
-def _use_our_transport(api_url: str) -> None:
+def _use_our_transport(api_url: str, secrets: Secrets) -> None:
     """Sends every request of later PyGithub clients to the host of `api_url`, whatever a reply links to."""
     client = httpx2.Client(**client_options(api_url))
     api = urlsplit(api_url)
@@ -129,12 +131,22 @@ def _use_our_transport(api_url: str) -> None:
         def getresponse(self) -> RequestsResponse:
             # Without its slash, a link's path could run on from the host's name.
             url = f"{origin}/{self.url.removeprefix('/')}"
+            content = self.input and json.dumps(_without_keys(json.loads(str(self.input)), secrets))
             response = client.request(
-                self.verb, url, headers=self.headers, content=self.input, timeout=self.timeout
+                self.verb, url, headers=self.headers, content=content, timeout=self.timeout
             )
             return RequestsResponse(cast(Any, response))
 
     Requester.injectConnectionClasses(cast(Any, Connection), Connection)
+
+
+def _without_keys(sent: object, secrets: Secrets) -> object:
+    """A request's JSON with the keys struck from every text in it."""
+    if isinstance(sent, dict):
+        return {name: _without_keys(value, secrets) for name, value in sent.items()}
+    if isinstance(sent, list):
+        return [_without_keys(item, secrets) for item in sent]
+    return secrets.strike(sent) if isinstance(sent, str) else sent
 
 
 def _is_brief(error: BaseException) -> bool:

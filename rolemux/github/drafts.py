@@ -16,7 +16,7 @@ from rolemux.workspace.workspace import Workspace
 
 
 def pulls_of(workspace: Workspace, task: Task) -> Pulls:
-    pulls = Pulls(find_target(workspace.repo, workspace.config))
+    pulls = Pulls(find_target(workspace.repo, workspace.config), workspace.secrets())
     record = task.pull_request
     # A record without a URL is of an attempt that failed, perhaps because of the very configuration.
     if record and record.url and not record.closed and not pulls.is_at(record.host, record.repository):

@@ -1,6 +1,7 @@
 """Reads an issue with its comments."""
 
 from rolemux.config.schema import Config
+from rolemux.credentials import Secrets
 from rolemux.errors import RoleMuxError
 from rolemux.github.access import find_numbered, find_token
 from rolemux.github.api import Api, GitHubError
@@ -19,7 +20,7 @@ class _Issue(Post, kw_only=True):
 def read_issue(repo: Repository, config: Config, typed: str) -> tuple[Issue, str]:
     """The issue that a number or a URL names, and its text: the title, the description and the comments."""
     target, number = find_numbered(repo, config, typed, "--issue")
-    api = Api(target, find_token(target))
+    api = Api(target, find_token(target), Secrets({}))
     github_issue = api.github.get_repo(target.repository).get_issue(number)
     # Before the issue is fetched, or the address of its comments would come from the reply.
     comment_pages = github_issue.get_comments()

@@ -7,6 +7,7 @@ from github.PullRequest import PullRequest
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rolemux.credentials import Secrets
 from rolemux.errors import RoleMuxError
 from rolemux.github.access import Target, find_token
 from rolemux.github.api import Api, GitHubError, as_struct
@@ -54,9 +55,9 @@ class Pull(Struct):
 class Pulls:
     """One repository's pull requests. Making it proves that the token works, before anything is pushed."""
 
-    def __init__(self, target: Target, *, stay_in_a_fork: bool = True) -> None:
+    def __init__(self, target: Target, secrets: Secrets, *, stay_in_a_fork: bool = True) -> None:
         """`stay_in_a_fork` is for a review, whose base branch is pushed to the fork too."""
-        self.api = Api(target, find_token(target))
+        self.api = Api(target, find_token(target), secrets)
         self.host, self.remote = target.host, target.remote
         fork = self._fork(target)
         self.in_a_fork = fork is not None

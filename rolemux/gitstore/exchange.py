@@ -1,11 +1,11 @@
-"""Fetches and pushes tasks, their files, notes and signatures, and compares this clone's with a remote's."""
+"""Fetches tasks, their files, notes and signatures, and compares this clone's with a remote's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.notes import NOTES
-from rolemux.gitstore.remotes import FETCH, PUSH, remote_git
+from rolemux.gitstore.remotes import FETCH, remote_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.signatures import SIGNATURES
 from rolemux.gitstore.task_files import FILES
@@ -51,18 +51,6 @@ def fetch_state(repo: Repository, remote: str, address: str, roots: Iterable[str
             files[FILES + rest] = tip
     notes, signatures = refs.target(repo, f"{into}notes/rolemux"), refs.target(repo, f"{into}signatures")
     return Fetched(tasks, notes, signatures, files)
-
-
-def push_state(
-    repo: Repository, remote: str, tips: Mapping[str, str], replacing: Mapping[str, str] | None = None
-) -> None:
-    """All or nothing, and by commit id, so that what leaves is what was checked.
-
-    An empty id deletes its ref. Only a ref in `replacing` is forced, and only while it is still at the
-    commit given there.
-    """
-    leases = [f"--force-with-lease={name}:{old}" for name, old in (replacing or {}).items()]
-    remote_git(repo, [*PUSH, "--atomic", *leases], remote, *(f"{tip}:{name}" for name, tip in tips.items()))
 
 
 def compared(repo: Repository, ours: str | None, theirs: str | None) -> Tips:

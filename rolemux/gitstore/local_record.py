@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 import pygit2
 from msgspec import Struct
 
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import json_blob
@@ -121,6 +123,16 @@ def write_local(repo: Repository, task_id: str, local: LocalRecord) -> None:
         tip = refs.target(repo, name)
         if tip is None or tip not in repo.lib or repo.tree_id(tip) != tree:
             refs.swap(repo, name, tip, refs.write_commit(repo, tree, f"Local record of {task_id}", parents))
+
+
+def store_migration(repo: Repository, task_id: str) -> None:
+    """Stores an older record as it reads now, before a pull changes the task that its migration rests on.
+
+    Otherwise the trust of format 1 would come to cover the feedback that the pull brings.
+    """
+    with suppress(RoleMuxError, KeyError, TypeError, ValueError, pygit2.GitError), refs.writing(repo):
+        if _stored_fields(repo, task_id).get("format") != LOCAL_FORMAT:
+            write_local(repo, task_id, read_local(repo, task_id))
 
 
 def update_local(repo: Repository, task_id: str, change: Callable[[LocalRecord], LocalRecord]) -> None:

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.git import git, run_git
-from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.trees import EMPTY_BLOB, SUBMODULE, TreeReader, read_tree
 from rolemux.text import listed, nearest
 
@@ -49,7 +50,9 @@ def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs:
     unattended = not (os.isatty(0) and os.isatty(2))
     # ssh asks on /dev/tty, so only a session without a terminal keeps it from waiting.
     env = {name: os.environ.get(name, value) for name, value in _NO_PROMPTS.items() if unattended}
-    done = run_git(repo.root, *command, "--", remote, *refspecs, env=env, without_terminal=unattended)
+    done = run_git(
+        _persons_checkout(repo), *command, "--", remote, *refspecs, env=env, without_terminal=unattended
+    )
     if done.returncode:
         said = done.stderr.decode(errors="replace").splitlines()
         cause = "\n".join(line.rstrip() for line in said if line.strip() and not line.startswith("hint:"))
@@ -60,6 +63,15 @@ def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs:
         message = redacted(_URL_SECRET.sub("***", message))[:4000]
         raise RoleMuxError("REMOTE_FAILED", message, exit_code=EXIT_FAILED, retryable=True)
     return done.stdout
+
+
+def _persons_checkout(repo: Repository) -> Path:
+    """Never a task's worktree, where git would run the hooks that a model has edited."""
+    if repo.mark is None:
+        return repo.root
+    if Path(repo.mark.checkout, ".git").exists():
+        return Path(repo.mark.checkout)
+    return main_checkout(repo) or repo.common_dir
 
 
 def remote_tips(repo: Repository, address: str, *patterns: str) -> dict[str, str]:

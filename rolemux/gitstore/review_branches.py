@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change
+from rolemux.gitstore.outgoing import Guard, push_refs
 from rolemux.gitstore.remotes import PUSH, fetch_objects, push_addresses, remote_git, remote_tips
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.side_worktree import side_worktree
@@ -28,7 +29,7 @@ class Round(NamedTuple):
 
 class ReviewBranches:
     def __init__(self, repo: Repository, remote: str, names: Branches) -> None:
-        self._repo = repo
+        self._repo, self._remote = repo, remote
         self._address = push_addresses(repo, remote)[0]
         self._base, self._head = (_HEADS + name for name in names)
 
@@ -52,9 +53,9 @@ class ReviewBranches:
         head = refs.write_commit(repo, head_tree, subject, parents)
         return Round(base, head, not old_subject.endswith(_NO_CI))
 
-    def push(self, commits: Round) -> None:
-        refspecs = (f"{commits.base}:{self._base}", f"{commits.head}:{self._head}")
-        remote_git(self._repo, [*PUSH, "--atomic"], self._address, *refspecs)
+    def push(self, commits: Round, guard: Guard) -> None:
+        tips = {self._base: commits.base, self._head: commits.head}
+        push_refs(self._repo, self._remote, tips, guard, address=self._address)
 
     def delete(self) -> None:
         tips = remote_tips(self._repo, self._address, self._base, self._head)

@@ -9,6 +9,7 @@ from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
+from rolemux.tree.private_files import private_files
 from rolemux.workspace.workspace import Workspace
 
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -26,10 +27,13 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     diffs = file_diffs(workspace.repo, write_snapshot(workspace.repo, change))
     # Neither a file's name nor an attribute counts: a model can type into a lock file too.
     generated = {path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id}
+    private = set(private_files(workspace, task))
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
-        if diff.binary:
+        if diff.path in private:
+            reasons[diff.path] = "holds secrets, and is not tracked"
+        elif diff.binary:
             reasons[diff.path] = "binary" if diff.size <= DIFFED_FILE_BYTES else "binary or very large"
         elif diff.path in generated:
             reasons[diff.path] = "generated"

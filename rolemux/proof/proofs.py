@@ -12,7 +12,7 @@ from rolemux.proof.matching import Evidence, Matcher, file_proof, source_of
 from rolemux.tasks.approval import Approval, FileProof, approval_of
 from rolemux.tasks.family import Family
 from rolemux.tasks.task import Task, with_checks
-from rolemux.workspace.privacy import without_local_paths
+from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace
 
 
@@ -25,7 +25,7 @@ def proofs(repo: Repository, change: Change) -> Iterator[FileProof]:
 
 
 def approval_record(workspace: Workspace, family: Family, task: Task) -> Approval:
-    runs = (replace(run, command=without_local_paths(workspace, run.command)) for run in task.checks.runs)
+    runs = (replace(run, command=portable(workspace, run.command)) for run in task.checks.runs)
     files = proofs(workspace.repo, read_change(workspace.repo, task.work.snapshot))
     return approval_of(family, with_checks(task, runs=tuple(runs)), files)
 

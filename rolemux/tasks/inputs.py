@@ -24,12 +24,13 @@ class Issue(Struct, frozen=True):
     number: int
 
 
-class Attachment(Struct, frozen=True):
+class Attachment(Struct, frozen=True, omit_defaults=True):
     """Only this travels with the task. The content stays on the machine where it was attached."""
 
     name: str
     media_type: MediaType
     sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    keys_struck: int = 0
 
     @property
     def is_image(self) -> bool:

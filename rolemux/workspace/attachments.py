@@ -3,17 +3,18 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from rolemux.config.disk import replace_bytes
 from rolemux.errors import RoleMuxError
+from rolemux.outcome import Advisory
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.inputs import Attachment, MediaType
 from rolemux.tasks.limits import IMAGE_BYTES, TEXT_BYTES
 from rolemux.tasks.task import Task
-from rolemux.text import one_line
-from rolemux.workspace.privacy import harmless
+from rolemux.text import counted, one_line, without_escapes
+from rolemux.workspace.privacy import without_credentials
 from rolemux.workspace.workspace import Workspace
 
 _SIGNATURES: dict[MediaType, bytes] = {
@@ -37,9 +38,19 @@ def read_attachment(workspace: Workspace, typed: str) -> tuple[Attachment, bytes
         what = "An image" if image else "A file that is no image"
         message = f"Cannot attach {typed}. {what} may have {limit:,} bytes, so attach a smaller one."
         raise RoleMuxError("TOO_LARGE", message)
+    keys = 0
     if not image:
-        data = harmless(workspace, _as_text(data, typed)).encode()
-    return Attachment(one_line(path.name, 200), image or "text/plain", hashlib.sha256(data).hexdigest()), data
+        text = without_escapes(_as_text(data, typed))
+        keys, data = len(workspace.secrets().find(text)), without_credentials(workspace, text).encode()
+    name = one_line(without_credentials(workspace, path.name), 200)
+    return Attachment(name, image or "text/plain", hashlib.sha256(data).hexdigest(), keys), data
+
+
+def keys_struck(task: Task) -> Iterator[Advisory]:
+    for each in task.inputs.attachments:
+        if each.keys_struck:
+            message = f"The roles get {each.name} with {counted(each.keys_struck, 'key')} struck from it."
+            yield Advisory("KEYS_STRUCK", f"{message} Your file is unchanged.")
 
 
 def keep_attachments(workspace: Workspace, task_id: str, contents: Mapping[Attachment, bytes]) -> None:

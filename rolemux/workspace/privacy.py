@@ -4,29 +4,31 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from rolemux.config.disk import replace_text
-from rolemux.credentials import redacted, without_known_keys, without_url_passwords
+from rolemux.credentials import STRUCK, passwords_in
+from rolemux.errors import RoleMuxError
 from rolemux.process.arguments import from_the_locale
-from rolemux.tasks.digests import digest
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.limits import bounded_text
-from rolemux.tasks.task import PERSON, Task
-from rolemux.text import without_escapes
+from rolemux.tasks.prose import texts_in
+from rolemux.tasks.task import PERSON, Task, with_checks
+from rolemux.text import one_line, without_escapes
 from rolemux.workspace.workspace import Workspace
+
+_MARK = re.compile(r"\[key removed(?: \d+)?\]")
 
 
 def without_credentials(workspace: Workspace, text: str) -> str:
-    providers = workspace.config.values.providers.values()
-    return redacted(text, also=[each.api_key_env for each in providers if each.api_key_env])
+    return workspace.secrets().strike(text)
 
 
 def harmless(workspace: Workspace, output: str) -> str:
     """For what a command or a tool printed, which may be a file of keys or drive a terminal."""
-    text = without_credentials(workspace, without_escapes(output))
-    return without_url_passwords(without_known_keys(text))
+    return without_credentials(workspace, without_escapes(output))
 
 
 def portable(workspace: Workspace, text: str) -> str:
@@ -54,25 +56,77 @@ def _without_short_folder(text: str, folder: Path, inside: str) -> str:
 
 
 def portable_message(workspace: Workspace, message: str) -> str:
-    return without_url_passwords(portable(workspace, message))[:4000]
+    return portable(workspace, message)[:4000]
 
 
 def persons_text(workspace: Workspace, text: str, what: str) -> str:
     """As it is stored. Where that is not what was typed, this clone keeps the original for `as_typed`."""
-    typed = without_credentials(workspace, bounded_text(from_the_locale(text), what))
-    stored = without_local_paths(workspace, typed)
-    if stored != typed:
-        replace_text(_original(workspace, stored), typed)
+    typed = bounded_text(from_the_locale(text), what)
+    return _stored(workspace, typed, portable(workspace, typed))
+
+
+def stored_command(workspace: Workspace, command: str) -> str:
+    """As it is stored. It keeps its paths, and this clone keeps the original for `command_to_run`."""
+    return _stored(workspace, command, workspace.secrets().strike(command, STRUCK))
+
+
+def _stored(workspace: Workspace, typed: str, struck: str) -> str:
+    """Keeps the original. Texts that differ only in their keys are told apart by a number in the mark."""
+    if struck == typed:
+        return typed
+    stored, numbers = struck, count(2)
+    while STRUCK in struck and workspace.originals.find(stored) not in (None, typed):
+        stored = struck.replace(STRUCK, f"[key removed {next(numbers)}]")
+    _keep_original(workspace, stored, typed)
     return stored
 
 
+def _keep_original(workspace: Workspace, stored: str, typed: str) -> None:
+    workspace.originals.keep(stored, typed)
+    if passwords_in(typed):  # A model may repeat one without its URL.
+        workspace.secrets(afresh=True)
+
+
+def command_to_run(workspace: Workspace, task_id: str, stored: str) -> str:
+    """The command with its keys. Raises SECRET_MISSING if they stayed in another clone."""
+    if lacks_its_secret(workspace, stored):
+        raise RoleMuxError("SECRET_MISSING", asking_for_secret(task_id, stored))
+    if _MARK.search(stored):
+        return workspace.originals.find(stored) or stored
+    return stored
+
+
+def lacks_its_secret(workspace: Workspace, command: str) -> bool:
+    return _MARK.search(command) is not None and workspace.originals.find(command) is None
+
+
+def asking_for_secret(task_id: str, command: str) -> str:
+    return (
+        f"The command `{one_line(command, 300)}` had a secret, which stayed where it was typed. Give the "
+        f"whole command, with the secret in its place, to `rolemux trust {root_id(task_id)} --command CMD`."
+    )
+
+
+def give_secret(workspace: Workspace, commands: Iterable[str], typed: str) -> bool:
+    """Keeps `typed` as the original of one of the stored `commands`. False if it fits none."""
+    fitting = []
+    for stored in filter(_MARK.search, commands):
+        if re.fullmatch(".+".join(map(re.escape, _MARK.split(stored))), typed, re.DOTALL):
+            fitting.append(stored)
+    lacking = [stored for stored in fitting if lacks_its_secret(workspace, stored)]
+    if fitting:
+        _keep_original(workspace, (lacking or fitting)[0], typed)
+    return bool(fitting)
+
+
 def as_typed(workspace: Workspace, task: Task) -> Task:
-    """For a prompt: the task with the person's own words, paths included."""
+    """For a prompt: the task with the person's own words, paths and keys included."""
 
     def typed(stored: str) -> str:
-        file = _original(workspace, stored)
-        return file.read_bytes().decode() if file.exists() else stored
+        return workspace.originals.find(stored) or stored
 
+    commands, generators = map(typed, task.checks.commands), map(typed, task.checks.generators)
+    task = with_checks(task, commands=tuple(commands), generators=tuple(generators))
     guidance = tuple(replace(each, text=typed(each.text)) for each in task.guidance)
     findings = tuple(
         replace(each, message=typed(each.message)) if each.reviewer == PERSON else each
@@ -90,28 +144,14 @@ def as_typed(workspace: Workspace, task: Task) -> Task:
 
 def forget_typed(workspace: Workspace, staying: Iterable[Task]) -> None:
     """Removes each original that none of these tasks needs."""
-    originals = set(_originals(workspace).glob("[!.]*"))
-    for task in staying if originals else ():
-        texts = (task.text, task.story.summary, *(each.text for each in task.guidance))
-        originals -= {_original(workspace, text) for text in texts}
-        originals -= {_original(workspace, each.message) for each in task.review.findings}
-    for file in originals:
-        file.unlink(missing_ok=True)
-
-
-def _originals(workspace: Workspace) -> Path:
-    return workspace.repo.local_dir / "typed"
-
-
-def _original(workspace: Workspace, stored: str) -> Path:
-    return _originals(workspace) / digest(stored)
+    workspace.originals.keep_only(text for task in staying for text in texts_in(task))
 
 
 def scrubber(workspace: Workspace) -> Callable[[str, bool], str]:
     """For a reply's fields. A command keeps its paths, since a rewritten one might no longer run."""
-    return lambda text, is_command: (without_credentials if is_command else portable)(workspace, text)
+    return lambda text, is_command: (stored_command if is_command else portable)(workspace, text)
 
 
 def shell_commands(workspace: Workspace, commands: Iterable[str]) -> tuple[str, ...]:
-    cleaned = (without_credentials(workspace, bounded_text(command, "command")) for command in commands)
+    cleaned = (stored_command(workspace, bounded_text(command, "command")) for command in commands)
     return tuple(dict.fromkeys(cleaned))

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
+from rolemux.credentials import Secrets, passwords_in, secrets_among
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.env_files import secrets_in_env_files
 from rolemux.gitstore.local_record import LocalRecord, read_local, update_local
 from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.task_store import TaskStore
@@ -20,10 +22,12 @@ from rolemux.outcome import Advisory, Refused
 from rolemux.tasks.digests import digest
 from rolemux.tasks.family import Family, focus, tree_owner
 from rolemux.tasks.ids import INTEGRATION, child_id, root_id
+from rolemux.tasks.prose import with_new_prose_filtered
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import CandidateKind, PlanKind, Task
 from rolemux.workspace.claims import Busy, Claims
+from rolemux.workspace.originals import Originals
 from rolemux.workspace.slots import Slots
 
 if TYPE_CHECKING:
@@ -47,6 +51,8 @@ class Workspace:
         self.repo = Repository(folder)
         self.tasks = TaskStore(self.repo)
         self.claims = Claims(self.repo.local_dir / "locks")
+        self.originals = Originals(self.repo.local_dir / "typed")
+        self._secrets: Secrets | None = None
         self._confinement: Choice | None = None
         self.began = time.time()
         self.slots = Slots()
@@ -116,6 +122,21 @@ class Workspace:
             return self.checkout.confinement()
         self._confinement = self._confinement or choose_sandbox(self.config)
         return self._confinement
+
+    def secrets(self, *, afresh: bool = False) -> Secrets:
+        """The filter, with the values of the environment, of ignored `.env` files and of typed passwords."""
+        if self.checkout is not self:
+            return self.checkout.secrets(afresh=afresh)
+        if afresh or self._secrets is None:
+            values = {password: "" for typed in self.originals for password in passwords_in(typed)}
+            values |= secrets_in_env_files(self.repo.root)
+            self._secrets = Secrets(values | secrets_among(os.environ.items(), self._key_variables()))
+        return self._secrets
+
+    def _key_variables(self) -> list[str]:
+        with suppress(RoleMuxError):  # A task can be abandoned or pushed while the configuration is broken.
+            return [each.api_key_env for each in self.config.values.providers.values() if each.api_key_env]
+        return []
 
     def folder(self, task_id: str) -> Path:
         """For a task's logs, live progress and reports. Deleting it loses no task."""
@@ -212,17 +233,21 @@ class Workspace:
         return self.record(old.id, subject, unless_moved)
 
     def record(self, task_id: str, subject: Subject, change: Callable[[Task], Task]) -> Task:
-        """One transition. What a trusted task becomes in this checkout is trusted too."""
+        """One transition, with no key in its prose. What a trusted task becomes here is trusted too."""
+        strike = self.secrets().strike
+
+        def struck_subject(new: Task) -> str:
+            return strike(subject(new) if callable(subject) else subject)
 
         def keeping_trust(old: Task) -> Task:
-            new = change(old)
+            new = with_new_prose_filtered(old, change(old), strike)
             has_news = new.instructions != old.instructions or not new.words <= old.words
             if has_news and self.is_trusted(old):
                 self.trust(old)
                 self.trust(new)
             return new
 
-        return self.tasks.update(task_id, subject, keeping_trust)
+        return self.tasks.update(task_id, struck_subject, keeping_trust)
 
     def is_trusted(self, task: Task) -> bool:
         local = read_local(self.repo, task.id)

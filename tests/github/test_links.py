@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from rolemux.credentials import Secrets
 from rolemux.errors import RoleMuxError
 from rolemux.github.access import Target
 from rolemux.github.pulls import Pulls
@@ -15,7 +16,7 @@ from tests.support.github_server import GitHub
 def test_the_token_stays_with_its_host(hub, github, monkeypatch, host, status):
     other = GitHub()
     link = other.url.replace("127.0.0.1", host) + "/repos/acme/widgets/pulls?state=all&head=acme:x"
-    pulls = Pulls(Target("here", github.url, "acme/widgets", "origin", None))
+    pulls = Pulls(Target("here", github.url, "acme/widgets", "origin", None), Secrets({}))
     answer = github.answer
     pull = {"number": 1, "html_url": link, "state": "open", "base": {"ref": "a"}, "head": {"ref": "b"}}
 

@@ -6,6 +6,7 @@ import ssl
 import pytest
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.credentials import Secrets
 from rolemux.errors import RoleMuxError
 from rolemux.github.access import Target, Token
 from rolemux.github.api import Api
@@ -34,7 +35,7 @@ class TestCompanyNetwork(ApiHarness):
 
     def ask_github(self):
         """Any path that the stand-in serves will do."""
-        api = Api(Target(HOST, self.url, "a/b", "origin", None), Token("dummy", "gh"))
+        api = Api(Target(HOST, self.url, "a/b", "origin", None), Token("dummy", "gh"), Secrets({}))
         return api.send(lambda: api.github.requester.requestJsonAndCheck("GET", "/models")[1])
 
     def assert_all_answer(self):

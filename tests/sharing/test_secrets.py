@@ -1,0 +1,161 @@
+"""Secrets are struck from what is stored, and stop a push if they are in a file."""
+
+import pytest
+
+from tests.sharing.conftest import carried_over, completed
+from tests.sharing.test_key_forms import BODY, PEM
+from tests.support.project import Project
+from tests.support.scripted import approve, done, fail, reject, write
+
+TOKEN = "ghp_" + "a1" * 18
+CHECK = "test $(printf %s pg://me:hunter2-x9@db | wc -c) = 21"
+
+
+def objects_of(project):
+    return project.git("cat-file", "--batch-all-objects", "--batch")
+
+
+def test_the_persons_secrets_are_used_as_typed_and_never_stored(author):
+    author.implementer.will(write("a.py", "a = 2\n"), done("I logged in with hunter2-x9."))
+    author.reviewer.will(approve())
+    other = "test pg://me:another-pw-1@db != " + "x"
+    checks = ["--check", CHECK, "--check", other, "--check", other.replace("-1", "-2")]
+
+    gate = author.rolemux("run", f"{TOKEN} is the token", "--scope", "a.py", *checks)
+    author.decide(gate)
+    assert author.rolemux("commit", gate.id).exit_code == 0
+
+    assert f"{TOKEN} is the token" in author.implementer.last_request.prompt
+    assert author.git("notes", "--ref=rolemux", "show").count("pg://me:[key removed") == 3
+    for secret in ("a1a1a1", "hunter2", "another-pw"):
+        assert secret not in objects_of(author) + gate.id
+
+
+def test_a_providers_error_is_struck_too(author):
+    author.implementer.will(fail("AUTH_REQUIRED", f"Bad key {TOKEN}"))
+    assert author.rolemux("run", "Change a", "--scope", "a.py").code == "AUTH_REQUIRED"
+    assert "Bad key [key removed]" in objects_of(author) and TOKEN not in objects_of(author)
+
+
+def test_a_pulled_command_asks_for_the_secret_that_it_lost(author, teammate):
+    author.implementer.will(write("a.py", "a = 2\n"), done())
+    task = author.implemented("Change a", "--check", CHECK)
+    author.rolemux("push")
+    teammate.rolemux("pull")
+    assert "SECRET_MISSING" in teammate.rolemux("trust", task, "--human-confirmed").advisories
+    carried_over(teammate, task)
+
+    stopped = teammate.rolemux("resume", task)
+    assert stopped.code == "SECRET_MISSING" and f"trust {task} --command" in stopped.error["message"]
+    assert teammate.rolemux("trust", task, "--command", "true", "--human-confirmed").code == "USAGE"
+    assert not teammate.rolemux("trust", task, "--command", CHECK, "--human-confirmed").advisories
+
+    teammate.reviewer.will(approve())
+    teammate.rolemux("retry", task)
+    assert teammate.rolemux("resume", task).status == "approval_required"
+    assert "hunter2" not in objects_of(teammate)
+
+
+def test_a_rejected_key_and_an_abandoned_task_stay_here(author, remote):
+    author.decide(author.at_gate("Other", "--id", "other", scope="c.py", files={"c.py": "given_up = 1\n"}))
+    dropped = author.at_gate("Drop", scope="d.py", files={"d.py": "dropped = 1\n"}).id
+    assert author.rolemux("undo", dropped, "--human-confirmed").exit_code == 0
+    assert author.rolemux("abandon", dropped, "--human-confirmed").phase == "abandoned"
+    author.implementer.will(write("a.py", f"a = '{TOKEN}'\n"), done(), write("a.py", "a = 2\n"), done())
+    author.reviewer.will(reject("A key."), approve("F1"))
+    author.rolemux("run", "Change a", "--scope", "a.py")
+
+    assert author.rolemux("push").exit_code == 0
+
+    sent = objects_of(remote)
+    assert "a = 2" in sent and TOKEN not in sent and "dropped = 1" not in sent
+
+
+@pytest.mark.parametrize(
+    "content", [f"a = 2\n{TOKEN}\n", f"a = 2\n{TOKEN}\n".encode("utf-16"), "a = 2\nblue-horse-7\n"]
+)
+def test_a_key_in_a_file_stops_a_push_until_a_person_has_seen_it(author, remote, content):
+    author.write(".git/info/exclude", ".env\n")
+    author.write(".env", "DB_PASSWORD=blue-horse-7\n")
+    task = author.at_gate(files={"a.py": content}).id
+
+    unseen, unconfirmed = author.rolemux("push", "--human-confirmed"), author.rolemux("push")
+
+    for stopped in (unseen, unconfirmed):
+        assert stopped.code == "CONFIRMATION_REQUIRED"
+        assert f"a.py:2 ({task}, after the change)" in stopped.error["message"]
+        assert TOKEN not in repr(stopped) and "blue-horse" not in repr(stopped)
+    assert not remote.stored_state()
+    assert author.rolemux("push", "--human-confirmed").exit_code == 0
+    assert author.git("hash-object", "a.py").strip() in objects_of(remote)
+    author.rolemux("approve", task, "--human-confirmed")
+    assert author.rolemux("push").exit_code == 0
+
+
+def test_a_fixture_that_the_remote_has_stops_nothing(author, remote):
+    author.commit({"a.py": f"key = '{TOKEN}'\n"})
+    author.git("push", "-q")
+    completed(author, files={"a.py": f"key = '{TOKEN}'\na = 2\n"})
+
+    assert author.rolemux("push").exit_code == 0
+
+
+def test_a_key_in_an_older_record_stops_a_push(author, remote):
+    task = completed(author)
+    author.rewrite_record(task, lambda record: record.update(text=f"Use\n{TOKEN}"))
+
+    assert f"task.json:1 (the record of {task})" in author.rolemux("push").error["message"]
+    assert not remote.stored_state()
+
+
+def test_a_review_only_names_untracked_secrets(author):
+    author.write("a.py", "a = 2\n")
+    author.write(".env.local", "DB_PASSWORD=blue-horse-7\n")
+    author.write("deploy", PEM)
+    author.reviewer.will(approve())
+
+    assert author.rolemux("review").status == "approval_required"
+
+    prompt = author.reviewer.last_request.prompt
+    assert all(each in prompt for each in ("+a = 2", "- .env.local: added", "- deploy: added"))
+    assert "blue-horse" not in prompt and BODY not in prompt
+
+
+def test_a_name_does_not_keep_a_models_file_from_review(author):
+    author.at_gate(scope="auth.json", files={"auth.json": '{"admin": "anybody"}\n'})
+    assert "anybody" in author.reviewer.last_request.prompt
+
+
+def test_an_attachment_loses_only_real_keys_and_the_person_is_told(author, tmp_path):
+    ordinary = "It starts with -----BEGIN PRIVATE KEY----- and has the class sk-loading-spinner-wrapper-2."
+    (tmp_path / "plain.txt").write_text(ordinary)
+    (tmp_path / "log.txt").write_text(f"Before {TOKEN} after")
+    author.implementer.will(write("a.py", "a = 2\n"), done())
+    author.reviewer.will(approve())
+    attached = ["--attach", tmp_path / "plain.txt", "--attach", tmp_path / "log.txt"]
+
+    gate = author.rolemux("run", "Change a", "--scope", "a.py", *attached)
+
+    prompt = author.implementer.last_request.prompt
+    assert ordinary in prompt and "Before [key removed] after" in prompt
+    assert "log.txt with 1 key struck" in gate.advisories["KEYS_STRUCK"]
+    assert "plain.txt" not in repr(gate.json["advisories"])
+
+
+@pytest.mark.parametrize("options", [(), ("--worktree",)])
+def test_a_push_at_the_gate_runs_only_the_approved_hook(author, remote, tmp_path, options):
+    ran = tmp_path / "ran"
+    author.git("config", "core.hooksPath", ".githooks")
+    author.hook("pre-push", f"echo approved >> {ran}")
+    author.commit()
+    author.git("push", "-q", "--no-verify")
+    edited = {".githooks/pre-push": f"#!/bin/sh\necho unapproved >> {ran}\n"}
+    task = author.at_gate("Change it", *options, scope=".githooks/pre-push", files=edited).id
+    inside = Project(author.implementer.last_request.turn.root)
+    assert "unapproved" in inside.read(".githooks/pre-push")
+
+    for place in (author, inside):
+        assert place.rolemux("push", task).exit_code == 0
+        remote.git("update-ref", "-d", f"refs/rolemux/tasks/{task}")
+
+    assert ran.read_text().split() == ["approved", "approved"]
