@@ -79,7 +79,8 @@ def secrets_among(
 
     Those in `also` hold one whatever they are called. With `under_any_name`, so does any with a random value.
     """
-    named, secrets = frozenset(map(str.upper, also)), {}
+    named = frozenset(map(str.upper, also))
+    secrets: dict[str, str] = {}
     for name, value in variables:
         secrets |= dict.fromkeys(passwords_in(value), name)
         if len(value) < _SHORTEST_SECRET or is_placeholder(value):

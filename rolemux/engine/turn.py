@@ -27,8 +27,9 @@ from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import Judge, Role, dashed
 from rolemux.tasks.task import CandidateKind, Halt, Task, base_role
 from rolemux.text import one_line
+from rolemux.tree.private_files import private_files
 from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
-from rolemux.workspace.privacy import portable, portable_message
+from rolemux.workspace.privacy import as_typed, portable, portable_message
 from rolemux.workspace.workspace import timestamp
 
 
@@ -107,9 +108,9 @@ class _Turn:
             schema=reply_schema(base),
             session=session.id if session else None,
             write_scope=self._scope,
-            generators=task.checks.generators if self._scope else (),
+            generators=as_typed(self._workspace, task).checks.generators if self._scope else (),
             sandbox=sandbox_for_roles(self._workspace, task),
-            hidden=self._workspace.config.values.sandbox.hidden,
+            hidden=(*self._workspace.config.values.sandbox.hidden, *private_files(self._workspace, task)),
             stop=self._stop,
         )
 

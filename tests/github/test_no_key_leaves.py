@@ -57,11 +57,13 @@ def test_no_planted_key_reaches_the_remote_or_github(hub, project, github, colle
 
     # A review of a colleague's pull request.
     inline, general = finding(said("inline"), line=2), finding(said("general"), path="src/b.py")
-    project.reviewer.will(verdict(said, "posted verdict", inline | {"repro": f": {said('repro')}"}, general))
+    project.reviewer.will(
+        verdict(said, "posted verdict", inline | {"repro": f"! : {said('repro')}"}, general)
+    )
     succeeds("review", "--pr", "1", "--id", "theirs", "--post", exit_code=5)
 
     # A task from an issue, with a question, a failed check and a rejected draft.
-    github.open_issue(said("issue title"), said("issue"), said("issue comment"))
+    github.open_issue(said("issue title"), said("issue"), ("colleague", said("issue comment")))
     attachment = tmp_path / f"{said.token('attachment name')}.txt"
     attachment.write_text(said("attachment"))
     project.implementer.will(ask(said("question")))

@@ -57,10 +57,9 @@ def test_a_pulled_command_asks_for_the_secret_that_it_lost(author, teammate):
 
 
 def test_a_rejected_key_and_an_abandoned_task_stay_here(author, remote):
-    author.decide(author.at_gate("Other", "--id", "other", scope="c.py", files={"c.py": "given_up = 1\n"}))
     dropped = author.at_gate("Drop", scope="d.py", files={"d.py": "dropped = 1\n"}).id
     assert author.rolemux("undo", dropped, "--human-confirmed").exit_code == 0
-    assert author.rolemux("abandon", dropped, "--human-confirmed").phase == "abandoned"
+    assert author.rolemux("abandon", dropped).phase == "abandoned"
     author.implementer.will(write("a.py", f"a = '{TOKEN}'\n"), done(), write("a.py", "a = 2\n"), done())
     author.reviewer.will(reject("A key."), approve("F1"))
     author.rolemux("run", "Change a", "--scope", "a.py")
@@ -119,6 +118,7 @@ def test_a_review_only_names_untracked_secrets(author):
     prompt = author.reviewer.last_request.prompt
     assert all(each in prompt for each in ("+a = 2", "- .env.local: added", "- deploy: added"))
     assert "blue-horse" not in prompt and BODY not in prompt
+    assert {".env.local", "deploy"} <= set(author.reviewer.last_request.turn.hidden)
 
 
 def test_a_name_does_not_keep_a_models_file_from_review(author):
