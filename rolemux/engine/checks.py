@@ -75,15 +75,14 @@ def _run_until_failure(operation: Operation, hook: Path | None) -> list[CheckRun
         return []
     contents = contents_of(operation.workspace.checkout, operation.task)
     if operation.task.checks.commands:
-        runs += _check_steady_files(operation)
+        checks, contents = _check_steady_files(operation, contents)
+        runs += checks
     if not _all_passed(runs):
         return runs
-    # A check may have rewritten a file.
-    tree = contents_of(operation.workspace.checkout, operation.task).tree
     if contents.leftovers:
-        runs = _check_without_leftovers(operation, contents._replace(tree=tree))
+        runs = _check_without_leftovers(operation, contents)
     is_clean = bool(contents.leftovers) or not contents.has_borrowed_output
-    return [replace(run, tree=tree, clean=is_clean) for run in runs]
+    return [replace(run, tree=contents.tree, clean=is_clean) for run in runs]
 
 
 def _check_without_leftovers(operation: Operation, contents: Contents) -> list[CheckRun]:
@@ -124,8 +123,11 @@ def _generate(operation: Operation) -> list[CheckRun]:
     return runs
 
 
-def _check_steady_files(operation: Operation) -> list[CheckRun]:
-    """Runs the checks again if files changed under them, even if those changed back."""
+def _check_steady_files(operation: Operation, contents: Contents) -> tuple[list[CheckRun], Contents]:
+    """Runs the checks, and again if files changed under them, even if those changed back.
+
+    Also returns what the last run began on. HEAD may have moved since, and no pass holds for that.
+    """
     repo, scope = operation.workspace.repo, operation.workspace.scope(operation.task)
     rewritten: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
@@ -138,7 +140,9 @@ def _check_steady_files(operation: Operation) -> list[CheckRun]:
         changed = diff(repo, tree, operation.tree.tree, scope)
         # A formatter writes the same bytes to the same files on every run.
         if not changed and rewritten <= earlier:
-            return runs
+            return runs, contents
+        leftovers = contents.leftovers  # What the checks have only just written cannot be stale.
+        contents = contents_of(operation.workspace.checkout, operation.task)._replace(leftovers=leftovers)
     message = (
         f"{listed(sorted({*changed, *rewritten}))} changed during each of {_MOST_ATTEMPTS} runs of the "
         "checks, so no result holds for the files as they are."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, afters, befores, diff, read_change
-from rolemux.gitstore.checkout import InTheWay, check_out, is_submodule
+from rolemux.gitstore.checkout import InTheWay, check_out, is_submodule, require_no_large_file
 from rolemux.gitstore.committing import stage, staged
 from rolemux.gitstore.keeping import save_files
 from rolemux.gitstore.lines import added_and_removed, lines_of
@@ -103,6 +103,7 @@ class ApprovedChange:
     def steps_in_checkout(self, change: Change) -> Change:
         """What to write so that the checkout has `change`, with the person's uncommitted edits on top."""
         repo = self._repo
+        require_no_large_file(repo, repo.root, change)
         on_disk = hashed_files(repo, repo.root, befores(change))
         lacking = {}
         for path, sides in change.items():

@@ -1,7 +1,5 @@
 """Sequences on which the machine saw a promise broken, each cut down to its story."""
 
-import pytest
-
 from tests.busy import machine
 from tests.support.scripted import approve, done, in_the_tree, meanwhile, reject, write
 from tests.worktrees.conftest import inside
@@ -152,7 +150,6 @@ def test_what_the_person_commits_in_a_worktree_is_their_edit_and_not_lost_work(p
     assert inside(project, gate).read("a.py") == "a = 'mine'\n"
 
 
-@pytest.mark.xfail(strict=True, reason="The pass is recorded against the tree as it is after the switch.")
 def test_a_pass_does_not_count_for_the_files_of_a_switch_that_came_while_the_check_ran(tmp_path):
     steps = [
         ("start", "quick", "src/a.py", True, {}),

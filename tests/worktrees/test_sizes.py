@@ -62,7 +62,7 @@ def test_a_large_file_of_the_persons_stops_the_task_and_stays(project, size, opt
 
 
 @SIZES
-@pytest.mark.parametrize("command", ["apply"])
+@pytest.mark.parametrize("command", ["apply", "commit"])
 def test_a_large_file_in_the_way_of_a_change_is_not_read(project, size, command):
     approved(project, "fix", {"big.bin": "small\n"})
     make_large(project.root / "big.bin", size)
