@@ -16,7 +16,6 @@ from rolemux.gitstore.trees import SUBMODULE
 from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Mark, linked_git_dir, mark_file
 
-INCLUDE_FILE = ".worktreeinclude"
 _SETTINGS = (
     "core.hooksPath=/dev/null",  # A hook may be a file of the commit, which may be a stranger's.
     "core.fsmonitor=false",
@@ -56,7 +55,7 @@ def remove(repo: Repository, folder: Path) -> None:
     # Renamed first, so that a kill leaves the person either the whole folder or none of it.
     gone = folder.with_name(f".{folder.name}.gone")
     _remove_folder(gone)
-    if is_ours and not (folder / ".git").is_dir() and os.path.lexists(folder):
+    if is_ours and folder.is_dir() and not folder.is_symlink() and not (folder / ".git").is_dir():
         _remove_folder(folder.rename(gone))
     with _registry(repo):
         for entry in git_dirs_of(repo, folder):

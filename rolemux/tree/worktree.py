@@ -52,9 +52,7 @@ def make_worktree(sync: Sync) -> None:
         require_commit(sync.checkout, sync.owner, line.base)
     if line.worktree.path:
         _announce(sync, give_up_folder(sync))
-    parent, name = worktrees_folder(sync.checkout), line.worktree.name
-    folders = (parent / (f"{name}.{number}" if number > 1 else name) for number in count(1))
-    folder = next(each for each in folders if not os.path.lexists(each))
+    folder = _free_folder(sync.checkout, line.worktree.name)
     sync.note_worktree(path=str(folder), stage="absent", set_up={})
     sync.save()
     if line.mirror is None:
@@ -62,6 +60,14 @@ def make_worktree(sync: Sync) -> None:
     add_worktree(sync.checkout, folder, line.base, sync.owner)
     sync.note_worktree(stage="bare", head=line.base, files=tree_of(repo, line.base))
     note_step_progress(sync.checkout, sync.task.id)
+
+
+def _free_folder(checkout: Workspace, name: str) -> Path:
+    """The name of a folder beside the checkout stays free, for the link through which `../name` resolves."""
+    parent = worktrees_folder(checkout)
+    names = (f"{name}.{number}" if number > 1 else name for number in count(1))
+    places = (parent, checkout.repo.root.parent)
+    return parent / next(each for each in names if not any(os.path.lexists(at / each) for at in places))
 
 
 def _announce(sync: Sync, advisories: list[Advisory]) -> None:

@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -25,6 +26,8 @@ def held_in_a_turn(installed, stand_ins, role, *arguments, turns=1):
 def held_in_a_check(installed, tmp_path):
     """The first time that it runs, the check hangs, with a child."""
     running = tmp_path / "running"
+    with (Path.home() / ".rolemux/config.toml").open("a") as config:
+        config.write(f"[sandbox]\nwritable = ['{tmp_path}']\n")
     check = f"if [ ! -e {running}.once ]; then touch {running}.once; sleep 600 & touch {running}; wait; fi"
     command = installed.start(*WHOLE_LOOP, "--check", check)
     wait_until(running.exists)

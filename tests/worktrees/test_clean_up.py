@@ -323,3 +323,10 @@ def test_an_edit_at_the_gate_is_seen_after_the_repository_has_moved(project, tmp
     moved = Project(shutil.move(project.root, tmp_path / "moved"), project.provider)
 
     assert moved.decide(gate).status == "review_needed"
+
+
+def test_a_worktree_does_not_take_the_name_of_a_folder_beside_the_checkout(project, tmp_path_factory):
+    beside = tmp_path_factory.mktemp("money")
+    assert beside.parent == project.root.parent
+
+    assert Path(at_gate(project, beside.name, CHANGE).worktree).name == f"{beside.name}.2"
