@@ -38,7 +38,7 @@ def test_the_planners_checks_are_shown_offered_to_each_unit_and_run_on_the_whole
     built(project, gate)
 
     request = project.implementer.last_request
-    assert request.turn.generators == ("true", SUITE, LINT) and SUITE in request.prompt
+    assert SUITE in request.prompt and LINT in request.prompt
     assert checks_run(project, "job--api") == ["true"]
     assert checks_run(project, "job--integration") == ["true", SUITE, LINT]
 

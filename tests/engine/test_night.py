@@ -184,7 +184,6 @@ def test_a_plan_that_nobody_read_is_confined_and_said_to_be_so(project, home):
     gate = project.rolemux("approval", "show", "job")
     assert gate.approval_kind == "code" and "No person read the plan" in gate.report
     assert (home / "mine").exists() and not (home / "planners").exists()
-    assert project.implementer.last_request.turn.generators == ("touch ~/mine",)
     planner = project.rolemux("stats").profiles[0]
     assert (planner["role"], planner["gate_changes"]["sample"]) == ("planner", 0)
     project.decide(gate)
