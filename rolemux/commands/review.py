@@ -7,18 +7,21 @@ from rolemux.commands.terminal.first_run import set_up_if_new
 from rolemux.commands.terminal.options import complete_task_id, detach_option
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
+from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, operation_standing, taking
 from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.revisions import span_of, staged_span
+from rolemux.gitstore.revisions import current_branch, span_of, staged_span
 from rolemux.gitstore.staging import (
     is_approved_already,
     is_in_a_commit_hook,
     is_the_early_hook,
     partly_staged,
+    uncommitted_paths,
 )
+from rolemux.gitstore.survey import untracked_files
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.worker import refuse_in_worker
 from rolemux.tasks import steps
@@ -98,6 +101,26 @@ def review_apart(
     return operation_standing(workspace, task.id).advising(*advisories)
 
 
+def _is_clean(workspace: Workspace) -> bool:
+    """An untracked settings file, as `init` leaves it, is no change of the person's."""
+    repo = workspace.repo
+    paths = uncommitted_paths(repo)
+    if paths == [PROJECT_FILE_NAME]:
+        return repo.root / PROJECT_FILE_NAME in untracked_files(repo.root)
+    return not paths
+
+
+def _review_this_branch(workspace: Workspace, *, detach: bool) -> Outcome[Standing]:
+    repo = workspace.repo
+    branch, head = current_branch(repo), repo.commit_id("HEAD")
+    if branch and head and not is_in_a_commit_hook():
+        span = span_of(repo, f"refs/heads/{branch}", None)
+        if span.base != head:
+            return review_apart(workspace, Reviewed(span, one_line(branch, 200)), None, detach=detach)
+    message = "There is nothing to review. Make a change, or name an earlier commit with --base."
+    raise RoleMuxError("NOTHING_TO_REVIEW", message)
+
+
 def _nothing_to_review(why: str) -> Outcome[NothingToReview]:
     return Outcome(NothingToReview()).advising(Advisory("NOTHING_TO_REVIEW", why))
 
@@ -147,8 +170,8 @@ def review_command(
 ) -> Outcome[object]:
     """Review your edits, a branch, a commit, a range or a pull request.
 
-    Without TARGET, --staged or --pr it reviews your uncommitted changes. Exits 0 on approval, and 5 with the
-    findings on a rejection.
+    Without TARGET, --staged or --pr it reviews your uncommitted changes, or if there are none, your branch.
+    Exits 0 on approval, and 5 with the findings on a rejection.
     """
     if staged and is_the_early_hook():
         return _nothing_to_review("RoleMux is running this hook itself, and reviews the change next.")
@@ -174,4 +197,6 @@ def review_command(
             return review_staged(workspace, task_id, detach=detach)
         if target is not None:
             return review_commits(workspace, target, base, task_id, detach=detach)
+        if base is None and task_id is None and not fix and _is_clean(workspace):
+            return _review_this_branch(workspace, detach=detach)
         return review(workspace, base, task_id, fix=fix, detach=detach)

@@ -15,7 +15,7 @@ from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.staging import index_file
 
-_USUAL_TRUNKS = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD")
+_TRUNK_NAMES = ("main", "master", "trunk", "develop")
 _MOST_MESSAGES = 200
 
 
@@ -34,13 +34,42 @@ def span_of(repo: Repository, typed: str, base: str | None) -> Span:
         return since_parting(repo, _commit(repo, old or "HEAD"), _commit(repo, new or "HEAD"))
     head = _commit(repo, typed)
     if base is None and _is_branch(repo, typed):
-        base = next(name for name in (*_USUAL_TRUNKS, typed) if repo.commit_id(name))
+        return Span(fork_point(repo, typed), head)
     if base is not None:
         return since_parting(repo, _commit(repo, base), head)
     parent = next(iter(read_commit(repo, head).parents), None)
     if parent and parent not in repo.lib:
         raise _no_common_history(repo)
     return Span(parent, head)
+
+
+def fork_point(repo: Repository, branch: str) -> str:
+    """The newest commit that a branch shares with any copy of the trunk, here or on a remote."""
+    head = _commit(repo, branch)
+    tips = [repo.commit_id(name) for name in _trunks(repo, branch)] or [repo.commit_id("HEAD") or head]
+    shared = {repo.merge_base(tip, head) for tip in tips if tip}
+    if not (forks := sorted(filter(None, shared))):
+        raise _no_common_history(repo)
+    return min(forks, key=lambda fork: len(commits_beyond(repo, head, [fork])))
+
+
+def _trunks(repo: Repository, branch: str) -> list[str]:
+    """The refs of the trunk, but for `branch`. A trunk itself is compared only with its other copies."""
+    remotes = [f"refs/remotes/{name}/" for name in git(repo.root, "remote").decode(errors="replace").split()]
+    names = set(_TRUNK_NAMES)
+    for prefix in remotes:
+        if default := repo.lib.references.get(f"{prefix}HEAD"):
+            names.add(str(default.target).removeprefix(prefix))
+    copies = {f"{prefix}{name}": name for prefix in ("refs/heads/", *remotes) for name in names}
+    for own in (branch, f"refs/heads/{branch}", f"refs/remotes/{branch}"):
+        if own in copies:
+            copies = {ref: name for ref, name in copies.items() if name == copies[own] and ref != own}
+    return [ref for ref in copies if repo.commit_id(ref)]
+
+
+def current_branch(repo: Repository) -> str:
+    """Empty if HEAD is detached."""
+    return os.fsdecode(git(repo.root, "branch", "--show-current")).strip()
 
 
 def since_parting(repo: Repository, base: str, head: str) -> Span:
@@ -122,7 +151,7 @@ def _no_common_history(repo: Repository) -> RoleMuxError:
 
 def are_own_commits(repo: Repository, since: str | None) -> bool:
     """Whether HEAD has only gained plain commits that no other branch has, as `git commit` makes them."""
-    head, branch = repo.commit_id("HEAD"), git(repo.root, "branch", "--show-current").decode().strip()
+    head, branch = repo.commit_id("HEAD"), current_branch(repo)
     if not (since and head and is_ancestor(repo, since, head)):
         return False
     others = ("--not", f"--exclude={branch}", "--branches", "--remotes", "--tags")
