@@ -14,6 +14,8 @@ _LOCAL_SERVERS = ("ollama", "lmstudio")
 _VENDORS = {"anthropic": "claude|opus|sonnet|haiku", "openai": r"gpt|codex|\bo\d", "google": "gemini|gemma"}
 # Claude Code lists its dearest model first. Every other catalog leads with its usual one.
 _USUAL = "opus"
+# The vendor picks a model for each request, and that may be the implementer's own.
+_ANY_MODEL = "auto"
 
 
 class AtHand(NamedTuple):
@@ -37,7 +39,9 @@ def usual_model(name: str) -> str | None:
     if name == "claude":
         return _USUAL
     listing = catalog.cached(name, Config()) or catalog.discover(name, Config())
-    return next((model.id for model in listing.models if not model.successor), None)
+    return next(
+        (model.id for model in listing.models if not model.successor and model.id != _ANY_MODEL), None
+    )
 
 
 def _offered(name: str, config: Config) -> tuple[list[str], str]:
@@ -49,6 +53,7 @@ def _offered(name: str, config: Config) -> tuple[list[str], str]:
     except RoleMuxError as error:
         return [], error.message
     ids = [model.id for model in listing.models if not (model.successor or "embed" in model.id.lower())]
+    ids = [each for each in ids if each != _ANY_MODEL]
     return sorted(ids, key=lambda each: each != _USUAL), listing.problem or "It lists no model."
 
 

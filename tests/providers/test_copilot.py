@@ -27,6 +27,7 @@ RESULTS = {
     "models.list": {"models": [
         {"id": "big", "name": "Bïg", "supportedReasoningEfforts": ["low", "high"]},
         {"id": "banned", "name": "Banned", "policy": {"state": "disabled"}},
+        {"id": "not-yet-enabled", "name": "Not yet enabled", "policy": {"state": "unconfigured"}},
     ]},
 }
 while header := sys.stdin.buffer.readline():

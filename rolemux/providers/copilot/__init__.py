@@ -69,7 +69,7 @@ class Copilot(AgentCli):
         return [
             Model(model["id"], model.get("name", ""), tuple(model.get("supportedReasoningEfforts") or ()))
             for model in listing["result"].get("models", [])
-            if (model.get("policy") or {}).get("state") != "disabled"
+            if (model.get("policy") or {}).get("state") not in ("disabled", "unconfigured")
         ]
 
     def _run(self, turn: Turn, permissions: Permissions) -> Events:
