@@ -1,4 +1,4 @@
-"""`init`: proposes the settings that are missing, and writes them once a person agrees."""
+"""`init`: proposes the settings that are missing, and tries and writes them once a person agrees."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,21 +7,27 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.commands.terminal.options import confirmation, confirmed_option
+from rolemux.commands.project_files import suites_in
+from rolemux.commands.terminal.first_run import offer_a_sandbox
+from rolemux.commands.terminal.options import confirmation, confirmed_option, on_a_terminal
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
+from rolemux.commands.terminal.trial_progress import showing_progress
 from rolemux.config import files
 from rolemux.config.disk import checkout_root, shortened
 from rolemux.config.edit import file_to_edit, merge_into
-from rolemux.config.project_files import project_commands
 from rolemux.config.schema import Config, ConfigRole
+from rolemux.engine.trying_checks import NotTried, setups_to_try, try_suites
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.process.signals import stopping_on_signals
+from rolemux.proposals.project import Suite
+from rolemux.proposals.suites import first_checks
+from rolemux.proposals.verdicts import USEFUL, WORDS
 from rolemux.providers.at_hand import models_at_hand, vendor_of
 from rolemux.tasks.roles import REVIEWERS, Profile
-
-_SANDBOX = "Checks run with your own rights. `[sandbox] checks = true` confines them too."
+from rolemux.workspace.workspace import Workspace
 
 
 class Proposal(Struct, frozen=True):
@@ -35,22 +41,36 @@ class Proposal(Struct, frozen=True):
     """The files that were changed."""
 
 
-def init(folder: Path, confirm: Confirm) -> Outcome[Proposal]:
-    before = _tables(folder)
-    profiles, notes = _missing_models(files.load_config(folder))
-    proposal = _with_project(profiles, folder)
-    edits = list(_edits(proposal, folder))
-    if not edits:
+def init(folder: Path, confirm: Confirm, *, models: bool = True, project: bool = True) -> Outcome[Proposal]:
+    """`models` and `project` say which settings it looks at."""
+    before, root = _tables(folder), checkout_root(folder) if project else None
+    taken = {key for table in before for key in (*table, *table.get("worktree", ()))}
+    profiles, notes = _missing_models(files.load_config(folder)) if models else ({}, [])
+    proposal, suites = Proposal(profiles), []
+    # A worktree starts from a commit.
+    if root and "default" not in taken and Repository(root).commit_id("HEAD"):
+        proposal = replace(proposal, worktrees=True)
+    if root and "checks" not in taken and not (suites := suites_in(root)):
+        notes.append(
+            Advisory("NO_CHECKS", "No tests were found. Name their command under `checks` in .rolemux.toml.")
+        )
+    if proposal == Proposal() and not suites:
         return Outcome(proposal).advising(*notes)
-    confirm("\n".join([*_described(proposal, folder), *(note.message for note in notes)]))
+
+    setups = [] if "setup" in taken else setups_to_try(suites)
+    confirm("\n".join([*_described(proposal, suites, setups, folder), *(note.message for note in notes)]))
+    outcome = Outcome(proposal)
+    if root and suites:
+        outcome = _with_tried_checks(proposal, Workspace(root), suites, setups)
     if _tables(folder) != before:
         raise RoleMuxError(
             "BAD_CONFIG", "The settings changed meanwhile. Run the command again.", retryable=True
         )
+    edits = list(_edits(outcome.result, folder))
     for file, changes in edits:
         merge_into(file, changes, folder, lambda _: None)
     written = list(dict.fromkeys(str(file) for file, _ in edits))
-    return Outcome(replace(proposal, written=written))
+    return Outcome(replace(outcome.result, written=written)).advising(*outcome.advisories)
 
 
 def _tables(folder: Path) -> list[files.Table]:
@@ -83,15 +103,31 @@ def _from_another_vendor(models: list[Profile], other: Profile | None) -> Profil
     return next((each for each in models if not other or vendor_of(each) != vendor_of(other)), models[0])
 
 
-def _with_project(profiles: dict[ConfigRole, Profile], folder: Path) -> Proposal:
-    if (root := checkout_root(folder)) is None:
-        return Proposal(profiles)
-    tables, commands = _tables(folder), project_commands(root)
-    taken = {key for table in tables for key in (*table, *table.get("worktree", ()))}
-    # A worktree starts from a commit.
-    turns_on = "default" not in taken and Repository(root).commit_id("HEAD") is not None
-    checks, setup = [] if "checks" in taken else commands.checks, [] if "setup" in taken else commands.setup
-    return Proposal(profiles, checks, setup, turns_on or None)
+def _with_tried_checks(
+    proposal: Proposal, workspace: Workspace, suites: list[Suite], setups: list[list[str]]
+) -> Outcome[Proposal]:
+    """With no `setups` to choose from, the configured one is used."""
+    try:
+        workspace.config.require("worktree.setup")
+        configured = list(workspace.config.values.worktree.setup)
+        with stopping_on_signals(workspace.interrupted), showing_progress() as show:
+            tried = try_suites(workspace, suites, setups or [configured], show)
+    except RoleMuxError as error:
+        if not isinstance(error, NotTried) and error.code not in ("UNTRUSTED", "NO_SANDBOX"):
+            raise
+        checks = [check.command for check in first_checks(suites)]
+        untried = replace(proposal, checks=checks, setup=setups[0] if setups else [])
+        return Outcome(untried).advising(Advisory("NOT_TRIED", f"The checks were not tried. {error.message}"))
+    checks, notes = [], []
+    for trial in dict.fromkeys(tried.trials):
+        # A missing module may be the one that the task is to write.
+        if trial.verdict in (*USEFUL, "lacks"):
+            checks.append(trial.command)
+        else:
+            why = f"{WORDS[trial.verdict]} {trial.last_line}".rstrip()
+            notes.append(Advisory("CHECK_DROPPED", f"`{trial.command}` was left out. {why}"))
+    setup = tried.setup if setups and checks else []
+    return Outcome(replace(proposal, checks=checks, setup=setup)).advising(*notes)
 
 
 def _edits(proposal: Proposal, folder: Path) -> Iterator[tuple[Path, files.Table]]:
@@ -109,27 +145,44 @@ def _given(table: files.Table) -> files.Table:
     return {key: value for key, value in table.items() if value}
 
 
-def _described(proposal: Proposal, folder: Path) -> Iterator[str]:
+def _described(
+    proposal: Proposal, suites: list[Suite], setups: list[list[str]], folder: Path
+) -> Iterator[str]:
+    """It names every command that a yes may run."""
     if proposal.profiles:
         yield f"Models, for {shortened(file_to_edit('global', folder))}:"
         yield from (f"  {role:<13}{each.label}" for role, each in proposal.profiles.items())
-    if not (proposal.checks or proposal.setup or proposal.worktrees):
+    if not (suites or proposal.worktrees):
         return
     yield f"This project, for {shortened(file_to_edit('project', folder))}:"
-    yield from (f"  check        {command}" for command in proposal.checks)
+    for first in first_checks(suites):
+        yield f"  check        {first.command}  (from {first.source})"
+        for suite in suites:
+            if suite.checks[0].command == first.command:
+                yield from (f"    or else    {check.command}" for check in suite.checks[1:])
+    for setup in setups:
+        when = "" if setup is setups[0] else "  (if needed)"
+        yield from (f"  set-up       {command}{when}" for command in setup)
     if proposal.worktrees:
         yield "  worktrees    on: each task works in a folder of its own until you commit it"
-    yield from (f"  set-up       {command}" for command in proposal.setup)
-    if proposal.checks or proposal.setup:
-        yield "None of these commands has been run. Agreeing trusts them."
-    yield _SANDBOX
+    if suites:
+        settings = files.load_config(folder).values.sandbox
+        how = "in the sandbox" if settings.checks and settings.mode != "off" else "with your own rights"
+        yield f"Agreeing trusts these commands, and tries them on HEAD {how}."
 
 
 def say_written(outcome: Outcome[Proposal]) -> None:
-    if written := " and ".join(shortened(Path(file)) for file in outcome.result.written):
-        say(f"Saved {written}. `rolemux configure` changes the models.")
-    else:
-        say("Everything is set already, so nothing was changed.")
+    result = outcome.result
+    if not result.written:
+        say("Nothing was changed.")
+        return
+    say(f"Saved {' and '.join(shortened(Path(file)) for file in result.written)}.")
+    for command in result.setup:
+        say(f"  set-up       {command}")
+    for command in result.checks:
+        say(f"  check        {command}")
+    if result.profiles:
+        say("`rolemux configure` changes the models.")
 
 
 def _show(outcome: Outcome[Proposal]) -> None:
@@ -143,6 +196,8 @@ def _show(outcome: Outcome[Proposal]) -> None:
 def init_command(human_confirmed: bool) -> Outcome[Proposal]:
     """Set up the models, and this project's checks.
 
-    It shows what it has found, asks once, and never overwrites a setting.
+    It shows what it has found, asks once, tries the checks, and never overwrites a setting.
     """
+    if on_a_terminal() and not human_confirmed:
+        offer_a_sandbox(Path.cwd())
     return init(Path.cwd(), confirmation(human_confirmed, default=True))

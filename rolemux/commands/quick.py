@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from rolemux.commands.no_checks import warn_of_no_checks
 from rolemux.commands.terminal.options import check_options, id_option, text_option, worktree_options
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.role_flags import Models, role_options, use_models
@@ -39,6 +40,7 @@ def quick_start(
         base=base,
     )
     notes = [*meant_from_here(workspace, task.scope), *starting.project_profiles(workspace.config, task)]
+    notes += warn_of_no_checks(workspace, task)
     left_out = starting.edits_left_out(workspace, task)
     if has_worktree(workspace, task):
         build_worktree(workspace, task.id)

@@ -5,8 +5,9 @@ from functools import partial
 
 import click
 
+from rolemux.commands.no_checks import warn_of_no_checks
 from rolemux.commands.resume import resume
-from rolemux.commands.terminal.first_run import set_up_if_new
+from rolemux.commands.terminal.first_run import set_up_for_a_task
 from rolemux.commands.terminal.options import (
     check_options,
     complete_path,
@@ -91,11 +92,13 @@ def run(
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))
     left_out = [*starting.edits_left_out(workspace, task), *keys_struck(task)]
+    no_checks = warn_of_no_checks(workspace, task)
     if later:
         outcome = _queued(workspace, task.id)
     else:
         outcome = resume(workspace, task.id, detach=detach, command="run")
-    return outcome.advising(*left_out, *misplaced, *starting.project_profiles(workspace.config, task))
+    profiles = starting.project_profiles(workspace.config, task)
+    return outcome.advising(*left_out, *misplaced, *no_checks, *profiles)
 
 
 def _read_issue(workspace: Workspace, typed: str | None) -> tuple[Issue, str] | None:
@@ -183,8 +186,7 @@ def run_command(
     if "planner" in models and (quick or scope is not None):
         raise click.UsageError("With --quick or --scope no plan is made, so leave out --planner.")
 
-    if not {"implementer", "reviewer"} <= models.keys():
-        set_up_if_new(Workspace.here().repo.root)
+    set_up_for_a_task(needs_models=not {"implementer", "reviewer"} <= models.keys())
 
     def begin(workspace: Workspace) -> Outcome[Standing]:
         entered = entrants(workspace, rivals)

@@ -101,7 +101,7 @@ def set_up(
     _borrow(inside, task, may_be_large=may_be_large, clean=clean)
     if not inside.config.values.worktree.setup:
         return
-    if _is_as_the_default_branch(inside):
+    if is_as_the_default_branch(inside):
         _run_all(inside, task, "trusted_setup")
         return
     try:
@@ -113,7 +113,7 @@ def set_up(
         _run_all(inside, task, "setup")
 
 
-def _is_as_the_default_branch(inside: Workspace) -> bool:
+def is_as_the_default_branch(inside: Workspace) -> bool:
     """Any file but prose may be one of set-up's scripts, since a script can load whatever it likes."""
     for tip in default_tips(inside.checkout.repo):
         paths = paths_changed_since(inside.repo, tip)

@@ -1,4 +1,4 @@
-"""What the sandbox needs to know of a checkout."""
+"""What the sandbox and `init` need to know of a checkout."""
 
 import fnmatch
 import os
@@ -26,6 +26,11 @@ def ignored_entries(root: Path) -> list[Path]:
 def untracked_files(root: Path) -> list[Path]:
     """Those that git does not ignore."""
     return [root / name for name in nul_split(git(root, "ls-files", "-z", "--others", "--exclude-standard"))]
+
+
+def unignored_files(root: Path) -> list[str]:
+    """Tracked or not, and relative to the root."""
+    return nul_split(git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
 
 
 def names_among(root: Path, patterns: tuple[str, ...]) -> set[str]:

@@ -1,11 +1,9 @@
 """`init`, and a first run that needs none."""
 
-import json
 import tomllib
 
 import pytest
 
-from rolemux.config.project_files import project_commands
 from rolemux.providers.protocol import Auth, Model
 from tests.support.project import Project
 from tests.support.scripted import approve, done, write
@@ -42,10 +40,10 @@ def labels(result):
     return {role: f"{each['provider']}/{each['model']}" for role, each in result.profiles.items()}
 
 
-def test_it_shows_asks_writes_and_trusts_and_runs_nothing(new, home):
+def test_it_shows_asks_writes_and_trusts_and_runs_nothing_unconfined(new, home):
     refused = new.rolemux("init")
     assert refused.code == "CONFIRMATION_REQUIRED" and not (home / ".rolemux" / "config.toml").exists()
-    assert all(each in refused.error["message"] for each in ("codex/gpt-9", "make test", "[sandbox] checks"))
+    assert all(each in refused.error["message"] for each in ("codex/gpt-9", "make test", "in the sandbox"))
 
     written = new.rolemux("init", "--human-confirmed")
 
@@ -84,6 +82,13 @@ def test_local_models_serve_when_no_cli_is_signed_in(new, catalogs):
     assert (written["implementer"], written["reviewer"]) == ("ollama/qwen3:8b", "ollama/llama4")
 
 
+def test_copilot_gives_a_named_model_of_another_vendor(new, catalogs, monkeypatch):
+    monkeypatch.setattr("rolemux.providers.at_hand.installed_clis", lambda: ["claude", "copilot"])
+    catalogs["copilot"] = ["auto", "claude-sonnet-9", "gpt-9"]
+
+    assert labels(new.rolemux("init", "--human-confirmed"))["reviewer"] == "copilot/gpt-9"
+
+
 def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new, provider):
     provider.actor("opus").will(write("a.py", "a = 2\n"), done(title="Raise a"))
     provider.actor("gpt-9").will(approve())
@@ -94,7 +99,7 @@ def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new
     assert new.git("show", "--format=%s", "--name-only").split() == ["Raise", "a", "a.py"]
 
 
-@pytest.mark.parametrize("command", [["run", "Raise a", "--quick"], ["review"], ["ask", "Why?"]])
+@pytest.mark.parametrize("command", [["run", "Raise a", "--quick"], ["review", "HEAD"], ["ask", "Why?"]])
 def test_a_first_run_names_init_elsewhere_and_a_no_writes_nothing(new, home, monkeypatch, command):
     monkeypatch.setattr("rolemux.commands.ask._piped_input", lambda: "")
     assert "rolemux init" in new.rolemux(*command).error["message"]
@@ -105,30 +110,38 @@ def test_a_first_run_names_init_elsewhere_and_a_no_writes_nothing(new, home, mon
     assert not (home / ".rolemux" / "config.toml").exists() and not new.git("status", "--short")
 
 
-def package(test, **more):
-    return json.dumps({"scripts": {"test": test}, **more})
+@pytest.fixture
+def second(project):
+    """A repository of a person who has chosen their models already."""
+    project.commit({"Makefile": "test:\n\ttrue\n"})
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    return project
 
 
-@pytest.mark.parametrize(
-    ("files", "setup", "checks"),
-    [
-        ({"pyproject.toml": "[tool.pytest]", "uv.lock": ""}, ["uv sync"], ["uv run python -m pytest -q"]),
-        ({"tests/test_a.py": "def test_a(): ..."}, [], ["python3 -m pytest -q"]),
-        (
-            {"tests/test_a.py": "class A(unittest.TestCase): ..."},
-            [],
-            ["python3 -m unittest discover -s tests"],
-        ),
-        ({"package.json": f"\ufeff{package('jest')}", "package-lock.json": ""}, ["npm ci"], ["npm test"]),
-        ({"package.json": package('echo "Error: no test specified" && exit 1')}, [], []),
-        ({"package.json": "[1, 2"}, [], []),
-        ({"package.json": "null"}, [], []),
-        ({"Cargo.toml": "", "go.mod": "", "Makefile": "test:"}, [], ["cargo test", "go test ./..."]),
-        ({"Makefile": "test := 1\r\n.PHONY: test\r\nall check: build\r\n"}, [], ["make check"]),
-    ],
-)
-def test_the_commands_come_from_the_projects_files(tmp_path, files, setup, checks):
-    for name, text in files.items():
-        Project(tmp_path).write(name, text)
+def test_a_second_repository_gets_its_set_up_on_its_first_run(second):
+    code, screen = second.typing("\nd\n", "run", "Raise a", "--quick")
 
-    assert project_commands(tmp_path) == (setup, checks)
+    assert code == 3 and "passed in" in screen
+    assert tomllib.loads(second.read(".rolemux.toml")) == {
+        "checks": ["make test"],
+        "worktree": {"default": True},
+    }
+
+
+def test_after_a_no_the_task_runs_and_the_question_is_not_asked_again(second):
+    code, screen = second.typing("n\nd\n", "run", "Raise a", "--quick")
+
+    assert code == 3 and "This task has no checks." in screen and not (second.root / ".rolemux.toml").exists()
+    code, screen = second.typing("", "run", "Raise b", "--quick", "--later")
+    assert "Go ahead?" not in screen and "would propose: make test" in screen
+
+
+def test_elsewhere_a_task_without_checks_says_so_before_its_first_turn(second):
+    _, _, progress = second.printed("run", "Raise a", "--quick", "--json")
+
+    assert progress.splitlines()[0].endswith("This task has no checks.")
+    assert progress.splitlines()[1].endswith("`rolemux init` would propose: make test")
+    starting = ("quick", "start", "--task", "Raise b", "--scope", "src")
+    assert "make test" in second.rolemux(*starting).advisories["NO_CHECKS"]
+    assert "NO_CHECKS" not in second.rolemux(*starting, "--check", "true", "--worktree").advisories

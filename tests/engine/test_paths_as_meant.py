@@ -71,8 +71,9 @@ def test_a_scope_typed_from_a_subfolder_gets_the_path_from_the_root(project, ent
 
 def test_a_scope_from_the_root_needs_no_advice_in_a_subfolder(project):
     scope = "src/b.py,new,**/*.md"
+    starting = ("quick", "start", "--task", "Tidy", "--scope", scope, "--check", "true")
 
-    assert not project.rolemux("quick", "start", "--task", "Tidy", "--scope", scope, folder="src").advisories
+    assert not project.rolemux(*starting, folder="src").advisories
 
 
 def test_models_read_the_persons_paths_as_typed_and_the_record_does_not_hold_them(project, home):

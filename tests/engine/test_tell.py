@@ -33,7 +33,7 @@ def test_six_commands_take_a_task_through_a_fix_a_commit_and_a_follow_up(project
     )
     project.reviewer.will(approve(), approve("F1"), approve())
 
-    assert typing("d\n", "run", "Raise a", "--quick", "--check", "true")[0] == 3
+    assert typing("n\nd\n", "run", "Raise a", "--quick", "--check", "true")[0] == 3
     assert "+a = 2" in typing("", "diff")[1]
     assert "Next: rolemux resume " in typing("", "tell", "Also the notes")[1]
     assert typing("d\n", "resume")[0] == 3
