@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pygit2
 
 from rolemux.gitstore.changes import Change, afters, befores, diff, fetch_missing
-from rolemux.gitstore.git import git
+from rolemux.gitstore.commits import Renames
 from rolemux.gitstore.lines import count_markers, join_neighbours, with_markers
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import Entry, Versions, edit_tree, tree_of, versions_in, write_tree
+from rolemux.gitstore.trees import Entry, Versions, edit_tree, versions_in, write_tree
 
 _MOST_PATHS_TRACED = 50
 
@@ -58,7 +58,8 @@ def carry(
     lost = [path for path, (before, after) in change.items() if before and after and not there[path]]
     base = onto
     if lost and history:
-        base = edit_tree(repo, onto, dict.fromkeys(_added_since_the_loss(repo, history, lost)))
+        renames = Renames(repo, history)
+        base = edit_tree(repo, onto, dict.fromkeys(map(renames.name_now, lost[:_MOST_PATHS_TRACED])))
     base = edit_tree(repo, base, befores(change))
     return merge(repo, base, onto, edit_tree(repo, base, afters(change)), adjoining=adjoining)
 
@@ -67,17 +68,6 @@ def _shortest(path: str, files: Versions) -> str:
     """The folder above `path` that has become one of `files`, or else `path` itself."""
     folders = (str(folder) for folder in PurePosixPath(path).parents)
     return next((folder for folder in folders if files.get(folder)), path)
-
-
-def _added_since_the_loss(repo: Repository, tip: str, lost: list[str]) -> set[str]:
-    """The files that `tip` has gained since it last had any of `lost`. One may be a new name of it."""
-    added: set[str] = set()
-    for path in lost[:_MOST_PATHS_TRACED]:
-        walk = ("--literal-pathspecs", "rev-list", "-1", "--parents", tip, "--", path)
-        for parent in git(repo.root, *walk).decode().split()[1:2]:
-            since = diff(repo, tree_of(repo, parent), tree_of(repo, tip))
-            added.update(name for name, (before, _) in since.items() if before is None)
-    return added
 
 
 def _contested(ours: Change, theirs: Change) -> list[str]:

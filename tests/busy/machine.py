@@ -35,7 +35,10 @@ class Draw(Random):
 
     def sequence(self):
         own_work = [self.edit() for _ in range(self.randint(0, 2))]
-        steps = [("person_does", own_work), self.start(), ("go_on", 0, self.scene())]
+        first = self.start()
+        if first[1] == "review":  # It needs something to review.
+            own_work.append(("add", PATHS[0], 0))
+        steps = [("person_does", own_work), first, ("go_on", 0, self.scene())]
         kinds = [self.start, self.be_busy, self.go_on, self.go_on, self.command, self.command]
         for _ in range(self.randint(1, MOST_STEPS)):
             started = [step[1] for step in steps if step[0] == "start"]

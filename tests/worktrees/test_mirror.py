@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.project import Project
-from tests.support.scripted import approve, done, fail, in_the_tree, meanwhile, reject, unit, write
+from tests.support.scripted import approve, done, fail, in_the_tree, meanwhile, reject, reply, unit, write
 from tests.worktrees.conftest import approved, at_gate, head, inside
 
 MIDDLE = "".join(f"line{number} = 1\n" for number in range(8))
@@ -127,6 +127,21 @@ def test_an_edit_from_before_the_task_is_saved_too_and_the_tasks_own_drafts_are_
     assert "WORK_SAVED" not in project.rolemux("code", "review", task).advisories
     assert project.git("grep", "", f"refs/rolemux-saved/{task}").endswith(":src/b.py:b = 'mine'\n")
     assert project.git("ls-tree", "-r", "--name-only", f"refs/rolemux-saved/{task}") == "src/b.py\n"
+
+
+def test_a_pick_saves_the_edits_that_it_replaces(project):
+    for model in ("ant", "bee"):
+        project.provider.actor(model).will(write("a.py", f"a = '{model}'\n"), done())
+    project.reviewer.will(reply({"winner": "a", "summary": "Plain."}), *[approve()] * 3)
+    racers = ("--implementer", "claude/ant", "--implementer", "claude/bee")
+    gate = project.rolemux("run", "Change a", "--id", "job", "--scope", "a.py", *racers)
+    inside(project, gate).write("a.py", "a = 'mine'\n")
+    project.rolemux("resume", "job")
+
+    picked = project.rolemux("pick", "job", "b", "--human-confirmed")
+
+    assert "a.py" in picked.advisories["WORK_SAVED"]
+    assert project.git("show", "refs/rolemux-saved/job:a.py") == "a = 'mine'\n"
 
 
 def in_conflict(project):
