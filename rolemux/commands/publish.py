@@ -11,8 +11,7 @@ from rolemux.github.draft_text import body_of, plan_file, title_of
 from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore.changes import Change, read_change
-from rolemux.gitstore.review_branches import ReviewBranches, Round
-from rolemux.gitstore.side_worktree import remove_leftover_worktree
+from rolemux.gitstore.review_branches import ReviewBranches, Round, remove_leftover_worktree
 from rolemux.gitstore.trees import write_blob
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.publishing import branches_of, with_pull_request

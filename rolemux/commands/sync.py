@@ -14,7 +14,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.github.comments import may_write, read_comments
 from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
-from rolemux.gitstore.side_worktree import remove_leftover_worktree
+from rolemux.gitstore.review_branches import remove_leftover_worktree
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.publishing import branches_of, comments_imported, is_decided, reason_to_wait
 from rolemux.tasks.pull_request import Comment, Skip, Sorting, as_feedback, sorted_out

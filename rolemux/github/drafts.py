@@ -6,8 +6,7 @@ from contextlib import contextmanager, suppress
 from rolemux.errors import RoleMuxError
 from rolemux.github.access import find_target
 from rolemux.github.pulls import Pulls
-from rolemux.gitstore.review_branches import ReviewBranches
-from rolemux.gitstore.side_worktree import remove_leftover_worktree
+from rolemux.gitstore.review_branches import ReviewBranches, remove_leftover_worktree
 from rolemux.outcome import Advisory
 from rolemux.tasks.publishing import branches_of, with_pull_request
 from rolemux.tasks.task import Task

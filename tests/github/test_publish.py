@@ -200,7 +200,7 @@ def test_a_side_worktree_left_by_a_kill_is_removed_and_the_users_own_stay(hub, p
     killed_inside = """
 import os, pathlib
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.side_worktree import side_worktree
+from rolemux.gitstore.review_branches import side_worktree
 with side_worktree(Repository(pathlib.Path.cwd()), "HEAD"):
     os.kill(os.getpid(), 9)"""
     assert (
