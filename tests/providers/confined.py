@@ -172,7 +172,7 @@ class Confined:
         self.furnish(monkeypatch)
         self.in_a_tasks_worktree()
         plant(self.root, {"src/check.sh": "touch ran\n"})
-        given = {"sandbox": None, "write_scope": Scope(("src",)), "commands": (CHECK,)}
+        given = {"sandbox": None, "write_scope": Scope(("src",)), "generators": (CHECK,)}
         if self.needs_shell:
             with pytest.raises(RoleMuxError, match="only through a shell") as refusal:
                 self.run(**given)

@@ -197,6 +197,22 @@ def test_git_status_works_with_an_lfs_file(repository, tree, confined):
     assert confined("implementer", "git status --short").output == " M edited.bin\n"
 
 
+@pytest.mark.skipif(not shutil.which("mise"), reason="mise is not installed")
+def test_mise_trusts_the_trees_settings(tree, confined):
+    plant(tree, {"mise.toml": '[env]\nGREETING = "hello"\n'})
+
+    assert confined("implementer", "mise exec -- printenv GREETING").output == "hello\n"
+
+
+@pytest.mark.skipif(not shutil.which("pnpm"), reason="pnpm is not installed")
+def test_pnpm_runs_a_program_after_the_manifest_has_been_edited(tree, confined):
+    plant(tree, {"package.json": "{}"})
+    assert confined("setup", "pnpm install").exit_code == 0
+    plant(tree, {"package.json": '{"dependencies": {"left-pad": "1"}}'})
+
+    assert confined("implementer", "pnpm exec echo ran").output.endswith("ran\n")
+
+
 class TestToolchains:
     def test_the_persons_versions_run_and_what_lies_beside_them_stays_hidden(
         self, confined, home, monkeypatch
