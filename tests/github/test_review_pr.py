@@ -111,6 +111,13 @@ def test_the_example_workflows_commands_post_a_review(hub, project, provider, co
     assert "nothing blocks" in hub.pull.reviews[0]["body"] and "Name it better" in hub.pull.inline[0]["body"]
 
 
+def test_the_example_workflow_skips_dependabot_and_gives_its_reviewer_a_sandbox():
+    job = YAML(typ="safe").load(Path(__file__).parents[2] / "docs/examples/review.yml")["jobs"]["review"]
+
+    assert "github.event.pull_request.user.login != 'dependabot[bot]'" in job["if"].split(" && ")
+    assert any("install --yes bubblewrap" in step.get("run", "") for step in job["steps"][:-1])
+
+
 def test_a_merged_pull_request_can_still_be_reviewed(project, github, colleague):
     github.merge()
     project.reviewer.will(approve())
