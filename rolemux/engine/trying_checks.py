@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from rolemux.engine.setting_up import is_as_the_default_branch
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import task_worktrees
+from rolemux.gitstore.trees import versions_in
 from rolemux.process.idleness import Idleness
 from rolemux.process.locks import FileLock
 from rolemux.process.ticking import ticking
@@ -63,6 +64,10 @@ def try_suites(
         raise NotTried(workspace.confinement().remedy)
     if head is None:
         raise NotTried("The repository has no commit yet.")
+    sources = [suite.checks[0].source for suite in suites]
+    for source, entry in versions_in(workspace.repo, workspace.repo.tree_id(head), sources).items():
+        if entry is None:
+            raise NotTried(f"{source} is not committed yet.")
     grants = read_grants(workspace.repo)
     sandbox = replace(
         sandbox,

@@ -69,6 +69,14 @@ def test_before_the_first_commit_it_says_that_nothing_was_tried(project):
     assert result.checks == ["make test"] and "no commit" in result.advisories["NOT_TRIED"]
 
 
+def test_tests_that_head_lacks_are_not_dropped_for_that(project):
+    project.write("Makefile", "test:\n\ttrue\n")
+
+    result = project.rolemux("init", "--human-confirmed")
+
+    assert result.checks == ["make test"] and "Makefile is not committed" in result.advisories["NOT_TRIED"]
+
+
 def test_a_checkout_with_nothing_installed_gets_a_set_up_that_was_tried(project):
     manifest = {"scripts": {"test": "node -e 'require(\"money\")'"}, "dependencies": {"money": "file:money"}}
     files = {
