@@ -29,6 +29,7 @@ from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.tasks.authoring import Draft
 from rolemux.tasks.own_edits import plan_edited, require_editable_plan
 from rolemux.tasks.plan import Plan, Unit
+from rolemux.tasks.reply_forms import unique_keys
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task
@@ -112,7 +113,7 @@ def _read(workspace: Workspace, task: Task, text: str) -> Plan:
 
 def _parsed(text: str) -> object:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=unique_keys)
     except ValueError:
         return YAML(typ="safe", pure=True).load(text)
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from rolemux.engine.ask import ask
-from rolemux.engine.operation import Operation
+from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_review
 from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
@@ -13,7 +13,7 @@ from rolemux.tasks.authoring import nothing_changed
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import CandidateKind, PlanKind, ReviewKind, Task, with_review
-from rolemux.tasks.turns import candidate_finished
+from rolemux.tasks.turns import candidate_finished, is_compacted, with_session
 from rolemux.text import counted
 from rolemux.workspace.workspace import timestamp
 
@@ -67,9 +67,24 @@ def _ask_all(operation: Operation, roles: list[str]) -> None:
 
 
 def _ask_one(operation: Operation, role: str) -> None:
+    """A reviewer whose session was compacted on the way is briefed again, once."""
+    try:
+        _take_verdict(operation, role)
+    except Halted as halted:
+        if halted.halt.code != "TOO_LARGE" or not is_compacted(operation.task, role):
+            raise
+        _take_verdict(operation, role)
+
+
+def _take_verdict(operation: Operation, role: str) -> None:
     reply, ending = ask(operation, role, partial(read_review, operation.workspace, operation.task, role))
     subject = f"The {dashed(role)} says: {reply.summary or reply.verdict}"
-    operation.record(subject, ending.counted, lambda task: reviewing.review_received(task, role, reply))
+    operation.record(
+        subject,
+        ending.counted,
+        lambda task: with_session(task, role, compacted=False),
+        lambda task: reviewing.review_received(task, role, reply),
+    )
 
 
 def _subject(task: Task) -> str:

@@ -32,6 +32,11 @@ from rolemux.workspace.activity import Activity, save_activity, update_activity,
 from rolemux.workspace.privacy import as_typed, portable, portable_message
 from rolemux.workspace.workspace import timestamp
 
+_COMPACTED = (
+    "Its context filled up and was summarised, so it gave its verdict without the task and the change. "
+    "Narrow the task, or give the role a model with a larger context."
+)
+
 
 class Ending(Struct, frozen=True):
     role: str
@@ -63,6 +68,7 @@ class _Turn:
         self._halt: Halt | None = None
         self._failure: events.Failed | None = None
         self._violations: set[str] = set()
+        self._is_compacted = False
         self._tokens, self._token_cap = self._family_tokens()
         self._scope = self._workspace.scope(operation.task) if role == "implementer" else None
 
@@ -87,6 +93,8 @@ class _Turn:
         self._tally.seconds = time.monotonic() - self._began
         if self._halt and self._halt.code == "PROVIDER_UNAVAILABLE" and operation.is_stopped():
             self._halt = replace(turns.INTERRUPTED, role=role)  # The same signal ended the provider.
+        if self._judged_from_a_summary():
+            self._fail("TOO_LARGE", _COMPACTED)
         halt = scope_violation(role, self._violations) if self._violations else self._halt
         failure = self._failure if halt and self._failure and halt.code == self._failure.code else None
         return Ending(role, self._tally, None if halt else self._reply, halt, failure)
@@ -135,6 +143,10 @@ class _Turn:
                 self._tally.model = recorded_name(model) or self._tally.model
             case events.NextRequest():
                 self._enforce(requests_ahead=1)
+            case events.Compacted():
+                self._is_compacted = True
+                subject = f"Note that the {dashed(self._role)}'s session was compacted"
+                self._operation.record(subject, lambda task: turns.compacted(task, self._role), quietly=True)
             case events.ToolCall(name, detail):
                 self._tally.tool_calls += 1
                 self._show(one_line(portable(self._workspace, f"{name} {detail[:400]}")))
@@ -180,8 +192,12 @@ class _Turn:
         when = timestamp(retry_at) if retry_at and 0 < retry_at < 2**35 else None
         self._halt = self._halt or Halt("failed", code, said, when, self._role)
 
+    def _judged_from_a_summary(self) -> bool:
+        return self._is_compacted and self._role in self._operation.task.reviewers
+
     def _keep_reply(self) -> None:
-        usable = None if self._halt or self._violations else self._reply
+        is_void = self._halt or self._violations or self._judged_from_a_summary()
+        usable = None if is_void else self._reply
         if usable != self._activity.reply:
             self._activity.reply = usable
             self._show("finishing")

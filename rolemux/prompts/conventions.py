@@ -66,13 +66,14 @@ def _rules_of_a_wider_scope(workspace: Workspace, task: Task, session: Session) 
 
 def _earlier_scopes(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those of the units that this very session has built."""
-    if role not in task.agents.sessions:
+    session = task.agents.sessions.get(role)
+    if session is None or session.compacted or not session.established:
         return []
     others = (unit for unit in workspace.family(task.id).started_units if unit.id != task.id)
     same = (
         unit
         for unit in others
-        if role in unit.agents.sessions and unit.agents.sessions[role].id == task.agents.sessions[role].id
+        if role in unit.agents.sessions and unit.agents.sessions[role].id == session.id
     )
     return [entry for unit in same for entry in unit.scope]
 

@@ -44,7 +44,7 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
     sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))
     return (
         sent_back
-        if role in task.agents.sessions
+        if role in task.agents.sessions and not task.agents.sessions[role].compacted
         else _joined([_for_reviewer(workspace, role, task), sent_back])
     )
 

@@ -1,8 +1,10 @@
 """The form of each role's reply, and the check that a text has that form."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -114,13 +116,48 @@ def parsed(text: str | None, shape: type[R], scrub: Scrub) -> R:
         raise BadReply(f"The reply is larger than {REPLY_BYTES:,} bytes.")
     fenced = None if text.lstrip().startswith("{") else _ONE_FENCED_BLOCK.fullmatch(text)
     try:
-        data = _cleaned("", msgspec.json.decode(fenced[1] if fenced else text, type=dict), scrub)
+        data = _unwrapped(_decoded(fenced[1] if fenced else text), shape)
+        if not isinstance(data, dict):
+            raise BadReply("The reply is not one JSON object.")
+        data = _cleaned("", data, scrub)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise BadReply("The reply is not one JSON object.") from None
     try:
         return msgspec.convert(data, shape, strict=False)
     except msgspec.ValidationError:
         raise BadReply(" ".join(islice(_problems(data, shape, ()), MOST_PROBLEMS))) from None
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object's pairs as a table. A parser would drop the first of two values in silence."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if table.setdefault(key, value) != value:
+            raise BadReply(f"It has the key {key[:80]!r} twice in one object. Give it once.")
+    return table
+
+
+def _decoded(text: str) -> Any:
+    value = msgspec.json.decode(text)  # Unlike `json`, it refuses NaN and half a surrogate pair.
+    json.loads(text, object_pairs_hook=unique_keys, parse_int=str)
+    return value
+
+
+def _unwrapped(value: Any, kind: Any) -> Any:
+    """`value` with each list or object read that was written as a string of JSON, as small models do."""
+    if type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    is_object = isinstance(kind, type) and issubclass(kind, Struct)
+    is_list = get_origin(kind) is list
+    if isinstance(value, str) and (is_object or is_list):
+        with suppress(msgspec.DecodeError):
+            value = _decoded(value)
+    if is_object and isinstance(value, dict):
+        kinds = {field.name: field.type for field in msgspec.structs.fields(kind)}
+        return {name: _unwrapped(each, kinds.get(name)) for name, each in value.items()}
+    if is_list and isinstance(value, list):
+        return [_unwrapped(each, get_args(kind)[0]) for each in value]
+    return value
 
 
 def _cleaned(key: str, value: Any, scrub: Scrub) -> Any:

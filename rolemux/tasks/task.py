@@ -63,6 +63,8 @@ class Session(Struct, frozen=True, omit_defaults=True):
     """The provider has saved it, so losing it is news."""
     briefed: bool = False
     """It has answered this task's packet."""
+    compacted: bool = False
+    """Its provider has summarised it since it was last sent the packet."""
     guidance_sent: Count = 0
     cut_short: bool = False
     """RoleMux has not accepted the result of its last turn."""
