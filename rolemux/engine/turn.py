@@ -14,6 +14,7 @@ from rolemux.engine.transcribing import Transcriber
 from rolemux.outcome import Advisory
 from rolemux.process.folders import make_folder
 from rolemux.process.ticking import ticking
+from rolemux.prompts.conventions import garbled_rules, personal_rules
 from rolemux.prompts.packets import instructions
 from rolemux.prompts.texts import reply_schema
 from rolemux.providers import protocol as events
@@ -79,6 +80,8 @@ class _Turn:
         if halt := spent_before_turn(operation.task, role, self._tokens, self._token_cap):
             raise Halted(halt)
         turn = self._turn(prompt)
+        if turn.session is None:
+            self._name_garbled_rules()
         save_activity(self._workspace, operation.task.id, self._activity)
         asking = f"Ask the {dashed(role)} ({turn.profile.label})"
         operation.record(asking, lambda task: turns.turn_began(task, role, size_of(prompt)))
@@ -105,9 +108,10 @@ class _Turn:
         scratch = self._workspace.folder(task.id) / self._role
         make_folder(scratch)
         session = task.agents.sessions.get(self._role)
+        personal = personal_rules(self._workspace, task, self._role)
         return events.Turn(
             profile=task.profile(self._role),
-            instructions=instructions(self._workspace, task, base),
+            instructions="\n\n".join([instructions(self._workspace, task, base), *personal]),
             prompt=prompt.encode(errors="replace").decode(),
             images=images_for(self._operation, self._role),
             root=self._workspace.repo.root,
@@ -121,6 +125,12 @@ class _Turn:
             hidden=(*self._workspace.config.values.sandbox.hidden, *private_files(self._workspace, task)),
             stop=self._stop,
         )
+
+    def _name_garbled_rules(self) -> None:
+        for path in garbled_rules(self._workspace, self._operation.task, self._role):
+            message = f"{path} is not UTF-8 text, so roles read it garbled. Save it as UTF-8."
+            if (advisory := Advisory("GARBLED_RULES", message)) not in self._operation.advisories:
+                self._operation.advisories.append(advisory)
 
     def _events(self, turn: events.Turn) -> events.Events:
         config, name = self._workspace.config, turn.profile.provider

@@ -1,12 +1,15 @@
 """The repository's own rules, as they were at the task's base. No session is sent a text twice."""
 
+import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from rolemux.config.disk import shortened
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.git import git, nul_split
+from rolemux.prompts.personal_rules import claude_code_files, read_outside
 from rolemux.prompts.rule_files import COLLECTIONS, FOR_EVERY_ROLE, FOR_REVIEWERS, RuleFile, parse_rule_file
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import CONVENTIONS_BYTES
@@ -24,6 +27,35 @@ _MOST_NAMED = 40
 def general_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those that hold for every file, for a role's standing instructions."""
     return _Conventions(workspace, task, role).about(())
+
+
+def personal_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
+    """Those outside the repository that the role's own CLI would load. A panel's member is a `role` too."""
+    if task.profile(role).provider != "claude":
+        return []
+    checkout, seen = workspace.checkout.repo.root, set[Path]()
+    return [text for file in claude_code_files(checkout) for text in _from_outside(file, checkout, seen)]
+
+
+def _from_outside(file: Path, checkout: Path, seen: set[Path], depth: int = 0) -> Iterator[str]:
+    """A rule and its imports. Only Markdown is imported, so that no key can come along."""
+    data = read_outside(file, checkout, CONVENTIONS_BYTES + 1)
+    if not data or file.resolve() in seen or depth > _MOST_IMPORTS_IN_A_ROW:
+        return
+    seen.add(file.resolve())
+    rule = parse_rule_file(data[:CONVENTIONS_BYTES])
+    if not rule.only_imports:
+        yield _shown(one_line(shortened(file), 300), rule, len(data) > CONVENTIONS_BYTES)
+    for imported in rule.imports:
+        if imported.endswith(".md"):
+            yield from _from_outside(file.parent / os.path.expanduser(imported), checkout, seen, depth + 1)
+
+
+def garbled_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
+    """The paths of the role's rules that are not UTF-8 text."""
+    conventions = _Conventions(workspace, task, role)
+    conventions.about([*task.scope, *task.work.changed_files])
+    return conventions.garbled
 
 
 def local_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
@@ -87,6 +119,7 @@ class _Conventions:
         self._names = (*FOR_EVERY_ROLE, FOR_REVIEWERS) if self._reviews else FOR_EVERY_ROLE
         self._paths_given: set[str] = set()
         self._texts_given: set[str] = set()
+        self.garbled: list[str] = []
 
     def about(self, entries: Sequence[str]) -> list[str]:
         """The general ones, those on the way to these paths or globs, and those whose patterns meet them."""
@@ -109,6 +142,7 @@ class _Conventions:
         if not any(is_glob(entry) or (root / entry).is_dir() for entry in scope):
             return []
         listed = nul_split(git(root, "ls-files", "-z", "--", *(f":(glob)**/{name}" for name in names)))
+        listed += [path for path in self._files.uncommitted_names() if posixpath.basename(path) in names]
         unread = (path for path in listed if self._files.real_path(path) not in {None, *self._paths_given})
         return _named(path for path in unread if Scope(tuple(scope)).covers(path))
 
@@ -141,6 +175,8 @@ class _Conventions:
             return
         self._paths_given.add(real)
         rule, is_cut = self._read(real)
+        if rule.is_garbled:
+            self.garbled.append(real)
         if not rule.only_imports and rule.text not in self._texts_given:
             self._texts_given.add(rule.text)
             yield path, _shown(one_line(posixpath.normpath(path), 300), rule, is_cut)

@@ -7,7 +7,16 @@ from msgspec import Struct
 from rolemux.config.yaml_text import split_front_matter
 from rolemux.text import decode_leniently
 
-FOR_EVERY_ROLE = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+FOR_EVERY_ROLE = (
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    ".github/copilot-instructions.md",
+    "GEMINI.md",
+    # A person's own come last, since they overrule the project's.
+    "AGENTS.override.md",
+    "CLAUDE.local.md",
+)
 FOR_REVIEWERS = "REVIEW.md"
 # Folders of rules, with the ending of a rule's name.
 COLLECTIONS = {".claude/rules": ".md", ".github/instructions": ".instructions.md"}

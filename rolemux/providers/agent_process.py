@@ -8,6 +8,7 @@ from typing import Any
 
 from rolemux.process.child import MAX_EVENT_BYTES, Child, EventTooLarge, Stopped
 from rolemux.providers.protocol import Events, Failed, Output, Turn
+from rolemux.text import decode_leniently
 
 Json = dict[str, Any]
 
@@ -74,5 +75,5 @@ def text_in(content: object) -> str:
 def json_file(path: Path) -> Json:
     """{} for a file that is missing or holds no JSON object."""
     with suppress(OSError):
-        return json_object(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return json_object(decode_leniently(path.read_bytes()))
     return {}

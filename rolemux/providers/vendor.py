@@ -8,6 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from rolemux.text import decode_leniently
+
 
 class Releases(Struct, frozen=True):
     """The releases of an npm package that RoleMux is known to work with."""
@@ -36,7 +38,7 @@ class ProjectEndpoints(Struct, frozen=True):
     def _values(self, file: Path) -> Mapping[str, Any]:
         with suppress(OSError, ValueError):
             if file.is_file():
-                return self.parse(file.read_text(encoding="utf-8-sig", errors="replace"))
+                return self.parse(decode_leniently(file.read_bytes()))
         return {}
 
 

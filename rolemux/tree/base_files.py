@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.gitstore.changes import fetch_missing
+from rolemux.gitstore.git import git, nul_split
 from rolemux.gitstore.survey import would_ignore
 from rolemux.gitstore.trees import (
     EMPTY_TREE,
@@ -31,12 +32,13 @@ def start_of(workspace: Workspace, task: Task) -> str:
 
 
 class BaseFiles:
-    """Reads from the task's start. Files that git ignores come from the checkout, where no role writes."""
+    """Reads from the task's start. The person's own files, which that lacks, come from the checkout."""
 
     def __init__(self, workspace: Workspace, task: Task) -> None:
         self._repo, self._reader = workspace.repo, TreeReader(workspace.repo)
         self._tree = start_of(workspace, task)
         self._checkout = workspace.checkout.repo.root
+        self._workspace, self._task = workspace, task
 
     def real_path(self, path: str) -> str | None:
         """Where `path` leads, through any links; None if that is outside the repository or inside .git."""
@@ -55,7 +57,7 @@ class BaseFiles:
     def read(self, real_path: str, most: int) -> bytes:
         """Empty if there is no such file. From disk comes only Markdown, or a rule could import `.env`."""
         file = self._checkout / real_path
-        if real_path.endswith(".md") and self._is_ignored(real_path):
+        if real_path.endswith(".md") and self._is_the_persons(real_path):
             with suppress(OSError):
                 if file.is_file() and file.resolve() == file:
                     with file.open("rb") as opened:
@@ -75,14 +77,25 @@ class BaseFiles:
         on_disk = (file.relative_to(top).as_posix() for file in top.rglob("*.md"))
         return sorted(f"{folder}/{name}" for name in {*read_tree(self._repo, tree), *on_disk})
 
-    def _is_ignored(self, path: str) -> bool:
+    def uncommitted_names(self) -> list[str]:
+        """What git does not track in the checkout. A wholly untracked folder stands for its files."""
+        return nul_split(git(self._checkout, "ls-files", "-z", "--others", "--directory"))
+
+    def _is_the_persons(self, path: str) -> bool:
         if self._reader.file(self._tree, path) or not os.path.lexists(self._checkout / path):
             return False
-        return bool(would_ignore(self._checkout, [path]))
+        family = (self._task, *self._workspace.family(self._task.id).spenders)
+        if any(path in each.work.changed_files for each in family):
+            return False
+        if would_ignore(self._checkout, [path]):
+            return True
+        # A mirrored task starts from the untracked files too, so any other is newer than the task.
+        is_apart = any(each.work.base_commit for each in family)
+        return is_apart and bool(git(self._checkout, "ls-files", "--others", "--", f":(literal){path}"))
 
     def _link(self, path: str) -> str:
         file = Path(self._checkout, path)
-        if os.path.islink(file) and self._is_ignored(path):
+        if os.path.islink(file) and self._is_the_persons(path):
             return os.path.relpath(file.parent / os.readlink(file), file.parent)
         return os.fsdecode(self._stored(path, SYMLINK))
 

@@ -13,7 +13,7 @@ from rolemux.tasks.ids import root_id
 from rolemux.tasks.inputs import Attachment, MediaType
 from rolemux.tasks.limits import IMAGE_BYTES, TEXT_BYTES
 from rolemux.tasks.task import Task
-from rolemux.text import counted, one_line, without_escapes
+from rolemux.text import counted, decode_text, one_line, without_escapes
 from rolemux.workspace.privacy import without_credentials
 from rolemux.workspace.workspace import Workspace
 
@@ -73,12 +73,12 @@ def attachment_file(workspace: Workspace, task_id: str, attachment: Attachment) 
 
 def _as_text(data: bytes, typed: str) -> str:
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
+        text = decode_text(data, typed)
+    except RoleMuxError:
         text = "\0"
     if "\0" in text:
         message = f"Cannot attach {typed}: it is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image."
         raise RoleMuxError("USAGE", f"{message} Convert it to one of those.")
     if not text.strip():
         raise RoleMuxError("USAGE", f"Cannot attach {typed}: it is empty. Check the path.")
-    return re.sub("\r\n?", "\n", text)
+    return text

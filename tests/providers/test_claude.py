@@ -478,7 +478,7 @@ class TestClaudeCode(CodingAgent):
 
         read = self.reading(self.root / "src/a.py")
         self.script(
-            After(spend(190_000), read), After(spend(100), Say("<summary>Little.</summary>")), Reply(DONE)
+            After(spend(990_000), read), After(spend(100), Say("<summary>Little.</summary>")), Reply(DONE)
         )
 
         heard = self.run(session=first.session)

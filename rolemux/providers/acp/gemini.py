@@ -18,6 +18,7 @@ from rolemux.providers.agent_process import Json
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
+from rolemux.text import decode_leniently
 
 _ISOLATION = (
     "--approval-mode=default",
@@ -78,7 +79,7 @@ class Gemini(Dialect):
 
     def billing(self) -> Billing:
         settings = _home() / "settings.json"
-        text = settings.read_text(errors="replace") if settings.is_file() else ""
+        text = decode_leniently(settings.read_bytes()) if settings.is_file() else ""
         if not (chosen := re.search(r'"selectedType"\s*:\s*"([^"]*)"', text)):
             return "api_key" if os.environ.get("GEMINI_API_KEY") else "unknown"
         if chosen[1] == "oauth-personal":

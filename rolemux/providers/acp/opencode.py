@@ -15,7 +15,7 @@ from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.providers.vendor import Releases, Vendor
 from rolemux.tasks.usage import Tokens
-from rolemux.text import listed
+from rolemux.text import decode_leniently, listed
 
 _ISOLATION = {
     "OPENCODE_PURE": "1",
@@ -57,7 +57,7 @@ class OpenCode(Dialect):
         found = [name for name in (".opencode/plugin", ".opencode/plugins") if (root / name).exists()]
         configs = [name for name in _CONFIGS if (root / name).is_file()]
         found += [
-            name for name in configs if _IMPORTING_KEY.search((root / name).read_text(errors="replace"))
+            name for name in configs if _IMPORTING_KEY.search(decode_leniently((root / name).read_bytes()))
         ]
         if not found or os.environ.get(_ALLOW_PLUGINS) == "1":
             return None

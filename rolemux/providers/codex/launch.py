@@ -19,7 +19,7 @@ from rolemux.providers.briefing import instructions_with_rules
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
 from rolemux.sandbox.shell import LAUNCHER
-from rolemux.text import encodable
+from rolemux.text import decode_leniently, encodable
 
 Config = dict[str, Any]
 BUILT_IN, KEY_VARIABLE = "openai", "CODEX_API_KEY"
@@ -71,7 +71,7 @@ class UserConfig(Struct, frozen=True):
     @classmethod
     def load(cls) -> Self:
         with suppress(OSError, ValueError):  # Codex itself reports a broken file.
-            return cls(tomllib.loads((codex_home() / "config.toml").read_text(encoding="utf-8-sig")))
+            return cls(tomllib.loads(decode_leniently((codex_home() / "config.toml").read_bytes())))
         return cls({})
 
     @property
@@ -203,7 +203,7 @@ def file_turning_hooks_off() -> Path | None:
     """The administrator's file that does so, if there is one. It beats any flag."""
     for file in (ADMINISTRATORS_FOLDER / name for name in ("requirements.toml", "managed_config.toml")):
         with suppress(OSError, ValueError):  # Codex itself reports a broken file.
-            match tomllib.loads(file.read_text(encoding="utf-8-sig")):
+            match tomllib.loads(decode_leniently(file.read_bytes())):
                 case {"allow_managed_hooks_only": True} | {
                     "features": {"hooks": False} | {"codex_hooks": False}
                 }:
