@@ -2,12 +2,12 @@
 
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import click
 import msgspec
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import LiteralScalarString, walk_tree
 
 from rolemux.commands.terminal.options import (
@@ -20,6 +20,7 @@ from rolemux.commands.terminal.options import (
 )
 from rolemux.commands.terminal.output import reports
 from rolemux.config.disk import read_text, replace_text
+from rolemux.config.yaml_text import BadYaml, parse_yaml
 from rolemux.engine.reading import read_plan
 from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
@@ -105,17 +106,19 @@ def _read(workspace: Workspace, task: Task, text: str) -> Plan:
         for unit in fields["units"] if isinstance(fields.get("units"), list) else ():
             _require_known(unit, Unit.__struct_fields__)
         draft = read_plan(workspace, task, json.dumps({**fields, "status": "ready"}, default=str))
-    except (BadReply, ValueError, TypeError, RecursionError, YAMLError) as problem:
+    except (BadReply, ValueError, TypeError, RecursionError) as problem:
         raise RoleMuxError("BAD_PLAN", f"That plan cannot be used, so nothing changed. {problem}") from None
     assert isinstance(draft, Draft)
     return draft.plan
 
 
 def _parsed(text: str) -> object:
-    try:
+    with suppress(ValueError):
         return json.loads(text, object_pairs_hook=unique_keys)
-    except ValueError:
-        return YAML(typ="safe", pure=True).load(text)
+    try:
+        return parse_yaml(text)
+    except BadYaml as error:
+        raise BadReply(f"It is {error}.") from None
 
 
 def _require_known(fields: object, known: tuple[str, ...]) -> None:

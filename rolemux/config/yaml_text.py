@@ -34,6 +34,8 @@ def _describe(error: Exception) -> str:
     problem = getattr(error, "problem", None) or ""
     if "'\\t'" in problem:
         problem = "indent with spaces, not tabs"
+    elif "'`'" in problem:
+        problem = "a backtick, as of a Markdown fence, cannot stand there"
     problem = re.sub(r" with value .*| '[^']{16,}'", "", problem, flags=re.DOTALL)
     return f"not valid YAML at line {mark.line + 1}: {problem}"
 

@@ -132,8 +132,9 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A JSON object's pairs as a table. A parser would drop the first of two values in silence."""
     table: dict[str, Any] = {}
     for key, value in pairs:
-        if table.setdefault(key, value) != value:
+        if key in table and table[key] != value:
             raise BadReply(f"It has the key {key[:80]!r} twice in one object. Give it once.")
+        table[key] = value
     return table
 
 

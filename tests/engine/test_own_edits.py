@@ -91,6 +91,7 @@ def from_file(project, home, text):
     "text",
     [
         ONE_UNIT,
+        ONE_UNIT.replace(": ", ":\N{NO-BREAK SPACE}"),
         "\ufeff" + ONE_UNIT.replace("\n", "\r\n"),
         '{\n\t"summary": "Less", "complexity": "small",\n\t"units": [{"id": "one", "objective": "Just this", '
         '"scope": ["one.py"]}]}',
@@ -112,6 +113,9 @@ def test_an_edited_plan_gets_a_new_gate_and_its_planner_hears_of_it(project, hom
     [
         ("", "needs `summary`"),
         ("units: [", "line 1"),
+        ('{"checks": ["make"], "checks": []}', "'checks' twice"),
+        ("checks: [make]\nchecks: []", 'duplicate key "checks"'),
+        (f"```yaml\n{ONE_UNIT}```", "Markdown fence"),
         (ONE_UNIT.replace("scope:", "check: [make], scope:"), "checks"),
         (ONE_UNIT.replace("one.py", "../x"), ".."),
         (ONE_UNIT.replace("scope:", "depends_on: [nine], scope:"), "nine"),

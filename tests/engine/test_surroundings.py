@@ -116,3 +116,11 @@ def test_a_task_lands_with_a_dependency_beside_the_checkout(project, provider, t
     land(shop, run(shop, place, "--check", "node price.js", scope="price.js", files=files))
 
     assert shop.git("log", "--branches", "--format=%H", "--", "price.js")
+
+
+def test_an_attachment_in_utf_16_reads_the_same(project, home):
+    (home / "notes.txt").write_bytes("Café\r\nmenu".encode("utf-16"))
+
+    run(project, "--attach", home / "notes.txt")
+
+    assert "Café\nmenu" in heard(project.implementer)
