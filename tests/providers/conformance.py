@@ -23,7 +23,7 @@ from rolemux.providers.protocol import (
 )
 from rolemux.tasks.scope import Scope
 from tests.providers.harness import DONE, INSTRUCTIONS, Harness, Heard
-from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, ModelServer, Reply, Say
+from tests.support.model_server import INPUT_TOKENS, OUTPUT_TOKENS, After, Fail, ModelServer, Reply, Say
 from tests.support.pictures import PNG
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -152,6 +152,14 @@ class Conformance(Harness):
 
         assert "".join(delta.text for delta in heard.all(TextDelta) if not delta.reasoning).strip() == prose
         assert heard.reply.strip() == prose
+
+    def test_a_spent_quota_is_a_usage_limit_even_as_a_bad_request(self):
+        words = "Your credit balance is too low to access the API."
+        self.script(*[Fail(400, {"type": "invalid_request_error", "message": words})] * 10)
+
+        failure = self.run().failure
+
+        assert (failure.code, failure.may_be_brief) == ("RATE_LIMITED", False)
 
     def test_stop_ends_a_turn_that_waits_for_the_model(self):
         turn, ended, gave_up = self.turn(), threading.Event(), threading.Event()

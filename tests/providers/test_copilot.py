@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
-from rolemux.providers.protocol import Model
+from rolemux.providers.protocol import Compacted, Model
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
-from tests.providers.harness import DONE, Heard
+from tests.providers.harness import DONE, INSTRUCTIONS, Heard
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.model_server import After, Call, Fail, Reply, Say
 
@@ -58,6 +58,19 @@ class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
         if code == "MODEL_MISMATCH":
             return [Fail(404)]  # It names the model that it asked for, so an endpoint's own swap goes unseen.
         return super().failing(code)
+
+    def test_a_compacted_session_is_told_of_and_gets_its_instructions_again(self, monkeypatch):
+        monkeypatch.setenv("COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "20000")
+        monkeypatch.setenv("COPILOT_BACKGROUND_COMPACTION_THRESHOLD", "0.2")
+        monkeypatch.setenv("COPILOT_BUFFER_EXHAUSTION_THRESHOLD", "0.3")
+        self.script(*[self.reading(self.root / "README.md")] * 2, *[Reply(DONE)] * 6)
+        first = self.run("word " * 9000)
+        monkeypatch.setenv("COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "900000")
+
+        second = self.run(session=first.session)
+
+        assert first.all(Compacted) and not second.all(Compacted)
+        assert INSTRUCTIONS in json.dumps(self.server.requests[-1].body["messages"][-1])
 
     def test_a_patch_is_judged_by_every_path_in_it(self):
         self.server.script(

@@ -1,7 +1,6 @@
 """GitHub Copilot CLI, driven headless through its stream of JSON lines."""
 
 import json
-import os
 import re
 import uuid
 from collections.abc import Sequence
@@ -13,9 +12,11 @@ from rolemux.process.child import Child, Stopped
 from rolemux.process.environment import agent_env
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json, json_file, json_object, run_agent
+from rolemux.providers.briefing import forget_briefing
 from rolemux.providers.copilot import stream
+from rolemux.providers.copilot.session_log import SessionLog, copilot_home
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.protocol import Compacted, Events, Model, Provider, Turn
 from rolemux.providers.vendor import Releases, Vendor
 
 _ALWAYS = (
@@ -76,8 +77,12 @@ class Copilot(AgentCli):
         session, usage_file = turn.session or str(uuid.uuid4()), turn.scratch / "copilot-usage.json"
         usage_file.unlink(missing_ok=True)
         command = [*self.command, *_arguments(turn, permissions, session, usage_file)]
-        converse = partial(stream.converse, self, turn, permissions, session)
+        log = SessionLog(session)
+        converse = partial(stream.converse, self, turn, permissions, session, log)
         yield from run_agent(command, turn, converse, env=self._environment())
+        if log.tells_of_compaction():
+            forget_briefing(turn, session)
+            yield Compacted()
         yield from stream.usage_in(usage_file)
 
     def _environment(self) -> dict[str, str]:
@@ -148,7 +153,7 @@ def _access(permissions: Permissions) -> list[str]:
 
 def _mcp_servers(root: Path) -> list[str]:
     """Copilot can only be told to leave a server alone by its name."""
-    home = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+    home = copilot_home()
     files = (home / "mcp-config.json", root / ".mcp.json", root / ".github/mcp.json")
     tables = [config.get("mcpServers", config) for config in map(json_file, files)]
     return [name for table in tables if isinstance(table, dict) for name in table if name.isprintable()]

@@ -6,7 +6,8 @@ from typing import Any
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli, code_of_status
 from rolemux.providers.agent_process import Json, json_file, json_lines, text_in
-from rolemux.providers.briefing import forget_briefing, message_of, note_briefed
+from rolemux.providers.briefing import message_of, note_briefed
+from rolemux.providers.copilot.session_log import SessionLog
 from rolemux.providers.permissions import Permissions, patched_paths
 from rolemux.providers.protocol import (
     Compacted,
@@ -51,10 +52,11 @@ _REWRITTEN = (
 )
 
 
-def converse(cli: AgentCli, turn: Turn, permissions: Permissions, session: str, child: Child) -> Events:
+def converse(
+    cli: AgentCli, turn: Turn, permissions: Permissions, session: str, log: SessionLog, child: Child
+) -> Events:
     child.send(message_of(turn, permissions, _REWRITTEN if permissions.shell else ""), last=True)
     answer = ""
-    is_compacted = False
     error: Json = {}
     writing: dict[object, list[str]] = {}
     for output, event in json_lines(child):
@@ -85,19 +87,16 @@ def converse(cli: AgentCli, turn: Turn, permissions: Permissions, session: str, 
                 edits = [edit["path"] for edit in data.get("fileEdits") or []]
                 # Older versions list no edits.
                 yield from map(FileWritten, edits or (meant if data.get("success") else []))
-            case "session.compaction_complete" if data.get("success"):
-                is_compacted = True
-                forget_briefing(turn, session)
-                yield Compacted()
             case "session.error":
                 error = data
             case "result" if event.get("sessionId") != session:
                 yield cli.failed("SESSION_LOST", "it answered from another session")
                 return
             case "result" if event.get("exitCode") == 0 and (answer or not error):
-                if answer and not is_compacted:
-                    note_briefed(turn, session)
+                if log.tells_of_compaction():
+                    yield Compacted()  # Before the reply, which a kill would otherwise leave standing.
                 if answer:
+                    note_briefed(turn, session)
                     yield Reply(answer)
                 # The usage file is written on the way out.
                 yield from (output for output, _ in json_lines(child))

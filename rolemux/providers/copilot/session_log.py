@@ -1,0 +1,32 @@
+"""The file in which Copilot records a session. Only there does it tell of history that it has dropped."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rolemux.providers.agent_process import json_object
+
+
+def copilot_home() -> Path:
+    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+
+
+class SessionLog:
+    """What is recorded from now on. It reads as empty when the file cannot be found."""
+
+    def __init__(self, session: str) -> None:
+        self._file = copilot_home() / "session-state" / session / "events.jsonl"
+        self._offset = 0
+        with suppress(OSError):
+            self._offset = self._file.stat().st_size
+
+    def tells_of_compaction(self) -> bool:
+        with suppress(OSError), self._file.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                match json_object(line):
+                    case {"type": "session.compaction_complete", "data": {"success": True}}:
+                        return True
+                    case {"type": "session.truncation"}:
+                        return True
+        return False
