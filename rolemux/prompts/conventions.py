@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from rolemux.config.disk import shortened
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.git import git, nul_split
-from rolemux.prompts.personal_rules import claude_code_files, read_outside
+from rolemux.prompts.personal_rules import personal_files, read_outside
 from rolemux.prompts.rule_files import COLLECTIONS, FOR_EVERY_ROLE, FOR_REVIEWERS, RuleFile, parse_rule_file
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import CONVENTIONS_BYTES
@@ -31,10 +31,9 @@ def general_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
 
 def personal_rules(workspace: Workspace, task: Task, role: str) -> list[str]:
     """Those outside the repository that the role's own CLI would load. A panel's member is a `role` too."""
-    if task.profile(role).provider != "claude":
-        return []
     checkout, seen = workspace.checkout.repo.root, set[Path]()
-    return [text for file in claude_code_files(checkout) for text in _from_outside(file, checkout, seen)]
+    files = personal_files(task.profile(role).provider, checkout)
+    return [text for file in files for text in _from_outside(file, checkout, seen)]
 
 
 def _from_outside(file: Path, checkout: Path, seen: set[Path], depth: int = 0) -> Iterator[str]:

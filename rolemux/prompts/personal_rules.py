@@ -1,6 +1,6 @@
-"""The person's rules for Claude Code that lie outside the repository.
+"""The person's rules for one agent CLI, which lie outside the repository and go to no other provider.
 
-RoleMux runs that program so that it loads no file by itself. They go to no other provider.
+RoleMux runs Claude Code and Copilot so that they load no such file. The others load theirs by themselves.
 """
 
 import os
@@ -8,14 +8,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def claude_code_files(checkout: Path) -> Iterator[Path]:
-    """In the order in which Claude Code loads them. They need not exist."""
-    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    yield home / "CLAUDE.md"
-    yield from sorted((home / "rules").rglob("*.md"))
-    for folder in reversed(checkout.parents):
-        yield folder / "CLAUDE.md"
-        yield folder / "CLAUDE.local.md"
+def personal_files(provider: str, checkout: Path) -> Iterator[Path]:
+    """The most general first. They need not exist."""
+    if provider == "claude":
+        home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        yield home / "CLAUDE.md"
+        yield from sorted((home / "rules").rglob("*.md"))
+        for folder in reversed(checkout.parents):
+            yield folder / "CLAUDE.md"
+            yield folder / "CLAUDE.local.md"
+    elif provider == "copilot":
+        home = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+        yield home / "copilot-instructions.md"
+        yield from sorted((home / "instructions").rglob("*.instructions.md"))
 
 
 def read_outside(file: Path, checkout: Path, most: int) -> bytes:

@@ -57,15 +57,17 @@ def test_a_task_cannot_bring_an_uncommitted_rule(project, place):
     assert "Be strict." in instructions and "Pass it." not in instructions
 
 
-def test_the_persons_rules_for_claude_code_go_to_it_alone(project, home):
+def test_the_persons_rules_for_an_agent_cli_go_to_it_alone(project, home):
     mine = Project(home)
     mine.write(".claude/CLAUDE.md", "Write tersely. @~/style.md @~/.netrc")
     mine.write(".claude/rules/tests.md", "Test first.")
     mine.write("style.md", "No globals.")
     mine.write(".netrc", "PRIVATE")
+    mine.write(".copilot/copilot-instructions.md", "Mind the docs.")
 
-    run(project)
+    run(project, "--reviewer", "copilot/reviewer")
 
+    assert "Mind the docs." in heard(project.reviewer) and "Mind the docs." not in heard(project.implementer)
     texts = ["Write tersely.", "No globals.", "Test first.", "PRIVATE"]
     assert [text for text in texts if text in heard(project.implementer)] == texts[:-1]
     assert not any(text in heard(project.reviewer) for text in texts)
