@@ -66,11 +66,11 @@ def test_ten_tasks_reach_their_gates_through_overloads_two_limits_and_a_kill(ins
 
     night = installed.start("resume", "--all", "--wait-on-limit")
     assert held.wait(4 * PATIENCE_SECONDS)
-    # The last task takes the sleeper's place, and finds both its models limited.
+    # The last task takes the sleeper's place, and finds its implementer and its reviewer limited.
     wait_until(lambda: all(installed.look("status", name).retry_at for name in ("t7", "t9")))
     night.signal_group(signal.SIGKILL)
     night.wait()
-    limit_file = installed.root / ".git/rolemux/usage-limits/codex.json"
+    (limit_file,) = installed.root.glob(".git/rolemux/usage-limits/codex@*.json")
     nearly_over = json.loads(limit_file.read_text()) | {"until": time.time() + 3}
     limit_file.write_text(json.dumps(nearly_over))
     morning = installed.rolemux("resume", "--all")
