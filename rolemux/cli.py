@@ -77,11 +77,12 @@ class LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():
-            commands = {name: self.get_command(ctx, name) for name in section}
+            rows = []
+            for name in section:
+                if command := self.get_command(ctx, name):
+                    rows.append((f"{name:<10}", command.get_short_help_str(66)))
             with formatter.section(title):
-                formatter.write_dl(
-                    [(f"{name:<10}", each.get_short_help_str(66)) for name, each in commands.items() if each]
-                )
+                formatter.write_dl(rows)
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -132,8 +133,11 @@ def invoke(arguments: Sequence[str]) -> int:
 
 def _command_words(arguments: Sequence[str]) -> Iterator[str]:
     command: click.Command | None = root
-    for word in (argument for argument in arguments if not argument.startswith("-")):
-        if isinstance(command, click.Group) and (command := command.get_command(click.Context(root), word)):
+    for word in arguments:
+        if word.startswith("-") or not isinstance(command, click.Group):
+            continue
+        command = command.get_command(click.Context(root), word)
+        if command:
             yield word
 
 

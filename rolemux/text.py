@@ -1,5 +1,6 @@
 """Turns bytes into text, and keeps text short and harmless on a terminal and in Markdown."""
 
+import locale
 import re
 from collections.abc import Iterable
 
@@ -122,3 +123,10 @@ def duration(seconds: float) -> str:
 
 def megabytes(size: int) -> str:
     return f"{max(size / 1e6, 0.1):,.1f} MB"
+
+
+def from_the_locale(text: str) -> str:
+    """An argument's text. Arguments are read as UTF-8, so one that is not is read again by the locale."""
+    if not re.search("[\udc80-\udcff]", text):
+        return text
+    return text.encode(errors="surrogateescape").decode(locale.getencoding(), "replace")

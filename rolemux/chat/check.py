@@ -66,10 +66,14 @@ def _check_role(setup: Setup, role: ChatRole) -> RoleCheck:
 
 def _ignored_by_agent(setup: Setup, role: ChatRole, agent: AgentCli) -> tuple[str, ...]:
     profile = setup.assignment(role).profile
-    ignored = ["temperature"] if profile.temperature is not None else []
+    ignored = []
+    if profile.temperature is not None:
+        ignored.append("temperature")
     if profile.max_tokens and profile.provider != "claude":
         ignored.append("max_tokens")
-    notes = [f"{profile.provider} ignores {' and '.join(ignored)}."] if ignored else []
+    notes = []
+    if ignored:
+        notes.append(f"{profile.provider} ignores {' and '.join(ignored)}.")
     if (
         role == "tool_caller"
         and agent.vendor.needs_shell

@@ -30,7 +30,7 @@ _TABLES = (
 )
 
 
-class Session(Struct, frozen=True):
+class ChatSession(Struct, frozen=True):
     id: str
     name: str
     mode: str
@@ -44,7 +44,7 @@ class History:
     def __init__(self, file: Path) -> None:
         self.file = file
 
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[ChatSession]:
         """Every session, the latest first."""
         rows = self._rows(
             """SELECT id, coalesce(name, ''), mode, created_at, updated_at, coalesce(total, 0) FROM sessions
@@ -52,9 +52,9 @@ class History:
                        WHERE NOT coalesce(is_reasoning, 0) GROUP BY session_id) ON session_id = id
             ORDER BY updated_at DESC"""
         )
-        return [Session(*row) for row in rows]
+        return [ChatSession(*row) for row in rows]
 
-    def find(self, start: str) -> Session:
+    def find(self, start: str) -> ChatSession:
         """The one session whose id starts with `start`."""
         close = []
         for session in self.sessions():

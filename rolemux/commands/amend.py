@@ -29,17 +29,17 @@ from rolemux.workspace.workspace import Workspace
 
 def open_tasks(workspace: Workspace, task_id: str, command: str) -> list[Task]:
     """The task and, for a plan, its units that are under way."""
-    if (task := workspace.acting_task(task_id)).phase in FINAL:
+    task = workspace.acting_task(task_id)
+    if task.phase in FINAL:
         raise refusal(task, command, "it is finished")
     return [task for task in workspace.with_its_children(task_id) if task.phase not in FINAL]
 
 
 def roles_named(task: Task, typed: str) -> list[str]:
     """The roles that a role on the command line names in this task."""
-    known = [
-        *(ROLES if task.is_plan else ROLES[2:]),
-        *(f"panel_{n + 1}" for n in range(len(task.settings.panel))),
-    ]
+    known: list[str] = list(ROLES if task.is_plan else ROLES[2:])
+    for number in range(1, len(task.settings.panel) + 1):
+        known.append(f"panel_{number}")
     named = REVIEWERS if typed == "reviewer" else (typed.replace("-", "_"),)
     return [role for role in known if role in named]
 
@@ -83,8 +83,10 @@ def amend(
     if generate:
         old = list(checked.checks.generators)
         effects.append(f"Replace the generators of {checked.id}, {old}, with {list(generate)}.")
-    effects += [f"Drop the check {each!r} from {checked.id}." for each in dropped]
-    effects += [f"Add the check {each!r} to {checked.id}." for each in added]
+    for check in dropped:
+        effects.append(f"Drop the check {check!r} from {checked.id}.")
+    for check in added:
+        effects.append(f"Add the check {check!r} to {checked.id}.")
     if new_model:
         require_role(tasks[0], new_model[0])
         check_provider(new_model[1].provider, workspace.config)

@@ -92,8 +92,9 @@ def _answered(
     if grant.large_copy:
         allow_a_large_copy(workspace, task)
         return closed(task), []
-    if not task.is_plan and (paths := [path for path in grant.paths if path not in task.scope]):
-        addable(workspace, task, paths)
+    new_paths = [path for path in grant.paths if path not in task.scope]
+    if new_paths and not task.is_plan:
+        addable(workspace, task, new_paths)
     if grant.access:
         return grant_access(workspace, task, text), []
     return steps.for_answer(amendments.granted(task, grant), text, of_plan=of_plan), []
@@ -117,8 +118,11 @@ def answer_command(role: str) -> click.Command:
     ) -> Outcome[Standing]:
         if answer is None and not grant:
             raise click.UsageError("Missing option '--answer' (or '--answer-file', or '--grant').")
-        needs = needs_to_grant(Workspace.here(), task_id, confirmation(human_confirmed)) if grant else None
-        text, of_plan = YES if answer is None else answer, role == "planner"
+        needs = None
+        if grant:
+            needs = needs_to_grant(Workspace.here(), task_id, confirmation(human_confirmed))
+        text = YES if answer is None else answer
+        of_plan = role == "planner"
         with working() as workspace:
             return answer_question(
                 workspace, task_id, text, until="step", of_plan=of_plan, grant=needs, detach=detach

@@ -136,9 +136,10 @@ def _approve_or_discuss(
         if signature:
             keep(workspace.repo, signature)
         complete_the_plan(workspace, task.id)
-        left_open = finish_pull_requests(workspace, task.id)
-        kept = finish_mirror(workspace, decided) if decided != task and decided.phase == "completed" else []
-        advisories = [*left_open, *kept, *_undelivered(task, response, edited)]
+        advisories = finish_pull_requests(workspace, task.id)
+        if decided != task and decided.phase == "completed":
+            advisories += finish_mirror(workspace, decided)
+        advisories += _undelivered(task, response, edited)
         if sign and not signature and not edited:
             advisories.append(Advisory("NOT_SIGNED", "Nothing was signed: only a change of files is."))
         outcome = standing(workspace, task_id).advising(*advisories)

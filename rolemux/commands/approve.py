@@ -33,7 +33,7 @@ from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.workspace import Workspace
 
 
-class Proposal(NamedTuple):
+class ToApprove(NamedTuple):
     """What a person is asked to approve."""
 
     gate_id: str
@@ -42,13 +42,13 @@ class Proposal(NamedTuple):
     is_open: bool
 
 
-def proposal(workspace: Workspace, task_id: str) -> Proposal:
+def proposal(workspace: Workspace, task_id: str) -> ToApprove:
     """The open gate, or else the last one of a completed task."""
     task, family = workspace.gate_owner(task_id), workspace.family(task_id)
     if not task.open_gate and task != approved_task(family):
         raise refusal(focus(family, family.member(task_id)), "approve", "no gate is open")
     report = gate_report(workspace, family, task, list(gate_warnings(workspace, task)))
-    return Proposal(task.gates[-1].id, report, task.is_plan, bool(task.open_gate))
+    return ToApprove(task.gates[-1].id, report, task.is_plan, bool(task.open_gate))
 
 
 @click.command("approve")

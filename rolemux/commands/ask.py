@@ -19,7 +19,7 @@ from rolemux.commands.terminal.output import reports, wants_json
 from rolemux.commands.terminal.printing import say
 from rolemux.config.schema import ChatMode
 from rolemux.outcome import Outcome
-from rolemux.process.arguments import from_the_locale
+from rolemux.text import from_the_locale
 
 _QUIET_SECONDS = 3.0
 _WAITING = "note: Waiting for standard input to end. If none is meant, add </dev/null."

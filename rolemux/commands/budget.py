@@ -70,7 +70,6 @@ def extend_budget(
     tasks, stuck = open_tasks(workspace, task_id, "budget extend"), workspace.acting_task(task_id)
     if typed:
         require_role(tasks[0], typed)
-    if typed:
         roles = roles_named(tasks[0], typed)
     elif stuck.halt and stuck.halt.limit and stuck.halt.role:
         roles = [stuck.halt.role]
@@ -153,10 +152,11 @@ def budget_extend(
     task_id: str, role: str | None, review_rounds: int | None, human_confirmed: bool, **more: int | None
 ) -> Outcome[Standing]:
     """Add N to a limit."""
-    given = {limit: more[flag[2:].replace("-", "_")] for limit, flag in FLAG_OF_LIMIT.items()}
-    extension = Extension(
-        (), {limit: amount for limit, amount in given.items() if amount}, review_rounds or 0
-    )
+    amounts = {}
+    for limit, flag in FLAG_OF_LIMIT.items():
+        if amount := more[flag.removeprefix("--").replace("-", "_")]:
+            amounts[limit] = amount
+    extension = Extension(amounts=amounts, review_rounds=review_rounds or 0)
     if extension == Extension():
         raise click.UsageError("Name a limit to raise, such as --turns 50 or --review-rounds 2.")
     return extend_budget(Workspace.here(), task_id, role, extension, confirmation(human_confirmed))

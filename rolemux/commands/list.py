@@ -37,24 +37,30 @@ class Listed(Struct, frozen=True):
     stage: str
 
 
-class Listing(Struct, frozen=True):
+class TaskList(Struct, frozen=True):
     tasks: list[Listed]
     hint: str | None = None
 
 
-def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Listing]:
+def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[TaskList]:
     unreadable: list[Advisory] = []
     families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
     with workspace.repo.only_looking():
         groups = [list(_rows(workspace, family, unreadable)) for family in families]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
-    hint = "rolemux pull" if not (groups or only_open) and git(workspace.repo.root, "remote") else None
-    return Outcome(Listing([row for members in groups for row in members], hint)).advising(*unreadable)
+    rows = []
+    for members in groups:
+        rows += members
+    hint = None
+    if not (rows or only_open) and git(workspace.repo.root, "remote"):
+        hint = "rolemux pull"
+    return Outcome(TaskList(rows, hint)).advising(*unreadable)
 
 
 def _rows(workspace: Workspace, family: Family, unreadable: list[Advisory]) -> Iterator[Listed]:
-    yield from (_listed(workspace, family, task, unreadable) for task in family.members)
-    winner = family.root.race.winner if family.root.race else ""
+    for task in family.members:
+        yield _listed(workspace, family, task, unreadable)
+    winner = family.winner
     for label, candidate in family.candidates.items():
         row = _listed(workspace, workspace.family(candidate.id), candidate, unreadable)
         if winner:
@@ -82,7 +88,7 @@ def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[A
     )
 
 
-def _show(outcome: Outcome[Listing]) -> None:
+def _show(outcome: Outcome[TaskList]) -> None:
     tasks = outcome.result.tasks
     if not tasks:
         say("No task is open." if click.get_current_context().params["only_open"] else "No tasks yet.")
@@ -94,8 +100,8 @@ def _show(outcome: Outcome[Listing]) -> None:
     header = ["TASK", "STATUS", "PHASE", "TITLE"]
     if any(task.worktree for task in tasks):
         header.insert(3, "WORKTREE")
-        for row, size in zip(rows, (task.worktree_bytes for task in tasks), strict=True):
-            row.insert(3, megabytes(size) if size else "")
+        for row, task in zip(rows, tasks, strict=True):
+            row.insert(3, megabytes(task.worktree_bytes) if task.worktree_bytes else "")
     say_table(header, rows)
     for task in tasks:
         if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate":
@@ -106,6 +112,6 @@ def _show(outcome: Outcome[Listing]) -> None:
 @click.command("list")
 @click.option("--open", "only_open", is_flag=True, help="Leave out those that are completed or abandoned.")
 @reports(_show, read_only=True)
-def list_command(only_open: bool) -> Outcome[Listing]:
+def list_command(only_open: bool) -> Outcome[TaskList]:
     """List the tasks, the newest first."""
     return list_tasks(Workspace.here(), only_open=only_open)

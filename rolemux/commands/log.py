@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 from msgspec import Struct
 
-from rolemux.commands.terminal.log_lines import Printed, Said, TranscriptLines, check_lines
+from rolemux.commands.terminal.log_lines import Printed, TranscriptEntry, TranscriptLines, check_lines
 from rolemux.commands.terminal.options import task_argument
 from rolemux.commands.terminal.output import reports, wants_json
 from rolemux.commands.terminal.printing import say, say_lines, say_next, say_table
@@ -21,15 +21,15 @@ from rolemux.workspace.workspace import Workspace, timestamp
 _POLL_SECONDS = 0.2
 
 
-class Entry(Struct, frozen=True):
+class LogEntry(Struct, frozen=True):
     commit: str
     at: str
     subject: str
 
 
 class Log(Struct, frozen=True):
-    entries: list[Entry] | None = None
-    transcript: list[Said] | None = None
+    entries: list[LogEntry] | None = None
+    transcript: list[TranscriptEntry] | None = None
     checks: list[Printed] | None = None
 
 
@@ -40,19 +40,21 @@ def log(
     named = about(workspace.tasks.load(task_id))
     if not (of_roles or of_checks):
         history = workspace.tasks.history(task_id)
-        return Outcome(
-            Log([Entry(each.commit, timestamp(each.time), each.subject) for each in history]), named
-        )
+        entries = [LogEntry(each.commit, timestamp(each.time), each.subject) for each in history]
+        return Outcome(Log(entries), named)
     tasks = workspace.with_its_children(task_id)
-    said = printed = None
+    said: list[TranscriptEntry] | None = None
+    printed: list[Printed] | None = None
     if of_roles:
         said = [_said(line) for line in transcript(workspace, [task.id for task in tasks])]
     if of_checks:
-        printed = [each for task in tasks for each in _printed(workspace, task)]
+        printed = []
+        for task in tasks:
+            printed += _printed(workspace, task)
     return Outcome(Log(transcript=said, checks=printed), named)
 
 
-def follow(workspace: Workspace, task_id: str, show: Callable[[list[Said]], None]) -> None:
+def follow(workspace: Workspace, task_id: str, show: Callable[[list[TranscriptEntry]], None]) -> None:
     """Gives `show` the transcript so far, and then what is added, until no work runs."""
     shown: set[Line] = set()
     last_version = None
@@ -72,8 +74,8 @@ def follow(workspace: Workspace, task_id: str, show: Callable[[list[Said]], None
         time.sleep(_POLL_SECONDS)
 
 
-def _said(line: Line) -> Said:
-    return Said(timestamp(line.nanoseconds / 1e9), line.task_id, line.role, line.kind, line.text)
+def _said(line: Line) -> TranscriptEntry:
+    return TranscriptEntry(timestamp(line.nanoseconds / 1e9), line.task_id, line.role, line.kind, line.text)
 
 
 def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:
@@ -130,4 +132,6 @@ def log_command(task_id: str, transcript: bool, checks: bool, following: bool) -
     with suppress(KeyboardInterrupt):
         follow(workspace, task_id, lambda said: say_lines(lines.of(said) if is_live else ()))
     outcome = log(workspace, task_id, of_roles=True, of_checks=checks)
-    return outcome.with_fields(transcript=None) if is_live and outcome.result.transcript else outcome
+    if is_live and outcome.result.transcript:
+        return outcome.with_fields(transcript=None)
+    return outcome

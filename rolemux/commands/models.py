@@ -32,21 +32,20 @@ def list_models(folder: Path, runner: str | None, *, refresh: bool) -> Outcome[O
     config = load_config(folder)
     names = catalog.providers_at_hand(config) if runner is None else [runner]
     found = catalog.listings(names, config, refresh=refresh)
-    if runner is not None and (only := found[runner]).problem:
+    if runner is not None and found[runner].problem:
+        only = found[runner]
         failed = only.code not in ("BAD_CONFIG", "UNTRUSTED")
         exit_code = EXIT_FAILED if failed else EXIT_USAGE
         raise RoleMuxError(only.code, only.problem, exit_code=exit_code, retryable=failed)
-    models = [
-        Offered(name, each.id, each.label, each.efforts, each.speeds)
-        for name, listing in found.items()
-        for each in listing.models
-    ]
+    models, problems = [], []
+    for name, listing in found.items():
+        for model in listing.models:
+            models.append(Offered(name, model.id, model.label, model.efforts, model.speeds))
+        if listing.problem.startswith(name):
+            problems.append(Advisory(listing.code, listing.problem))
+        elif listing.problem:
+            problems.append(Advisory(listing.code, f"{name}: {listing.problem}"))
     oldest = min((listing.asked_at for listing in found.values() if listing.models), default=time.time())
-    problems = [
-        Advisory(each.code, each.problem if each.problem.startswith(name) else f"{name}: {each.problem}")
-        for name, each in found.items()
-        if each.problem
-    ]
     return Outcome(Offer(models, round(time.time() - oldest))).advising(*problems)
 
 
@@ -57,9 +56,10 @@ def _show(outcome: Outcome[Offer]) -> None:
     ]
     if rows:
         say_table(("PROVIDER", "MODEL", "EFFORTS", "SPEEDS"), rows)
+        say_next("rolemux configure")
     else:
         say("No models found. Install an agent CLI, set an API key, or name a provider with --runner.")
-    say_next("rolemux configure" if rows else "rolemux doctor")
+        say_next("rolemux doctor")
 
 
 @click.command("models")

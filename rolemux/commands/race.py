@@ -8,7 +8,7 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_table
 from rolemux.commands.terminal.working import working
 from rolemux.outcome import Outcome
-from rolemux.race.picking import Candidate, Comparison, compare, record_pick
+from rolemux.race.picking import Candidate, RaceComparison, compare, record_pick
 from rolemux.tasks.standing import Standing
 from rolemux.text import duration, one_line
 from rolemux.workspace.workspace import Workspace
@@ -20,7 +20,7 @@ def _checks(candidate: Candidate) -> str:
     return "failed" if candidate.result == "failed_checks" else candidate.result
 
 
-def _show(outcome: Outcome[Comparison]) -> None:
+def _show(outcome: Outcome[RaceComparison]) -> None:
     race, name = outcome.result, outcome.about.id
     rows = [
         [
@@ -53,7 +53,7 @@ def _show(outcome: Outcome[Comparison]) -> None:
 @click.command("compare")
 @task_argument()
 @reports(_show)  # Not for workers: it would tell a judge the models.
-def compare_command(task_id: str) -> Outcome[Comparison]:
+def compare_command(task_id: str) -> Outcome[RaceComparison]:
     """Show a race's candidates side by side."""
     return compare(Workspace.here(), task_id)
 

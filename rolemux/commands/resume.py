@@ -85,9 +85,9 @@ def _catch_up(workspace: Workspace, task: Task) -> list[Advisory]:
         repo = workspace.checkout.repo
         # A change that the person has committed is done with, whatever became of its files since.
         change = read_change(repo, task.work.snapshot)
-        if noted_commits(repo, workspace.family(task.id)) or committed_paths(
-            repo, change, repo.commit_id("HEAD")
-        ):
+        if noted_commits(repo, workspace.family(task.id)):
+            return []
+        if committed_paths(repo, change, repo.commit_id("HEAD")):
             return []
     written = bring_back(workspace, task, everything=False)
     reopened_if_edited(workspace, task)
@@ -177,8 +177,11 @@ def detach_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
     rows = [_row(workspace, family, None, advisories) for family in _oldest_first(workspace, advisories)]
     make_folder(workspace.repo.local_dir)
     file = workspace.repo.local_dir / "resume-all.log"
+    arguments = ["resume", "--all"]
+    if wait_on_limit:
+        arguments.append("--wait-on-limit")
     with file.open("wb") as log:
-        start_daemon("rolemux", "resume", "--all", *(["--wait-on-limit"] if wait_on_limit else []), log=log)
+        start_daemon("rolemux", *arguments, log=log)
     return Outcome(Queue(rows, str(file))).advising(*advisories)
 
 
@@ -191,9 +194,10 @@ def _may_go_on(workspace: Workspace, family: Family) -> bool:
     if family.running or isinstance(family.root.kind, ReviewKind) or not has_worktree(workspace, family.root):
         return False
     task = focus(family, family.root)
-    return passes_unread(task) or not (
-        task.open_gate or (task.question and not isinstance(task.kind, UnitKind))
-    )
+    if passes_unread(task):
+        return True
+    awaits_an_answer = task.question and not isinstance(task.kind, UnitKind)
+    return not (task.open_gate or awaits_an_answer)
 
 
 def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome[object] | None:

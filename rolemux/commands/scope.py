@@ -1,4 +1,4 @@
-"""`scope extend`."""
+"""`scope extend`: lets a started task change more paths."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -59,12 +59,14 @@ def _require_no_overlap(workspace: Workspace, task: Task, entries: Sequence[str]
     family = workspace.family(task.id)
     if task.unit is None or not family.root.is_plan:
         return
-    pairs = [pair for pair in concurrent_pairs(family.plan) if task.unit.id in (pair[0].id, pair[1].id)]
-    for other in (unit for pair in pairs for unit in pair if unit.id != task.unit.id):
+    for first, second in concurrent_pairs(family.plan):
+        if task.unit.id not in (first.id, second.id):
+            continue
+        other = second if first.id == task.unit.id else first
         started = family.children.get(other.id)
-        if not (started and started.phase in FINAL) and (
-            shared := overlap(entries, (started or other).scope, partial(names_a_file, workspace))
-        ):
+        if started and started.phase in FINAL:
+            continue
+        if shared := overlap(entries, (started or other).scope, partial(names_a_file, workspace)):
             raise RoleMuxError(
                 "BAD_SCOPE",
                 f"{shared[0]} overlaps the scope of unit {other.id}, which may run at the same time. "

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from rolemux.chat.history import History, Session
+from rolemux.chat.history import ChatSession, History
 from rolemux.chat.setup import load_setup
 from rolemux.commands.terminal.options import config_option
 from rolemux.commands.terminal.output import reports
@@ -18,7 +18,7 @@ _SHORT_ID = 8
 
 
 class Sessions(Struct, frozen=True):
-    sessions: list[Session]
+    sessions: list[ChatSession]
 
 
 def _show_sessions(outcome: Outcome[Sessions]) -> None:

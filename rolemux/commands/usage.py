@@ -51,12 +51,12 @@ def usage_of_all(workspace: Workspace, since_days: float | None) -> Outcome[Usag
         count += 1
         for key, used in with_live_usage(workspace, family).usage_by_role().items():
             sums[key] = sums.get(key, Usage()) + used
-    by_model = {
-        model: total(used for (_, each), used in sums.items() if each == model).counts() for _, model in sums
-    }
-    return Outcome(UsageOfAll(**asdict(_summed(sums)), models=by_model, task_count=count)).advising(
-        *unreadable
-    )
+    by_model: dict[str, Usage] = {}
+    for (_, model), used in sums.items():
+        by_model[model] = by_model.get(model, Usage()) + used
+    models = {model: used.counts() for model, used in by_model.items()}
+    result = UsageOfAll(**asdict(_summed(sums)), models=models, task_count=count)
+    return Outcome(result).advising(*unreadable)
 
 
 def _days_unchanged(workspace: Workspace, family: Family) -> float:
@@ -64,9 +64,11 @@ def _days_unchanged(workspace: Workspace, family: Family) -> float:
 
 
 def _summed(sums: dict[tuple[str, str], Usage]) -> TaskUsage:
+    by_role: dict[str, dict[str, Usage]] = {}
+    for (role, model), used in sums.items():
+        by_role.setdefault(role, {})[model] = used
     roles = {}
-    for role in dict.fromkeys(role for role, _ in sums):
-        by_model = {model: used for (each, model), used in sums.items() if each == role}
+    for role, by_model in by_role.items():
         roles[role] = RoleCounts(**asdict(total(by_model.values()).counts()), models=list(by_model))
     return TaskUsage(roles, total(sums.values()).counts())
 
@@ -102,4 +104,6 @@ def usage_command(task_id: str | None, of_all: bool, since: float | None) -> Out
         raise click.UsageError("Give an id or --all, not both.")
     if since is not None and not (of_all and since >= 0):
         raise click.UsageError("--since takes a number of days, and goes with --all.")
-    return usage_of_all(Workspace.here(), since) if of_all else usage(Workspace.here(), task_meant(task_id))
+    if of_all:
+        return usage_of_all(Workspace.here(), since)
+    return usage(Workspace.here(), task_meant(task_id))

@@ -20,7 +20,7 @@ from rolemux.outcome import Advisory, Outcome
 from rolemux.process.worker import refuse_in_worker
 from rolemux.proof.judging import Failure, Judgement, Rule, judge_range
 from rolemux.proof.known_approvals import KnownApprovals
-from rolemux.proof.signing_policy import Demand, Policy, policy_at
+from rolemux.proof.signing_policy import Demand, SigningPolicy, policy_at
 from rolemux.text import counted, listed, one_line
 from rolemux.workspace.workspace import Workspace
 
@@ -93,7 +93,7 @@ def verify(
     return outcome.advising(*_unreadable_signers(policy))
 
 
-def _checked(judgement: Judgement, known: KnownApprovals, policy: Policy | None) -> CheckedCommit:
+def _checked(judgement: Judgement, known: KnownApprovals, policy: SigningPolicy | None) -> CheckedCommit:
     commit, found = judgement.commit, judgement.evidence
     if judgement.failures:
         return CheckedCommit(commit.id, commit.subject, failures=judgement.failures)
@@ -134,7 +134,7 @@ def _annotate(repo: Repository, known: KnownApprovals, judgements: Sequence[Judg
     return list(notes)
 
 
-def _unreadable_signers(policy: Policy | None) -> Iterator[Advisory]:
+def _unreadable_signers(policy: SigningPolicy | None) -> Iterator[Advisory]:
     if policy and policy.unreadable_lines:
         lines = listed(map(str, policy.unreadable_lines))
         message = (
@@ -149,7 +149,7 @@ def _unverified(failed: Sequence[CheckedCommit], advice: str) -> RoleMuxError:
     return RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED)
 
 
-def _advice(repo: Repository, failed: Sequence[CheckedCommit], policy: Policy | None) -> str:
+def _advice(repo: Repository, failed: Sequence[CheckedCommit], policy: SigningPolicy | None) -> str:
     rules: set[Rule] = set()
     for row in failed:
         rules.update(failure.rule for failure in row.failures)
@@ -159,7 +159,7 @@ def _advice(repo: Repository, failed: Sequence[CheckedCommit], policy: Policy | 
     return " ".join(ways_on)
 
 
-def _how_to_get_approvals(repo: Repository, policy: Policy | None) -> str:
+def _how_to_get_approvals(repo: Repository, policy: SigningPolicy | None) -> str:
     if policy:
         return (
             "A listed person signs with `rolemux approve ID --sign` and runs `rolemux push`; then run "

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.patience import Patience
+from rolemux.engine.retries import Retries
 from rolemux.engine.turn import Ending, take_turn
 from rolemux.outcome import Advisory
 from rolemux.prompts.packets import packet
@@ -29,15 +29,15 @@ def ask(
 
     The caller records the ending's usage together with the reply, so that no kill can part them.
     """
-    patience = Patience(operation, role)
+    retries = Retries(operation, role)
     while True:
         try:
-            with patience.asking():
+            with retries.asking():
                 answer = _ask_once(operation, role, read, appendix)
         except _ProviderFailed as failed:
-            patience.after_a_failure(failed.ending)
+            retries.after_a_failure(failed.ending)
         else:
-            patience.after_an_answer()
+            retries.after_an_answer()
             return answer
 
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.finished import Survey, survey
+from rolemux.gitstore.finished import TaskSurvey, survey
 from rolemux.outcome import Advisory
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.ids import root_id
@@ -32,11 +32,10 @@ def current_task(workspace: Workspace, *, own: bool = False) -> str:
     if workspace.repo.task_id and workspace.tasks.tip(workspace.repo.task_id):
         return workspace.repo.task_id
     found = survey(workspace.repo)
-    tasks = [
-        family.root
-        for family in _open_among(workspace, found, [])
-        if not isinstance(family.root.kind, ReviewKind)
-    ]
+    tasks = []
+    for family in _open_among(workspace, found, []):
+        if not isinstance(family.root.kind, ReviewKind):
+            tasks.append(family.root)
     if len(tasks) == 1:
         return tasks[0].id
     if tasks:
@@ -58,9 +57,10 @@ def _ambiguous(tasks: list[Task]) -> RoleMuxError:
     return RoleMuxError("AMBIGUOUS_TASK", "\n".join(lines), result=PossibleTasks([task.id for task in tasks]))
 
 
-def _open_among(workspace: Workspace, found: Survey, unreadable: list[Advisory]) -> list[Family]:
-    families = workspace.families(unreadable, *found.unfinished) if found.unfinished else ()
-    return [family for family in families if _is_open(family)]
+def _open_among(workspace: Workspace, found: TaskSurvey, unreadable: list[Advisory]) -> list[Family]:
+    if not found.unfinished:
+        return []
+    return [family for family in workspace.families(unreadable, *found.unfinished) if _is_open(family)]
 
 
 def _is_open(family: Family) -> bool:

@@ -14,7 +14,7 @@ from rolemux.tasks.family import Family, focus
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
 from rolemux.tasks.next_step import NextStep
-from rolemux.tasks.plan import Plan, critical_path, waves
+from rolemux.tasks.plan import Plan, Unit, critical_path, waves
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing, standing_of, with_next_step
@@ -103,6 +103,7 @@ def edited_report(workspace: Workspace, task: Task) -> Path | None:
 
 
 def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
+    """What a person should know of the change's files before they decide."""
     files = seen_in_the_checkout(workspace, task)
     warnings = {
         "OUT_OF_SCOPE": (
@@ -174,17 +175,20 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
 def unchecked(task: Task) -> str:
     """What a gate with no checks says before all else."""
     if not task.is_plan:
-        is_checked = any(run.command in task.checks.commands for run in task.checks.runs)
-        return "" if is_checked else "\n**No checks were run.** RoleMux has not tested this change.\n"
+        if any(run.command in task.checks.commands for run in task.checks.runs):
+            return ""
+        return "\n**No checks were run.** RoleMux has not tested this change.\n"
     if task.all_checks:
         return ""
-    has_some = any(unit.checks for unit in (task.plan.units if task.plan else ()))
-    lack = "No check covers the whole project." if has_some else "This plan has no checks."
+    if task.plan and any(unit.checks for unit in task.plan.units):
+        lack = "No check covers the whole project."
+    else:
+        lack = "This plan has no checks."
     return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
 
 
 def _answer(task: Task) -> str:
-    """It may hold evidence that a person asked for, which the description has no place for."""
+    """The implementer's answer to a request for changes. It may hold evidence that the description lacks."""
     was_sent_back = len(task.gates) > 1 and task.gates[-2].state == "request_changes"
     return task.story.summary if was_sent_back and not task.is_plan else ""
 
@@ -194,20 +198,30 @@ def _how_it_was_made(family: Family) -> Iterator[str]:
         yield race_line(family.root.race, family.candidates)
     if family.root.phase == "working" and is_unread(family.root):
         yield f"No person read the plan. To see it: `rolemux plan graph {family.root.id} --full`."
-    yield from dict.fromkeys(handover_line(each) for task in family.members for each in task.agents.handovers)
+    handovers: list[str] = []
+    for task in family.members:
+        handovers += map(handover_line, task.agents.handovers)
+    yield from dict.fromkeys(handovers)
     if refused := sum(task.agents.refusals for task in family.members):
         calls = f"{refused:,} of the roles' commands or tool calls"
         yield f"RoleMux refused {calls}. `rolemux log {family.root.id} --transcript` shows which."
 
 
 def diff_commands(task: Task) -> list[str]:
-    """For the whole change, then for each file. They work from any folder of the checkout."""
+    """A `git diff` for the whole change, then one for each file. They work in any folder of the checkout."""
     if task.work.snapshot is None or not task.work.changed_files:
         return []
     whole = f"git diff {task.work.snapshot.before[:12]} {task.work.snapshot.after[:12]}"
-    paths = [path for path in task.work.changed_files[:_MOST_DIFF_COMMANDS] if path.isprintable()]
-    magic = (f":/{path}" if re.fullmatch(r"\w[\w./-]*", path) else f":(top,literal){path}" for path in paths)
-    return [whole, *(f"{whole} -- {shlex.quote(pathspec)}" for pathspec in magic)]
+    commands = [whole]
+    for path in task.work.changed_files[:_MOST_DIFF_COMMANDS]:
+        if not path.isprintable():
+            continue
+        if re.fullmatch(r"\w[\w./-]*", path):
+            pathspec = f":/{path}"
+        else:
+            pathspec = f":(top,literal){path}"
+        commands.append(f"{whole} -- {shlex.quote(pathspec)}")
+    return commands
 
 
 def verdict_lines(family: Family, task: Task) -> Iterator[str]:
@@ -215,7 +229,8 @@ def verdict_lines(family: Family, task: Task) -> Iterator[str]:
     if isinstance(task.kind, IntegrationKind) and family.plan.needs_no_integration_review:
         unit = family.started_units[0]
         name = f"{unit_name(unit.id)}: " if task.review.verdicts else ""
-        yield from (name + line for line in _rounds(unit))
+        for line in _rounds(unit):
+            yield name + line
     yield from _rounds(task)
 
 
@@ -234,7 +249,9 @@ def finding_lines(task: Task) -> Iterator[str]:
 
 
 def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
-    for finding in (each for each in task.all_findings if each.repro):
+    for finding in task.all_findings:
+        if not finding.repro:
+            continue
         # A one-unit plan's integration runs nothing again while its files are as they were reviewed.
         ran_in = task.id if task.review.rounds else child_id(family.root.id, finding.unit)
         output = saved_output(workspace, ran_in, "repro", finding.repro) or ""
@@ -249,18 +266,23 @@ def _repros(workspace: Workspace, family: Family, task: Task) -> Iterator[str]:
 
 def plan_markdown(plan: Plan) -> str:
     order = " → ".join(" + ".join(wave) for wave in waves(plan))
-    parts = [f"{plan.complexity.capitalize()}, {counted(len(plan.units), 'unit')}: {order}"]
-    parts[0] += f"\nCritical path: {' → '.join(critical_path(plan))}" if len(plan.units) > 1 else ""
-    for unit in plan.units:
-        facts = [f"Scope: {', '.join(unit.scope)}", *(f"Accepted when: {each}" for each in unit.acceptance)]
-        facts += [f"After: {', '.join(unit.depends_on)}"] if unit.depends_on else []
-        commands = "\n".join((*unit.generate, *unit.checks))
-        parts.append(
-            f"### {unit.id} (about {unit.estimated_minutes:g} min)\n"
-            f"{_quoted(f'{unit.objective}{chr(10)}{unit.instructions}')}\n\n{_bullets(facts)}"
-            + (f"\n\nApproving lets these commands run:\n{fenced(commands, 'sh')}" if commands else "")
-        )
-    return "\n\n".join(parts)
+    overview = f"{plan.complexity.capitalize()}, {counted(len(plan.units), 'unit')}: {order}"
+    if len(plan.units) > 1:
+        overview += f"\nCritical path: {' → '.join(critical_path(plan))}"
+    return "\n\n".join([overview, *map(_unit_markdown, plan.units)])
+
+
+def _unit_markdown(unit: Unit) -> str:
+    facts = [f"Scope: {', '.join(unit.scope)}"]
+    for criterion in unit.acceptance:
+        facts.append(f"Accepted when: {criterion}")
+    if unit.depends_on:
+        facts.append(f"After: {', '.join(unit.depends_on)}")
+    objective = _quoted(f"{unit.objective}\n{unit.instructions}")
+    text = f"### {unit.id} (about {unit.estimated_minutes:g} min)\n{objective}\n\n{_bullets(facts)}"
+    if commands := "\n".join((*unit.generate, *unit.checks)):
+        text += f"\n\nApproving lets these commands run:\n{fenced(commands, 'sh')}"
+    return text
 
 
 def _checks(task: Task) -> str:
@@ -270,10 +292,11 @@ def _checks(task: Task) -> str:
     lines = "\n".join(f"passed in {run.seconds:.1f} s: {run.command}" for run in task.checks.runs)
     if not lines:
         return "None were run."
-    if all(run.confined for run in task.checks.runs):
+    outside = [run.command for run in task.checks.runs if not run.confined]
+    if not outside:
         return f"{fenced(lines)}\nThey ran inside the sandbox."
-    if any(run.confined for run in task.checks.runs):
-        free = "\n".join(run.command for run in task.checks.runs if not run.confined)
+    if len(outside) < len(task.checks.runs):
+        free = "\n".join(outside)
         return f"{fenced(lines)}\nOnly these ran outside the sandbox, with your rights:\n{fenced(free)}"
     return f"{fenced(lines)}\nThey ran outside the sandbox, with your rights."
 
@@ -282,26 +305,31 @@ def _files(workspace: Workspace, task: Task) -> str:
     diffs = file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else []
     if not diffs:
         return "No file changed."
-    names = [f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path for diff in diffs]
-    names = [printable(name).replace("\n", "\\n") for name in names]
+    names = []
+    for diff in diffs:
+        name = f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path
+        names.append(printable(name).replace("\n", "\\n"))
     width = max(map(len, names))
-    sizes = ["binary" if diff.binary else f"+{diff.added} -{diff.removed}" for diff in diffs]
     unshown = set(task.review.unshown)
-    rows = (
-        f"{diff.status}  {name:<{width}}  {size}{'  not shown to a reviewer' if diff.path in unshown else ''}"
-        for diff, name, size in zip(diffs, names, sizes, strict=True)
-    )
+    rows = []
+    for diff, name in zip(diffs, names, strict=True):
+        size = "binary" if diff.binary else f"+{diff.added} -{diff.removed}"
+        row = f"{diff.status}  {name:<{width}}  {size}"
+        if diff.path in unshown:
+            row += "  not shown to a reviewer"
+        rows.append(row)
     return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
 
 
 def _usage(family: Family) -> Iterator[str]:
     for (role, model), usage in family.usage_by_role().items():
-        cost = f", ${usage.tokens.cost_usd:.2f}" if usage.tokens.cost_usd is not None else ""
-        unreported = (
-            f", {usage.unreported_requests} without reported usage" if usage.unreported_requests else ""
-        )
-        tokens = counted(usage.tokens.total_tokens, "token")
-        yield f"{dashed(role)} ({model}): {counted(usage.requests, 'request')}{unreported}, {tokens}{cost}"
+        parts = [counted(usage.requests, "request")]
+        if usage.unreported_requests:
+            parts.append(f"{usage.unreported_requests} without reported usage")
+        parts.append(counted(usage.tokens.total_tokens, "token"))
+        if usage.tokens.cost_usd is not None:
+            parts.append(f"${usage.tokens.cost_usd:.2f}")
+        yield f"{dashed(role)} ({model}): {', '.join(parts)}"
 
 
 def _inert(text: str) -> str:

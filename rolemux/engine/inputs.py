@@ -33,7 +33,10 @@ def gathered(
 def accept_attachments(
     workspace: Workspace, task: Task, contents: Mapping[Attachment, bytes], rivals: Sequence[Profile]
 ) -> None:
-    """Before the task is recorded, so that no role is paid for work that a later one cannot carry on."""
+    """Keeps a new task's attachments, or refuses an image that one of its models cannot take.
+
+    It comes before the record, so that no role is paid for work that a later one cannot carry on.
+    """
     profiles = [*task.settings.profiles.values(), *task.settings.panel, *rivals]
     if any(each.is_image for each in contents) and (lack := _without_images(workspace, profiles)):
         raise RoleMuxError("NO_IMAGES", f"{lack} Choose another model, or describe the image in words.")
@@ -41,20 +44,23 @@ def accept_attachments(
 
 
 def images_for(operation: Operation, role: str) -> tuple[Image, ...]:
-    """A session gets them until it has answered once."""
+    """The attached images for a role's next turn. A session gets them until it has answered once."""
     workspace, task = operation.workspace, operation.task
     if role in task.agents.sessions and task.agents.sessions[role].established:
         return ()
-    files = {each: attachment_file(workspace, task.id, each) for each in task.inputs.attachments}
-    if missing := [each.name for each, file in files.items() if not file.exists()]:
+    images, missing = [], []
+    for attachment in dict.fromkeys(task.inputs.attachments):
+        file = attachment_file(workspace, task.id, attachment)
+        if not file.exists():
+            missing.append(attachment.name)
+        elif attachment.is_image:
+            images.append(Image(file, attachment.media_type))
+    if missing:
         message = f"Not on this machine, so the roles work without them: {listed(missing)}"
         operation.advisories.append(Advisory("ATTACHMENT_MISSING", message))
-    images = tuple(
-        Image(file, each.media_type) for each, file in files.items() if each.is_image and file.exists()
-    )
     if images and (lack := _without_images(workspace, [task.profile(role)])):
         raise Halted(Halt("failed", "NO_IMAGES", lack, role=role))
-    return images
+    return tuple(images)
 
 
 def _without_images(workspace: Workspace, profiles: Iterable[Profile]) -> str:

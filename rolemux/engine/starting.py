@@ -109,7 +109,8 @@ def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
     if not task.work.base_commit:
         return []
     # The settings are read from the checkout, so those are not left out.
-    if not (paths := [path for path in uncommitted_paths(workspace.repo) if path != PROJECT_FILE_NAME]):
+    paths = [path for path in uncommitted_paths(workspace.repo) if path != PROJECT_FILE_NAME]
+    if not paths:
         return []
     start = task.work.base_commit[:12]
     message = f"The worktree starts from {start}, without your uncommitted edits: {listed(paths)}"
@@ -147,7 +148,9 @@ def _on_top_of(workspace: Workspace, beneath: Family) -> tuple[str, str | None]:
     if root.phase == "abandoned" or not recorded_change(repo, beneath, root):
         why = "was abandoned" if root.phase == "abandoned" else "has no change yet"
         raise RoleMuxError("USAGE", f"--from {root.id}: that task {why}. See `rolemux status {root.id}`.")
-    return (head if head and is_mirrored(workspace, root) else began_on(workspace, beneath)), root.id
+    if head and is_mirrored(workspace, root):
+        return head, root.id
+    return began_on(workspace, beneath), root.id
 
 
 def start_review(workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool) -> Task:
@@ -249,11 +252,16 @@ def _settings(config: Config, needed: Sequence[Role]) -> Settings:
     config.require(*_SETTINGS_OF_EVERY_TASK)
     for role in needed:
         config.require_role(role)
-    profiles = {role: profile for role in roles if (profile := config.profile(role))}
+    profiles = {}
+    for role in roles:
+        if profile := config.profile(role):
+            profiles[role] = profile
     if missing := [role for role in needed if role not in profiles]:
         raise _no_profile(missing)
     keyed = [(f"profiles.{config.configured_role(role)}", profile) for role, profile in profiles.items()]
-    for key, profile in [*keyed, *(("panel", member) for member in config.values.panel)]:
+    for member in config.values.panel:
+        keyed.append(("panel", member))
+    for key, profile in keyed:
         for each in (profile, *profile.fallback_profiles):
             check_provider(each.provider, config, where=f"{config.origins[key]}: in {key}, ")
     return Settings(
@@ -275,7 +283,9 @@ def _no_profile(missing: Sequence[Role]) -> RoleMuxError:
     runners = found or ["claude", "codex"]
     lines = []
     for role in roles:
-        runner = runners[min(role == "reviewer", len(runners) - 1)]
+        runner = runners[0]
+        if role == "reviewer" and len(runners) > 1:
+            runner = runners[1]
         model = usual_model(runner) or "MODEL"
         lines.append(f"  rolemux configure --global --role {role} --runner {runner} --model {model}")
     where = f"Found on PATH: {', '.join(found)}." if found else "No agent CLI is on PATH; install one first."

@@ -37,7 +37,7 @@ class GitsMerge(NamedTuple):
 
 
 def read_commit(repo: Repository, commit_id: str) -> Commit:
-    """From the raw object, which still names the parents that a shallow clone lacks."""
+    """Reads a commit from its raw object, which still names the parents that a shallow clone lacks."""
     stored = repo.lib[commit_id].peel(pygit2.Commit)
     header, _, message = stored.read_raw().partition(b"\n\n")
     parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
@@ -47,7 +47,7 @@ def read_commit(repo: Repository, commit_id: str) -> Commit:
 
 
 def recent_subjects(repo: Repository, most: int) -> list[str]:
-    """Those of the latest commits behind HEAD that people wrote: no merges, and none of a bot's."""
+    """The subjects of the latest commits that people wrote: no merges, and none of a bot's."""
     subjects: list[str] = []
     commit_id = repo.commit_id("HEAD")
     for _ in range(_MOST_COMMITS_FOR_SUBJECTS):
@@ -99,7 +99,8 @@ def _ends(repo: Repository, revisions: str) -> tuple[str, list[str]]:
     named: list[str] = []
     if not revisions.startswith("-"):
         done = run_git(repo.root, "rev-parse", "--revs-only", revisions, "--", env=AS_STORED)
-        named = [] if done.returncode else done.stdout.decode().split()
+        if done.returncode == 0:
+            named = done.stdout.decode().split()
     tips = [repo.commit_id(each) for each in named if not each.startswith("^")]
     left_out = [repo.commit_id(each[1:]) for each in named if each.startswith("^")]
     # Of OLD...NEW, git names NEW and then OLD. Only what NEW brings is judged, against OLD as it is.
@@ -114,7 +115,7 @@ def _ends(repo: Repository, revisions: str) -> tuple[str, list[str]]:
 
 
 def root_commit(repo: Repository, tip: str) -> str:
-    """By first parents only, so that merging in another repository's history changes nothing."""
+    """The history's first commit, by first parents, so that merging in another history changes nothing."""
     walk = ("rev-list", "--first-parent", "--max-parents=0", tip, "--")
     root = read_commit(repo, git(repo.root, *walk, env=AS_STORED).decode().strip())
     if root.parents:

@@ -36,7 +36,7 @@ class Comparison:
 
     @property
     def sha256(self) -> str:
-        """Of the content afterwards. A removed file's is empty, and a submodule's is its commit id."""
+        """The digest of the content afterwards. A removed file has none, and a submodule its commit id."""
         if not self._is_unread:
             return hashlib.sha256(self._new).hexdigest()
         if self.after is None or self.after.mode == SUBMODULE:
@@ -51,7 +51,7 @@ class Comparison:
 
     @property
     def patch(self) -> str:
-        """Of the removed lines, added lines and change of mode, wherever in the file the lines are."""
+        """The digest of the removed lines, the added lines and the change of mode, wherever the lines are."""
         modes = [entry.mode if entry else 0 for entry in (self.before, self.after)]
         digest = hashlib.sha256(b"" if modes[0] == modes[1] else b"mode %o %o\n" % tuple(modes))
         if not self._is_text:
@@ -122,7 +122,7 @@ class Comparison:
 
 
 def _framed(sign: bytes, lines: Iterable[bytes]) -> bytes:
-    """Each with its length, so that a line without a final newline cannot run into the next."""
+    """The lines, each with its length, so that one without a final newline cannot run into the next."""
     return b"".join(b"%s%d:%s" % (sign, len(line), line) for line in lines)
 
 

@@ -76,7 +76,7 @@ def _is_large(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> bool:
 
 
 def _unread(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> FileDiff:
-    """As git does with a big file, this takes it for binary."""
+    """The diff of a file that is too large to read. It counts as binary, as in git."""
     old, new = os.fsdecode(delta.old_file.raw_path), os.fsdecode(delta.new_file.raw_path)
     size = _size(objects, delta.old_file if delta.status_char() == "D" else delta.new_file)
     a, b = (printable(path).replace("\n", "\\n") for path in (old, new))
@@ -107,8 +107,12 @@ def commits_over(repo: Repository, since: str | None, scope: Scope, head: str | 
     pathspecs = [f":(literal){root}" for root in scope.roots] if "" not in scope.roots else []
     walk = ("log", "--no-show-signature", "--format=%x01%h %s", "--name-only", "--no-renames", "-z")
     done = run_git(repo.root, *walk, f"{since}..{head}" if since else head, "--", *pathspecs)
-    commits = [each.split("\0") for each in os.fsdecode(done.stdout).split("\x01")[1:]]
-    return [title for title, *paths in commits if any(scope.covers(path.lstrip("\n")) for path in paths)]
+    titles = []
+    for commit in os.fsdecode(done.stdout).split("\x01")[1:]:
+        title, *paths = commit.split("\0")
+        if any(scope.covers(path.lstrip("\n")) for path in paths):
+            titles.append(title)
+    return titles
 
 
 def renames(repo: Repository, change: Change) -> dict[str, str]:

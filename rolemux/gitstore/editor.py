@@ -10,7 +10,7 @@ from rolemux.gitstore.git import git
 
 
 def edit(file: Path) -> None:
-    """With the editor that git would open."""
+    """Opens `file` in the editor that git would use, and waits for it."""
     editor = git(Path.cwd(), "var", "GIT_EDITOR").decode().strip()
     if code := subprocess.call(["sh", "-c", f'{editor} "$@"', editor, file]):
         message = (
@@ -20,7 +20,7 @@ def edit(file: Path) -> None:
 
 
 def written_in_editor() -> str:
-    """The file stays if it cannot be used."""
+    """What the person writes into a new file in their editor. The file stays if it cannot be used."""
     with tempfile.NamedTemporaryFile(prefix="rolemux-", suffix=".md", delete=False) as made:
         file = Path(made.name)
     edit(file)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.credentials import secrets_among
-from rolemux.gitstore.ignored import ignored_paths
+from rolemux.gitstore.listing import ignored_paths
 from rolemux.text import decode_leniently
 
 _ENV_FILE = re.compile(r"\.env(rc)?([._-].*)?|.*\.env|\.dev\.vars.*", re.IGNORECASE)

@@ -31,7 +31,7 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 _PACKED = re.compile(rf"^(\w+) {refs.TASKS}(\S+)$", re.MULTILINE)
 
 
-class Survey(NamedTuple):
+class TaskSurvey(NamedTuple):
     unfinished: list[str]
     """With those that cannot be read."""
     changed_last: str | None
@@ -39,35 +39,42 @@ class Survey(NamedTuple):
     """The same, passing over each review of commits or of what is staged that no person has approved."""
 
 
-def survey(repo: Repository) -> Survey:
-    """git moves a ref by renaming a file, so the last survey holds while their folder is untouched."""
+def survey(repo: Repository) -> TaskSurvey:
+    """Finds the unfinished tasks, and the one that changed last.
+
+    git moves a ref by renaming a file, so the last survey holds while the refs' folder is untouched.
+    """
     settled = time.time_ns() - _SETTLED_NANOSECONDS
-    marks = [_changed_at(repo.common_dir / name) for name in (refs.TASKS, "packed-refs")]
-    last = _read(repo, "survey.json", tuple[list[int], Survey])
-    if last and last[0] == marks:
+    times = [_changed_at(repo.common_dir / name) for name in (refs.TASKS, "packed-refs")]
+    last = _read(repo, "survey.json", tuple[list[int], TaskSurvey])
+    if last and last[0] == times:
         return last[1]
     found = _survey_anew(repo, settled)
-    if max(marks) < settled:
-        _write(repo, "survey.json", (marks, found))
+    if max(times) < settled:
+        _write(repo, "survey.json", (times, found))
     return found
 
 
-def _survey_anew(repo: Repository, settled: int) -> Survey:
+def _survey_anew(repo: Repository, settled: int) -> TaskSurvey:
     stamps, remembered = _stamps(repo), _read(repo, "finished.json", Memo) or {}
-    memo = {name: entry for name, entry in remembered.items() if stamps.get(name) == entry[0]}
-    times = {name: changed for name, (_, changed, _) in memo.items()}
-    is_own = {name: own for name, (_, _, own) in memo.items()}
+    memo: Memo = {}
+    times, is_own = {}, {}
+    for name, entry in remembered.items():
+        if stamps.get(name) == entry[0]:
+            memo[name] = entry
+            _, times[name], is_own[name] = entry
     unfinished = []
     for name in sorted(filter(is_task_id, stamps.keys() - memo.keys())):
-        is_finished, times[name], is_own[name] = _look_at(repo, name)
+        is_finished, times[name], is_own[name] = _read_state(repo, name)
         if not is_finished:
             unfinished.append(name)
         elif _written_at(stamps[name]) < settled:
             memo[name] = (stamps[name], times[name], is_own[name])
     if memo != remembered:
         _write(repo, "finished.json", memo)
-    last, own = _last(times, stamps), {name: changed for name, changed in times.items() if is_own[name]}
-    return Survey(unfinished, last, _last(own, stamps) or last)
+    last = _last(times, stamps)
+    own = {name: changed for name, changed in times.items() if is_own[name]}
+    return TaskSurvey(unfinished, last, _last(own, stamps) or last)
 
 
 def _last(times: dict[str, int], stamps: dict[str, Stamp]) -> str | None:
@@ -85,7 +92,8 @@ def _written_at(stamp: Stamp) -> int:
     return 0 if isinstance(stamp, str) else stamp
 
 
-def _look_at(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
+def _read_state(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
+    """Whether a task is finished, when it last changed, and whether it is the person's own work."""
     with suppress(RoleMuxError):
         if tip := refs.target(repo, refs.TASKS + task_id):
             task = read_task(repo, task_id, tip)

@@ -1,9 +1,12 @@
-"""The files that git sees in a checkout."""
+"""Lists a checkout's files: those that git tracks, those that it ignores, and the rest."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rolemux.gitstore.git import git, nul_split
+from rolemux.gitstore.git import git, nul_split, run_git
+
+_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--directory")
 
 
 def unignored_files(root: Path, under: Path) -> Iterator[Path]:
@@ -13,3 +16,46 @@ def unignored_files(root: Path, under: Path) -> Iterator[Path]:
         file = root / name
         if file.is_file() and file.resolve() == file:
             yield file
+
+
+def ignored_paths(root: Path) -> list[str]:
+    """What git ignores. A folder that merely holds nothing but ignored files is listed along with them."""
+    return _paths(git(root, *_IGNORED, "--exclude-standard"))
+
+
+def untracked_matching(root: Path, patterns: Iterable[str]) -> list[str]:
+    """The untracked files and folders that match these lines of gitignore syntax."""
+    paths = _paths(git(root, *_IGNORED, *(f"--exclude={pattern}" for pattern in patterns)))
+    holders = {os.path.dirname(path) for path in paths}
+    return [path for path in paths if path not in holders]
+
+
+def tracked_files(root: Path) -> list[str]:
+    """The tracked files, with those of submodules."""
+    return nul_split(git(root, "ls-files", "-z", "--recurse-submodules"))
+
+
+def own_files(root: Path, *patterns: str) -> list[str]:
+    """The files that git does not ignore, tracked or not."""
+    return nul_split(
+        git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
+    )
+
+
+def edited_files(root: Path) -> list[str]:
+    """The tracked files that differ from what is staged."""
+    return nul_split(git(root, "ls-files", "-z", "--modified"))
+
+
+def committed_lines(root: Path, commit: str, text: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each path and line that holds `text`, in the commit's files of these names."""
+    plain = ("-z", "-I", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
+    files = [f":(glob)**/{name}" for name in names]
+    found = run_git(root, "grep", *plain, "--fixed-strings", "-e", text, commit, "--", *files).stdout
+    for row in os.fsdecode(found).split("\n")[:-1]:
+        path, _, line = row.removeprefix(f"{commit}:").partition("\0")
+        yield path, line
+
+
+def _paths(listing: bytes) -> list[str]:
+    return [path.removesuffix("/") for path in nul_split(listing)]

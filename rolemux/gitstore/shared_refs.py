@@ -13,7 +13,7 @@ Join = Callable[[Repository, str, str, str | None], str]
 def take_in(
     repo: Repository, name: str, theirs: str, inspect: Callable[[Repository, str], None], join: Join
 ) -> bool:
-    """Returns whether there was anything new. `inspect` raises if their version is unfit."""
+    """Merges their version of a ref into ours, and says if any of it was new. `inspect` may refuse it."""
     with refs.writing(repo):
         ours = refs.target(repo, name)
         if ours == theirs:
@@ -22,7 +22,10 @@ def take_in(
         base = ours and repo.merge_base(ours, theirs)
         if base == theirs:
             return False
-        move(repo, name, ours, theirs if ours is None or base == ours else join(repo, ours, theirs, base))
+        if ours is None or base == ours:
+            move(repo, name, ours, theirs)
+        else:
+            move(repo, name, ours, join(repo, ours, theirs, base))
         return True
 
 

@@ -28,7 +28,7 @@ Versions = Mapping[str, Entry | None]
 
 
 def write_object(repo: Repository, kind: ObjectType, data: bytes) -> str:
-    """Tries again, since `git gc` removes empty object folders, even one just made for this write."""
+    """Stores an object and returns its id. It tries again, since `git gc` removes empty object folders."""
     for _ in range(WRITE_ATTEMPTS - 1):
         with suppress(OSError, pygit2.GitError):
             return str(repo.lib.odb.write(kind, data))
@@ -44,8 +44,10 @@ def read_blob(repo: Repository, blob_id: str) -> bytes:
 
 
 def size_of_file(repo: Repository, entry: Entry | None) -> int:
-    """Without reading it."""
-    return repo.lib.odb.read_header(entry.id)[1] if entry and entry.mode != SUBMODULE else 0
+    """A file's size in bytes, without reading it."""
+    if entry is None or entry.mode == SUBMODULE:
+        return 0
+    return repo.lib.odb.read_header(entry.id)[1]
 
 
 def is_too_large_to_diff(repo: Repository, *entries: Entry | None) -> bool:
@@ -53,7 +55,7 @@ def is_too_large_to_diff(repo: Repository, *entries: Entry | None) -> bool:
 
 
 def write_tree(repo: Repository, files: Files) -> Entry:
-    """Written byte by byte, since pygit2's builder refuses names that are not UTF-8."""
+    """Stores these files as a tree, byte by byte, since pygit2's builder refuses names that are not UTF-8."""
     here: dict[str, Entry] = {}
     folders: dict[str, dict[str, Entry]] = {}
     for path, entry in files.items():
@@ -62,7 +64,8 @@ def write_tree(repo: Repository, files: Files) -> Entry:
             folders.setdefault(name, {})[rest] = entry
         else:
             here[name] = entry
-    here |= {name: write_tree(repo, inner) for name, inner in folders.items()}
+    for name, inner in folders.items():
+        here[name] = write_tree(repo, inner)
     in_git_order = sorted(here, key=lambda name: os.fsencode(name + "/" * (here[name].mode == FOLDER)))
     data = b"".join(
         b"%o %s\0%s" % (here[name].mode, os.fsencode(name), bytes.fromhex(here[name].id))
@@ -128,14 +131,18 @@ def differences(
         return
     olds, news = children(repo, old_id), children(repo, new_id)
     for name in sorted(olds.keys() | news.keys()):
-        (old_file, old_folder), (new_file, new_folder) = _split(olds.get(name)), _split(news.get(name))
+        old_file, old_folder = _split(olds.get(name))
+        new_file, new_folder = _split(news.get(name))
         if old_file != new_file:
             yield prefix + name, old_file, new_file
         yield from differences(repo, old_folder, new_folder, f"{prefix}{name}/")
 
 
 def _split(entry: Entry | None) -> tuple[Entry | None, str]:
-    return (None, entry.id) if entry and entry.mode == FOLDER else (entry, EMPTY_TREE)
+    """An entry as a file and a folder's tree, at most one of which is there."""
+    if entry and entry.mode == FOLDER:
+        return None, entry.id
+    return entry, EMPTY_TREE
 
 
 class TreeReader:

@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check`: whether the roles of `ask` and `chat` can answer."""
 
 from pathlib import Path
 
@@ -27,10 +27,10 @@ def _show_check(outcome: Outcome[Readiness]) -> None:
     result = outcome.result
     for role in result.roles:
         who = f"{role.provider}/{role.model}" if role.model else "not set"
-        say(
-            f"{'FAIL' if role.problem else 'ok':<4}  {role.role:<11}  {who}",
-            fg="red" if role.problem else "green",
-        )
+        if role.problem:
+            say(f"FAIL  {role.role:<11}  {who}", fg="red")
+        else:
+            say(f"ok    {role.role:<11}  {who}", fg="green")
         if role.file:
             say(f"      from {role.key} in {role.file}")
         if role.problem:

@@ -54,14 +54,18 @@ class Trial(Struct):
 def live_checks(config: Config, failed: set[str]) -> list[Check]:
     if failed & {"git", "sandbox", "config"}:
         return [Check("live", "failed", "no turn was tried", "Mend the failures above.")]
-    turns = [(dashed(role), role, profile) for role in ROLES if (profile := config.profile(role))]
-    turns += [(f"panel {place}", "code_reviewer", each) for place, each in enumerate(config.values.panel, 1)]
-    fallbacks = {
-        f"fallback {each.label}": (role, each)
-        for _, role, profile in turns
-        for each in profile.fallback_profiles
-    }
-    turns += [(name, role, profile) for name, (role, profile) in fallbacks.items()]
+    turns: list[tuple[str, Role, Profile]] = []
+    for role in ROLES:
+        if profile := config.profile(role):
+            turns.append((dashed(role), role, profile))
+    for number, member in enumerate(config.values.panel, 1):
+        turns.append((f"panel {number}", "code_reviewer", member))
+    fallbacks = {}
+    for _, role, profile in turns:
+        for fallback in profile.fallback_profiles:
+            name = f"fallback {fallback.label}"
+            fallbacks[name] = (name, role, fallback)
+    turns += fallbacks.values()
     cancel = threading.Event()
 
     def check(name: str, role: Role, profile: Profile) -> Check:
@@ -69,15 +73,14 @@ def live_checks(config: Config, failed: set[str]) -> list[Check]:
             return Check(f"live {name}", "failed", "not tried", f"Mend {profile.provider} first.")
         found = _check(f"live {name}", config, role, profile, cancel)
         # A task can run without its fallback.
-        return (
-            structs.replace(found, status="warning")
-            if name in fallbacks and found.status == "failed"
-            else found
-        )
+        if name in fallbacks and found.status == "failed":
+            return structs.replace(found, status="warning")
+        return found
 
     with ThreadPoolExecutor(config.values.max_parallel) as pool:
         try:
-            return [each.result() for each in [pool.submit(check, *turn) for turn in turns]]
+            running = [pool.submit(check, *turn) for turn in turns]
+            return [future.result() for future in running]
         finally:
             cancel.set()
 
@@ -103,12 +106,14 @@ def _check(name: str, config: Config, role: Role, profile: Profile, cancel: thre
     if trial.called_a_tool and not trial.tool_worked:
         remedy = f"Its last tool answered: {one_line(redacted(trial.last_result)) or 'nothing'}"
         return Check(name, "warning", f"{detail}, but could not read a file", remedy)
-    unused = [] if trial.called_a_tool else ["It called no tool, so none was tried."]
-    return Check(name, "ok", detail, caveat=" ".join([*unused, *trial.notices]))
+    caveats = trial.notices
+    if not trial.called_a_tool:
+        caveats = ["It called no tool, so none was tried.", *caveats]
+    return Check(name, "ok", detail, caveat=" ".join(caveats))
 
 
 def _outside_a_task(failure: events.Failed) -> str:
-    """A provider's advice is meant for a task, and here there is none to amend."""
+    """The failure's message with advice that fits `doctor`, where there is no task to amend."""
     return failure.message.replace(MOVE_THE_TASK, "`rolemux configure` sets another model.")
 
 

@@ -19,7 +19,7 @@ from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Judge, Role
-from rolemux.tasks.story import story_mark, story_of
+from rolemux.tasks.story import story_digest, story_of
 from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
 from rolemux.workspace.outputs import saved_output
@@ -112,7 +112,7 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     no_checks = "" if session.briefed else fragment("no-checks")
     change = change_to_review(workspace, task, role)
     diff = diff_for_prompt(workspace, task, role, change)
-    if not (knows_last_round and task.review.story_digest == story_mark(task)):
+    if not (knows_last_round and task.review.story_digest == story_digest(task)):
         parts += _story(workspace, task, "story")
     if not session.briefed:
         of_units = (each for each in task.unit_findings if each not in back)

@@ -1,6 +1,7 @@
 """Judges a range: first each commit, and then what they add up to. docs/sharing.md has the rules."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Literal
@@ -14,6 +15,7 @@ from rolemux.gitstore.commits import (
     change_in,
     commits_between,
     gits_merge,
+    is_ancestor,
     made_by_hand,
     own_change,
 )
@@ -22,8 +24,7 @@ from rolemux.gitstore.trees import TreeReader
 from rolemux.proof.known_approvals import KnownApprovals
 from rolemux.proof.lost_lines import LineHistory
 from rolemux.proof.matching import Evidence, Matcher, Source, find_chain, mode_and_blob
-from rolemux.proof.signing_policy import Policy, Shortfall
-from rolemux.proof.uses import Uses
+from rolemux.proof.signing_policy import Shortfall, SigningPolicy
 from rolemux.tasks.approval import Approval, FileProof
 from rolemux.workspace.workspace import timestamp
 
@@ -57,7 +58,7 @@ class Judgement:
 
 
 def judge_range(
-    repo: Repository, commits: Sequence[Commit], known: KnownApprovals, policy: Policy | None
+    repo: Repository, commits: Sequence[Commit], known: KnownApprovals, policy: SigningPolicy | None
 ) -> list[Judgement]:
     """`commits` come each after its parents, and end with the tip. Without a `policy`, any record counts."""
     judge = _Judge(repo, commits, known, policy)
@@ -71,7 +72,7 @@ def judge_range(
 
 class _Judge:
     def __init__(
-        self, repo: Repository, commits: Sequence[Commit], known: KnownApprovals, policy: Policy | None
+        self, repo: Repository, commits: Sequence[Commit], known: KnownApprovals, policy: SigningPolicy | None
     ) -> None:
         self._repo, self._known, self._policy = repo, known, policy
         self._range = {commit.id for commit in commits}
@@ -307,3 +308,44 @@ def _joined(sources: Sequence[Source]) -> Source:
         return found
 
     return look_up
+
+
+class Uses:
+    """The commits in which each approved file's change has passed. It passes once in a line of history."""
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+        self._commits: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._behind: dict[tuple[str, str], bool] = {}
+
+    def add(self, commit: str, path: str, approvals: Iterable[Approval]) -> None:
+        for approval in approvals:
+            for key in _keys_of_a_use(approval, path):
+                self._commits[key].append(commit)
+
+    def has(self, approval: Approval, path: str) -> bool:
+        return any(key in self._commits for key in _keys_of_a_use(approval, path))
+
+    def is_free(self, approval: Approval, path: str, on: str) -> bool:
+        """Whether the commit `on` and its ancestors have left this file's approval unused."""
+        for key in _keys_of_a_use(approval, path):
+            if any(self.is_behind(commit, on) for commit in self._commits.get(key, ())):
+                return False
+        return True
+
+    def is_behind(self, commit: str, other: str) -> bool:
+        """Whether `commit` is `other` or an ancestor of it."""
+        if (commit, other) not in self._behind:
+            self._behind[commit, other] = is_ancestor(self._repo, commit, other)
+        return self._behind[commit, other]
+
+
+def _keys_of_a_use(approval: Approval, path: str) -> list[tuple[str, ...]]:
+    """The keys under which the use of a file's approval is noted.
+
+    Two people who decide one gate apart do so at different times, yet it is one approval.
+    """
+    keys: list[tuple[str, ...]] = [(path, "decided", *approval.key)]
+    if approval.opened_at:
+        keys.append((path, "opened", approval.task, approval.gate_id, approval.opened_at))
+    return keys

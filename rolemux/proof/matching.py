@@ -122,7 +122,9 @@ class Matcher:
                     for each, cover in self._by_one(path, source, usable).items():
                         covers.setdefault(each, cover)
         for path in self._change:
-            if path not in covers and (several := self._by_several(path, sources, usable, covers)):
+            if path in covers:
+                continue
+            if several := self._by_several(path, sources, usable, covers):
                 covers[path] = several
         return Evidence(covers, [path for path in self._change if path not in covers])
 
@@ -240,7 +242,10 @@ class Matcher:
         parts: dict[tuple[str, ...], Approval] = {}
         while left:
             for approval, proof in _proofs(source(by_place(found.path, left[min(left)])), found.path):
-                if approval.key in parts or proof.changes_mode or not (own := _picked(left, proof.places)):
+                if approval.key in parts or proof.changes_mode:
+                    continue
+                own = _picked(left, proof.places)
+                if not own:
                     continue
                 result = comparison.carried_back(proof.base_blob, own)
                 is_in_place = result is None or proof.is_content(result)
@@ -255,11 +260,15 @@ class Matcher:
     def _earlier_bases(self, found: FileProof, sources: Sequence[Source]) -> Iterable[FileProof]:
         """One proof for each version on which such a row of tasks may have begun, before a rebase."""
         nearest: list[Approval] = []
-        for every in (source(by_path(found.path)) for source in sources):
+        for source in sources:
+            every = source(by_path(found.path))
             at = bisect_left(every, self._made_at, key=Approval.decided_at)
             nearest += every[max(at - _NEAREST, 0) : at + _NEAREST]
-        starts = (proof for _, proof in _proofs(nearest, found.path) if proof.modes[0] == found.modes[0])
-        return {proof.before: proof for proof in starts}.values()
+        starts = {}
+        for _, proof in _proofs(nearest, found.path):
+            if proof.modes[0] == found.modes[0]:
+                starts[proof.before] = proof
+        return starts.values()
 
     def _proof(self, path: str, old_path: str = "") -> FileProof:
         if (path, old_path) not in self._found:

@@ -17,7 +17,10 @@ from rolemux.workspace.workspace import Workspace
 
 
 def proofs(repo: Repository, change: Change) -> Iterator[FileProof]:
-    """A rename is given twice: as a removal and an addition, and as one file, which survives a rebase."""
+    """The digests of each changed file.
+
+    A rename is given twice: as a removal and an addition, and as one file, which survives a rebase.
+    """
     for path, sides in change.items():
         yield file_proof(Comparison(repo, *sides), path)
     for new, old in renames(repo, change).items():

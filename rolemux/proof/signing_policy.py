@@ -31,7 +31,7 @@ class Demand(NamedTuple):
     not_author: bool = False
 
 
-class Policy:
+class SigningPolicy:
     """Judges an approval by its signatures."""
 
     def __init__(self, demand: Demand, signers: Signers, keys: Keyring, root: str, found: Signatures) -> None:
@@ -94,7 +94,7 @@ class Policy:
 @contextmanager
 def policy_at(
     repo: Repository, demand: Demand, base: str | None, oldest: Commit, found: Signatures
-) -> Iterator[Policy]:
+) -> Iterator[SigningPolicy]:
     """Nothing that the range holds has a say: neither on the signers, nor on which repository this is."""
     signers = signers_in(_signers_text(repo, demand.signers, base))
     if not signers.keys:
@@ -102,7 +102,7 @@ def policy_at(
         raise RoleMuxError("BAD_SIGNERS", message)
     root = root_commit(repo, base or oldest.id)
     with keyring(repo, signers) as keys:
-        yield Policy(demand, signers, keys, root, found)
+        yield SigningPolicy(demand, signers, keys, root, found)
 
 
 def _signers_text(repo: Repository, file: Path, base: str | None) -> str:

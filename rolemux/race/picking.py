@@ -38,7 +38,7 @@ class Candidate(Struct, frozen=True):
     worktree: str | None
 
 
-class Comparison(Struct, frozen=True):
+class RaceComparison(Struct, frozen=True):
     candidates: list[Candidate]
     winner: str
     chosen_by: str | None
@@ -47,11 +47,11 @@ class Comparison(Struct, frozen=True):
     """The judge's reasons."""
 
 
-def compare(workspace: Workspace, task_id: str) -> Outcome[Comparison]:
+def compare(workspace: Workspace, task_id: str) -> Outcome[RaceComparison]:
     root, race = _race_of(workspace, task_id)
     rows = [_row(workspace, label, each.id) for label, each in workspace.family(root.id).candidates.items()]
     return Outcome(
-        Comparison(rows, race.winner, race.chosen_by, race.judges_choice, race.reasons), about(root)
+        RaceComparison(rows, race.winner, race.chosen_by, race.judges_choice, race.reasons), about(root)
     )
 
 

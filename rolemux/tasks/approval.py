@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
-from rolemux.tasks.task import PlanReader, QuickKind, ReviewKind, Task
+from rolemux.tasks.task import CheckRun, PlanReader, QuickKind, ReviewKind, Task
 from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
@@ -162,25 +162,8 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
         task=family.root.id,
         gate=decision,
         models=models_of(family),
-        verdicts=tuple(
-            {
-                "task": member.id,
-                "round": each.round,
-                "reviewer": each.reviewer,
-                "model": f"{each.provider}/{each.model}",
-                "verdict": each.verdict,
-            }
-            for member in family.members
-            for each in member.review.verdicts
-        ),
-        checks=tuple(
-            {
-                "command": run.command,
-                "exit_code": run.exit_code,
-                "ran": "confined" if run.confined else "unconfined",
-            }
-            for run in task.checks.runs
-        ),
+        verdicts=tuple(_verdicts(family)),
+        checks=tuple(map(_check, task.checks.runs)),
         files=tuple(files),
         person_only=task.review.person_only,
         plan=NOT_READ if who_read_the_plan(family.root) == NOT_READ else "",
@@ -188,14 +171,35 @@ def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Appro
     )
 
 
+def _verdicts(family: Family) -> Iterator[dict[str, str | int]]:
+    for member in family.members:
+        for verdict in member.review.verdicts:
+            yield {
+                "task": member.id,
+                "round": verdict.round,
+                "reviewer": verdict.reviewer,
+                "model": f"{verdict.provider}/{verdict.model}",
+                "verdict": verdict.verdict,
+            }
+
+
+def _check(run: CheckRun) -> dict[str, str | int]:
+    ran = "confined" if run.confined else "unconfined"
+    return {"command": run.command, "exit_code": run.exit_code, "ran": ran}
+
+
 def models_of(family: Family) -> dict[str, list[str]]:
-    kind = family.root.kind
-    earlier = kind.carried_models if isinstance(kind, QuickKind) else {}
-    carried = [(role, model) for role, models in earlier.items() for model in models]
-    rows = (row for each in family.spenders for row in each.agents.spending if not each.never_answered(row))
-    own = [(row.role, f"{row.provider}/{row.model}") for row in rows]
+    """For each role, the models that had a hand in the change, also in a task that it took over."""
+    used = []
+    if isinstance(family.root.kind, QuickKind):
+        for role, carried in family.root.kind.carried_models.items():
+            used += [(role, model) for model in carried]
+    for task in family.spenders:
+        for row in task.agents.spending:
+            if not task.never_answered(row):
+                used.append((row.role, f"{row.provider}/{row.model}"))
     models: dict[str, list[str]] = {}
-    for role, model in dict.fromkeys(carried + own):
+    for role, model in dict.fromkeys(used):
         models.setdefault(role, []).append(model)
     return models
 

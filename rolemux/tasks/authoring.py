@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rolemux.tasks.failed_checks import cannot_start
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan
-from rolemux.tasks.story import story_mark
+from rolemux.tasks.story import story_digest
 from rolemux.tasks.task import (
     PERSON,
     Asking,
@@ -133,7 +133,7 @@ def _is_evidence(task: Task, told: Task, used_tools: bool) -> bool:
         return True
     if not rejections and any(each.blocks and each.reviewer == PERSON for each in task.review.findings):
         return True
-    return rejections < 2 and (used_tools or story_mark(told) != story_mark(task))
+    return rejections < 2 and (used_tools or story_digest(told) != story_digest(task))
 
 
 def _answers_a_person(task: Task) -> bool:

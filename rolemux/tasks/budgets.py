@@ -88,8 +88,11 @@ def _lifts(extension: Extension, halt: Halt | None) -> bool:
 
 
 def _raised(budget: Budget, extension: Extension) -> Budget:
-    own = {limit: more for limit, more in extension.amounts.items() if limit != "task_max_tokens"}
-    return replace(budget, **{limit: _plus(getattr(budget, limit), more) for limit, more in own.items()})
+    raised = {}
+    for limit, more in extension.amounts.items():
+        if limit != "task_max_tokens":
+            raised[limit] = _plus(getattr(budget, limit), more)
+    return replace(budget, **raised)
 
 
 def _plus(limit: int, more: int) -> int:

@@ -1,6 +1,7 @@
 """The tasks that a plan gives rise to: one for each unit, and its integration."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -36,9 +37,13 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         raise RoleMuxError("UNKNOWN_UNIT", f"{root.id} has no unit {unit_id[:80]!r}. Choose from {names}.")
     _require_approved_units(family, unit.depends_on, f"Unit {unit.id}")
     before = ancestors(plan)[unit.id]
-    lane = [
-        each.id for each in ordered(plan) if each.id in before and each.context_group == unit.context_group
-    ]
+    last_of_its_group = None
+    for earlier in ordered(plan):
+        if earlier.id in before and earlier.context_group == unit.context_group:
+            last_of_its_group = earlier
+    agents = Agents()
+    if last_of_its_group:
+        agents = Agents(sessions=_implementer_session(family, last_of_its_group.id))
     # The panel joins the final code review, which for a one-unit plan is the unit's own.
     panel = root.settings.panel if plan.needs_no_integration_review else ()
     final_checks = tuple(each for each in root.all_checks if each not in unit.checks)
@@ -55,7 +60,7 @@ def unit_task(family: Family, unit_id: str, home: str, now: str) -> Task:
         checks=Checks(commands=unit.checks, generators=unit.generate),
         guidance=tuple(each for each in root.guidance if each.kind != "note"),
         due=Due("start"),
-        agents=Agents(sessions=_implementer_session(family, lane[-1])) if lane else Agents(),
+        agents=agents,
     )
 
 
@@ -63,13 +68,14 @@ def integration_task(family: Family, home: str, now: str) -> Task:
     root, plan = family.root, family.plan
     _require_approved_units(family, [unit.id for unit in plan.units], "Integration")
     units = family.started_units
-    unit_findings = tuple(
-        replace(finding, unit=unit_name(unit.id)) for unit in units for finding in unit.review.findings
-    )
+    unit_findings = []
+    for unit in units:
+        for finding in unit.review.findings:
+            unit_findings.append(replace(finding, unit=unit_name(unit.id)))
     guidance = _union(task.guidance for task in (root, *units))
     task = Task(
         id=child_id(root.id, INTEGRATION),
-        kind=IntegrationKind(plan, unit_findings),
+        kind=IntegrationKind(plan, tuple(unit_findings)),
         phase="code_review",
         text=root.text,
         inputs=root.inputs,
@@ -95,14 +101,18 @@ def integration_task(family: Family, home: str, now: str) -> Task:
 
 def _work_of_units(family: Family) -> Work:
     units = family.started_units
-    already_modified = (_not_of_earlier_units(family, unit, unit.work.already_modified) for unit in units)
+    generated, already_modified, unseen = {}, [], []
+    for unit in units:
+        generated.update(unit.work.generated)
+        already_modified.append(_not_of_earlier_units(family, unit, unit.work.already_modified))
+        unseen.append(unit.work.unseen)
     return Work(
         baseline_fixed=True,
-        generated={path: blob for unit in units for path, blob in unit.work.generated.items()},
+        generated=generated,
         out_of_scope=_union(_unreviewed(family)),
         already_modified=_union(already_modified),
         edited_between_turns=edited_between_turns(units),
-        unseen=_union(unit.work.unseen for unit in units),
+        unseen=_union(unseen),
     )
 
 
@@ -144,12 +154,12 @@ def _not_of_earlier_units(family: Family, task: Task, paths: Iterable[str]) -> l
 
 
 def _require_approved_units(family: Family, unit_ids: Iterable[str], who: str) -> None:
-    look = f"Run `rolemux status {family.root.id}` to see the next step."
+    advice = f"Run `rolemux status {family.root.id}` to see the next step."
     if family.root.phase != "working":
         state = "is finished" if family.root.phase in ("completed", "abandoned") else "is not approved yet"
-        raise RoleMuxError("WRONG_PHASE", f"The plan {family.root.id} {state}. {look}")
+        raise RoleMuxError("WRONG_PHASE", f"The plan {family.root.id} {state}. {advice}")
     if waiting := [each for each in unit_ids if not family.is_approved(each)]:
-        raise RoleMuxError("WRONG_PHASE", f"{who} waits for the approval of {', '.join(waiting)}. {look}")
+        raise RoleMuxError("WRONG_PHASE", f"{who} waits for the approval of {', '.join(waiting)}. {advice}")
 
 
 def _implementer_session(family: Family, unit_id: str) -> dict[str, Session]:
@@ -161,4 +171,5 @@ def _implementer_session(family: Family, unit_id: str) -> dict[str, Session]:
 
 
 def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
-    return tuple(dict.fromkeys(item for group in groups for item in group))
+    """The items of all groups, in order and each once."""
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))

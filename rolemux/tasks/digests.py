@@ -14,7 +14,7 @@ Terms = dict[str, object]
 
 
 def digest(value: object) -> str:
-    """`value` is made of plain values only: a struct would bring along every field that it gains."""
+    """The SHA-256 of plain values. A struct would bring along every field that it gains."""
     plain = msgspec.to_builtins(value, order="sorted")
     return hashlib.sha256(ascii(plain).encode()).hexdigest()
 
@@ -44,7 +44,9 @@ def plan_terms(plan: Plan | None) -> Terms | None:
         "complexity": plan.complexity,
         "units": tuple(map(unit_terms, plan.units)),
     }
-    return terms | {"checks": plan.checks} if plan.checks else terms
+    if plan.checks:
+        terms["checks"] = plan.checks
+    return terms
 
 
 def profile_terms(profile: Profile) -> Terms:

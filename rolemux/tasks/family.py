@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
 from rolemux.tasks.plan import Plan, Unit, longest_chains, minutes, ordered
-from rolemux.tasks.task import CandidateKind, Spending, Task, with_agents
+from rolemux.tasks.task import CandidateKind, Task, with_agents
 from rolemux.tasks.turns import INTERRUPTED, halted
 from rolemux.tasks.usage import Usage
 
@@ -24,10 +24,6 @@ def result_of(candidate: Task) -> CandidateResult:
     if candidate.halt or candidate.question:
         return "stopped"
     return "unfinished"
-
-
-def _as_a_losers(row: Spending) -> Spending:
-    return replace(row, role="candidate")
 
 
 def tree_owner(task: Task) -> str:
@@ -56,21 +52,22 @@ class Family(Struct, frozen=True):
 
     @property
     def plan(self) -> Plan:
-        if not self.root.is_plan or self.root.plan is None:
-            why = (
-                "has no plan yet"
-                if self.root.is_plan
-                else f"is a {self.root.kind.name} task, which has no plan"
-            )
-            message = f"{self.root.id} {why}. Run `rolemux status {self.root.id}` to see its next step."
-            raise RoleMuxError("WRONG_PHASE", message)
-        return self.root.plan
+        root = self.root
+        if root.is_plan and root.plan is not None:
+            return root.plan
+        if root.is_plan:
+            why = "has no plan yet"
+        else:
+            why = f"is a {root.kind.name} task, which has no plan"
+        message = f"{root.id} {why}. Run `rolemux status {root.id}` to see its next step."
+        raise RoleMuxError("WRONG_PHASE", message)
 
     @property
     def started_units(self) -> list[Task]:
-        """Those of the current plan, each after the ones it depends on."""
-        units = ordered(self.root.plan) if self.root.is_plan and self.root.plan else []
-        return [self.children[unit.id] for unit in units if unit.id in self.children]
+        """The started units of the current plan, each after the ones it depends on."""
+        if not (self.root.is_plan and self.root.plan):
+            return []
+        return [self.children[unit.id] for unit in ordered(self.root.plan) if unit.id in self.children]
 
     @property
     def units_as_they_wrote(self) -> list[Task]:
@@ -95,21 +92,26 @@ class Family(Struct, frozen=True):
     @property
     def spenders(self) -> list[Task]:
         """The members and the candidates. What a loser spent is filed under the role `candidate`."""
-        winner = self.root.race.winner if self.root.race else ""
-        candidates = (
-            task
-            if label == winner
-            else with_agents(task, spending=tuple(map(_as_a_losers, task.agents.spending)))
-            for label, task in self.candidates.items()
-        )
-        return [*self.members, *candidates]
+        spenders = self.members
+        for label, task in self.candidates.items():
+            if label != self.winner:
+                spending = tuple(replace(row, role="candidate") for row in task.agents.spending)
+                task = with_agents(task, spending=spending)
+            spenders.append(task)
+        return spenders
+
+    @property
+    def winner(self) -> str:
+        """The label of the candidate that has won the root's race. Empty if none has."""
+        return self.root.race.winner if self.root.race else ""
 
     def usage_by_role(self) -> dict[tuple[str, str], Usage]:
-        """Over all members, for each role and model."""
+        """The usage of all members and candidates, for each role and model."""
         sums: dict[tuple[str, str], Usage] = {}
-        for row in (row for task in self.spenders for row in task.agents.spending):
-            key = (row.role, f"{row.provider}/{row.model}")
-            sums[key] = sums.get(key, Usage()) + row.usage
+        for task in self.spenders:
+            for row in task.agents.spending:
+                key = (row.role, f"{row.provider}/{row.model}")
+                sums[key] = sums.get(key, Usage()) + row.usage
         return sums
 
     def is_approved(self, unit_id: str) -> bool:
@@ -123,8 +125,11 @@ class Family(Struct, frozen=True):
     def ready_units(self) -> list[Unit]:
         if self.root.phase != "working":
             return []
-        waiting = (unit for unit in self.by_priority() if unit.id not in self.children)
-        return [unit for unit in waiting if all(map(self.is_approved, unit.depends_on))]
+        ready = []
+        for unit in self.by_priority():
+            if unit.id not in self.children and all(map(self.is_approved, unit.depends_on)):
+                ready.append(unit)
+        return ready
 
 
 def as_it_stands(family: Family, task: Task) -> Task:
@@ -146,5 +151,9 @@ def focus(family: Family, task: Task) -> Task:
     """The member that speaks for `task`: for an approved plan, its integration or a unit that is stuck."""
     if not task.is_plan or task.phase not in ("working", "completed") or task.id in family.running:
         return task
-    stuck = (unit for unit in family.started_units if needs_attention(family, unit))
-    return family.integration or next(stuck, task)
+    if family.integration:
+        return family.integration
+    for unit in family.started_units:
+        if needs_attention(family, unit):
+            return unit
+    return task

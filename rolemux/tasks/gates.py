@@ -64,17 +64,17 @@ def reopened(task: Task, halt: Halt = FILES_CHANGED) -> Task:
 def is_repeat(task: Task, gate_id: str, decision: Decision, feedback: str) -> bool:
     """Whether this decision was already recorded. Refuses an unknown, old or conflicting gate."""
     latest = task.gates[-1] if task.gates else None
-    look = f"Run `rolemux approval show {task.id}` to see where the task stands."
+    advice = f"Run `rolemux approval show {task.id}` to see where the task stands."
     if latest is None or latest.id != gate_id:
         known = any(gate.id == gate_id for gate in task.gates)
         what = "has been replaced by a newer gate" if known else f"is not a gate of {task.id}"
-        raise RoleMuxError("STALE_GATE", f"{gate_id[:80]!r} {what}. {look}")
+        raise RoleMuxError("STALE_GATE", f"{gate_id[:80]!r} {what}. {advice}")
     if latest.state == "open":
         return decision == "discuss" and (not feedback or feedback in latest.discussion)
     if latest.state == decision and (decision == "approve" or feedback == latest.feedback):
         return True
     why = "no longer holds" if latest.state == "void" else f"was already decided: {latest.state}"
-    raise RoleMuxError("STALE_GATE", f"Gate {gate_id} {why}. {look}")
+    raise RoleMuxError("STALE_GATE", f"Gate {gate_id} {why}. {advice}")
 
 
 def decided(task: Task, gate_id: str, response: Response, now: str, *, edited: bool) -> Task:
@@ -93,11 +93,13 @@ def decided(task: Task, gate_id: str, response: Response, now: str, *, edited: b
         decided_at=now,
         decided_via=response.via,
     )
-    if response.decision == "approve" and task.is_plan and response.feedback:
+    if response.decision != "approve":
+        return changes_requested(closed(task), response.feedback)
+    if not task.is_plan:
+        return replace(closed(task), phase="completed")
+    if response.feedback:
         task = with_guidance(task, Guidance("feedback", response.feedback))
-    if response.decision == "approve":
-        return replace(closed(task), phase="working" if task.is_plan else "completed")
-    return changes_requested(closed(task), response.feedback)
+    return replace(closed(task), phase="working")
 
 
 def changes_requested(task: Task, feedback: str) -> Task:
@@ -105,7 +107,8 @@ def changes_requested(task: Task, feedback: str) -> Task:
     if task.is_plan:
         return rework_due(with_guidance(task, Guidance("feedback", feedback)), "feedback")
     finding = Finding("major", feedback, id=f"F{len(task.review.findings) + 1}", reviewer=PERSON)
-    if (pointed := _POINTED.fullmatch(feedback)) and pointed[1] in task.work.changed_files:
+    pointed = _POINTED.fullmatch(feedback)
+    if pointed and pointed[1] in task.work.changed_files:
         finding = replace(finding, path=pointed[1], line=int(pointed[2]), message=pointed[3])
     return rework_due(with_review(task, findings=(*task.review.findings, finding)), "findings")
 

@@ -40,7 +40,10 @@ def plan_edited(task: Task, plan: Plan, now: str) -> Task:
 
 
 def for_own_edits(task: Task) -> Task:
-    """The reviewer must have passed the change once, and nobody may have asked for anything since."""
+    """The task, prepared for `approve --with-edits`.
+
+    The reviewer must have passed the change once, and nobody may have asked for anything since.
+    """
     gate = task.gates[-1] if task.gates else None
     if gate is None or gate.kind != "code":
         raise refusal(task, "approve --with-edits", "it is not at a code gate")
@@ -53,10 +56,11 @@ def for_own_edits(task: Task) -> Task:
 
 
 def edits_checked(task: Task, paths: Iterable[str], now: str) -> Task:
-    """`paths` differ from what the reviewer passed."""
-    if failed := next((run for run in task.checks.runs if not run.passed), None):
-        message = f"With your edits `{one_line(failed.command)}` fails, so nothing was approved."
-        return halted(with_checks(review_due(task), failures=0), Halt("failed", "CHECK_FAILED", message))
+    """The task once its checks have run on a person's edits. `paths` differ from what the reviewer passed."""
+    for run in task.checks.runs:
+        if not run.passed:
+            message = f"With your edits `{one_line(run.command)}` fails, so nothing was approved."
+            return halted(with_checks(review_due(task), failures=0), Halt("failed", "CHECK_FAILED", message))
     if task.notes:
         return halted(task, Halt("review_needed", "REVIEW_NEEDED", "A note waits for a model to hear it."))
     return gate_opened(with_review(task, person_only=tuple(sorted(paths))), now)

@@ -65,11 +65,14 @@ def concurrent_pairs(plan: Plan) -> list[tuple[Unit, Unit]]:
 
 
 def waves(plan: Plan) -> list[list[str]]:
+    """The units' ids in groups, each of which depends only on the groups before it."""
     depth: dict[str, int] = {}
     for unit in ordered(plan):
         depth[unit.id] = 1 + max((depth[each] for each in unit.depends_on), default=-1)
-    levels = range(max(depth.values()) + 1)
-    return [[unit.id for unit in plan.units if depth[unit.id] == level] for level in levels]
+    levels: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
+    for unit in plan.units:
+        levels[depth[unit.id]].append(unit.id)
+    return levels
 
 
 def longest_chains(plan: Plan) -> dict[str, list[Unit]]:

@@ -20,7 +20,10 @@ _INTRODUCTION = (
 
 
 class PullRequest(Struct, frozen=True, omit_defaults=True):
-    """It may come from a remote, so it is only ever compared with what the configuration leads to."""
+    """The record of a draft pull request.
+
+    It may come from a remote, so it is only ever compared with what the configuration leads to.
+    """
 
     host: str
     repository: RepositoryName
@@ -56,12 +59,18 @@ class Sorting(NamedTuple):
 
 
 def sorted_out(record: PullRequest, comments: Iterable[Comment], may_write: Callable[[str], bool]) -> Sorting:
-    """A skipped comment is not remembered, so it arrives once the reason is gone."""
+    """Divides the new comments into those that become work and those that are skipped.
+
+    A skipped comment is not remembered, so it arrives once the reason is gone.
+    """
     sorting = Sorting([], Counter())
     # A comment that is added or deleted between two pages can make another one show twice.
-    for comment in {comment.key: comment for comment in comments if comment.is_new_to(record)}.values():
-        if skip := comment.skip or (None if may_write(comment.author) else "no_write_permission"):
-            sorting.skipped[skip] += 1
+    new = {comment.key: comment for comment in comments if comment.is_new_to(record)}
+    for comment in new.values():
+        if comment.skip:
+            sorting.skipped[comment.skip] += 1
+        elif not may_write(comment.author):
+            sorting.skipped["no_write_permission"] += 1
         else:
             sorting.eligible.append(comment)
     return sorting
@@ -82,5 +91,6 @@ def as_feedback(record: PullRequest, comments: Sequence[Comment]) -> tuple[str, 
 def _entry(number: int, comment: Comment, *, edited: bool) -> str:
     again = " (edited since you last saw it)" if edited else ""
     lines = [f"[{number}] {comment.author}, {comment.about}{again}:"]
-    lines += [f"> {one_line(comment.quoted_line, 200)}"] if comment.quoted_line.strip() else []
+    if comment.quoted_line.strip():
+        lines.append(f"> {one_line(comment.quoted_line, 200)}")
     return printable("\n".join([*lines, comment.body.strip("\r\n")]))

@@ -9,7 +9,7 @@ from rolemux.tasks.digests import digest, unit_terms
 from rolemux.tasks.failed_checks import cannot_start, see_output
 from rolemux.tasks.gates import changes_requested, gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
-from rolemux.tasks.story import story_mark
+from rolemux.tasks.story import story_digest
 from rolemux.tasks.task import (
     PERSON,
     CheckRun,
@@ -80,7 +80,7 @@ def round_settled(task: Task, now: str) -> Task:
         reviewed_units = {unit.id: digest(unit_terms(unit)) for unit in task.plan.units}
         task = with_kind(task, reviewed_units=reviewed_units)
     task = with_review(
-        task, pending={}, snapshot=task.work.snapshot, story_digest=story_mark(task), person_only=()
+        task, pending={}, snapshot=task.work.snapshot, story_digest=story_digest(task), person_only=()
     )
     if not any(finding.blocks for finding in task.review.findings):
         return passed(task, now)
@@ -111,10 +111,11 @@ def already_passed(task: Task) -> bool:
 def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
     profile = task.served_profile(role)
     own = {finding.id for finding in findings_of(task, role)}
-    kept = [
-        replace(each, resolved=each.id in review.resolved, dispute="") if each.id in own else each
-        for each in task.review.findings
-    ]
+    kept = []
+    for finding in task.review.findings:
+        if finding.id in own:
+            finding = replace(finding, resolved=finding.id in review.resolved, dispute="")
+        kept.append(finding)
     raised = [
         Finding(**asdict(remark), id=f"F{number}", reviewer=role, model=profile.label)
         for number, remark in enumerate(review.findings, len(kept) + 1)

@@ -83,7 +83,9 @@ def _problem(entry: str, parts: list[str], exists: Callable[[str], bool]) -> str
         return "holds a control character or a backslash"
     if re.search(r"^[!`\"']|[{}]", "/".join(parts)) and not exists("/".join(parts)):
         return "uses quotes, braces or negation, which a scope does not have"
-    return "reads as prose, not as a path" if _is_prose(parts, exists) else None
+    if _is_prose(parts, exists):
+        return "reads as prose, not as a path"
+    return None
 
 
 def _is_prose(parts: list[str], exists: Callable[[str], bool]) -> bool:
@@ -137,8 +139,13 @@ def overlap(
     first: Iterable[str], second: Iterable[str], is_file: IsFile = has_a_file_suffix
 ) -> tuple[str, str] | None:
     """Two entries that can name one file. Case is ignored, since a plan may travel to a disk that does."""
-    ones, others = ({entry: _file_segments(entry, is_file) for entry in each} for each in (first, second))
-    return next(((one, other) for one in ones for other in others if _meet(ones[one], others[other])), None)
+    others = {entry: _file_segments(entry, is_file) for entry in second}
+    for one in first:
+        segments = _file_segments(one, is_file)
+        for other in others:
+            if _meet(segments, others[other]):
+                return one, other
+    return None
 
 
 def _file_segments(entry: str, is_file: IsFile) -> tuple[str, ...]:
@@ -164,6 +171,7 @@ def _names_meet(first: str, second: str) -> bool:
     for plain, glob in ((first, second), (second, first)):
         if not is_glob(plain):
             return fnmatchcase(plain, glob.replace("[", "[[]"))
-    (head, *_, tail), (other_head, *_, other_tail) = re.split("[*?]", first), re.split("[*?]", second)
+    head, *_, tail = re.split("[*?]", first)
+    other_head, *_, other_tail = re.split("[*?]", second)
     heads_agree = head.startswith(other_head) or other_head.startswith(head)
     return heads_agree and (tail.endswith(other_tail) or other_tail.endswith(tail))

@@ -36,23 +36,31 @@ class Signers(Struct, frozen=True):
     """The numbers of the lines that list no key."""
 
     def person(self, name: str) -> Person:
-        """Lines that share a name or a key are one person's. An authority's names are different people."""
+        """The person with this name, and all their other names.
+
+        Lines that share a name or a key are one person's. An authority's names are different people.
+        """
         own = [each for each in self.keys if not each.is_authority]
-        marks, linked = {name.casefold()}, list[Signer]()
-        while more := [each for each in own if each not in linked and marks & _marks(each)]:
+        known = {name.casefold()}
+        linked: list[Signer] = []
+        while more := [each for each in own if each not in linked and known & _key_and_names(each)]:
             linked += more
-            marks.update(*map(_marks, more))
-        names = [name for each in own if each in linked for name in each.names]
+            known.update(*map(_key_and_names, more))
+        names: list[str] = []
+        for each in own:
+            if each in linked:
+                names += each.names
         return Person(tuple(dict.fromkeys(names or [name.casefold()])))
 
 
-def _marks(signer: Signer) -> set[str]:
-    return {signer.key, *(name.casefold() for name in signer.names)}
+def _key_and_names(signer: Signer) -> set[str]:
+    return {signer.key, *map(str.casefold, signer.names)}
 
 
 def signers_in(text: str) -> Signers:
     signers = Signers([], [])
-    for number, line in enumerate((line.strip() for line in text.split("\n")), 1):
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.strip()
         if not line or line.startswith("#"):
             continue
         if signer := _signer(number, line):

@@ -20,21 +20,31 @@ _CODE_ONLY = ("implementing", "code_review", "code_approval", "approved", "raced
 
 
 def unsoundness(task: Task, stored_as: str) -> str | None:
+    """The first rule that the task breaks, in words, or None."""
     is_child = isinstance(task.kind, UnitKind | IntegrationKind | CandidateKind)
-    rules = {
-        "it names another id": task.id == stored_as,
-        "its id does not fit its kind": ("--" in task.id) == is_child,
-        "its phase does not fit its kind": task.phase not in (_CODE_ONLY if task.is_plan else _PLAN_ONLY),
-        "a role has no profile": all(role in task.settings.profiles for role in _needed_roles(task)),
-        "its plan is missing": bool(task.plan) or task.phase not in _PLAN_ONLY[1:],
-        "it does not say why its author is due": bool(task.due) or task.phase not in AUTHORING,
-        "its question does not fit its phase": not task.question or task.phase in AUTHORING,
-        "its race does not fit it": not task.race or task.race.winner in ("", *task.race.labels),
-        "it is a candidate with a gate": not isinstance(task.kind, CandidateKind) or not task.gates,
-        "its plan cannot run": not task.plan or not plan_problems(task.plan, _may_be_a_file),
-        "a scope is not allowed": all(map(_is_allowed, _scopes(task))),
-    }
-    return next((problem for problem, holds in rules.items() if not holds), None) or _gate_problem(task)
+    if task.id != stored_as:
+        return "it names another id"
+    if ("--" in task.id) != is_child:
+        return "its id does not fit its kind"
+    if task.phase in (_CODE_ONLY if task.is_plan else _PLAN_ONLY):
+        return "its phase does not fit its kind"
+    if any(role not in task.settings.profiles for role in _needed_roles(task)):
+        return "a role has no profile"
+    if not task.plan and task.phase in _PLAN_ONLY[1:]:
+        return "its plan is missing"
+    if not task.due and task.phase in AUTHORING:
+        return "it does not say why its author is due"
+    if task.question and task.phase not in AUTHORING:
+        return "its question does not fit its phase"
+    if task.race and task.race.winner not in ("", *task.race.labels):
+        return "its race does not fit it"
+    if isinstance(task.kind, CandidateKind) and task.gates:
+        return "it is a candidate with a gate"
+    if task.plan and plan_problems(task.plan, _may_be_a_file):
+        return "its plan cannot run"
+    if not all(map(_is_allowed, _scopes(task))):
+        return "a scope is not allowed"
+    return _gate_problem(task)
 
 
 def _may_be_a_file(entry: str) -> bool:
@@ -69,8 +79,12 @@ def _scopes(task: Task) -> list[tuple[str, ...]]:
     is_whole = (
         isinstance(task.kind, QuickKind | ReviewKind | CandidateKind) and task.scope == WHOLE_REPOSITORY
     )
-    own = [] if task.is_plan or is_whole else [task.scope]
-    return own + [unit.scope for unit in (task.plan.units if task.plan else ())]
+    scopes = []
+    if not (task.is_plan or is_whole):
+        scopes.append(task.scope)
+    if task.plan:
+        scopes += [unit.scope for unit in task.plan.units]
+    return scopes
 
 
 def _is_allowed(scope: tuple[str, ...]) -> bool:

@@ -172,11 +172,14 @@ def _next_command(step: NextStep) -> str | None:
 def _wakes_at(family: Family, task: Task) -> str | None:
     """When a task that waits out a usage limit wakes. None unless every role that is due is asleep."""
     tasks = family.members if task.id == family.root.id else [task]
-    busy = [*(each for each in tasks if is_in_flight(family, each)), *family.candidates.values()]
-    states = [each.state for each in busy if isinstance(each.state, Running)]
-    if any(state.open_turns for state in states):
-        return None
-    return min((until for state in states for until in state.asleep.values()), default=None)
+    busy = [each for each in tasks if is_in_flight(family, each)]
+    times: list[str] = []
+    for each in (*busy, *family.candidates.values()):
+        if isinstance(each.state, Running):
+            if each.state.open_turns:
+                return None
+            times += each.state.asleep.values()
+    return min(times, default=None)
 
 
 def _with_details(standing: Standing, task: Task, full: bool) -> Standing:

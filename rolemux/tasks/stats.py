@@ -64,18 +64,19 @@ def profiles(families: Iterable[Family]) -> list[ModelStats]:
 
 
 def _count_race(records: dict[Holder, Record], family: Family) -> None:
-    """A candidate whose provider failed, or that asked a question, has not lost."""
-    winner = family.root.race.winner if family.root.race else ""
+    """Counts wins and losses. A candidate whose provider failed, or that asked a question, has not lost."""
     for label, candidate in family.candidates.items():
         _count_spending(records, structs.replace(candidate, id=family.root.id))
-        if winner and (label == winner or result_of(candidate) in ("passed", "failed_checks")):
-            records["implementer", candidate.served_profile("implementer").label].races.append(
-                label == winner
-            )
+        has_won = label == family.winner
+        if family.winner and (has_won or result_of(candidate) in ("passed", "failed_checks")):
+            model = candidate.served_profile("implementer").label
+            records["implementer", model].races.append(has_won)
 
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
-    for row in (row for row in task.agents.spending if not task.never_answered(row)):
+    for row in task.agents.spending:
+        if task.never_answered(row):
+            continue
         record = records[base_role(row.role), f"{row.provider}/{row.model}"]
         record.tasks.add(task.id)
         record.usage += row.usage
@@ -94,17 +95,24 @@ def _count_rounds(records: dict[Holder, Record], task: Task) -> None:
 
 
 def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> None:
-    """Each approving round opened a gate. Earlier gates are a one-unit plan's, and rest on that unit."""
+    """Counts a person's decision at each gate for the models behind it.
+
+    Each approving round opened a gate. Earlier gates are a one-unit plan's, and rest on that unit.
+    """
     approvals = [verdicts for verdicts in _rounds(task) if _approves(verdicts)]
-    units = family.started_units if isinstance(task.kind, IntegrationKind) else []
-    of_units = {holder for unit in units for last in _rounds(unit)[-1:] for holder in _outcomes(unit, last)}
+    of_units: set[Holder] = set()
+    if isinstance(task.kind, IntegrationKind):
+        for unit in family.started_units:
+            if rounds := _rounds(unit):
+                of_units.update(_outcomes(unit, rounds[-1]))
     for gate in reversed(task.gates):
         behind = of_units
         if approvals:
             authors = {holder for holder in of_units if holder[0] == task.author}
             behind = authors | _outcomes(task, approvals.pop()).keys()
-        for holder in behind if gate.state in ("approve", "request_changes") and not gate.unread else ():
-            records[holder].sent_back.append(gate.state == "request_changes")
+        if gate.state in ("approve", "request_changes") and not gate.unread:
+            for holder in behind:
+                records[holder].sent_back.append(gate.state == "request_changes")
 
 
 def _rounds(task: Task) -> list[Round]:

@@ -9,7 +9,7 @@ from rolemux.tasks.gates import changes_requested, gate_voided
 from rolemux.tasks.next_step import Step, next_step, status_of
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, reviewers_to_ask
-from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Task
+from rolemux.tasks.task import AUTHORING, FINAL, REVIEWING, Due, Guidance, Halt, Task
 from rolemux.tasks.turns import closed, halted, without_halt, without_sessions
 from rolemux.tasks.wording import command_line, hint_for
 
@@ -141,10 +141,20 @@ def for_retry(task: Task, edited: bool, *, fresh_session: bool = False, feedback
     if feedback and task.phase == "plan_review":
         task = rework_due(task, "feedback")
     if fresh_session:
-        reviewers = [*reviewers_to_ask(task), *(role for role in task.reviewers if unproven(task, role))]
-        due = [task.author] if task.phase in AUTHORING else reviewers
-        task = without_sessions(task, *([halt.role] if halt and halt.role in due else due))
+        task = without_sessions(task, *_roles_to_start_afresh(task, halt))
     return task
+
+
+def _roles_to_start_afresh(task: Task, halt: Halt | None) -> list[str]:
+    """The role that halted, if its turn is due, or else every role whose turn is."""
+    due: list[str]
+    if task.phase in AUTHORING:
+        due = [task.author]
+    else:
+        due = reviewers_to_ask(task) + [role for role in task.reviewers if unproven(task, role)]
+    if halt and halt.role in due:
+        return [halt.role]
+    return due
 
 
 def _after_no_progress(task: Task, command: str, edited: bool) -> Task:

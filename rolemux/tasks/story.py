@@ -46,12 +46,15 @@ def story_of(family: Family, task: Task) -> WholeStory:
 
 def _caveats_of_units(family: Family) -> Iterator[Caveat]:
     # The implementer of a plan's only unit carries on in the integration, and its caveats with it.
-    for unit in [] if family.plan.needs_no_integration_review else family.started_units:
-        yield from (Caveat(text, unit_name(unit.id)) for text in unit.story.caveats)
+    if family.plan.needs_no_integration_review:
+        return
+    for unit in family.started_units:
+        for text in unit.story.caveats:
+            yield Caveat(text, unit_name(unit.id))
 
 
-def story_mark(task: Task) -> str:
-    """Changes whenever the task's own implementer tells the story differently."""
+def story_digest(task: Task) -> str:
+    """A digest that changes whenever the task's own implementer tells the story differently."""
     return digest([task.story.title, task.story.description, task.story.caveats])
 
 

@@ -11,7 +11,7 @@ def left_to_its_reviewer(task: Task) -> Task:
 
 
 def passes_unread(task: Task) -> bool:
-    """Not a plan that a person has edited since its review, or has begun to discuss."""
+    """Whether the plan's gate may pass with no person: not once one has edited or discussed the plan."""
     gate = task.open_gate
     if not (task.settings.approve_plan and task.is_plan and gate and task.review.verdicts) or gate.discussion:
         return False

@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 
 from rolemux.config.disk import read_text
 from rolemux.credentials import without_known_keys, without_url_passwords
-from rolemux.gitstore.ignored import ignored_paths, untracked_matching
+from rolemux.gitstore.listing import ignored_paths, untracked_matching
 from rolemux.gitstore.survey import submodule_links
 from rolemux.process.worktree_env import is_environment
 from rolemux.process.worktree_mark import Kind

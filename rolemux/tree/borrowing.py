@@ -14,7 +14,7 @@ import msgspec
 
 from rolemux.config.disk import replace_text
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.ignored import own_files, tracked_files
+from rolemux.gitstore.listing import own_files, tracked_files
 from rolemux.gitstore.repository import Repository
 from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Borrowing, Copy, Kind, borrowing_file, borrowing_of, linked_git_dir

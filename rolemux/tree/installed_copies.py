@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rolemux.gitstore.ignored import own_files
+from rolemux.gitstore.listing import own_files
 from rolemux.tree.borrowable import header_of, is_within
 from rolemux.tree.siblings import installed_project
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import afters, befores, diff
-from rolemux.gitstore.ignored import ignored_paths
+from rolemux.gitstore.listing import ignored_paths
 from rolemux.gitstore.trees import edit_tree, tree_of
 from rolemux.process.worktree_mark import borrowing_of, linked_git_dir
 from rolemux.tasks.task import Task

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
-from rolemux.gitstore.ignored import committed_lines
+from rolemux.gitstore.listing import committed_lines
 from rolemux.tree.borrowable import MANIFESTS, header_of, manifests_in
 
 _ARCHIVES = (".tgz", ".gz", ".whl")

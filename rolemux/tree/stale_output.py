@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from rolemux.gitstore.ignored import edited_files, own_files, tracked_files
+from rolemux.gitstore.listing import edited_files, own_files, tracked_files
 from rolemux.process.worktree_mark import borrowing_of
 from rolemux.tree.borrowable import EXTENSION_MODULE, MADE_BY_AN_INSTALL, header_of
 from rolemux.tree.copying import copied_files, entries_of, remove_copies

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.ignored import ignored_paths
+from rolemux.gitstore.listing import ignored_paths
 from rolemux.process.folders import make_folder
 from rolemux.process.worktree_mark import borrowed, borrowed_dependencies
 from rolemux.tasks.family import Family

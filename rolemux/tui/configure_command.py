@@ -109,7 +109,8 @@ def configure_command(
     if rounds is None and source is None and given <= {"provider"} and on_a_terminal():
         from rolemux.tui.picker import pick
 
-        if (changes := pick(file, folder, role, profile["provider"])) is None:
+        changes = pick(file, folder, role, profile["provider"])
+        if changes is None:
             return Outcome(Cancelled())
     else:
         changes = _changes(role, profile, rounds, source)
@@ -183,6 +184,8 @@ def _not_in_force(file: Path, changes: files.Table, folder: Path) -> Iterator[Ad
     apart = [dashed(role) for role in REVIEWERS if role in named and role not in roles]
     if "reviewer" in roles and apart:
         yield Advisory("SET_APART", f"Set apart from reviewer, and so not changed: {', '.join(apart)}.")
-    if strongest == file and (shared := sorted(config.untrusted & settings_in(changes).keys())):
+    if strongest != file:
+        return
+    if shared := sorted(config.untrusted & settings_in(changes).keys()):
         beside = f"{', '.join(shared)} also holds values that nobody has trusted"
         yield Advisory("UNTRUSTED", f"{beside}. Run `rolemux trust` to see and confirm them.")

@@ -9,7 +9,7 @@ from rolemux.config.schema import CONFIG_ROLES, FALLBACK_ROLE, Config, ConfigRol
 from rolemux.providers.registry import check_provider
 from rolemux.tasks.roles import DEFAULT_REVIEW_ROUNDS
 from rolemux.tui.picker_profile import ProfileSteps, title
-from rolemux.tui.picker_screen import Choice, Heading, PickerScreen
+from rolemux.tui.picker_screen import Heading, MenuItem, PickerScreen
 
 _NEEDED: tuple[ConfigRole, ...] = ("planner", "implementer", "reviewer")
 _CHAT: tuple[ConfigRole, ...] = ("reasoner", "executor", "tool_caller")
@@ -82,10 +82,10 @@ class _Menu:
     async def _set_limit(self) -> bool:
         current = self._config().values.review_max_rounds
         choices = [
-            Choice(str(current), f"Current ({current or 'unlimited'})"),
-            Choice(str(DEFAULT_REVIEW_ROUNDS), f"Default ({DEFAULT_REVIEW_ROUNDS})"),
-            Choice("10", "10"),
-            Choice("0", "Unlimited"),
+            MenuItem(str(current), f"Current ({current or 'unlimited'})"),
+            MenuItem(str(DEFAULT_REVIEW_ROUNDS), f"Default ({DEFAULT_REVIEW_ROUNDS})"),
+            MenuItem("10", "10"),
+            MenuItem("0", "Unlimited"),
         ]
         about = "After this many reviews without approval, a task stops and waits for you."
         answer = await self._screen.choose(Heading("Reviewers", "Review safety limit", about), choices)
@@ -94,12 +94,12 @@ class _Menu:
         return answer is not None
 
     async def _leave(self) -> str | None:
-        choices = [Choice(_SAVE, "Save and exit"), Choice("discard", "Discard my changes")]
+        choices = [MenuItem(_SAVE, "Save and exit"), MenuItem("discard", "Discard my changes")]
         return await self._screen.choose(Heading("All roles", "Leave", "You have unsaved changes."), choices)
 
 
-def _entries(config: Config) -> list[Choice]:
-    def entry(role: ConfigRole) -> Choice:
+def _entries(config: Config) -> list[MenuItem]:
+    def entry(role: ConfigRole) -> MenuItem:
         profile = config.profile(role) if role in config.values.profiles else None
         if profile:
             note = " ".join(filter(None, (profile.label, profile.effort, profile.speed)))
@@ -107,12 +107,12 @@ def _entries(config: Config) -> list[Choice]:
             note = f"same as {title(FALLBACK_ROLE[role]).lower()}"
         else:
             note = "not set"
-        return Choice(role, f"{title(role)} (chat)" if role in _CHAT else title(role), note)
+        return MenuItem(role, f"{title(role)} (chat)" if role in _CHAT else title(role), note)
 
     rounds = config.values.review_max_rounds
     return [
         *(entry(role) for role in CONFIG_ROLES if role not in _CHAT),
-        Choice(_LIMIT, "Review safety limit", f"{rounds} rounds" if rounds else "unlimited"),
+        MenuItem(_LIMIT, "Review safety limit", f"{rounds} rounds" if rounds else "unlimited"),
         *map(entry, _CHAT),
-        Choice(_SAVE, "Save and exit"),
+        MenuItem(_SAVE, "Save and exit"),
     ]

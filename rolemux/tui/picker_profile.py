@@ -11,7 +11,7 @@ from rolemux.providers import catalog
 from rolemux.providers.protocol import Auth, Model
 from rolemux.providers.registry import installed_clis, open_provider, provider_names
 from rolemux.tasks.roles import Profile
-from rolemux.tui.picker_screen import Choice, Heading, PickerScreen, in_background
+from rolemux.tui.picker_screen import Heading, MenuItem, PickerScreen, in_background
 
 STEPS = ("provider", "model", "effort", "speed")
 _UNSET = ""
@@ -43,7 +43,7 @@ class ProfileSteps:
                 return {step: self._chosen.get(step) or None for step in STEPS}
         return None
 
-    def _providers(self) -> list[Choice]:
+    def _providers(self) -> list[MenuItem]:
         installed, at_hand = installed_clis(), catalog.providers_at_hand(self._config)
 
         def note(name: str) -> str:
@@ -56,9 +56,9 @@ class ProfileSteps:
             return "agent CLI, not installed"
 
         names = sorted(provider_names(self._config), key=lambda name: name not in at_hand)
-        choices = [Choice(name, name, note(name)) for name in names]
+        choices = [MenuItem(name, name, note(name)) for name in names]
         if self._can_unset:
-            choices.append(Choice("-", f"Same as {title(FALLBACK_ROLE[self._role]).lower()}"))
+            choices.append(MenuItem("-", f"Same as {title(FALLBACK_ROLE[self._role]).lower()}"))
         return choices
 
     async def _signed_in(self, name: str) -> bool:
@@ -67,11 +67,12 @@ class ProfileSteps:
             auth = await self._sign_in(name, auth)
         while auth and auth.state != "ready":
             choices = [
-                Choice("again", "Sign in" if auth.login_command else "Check again"),
-                Choice("anyway", "Go on anyway", "set it up later"),
+                MenuItem("again", "Sign in" if auth.login_command else "Check again"),
+                MenuItem("anyway", "Go on anyway", "set it up later"),
             ]
             heading = self._heading("model", "not ready")
-            if (answer := await self._screen.choose(heading, choices, message=auth.remedy)) != "again":
+            answer = await self._screen.choose(heading, choices, message=auth.remedy)
+            if answer != "again":
                 return answer == "anyway"
             if auth.login_command:
                 auth = await self._sign_in(name, auth)
@@ -98,34 +99,42 @@ class ProfileSteps:
         fresh = in_background(lambda: catalog.discover(name, self._config))
         if not (known and known.models):
             heading = self._heading("model", "discovering")
-            if (known := await self._screen.wait(heading, f"Asking {name} for its models…", fresh)) is None:
+            known = await self._screen.wait(heading, f"Asking {name} for its models…", fresh)
+            if known is None:
                 return False
         self._listing = known
         while True:
-            choices = [Choice(each.id, each.id, each.label) for each in self._listing.models]
+            choices = [MenuItem(each.id, each.id, each.label) for each in self._listing.models]
             if not choices and not self._problem:
                 self._problem = f"{self._listing.problem or f'{name} lists no models.'} Type a model's name."
-            if (chosen := await self._ask("model", choices, open_ended=True)) is None:
+            chosen = await self._ask("model", choices, open_ended=True)
+            if chosen is None:
                 return False
             model = next((each for each in self._listing.models if each.id == chosen), None)
-            efforts = tuple(dict.fromkeys(effort for each in self._listing.models for effort in each.efforts))
-            if not await self._choose_effort_and_speed(model or Model(chosen, efforts=efforts)):
+            if not await self._choose_effort_and_speed(model or self._unlisted_model(chosen)):
                 continue
             if await self._is_still_offered(model, fresh):
                 return True
+
+    def _unlisted_model(self, name: str) -> Model:
+        """A model whose name was typed. It is offered every effort that a listed one has."""
+        efforts: list[str] = []
+        for model in self._listing.models:
+            efforts += model.efforts
+        return Model(name, efforts=tuple(dict.fromkeys(efforts)))
 
     async def _choose_effort_and_speed(self, model: Model) -> bool:
         """Asks for each that the model offers. False if the person went back."""
         offers = {"effort": model.efforts, "speed": [each for each in model.speeds if each != "standard"]}
         defaults = {
-            "effort": Choice(_UNSET, "default", "the model's own"),
-            "speed": Choice(_UNSET, "standard"),
+            "effort": MenuItem(_UNSET, "default", "the model's own"),
+            "speed": MenuItem(_UNSET, "standard"),
         }
         steps = [step for step, offered in offers.items() if offered]
         at = 0
         self._chosen |= dict.fromkeys(offers.keys() - steps, _UNSET)
         while 0 <= at < len(steps):
-            choices = [defaults[steps[at]], *(Choice(each, each) for each in offers[steps[at]])]
+            choices = [defaults[steps[at]], *(MenuItem(each, each) for each in offers[steps[at]])]
             if await self._ask(steps[at], choices) is None:
                 at -= 1
             else:
@@ -150,7 +159,7 @@ class ProfileSteps:
         self._problem = f"{model.id} is no longer offered like that. This is the list as it is now."
         return False
 
-    async def _ask(self, step: str, choices: list[Choice], *, open_ended: bool = False) -> str | None:
+    async def _ask(self, step: str, choices: list[MenuItem], *, open_ended: bool = False) -> str | None:
         current = self._chosen.get(step, getattr(self._stored, step, None))
         while True:
             message, self._problem = self._problem, ""

@@ -44,7 +44,7 @@ class Heading(Struct, frozen=True):
         return role, Text(printable(self.earlier))
 
 
-class Choice(Struct, frozen=True):
+class MenuItem(Struct, frozen=True):
     value: str
     label: str
     note: str = ""
@@ -112,7 +112,7 @@ class PickerScreen(App[Any]):
     async def choose(
         self,
         heading: Heading,
-        choices: Sequence[Choice],
+        choices: Sequence[MenuItem],
         current: str | None = None,
         *,
         message: str = "",
@@ -167,7 +167,7 @@ class PickerScreen(App[Any]):
             self.query_one(f"#{name}", Static).update(text)
         self.query_one("#message").display = bool(message)
 
-    def _list(self, typed: str | None, choices: Sequence[Choice]) -> None:
+    def _list(self, typed: str | None, choices: Sequence[MenuItem]) -> None:
         field = self.query_one("#filter", Static)
         field.display = typed is not None
         remark = "  no match" if typed and not choices else ""
@@ -180,11 +180,11 @@ class PickerScreen(App[Any]):
         )
 
 
-def _matching(choices: Sequence[Choice], typed: str, open_ended: bool) -> list[Choice]:
+def _matching(choices: Sequence[MenuItem], typed: str, open_ended: bool) -> list[MenuItem]:
     """The choices that hold every typed word. A whole name comes first, then a beginning, a part, a note."""
     wanted = typed.lower()
 
-    def rank(choice: Choice) -> tuple[bool, bool, bool]:
+    def rank(choice: MenuItem) -> tuple[bool, bool, bool]:
         label = choice.label.lower()
         return label != wanted, not label.startswith(wanted), wanted not in label
 
@@ -194,5 +194,5 @@ def _matching(choices: Sequence[Choice], typed: str, open_ended: bool) -> list[C
         if all(word in text for word in wanted.split()):
             found.append(choice)
     if open_ended and typed and all(choice.value != typed for choice in choices):
-        found.append(Choice(typed, typed, "use it as typed"))
+        found.append(MenuItem(typed, typed, "use it as typed"))
     return found

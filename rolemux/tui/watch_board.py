@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain
 
 from msgspec import Struct
 
@@ -51,7 +52,10 @@ class Board:
 
     @property
     def unreadable(self) -> list[Advisory]:
-        return list(dict.fromkeys(each for reading in self._readings.values() for each in reading.unreadable))
+        advisories = []
+        for reading in self._readings.values():
+            advisories += reading.unreadable
+        return list(dict.fromkeys(advisories))
 
     def rows(self) -> list[Row]:
         """The newest task first, and under a plan its units."""
@@ -61,7 +65,7 @@ class Board:
         self._readings = {root: self._current(root, ids) for root, ids in groups.items()}
         readable = [reading.rows for reading in self._readings.values() if reading.rows]
         readable.sort(key=lambda rows: rows[0].task.created_at, reverse=True)
-        return [row for rows in readable for row in rows]
+        return list(chain.from_iterable(readable))
 
     def _current(self, root: str, ids: list[str]) -> _Reading:
         tasks, claims = self._workspace.tasks, self._workspace.claims
@@ -70,13 +74,13 @@ class Board:
         if reading is None or reading.revision != revision:
             unreadable: list[Advisory] = []
             found = list(self._workspace.families(unreadable, *ids))
-            moved_at = {
-                task.id: max(step.time for step in tasks.history(task.id))
-                for family in found
-                for task in family.members
-            }
+            moved_at = {}
+            running: set[str] = set()
+            for family in found:
+                running |= family.running
+                for task in family.members:
+                    moved_at[task.id] = max(step.time for step in tasks.history(task.id))
             # The locks as they were read with the record, which a short operation may have changed since.
-            running = {each for family in found for each in family.running}
             read_at = tuple((tip, each in running) for each, (tip, _) in zip(ids, revision, strict=True))
             reading = _Reading(read_at, found, unreadable, moved_at)
         # An edit makes a gate stale without moving any ref.

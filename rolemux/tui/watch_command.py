@@ -1,4 +1,4 @@
-"""`watch`."""
+"""`watch`: opens the screen that follows every task."""
 
 import click
 

@@ -34,14 +34,14 @@ class Pointer:
 
     def __init__(self, diff: Text) -> None:
         self._lines = list(diff.split("\n", allow_blank=True))
-        self._places = dict(_places([line.plain for line in self._lines]))
+        self._locations = dict(_locations([line.plain for line in self._lines]))
         self._rows: dict[int, list[int]] = {}
         self._at: int | None = None
 
     @property
     def place(self) -> str:
         """`path:line`, or "" while it points nowhere."""
-        return "" if self._at is None else self._places[self._at]
+        return "" if self._at is None else self._locations[self._at]
 
     def move(self, step: int, console: Console, width: int, visible: range) -> int:
         """Goes on from the marked line if that is in sight, else from the page. Returns its row."""
@@ -51,7 +51,7 @@ class Pointer:
         row = visible.start - 1 if step > 0 else visible.stop
         if self._at is not None and rows[self._at] in visible:
             row = rows[self._at]
-        ahead = (at for at in list(self._places)[::step] if (rows[at] - row) * step > 0)
+        ahead = (at for at in list(self._locations)[::step] if (rows[at] - row) * step > 0)
         self._at = next(ahead, self._at)
         return visible.start if self._at is None else rows[self._at]
 
@@ -62,7 +62,7 @@ class Pointer:
         return Text("\n").join(lines)
 
 
-def _places(lines: list[str]) -> Iterator[tuple[int, str]]:
+def _locations(lines: list[str]) -> Iterator[tuple[int, str]]:
     """A removed line has the number of the line that now stands in its place."""
     path, number = "", None
     for at, line in enumerate(lines):

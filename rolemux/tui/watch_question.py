@@ -47,7 +47,8 @@ class QuestionScreen(PagedScreen):
         yield self._asking.question, ""
         if self._asking.needs:
             yield "\nA yes grants this:", "bold"
-            yield from ((f"  {line}", "yellow") for line in needs_lines(self._asking.needs))
+            for line in needs_lines(self._asking.needs):
+                yield f"  {line}", "yellow"
 
     async def on_prompt_sent(self, sent: Prompt.Sent) -> None:
         if not sent.text:

@@ -49,7 +49,9 @@ def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
 def state(row: Row) -> tuple[str, str]:
     """The role at work, or else the task's status."""
     if roles := [dashed(each.role) for each in row.running]:
-        return roles[0] if len(roles) == 1 else f"{len(roles)} at work", "cyan"
+        if len(roles) == 1:
+            return roles[0], "cyan"
+        return f"{len(roles)} at work", "cyan"
     status = row.outcome.result.status
     if status == "abandoned":
         return status, "dim"
@@ -58,9 +60,11 @@ def state(row: Row) -> tuple[str, str]:
 
 def cells(row: Row, name_width: int) -> list[Text]:
     task = row.task
-    name = task.id if task.id == row.family.root.id else f"  {unit_name(task.id)}"
+    if task.id == row.family.root.id:
+        label = Text(task.id, "bold")
+    else:
+        label = Text(f"  {unit_name(task.id)}")
     mark = " ⇣" if task.id in row.family.elsewhere else ""
-    label = Text(name, "bold" if task.id == row.family.root.id else "")
     label.truncate(name_width - len(mark), overflow="ellipsis")
     return [
         label.append(mark),
@@ -92,24 +96,31 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         yield row.outcome.error.message, "red"
     if refusal := _refusal(workspace, row):
         yield refusal, "red"
-    yield from ((advisory.message, "yellow") for advisory in row.outcome.advisories)
+    for advisory in row.outcome.advisories:
+        yield advisory.message, "yellow"
+    if task.review.rounds:
+        yield f"Review round: {task.review.rounds} of {task.settings.review_max_rounds or 'unlimited'}", ""
     story = story_of(row.family, focus(row.family, task))
     facts = {
-        "Review round": task.review.rounds
-        and f"{task.review.rounds} of {task.settings.review_max_rounds or 'unlimited'}",
         "Summary": f"{story.title}\n{story.description}".strip(),
         "Not verified": "; ".join(caveat.line for caveat in story.caveats),
         "Changed": listed(task.work.changed_files),
         "Out of scope": listed(task.work.out_of_scope),
         "Next": command_line(result.next_step) or result.hint,
     }
-    yield from ((f"{label}: {fact}", "") for label, fact in facts.items() if fact)
+    for label, fact in facts.items():
+        if fact:
+            yield f"{label}: {fact}", ""
 
 
 def _refusal(workspace: Workspace, row: Row) -> str:
     """What stopped detached work before it could record anything, such as a broken configuration."""
-    ending = None if row.family.running else saved_ending(workspace, row.family.root.id)
-    return ending.error.message if ending and ending.error and ending.result is None else ""
+    if row.family.running:
+        return ""
+    ending = saved_ending(workspace, row.family.root.id)
+    if ending and ending.error and ending.result is None:
+        return ending.error.message
+    return ""
 
 
 def _plan(workspace: Workspace, row: Row) -> Lines:
@@ -131,14 +142,20 @@ def _plan(workspace: Workspace, row: Row) -> Lines:
 
 
 def _findings(workspace: Workspace, row: Row) -> Lines:
-    found = [(task, finding) for task in row.members for finding in task.review.findings]
+    found = []
+    for task in row.members:
+        for finding in task.review.findings:
+            found.append((task, finding))
     if not found:
         yield "No findings.", "dim"
     for task, finding in sorted(found, key=lambda pair: pair[1].resolved):
         name = f"{unit_name(task.id)} {finding.id}".strip()
-        standing, colour = "open", "red" if finding.blocks else "yellow"
         if finding.resolved:
             standing, colour = "resolved", "green"
+        elif finding.blocks:
+            standing, colour = "open", "red"
+        else:
+            standing, colour = "open", "yellow"
         who = finding.model or finding.reviewer
         yield "  ".join(filter(None, [name, f"{finding.severity}, {standing}", finding.place, who])), colour
         yield finding.message + proof_of(finding), ""

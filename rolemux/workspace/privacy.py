@@ -11,12 +11,11 @@ from msgspec.structs import replace
 
 from rolemux.credentials import STRUCK, passwords_in
 from rolemux.errors import RoleMuxError
-from rolemux.process.arguments import from_the_locale
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.prose import texts_in
 from rolemux.tasks.task import PERSON, Task, with_checks
-from rolemux.text import one_line, without_escapes
+from rolemux.text import from_the_locale, one_line, without_escapes
 from rolemux.workspace.workspace import Workspace
 
 _MARK = re.compile(r"\[key removed(?: \d+)?\]")

@@ -7,7 +7,7 @@ import pytest
 
 from rolemux.chat.history import History
 from rolemux.chat.messages import Request
-from rolemux.chat.plans import steps_of
+from rolemux.chat.modes import steps_of
 from rolemux.chat.speaking import CleanStream
 from rolemux.providers.registry import MODEL_APIS
 from tests.support.model_apis import use_api_keys

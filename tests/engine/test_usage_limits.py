@@ -33,8 +33,8 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("rolemux.engine.patience.time", wall := Clock())
-    monkeypatch.setattr("rolemux.engine.patience._LOOK_AT_THE_CLOCK_SECONDS", 0.005)
+    monkeypatch.setattr("rolemux.engine.retries.time", wall := Clock())
+    monkeypatch.setattr("rolemux.engine.retries._LOOK_AT_THE_CLOCK_SECONDS", 0.005)
     return wall
 
 

@@ -34,10 +34,15 @@ class _Channel:
         self._pieces: list[str] = []
 
     def write(self, text: str) -> None:
-        if text := text if self._pieces else text.lstrip():
-            self._pieces.append(text)
-            if self._on:
-                click.echo(styled(text, dim=True) if self._err else styled(text), nl=False, err=self._err)
+        if not self._pieces:
+            text = text.lstrip()
+        if not text:
+            return
+        self._pieces.append(text)
+        if self._on and self._err:
+            click.echo(styled(text, dim=True), nl=False, err=True)
+        elif self._on:
+            click.echo(styled(text), nl=False)
 
     def finish(self, whole: str = "") -> None:
         """Writes whatever of `whole` was not streamed, and ends the line."""
@@ -72,7 +77,11 @@ class AnswerView:
             for channel in (self._thoughts, self._reasoning, self._answer):
                 channel.finish()
         said = [message for message in conversation.messages if message.role == "assistant"]
-        notes = [text for each in said for text in (each.thoughts, each.content if each.is_reasoning else "")]
+        notes = []
+        for message in said:
+            notes.append(message.thoughts)
+            if message.is_reasoning:
+                notes.append(message.content)
         counts = structs.asdict(Usage(tokens=conversation.tokens).counts())
         answer = Answer(
             answer=next((message.content for message in said if not message.is_reasoning), ""),
@@ -108,4 +117,7 @@ class AnswerView:
                 self._advisories.append(Advisory(code, message))
             case Message():
                 self._thoughts.finish("" if self._thought_aloud else event.thoughts)
-                (self._reasoning if event.is_reasoning else self._answer).finish(event.content)
+                if event.is_reasoning:
+                    self._reasoning.finish(event.content)
+                else:
+                    self._answer.finish(event.content)

@@ -17,7 +17,7 @@ from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.commands.resume import resume
 from rolemux.commands.terminal.options import from_editor
 from rolemux.commands.terminal.printing import page_diff, say, say_lines
-from rolemux.commands.terminal.working import Action, working
+from rolemux.commands.terminal.working import WorkspaceAction, working
 from rolemux.engine.gate_report import gate_warnings
 from rolemux.engine.standing import live_progress, standing
 from rolemux.errors import RoleMuxError
@@ -32,7 +32,7 @@ from rolemux.tree.view import gate_is_stale, view
 from rolemux.workspace.workspace import Workspace
 
 
-def attend(begin: Action) -> Outcome[Standing]:
+def attend(begin: WorkspaceAction) -> Outcome[Standing]:
     """Runs `begin`, and asks the person at each question and gate, for as long as they answer.
 
     No claim is held while they think, so the task can also be decided from elsewhere.
@@ -63,8 +63,9 @@ def attend(begin: Action) -> Outcome[Standing]:
 def _say_advisories(outcome: Outcome[Standing]) -> None:
     """Prints the advisories, but for those that the gate's report will show."""
     workspace = Workspace.here()
-    is_gate = outcome.result.status == "approval_required"
-    in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id))) if is_gate else []
+    in_report = []
+    if outcome.result.status == "approval_required":
+        in_report = list(gate_warnings(workspace, workspace.gate_owner(outcome.about.id)))
     for advisory in outcome.advisories:
         if advisory not in in_report:
             say(f"note: {advisory.message}", fg="yellow", err=True)
@@ -84,7 +85,7 @@ def _offer_to_commit(outcome: Outcome[Standing]) -> Outcome[Standing]:
     return landed.advising(*outcome.advisories, *committed.advisories)
 
 
-def _with_progress(action: Action) -> Outcome[Standing]:
+def _with_progress(action: WorkspaceAction) -> Outcome[Standing]:
     with working() as workspace:
         seen: list[str] = []
         spinner, console = Spinner("dots"), Console(highlight=False)
@@ -93,8 +94,10 @@ def _with_progress(action: Action) -> Outcome[Standing]:
             table = Table.grid(padding=(0, 2))
             for _ in range(5):
                 table.add_column(no_wrap=True, overflow="ellipsis")
-            family = workspace.family(root_id(seen[0])) if seen else None
-            for row in live_progress(workspace, family, family.root.id) if family else []:
+            if not seen:
+                return table
+            family = workspace.family(root_id(seen[0]))
+            for row in live_progress(workspace, family, family.root.id):
                 who = f"{unit_name(row.task_id)} {row.role.replace('_', '-')}".strip()
                 model, elapsed = one_line(row.model or "", 28), duration(row.elapsed_seconds)
                 doing = one_line(row.last_activity, max(console.width - len(who + model) - 20, 10))
@@ -119,7 +122,7 @@ def _typed(prompt: str) -> str:
     return from_editor() if text == "e" else text
 
 
-def _ask_question(outcome: Outcome[Standing]) -> Action | None:
+def _ask_question(outcome: Outcome[Standing]) -> WorkspaceAction | None:
     result = outcome.result
     task_id = result.task_id or outcome.about.id
     say(f"\n{task_id} asks:", bold=True)
@@ -139,7 +142,7 @@ def _ask_question(outcome: Outcome[Standing]) -> Action | None:
     return lambda workspace: answer_question(workspace, task_id, text, until="step", grant=grant)
 
 
-def _ask_gate(task_id: str) -> Action | None:
+def _ask_gate(task_id: str) -> WorkspaceAction | None:
     workspace = Workspace.here()
     gate = approval.show(workspace, task_id).result
     if not (gate_id := gate.approval_id):
@@ -158,7 +161,7 @@ def _ask_gate(task_id: str) -> Action | None:
     return None
 
 
-def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) -> Action | None:
+def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) -> WorkspaceAction | None:
     """None if the gate is still to be decided."""
     if key == "v":
         show_diff(diff(workspace, task_id))
@@ -180,7 +183,7 @@ def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) ->
     return _responding(task_id, gate_id, "approve", "")
 
 
-def _responding(task_id: str, gate_id: str, decision: Decision, feedback: str) -> Action:
+def _responding(task_id: str, gate_id: str, decision: Decision, feedback: str) -> WorkspaceAction:
     return lambda workspace: approval.respond(
         workspace, task_id, gate_id, decision, feedback, lambda _: None, via="terminal"
     )

@@ -20,7 +20,7 @@ _PREFIXES: dict[Kind, tuple[str, str]] = {
 }
 
 
-class Said(Struct, frozen=True):
+class TranscriptEntry(Struct, frozen=True):
     """One entry of a transcript."""
 
     at: str
@@ -50,7 +50,7 @@ class TranscriptLines:
     def __init__(self) -> None:
         self._speaker = ""
 
-    def of(self, entries: Iterable[Said]) -> Lines:
+    def of(self, entries: Iterable[TranscriptEntry]) -> Lines:
         for entry in entries:
             speaker = f"{unit_name(entry.task_id)} {dashed(entry.role)}".strip()
             if entry.kind == "turn" or speaker != self._speaker:

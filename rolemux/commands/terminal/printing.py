@@ -40,10 +40,13 @@ def say_next(command: str) -> None:
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Aligned columns. Whole numbers go to the right, with separators."""
     redact = redactor()
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else printable(redact(str(cell))) for cell in row]
-        for row in rows
-    ]
+
+    def text_of(cell: object) -> str:
+        if isinstance(cell, int):
+            return f"{cell:,}"
+        return printable(redact(str(cell)))
+
+    cells = [list(map(text_of, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
     numeric = [any(isinstance(row[at], int) for row in rows) for at in range(len(header))]
 

@@ -35,33 +35,40 @@ def show_task(outcome: Outcome[Standing]) -> None:
     name = styled(result.task_id or task.id, bold=True)
     click.echo(f"{name}  {styled(state, fg=colour)}{about}")
     for label, text in _facts(outcome):
+        if not text:
+            continue
         click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
     show_findings(result.findings)
     _show_next(outcome)
 
 
-def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str]]:
+def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str | None]]:
+    """The rows below the heading, each as a label and a text. One without a text is not shown."""
     result = outcome.result
     task_id, problem = result.task_id or outcome.about.id, outcome.error or result.failure
-    is_plain = result.status in ("approval_required", "needs_input", "in_flight")
-    is_asleep = result.status == "in_flight" and result.retry_at
-    facts = {
-        **(_terms(result) if isinstance(result, FullStanding) else {}),
-        "problem": problem.message if problem and not is_plain else None,
-        "wakes at" if is_asleep else "retry after": result.retry_at,
-        "or stop it": f"rolemux cancel {task_id}" if is_asleep else None,
-        "question": result.question,
-        "needs": "\n".join(needs_lines(result.needs)) if result.needs else None,
-        "scope": ", ".join(result.scope) or _count(result.scope_count, "path"),
-        "changed": listed(result.changed_files, 12) or _count(result.changed_count, "file"),
-        "out of scope": None if result.approval_id else listed(result.out_of_scope),
-        "failed check": result.failed_check
-        and f"{result.failed_check}\nIts output: rolemux log {task_id} --checks",
-        "worktree": result.worktree and shortened(Path(result.worktree)),
-        "pull request": result.pull_request_url,
-        "signature": result.signature and f"{result.signature[:12]}, which `rolemux push` shares",
-    }
-    yield from ((label, text) for label, text in facts.items() if text)
+    if isinstance(result, FullStanding):
+        yield from _terms(result).items()
+    if problem and result.status not in ("approval_required", "needs_input", "in_flight"):
+        yield "problem", problem.message
+    if result.status == "in_flight" and result.retry_at:
+        yield "wakes at", result.retry_at
+        yield "or stop it", f"rolemux cancel {task_id}"
+    else:
+        yield "retry after", result.retry_at
+    yield "question", result.question
+    if result.needs:
+        yield "needs", "\n".join(needs_lines(result.needs))
+    yield "scope", ", ".join(result.scope) or _count(result.scope_count, "path")
+    yield "changed", listed(result.changed_files, 12) or _count(result.changed_count, "file")
+    if not result.approval_id:
+        yield "out of scope", listed(result.out_of_scope)
+    if result.failed_check:
+        yield "failed check", f"{result.failed_check}\nIts output: rolemux log {task_id} --checks"
+    if result.worktree:
+        yield "worktree", shortened(Path(result.worktree))
+    yield "pull request", result.pull_request_url
+    if result.signature:
+        yield "signature", f"{result.signature[:12]}, which `rolemux push` shares"
     for row in result.running:
         yield "running", f"{unit_name(row.task_id)} {_doing(row)}".lstrip()
     if result.last_activity and not result.running:
@@ -98,7 +105,10 @@ def show_findings(findings: Sequence[OpenFinding]) -> None:
         name = f"{finding.unit} {finding.id}{who}".strip()
         proof = f", its repro {finding.repro_result}" if finding.repro_result else ""
         message = styled(f"{finding.message} [{name}{proof}]").replace("\n", "\n    ")
-        click.echo(f"{styled(f'{place}: ', bold=True) if place else ''}{severity}: {message}")
+        line = f"{severity}: {message}"
+        if place:
+            line = styled(f"{place}: ", bold=True) + line
+        click.echo(line)
 
 
 def _show_next(outcome: Outcome[Standing]) -> None:

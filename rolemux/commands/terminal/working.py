@@ -13,7 +13,7 @@ from rolemux.tasks.standing import Standing
 from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
 
-Action = Callable[[Workspace], Outcome[Standing]]
+WorkspaceAction = Callable[[Workspace], Outcome[Standing]]
 wait_on_limit_option = click.option(
     "--wait-on-limit", is_flag=True, help="Sleep through a usage limit, for up to a day."
 )
@@ -28,7 +28,7 @@ def working() -> Iterator[Workspace]:
         yield workspace
 
 
-def going_on(action: Action, *, detach: bool) -> Outcome[Standing]:
+def going_on(action: WorkspaceAction, *, detach: bool) -> Outcome[Standing]:
     """For a command that runs the whole loop. A person at a terminal is asked wherever it stops for one."""
     if on_a_terminal() and not detach:
         from rolemux.commands.terminal.attended import attend

@@ -21,8 +21,8 @@ from rolemux.workspace.workspace import timestamp
 _LOOK_AT_THE_CLOCK_SECONDS = 1.0
 
 
-class Patience:
-    """For the tries that it takes to get one reply from a role."""
+class Retries:
+    """Decides, over the tries for one reply of a role, when to pause, fall back, sleep or give up."""
 
     def __init__(self, operation: Operation, role: str) -> None:
         self._operation, self._workspace, self._role = operation, operation.workspace, role
@@ -72,7 +72,7 @@ class Patience:
         if pause is None:
             return False
         self._overloaded_for = lasted + pause
-        self._sleep(time() + pause, "is busy", lambda: True, lends_its_place=False)
+        self._sleep(time() + pause, "is busy", lambda: True, frees_its_slot=False)
         return True
 
     def _binding_limit(self) -> UsageLimit | None:
@@ -95,7 +95,7 @@ class Patience:
         def holds() -> bool:
             return known_limit(self._workspace, profile) is not None
 
-        self._sleep(limit.until, "has reached a usage limit", holds, lends_its_place=True)
+        self._sleep(limit.until, "has reached a usage limit", holds, frees_its_slot=True)
         self._slept += min(time(), limit.until) - began
 
     def _hand_over(self) -> None:
@@ -104,7 +104,7 @@ class Patience:
         operation.record(line, lambda task: rules.handed_over(task, role, now))
         operation.advisories.append(Advisory("FALLBACK", line))
 
-    def _sleep(self, until: float, why: str, is_needed: Callable[[], bool], *, lends_its_place: bool) -> None:
+    def _sleep(self, until: float, why: str, is_needed: Callable[[], bool], *, frees_its_slot: bool) -> None:
         operation, role, wakes_at = self._operation, self._role, timestamp(until)
         # What changes in the files meanwhile is not the implementer's work.
         if role == "implementer":
@@ -113,7 +113,7 @@ class Patience:
         operation.record(subject, lambda task: rules.asleep(task, role, wakes_at))
         # One long wait would not count the time for which a laptop was shut.
         while (left := until - time()) > 0 and is_needed():
-            if lends_its_place:
+            if frees_its_slot:
                 self._workspace.slots.leave(self._root)
             if operation.stop.wait(min(left, _LOOK_AT_THE_CLOCK_SECONDS)):
                 raise Halted(replace(INTERRUPTED, role=role))
