@@ -40,12 +40,12 @@ def session_of(installed, task):
 
 
 def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, agents):
-    author, running = agents.implementer, installed.root / "src/running"
+    author, trees = agents.implementer, Path.home() / ".rolemux/worktrees"
     installed.commit({"slow.sh": "touch src/running; exec sleep 600\n"})
     author.will(author.write("src/new.py", "BEFORE_THE_KILL = 1\n"), Shell("sh slow.sh"), done())
     task = started(installed, "--check", "sh slow.sh")
     command = installed.start("implement", task)
-    wait_until(running.exists)
+    wait_until(lambda: list(trees.glob("*/*/src/running")))
     wait_until(lambda: installed.look("usage", task).totals["total_tokens"])
     family, session = command.descendants(), session_of(installed, task)
 
@@ -55,7 +55,7 @@ def test_after_sigkill_nothing_runs_on_and_retry_resumes_the_session(installed, 
     status = installed.look("status", task)
     assert (status.failure["code"], status.next_action) == ("INTERRUPTED", "retry")
     wait_until(lambda: not any(map(is_running, family)))
-    running.unlink()
+    next(trees.glob("*/*/src/running")).unlink()
     resumed = installed.follow(status)
     assert (resumed.status, resumed.changed_files) == ("implemented", ["src/new.py"]), resumed
     assert session_of(installed, task) == session and "BEFORE_THE_KILL" in author.requests[-1]
@@ -87,7 +87,7 @@ def test_a_token_cap_stops_a_turn_while_it_streams(installed, agents):
     assert installed.processes() == []
 
 
-def test_what_a_check_writes_outside_the_scope_is_kept_and_named_at_the_gate(installed, agents):
+def test_what_a_check_writes_outside_the_scope_is_named_and_stays_out_of_the_checkout(installed, agents):
     author, check = agents.implementer, "echo stray >> notes.txt"
     author.will(author.write("src/new.py", "new = 1\n"), Shell(check), done())
     task = started(installed, "--check", check)
@@ -97,7 +97,7 @@ def test_what_a_check_writes_outside_the_scope_is_kept_and_named_at_the_gate(ins
     gate = installed.follow(result)
 
     assert (result.out_of_scope, gate.out_of_scope) == (None, ["notes.txt"]), gate
-    assert gate.changed_files == ["src/new.py"] and installed.read("notes.txt") == "notes\nstray\n"
+    assert gate.changed_files == ["src/new.py"] and installed.read("notes.txt") == "notes\n"
     assert "+stray" not in agents.reviewer.requests[-1]
 
 
