@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rolemux.gitstore.changes import diff
+from rolemux.gitstore.checkout import InTheWay
 from rolemux.gitstore.merging import merge
-from rolemux.gitstore.trees import Versions, edit_tree, versions_in
+from rolemux.gitstore.trees import Versions, edit_tree, tree_of, versions_in
+from rolemux.outcome import Paths
 from rolemux.process.locks import FileLock
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
+from rolemux.text import listed
 from rolemux.tree.checkout_side import CheckoutSide
 from rolemux.tree.line import persons_losses
 from rolemux.tree.worktree_side import WorktreeSide
@@ -48,6 +51,7 @@ class Sync(WorktreeSide, CheckoutSide):
         starts = [versions_in(repo, each, found) for each in (start, self.start)]
         lost = [path for path in found if all(found[path] != each[path] for each in starts)]
         moved = {path: found[path] for path in lost if path not in merged.conflicts}
+        self._require_no_new_edits({path: found[path] for path in lost if path not in moved})
         self.edit_starts(moved)
         self.commit(tip, "implementer")
         self.commit(edit_tree(repo, tip, versions_in(repo, merged.tree, moved)), "git")
@@ -56,6 +60,16 @@ class Sync(WorktreeSide, CheckoutSide):
             self.overwritten |= persons_losses(repo, self.line, steps)
         self._accept(found)
         return [path for path in lost if path not in moved]
+
+    def _require_no_new_edits(self, in_conflict: Versions) -> None:
+        committed = versions_in(self.repo, tree_of(self.repo, self.line.base), in_conflict)
+        paths = [path for path, entry in in_conflict.items() if entry not in (None, committed[path])]
+        if paths:
+            message = (
+                f"You have edited {listed(paths, 50)} since the task's work was put away, and the two do not "
+                f"merge, so nothing was changed. Commit or stash them, then run `rolemux apply {self.owner}`."
+            )
+            raise InTheWay("LOCAL_EDITS", message, result=Paths(paths))
 
     def let_go(self) -> None:
         """Takes work that was set aside out of the change, so that the implementer starts again."""

@@ -114,8 +114,12 @@ class TreeWatch:
     def _settle_set_aside(self, sync: Sync) -> Halt | None:
         """Before a command's first step: stops if all the work is gone, and else brings back what is."""
         if not sync.set_aside.is_all or sync.task.is_plan:
-            self._restored = sorted(sync.set_aside.kept)
-            sync.bring_back(self._restored)
+            paths = sorted(sync.set_aside.kept)
+            try:
+                sync.bring_back(paths)
+            except InTheWay as obstacle:
+                return Halt("failed", obstacle.code, obstacle.message)
+            self._restored = paths
             if self._restored:
                 sync.line = replace(sync.line, undone=None)
         elif sync.line.undone and sync.task.phase == "implementing":

@@ -159,3 +159,15 @@ def test_a_pass_does_not_count_for_the_files_of_a_switch_that_came_while_the_che
     ]
 
     assert "a commit" in machine.play(machine.prepare(tmp_path), steps).reached
+
+
+def test_work_that_was_stashed_does_not_come_back_over_a_new_edit(project):
+    gate = project.at_gate()
+    project.git("stash", "-q")
+    project.write("a.py", "a = 'mine'\n")
+
+    assert project.rolemux("apply", gate.id).code == "LOCAL_EDITS"
+    assert project.read("a.py") == "a = 'mine'\n"
+    project.git("stash", "-q")
+    assert project.rolemux("apply", gate.id).approval_id == gate.approval_id
+    assert project.read("a.py") == "a = 2\n"
