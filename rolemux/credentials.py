@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from urllib.parse import quote
 
-from rolemux.key_forms import Key, is_placeholder, keys_by_form, looks_random, url_passwords
+from rolemux.key_forms import (
+    Key,
+    given_credentials,
+    is_placeholder,
+    keys_by_form,
+    looks_random,
+    url_passwords,
+)
 
 STRUCK = "[key removed]"
 
@@ -42,9 +49,13 @@ class Secrets:
         """The secrets in `text`, in order. Those that overlap count as one."""
         return _joined([*self._values_in(text), *keys_by_form(text), *url_passwords(text)])
 
+    def find_in_words(self, text: str) -> list[Key]:
+        """Those that `strike` takes out, which include what a command line gives as a credential."""
+        return _joined([*self.find(text), *given_credentials(text)])
+
     def strike(self, text: str, mark: str | None = None) -> str:
         """`text` with `mark` for each secret. By default that is a variable's `$NAME`, or else STRUCK."""
-        return _replaced(text, self.find(text), mark)
+        return _replaced(text, self.find_in_words(text), mark)
 
     def _values_in(self, text: str) -> Iterator[Key]:
         for spelling, what in self._spellings.items():

@@ -36,6 +36,7 @@ _PRIVATE_KEY = (
     rf"{_GAP}(?=MI[A-Z]|[A-Za-z0-9+/]{{24}})[A-Za-z0-9+/]++"
     rf"(?:{_GAP}[A-Za-z0-9+/]{{24,}}+)*+(?:(?s:.){{0,120}}?{_PEM_END})?"
 )
+_SERVICE_ACCOUNT = r'\{[^{}]{0,1000}?"private_?[Kk]ey"\s*+:\s*+"'
 _ASSIGNED = r"""["']?[ \t]{0,20}[=:][ \t]{0,20}["']?"""
 
 # A group, where a pattern has one, is the key. Otherwise all that matches is.
@@ -75,6 +76,18 @@ _POSSIBLE = {
 }
 # Not a port before a query, the same word as the user, or an image's tag before its digest.
 _URL_LOGIN = r"""://([^\s/@:"\\]*+):(?!\d++[?#,;')]|\1@)([^\s/"\\]+)@(?!sha256:)"""
+_ENDS = r"""\s"'`&;,()<>\[\]{}\\"""
+# It has a digit, unlike a word, and is no variable, path, number or call.
+_VALUE = rf"(?![$/~]|\d++(?![^{_ENDS}]))(?=[^{_ENDS}\d]{{0,200}}+\d)([^{_ENDS}]{{8,500}}+)(?![(\[{{])"
+_URL_QUERY = rf"assword=(?<=[?&;][Pp]assword=){_VALUE}"
+# In a file these are mostly fixtures. In what a person or a model says, they are mostly real.
+_GIVEN = (
+    *(rf"""{name}=["']?{_VALUE}""" for name in ("PASSWORD", "PASSWD", "_PWD", "TOKEN", "SECRET")),
+    *(rf"""{name}=["']?{_VALUE}""" for name in ("API_KEY", "APIKEY", "ACCESS_KEY", "SECRET_KEY")),
+    rf"""--(?:password|token|api-key)[= ]["']?{_VALUE}""",
+    rf"""curl [^\n|;]{{0,200}}?(?:-u|--user) ["']?[\w.@-]{{0,100}}+:{_VALUE}""",
+    rf"[?&](?:(?:access|private|auth)_token|token|api_?key|client_secret|sig)={_VALUE}",
+)
 _RUN = r"[A-Za-z0-9]{16,}"
 _PLACEHOLDER = (
     r"\$\w+|\$\(.*|[$#]?\{.*\}|<.*>|\[.*\]|%s|%\w+%|%\(\w+\)s|[x*.…]+|x-oauth-basic|change[_-]?(me|it|this)"
@@ -97,6 +110,15 @@ def url_passwords(text: str) -> Iterator[Key]:
     for found in _compiled(_URL_LOGIN).finditer(text):
         if not is_a_placeholder(found[2]):
             yield Key(*found.span(2), URL_PASSWORD)
+    for found in _compiled(_URL_QUERY).finditer(text):
+        yield Key(*found.span(1), URL_PASSWORD)
+
+
+def given_credentials(text: str) -> Iterator[Key]:
+    """The values that a command line gives as a credential: in a variable, an option or a URL's query."""
+    for form in _GIVEN:
+        for found in _compiled(form).finditer(text):
+            yield Key(*found.span(1), "a credential")
 
 
 def is_placeholder(value: str) -> bool:
@@ -114,7 +136,7 @@ def looks_random(value: str) -> bool:
 
 def is_private_key(text: str) -> bool:
     """Whether `text` is that of a key's file, and not merely of one that holds a key."""
-    return _compiled(_PRIVATE_KEY).match(text.lstrip()) is not None
+    return _compiled(f"(?:{_SERVICE_ACCOUNT})?{_PRIVATE_KEY}").match(text.lstrip()) is not None
 
 
 @cache

@@ -41,7 +41,8 @@ def read_attachment(workspace: Workspace, typed: str) -> tuple[Attachment, bytes
     keys = 0
     if not image:
         text = without_escapes(_as_text(data, typed))
-        keys, data = len(workspace.secrets().find(text)), without_credentials(workspace, text).encode()
+        keys = len(workspace.secrets().find_in_words(text))
+        data = without_credentials(workspace, text).encode()
     name = one_line(without_credentials(workspace, path.name), 200)
     return Attachment(name, image or "text/plain", hashlib.sha256(data).hexdigest(), keys), data
 
