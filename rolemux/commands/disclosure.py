@@ -1,5 +1,6 @@
 """What a push would give away, be it the user's own work or a key, and asking before it does."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -10,13 +11,16 @@ from rolemux.gitstore.outgoing import Guard, Leak
 from rolemux.gitstore.remotes import Content, contents, paths_lacking
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_files import FILES
-from rolemux.outcome import Confirm
+from rolemux.gitstore.task_worktrees import hooks_folder
+from rolemux.outcome import Advisory, Confirm
 from rolemux.tasks.digests import digest
 from rolemux.tasks.task import Snapshot, Task
-from rolemux.text import one_line
+from rolemux.text import listed, one_line
+from rolemux.tree.unapproved import unapproved_in_checkout
 from rolemux.workspace.workspace import Workspace
 
 _MOST_NAMED = 100
+_PUSH_HOOKS = ("pre-push", "reference-transaction")
 
 
 def users_content(repo: Repository, task: Task, *snapshots: Snapshot | None) -> set[Content]:
@@ -52,8 +56,27 @@ def confirm_disclosure(
     return private
 
 
-def guard_against_keys(workspace: Workspace, confirm: Confirm) -> Guard:
-    return Guard(workspace.secrets(afresh=True), partial(_confirm_keys, workspace, confirm))
+def guard_push(workspace: Workspace, confirm: Confirm, advisories: list[Advisory]) -> Guard:
+    """Keeps a push from sending a key and from running unapproved code. It adds to `advisories`."""
+    return Guard(
+        workspace.secrets(afresh=True),
+        partial(_confirm_keys, workspace, confirm),
+        partial(_may_run_hooks, workspace, advisories),
+    )
+
+
+def _may_run_hooks(workspace: Workspace, advisories: list[Advisory]) -> bool:
+    """A hook has the person's rights, and may well run the project's code."""
+    hooks = hooks_folder(workspace.checkout.repo)
+    present = [name for name in _PUSH_HOOKS if os.access(hooks / name, os.X_OK)]
+    if not present or not (tasks := unapproved_in_checkout(workspace)):
+        return True
+    message = (
+        f"Your {present[0]} hook did not run, since it could have run unapproved work that is in your "
+        f"checkout: {listed(tasks)}. It runs again once that is approved, or taken out with `rolemux undo`."
+    )
+    advisories.append(Advisory("HOOK_NOT_RUN", message))
+    return False
 
 
 def _confirm_keys(workspace: Workspace, confirm: Confirm, leaks: list[Leak]) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.commands.commit import commit, deliverable
-from rolemux.commands.disclosure import guard_against_keys
+from rolemux.commands.disclosure import guard_push
 from rolemux.commands.exchange import merged_records
 from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
 from rolemux.commands.terminal.output import reports
@@ -113,7 +113,7 @@ class _Delivery:
         records = merged_records(self._workspace, theirs)
         self.advisories += [*records.advisories, *self._warnings(branches.base, base_tip, head)]
         if sending := records.unsent | ({_HEADS + branch: head} if head != old else {}):
-            guard = guard_against_keys(self._workspace, confirm)
+            guard = guard_push(self._workspace, confirm, self.advisories)
             push_refs(repo, self._remote, sending, guard, replacing={_HEADS + branch: old or ""})
 
         description = self._description(head, base_tip)

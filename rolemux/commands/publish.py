@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from rolemux.commands.disclosure import confirm_disclosure, guard_against_keys, users_content
+from rolemux.commands.disclosure import confirm_disclosure, guard_push, users_content
 from rolemux.engine.standing import reported, standing
 from rolemux.errors import RoleMuxError
 from rolemux.github.draft_text import body_of, plan_file, title_of
@@ -54,12 +54,13 @@ def _publish(workspace: Workspace, task: Task, pulls: Pulls, confirm: Confirm) -
     pull = earlier if earlier is None or earlier.is_open else pulls.reopened(earlier)
     # Before the push too, so that the final decision removes the branches even if this is killed.
     workspace.record(task.id, "Begin publishing", lambda task: _published_to(task, pulls))
-    branches.push(commits, guard_against_keys(workspace, confirm))
+    advisories: list[Advisory] = []
+    branches.push(commits, guard_push(workspace, confirm, advisories))
     body = body_of(workspace, workspace.family(task.id), task)
     pull = pulls.updated(pull, names, body) if pull else pulls.create(names, title_of(task), body)
     subject = f"Publish {gate.id} as {pull.html_url}"
     workspace.record(task.id, subject, lambda task: with_pull_request(task, url=pull.html_url))
-    return list(_advisories(pulls, pull, commits))
+    return [*advisories, *_advisories(pulls, pull, commits)]
 
 
 def _shown(workspace: Workspace, task: Task) -> Change:

@@ -6,7 +6,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.commands.disclosure import confirm_disclosure, guard_against_keys, users_content
+from rolemux.commands.disclosure import confirm_disclosure, guard_push, users_content
 from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
 from rolemux.commands.terminal.exchange_view import show_fates, with_remote
 from rolemux.commands.terminal.options import confirmation, confirmed_option, remote_option, task_ids_argument
@@ -74,7 +74,7 @@ def push(
     sending = parcel.tips | records.unsent
     advisories = records.advisories
     if sending:
-        push_refs(repo, remote, sending, guard_against_keys(workspace, confirm), parcel.replacing)
+        push_refs(repo, remote, sending, guard_push(workspace, confirm, advisories), parcel.replacing)
     if private:
         advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
     return answer(remote, fates, named=bool(named), moved=sending).advising(*advisories)

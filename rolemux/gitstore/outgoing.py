@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ class Guard(NamedTuple):
     secrets: Secrets
     allow: Callable[[list[Leak]], None]
     """Raises unless a person lets these go."""
+    may_run_hooks: Callable[[], bool]
+    """Asked last of all, since `allow` may wait for a person."""
 
 
 def push_refs(
@@ -57,7 +60,16 @@ def push_refs(
         guard.allow(leaks)
     leases = [f"--force-with-lease={name}:{old}" for name, old in (replacing or {}).items()]
     refspecs = [f"{tip}:{name}" for name, tip in tips.items()]
-    remote_git(repo, [*PUSH, "--atomic", *leases], address or remote, *refspecs)
+    with_hooks = guard.may_run_hooks()
+    if not with_hooks:
+        _upload_large_files(repo, address or remote, [tip for tip in tips.values() if tip])
+    remote_git(repo, [*PUSH, "--atomic", *leases], address or remote, *refspecs, with_hooks=with_hooks)
+
+
+def _upload_large_files(repo: Repository, remote: str, commits: list[str]) -> None:
+    """What the pre-push hook of Git LFS would do. Without it, the remote gets pointers to nothing."""
+    if commits and (repo.common_dir / "lfs" / "objects").is_dir() and shutil.which("git-lfs"):
+        remote_git(repo, ["lfs", "push"], remote, *commits)
 
 
 def _leaks_to(repo: Repository, address: str, tips: Mapping[str, str], secrets: Secrets) -> list[Leak]:

@@ -45,13 +45,23 @@ def chosen_remote(repo: Repository, name: str | None) -> str:
     raise RoleMuxError("UNKNOWN_REMOTE", message)
 
 
-def remote_git(repo: Repository, command: Sequence[str], remote: str, *refspecs: str) -> bytes:
+def remote_git(
+    repo: Repository, command: Sequence[str], remote: str, *refspecs: str, with_hooks: bool = False
+) -> bytes:
     """`command` is the verb and its options. Off a terminal, whatever would ask for a password fails."""
+    settings = () if with_hooks else ("-c", f"core.hooksPath={os.devnull}")
     unattended = not (os.isatty(0) and os.isatty(2))
     # ssh asks on /dev/tty, so only a session without a terminal keeps it from waiting.
     env = {name: os.environ.get(name, value) for name, value in _NO_PROMPTS.items() if unattended}
     done = run_git(
-        _persons_checkout(repo), *command, "--", remote, *refspecs, env=env, without_terminal=unattended
+        _persons_checkout(repo),
+        *settings,
+        *command,
+        "--",
+        remote,
+        *refspecs,
+        env=env,
+        without_terminal=unattended,
     )
     if done.returncode:
         said = done.stderr.decode(errors="replace").splitlines()

@@ -75,8 +75,7 @@ class ReviewBranches:
     def delete(self) -> None:
         tips = remote_tips(self._repo, self._address, self._base, self._head)
         if present := [f":{name}" for name in (self._head, self._base) if name in tips]:
-            # Nothing is sent, and deciding a gate should not set off the user's pre-push hook.
-            remote_git(self._repo, [*PUSH, "--no-verify"], self._address, *present)
+            remote_git(self._repo, PUSH, self._address, *present)
 
     def _foundation(self, tips: dict[str, str]) -> str:
         """The nearest ancestor of HEAD that the remote has now, whatever remote-tracking branches say."""

@@ -183,14 +183,14 @@ def test_words_from_a_model_stay_text(hub, project):
     assert "[skip ci]" in hub.remote.git("log", "-1", hub.pull.head)
 
 
-def test_of_the_users_hooks_only_pre_push_runs_and_only_for_publish(hub, project, tmp_path):
+def test_none_of_the_users_hooks_runs_beside_the_unapproved_change(hub, project, tmp_path):
     ran = tmp_path / "ran"
     for hook in ("post-checkout", "pre-commit", "commit-msg", "post-commit", "post-index-change", "pre-push"):
         project.hook(hook, f"echo {hook} >> {ran}")
 
     project.decide(hub.published())
 
-    assert ran.read_text() == "pre-push\n" and hub.branches == ["main"]
+    assert not ran.exists() and hub.branches == ["main"]
 
 
 def test_a_side_worktree_left_by_a_kill_is_removed_and_the_users_own_stay(hub, project, tmp_path):
