@@ -100,8 +100,8 @@ def _check_without_leftovers(operation: Operation, contents: Contents) -> list[C
         output = saved_output(workspace, task.id, "check", command) or ""
         why = (
             "\nThis check passes in the task's tree, but fails on a fresh copy of what would be committed. "
-            f"That lacks these, which are ignored by git or outside the scope: {names}. Move what the check "
-            "needs into the scope, under a name that git does not ignore, or ask for the path."
+            f"That lacks these, which are ignored by git, empty or outside the scope: {names}. Move what the "
+            "check needs into the scope, in a file that git does not ignore, or ask for the path."
         )
         save_output(workspace, task.id, "check", command, output + why)
     return runs

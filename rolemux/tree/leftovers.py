@@ -1,6 +1,7 @@
 """What a task's worktree holds that its commit would lack, and that a check could therefore lean on."""
 
 import json
+import os
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -24,15 +25,16 @@ class Contents(NamedTuple):
     staged: str
     """The base's files with the change, and without anybody's other uncommitted edits."""
     leftovers: list[str]
-    """Ignored files, and changes outside the scope, that have come since the worktree was set up."""
+    """Ignored files, empty folders and changes outside the scope that have come since the set-up."""
     has_borrowed_output: bool
     """Whether it holds a build of the checkout's, which may be stale."""
 
 
 def note_what_set_up_made(root: Path) -> None:
-    """Lists a new worktree's ignored files. Every clean tree gets the same ones, so a check may use them."""
+    """Lists what git overlooks in a new worktree. Every clean tree gets the same, so a check may use it."""
     if not _listing(root).exists():
-        replace_text(_listing(root), json.dumps(_ignored(root)), durable=False)
+        ignored = _ignored(root)
+        replace_text(_listing(root), json.dumps([*ignored, *_empty_folders(root, ignored)]), durable=False)
 
 
 def contents_of(workspace: Workspace, task: Task) -> Contents:
@@ -50,9 +52,13 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
 
     copies = borrowing_of(root).copies
     given = {*copies, *json.loads(_listing(root).read_bytes())}
-    ignored = [path for path in _ignored(root) if given.isdisjoint(_with_folders(path))]
+    all_ignored = _ignored(root)
+    ignored = [path for path in all_ignored if given.isdisjoint(_with_folders(path))]
     ignored = [path for path in ignored if path not in sync.change]
     leftovers = sorted(path for path in {*strays, *ignored} if not _is_a_cache(root, path))
+    for folder in _empty_folders(root, [*all_ignored, *copies]):
+        if folder not in given and not any(path.startswith(folder) for path in leftovers):
+            leftovers.append(folder)
     builds = [path for path, copy in copies.items() if copy.kind in ("build", "configured")]
     return Contents(
         base=line.base,
@@ -68,6 +74,20 @@ def _ignored(root: Path) -> list[str]:
     paths = ignored_paths(root)
     holders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
     return [path for path in paths if path not in holders]
+
+
+def _empty_folders(root: Path, ignored: list[str]) -> list[str]:
+    """The folders that hold nothing for git, each with a final slash. A commit has none of them."""
+    overlooked, empty = set(ignored), []
+    for folder, folders, files in os.walk(root):
+        prefix = f"{os.path.relpath(folder, root)}/".removeprefix("./")
+        if prefix and ".git" in (*folders, *files):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if prefix + name not in overlooked]
+        if not folders and all(prefix + name in overlooked for name in files):
+            empty.append(prefix)
+    return empty
 
 
 def _with_folders(path: str) -> list[str]:

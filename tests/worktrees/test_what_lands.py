@@ -110,3 +110,25 @@ def test_a_fix_of_the_same_length_within_the_second_is_what_the_check_runs(proje
     check = "env -u PYTHONDONTWRITEBYTECODE python3 -c 'import a; assert a.a == 2'"
 
     assert project.rolemux("run", "Two", "--scope", "a.py", "--check", check).status == "approval_required"
+
+
+@either_way
+@pytest.mark.parametrize(
+    "command",
+    ["mkdir -p src/old/logs", "mkdir src/old/logs/__pycache__ && touch src/old/logs/__pycache__/a.pyc"],
+    ids=["empty", "only a cache"],
+)
+def test_a_folder_that_the_commit_would_lack_goes_back_before_any_review(project, tmp_path, where, command):
+    project.commit({".gitignore": "__pycache__/\n", "src/old/logs/a.py": ""})
+    emptying = in_the_tree(
+        lambda root: subprocess.run(f"rm src/old/logs/a.py && {command}", shell=True, cwd=root, check=True)
+    )
+    project.implementer.will(emptying, done(), write("src/old/logs/.gitkeep", ""), done())
+    project.reviewer.will(approve())
+    check = "test -d src/old/logs"
+
+    project.decide(project.rolemux("run", "Tidy", "--scope", "src", "--check", check, "--id", "fix", where))
+
+    assert "src/old/logs/" in project.implementer.last_request.prompt.split("lacks these")[1]
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert passes_in_a_fresh_clone(project, tmp_path, check)
