@@ -24,7 +24,13 @@ from rolemux.gitstore.branches import (
 )
 from rolemux.gitstore.changes import Change, afters, diff
 from rolemux.gitstore.commits import own_change, read_commit
-from rolemux.gitstore.committing import CommitFailed, commit_change, committing_lock, require_git_at_rest
+from rolemux.gitstore.committing import (
+    CommitFailed,
+    commit_change,
+    committing_lock,
+    require_git_at_rest,
+    take_back,
+)
 from rolemux.gitstore.editor import edit
 from rolemux.gitstore.keeping import SAVED
 from rolemux.gitstore.lines import unresolved
@@ -40,7 +46,14 @@ from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line
-from rolemux.tree.landing import ApprovedChange, Landing, add_for_review, files_updated, rewritten_files
+from rolemux.tree.landing import (
+    ApprovedChange,
+    Landing,
+    add_for_review,
+    edits_beside,
+    files_updated,
+    rewritten_files,
+)
 from rolemux.tree.place import has_worktree, is_mirrored, require_commit, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, noted_commit
 from rolemux.tree.removal import remove_worktree
@@ -170,14 +183,17 @@ class _Committer:
 
     def _require_the_task_beneath(self, tip: str | None) -> None:
         name = self._family.root.work.stacked_on
-        if (
-            name
-            and self._workspace.tasks.tip(name)
-            and not has_landed(self._repo, self._workspace.family(name), tip)
-        ):
+        if not (name and self._workspace.tasks.tip(name)):
+            return
+        beneath = self._workspace.family(name)
+        if has_landed(self._repo, beneath, tip):
+            return
+        if beneath.root.phase == "abandoned":
+            way_on = f"which was abandoned. To go on without it, run `rolemux rebase {self._name}`"
+        else:
             how = f"rolemux commit {name}{' --branch NAME' if self._branch else ''}"
-            message = f"Nothing was committed. {self._name} builds on {name}, so that comes first: `{how}`."
-            raise RoleMuxError("WRONG_PHASE", message)
+            way_on = f"so that comes first: `{how}`"
+        raise RoleMuxError("WRONG_PHASE", f"Nothing was committed. {self._name} builds on {name}, {way_on}.")
 
     def _require_as_approved(self) -> None:
         """Refuses if the person has changed a mirrored task's approved files."""
@@ -250,7 +266,9 @@ class _Committer:
     def _commit_in_checkout(self, landing: Landing, steps: Change, message: str) -> str:
         try:
             with files_updated(self._repo, self._name, landing.change, steps) as rewritten:
+                own_edits = edits_beside(self._repo, landing.change)
                 commit_change(self._repo, landing.parent, landing.change, message)
+                self._keep_out(own_edits, landing)
         except CommitFailed as failure:
             way_on = self._after_a_rewrite(rewritten)
             if rewritten and not way_on:
@@ -272,6 +290,22 @@ class _Committer:
             raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Altered(made.id, paths))
         self._note(made.id, landing.change)
         return made.id
+
+    def _keep_out(self, own_edits: set[str], landing: Landing) -> None:
+        """Takes the new commit back if a hook's `git add` has swept the person's own edits into it."""
+        made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
+        paths = sorted(own_edits.intersection(diff(self._repo, landing.tree, self._repo.tree_id(made.id))))
+        if not paths or made.parents != list(filter(None, [landing.parent])):
+            return
+        take_back(self._repo, made.id, landing.parent)
+        name, way_on = self._name, "Commit or stash them first"
+        if is_mirrored(self._workspace, self._task) and any(path in landing.change for path in paths):
+            way_on = f"Run `rolemux undo {name}`, commit or stash them, then `rolemux apply {name}`"
+        message = (
+            f"Nothing was committed, since a hook added your own uncommitted edits of {listed(paths, 50)} to "
+            f"the commit. {way_on}, or run `rolemux commit {name} --branch NAME`."
+        )
+        raise RoleMuxError("LOCAL_EDITS", message, result=Paths(paths))
 
     def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
         """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""

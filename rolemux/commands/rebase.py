@@ -43,6 +43,7 @@ def rebase(
     with workspace.claiming(workspace.family(task_id).members):
         family = workspace.family(task_id)
         _require_movable(workspace, family, commit)
+        family = _off_abandoned_tasks(workspace, family)
         task = family.integration or family.root
         line = line_here(workspace, task)
         done = "was already on" if line and line.base == commit else "is now on"
@@ -77,6 +78,19 @@ def _require_movable(workspace: Workspace, family: Family, commit: str) -> None:
     if landed := noted_commit(workspace.repo, family, commit):
         message = f"{root.id} has landed already, as {landed[:12]}, so there is nothing to rebase."
         raise RoleMuxError("WRONG_PHASE", message)
+
+
+def _off_abandoned_tasks(workspace: Workspace, family: Family) -> Family:
+    """Has a stacked task no longer build on a change that will never land."""
+    name = family.root.work.stacked_on
+    if not (name and workspace.tasks.tip(name)):
+        return family
+    beneath = workspace.tasks.load(name)
+    if beneath.phase != "abandoned":
+        return family
+    further_down = partial(with_work, stacked_on=beneath.work.stacked_on)
+    workspace.record(family.root.id, f"Go on without {name}", further_down)
+    return _off_abandoned_tasks(workspace, workspace.family(family.root.id))
 
 
 def _move(workspace: Workspace, family: Family, task: Task, commit: str) -> tuple[Task, Carried]:

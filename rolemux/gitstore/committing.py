@@ -104,3 +104,9 @@ def commit_change(
         )
     if done.returncode:
         raise CommitFailed((done.stdout + done.stderr).decode(errors="replace").strip()[-4000:])
+
+
+def take_back(repo: Repository, commit: str, parent: str | None) -> None:
+    """Moves HEAD from a commit of `commit_change` back to its parent. The index never had that commit."""
+    move = ("HEAD", parent) if parent else ("-d", "HEAD")
+    git(repo.root, "update-ref", "-m", "rolemux: take back an altered commit", *move, commit)

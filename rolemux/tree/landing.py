@@ -13,7 +13,7 @@ from rolemux.gitstore.lines import added_and_removed, lines_of
 from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.merging import carry
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.snapshots import hashed_files
+from rolemux.gitstore.snapshots import hashed_files, read_status
 from rolemux.gitstore.trees import EMPTY_TREE, Entry, Versions, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
@@ -113,7 +113,7 @@ class ApprovedChange:
         if conflicts:
             message = (
                 f"Nothing was committed. Your uncommitted edits overlap the change in "
-                f"{listed(conflicts, 50)}. Commit or stash them first, or run "
+                f"{listed(conflicts, 50)}. Commit them or move them away first, or run "
                 f"`rolemux commit {self._name} --branch NAME`."
             )
             raise RoleMuxError("LOCAL_EDITS", message, result=Paths(conflicts))
@@ -187,6 +187,13 @@ def files_updated(repo: Repository, task_id: str, change: Change, steps: Change)
             with suppress(InTheWay):
                 check_out(repo, repo.root, {path: (left[path], found[path]) for path in found})
         raise
+
+
+def edits_beside(repo: Repository, change: Change) -> set[str]:
+    """The files of the checkout that hold uncommitted edits other than `change`, which it has already."""
+    status = read_status(repo, repo.root)
+    others = {*status.staged, *status.edited}.difference(change)
+    return others.union(rewritten_files(repo, afters(change)))
 
 
 def rewritten_files(repo: Repository, written: Versions) -> Change:

@@ -150,6 +150,17 @@ def save_edits(sync: Sync) -> list[Advisory]:
     return save_versions(sync, {path: own[path][1] for path in written_by_the_person(sync, own)}, "Your work")
 
 
+def save_strays(sync: Sync) -> list[Advisory]:
+    """What a step left outside the scope. The person may have written it while that step ran."""
+    if sync.line.mirror:
+        return []
+    changed = diff(sync.repo, sync.line.start, sync.tip)
+    strays = {path: sides for path, sides in changed.items() if not sync.scope.covers(path)}
+    persons = written_by_the_person(sync, strays)
+    versions = {path: after for path, (_, after) in strays.items() if path not in persons}
+    return save_versions(sync, versions, "What was changed outside the scope")
+
+
 def save_versions(sync: Sync, versions: Versions, what: str) -> list[Advisory]:
     files = {path: entry for path, entry in versions.items() if entry and not is_submodule(entry)}
     if not files:

@@ -14,7 +14,12 @@ from rolemux.gitstore.local_record import read_local
 from rolemux.outcome import Advisory
 from rolemux.text import listed
 from rolemux.tree.line import is_readable
-from rolemux.tree.persons_work import save_commits_and_staged, save_edits, work_only_in_the_folder
+from rolemux.tree.persons_work import (
+    save_commits_and_staged,
+    save_edits,
+    save_strays,
+    work_only_in_the_folder,
+)
 from rolemux.tree.recorded import noted_commits
 from rolemux.tree.step_times import BetweenSteps
 from rolemux.tree.sync import Sync, syncing
@@ -48,6 +53,7 @@ def remove_worktree(workspace: Workspace, task_id: str) -> list[Advisory]:
         if sync.has_folder:
             _take_last_look(sync)
         advisories = save_edits(sync) if task.phase == "abandoned" else []
+        advisories += save_strays(sync)
         if why := _reason_to_stay(sync):
             kept = Advisory("WORKTREE_KEPT", f"The worktree of {task_id} stays, since {why}")
             return [*advisories, *save_commits_and_staged(sync), kept]

@@ -330,3 +330,15 @@ def test_a_worktree_does_not_take_the_name_of_a_folder_beside_the_checkout(proje
     assert beside.parent == project.root.parent
 
     assert Path(at_gate(project, beside.name, CHANGE).worktree).name == f"{beside.name}.2"
+
+
+@pytest.mark.parametrize("ending", ["commit", "abandon"])
+def test_what_the_person_wrote_outside_the_scope_during_a_turn_is_saved(project, ending):
+    project.implementer.will(*(write(path, "mine\n", reported=False) for path in ("todo.txt", "notes.txt")))
+    approved(project, "fix", CHANGE)
+
+    assert "notes.txt, todo.txt" in project.rolemux(ending, "fix").advisories["WORK_SAVED"]
+
+    assert project.rolemux("prune").kept == 0
+    for path in ("todo.txt", "notes.txt"):
+        assert project.git("show", f"refs/rolemux-saved/fix:{path}") == "mine\n"

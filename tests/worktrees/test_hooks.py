@@ -161,3 +161,29 @@ def test_a_repeat_finishes_a_commit_on_a_branch_that_was_killed(project, tmp_pat
 
     assert project.git("rev-parse", "topic").strip() == made
     assert project.rolemux("verify", "topic").exit_code == 0
+
+
+@either_way
+@pytest.mark.parametrize("path", ["a.py", "notes.txt", "new.txt"])
+def test_a_hook_that_stages_whole_files_commits_no_edit_of_the_persons(project, where, path):
+    lines = "".join(f"line{number} = 1\n" for number in range(8))
+    project.commit({"a.py": lines})
+    mine = f"mine = 1\n{lines}"
+    project.write(path, mine)
+    start = project.read("a.py") if where == "--no-worktree" else lines
+    project.decide(project.at_gate("Change a", "--id", "fix", where, files={"a.py": f"{start}task = 1\n"}))
+    project.hook("pre-commit", "git add -A")
+    before = project.users_state(), project.read("a.py"), project.read(path)
+
+    refused = project.rolemux("commit", "fix")
+
+    assert (refused.code, refused.paths) == ("LOCAL_EDITS", [path])
+    assert (project.users_state(), project.read("a.py"), project.read(path)) == before
+    is_mixed = "rolemux undo fix" in refused.error["message"]
+    if is_mixed:
+        project.rolemux("undo", "fix")
+    project.git("stash", "-qu", "--", path)
+    if is_mixed:
+        project.rolemux("apply", "fix")
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert project.git("show", "HEAD:a.py") == f"{lines}task = 1\n"

@@ -422,3 +422,18 @@ def test_a_stacked_task_follows_a_later_fix_of_the_one_beneath(project):
     land(project, upper)
 
     assert (committed_files(project), project.read("a.py")) == (["new.py"], "a = 3\n")
+
+
+def test_a_stacked_task_goes_on_without_an_abandoned_one_beneath(project):
+    project.at_gate("Change a", "--id", "first", "--worktree")
+    options = ("--id", "second", "--from", "first", "--check", "grep 2 a.py")
+    project.decide(project.at_gate("Change b", *options, scope="a.py,src", files={"src/b.py": "b = 2\n"}))
+    project.rolemux("abandon", "first")
+    assert "`rolemux rebase second`" in project.rolemux("commit", "second").error["message"]
+    project.implementer.will(write("a.py", "a = 12\n"), done())
+    project.reviewer.will(approve())
+
+    project.decide(project.rolemux("rebase", "second"))
+
+    assert project.rolemux("commit", "second").changed_files == ["a.py", "src/b.py"]
+    assert project.git("show", "HEAD:a.py") == "a = 12\n"
