@@ -80,11 +80,10 @@ class ApprovedChange:
         return self._is_mirrored and bool(committed_paths(self._repo, self.change, commit))
 
     def builds_on_uncommitted_edits(self, paths: list[str]) -> bool:
-        """Whether the change found any of these files otherwise than the commit that it began on has them."""
+        """Whether the change found any of these files otherwise than the commit that it now stands on."""
         if not (self._line and self._is_mirrored):
             return False
-        began_on = self._line.began_on and self._repo.commit_id(self._line.began_on)
-        first = versions_in(self._repo, tree_of(self._repo, began_on), paths)
+        first = versions_in(self._repo, tree_of(self._repo, self._line.base), paths)
         now = versions_in(self._repo, tree_of(self._repo, self._repo.commit_id("HEAD")), paths)
         return any(first[path] == now[path] != self.change[path][0] for path in paths if path in self.change)
 
