@@ -43,7 +43,7 @@ def needs_to_grant(workspace: Workspace, task_id: str, confirm: Confirm) -> Need
         why = "its question asks for no path or command" if task.question else "no question is open"
         raise steps.refusal(task, "--grant", why)
     lines = (f"  {line}" for line in amendments.needs_lines(task.needs))
-    confirm("\n".join([f"This grants {task.id} what its {task.author} asked for:", *lines]))
+    confirm("\n".join([f"This grants what the question of {task.id} asks for:", *lines]))
     return task.needs
 
 

@@ -4,10 +4,14 @@ import re
 
 from msgspec.structs import replace
 
-from rolemux.engine.confinement import sandbox_for_commands
+from rolemux.engine.confinement import sandbox_for_commands, sandbox_for_roles
 from rolemux.engine.operation import Operation
 from rolemux.errors import RoleMuxError
+from rolemux.process.folders import make_folder
 from rolemux.sandbox import offers
+from rolemux.sandbox.openings import Openings, split_host
+from rolemux.sandbox.shell import run_confined
+from rolemux.sandbox.vendor_rules import is_forbidden_to_run
 from rolemux.tasks import access
 from rolemux.tasks.amendments import access_granted
 from rolemux.tasks.needs import Needs
@@ -18,6 +22,7 @@ from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
 _BLAMING_THE_PROXY = re.compile(r"RoleMux's sandbox|\b403\b|proxy|tunnel", re.IGNORECASE)
+_SECONDS_TO_REHEARSE = 20
 
 
 def question_about_refused_hosts(operation: Operation) -> Asking | None:
@@ -51,7 +56,9 @@ def with_only_offers(operation: Operation, asking: Asking) -> Asking:
     paths = {entry: offers.offerable_path(checkout, entry) for entry in asking.needs.readable}
     ports = tuple(filter(offers.is_offerable_port, asking.needs.ports))
     needs = replace(asking.needs, ports=ports, readable=tuple(dict.fromkeys(filter(None, paths.values()))))
-    needs = _not_yet_open(operation, replace(needs, hosts=refused_hosts(operation)))
+    wanted = _hosts_wanted_by(operation, needs.commands)
+    hosts = access.offerable(dict.fromkeys([*refused_hosts(operation), *wanted]))
+    needs = _not_yet_open(operation, replace(needs, hosts=hosts))
     left_out = [one_line(entry, 200) for entry, offer in paths.items() if offer is None]
     left_out += [f"port {port}" for port in asking.needs.ports if port not in ports]
     question = asking.question
@@ -61,6 +68,42 @@ def with_only_offers(operation: Operation, asking: Asking) -> Asking:
             "holds one, and no path that is missing or tracked."
         )
     return Asking(question, None if needs == Needs() else needs)
+
+
+def _hosts_wanted_by(operation: Operation, commands: tuple[str, ...]) -> list[str]:
+    """The closed hosts that these commands would need as generators, so that one question can name both.
+
+    Nobody has granted the commands yet, so each is tried with less than the implementer's own shell has.
+    """
+    workspace, task, root = operation.workspace, operation.task, operation.workspace.repo.root
+    sandbox = sandbox_for_roles(workspace, task)
+    if not commands or task.is_plan or sandbox is None or not sandbox.confines or sandbox.network:
+        return []
+    scratch = workspace.folder(task.id) / "rehearsal"
+    make_folder(scratch)
+    wanted: list[str] = []
+    for command in commands:
+        if is_forbidden_to_run(task.profile(task.author).provider, root, command):
+            continue
+        workspace.announce(task.id, f"Try offline, to learn which hosts it needs: {one_line(command, 200)}")
+        done = run_confined(
+            replace(sandbox, seconds=0),
+            "rehearsal",
+            command,
+            root=root,
+            scratch=scratch,
+            timeout=_SECONDS_TO_REHEARSE,
+            stop=operation.stop,
+        )
+        if done.refused_hosts and (done.exit_code or done.timed_out):
+            wanted += [*done.refused_hosts, *offers.hosts_in_lock_files(root)]
+    opened = Openings(sandbox.ports, (*sandbox.hosts, *sandbox.setup_hosts))
+    closed = []
+    for host in wanted:
+        name, port = split_host(host)
+        if not opened.allows(name, port or 443) and not access.was_declined(task, host):
+            closed.append(host)
+    return closed
 
 
 def missed_by_a_check(operation: Operation, output: str) -> Needs:

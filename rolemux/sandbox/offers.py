@@ -9,21 +9,24 @@ from pathlib import Path
 from rolemux.config.disk import home_folder
 from rolemux.gitstore import survey
 from rolemux.sandbox import keys, seatbelt
+from rolemux.sandbox.openings import host_entry, split_host
 from rolemux.sandbox.policy import real
+from rolemux.tasks.access import DOCKERS_PORTS
 
 _ENV_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 _NOT_FILES = ("/proc", "/sys", "/dev", "/run")
-_DOCKERS_PORTS = (2375, 2376)
 _DEFAULT_PORTS = {"postgres": 5432, "psycopg": 5432, "redis": 6379, "mysql": 3306, "mongo": 27017}
 _NAMING_A_PORT = r"(localhost|127\.0\.0\.1|::1|port)[^0-9]{1,12}([0-9]{2,5})|([0-9]{2,5}):[0-9]{2,5}"
 _NO_CONNECTION = re.compile(r"refused|(not|n't|to|error \d+) connect|connection ?(error|fail)", re.IGNORECASE)
 _NO_FILE = re.compile(r"no such file|not found|ENOENT|not (open|exist|find|read)|missing", re.IGNORECASE)
 _MOST_PATHS = 10
+_LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml")
+_DOWNLOAD = re.compile(r"""https?://(?:[^/\s"'@]*@)?([\w.:-]+)/[^\s"']*\.(?:whl|tgz|tar\.gz)\b""")
 
 
 def is_offerable_port(port: int) -> bool:
     """Docker's ports are its socket by another name."""
-    return 0 < port < 2**16 and port not in _DOCKERS_PORTS
+    return 0 < port < 2**16 and port not in DOCKERS_PORTS
 
 
 def offerable_path(checkout: Path, entry: str) -> str | None:
@@ -47,6 +50,17 @@ def offerable_path(checkout: Path, entry: str) -> str | None:
         if path.is_relative_to(guarded) or guarded.is_relative_to(path):
             return None
     return None if keys.secret_files([path], set()) else name
+
+
+def hosts_in_lock_files(tree: Path) -> list[str]:
+    """Those from which the project downloads its packages. A tool goes there only after its index."""
+    hosts: list[str] = []
+    for pattern in _LOCK_FILES:
+        for file in tree.glob(pattern):
+            if file.is_file() and not file.is_symlink():
+                hosts += _DOWNLOAD.findall(file.read_text(errors="replace"))
+    entries = (host_entry(name, port or 443) for name, port in map(split_host, dict.fromkeys(hosts)))
+    return list(entries)
 
 
 def missed_paths(checkout: Path, tree: Path, output: str) -> list[str]:

@@ -69,7 +69,9 @@ def openings_for(policy: Policy) -> Openings:
     ports = sandbox.ports if rights.ports else ()
     if rights.hosts == "none":
         return Openings(ports)
-    hosts = sandbox.hosts if rights.hosts == "granted" else (*sandbox.hosts, *sandbox.setup_hosts)
+    hosts = () if rights.hosts == "refused" else sandbox.hosts
+    if rights.hosts in ("also_of_setup", "any"):
+        hosts += sandbox.setup_hosts
     local = {port for name, port in map(split_host, hosts) if name in _THIS_MACHINE and port}
     local |= _local_registries(Path(policy.root))
     proxy_port = next(port for port in PROXY_PORTS if port not in {*ports, *local})

@@ -15,15 +15,21 @@ from rolemux.tasks.scope import Scope
 # A socket's whole path must fit in about 100 bytes, and macOS's own temporary folder takes half of them.
 _LONGEST_TMPDIR = 40
 
-CommandKind = Literal["reader", "implementer", "check", "hook", "generator", "setup", "trusted_setup"]
-"""What a command is run for. A reader is a planner, a reviewer or a repro."""
+CommandKind = Literal[
+    "reader", "rehearsal", "implementer", "check", "hook", "generator", "setup", "trusted_setup"
+]
+"""What a command is run for.
+
+A reader is a planner, a reviewer or a repro. A rehearsal is a reader whose proxy refuses every host, and so
+learns which ones the command wants.
+"""
 
 
 class Rights(Struct, frozen=True, kw_only=True):
     """What one kind of command gets beyond a reader's rights."""
 
     ports: bool = False
-    hosts: Literal["none", "granted", "also_of_setup", "any"] = "none"
+    hosts: Literal["none", "refused", "granted", "also_of_setup", "any"] = "none"
     variables: Literal["listed", "all_but_credentials"] = "listed"
     secret_files: bool = False
     """Whether it may read a `.env` that the person has given to the task."""
@@ -38,6 +44,7 @@ class Rights(Struct, frozen=True, kw_only=True):
 
 RIGHTS: dict[CommandKind, Rights] = {
     "reader": Rights(home="reader"),
+    "rehearsal": Rights(hosts="refused", home="reader"),
     "implementer": Rights(ports=True, home="implementer"),
     "check": Rights(ports=True, hosts="granted", variables="all_but_credentials", secret_files=True),
     "hook": Rights(

@@ -161,8 +161,8 @@ def run_confined(
     stop: threading.Event,
     scope: Scope | None = None,
 ) -> ConfinedResult:
-    """Runs one command in `root`. All but a reader may change the `scope`, or else all of `root`."""
-    scope = None if kind == "reader" else scope or Scope(WHOLE_REPOSITORY)
+    """Runs one command in `root`. One that may write can change the `scope`, or else all of `root`."""
+    scope = None if kind in ("reader", "rehearsal") else scope or Scope(WHOLE_REPOSITORY)
     policy = Shell.of(sandbox, root, scope, scratch, kind=kind).policy
     if kind == "check" and policy.checkout and _INSTALLING.search(command):
         policy = structs.replace(policy, installs=True)

@@ -44,6 +44,17 @@ def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forb
     return sum((rules for _, rules in found), Forbidden(writes=tuple(sorted(map(str, guarding)))))
 
 
+def is_forbidden_to_run(provider: str, root: Path, command: str) -> bool:
+    """For a command that does not come through the vendor. Claude Code applies its `Bash` rules itself."""
+    forbidden = forbidden_for(provider, root)
+    for checkout in checkouts_of(root) if provider == "claude" else ():
+        for _, file in _claude_files(checkout):
+            rules = _texts(_parsed(file), "permissions", "deny")
+            patterns = [given.replace(":*", " *") for tool, given in _calls(rules) if tool == "Bash"]
+            forbidden += Forbidden(commands=("*",) if "Bash" in rules else tuple(patterns))
+    return forbidden.rule_against(command) is not None
+
+
 def unreadable_settings(root: Path) -> list[Advisory]:
     """One for each file that would stop a turn, since its deny rules cannot be read."""
     readings = product(checkouts_of(root), _READERS.values())

@@ -15,7 +15,7 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     without_checks: tuple[str, ...] = ()
     """Checks to go on without. Only RoleMux itself asks for that."""
     hosts: tuple[str, ...] = ()
-    """For checks, generators and set-up to reach. Only a refusal by the sandbox's proxy names one."""
+    """For checks, generators and set-up to reach. RoleMux names them, and never a role."""
     ports: tuple[int, ...] = ()
     """Of this machine, for the implementer and the project's commands to reach."""
     readable: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """What the sandbox withholds becomes one question, and one yes opens exactly that to the repository."""
 
+import json
 import socket
 import threading
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from rolemux.tasks.access import asked_for_hosts
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.scripted import approve, ask, done, write
 
@@ -143,6 +145,57 @@ def test_a_path_that_has_become_a_link_to_a_key_is_not_granted(project, server, 
     refused = granting(project)
 
     assert refused.code == "USAGE" and not (project.root / ".git/rolemux/grants.json").exists()
+
+
+def test_no_host_is_offered_that_is_a_socket_or_a_key_by_another_name():
+    refused = ["localhost:2375", "169.254.169.254", "metadata.google.internal", "metadata.example.org"]
+
+    assert asked_for_hosts("It fails.", refused).needs.hosts == ("metadata.example.org",)
+
+
+class TestAskingForACommand:
+    def asked(self, project, command):
+        project.implementer.will(ask("May I?", commands=[command]), CHANGE, done())
+        project.reviewer.will(approve())
+        return run(project)
+
+    def test_the_same_question_names_its_index_and_where_the_lock_file_downloads(self, project, server):
+        with serving() as files:
+            project.commit({"uv.lock": f'url = "http://localhost:{files.port}/a.whl"\n# http://b.invalid/\n'})
+            command = f"echo 3 > a.py; {fetching(server)} && {fetching(files)} && echo 4 > a.py"
+
+            asking = self.asked(project, command)
+
+            hosts = [f"localhost:{server.port}", f"localhost:{files.port}"]
+            assert asking.needs == {"commands": [command], "hosts": hosts}
+            assert (server.visits, project.read("a.py")) == ([], "a = 1\n")
+            assert granting(project).status == "approval_required" and files.visits
+
+    def test_before_the_yes_it_reaches_not_even_an_open_host_or_port(self, project, server):
+        project.configure(f'[sandbox]\nhosts = ["localhost:{server.port}"]\nports = [{server.port}]')
+        command = f"curl -fsS http://localhost:{server.port}/ || {fetching(server)}"
+
+        assert (self.asked(project, command).needs, server.visits) == ({"commands": [command]}, [])
+
+    def test_a_host_that_it_can_do_without_is_not_offered(self, project, server):
+        command = f"{fetching(server)}; true"
+
+        assert self.asked(project, command).needs == {"commands": [command]}
+
+    @pytest.mark.parametrize("rule", ["Bash(curl:*)", "Bash"])
+    def test_it_is_not_tried_if_the_implementer_could_not_run_it(self, project, server, rule):
+        project.commit({".claude/settings.json": json.dumps({"permissions": {"deny": [rule]}})})
+
+        assert self.asked(project, fetching(server)).needs == {"commands": [fetching(server)]}
+
+
+def test_the_confirmation_does_not_put_rolemuxs_question_in_the_implementers_mouth(project, server):
+    project.implementer.will(CHANGE, done())
+    run(project, "--check", fetching(server))
+
+    _, screen = project.typing("n\n", "implement", "answer", "job", "--grant")
+
+    assert f"reach localhost:{server.port}" in screen and "implementer" not in screen
 
 
 class TestSetUp:
