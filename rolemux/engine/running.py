@@ -14,7 +14,7 @@ from rolemux.process.environment import worker_env
 from rolemux.process.folders import make_folder
 from rolemux.process.locks import FileLock
 from rolemux.process.shell import run_shell
-from rolemux.process.worktree_env import for_commands
+from rolemux.process.worktree_env import for_checks
 from rolemux.sandbox.shell import ConfinedResult
 from rolemux.tasks.access import KEPT_FROM
 from rolemux.tasks.task import CheckRun, Halt
@@ -127,7 +127,7 @@ def _run_outside(operation: Operation, command: str) -> ConfinedResult:
     task, root = operation.task, operation.workspace.repo.root
     scratch = operation.workspace.folder(task.id) / CHECKS
     make_folder(scratch)
-    env, timeout = for_commands(worker_env(), root), task.settings.check_timeout_seconds
+    env, timeout = for_checks(worker_env(), root), task.settings.check_timeout_seconds
     done = run_shell(command, cwd=root, env=env, timeout=timeout, stop=operation.stop, scratch=scratch)
     return ConfinedResult(done.exit_code, done.output, done.timed_out)
 

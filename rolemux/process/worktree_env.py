@@ -42,6 +42,11 @@ def for_commands(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     return with_python_hook(turned, folder)
 
 
+def for_checks(env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """With `CI` set, which tells a test runner to run once and to ask nothing."""
+    return for_commands(env, folder) | {"CI": env.get("CI") or "true"}
+
+
 def own_environment(worktree: Path) -> Path | None:
     return next((worktree / name for name in _OWN_ENVIRONMENTS if is_environment(worktree / name)), None)
 

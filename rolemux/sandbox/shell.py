@@ -17,7 +17,7 @@ from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.errors import RoleMuxError
 from rolemux.process.environment import worker_env
 from rolemux.process.shell import ShellResult, run_shell, shell_for
-from rolemux.process.worktree_env import for_commands, for_set_up
+from rolemux.process.worktree_env import for_checks, for_commands, for_set_up
 from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
@@ -228,6 +228,8 @@ def _turning_to_the_tree(policy: Policy, env: Mapping[str, str]) -> list[str]:
     if policy.kind in ("setup", "trusted_setup") and policy.checkout:
         (lent := policy.commands / "lent").mkdir(exist_ok=True)
         turned = for_set_up(env, root, lent)
+    elif policy.kind in ("check", "reader"):  # Somebody else's checks run as a reader.
+        turned = for_checks(env, root)
     else:
         turned = for_commands(env, root)
     if entries_of(policy.wrappers):
