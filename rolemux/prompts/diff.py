@@ -5,6 +5,8 @@ from typing import NamedTuple
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import FileDiff, file_diffs
+from rolemux.gitstore.encrypted import is_encrypted
+from rolemux.gitstore.trees import read_blob
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
@@ -14,6 +16,7 @@ from rolemux.workspace.workspace import Workspace
 
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _TOO_LARGE = "too large"
+_ENCRYPTED = "encrypted in git"
 _MOST_NAMES = 2000
 
 
@@ -33,6 +36,8 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.path in private:
             reasons[diff.path] = "holds secrets, and is not tracked"
+        elif diff.binary and _is_encrypted(workspace, change, diff):
+            reasons[diff.path] = _ENCRYPTED
         elif diff.binary:
             reasons[diff.path] = "binary" if diff.size <= DIFFED_FILE_BYTES else "binary or very large"
         elif diff.path in generated:
@@ -41,6 +46,13 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
             reasons[diff.path] = _TOO_LARGE
     named = [(diff, reasons[diff.path]) for diff in diffs if diff.path in reasons]
     return Selection([diff for diff in diffs if diff.path not in reasons], named)
+
+
+def _is_encrypted(workspace: Workspace, change: Change, diff: FileDiff) -> bool:
+    _, new = change.get(diff.path, (None, None))
+    if new is None or diff.size > DIFFED_FILE_BYTES:
+        return False
+    return is_encrypted(read_blob(workspace.repo, new.id))
 
 
 def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
@@ -83,8 +95,11 @@ def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change)
     parts = [fenced(text, "diff")] if shown else []
     if "⟦" in text:
         parts.append(fragment("byte-marks"))
-    if by_name := [(diff, reason) for diff, reason in named if reason != _TOO_LARGE]:
+    if by_name := [(diff, reason) for diff, reason in named if reason not in (_TOO_LARGE, _ENCRYPTED)]:
         parts.append(fragment("named-files", files=_names(by_name)))
+    # The reviewer's own tools read these, so a file that is kept from it stays so, and so does an old secret.
+    if encrypted := [(diff, reason) for diff, reason in named if reason == _ENCRYPTED]:
+        parts.append(fragment("encrypted-files", files=_names(encrypted)))
     if too_large := [(diff, reason) for diff, reason in named if reason == _TOO_LARGE]:
         patch = workspace.folder(task.id) / role / "not-shown.diff"
         replace_text(patch, "".join(diff.text for diff, _ in too_large), durable=False)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolemux.gitstore.changes import fetch_missing
+from rolemux.gitstore.encrypted import decrypt, is_encrypted
 from rolemux.gitstore.git import git, nul_split
 from rolemux.gitstore.survey import would_ignore
 from rolemux.gitstore.trees import (
@@ -19,6 +20,8 @@ from rolemux.gitstore.trees import (
     read_blob,
     read_tree,
 )
+from rolemux.sandbox.forbidden import matches
+from rolemux.sandbox.vendor_rules import forbidden_for
 from rolemux.tasks.task import Task
 from rolemux.tree.sync import Sync
 from rolemux.workspace.workspace import Workspace
@@ -104,4 +107,14 @@ class BaseFiles:
         if entry is None or entry.mode not in modes:
             return b""
         fetch_missing(self._repo, [entry])
-        return read_blob(self._repo, entry.id)
+        data = read_blob(self._repo, entry.id)
+        if not is_encrypted(data):
+            return data
+        return decrypt(self._workspace.checkout.repo, data) if self._may_be_decrypted(path) else b""
+
+    def _may_be_decrypted(self, path: str) -> bool:
+        """Only Markdown, which no setting keeps from the roles, since a rule can import any file."""
+        hidden = self._workspace.config.values.sandbox.hidden
+        kept = [os.path.realpath(self._checkout / os.path.expanduser(each)) for each in hidden]
+        kept += forbidden_for("", self._checkout).reads
+        return path.endswith(".md") and not matches(tuple(kept), self._checkout / path)

@@ -98,9 +98,45 @@ def test_a_task_lands_in_a_repository_with_git_crypt(project, place):
 
     commit = project.git("log", "--branches", "-1", "--format=%H", "--", "a.py").strip()
     assert "rate.vault" in gate.advisories["NOT_IN_PROMPT"]
+    assert "Read each in the working tree" in heard(project.reviewer)
+    assert "rate.vault: modified, encrypted in git" in heard(project.reviewer)
+    assert "rate = 1" not in heard(project.reviewer)
+    assert "rate = 1" not in project.git("cat-file", "--batch-all-objects", "--batch")
     assert project.git("show", f"{commit}:a.py") == "a = 2\n"
     assert project.git("cat-file", "blob", f"{commit}:rate.vault").startswith("\0GITCRYPT")
     assert project.git("cat-file", "--filters", f"{commit}:rate.vault") == "rate = 2\n"
+
+
+@each_place
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+def test_encrypted_rules_are_read_unless_roles_may_not_read_them(project, place):
+    project.configure('[sandbox]\nhidden = ["hidden.md"]')
+    project.git("crypt", "init")
+    project.commit(
+        {
+            ".gitattributes": "*.md filter=git-crypt\n*.vault filter=git-crypt\n",
+            ".claude/settings.json": json.dumps({"permissions": {"deny": ["Read(./denied.md)"]}}),
+            "AGENTS.md": "Use no tabs. @keys.vault @hidden.md @denied.md",
+        }
+        | dict.fromkeys(["keys.vault", "hidden.md", "denied.md"], "PRIVATE")
+    )
+
+    gate = run(project, place, scope=".gitattributes", files={".gitattributes": "*.vault filter=git-crypt\n"})
+
+    for actor in (project.implementer, project.reviewer):
+        assert "Use no tabs." in heard(actor)
+        assert "PRIVATE" not in heard(actor) and "GITCRYPT" not in heard(actor)
+    assert "GARBLED_RULES" not in gate.advisories
+
+
+@each_place
+@pytest.mark.confined
+@pytest.mark.parametrize("settings", ["", "[sandbox]\nchecks = false"])
+def test_every_check_is_told_to_run_once(project, monkeypatch, place, settings):
+    monkeypatch.delenv("CI", raising=False)
+    project.configure(settings)
+
+    run(project, place, "--check", 'test "$CI" = true')
 
 
 @each_place
