@@ -7,7 +7,7 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.commands.project_files import suites_in
+from rolemux.commands.project_files import project_in, suites_in
 from rolemux.commands.terminal.first_run import offer_a_sandbox
 from rolemux.commands.terminal.options import confirmation, confirmed_option, on_a_terminal
 from rolemux.commands.terminal.output import reports
@@ -22,12 +22,16 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.process.signals import stopping_on_signals
+from rolemux.proposals.left_out import left_out
 from rolemux.proposals.project import Suite
 from rolemux.proposals.suites import first_checks
 from rolemux.proposals.verdicts import USEFUL, WORDS
 from rolemux.providers.at_hand import models_at_hand, vendor_of
 from rolemux.tasks.roles import REVIEWERS, Profile
+from rolemux.text import one_line
 from rolemux.workspace.workspace import Workspace
+
+_MOST_NAMED = 5
 
 
 class Proposal(Struct, frozen=True):
@@ -62,6 +66,7 @@ def init(folder: Path, confirm: Confirm, *, models: bool = True, project: bool =
     outcome = Outcome(proposal)
     if root and suites:
         outcome = _with_tried_checks(proposal, Workspace(root), suites, setups)
+        outcome = outcome.advising(*_more_in_ci(root, outcome.result.checks))
     if _tables(folder) != before:
         raise RoleMuxError(
             "BAD_CONFIG", "The settings changed meanwhile. Run the command again.", retryable=True
@@ -128,6 +133,18 @@ def _with_tried_checks(
             notes.append(Advisory("CHECK_DROPPED", f"`{trial.command}` was left out. {why}"))
     setup = tried.setup if setups and checks else []
     return Outcome(replace(proposal, checks=checks, setup=setup)).advising(*notes)
+
+
+def _more_in_ci(root: Path, checks: list[str]) -> Iterator[Advisory]:
+    others = left_out(project_in(root), checks)
+    if not others:
+        return
+    lines = ["Your CI may run more tests than the checks do. It also runs:"]
+    lines += [f"  {one_line(check.command, 120)}" for check in others[:_MOST_NAMED]]
+    if len(others) > _MOST_NAMED:
+        lines.append(f"  and {len(others) - _MOST_NAMED} more")
+    lines.append("Add any that a task must pass to `checks` in .rolemux.toml.")
+    yield Advisory("MORE_IN_CI", "\n".join(lines))
 
 
 def _edits(proposal: Proposal, folder: Path) -> Iterator[tuple[Path, files.Table]]:

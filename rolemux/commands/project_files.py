@@ -13,6 +13,10 @@ _MOST_BYTES = 500_000
 
 
 def suites_in(root: Path) -> list[Suite]:
+    return find_suites(project_in(root))
+
+
+def project_in(root: Path) -> Project:
     paths = frozenset(unignored_files(root))
 
     @cache
@@ -23,4 +27,4 @@ def suites_in(root: Path) -> list[Suite]:
         with file.open("rb") as opened:
             return decode_leniently(opened.read(_MOST_BYTES))
 
-    return find_suites(Project(paths, text, lambda path: (root / path).exists()))
+    return Project(paths, text, lambda path: (root / path).exists())

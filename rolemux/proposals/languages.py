@@ -8,7 +8,14 @@ import re
 from rolemux.proposals.mentions import Mention, mentioned
 from rolemux.proposals.project import Check, Folder, Suite
 
-_CARGO_OPTION = r"--(workspace|all|all-features|locked|verbose|no-fail-fast|features[ =][\w,/-]+)|-v+"
+_CARGO_OPTION = (
+    r"--(workspace|all|all-features|locked|verbose|quiet|release|no-fail-fast|features[ =][\w,/-]+)|-v+|-q"
+)
+# Without these, the same packages are tested with the same features.
+_CARGO_ASIDE = (
+    r" (\+(?!nightly)\S+|--(all-targets|lib|bins|tests|examples|benches|doc|color[ =]\w+)"
+    r"|--manifest-path[ =](\$UNKNOWN/|\./)?Cargo\.toml|-- .*|\$\w+)(?= |$)"
+)
 _GO_OPTION = (
     r"-(v|race|cover|failfast"
     r"|(count|timeout|shuffle|tags|p|vet|covermode|coverpkg|coverprofile)[ =][\w,./-]+)"
@@ -18,9 +25,13 @@ _SKIPS_TESTS = r"(?!.*(skipTests|test\.skip| -x test| -pl | --projects ))"
 
 
 def cargo_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
-    checks = mentioned(mentions, folder, f"cargo (test|nextest run)( ({_CARGO_OPTION}))*")
-    checks = [check for check in checks if not re.search("nightly|unstable", check.command)]
-    checks.sort(key=lambda check: "nextest" in check.command)
+    checks = []
+    for check in mentioned(mentions, folder, "cargo .*"):
+        command = _without_cargos_asides(check.command)
+        is_whole = re.fullmatch(f"cargo (test|nextest run)( ({_CARGO_OPTION}))*", command)
+        if is_whole and not re.search("nightly|unstable", command):
+            checks.append(Check(command, check.source))
+    checks.sort(key=_cargo_rank)
     checks = [*checks[:1], Check("cargo test", "Cargo.toml")]
     manifest = folder.data("Cargo.toml")
     # Beside a root package, Cargo tests no member unless it is told to.
@@ -29,6 +40,23 @@ def cargo_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
             if not {"--workspace", "--all"} & set(check.command.split()):
                 checks[at] = Check(f"{check.command} --workspace", check.source)
     return Suite(checks, ["cargo fetch"])
+
+
+def _without_cargos_asides(command: str) -> str:
+    command = re.sub(r"""--features[ =]["']([\w,/ -]+)["']""", _joined_features, command)
+    return re.sub(_CARGO_ASIDE, "", command)
+
+
+def _joined_features(found: re.Match[str]) -> str:
+    return "--features " + ",".join(found[1].replace(",", " ").split())
+
+
+def _cargo_rank(check: Check) -> tuple[bool, int, bool, bool]:
+    """The command that runs the most tests comes first."""
+    words = check.command.split()
+    features = ",".join(re.findall(r"--features[ =](\S+)", check.command)).replace(",", " ").split()
+    is_whole = "--workspace" in words or "--all" in words
+    return "--all-features" not in words, -len(features), not is_whole, "nextest" in words
 
 
 def go_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:

@@ -88,6 +88,8 @@ def _run(manager: str, script: str) -> str:
 
 def _once(manager: str, name: str, script: str) -> str:
     """The command that runs a script and ends."""
+    if re.fullmatch(r"node( [\w./*=-]+)* --watch( [\w./*=-]+)*", script):  # No argument turns that off.
+        return re.sub(r" --watch(?= |$)", "", script)
     command = _run(manager, name)
     for sign, argument in _WATCHING.items():
         if re.search(sign, script):

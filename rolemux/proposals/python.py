@@ -38,7 +38,7 @@ def python_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
     manager = next((name for lock, name in LOCKS.items() if folder.has(lock)), "")
     if not manager and "uv.lock" in folder.project.paths:  # A member of a workspace.
         manager = "uv"
-    launcher, setup = _environment(folder, manager, checks[0].command)
+    launcher, setup = _environment(folder, manager, checks[0].command, mentions)
     launched = []
     for check in checks:
         command = re.sub("^python ", "python3 ", check.command) if not launcher else check.command
@@ -101,7 +101,7 @@ def _usual_check(folder: Folder, tests: list[str]) -> Check:
     return Check(f"python -m unittest discover -s {shlex.quote(parent)}", first)
 
 
-def _environment(folder: Folder, manager: str, check: str) -> tuple[str, str]:
+def _environment(folder: Folder, manager: str, check: str, mentions: list[Mention]) -> tuple[str, str]:
     """The words that go before a command to run it in the project's environment, and what makes that."""
     pyproject = folder.data("pyproject.toml")
     extra = _with_pytest(table(pyproject, "project", "optional-dependencies"))
@@ -112,6 +112,9 @@ def _environment(folder: Folder, manager: str, check: str) -> tuple[str, str]:
             options = f" --group {group}"
         elif extra and not group:
             options = f" --extra {extra}"
+        # A test whose optional package is missing is mostly skipped in silence.
+        if mentioned(mentions, folder, r"uv (sync|run) .*--all-extras\b.*"):
+            options = f"{options if group else ''} --all-extras"
         if table(pyproject, "tool", "uv", "workspace"):
             options += " --all-packages"
         return f"uv run{options} ", f"uv sync{options}"

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rolemux.proposals.left_out import left_out
 from rolemux.proposals.project import Project
 from rolemux.proposals.suites import find_suites, first_checks, whole_setup
 from rolemux.proposals.verdicts import verdict_on
@@ -39,6 +40,19 @@ CASES = {
     "even where CI forgets its members": (
         {"Cargo.toml": "[package]\n[workspace]"} | ci("cargo test --locked"),
         ["cargo test --locked --workspace"],
+    ),
+    "the CI step with the most features": (
+        {"Cargo.toml": ""}
+        | ci("cargo test", "cargo +1.80 test --all-features --all-targets ${{ matrix.x }}"),
+        ["cargo test --all-features"],
+    ),
+    "features in quotes": (
+        {"Cargo.toml": ""} | ci("cargo test --features a", "cargo test --features 'a b' -- --nocapture"),
+        ["cargo test --features a,b"],
+    ),
+    "uv with every extra": (
+        PYTHON | {"uv.lock": ""} | ci("uv sync --all-extras", "uv run pytest"),
+        ["uv run --all-extras pytest"],
     ),
     "a CI step for one crate": ({"Cargo.toml": "[workspace]"} | ci("cargo test -p core"), ["cargo test"]),
     "a variable of the workflow": (
@@ -87,6 +101,7 @@ CASES = {
         ["cd api && go test -race ./..."],
     ),
     "react-scripts": ({"package.json": package(test="react-scripts test")}, ["CI=true npm test"]),
+    "Node's own watcher": ({"package.json": package(test="node --watch --test")}, ["node --test"]),
     "a watcher": ({"package.json": package(test="jest --watchAll")}, ["npm test -- --watchAll=false"]),
     "a pnpm workspace whose tests need a build": (
         {
@@ -121,6 +136,34 @@ CASES = {
 @pytest.mark.parametrize(("files", "expected"), CASES.values(), ids=CASES)
 def test_the_checks_are_those_that_the_project_runs(files, expected):
     assert checks(files) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "check", "is_named"),
+    [
+        ("cargo hack test --each-feature", "cargo test", True),
+        ("cargo test --all-features", "cargo test", True),
+        ("RUSTFLAGS='--cfg a' cargo test", "cargo test", True),
+        ("go test -tags slow ./...", "go test ./...", True),
+        ("npm run test:browser", "npm test", True),
+        ("pnpm vitest --coverage", "pnpm test", True),
+        ("ci/test-all.sh", "make test", True),
+        ("pytest", "pytest tests/unit", True),
+        ("cd web && npm test", "npm test", True),
+        ("npm test", "cd web && npm test", True),
+        ("cargo test --verbose", "cargo test --workspace", False),
+        ("cd web && npm run test", "cd web && npm run build && CI=true npm test", False),
+        ("pytest -q --cov=a tests/", "python3 -m pytest tests", False),
+        ("pip install pytest", "make test", False),
+        ("uv run --group test coverage report", "make test", False),
+    ],
+)
+def test_what_ci_tests_beyond_the_checks_is_named(command, check, is_named):
+    files = ci(command)
+
+    found = left_out(Project(frozenset(files), files.get, lambda _: False), [check])
+
+    assert [each.command for each in found] == [command] * is_named
 
 
 def test_uv_installs_the_extra_that_holds_pytest():

@@ -44,6 +44,16 @@ def test_one_that_is_of_no_use_is_dropped_and_the_person_is_told(project, monkey
     assert not result.checks and why in result.advisories["CHECK_DROPPED"]
 
 
+def test_the_person_is_told_what_else_their_ci_tests(project):
+    files = {"Makefile": "test:\n\ttrue\n", ".travis.yml": "script: [make test, make test-slow]"}
+
+    result = init(project, files)
+
+    assert (
+        result.checks == ["make test"] and "runs:\n  make test-slow\nAdd" in result.advisories["MORE_IN_CI"]
+    )
+
+
 def test_a_check_that_reads_input_gets_none_and_ends(project):
     project.commit({"Makefile": "test:\n\tcat\n\ttouch made\n"})
 
