@@ -125,7 +125,9 @@ class CheckoutSide(OpenLine):
                 settled[path] = on_disk[path]
         self.commit(edit_tree(repo, merged.tree, versions_in(repo, start, settled)), "git")
         self.commit(edit_tree(repo, self.tip, settled), "unknown")
-        self.note_mirror(files=edit_tree(repo, mirrored.tree, on_disk))
+        # An edit on top of the new HEAD has yet to be taken in, even if the file is in conflict already.
+        edited = [path for path in on_disk if path not in settled and on_disk[path] != committed[path]]
+        self.note_mirror(files=edit_tree(repo, mirrored.tree, on_disk | versions_in(repo, start, edited)))
         return {path: count for path, count in merged.conflicts.items() if path not in settled}
 
     def _take_edits(self, found: Found) -> dict[str, int]:

@@ -171,3 +171,24 @@ def test_work_that_was_stashed_does_not_come_back_over_a_new_edit(project):
     project.git("stash", "-q")
     assert project.rolemux("apply", gate.id).approval_id == gate.approval_id
     assert project.read("a.py") == "a = 2\n"
+
+
+def test_an_edit_on_top_of_a_conflicting_switch_reaches_the_implementer(project):
+    project.git("switch", "-qc", "team")
+    project.commit({"a.py": "a = 'team'\n"})
+    project.git("switch", "-q", "main")
+
+    def switch_and_edit():
+        project.git("switch", "-q", "team")
+        project.write("a.py", "a = 'team'\nmine = 1\n")
+
+    project.implementer.will(write("a.py", "a = 2\n"), meanwhile(switch_and_edit), done())
+    stopped = project.rolemux("run", "Change a", "--scope", "a.py")
+    seen = []
+    look = in_the_tree(lambda root: seen.append((root / "a.py").read_text()))
+    project.implementer.will(look, write("a.py", "a = 'team', 2\nmine = 1\n"), done())
+    project.reviewer.will(approve())
+
+    project.rolemux("retry", stopped.id)
+
+    assert stopped.code == "CONFLICT" and "mine = 1" in seen[0] and "a = 2" in seen[0]
