@@ -6,7 +6,7 @@ from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import FileDiff, file_diffs
 from rolemux.gitstore.encrypted import is_encrypted
-from rolemux.gitstore.trees import read_blob
+from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob
 from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
@@ -36,10 +36,8 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.path in private:
             reasons[diff.path] = "holds secrets, and is not tracked"
-        elif diff.binary and _is_encrypted(workspace, change, diff):
-            reasons[diff.path] = _ENCRYPTED
         elif diff.binary:
-            reasons[diff.path] = "binary" if diff.size <= DIFFED_FILE_BYTES else "binary or very large"
+            reasons[diff.path] = _kind_of_binary(workspace, change, diff)
         elif diff.path in generated:
             reasons[diff.path] = "generated"
         elif len(diff.patch) > room or (room := room - len(diff.text.encode())) < 0:
@@ -48,11 +46,19 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     return Selection([diff for diff in diffs if diff.path not in reasons], named)
 
 
-def _is_encrypted(workspace: Workspace, change: Change, diff: FileDiff) -> bool:
-    _, new = change.get(diff.path, (None, None))
-    if new is None or diff.size > DIFFED_FILE_BYTES:
-        return False
-    return is_encrypted(read_blob(workspace.repo, new.id))
+def _kind_of_binary(workspace: Workspace, change: Change, diff: FileDiff) -> str:
+    if diff.size > DIFFED_FILE_BYTES:
+        return "binary or very large"
+    old, new = change.get(diff.path, (None, None))
+    if new and _is_encrypted(workspace, new):
+        return _ENCRYPTED
+    if old and new and _is_encrypted(workspace, old):
+        return "NO LONGER ENCRYPTED in git"
+    return "binary"
+
+
+def _is_encrypted(workspace: Workspace, entry: Entry) -> bool:
+    return entry.mode != SUBMODULE and is_encrypted(read_blob(workspace.repo, entry.id))
 
 
 def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
