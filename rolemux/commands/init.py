@@ -22,13 +22,14 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.repository import Repository
 from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.process.signals import stopping_on_signals
+from rolemux.proposals.broken_files import broken_files
 from rolemux.proposals.left_out import left_out
 from rolemux.proposals.project import Suite
 from rolemux.proposals.suites import first_checks
 from rolemux.proposals.verdicts import USEFUL, WORDS
 from rolemux.providers.at_hand import models_at_hand, vendor_of
 from rolemux.tasks.roles import REVIEWERS, Profile
-from rolemux.text import one_line
+from rolemux.text import listed, one_line
 from rolemux.workspace.workspace import Workspace
 
 _MOST_NAMED = 5
@@ -58,8 +59,9 @@ def init(folder: Path, confirm: Confirm, *, models: bool = True, project: bool =
         notes.append(
             Advisory("NO_CHECKS", "No tests were found. Name their command under `checks` in .rolemux.toml.")
         )
+    unread = list(_unread_files(root)) if root and "checks" not in taken else []
     if proposal == Proposal() and not suites:
-        return Outcome(proposal).advising(*notes)
+        return Outcome(proposal).advising(*notes, *unread)
 
     setups = [] if "setup" in taken else setups_to_try(suites)
     confirm("\n".join([*_described(proposal, suites, setups, folder), *(note.message for note in notes)]))
@@ -75,7 +77,7 @@ def init(folder: Path, confirm: Confirm, *, models: bool = True, project: bool =
     for file, changes in edits:
         merge_into(file, changes, folder, lambda _: None)
     written = list(dict.fromkeys(str(file) for file, _ in edits))
-    return Outcome(replace(outcome.result, written=written)).advising(*outcome.advisories)
+    return Outcome(replace(outcome.result, written=written)).advising(*outcome.advisories, *unread)
 
 
 def _tables(folder: Path) -> list[files.Table]:
@@ -133,6 +135,13 @@ def _with_tried_checks(
             notes.append(Advisory("CHECK_DROPPED", f"`{trial.command}` was left out. {why}"))
     setup = tried.setup if setups and checks else []
     return Outcome(replace(proposal, checks=checks, setup=setup)).advising(*notes)
+
+
+def _unread_files(root: Path) -> Iterator[Advisory]:
+    if paths := broken_files(project_in(root)):
+        yield Advisory(
+            "BAD_SYNTAX", f"Tests may have been missed, since the syntax of {listed(paths)} is broken."
+        )
 
 
 def _more_in_ci(root: Path, checks: list[str]) -> Iterator[Advisory]:

@@ -43,6 +43,10 @@ def mentions_in(project: Project) -> list[Mention]:
     return found
 
 
+def ci_files(project: Project) -> list[str]:
+    return Folder(project, "").files(f"{_WORKFLOW}|{_OTHER_CI}")
+
+
 def mentioned(mentions: list[Mention], folder: Folder, pattern: str) -> list[Check]:
     """The commands of this folder that match the regular expression as a whole."""
     return [

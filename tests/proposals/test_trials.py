@@ -54,6 +54,17 @@ def test_the_person_is_told_what_else_their_ci_tests(project):
     )
 
 
+def test_files_that_cannot_be_parsed_are_named(project):
+    files = {
+        "web/package.json": '{"scripts": {"test": "jest"},}',
+        ".travis.yml": "script:\n\t- make test",
+        ".gitlab-ci.yml": "# Not in use.\n",
+        "package.json": "{}".encode("utf-16"),
+    }
+
+    assert "of web/package.json, .travis.yml is" in init(project, files).advisories["BAD_SYNTAX"]
+
+
 def test_a_check_that_reads_input_gets_none_and_ends(project):
     project.commit({"Makefile": "test:\n\tcat\n\ttouch made\n"})
 
