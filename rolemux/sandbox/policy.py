@@ -20,8 +20,8 @@ CommandKind = Literal[
 ]
 """What a command is run for.
 
-A reader is a planner, a reviewer or a repro. A rehearsal is a reader whose proxy refuses every host, and so
-learns which ones the command wants.
+A reader is a planner, a reviewer or a repro. A rehearsal tries a command that the implementer has asked for.
+It writes as little as a reader, and its proxy refuses every host, to learn which ones the command wants.
 """
 
 
@@ -44,7 +44,7 @@ class Rights(Struct, frozen=True, kw_only=True):
 
 RIGHTS: dict[CommandKind, Rights] = {
     "reader": Rights(home="reader"),
-    "rehearsal": Rights(hosts="refused", home="reader"),
+    "rehearsal": Rights(hosts="refused", home="implementer"),
     "implementer": Rights(ports=True, home="implementer"),
     "check": Rights(ports=True, hosts="granted", variables="all_but_credentials", secret_files=True),
     "hook": Rights(

@@ -177,6 +177,11 @@ class TestAskingForACommand:
 
         assert (self.asked(project, command).needs, server.visits) == ({"commands": [command]}, [])
 
+    def test_it_leaves_nothing_where_a_check_or_a_reviewer_would_load_it(self, project, server, home):
+        self.asked(project, "touch ~/left")
+
+        assert [file.parent.name for file in home.rglob("left")] == ["implementer"]
+
     def test_a_host_that_it_can_do_without_is_not_offered(self, project, server):
         command = f"{fetching(server)}; true"
 
