@@ -17,10 +17,10 @@ _CARGO_ASIDE = (
     r"|--manifest-path[ =](\$UNKNOWN/|\./)?Cargo\.toml|-- .*|\$\w+)(?= |$)"
 )
 _GO_OPTION = (
-    r"-(v|race|cover|failfast"
-    r"|(count|timeout|shuffle|tags|p|vet|covermode|coverpkg|coverprofile)[ =][\w,./-]+)"
+    r"-(v|race|cover|failfast|benchmem"
+    r"|(bench|count|timeout|shuffle|tags|p|vet|covermode|coverpkg|coverprofile)[ =][\w,./-]+)"
 )
-_GO_REPORTS = r" -cover(mode|pkg|profile)[ =]\S+"
+_GO_REPORTS = r" -(benchmem|(bench|cover(mode|pkg|profile))[ =]\S+)"
 _SKIPS_TESTS = r"(?!.*(skipTests|test\.skip| -x test| -pl | --projects ))"
 
 

@@ -65,6 +65,10 @@ CASES = {
         GO | ci("go test -race -coverprofile=c.out ./... | tee log"),
         ["go test -race ./..."],
     ),
+    "benchmarks beside the tests": (
+        GO | ci("go test -bench . -benchmem ./...", "go test -tags other ./..."),
+        ["go test ./..."],
+    ),
     "Go modules": (
         GO | {"a b/go.mod": "", "a b/b_test.go": "", "examples/go.mod": "", "examples/c_test.go": ""},
         ["go test ./...", "cd 'a b' && go test ./..."],
