@@ -81,7 +81,7 @@ def _run_until_failure(operation: Operation, hook: Path | None) -> list[CheckRun
         return runs
     if contents.leftovers:
         runs = _check_without_leftovers(operation, contents)
-    is_clean = bool(contents.leftovers) or not contents.has_borrowed_output
+    is_clean = bool(contents.leftovers) or not contents.has_doubtful_output
     return [replace(run, tree=contents.tree, clean=is_clean) for run in runs]
 
 
@@ -100,8 +100,9 @@ def _check_without_leftovers(operation: Operation, contents: Contents) -> list[C
         output = saved_output(workspace, task.id, "check", command) or ""
         why = (
             "\nThis check passes in the task's tree, but fails on a fresh copy of what would be committed. "
-            f"That lacks these, which are ignored by git, empty or outside the scope: {names}. Move what the "
-            "check needs into the scope, in a file that git does not ignore, or ask for the path."
+            f"That lacks these, or has them as they were: {names}. They are outside the scope, ignored by "
+            "git, empty folders or other repositories. Move what the check needs into the scope, in a file "
+            "that git stores, or ask for the path."
         )
         save_output(workspace, task.id, "check", command, output + why)
     return runs

@@ -2,15 +2,19 @@
 
 import json
 import os
+import stat
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import afters, befores, diff
 from rolemux.gitstore.listing import ignored_paths
+from rolemux.gitstore.snapshots import edited_submodules
 from rolemux.gitstore.trees import edit_tree, tree_of
-from rolemux.process.worktree_mark import borrowing_of, linked_git_dir
+from rolemux.process.worktree_mark import Copy, borrowing_of, linked_git_dir
 from rolemux.tasks.task import Task
+from rolemux.tree.copying import copied_files, entries_of, version_of
 from rolemux.tree.line import authors_of
 from rolemux.tree.sync import Sync
 from rolemux.workspace.workspace import Workspace
@@ -25,16 +29,16 @@ class Contents(NamedTuple):
     staged: str
     """The base's files with the change, and without anybody's other uncommitted edits."""
     leftovers: list[str]
-    """Ignored files, empty folders and changes outside the scope that have come since the set-up."""
-    has_borrowed_output: bool
-    """Whether it holds a build of the checkout's, which may be stale."""
+    """What git does not store, and changes outside the scope, that have come since the set-up."""
+    has_doubtful_output: bool
+    """Whether it holds a build of the checkout's, which may be stale, or has altered what the set-up made."""
 
 
 def note_what_set_up_made(root: Path) -> None:
     """Lists what git overlooks in a new worktree. Every clean tree gets the same, so a check may use it."""
     if not _listing(root).exists():
         ignored = _ignored(root)
-        replace_text(_listing(root), json.dumps([*ignored, *_empty_folders(root, ignored)]), durable=False)
+        replace_text(_listing(root), json.dumps([*ignored, *_bare_folders(root, ignored)]), durable=False)
 
 
 def contents_of(workspace: Workspace, task: Task) -> Contents:
@@ -55,17 +59,22 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
     all_ignored = _ignored(root)
     ignored = [path for path in all_ignored if given.isdisjoint(_with_folders(path))]
     ignored = [path for path in ignored if path not in sync.change]
-    leftovers = sorted(path for path in {*strays, *ignored} if not _is_a_cache(root, path))
-    for folder in _empty_folders(root, [*all_ignored, *copies]):
+    altered = [path for path in _altered_copies(root, copies) if path not in sync.change]
+    found = {*strays, *ignored, *altered, *edited_submodules(root)}
+    leftovers = sorted(path for path in found if not _is_a_cache(root, path))
+    for folder in _bare_folders(root, [*all_ignored, *copies]):
         if folder not in given and not any(path.startswith(folder) for path in leftovers):
             leftovers.append(folder)
     builds = [path for path, copy in copies.items() if copy.kind in ("build", "configured")]
+    has_a_build = any(not _is_a_cache(root, path) for path in builds)
+    made = [path for path in given.intersection(all_ignored) if copies.keys().isdisjoint(_with_folders(path))]
+    set_up_at = _listing(root).stat().st_mtime_ns
     return Contents(
         base=line.base,
         tree=edit_tree(repo, sync.tip, befores(strays)),
         staged=edit_tree(repo, tree_of(repo, line.base), afters(sync.change)),
         leftovers=leftovers,
-        has_borrowed_output=any(not _is_a_cache(root, path) for path in builds),
+        has_doubtful_output=has_a_build or _is_written_since(root, made, set_up_at),
     )
 
 
@@ -76,18 +85,43 @@ def _ignored(root: Path) -> list[str]:
     return [path for path in paths if path not in holders]
 
 
-def _empty_folders(root: Path, ignored: list[str]) -> list[str]:
-    """The folders that hold nothing for git, each with a final slash. A commit has none of them."""
-    overlooked, empty = set(ignored), []
+def _bare_folders(root: Path, ignored: list[str]) -> list[str]:
+    """The empty folders and the nested repositories, each with a final slash. No commit has their files."""
+    overlooked, bare = set(ignored), []
     for folder, folders, files in os.walk(root):
         prefix = f"{os.path.relpath(folder, root)}/".removeprefix("./")
-        if prefix and ".git" in (*folders, *files):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if prefix + name not in overlooked]
-        if not folders and all(prefix + name in overlooked for name in files):
-            empty.append(prefix)
-    return empty
+        is_a_repository = bool(prefix) and ".git" in (*folders, *files)
+        folders[:] = [name for name in folders if not is_a_repository and prefix + name not in overlooked]
+        is_empty = not folders and all(prefix + name in overlooked for name in files)
+        if is_a_repository or is_empty:
+            bare.append(prefix)
+    return bare
+
+
+def _altered_copies(root: Path, copies: dict[str, Copy]) -> Iterator[str]:
+    """The borrowed code and files that are no longer as the checkout has them."""
+    for top, copy in copies.items():
+        if copy.kind in ("generated", "included"):
+            copied = copied_files(root, top)
+            for path, status in _files_below(root, top):
+                _, version = copied.get(path.removeprefix(top).removeprefix("/"), ("", ""))
+                if version != version_of(status):
+                    yield path
+
+
+def _is_written_since(root: Path, paths: Iterable[str], time: int) -> bool:
+    return any(status.st_mtime_ns > time for path in paths for _, status in _files_below(root, path))
+
+
+def _files_below(root: Path, path: str) -> Iterator[tuple[str, os.stat_result]]:
+    """The file at `path`, or those in that folder, with their status."""
+    waiting = [(path, os.lstat(root / path))] if os.path.lexists(root / path) else []
+    while waiting:
+        path, status = waiting.pop()
+        if not stat.S_ISDIR(status.st_mode):
+            yield path, status
+        elif os.path.basename(path) != "__pycache__":
+            waiting += [(f"{path}/{name}", inner) for name, inner in entries_of(root / path)]
 
 
 def _with_folders(path: str) -> list[str]:

@@ -132,3 +132,36 @@ def test_a_folder_that_the_commit_would_lack_goes_back_before_any_review(project
     assert "src/old/logs/" in project.implementer.last_request.prompt.split("lacks these")[1]
     assert project.rolemux("commit", "fix").exit_code == 0
     assert passes_in_a_fresh_clone(project, tmp_path, check)
+
+
+@pytest.mark.parametrize(
+    ("path", "command"),
+    [
+        ("src/shop_pb2.py", "true"),
+        ("src/generated/old.py", "true"),
+        ("src/generated/new.py", "true"),
+        ("src/other/a.py", "git init -q"),
+        ("src/other/a.py", "git init -q && git add . && git commit -qm First"),
+    ],
+)
+def test_no_check_passes_on_an_edit_of_borrowed_code_or_in_a_nested_repository(project, path, command):
+    project.commit({".gitignore": "*_pb2.py\ngenerated/\n"})
+    project.write("src/shop_pb2.py", "old\n")
+    project.write("src/generated/old.py", "old\n")
+    running = in_the_tree(lambda root: subprocess.run(command, shell=True, cwd=(root / path).parent))
+    project.implementer.will(write(path, "new\n", reported=False), running, write("a.py", "a = 2\n"))
+    project.implementer.will(done(), done())
+
+    project.rolemux("run", "Change a", "--scope", "a.py,src", "--check", f"grep new {path}", "--worktree")
+
+    assert "fails on a fresh copy" in project.implementer.last_request.prompt
+    assert not project.reviewer.requests
+
+
+def test_no_commit_rests_on_an_edit_of_what_the_set_up_made(project):
+    project.configure('[worktree]\nsetup = ["mkdir -p packages && echo old > packages/a"]')
+    project.commit({".gitignore": "packages/\n"})
+    project.implementer.will(write("packages/a", "new\n", reported=False))
+    approved(project, "fix", {"a.py": "a = 2\n"}, "--check", "grep new packages/a")
+
+    assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
