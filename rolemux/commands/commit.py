@@ -55,7 +55,13 @@ from rolemux.tree.landing import (
     rewritten_files,
 )
 from rolemux.tree.place import has_worktree, is_mirrored, require_commit, require_trusted
-from rolemux.tree.recorded import began_on, has_landed, inspect_records, noted_commit
+from rolemux.tree.recorded import (
+    began_on,
+    inspect_records,
+    landed_through,
+    noted_commit,
+    task_beneath,
+)
 from rolemux.tree.removal import remove_worktree
 from rolemux.tree.scratch import fill_scratch_tree, scratch_tree
 from rolemux.tree.view import view
@@ -178,22 +184,29 @@ class _Committer:
         has_moved = has_worktree(workspace, task) and tip != began_on(workspace, self._family)
         landing = self._approved.onto(tip, adjoining=not has_moved)
         if landing.conflicts:
+            self._require_not_taken_over(tip)
             raise self._conflict(landing)
         return landing
 
     def _require_the_task_beneath(self, tip: str | None) -> None:
-        name = self._family.root.work.stacked_on
-        if not (name and self._workspace.tasks.tip(name)):
+        beneath = task_beneath(self._workspace, self._family)
+        if beneath is None or landed_through(self._workspace, beneath, tip):
             return
-        beneath = self._workspace.family(name)
-        if has_landed(self._repo, beneath, tip):
-            return
+        name = beneath.root.id
         if beneath.root.phase == "abandoned":
             way_on = f"which was abandoned. To go on without it, run `rolemux rebase {self._name}`"
         else:
             how = f"rolemux commit {name}{' --branch NAME' if self._branch else ''}"
             way_on = f"so that comes first: `{how}`"
+            if not self._family.root.work.stacked_on:
+                way_on += f". To go on without that commit, run `rolemux rebase {self._name}`"
         raise RoleMuxError("WRONG_PHASE", f"Nothing was committed. {self._name} builds on {name}, {way_on}.")
+
+    def _require_not_taken_over(self, tip: str | None) -> None:
+        later = landed_through(self._workspace, self._family, tip)
+        if later not in (None, self._name):
+            message = f"The change of {self._name} has landed already, with its follow-up {later}."
+            raise RoleMuxError("NOTHING_TO_COMMIT", message)
 
     def _require_as_approved(self) -> None:
         """Refuses if the person has changed a mirrored task's approved files."""

@@ -47,11 +47,10 @@ def rebase(
         task = family.integration or family.root
         line = line_here(workspace, task)
         done = "was already on" if line and line.base == commit else "is now on"
-        task, carried = _move(workspace, family, task, commit)
-        saved = []
+        task, carried, saved = _move(workspace, family, task, commit)
         if has_worktree(workspace, task):
             with syncing(workspace, task, alone=True) as sync:
-                saved = save_commits_and_staged(sync)
+                saved += save_commits_and_staged(sync)
             build_worktree(workspace, task_id)
         has_passed = task.phase in ("code_approval", "completed")
         if has_passed:
@@ -93,7 +92,9 @@ def _off_abandoned_tasks(workspace: Workspace, family: Family) -> Family:
     return _off_abandoned_tasks(workspace, workspace.family(family.root.id))
 
 
-def _move(workspace: Workspace, family: Family, task: Task, commit: str) -> tuple[Task, Carried]:
+def _move(
+    workspace: Workspace, family: Family, task: Task, commit: str
+) -> tuple[Task, Carried, list[Advisory]]:
     with syncing(workspace, task, alone=True) as sync:
         move_onto(sync, commit)
         carried = _carried(sync, commit)
@@ -120,7 +121,7 @@ def _move(workspace: Workspace, family: Family, task: Task, commit: str) -> tupl
         task = workspace.record(task.id, f"Rebase onto {commit[:12]}{how}", on_the_commit)
         if has_begun:
             sync.line = replace(sync.line, conflicts={})
-    return task, carried
+    return task, carried, sync.advisories
 
 
 def _carried(sync: Sync, commit: str) -> Carried:

@@ -43,7 +43,8 @@ def bring_back(workspace: Workspace, task: Task, *, everything: bool) -> Written
     message = (
         f"The change builds on uncommitted edits of yours, which came back with it: {listed(with_edits)}"
     )
-    return Written(paths, [Advisory("ALREADY_MODIFIED", message)] if with_edits else [])
+    came_back = [Advisory("ALREADY_MODIFIED", message)] if with_edits else []
+    return Written(paths, came_back + sync.advisories)
 
 
 def apply_dropped_unit(workspace: Workspace, unit: Task) -> Written:
@@ -53,7 +54,7 @@ def apply_dropped_unit(workspace: Workspace, unit: Task) -> Written:
         sync.bring_back(sync.set_aside.found)
         paths = _make_again(sync, read_change(sync.repo, unit.work.snapshot))
         _write_visible(sync)
-    return Written(paths, [])
+    return Written(paths, sync.advisories)
 
 
 def _make_again(sync: Sync, change: Change) -> list[str]:
@@ -82,8 +83,7 @@ def finish_mirror(workspace: Workspace, task: Task) -> list[Advisory]:
             sync.take_both()
             with suppress(InTheWay):  # `commit` says what is in the way.
                 sync.write_checkout()
-        owner = sync.owner
-    return remove_worktree(workspace, owner)
+    return sync.advisories + remove_worktree(workspace, sync.owner)
 
 
 def _conflict_with_the_checkout(name: str, paths: list[str]) -> RoleMuxError:

@@ -1,5 +1,9 @@
 """A task's change as its record holds it, and the commits that have come of it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, afters, befores, read_change
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.inspection import inspected_states
@@ -13,7 +17,7 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.family import Family
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.task import Task
-from rolemux.tree.place import commit_named
+from rolemux.tree.place import commit_named, line_here
 from rolemux.workspace.workspace import Workspace
 
 
@@ -40,13 +44,20 @@ def began_on(workspace: Workspace, family: Family) -> str:
     name = family.root.work.stacked_on
     if commit := base_commit_of(family):
         beneath = workspace.family(name) if name and workspace.tasks.tip(name) else None
-        if beneath and not has_landed(workspace.repo, beneath, commit):
-            return next(iter(noted_commits(workspace.repo, beneath)), commit)
+        if beneath and not landed_through(workspace, beneath, commit):
+            return next(_commits_holding(workspace, beneath), commit)
         return commit
     line = read_local(workspace.repo, family.root.id).line
     if line and line.began_on and workspace.repo.commit_id(line.began_on):
         return line.began_on
     return commit_named(workspace, None, "HEAD")
+
+
+def _commits_holding(workspace: Workspace, family: Family) -> Iterator[str]:
+    """The family's own commits, then those of its follow-ups."""
+    yield from noted_commits(workspace.repo, family)
+    for later in follow_ups(workspace, family.root):
+        yield from _commits_holding(workspace, later)
 
 
 def noted_commits(repo: Repository, family: Family) -> list[str]:
@@ -78,6 +89,41 @@ def has_landed(repo: Repository, family: Family, tip: str | None) -> bool:
     change = recorded_change(repo, family, family.root)
     merged = carry(repo, change, repo.tree_id(tip), history=tip)
     return bool(change) and not merged.conflicts and merged.tree == repo.tree_id(tip)
+
+
+def follow_ups(workspace: Workspace, earlier: Task) -> list[Family]:
+    """Those that were made or applied here. A damaged one is none."""
+    families = []
+    for task_id in workspace.tasks.ids():
+        with suppress(RoleMuxError):
+            task = workspace.tasks.load(task_id)
+            if task.follows == earlier.id and line_here(workspace, task):
+                families.append(workspace.family(task_id))
+    return families
+
+
+def landed_through(workspace: Workspace, family: Family, tip: str | None) -> str | None:
+    """The task whose change in `tip` holds the family's: its own root, or a follow-up that took it over."""
+    if has_landed(workspace.repo, family, tip):
+        return family.root.id
+    if noted_commits(workspace.repo, family):
+        return None
+    for later in follow_ups(workspace, family.root):
+        if name := landed_through(workspace, later, tip):
+            return name
+    return None
+
+
+def task_beneath(workspace: Workspace, family: Family) -> Family | None:
+    """The one that has to land first: that of `--from`, or the one on whose commit a follow-up began."""
+    root = family.root
+    name = root.work.stacked_on or root.follows
+    if not (name and workspace.tasks.tip(name)):
+        return None
+    beneath = workspace.family(name)
+    if root.work.stacked_on or base_commit_of(family) in noted_commits(workspace.repo, beneath):
+        return beneath
+    return None
 
 
 def inspect_records(workspace: Workspace, family: Family) -> None:

@@ -16,7 +16,7 @@ from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.tree.line import add_commit
-from rolemux.tree.recorded import has_landed, recorded_change
+from rolemux.tree.recorded import landed_through, recorded_change
 from rolemux.workspace.workspace import Workspace
 
 
@@ -50,7 +50,7 @@ def ground_of(workspace: Workspace, task: Task, commit: str) -> str:
     if name is None or not workspace.tasks.tip(name):
         return repo.tree_id(commit)
     beneath = workspace.family(name)
-    if has_landed(repo, beneath, commit):
+    if landed_through(workspace, beneath, commit):
         return repo.tree_id(commit)
     change = recorded_change(repo, beneath, beneath.root)
     merged = carry(repo, change, ground_of(workspace, beneath.root, commit), history=commit, adjoining=True)

@@ -1,14 +1,10 @@
 """Tells whether an approved change has yet to reach a commit, so that its task has to stay."""
 
-from contextlib import suppress
-
-from rolemux.errors import RoleMuxError
 from rolemux.gitstore.own_work import commits_touching
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.family import Family
-from rolemux.tasks.task import Task
 from rolemux.tree.place import line_here
-from rolemux.tree.recorded import has_landed, noted_commits, recorded_change
+from rolemux.tree.recorded import follow_ups, has_landed, noted_commits, recorded_change
 from rolemux.workspace.workspace import Workspace
 
 
@@ -30,15 +26,4 @@ def _is_committed(workspace: Workspace, family: Family) -> bool:
         for commit in commits_touching(repo, min(change), since=line.began_on):
             if has_landed(repo, family, commit):
                 return True
-    return any(_is_committed(workspace, each) for each in _follow_ups(workspace, family.root))
-
-
-def _follow_ups(workspace: Workspace, earlier: Task) -> list[Family]:
-    """Those that were made or applied here. A damaged one is none."""
-    families = []
-    for task_id in workspace.tasks.ids():
-        with suppress(RoleMuxError):
-            task = workspace.tasks.load(task_id)
-            if task.follows == earlier.id and line_here(workspace, task):
-                families.append(workspace.family(task_id))
-    return families
+    return any(_is_committed(workspace, each) for each in follow_ups(workspace, family.root))

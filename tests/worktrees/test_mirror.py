@@ -437,3 +437,42 @@ def test_a_stacked_task_goes_on_without_an_abandoned_one_beneath(project):
 
     assert project.rolemux("commit", "second").changed_files == ["a.py", "src/b.py"]
     assert project.git("show", "HEAD:a.py") == "a = 12\n"
+
+
+def followed_up(project, name, files):
+    """The id of an approved follow-up."""
+    project.implementer.will(*(write(path, text) for path, text in files.items()), done())
+    project.reviewer.will(approve())
+    return project.decide(project.rolemux("tell", name, "More")).id
+
+
+@pytest.mark.parametrize("branch", [(), ("--branch", "topic")])
+def test_a_stacked_task_lands_after_a_follow_up_has_taken_over_the_one_beneath(project, branch):
+    project.decide(project.at_gate("Change a", "--id", "first", "--worktree"))
+    options = ("--id", "second", "--from", "first")
+    project.decide(project.at_gate("Change b", *options, scope="src", files={"src/b.py": "b = 2\n"}))
+    project.rolemux("commit", followed_up(project, "first", {"a.py": "a = 3\n"}))
+
+    assert project.rolemux("commit", "first").code == "NOTHING_TO_COMMIT"
+    made = project.rolemux("commit", "second", *branch).commit
+    assert project.git("show", f"{made}:a.py", f"{made}:src/b.py") == "a = 3\nb = 2\n"
+
+
+def test_a_follow_up_of_a_commit_on_another_branch_does_not_land_without_it(project):
+    project.decide(project.at_gate("Change a", "--id", "first", "--worktree", scope="a.py,src"))
+    project.rolemux("commit", "first", "--branch", "topic")
+    later = followed_up(project, "first", {"src/b.py": "b = 2\n"})
+
+    assert "`rolemux commit first`" in project.rolemux("commit", later).error["message"]
+
+    assert project.rolemux("commit", "first").exit_code == project.rolemux("commit", later).exit_code == 0
+    assert project.git("show", "HEAD:a.py", "HEAD:src/b.py") == "a = 2\nb = 2\n"
+
+
+def test_an_edit_that_a_held_back_file_replaces_at_the_approval_is_named(project):
+    project.commit({"CLAUDE.md": "old\n"})
+    project.write("CLAUDE.md", "mine\n")
+    gate = project.at_gate("Rules", "--id", "fix", scope="CLAUDE.md", files={"CLAUDE.md": "task\n"})
+
+    assert "CLAUDE.md" in project.decide(gate).advisories["WORK_SAVED"]
+    assert project.git("show", "refs/rolemux-saved/fix:CLAUDE.md") == "mine\n"
