@@ -289,7 +289,12 @@ class _Committer:
                     f"{listed(rewritten)} changed meanwhile. Your files are as they were before, and those "
                     f"versions are saved in {SAVED}{self._name}."
                 )
-            raise CommitFailed(failure.said, way_on) from None
+            if others := sorted(edits_beside(self._repo, {}).difference(own_edits, landing.change)):
+                way_on += (
+                    f"\nOutside the change, {listed(others)} changed meanwhile, and stays so. If the hook "
+                    "wants that edit, commit it first, then run the command again."
+                )
+            raise CommitFailed(failure.said, way_on.strip()) from None
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
         self._approved.update_index(committed)

@@ -187,3 +187,14 @@ def test_a_hook_that_stages_whole_files_commits_no_edit_of_the_persons(project, 
         project.rolemux("apply", "fix")
     assert project.rolemux("commit", "fix").exit_code == 0
     assert project.git("show", "HEAD:a.py") == f"{lines}task = 1\n"
+
+
+def test_a_refusing_hooks_edit_outside_the_change_is_named(project):
+    approved(project, "fix", {"a.py": "a = 2\n"})
+    project.write("src/b.py", "b = 'mine'\n")
+    project.hook("pre-commit", "grep -q fresh notes.txt || { echo fresh > notes.txt; exit 1; }")
+
+    assert "Outside the change, notes.txt changed" in project.rolemux("commit", "fix").error["message"]
+
+    project.git("commit", "-qm", "Refresh", "notes.txt")
+    assert project.rolemux("commit", "fix").exit_code == 0
