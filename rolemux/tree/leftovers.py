@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.changes import afters, befores, diff
+from rolemux.gitstore.changes import Change, afters, befores, diff
 from rolemux.gitstore.listing import ignored_paths
 from rolemux.gitstore.snapshots import edited_submodules
-from rolemux.gitstore.trees import edit_tree, tree_of
+from rolemux.gitstore.trees import EXECUTABLE, edit_tree, tree_of
 from rolemux.process.worktree_mark import Copy, borrowing_of, linked_git_dir
 from rolemux.tasks.task import Task
 from rolemux.tree.copying import copied_files, entries_of, version_of
@@ -60,7 +60,7 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
     ignored = [path for path in all_ignored if given.isdisjoint(_with_folders(path))]
     ignored = [path for path in ignored if path not in sync.change]
     altered = [path for path in _altered_copies(root, copies) if path not in sync.change]
-    found = {*strays, *ignored, *altered, *edited_submodules(root)}
+    found = {*strays, *ignored, *altered, *edited_submodules(root), *_true_only_here(root, sync.change)}
     leftovers = sorted(path for path in found if not _is_a_cache(root, path))
     for folder in _bare_folders(root, [*all_ignored, *copies]):
         if folder not in given and not any(path.startswith(folder) for path in leftovers):
@@ -107,6 +107,17 @@ def _altered_copies(root: Path, copies: dict[str, Copy]) -> Iterator[str]:
                 _, version = copied.get(path.removeprefix(top).removeprefix("/"), ("", ""))
                 if version != version_of(status):
                     yield path
+
+
+def _true_only_here(root: Path, change: Change) -> Iterator[str]:
+    """The links that name an absolute path, and the programs whose mode git was told to overlook."""
+    for path, entry in afters(change).items():
+        file = root / path
+        if file.is_symlink():
+            if file.readlink().is_absolute():
+                yield path
+        elif entry and entry.mode != EXECUTABLE and file.is_file() and file.stat().st_mode & stat.S_IXUSR:
+            yield path
 
 
 def _is_written_since(root: Path, paths: Iterable[str], time: int) -> bool:

@@ -165,3 +165,21 @@ def test_no_commit_rests_on_an_edit_of_what_the_set_up_made(project):
     approved(project, "fix", {"a.py": "a = 2\n"}, "--check", "grep new packages/a")
 
     assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
+
+
+@pytest.mark.confined
+@pytest.mark.parametrize(
+    "command", ["echo true > src/run && chmod +x src/run", 'ln -s "$PWD/tool" src/run'], ids=["mode", "link"]
+)
+def test_no_check_passes_on_a_mode_or_a_link_that_holds_only_in_the_tasks_tree(project, command):
+    project.write("tool", "true\n")
+    (project.root / "tool").chmod(0o755)
+    project.commit()
+    project.git("config", "core.fileMode", "false")
+    running = in_the_tree(lambda root: subprocess.run(command, shell=True, cwd=root, check=True))
+    project.implementer.will(running, done(), done())
+
+    project.rolemux("run", "Add run", "--scope", "src", "--check", "src/run", "--worktree")
+
+    assert "fails on a fresh copy" in project.implementer.last_request.prompt
+    assert not project.reviewer.requests
