@@ -33,7 +33,10 @@ def _public(result: Any) -> Any:
 
 
 def _bounded(value: Any, cut: list[Advisory]) -> Any:
-    """A list that is too long keeps its beginning, and its full length stands beside it."""
+    """A value with its lists cut to their limits.
+
+    A list that is too long keeps its beginning, and its full length stands beside it.
+    """
     if isinstance(value, list | tuple):
         return [_bounded(item, cut) for item in value]
     if not isinstance(value, dict):
@@ -50,7 +53,7 @@ def _bounded(value: Any, cut: list[Advisory]) -> Any:
 
 
 def _tidied(value: Any, redact: Callable[[str], str]) -> Any:
-    """Without empty fields and without credentials."""
+    """A value without its empty fields and its credentials."""
     if isinstance(value, dict):
         pruned = {key: _tidied(item, redact) for key, item in value.items()}
         return {key: item for key, item in pruned.items() if item not in (None, "", [], {})}

@@ -28,7 +28,7 @@ from rolemux.tasks.usage import Tokens
 
 class Conversation:
     def __init__(self, setup: Setup, mode: ChatMode | None = None, session: str | None = None) -> None:
-        """`session` resumes a stored one, by its id or a unique start of it."""
+        """Starts a conversation. `session` resumes a stored one, by its id or a unique start of it."""
         self.setup = setup
         self.mode: ChatMode = mode or setup.chat.default_mode
         self.id = str(uuid.uuid4())

@@ -69,7 +69,8 @@ class Setup(Struct, frozen=True):
             self.config.require_role(role)
             in_mrx = [f"add models.{role} to {file}, or " for file in self.files if not _is_toml(file)]
             remedy = f"{''.join(in_mrx)}run `rolemux configure --role {dashed(role)}`"
-            remedy += "" if self.assignments else ", or `rolemux init`"
+            if not self.assignments:
+                remedy += ", or `rolemux init`"
             raise RoleMuxError("BAD_CONFIG", f"No model is set for the {role}: {remedy}.")
         return self.assignments[role]
 
@@ -78,7 +79,7 @@ class Setup(Struct, frozen=True):
         return self.tools
 
     def database(self) -> Path | None:
-        """None when no history is kept."""
+        """The history's file, or None when no history is kept."""
         self.guard.require("chat.session_memory")
         if not self.chat.session_memory:
             return None
@@ -97,7 +98,10 @@ class Setup(Struct, frozen=True):
 
 
 def load_setup(folder: Path, named: str | None = None) -> Setup:
-    """A file that the person names is their own choice, unless it is one that the folder brings along."""
+    """Reads the settings of `ask` and `chat`.
+
+    A file that the person names is their own choice, unless it is one that the folder brings along.
+    """
     foreign = mrx.foreign_mrx_file(folder)
     if named is not None:
         file = folder / os.path.expanduser(named)

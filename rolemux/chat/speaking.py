@@ -34,8 +34,10 @@ class CleanStream:
     def add(self, text: str) -> list[TextDelta]:
         text = self._held + text
         tail = _UNFINISHED.search(text, max(len(text) - 257, 0))
-        ready, self._held = text[: tail.start() if tail else None], tail[0] if tail else ""
-        return self._release(ready)
+        self._held = ""
+        if tail:
+            text, self._held = text[: tail.start()], tail[0]
+        return self._release(text)
 
     def flush(self) -> list[TextDelta]:
         ready, self._held = self._held, ""

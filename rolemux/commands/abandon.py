@@ -20,7 +20,10 @@ from rolemux.workspace.workspace import Workspace
 
 
 def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
-    """The record keeps the change. A plan ends together with its units and its integration."""
+    """Ends a task for good.
+
+    The record keeps the change. A plan ends together with its units and its integration.
+    """
     family = workspace.family(task_id)
     task = family.member(task_id)
     ending = workspace.with_its_children(
@@ -40,9 +43,9 @@ def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
 
 
 def _abandoned(workspace: Workspace, task: Task) -> Task:
-    return (
-        task if task.phase in ("approved", "abandoned") else amendments.abandoned(recovered(workspace, task))
-    )
+    if task.phase in ("approved", "abandoned"):
+        return task
+    return amendments.abandoned(recovered(workspace, task))
 
 
 @click.command("abandon")

@@ -70,7 +70,10 @@ def amend(
     added: Sequence[str] = (),
     dropped: Sequence[str] = (),
 ) -> Outcome[Standing]:
-    """`checks` and `generate`, if given, replace the task's own. `new_model` is a role and its profile."""
+    """Changes a task's commands or one of its models, once a person agrees.
+
+    `checks` and `generate`, if given, replace the task's own. `new_model` is a role and its profile.
+    """
     tasks, checked = open_tasks(workspace, task_id, "amend"), workspace.acting_task(task_id)
     checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
     added, dropped = shell_commands(workspace, added), shell_commands(workspace, dropped)

@@ -45,7 +45,7 @@ _EFFECTS = {"approve": "approves", "request_changes": "requests changes at", "di
 
 
 class ShownGate(Standing, frozen=True, kw_only=True):
-    """These are empty when no gate is open."""
+    """A standing with the open gate's report. The added fields are empty when no gate is open."""
 
     title: str = ""
     summary: str = ""

@@ -1,4 +1,4 @@
-"""What `push` and `pull` share: families compared with a remote's, and the answer made of their fates."""
+"""What `push` and `pull` share: families compared with a remote's, and the answer made of their results."""
 
 import shlex
 from collections.abc import Container, Iterable, Sequence
@@ -41,7 +41,7 @@ class Pair(Struct, frozen=True):
         return self.root in self.standing("unrelated")
 
 
-class Fate(Struct, frozen=True):
+class TaskResult(Struct, frozen=True):
     id: str
     state: str
     problem: RoleMuxError | None = None
@@ -92,7 +92,7 @@ def command_for(remote: str, words: str) -> str:
     return f"rolemux {words}" + ("" if remote == "origin" else f" --remote {shlex.quote(remote)}")
 
 
-def diverged(pair: Pair, remote: str) -> Fate:
+def diverged(pair: Pair, remote: str) -> TaskResult:
     pull = command_for(remote, f"pull {pair.root}")
     message = (
         f"{pair.root} here and {pair.root} on {remote} are two unrelated tasks of one name, so neither was "
@@ -101,7 +101,7 @@ def diverged(pair: Pair, remote: str) -> Fate:
         else f"{pair.root} has moved on both here and on {remote}, so neither was changed. Choose with "
         f"`{pull} --prefer ours` or `--prefer theirs`; the other side stays in its history."
     )
-    return Fate(pair.root, "diverged", RoleMuxError("DIVERGED", message, exit_code=EXIT_FAILED))
+    return TaskResult(pair.root, "diverged", RoleMuxError("DIVERGED", message, exit_code=EXIT_FAILED))
 
 
 def merged_records(workspace: Workspace, theirs: Fetched) -> Records:
@@ -124,11 +124,13 @@ def merged_records(workspace: Workspace, theirs: Fetched) -> Records:
     return records
 
 
-def answer(remote: str, fates: Sequence[Fate], *, named: bool, moved: Container[str]) -> Outcome[Exchange]:
+def answer(
+    remote: str, results: Sequence[TaskResult], *, named: bool, moved: Container[str]
+) -> Outcome[Exchange]:
     """A refused task that nobody named is an advisory, so that one bad record cannot fail every pull."""
-    tasks = [Exchanged(each.id, each.state) for each in fates]
+    tasks = [Exchanged(each.id, each.state) for each in results]
     outcome = Outcome(Exchange(remote, tasks, NOTES in moved, SIGNATURES in moved))
-    troubled = sorted((each for each in fates if each.problem), key=lambda each: each.state != "diverged")
+    troubled = sorted((each for each in results if each.problem), key=lambda each: each.state != "diverged")
     failing = next((each for each in troubled if named or each.state != "refused"), None)
     if failing and failing.problem:
         outcome = outcome.failing(failing.problem)

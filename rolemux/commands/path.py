@@ -15,18 +15,21 @@ from rolemux.tree.place import has_worktree, home_of, is_fit_to_show, require_he
 from rolemux.workspace.workspace import Workspace
 
 
-class Folder(Struct, frozen=True):
+class TaskFolder(Struct, frozen=True):
     path: str
     worktree: str | None = None
 
 
-def path(workspace: Workspace, task_id: str) -> Outcome[Folder]:
-    """A worktree that was deleted is built again. One whose set-up failed is given as it is, to look at."""
+def path(workspace: Workspace, task_id: str) -> Outcome[TaskFolder]:
+    """The folder of a task's files.
+
+    A worktree that was deleted is built again. One whose set-up failed is given as it is, to look at.
+    """
     family = workspace.family(task_id)
     task, root = family.member(task_id), family.root
     if not has_worktree(workspace, task):
         require_here(workspace, task)
-        return Outcome(Folder(str(home_of(workspace, task).repo.root)), about(task))
+        return Outcome(TaskFolder(str(home_of(workspace, task).repo.root)), about(task))
     folder = worktree_path(workspace, task)
     if not folder and root.phase in FINAL:
         message = (
@@ -35,17 +38,17 @@ def path(workspace: Workspace, task_id: str) -> Outcome[Folder]:
         raise RoleMuxError("NO_WORKTREE", message)
     if not (folder and is_fit_to_show(workspace, task)):
         folder = str(build_worktree(workspace, task_id).repo.root)
-    return Outcome(Folder(folder, folder), about(task))
+    return Outcome(TaskFolder(folder, folder), about(task))
 
 
-def _show_path(outcome: Outcome[Folder]) -> None:
+def _show_path(outcome: Outcome[TaskFolder]) -> None:
     click.echo(outcome.result.path)
 
 
 @click.command("path")
 @task_argument()
 @reports(_show_path)
-def path_command(task_id: str) -> Outcome[Folder]:
+def path_command(task_id: str) -> Outcome[TaskFolder]:
     """Print the folder that holds a task's files.
 
     To go there: cd "$(rolemux path ID)"

@@ -118,14 +118,21 @@ def _show_graph(outcome: Outcome[Graph]) -> None:
     say(f"Critical path: {' → '.join(result.critical_path)}")
     if result.final_checks:
         say(f"Checks on the whole: {'; '.join(result.final_checks)}")
-    for unit in units.values() if result.summary is not None else ():
-        say(f"\n{unit.id}: {unit.objective}", bold=True)
-        say(unit.instructions)
-        for name in ("context_files", "symbols", "acceptance", "generate", "checks"):
-            if getattr(unit, name):
-                say(f"  {name.replace('_', ' ')}: {'; '.join(getattr(unit, name))}")
-    ready = result.ready
-    say_next(f"rolemux work start {plan_id} {ready[0]}" if ready else f"rolemux status {plan_id}")
+    if result.summary is not None:
+        for unit in units.values():
+            _show_in_full(unit)
+    if result.ready:
+        say_next(f"rolemux work start {plan_id} {result.ready[0]}")
+    else:
+        say_next(f"rolemux status {plan_id}")
+
+
+def _show_in_full(unit: Unit) -> None:
+    say(f"\n{unit.id}: {unit.objective}", bold=True)
+    say(unit.instructions)
+    for name in ("context_files", "symbols", "acceptance", "generate", "checks"):
+        if getattr(unit, name):
+            say(f"  {name.replace('_', ' ')}: {'; '.join(getattr(unit, name))}")
 
 
 @click.group("plan", commands=[answer_command("planner"), plan_edit])

@@ -64,7 +64,10 @@ def _draft_file(workspace: Workspace, task: Task) -> Path:
 
 
 def _as_block(text: str) -> str:
-    """A person can type freely in a block, but only quotes can hold a control character."""
+    """A text as a YAML block, if it can be one.
+
+    A person can type freely in a block, but only quotes can hold a control character.
+    """
     return LiteralScalarString(text) if text.replace("\n", "").isprintable() else text
 
 
@@ -82,7 +85,10 @@ def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
 
 
 def edit_plan(workspace: Workspace, shown: Task, text: str, confirm: Confirm) -> Outcome[Standing]:
-    """`shown` is the task as it was when the person began to edit."""
+    """Records a plan that a person has edited.
+
+    `shown` is the task as it was when the person began to edit.
+    """
     plan = _read(workspace, shown, text)
     if plan == shown.plan:
         return standing(workspace, shown.id).advising(Advisory("UNCHANGED", "The plan is as it was."))
@@ -103,8 +109,9 @@ def _read(workspace: Workspace, task: Task, text: str) -> Plan:
         if not isinstance(fields, dict):
             raise BadReply("It needs `summary`, `complexity` and `units`.")
         _require_known(fields, _KEYS)
-        for unit in fields["units"] if isinstance(fields.get("units"), list) else ():
-            _require_known(unit, Unit.__struct_fields__)
+        if isinstance(fields.get("units"), list):
+            for unit in fields["units"]:
+                _require_known(unit, Unit.__struct_fields__)
         draft = read_plan(workspace, task, json.dumps({**fields, "status": "ready"}, default=str))
     except (BadReply, ValueError, TypeError, RecursionError) as problem:
         raise RoleMuxError("BAD_PLAN", f"That plan cannot be used, so nothing changed. {problem}") from None
@@ -122,8 +129,10 @@ def _parsed(text: str) -> object:
 
 
 def _require_known(fields: object, known: tuple[str, ...]) -> None:
-    """A misspelt `checks` would otherwise leave a unit with none."""
-    for key in fields if isinstance(fields, dict) else ():
+    """Refuses an unknown key. A misspelt `checks` would otherwise leave a unit with none."""
+    if not isinstance(fields, dict):
+        return
+    for key in fields:
         if key not in known:
             raise BadReply(f"It has the unknown key {key!r}.{nearest(str(key), known)}")
 

@@ -1,4 +1,4 @@
-"""`prune`."""
+"""`prune`: removes finished tasks from this clone."""
 
 import time
 from collections.abc import Sequence
@@ -37,7 +37,10 @@ class Pruned(Struct, frozen=True):
 
 
 def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
-    """A plan goes with all its units, and only once the plan itself is finished."""
+    """Removes the finished tasks from this clone.
+
+    A plan goes with all its units, and only once the plan itself is finished.
+    """
     families = by_family(workspace.tasks.ids())
     rows: list[About] = []
     advisories: list[Advisory] = []
@@ -48,7 +51,10 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
                 finished.append(root)
         except RoleMuxError as error:
             advisories.append(Advisory(error.code, error.message))
-    staying = [task_id for root, members in families.items() if root not in finished for task_id in members]
+    staying: list[str] = []
+    for root, members in families.items():
+        if root not in finished:
+            staying += members
     in_use = _sessions(workspace, staying) if finished else set()
     for root in _followed_first(workspace, finished):
         with ExitStack() as held, suppress(Busy):
@@ -73,7 +79,10 @@ def prune(workspace: Workspace, older_than_days: float = 0) -> Outcome[Pruned]:
 
 
 def _followed_first(workspace: Workspace, roots: Sequence[str]) -> list[str]:
-    """A follow-up may be all that shows that the change of the task before it was committed."""
+    """Orders tasks so that each comes before its follow-up.
+
+    A follow-up may be all that shows that the change of the task before it was committed.
+    """
     order: TopologicalSorter[str] = TopologicalSorter()
     for root in roots:
         order.add(root, *filter(None, [workspace.tasks.load(root).follows]))
@@ -84,34 +93,40 @@ def _followed_first(workspace: Workspace, roots: Sequence[str]) -> list[str]:
 
 
 def _is_finished(workspace: Workspace, root: str, members: Sequence[str], days: float) -> bool:
-    if not workspace.tasks.tip(root) or any(
-        task.phase not in FINAL and not isinstance(task.kind, CandidateKind)
-        for task in map(workspace.tasks.load, members)
-    ):
+    if not workspace.tasks.tip(root):
         return False
+    for task in map(workspace.tasks.load, members):
+        if task.phase not in FINAL and not isinstance(task.kind, CandidateKind):
+            return False
     if left_open := [each for each in members if closing_is_due(workspace.tasks.load(each))]:
         message = f"{root} is kept until `rolemux approval sync {left_open[0]}` has closed its pull request."
         raise RoleMuxError("PULL_REQUEST_OPEN", message)
     # Read in any case, so that a damaged task is named before anything of it is removed.
-    times = [state.time for each in members for state in workspace.tasks.history(each)]
+    times = []
+    for task_id in members:
+        times += [state.time for state in workspace.tasks.history(task_id)]
     return not days or max(times) <= time.time() - days * _DAY
 
 
 def _sessions(workspace: Workspace, task_ids: Sequence[str], *, ever: bool = False) -> set[str]:
-    """With `ever`, also those that a fresh session has replaced."""
+    """The ids of these tasks' sessions. With `ever`, also those that a fresh session has replaced."""
     found: set[str] = set()
     for task_id in task_ids:
-        history = [state.commit for state in workspace.tasks.history(task_id)] if ever else []
+        history = []
+        if ever:
+            history = [state.commit for state in workspace.tasks.history(task_id)]
         for commit in history or [workspace.tasks.tip(task_id) or ""]:
             with suppress(RoleMuxError):
-                found.update(
-                    each.id for each in read_task(workspace.repo, task_id, commit).agents.sessions.values()
-                )
+                for session in read_task(workspace.repo, task_id, commit).agents.sessions.values():
+                    found.add(session.id)
     return found
 
 
 def _remove(workspace: Workspace, members: Sequence[str], sessions_in_use: set[str]) -> None:
-    """The root's ref goes last, so that a prune that was cut short is finished by the next."""
+    """Deletes a family, with the transcripts that no other task uses.
+
+    The root's ref goes last, so that a prune that was cut short is finished by the next.
+    """
     repo = workspace.repo
     for session in _sessions(workspace, members, ever=True) - sessions_in_use:
         (repo.local_dir / "transcripts" / f"{session}.json").unlink(missing_ok=True)

@@ -8,15 +8,15 @@ import click
 
 from rolemux.commands.exchange import (
     Exchange,
-    Fate,
     Pair,
+    TaskResult,
     answer,
     diverged,
     merged_records,
     pairs,
     was_pruned,
 )
-from rolemux.commands.terminal.exchange_view import show_fates, with_remote
+from rolemux.commands.terminal.exchange_view import show_results, with_remote
 from rolemux.commands.terminal.options import remote_option, task_ids_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
@@ -56,31 +56,31 @@ def pull(
             close = nearest(task_id, theirs.tasks)
             message = f"{remote} has no task {task_id[:100]!r}.{close} Run `rolemux pull` to get all it has."
             raise RoleMuxError("UNKNOWN_TASK", message)
-    fates = [
+    results = [
         _pulled(workspace, pair, theirs, remote, prefer, named=bool(named))
         for pair in pairs(workspace, theirs, named or map(root_id, theirs.tasks))
     ]
     records = merged_records(workspace, theirs)
-    return answer(remote, fates, named=bool(named), moved=records.taken).advising(*records.advisories)
+    return answer(remote, results, named=bool(named), moved=records.taken).advising(*records.advisories)
 
 
 def _pulled(
     workspace: Workspace, pair: Pair, theirs: Fetched, remote: str, prefer: Side | None, *, named: bool
-) -> Fate:
+) -> TaskResult:
     news = pair.standing("behind", "diverged", "unrelated")
     _take_missing_files(workspace, pair, theirs)
     if not news:
-        return Fate(pair.root, "ahead" if pair.standing("ahead") else "up_to_date")
+        return TaskResult(pair.root, "ahead" if pair.standing("ahead") else "up_to_date")
     is_new = not any(tips.ours for tips in pair.tips.values())
     pruned = [was_pruned(workspace, task_id, tips.theirs) for task_id, tips in news.items() if is_new]
     if is_new and not named and all(pruned):
-        return Fate(pair.root, "pruned_here")
+        return TaskResult(pair.root, "pruned_here")
     try:
         for task_id, tips in news.items():
             _inspect(workspace, task_id, theirs, tips.ours)
     except RoleMuxError as error:
         cause = error.cause if isinstance(error, BadRecord) else error.message
-        return Fate(pair.root, "refused", RoleMuxError(error.code, f"Not taken from {remote}. {cause}"))
+        return TaskResult(pair.root, "refused", RoleMuxError(error.code, f"Not taken from {remote}. {cause}"))
     if pair.has_diverged and (prefer is None or pair.is_unrelated):
         return diverged(pair, remote)
     side = prefer if pair.has_diverged else None
@@ -89,10 +89,10 @@ def _pulled(
     except Busy:
         message = f"{pair.root} is being worked on here. Run `rolemux wait {pair.root}`, then pull again."
         busy = RoleMuxError("IN_FLIGHT", message, exit_code=EXIT_CODES["in_flight"], retryable=True)
-        return Fate(pair.root, "busy", busy)
+        return TaskResult(pair.root, "busy", busy)
     if is_new:
-        return Fate(pair.root, "back" if was_pruned(workspace, pair.root) else "new")
-    return Fate(pair.root, f"kept_{side}" if side else "updated")
+        return TaskResult(pair.root, "back" if was_pruned(workspace, pair.root) else "new")
+    return TaskResult(pair.root, f"kept_{side}" if side else "updated")
 
 
 def _inspect(workspace: Workspace, task_id: str, theirs: Fetched, since: str | None) -> None:
@@ -163,7 +163,7 @@ def _new_tip(workspace: Workspace, tips: Tips, remote: str, side: Side | None) -
 
 
 def _show_pull(outcome: Outcome[Exchange]) -> None:
-    first = show_fates(outcome, f"{outcome.result.remote} has no tasks.")
+    first = show_results(outcome, f"{outcome.result.remote} has no tasks.")
     if "kept_ours" in first:
         say_next(with_remote("push", outcome))
     elif arrived := [first[state] for state in ("new", "updated", "kept_theirs", "back") if state in first]:

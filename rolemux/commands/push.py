@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.commands.disclosure import confirm_disclosure, guard_push, users_content
-from rolemux.commands.exchange import Exchange, Fate, Pair, answer, diverged, merged_records, pairs
-from rolemux.commands.terminal.exchange_view import show_fates, with_remote
+from rolemux.commands.exchange import Exchange, Pair, TaskResult, answer, diverged, merged_records, pairs
+from rolemux.commands.terminal.exchange_view import show_results, with_remote
 from rolemux.commands.terminal.options import confirmation, confirmed_option, remote_option, task_ids_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
@@ -57,18 +57,18 @@ def push(
     addresses = push_addresses(repo, remote)
     theirs = fetch_state(repo, remote, addresses[0], named)
     is_only_destination = len(addresses) == 1 and len(repo.lib.remotes) == 1
-    fates: list[Fate] = []
+    results: list[TaskResult] = []
     parcel = Parcel()
     for pair in pairs(workspace, theirs, named or map(root_id, workspace.tasks.ids())):
         try:
-            fate = _fate(workspace, pair, remote, named=bool(named))
-            if fate.state == "pushed":
+            task_result = _result_of(workspace, pair, remote, named=bool(named))
+            if task_result.state == "pushed":
                 if is_only_destination:
                     pair = _without_old_drafts(workspace, pair)
                 parcel.add(_parcel_of(workspace, pair, theirs, is_only_address=len(addresses) == 1))
         except RoleMuxError as error:
-            fate = Fate(pair.root, "refused", error)
-        fates.append(fate)
+            task_result = TaskResult(pair.root, "refused", error)
+        results.append(task_result)
     private = confirm_disclosure(repo, remote, parcel.users_own, confirm, parcel.drafts)
     records = merged_records(workspace, theirs)
     sending = parcel.tips | records.unsent
@@ -77,18 +77,18 @@ def push(
         push_refs(repo, remote, sending, guard_push(workspace, confirm, advisories), parcel.replacing)
     if private:
         advisories.append(Advisory("UNPUSHED_CONTENT", f"Also sent your own work in {listed(private, 50)}."))
-    return answer(remote, fates, named=bool(named), moved=sending).advising(*advisories)
+    return answer(remote, results, named=bool(named), moved=sending).advising(*advisories)
 
 
-def _fate(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> Fate:
+def _result_of(workspace: Workspace, pair: Pair, remote: str, *, named: bool) -> TaskResult:
     if not _unsent(workspace, pair) and not pair.has_diverged:
-        return Fate(pair.root, "behind" if pair.standing("behind") else "up_to_date")
+        return TaskResult(pair.root, "behind" if pair.standing("behind") else "up_to_date")
     root = workspace.tasks.find(pair.root)
     if root and isinstance(root.kind, ReviewKind) and not named:
-        return Fate(pair.root, "kept_here")
+        return TaskResult(pair.root, "kept_here")
     if root and root.phase == "abandoned" and not pair.tips[root.id].theirs:
-        return Fate(pair.root, "kept_here")
-    return diverged(pair, remote) if pair.has_diverged else Fate(pair.root, "pushed")
+        return TaskResult(pair.root, "kept_here")
+    return diverged(pair, remote) if pair.has_diverged else TaskResult(pair.root, "pushed")
 
 
 def _unsent(workspace: Workspace, pair: Pair) -> dict[str, Tips]:
@@ -163,7 +163,7 @@ def _earlier_units(family: Family, task: Task) -> list[Task]:
 
 
 def _show_push(outcome: Outcome[Exchange]) -> None:
-    first = show_fates(outcome, "There are no tasks to push.")
+    first = show_results(outcome, "There are no tasks to push.")
     if "behind" in first:
         say_next(with_remote("pull", outcome))
     elif "pushed" in first:

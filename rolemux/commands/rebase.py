@@ -5,6 +5,7 @@ from functools import partial
 import click
 from msgspec.structs import replace
 
+from rolemux.commands.finishing import reopen_the_plan
 from rolemux.commands.resume import resume
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
@@ -38,7 +39,10 @@ from rolemux.workspace.workspace import Workspace, timestamp
 def rebase(
     workspace: Workspace, task_id: str, onto: str | None = None, *, detach: bool = False
 ) -> Outcome[Standing]:
-    """The line moves first and the record follows it, so that a repeat finishes a killed rebase."""
+    """Moves a task onto another commit, and checks its change there.
+
+    The line moves first and the record follows it, so that a repeat finishes a killed rebase.
+    """
     commit = commit_named(workspace.checkout, onto, "--onto")
     with workspace.claiming(workspace.family(task_id).members):
         family = workspace.family(task_id)
@@ -108,7 +112,7 @@ def _move(
         has_begun = not task.is_plan and (task.work.baseline_fixed or task == family.integration)
         sync.save()
         if carried.conflicts:
-            _reopen_the_plan(workspace, family)
+            reopen_the_plan(workspace, family)
 
         def on_the_commit(task: Task) -> Task:
             task = with_work(recovered(workspace, task), base_commit=base)
@@ -131,7 +135,8 @@ def _carried(sync: Sync, commit: str) -> Carried:
     if not sync.line.conflicts:
         recorded = recorded_change(repo, sync.family, task)
         merged = carry(repo, recorded, sync.start, history=commit, adjoining=True)
-        change = change if merged.conflicts else diff(repo, sync.start, merged.tree)
+        if not merged.conflicts:
+            change = diff(repo, sync.start, merged.tree)
     reviewed = None
     if task.review.snapshot:
         # What the reviewer last saw moves too, so that their next diff holds only the files that conflicted.
@@ -153,18 +158,12 @@ def _check_again(workspace: Workspace, family: Family, task: Task, carried: Carr
         return task
     tried = check_landing(workspace, task, landing)
     if not tried.passed:
-        _reopen_the_plan(workspace, family)
+        reopen_the_plan(workspace, family)
     failed = next((run.command for run in tried.runs if not run.passed), None)
     subject = f"Fail the check: {failed}" if failed else f"Check the change on {commit[:12]}"
     workspace.announce(task.id, subject)
     change = partial(rechecked, carried=carried, runs=tried.runs, generated=bool(tried.rewritten))
     return workspace.record(task.id, subject, change)
-
-
-def _reopen_the_plan(workspace: Workspace, family: Family) -> None:
-    """First: `working` beside a completed integration reads as completed, should a kill come between."""
-    if family.root.is_plan:
-        workspace.record(family.root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))
 
 
 @click.command("rebase")

@@ -1,9 +1,9 @@
 """`retry`: finishes the operation that failed or was interrupted, or has edited files reviewed again."""
 
 import click
-from msgspec.structs import replace
 
 from rolemux.commands.driving import take_step
+from rolemux.commands.finishing import reopen_the_plan
 from rolemux.commands.terminal.options import (
     detach_option,
     task_argument,
@@ -52,15 +52,8 @@ def reopened_if_edited(workspace: Workspace, task: Task) -> Task:
     if noted_commit(workspace.repo, workspace.family(task.id), workspace.checkout.repo.commit_id("HEAD")):
         return task
     with workspace.claim(task.id):
-        return _reopen(workspace, task)
-
-
-def _reopen(workspace: Workspace, task: Task) -> Task:
-    # The plan first: `working` beside a completed integration reads as completed, should a kill come between.
-    root = workspace.family(task.id).root
-    if root.is_plan:
-        workspace.record(root.id, "Reopen the plan", lambda plan: replace(plan, phase="working"))
-    return workspace.record_over(task, gates.reopened(task), "Reopen: files changed after the approval")
+        reopen_the_plan(workspace, workspace.family(task.id))
+        return workspace.record_over(task, gates.reopened(task), "Reopen: files changed after the approval")
 
 
 @click.command("retry")

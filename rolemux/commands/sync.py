@@ -53,17 +53,20 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
             return outcome.with_result(Synced(**asdict(outcome.result)))
         if task.pull_request is None or task.pull_request.closed:
             raise _not_published(task_id)
-        if is_here := not workspace.is_elsewhere(task):
+        is_here = not workspace.is_elsewhere(task)
+        if is_here:
             require_trusted(workspace, task)
         with pointing_to_local_review(task_id):
             pulls = pulls_of(workspace, task)
-            if (pull := pulls.find(branches_of(task).head)) is None:
+            pull = pulls.find(branches_of(task).head)
+            if pull is None:
                 raise _not_published(task_id)
             comments = read_comments(pulls, pull)
             sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))
         wait = reason_to_wait(task)
         sent = _import(workspace, task, sorting.eligible) if sorting.eligible and not wait else ()
-        advisories += _acknowledge(pulls, pull, task, len(sent)) if sent else []
+        if sent:
+            advisories += _acknowledge(pulls, pull, task, len(sent))
         if sent and is_here:
             task = workspace.tasks.load(task.id)
             outcome = operate(workspace, task, task, "approval sync", detach=detach)

@@ -170,7 +170,7 @@ def _id_and_text(
 
 
 def _is_an_id(workspace: Workspace, word: str) -> bool:
-    """Also a mistyped one, which would otherwise go to a model as the person's words."""
+    """Whether a word is a task's id, or a mistyped one that must not go to a model as the person's words."""
     if workspace.tasks.tip(word):
         return True
     return is_task_id(word) and bool(get_close_matches(word, workspace.tasks.ids(), n=1, cutoff=0.85))

@@ -41,7 +41,10 @@ def usage(workspace: Workspace, task_id: str) -> Outcome[TaskUsage]:
 
 
 def usage_of_all(workspace: Workspace, since_days: float | None) -> Outcome[UsageOfAll]:
-    """With `since_days`, the whole use of each task that has changed since then."""
+    """Sums the use of all tasks.
+
+    With `since_days`, the whole use of each task that has changed since then.
+    """
     unreadable: list[Advisory] = []
     sums: dict[tuple[str, str], Usage] = {}
     count = 0

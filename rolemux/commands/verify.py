@@ -70,7 +70,7 @@ class Verified(Struct, frozen=True):
 def verify(
     workspace: Workspace, revisions: str, *, annotate: bool = False, demand: Demand | None = None
 ) -> Outcome[Verified]:
-    """Without a `demand`, any record of an approval counts."""
+    """Judges each commit of a range. Without a `demand`, any record of an approval counts."""
     repo, known = workspace.repo, KnownApprovals(workspace)
     commits = commits_in(repo, revisions)
     if not commits:

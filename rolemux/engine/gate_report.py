@@ -146,14 +146,13 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
     gate = task.gates[-1]
     plan = task.plan if task.is_plan else None
     story = story_of(family, task)
+    feedback = [each.text for each in task.guidance if each.kind == "feedback"]
+    given = [quote.source for quote in task.inputs.quotes]
+    given += [attachment.name for attachment in task.inputs.attachments]
     sections = {
         "Task": _quoted(task.text),
-        "Asked for since": "\n\n".join(
-            _quoted(each.text) for each in task.guidance if each.kind == "feedback"
-        ),
-        "Given with it": _bullets(
-            [*(each.source for each in task.inputs.quotes), *(each.name for each in task.inputs.attachments)]
-        ),
+        "Asked for since": "\n\n".join(map(_quoted, feedback)),
+        "Given with it": _bullets(given),
         "Summary": _quoted(f"{story.title}\n\n{story.description}"),
         "Not verified": _bullets(caveat.line for caveat in story.caveats),
         "The answer to your request for changes": _quoted(_answer(task)),

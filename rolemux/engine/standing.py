@@ -41,7 +41,7 @@ def standing(
 def at_a_glance(
     workspace: Workspace, family: Family, task_id: str, trouble: list[Advisory]
 ) -> Outcome[Standing]:
-    """For a list of tasks: what `status` would say, without the gate's report. One failure hides no row."""
+    """What `status` would say, without the gate's report, for a list of tasks. One failure hides no row."""
     task = focus(family, family.member(task_id))
     if not _depends_on_the_files(workspace, family, task):
         return standing_of(family, task_id)

@@ -47,7 +47,10 @@ class Transcriber:
             self._note("result", text)
 
     def _release_words(self, unless: str = "") -> None:
-        """They wait for the next event, since some providers give their last words as the reply too."""
+        """Notes the words that were held back.
+
+        They wait for the next event, since some providers give their last words as the reply too.
+        """
         if self._words.strip() not in ("", unless.strip()):
             self._note("words", _readable(self._words))
         self._words = ""

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, befores, fetch_missing
-from rolemux.gitstore.git import git
+from rolemux.gitstore.git import config_options, git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import hashed_files, one_way_filters, oversized, private_index
 from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, size_of_file
@@ -74,7 +74,9 @@ def _write_files(repo: Repository, root: Path, steps: Change) -> None:
     """Each file changes at once, or not at all."""
     new = {path: entry for path, (_, entry) in steps.items() if entry}
     gone = {path for path in steps if path not in new}
-    folders = {folder for path in new for folder in _folders(path)}
+    folders = set()
+    for path in new:
+        folders.update(_folders(path))
     # The rest goes last, so that an interrupted rename leaves both files and not neither.
     in_the_way = {path for path in gone if path in folders or not new.keys().isdisjoint(_folders(path))}
     attributes = {path: entry for path, entry in new.items() if PurePosixPath(path).name == ".gitattributes"}
@@ -122,7 +124,7 @@ def _place(repo: Repository, root: Path, files: dict[str, Entry], steps: Change)
         return
     make_folder(repo.local_dir)
     with private_index(repo, files) as env, tempfile.TemporaryDirectory(dir=repo.local_dir) as made:
-        settings = (word for setting in one_way_filters(repo) for word in ("-c", setting))
+        settings = config_options(one_way_filters(repo))
         git(root, *settings, "checkout-index", "--all", f"--prefix={made}/", env=env)
         for path, entry in files.items():
             draft, file = Path(made, path), _plain(root, path)
@@ -140,7 +142,10 @@ def _place(repo: Repository, root: Path, files: dict[str, Entry], steps: Change)
 
 
 def _plain(root: Path, path: str) -> Path:
-    """Checked again just before the write, for a link that this very change made under another spelling."""
+    """The file's full path, or an error if a link leads to it.
+
+    Checked again just before the write, for a link that this very change made under another spelling.
+    """
     file = root / path
     if os.path.realpath(file.parent) != str(file.parent):
         raise RoleMuxError("IN_THE_WAY", f"{path} lies behind a symlink. Remove the link and try again.")
@@ -148,8 +153,14 @@ def _plain(root: Path, path: str) -> Path:
 
 
 def _keep_permissions(file: Path, draft: Path, old: Entry | None, new: Entry) -> None:
-    """git would leave a private file readable by all, and with core.fileMode off a script not executable."""
+    """Gives `draft` the permissions of the file that it replaces.
+
+    git would leave a private file readable by all, and with core.fileMode off a script not executable.
+    """
     kept = stat.S_IMODE(file.stat().st_mode) & 0o777
     if old is None or old.mode != new.mode:
-        kept = kept | (kept & 0o444) >> 2 if new.mode == EXECUTABLE else kept & 0o666
+        if new.mode == EXECUTABLE:
+            kept |= (kept & 0o444) >> 2  # Whoever may read it may run it.
+        else:
+            kept &= 0o666
     draft.chmod(kept)

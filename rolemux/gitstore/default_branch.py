@@ -9,7 +9,7 @@ _USUAL_NAMES = ("main", "master", "trunk")
 
 
 def default_tips(checkout: Repository) -> list[str]:
-    """Its commit here, then the one on `origin`. Where no branch has a usual name, HEAD stands for it."""
+    """The default branch's commit here, then on `origin`. Where none has a usual name, HEAD stands for it."""
     named = checkout.lib.references.get(f"{_REMOTES}HEAD")
     target = str(named.target) if named else ""
     names = [target.removeprefix(_REMOTES)] if target.startswith(_REMOTES) else _USUAL_NAMES

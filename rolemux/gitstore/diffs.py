@@ -34,7 +34,7 @@ class FileDiff(NamedTuple):
 
     @property
     def text(self) -> str:
-        """With a mark for each byte that a reader could not otherwise see changing."""
+        """The patch, with a mark for each byte that a reader could not otherwise see changing."""
         text = _INVISIBLE.sub(_marks, marked(self.patch))
         hunks = text.partition("\n@@ ")[2]
         # Where every line ends in CRLF, its marks would only be noise.

@@ -35,7 +35,10 @@ def run_git(
     without_terminal: bool = False,
     sink: Callable[[bytes], object] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    """`sink` takes the output piece by piece, so that none of it is kept."""
+    """Runs git, whatever its exit code.
+
+    `sink` takes the output piece by piece, so that none of it is kept.
+    """
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     try:
         # Without --no-optional-locks, even `git status` rewrites the user's index.
@@ -88,3 +91,11 @@ def nul_joined(items: Iterable[str]) -> bytes:
 
 def nul_split(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def config_options(settings: Iterable[str]) -> list[str]:
+    """The `-c` options that give one git command these settings, each of the form `name=value`."""
+    options = []
+    for setting in settings:
+        options += ["-c", setting]
+    return options

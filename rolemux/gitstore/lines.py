@@ -73,7 +73,9 @@ def join_neighbours(repo: Repository, base: Entry, ours: Entry, theirs: Entry) -
         return None
     our_edits, their_edits = edits_between(texts[0], texts[1]), edits_between(texts[0], texts[2])
     their_edits = [edit for edit in their_edits if edit not in our_edits]
-    our_lines = {line for edit in our_edits for line in edit.lines}
+    our_lines = set()
+    for edit in our_edits:
+        our_lines.update(edit.lines)
     # Ours may hold such an insertion already, and would get it twice.
     if any(edit.start == edit.end and our_lines.issuperset(edit.lines) for edit in their_edits):
         return None

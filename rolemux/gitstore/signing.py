@@ -17,7 +17,7 @@ import pygit2
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.commits import AS_STORED
-from rolemux.gitstore.git import git, run_git
+from rolemux.gitstore.git import config_options, git, run_git
 from rolemux.gitstore.inspection import RECORD_BYTES, Unfit, blob_size
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import TreeReader, children, read_blob, write_blob, write_tree
@@ -94,7 +94,10 @@ def read_signed(repo: Repository, commit_id: str) -> Signed | None:
 
 
 def _seal(statement: bytes) -> bytes:
-    """Without it, only git's SHA-1 would tie the signature to the statement."""
+    """What binds a signature to its statement.
+
+    Without it, only git's SHA-1 would tie the signature to the statement.
+    """
     return b"Statement-SHA256: %s\n" % hashlib.sha256(statement).hexdigest().encode()
 
 
@@ -121,7 +124,7 @@ class Keyring:
             "gpg.openpgp.program": "gpg",
             "gpg.x509.program": "false",
         }
-        options = [word for name, value in settings.items() for word in ("-c", f"{name}={value}")]
+        options = config_options(f"{name}={value}" for name, value in settings.items())
         asked = ("log", "-1", "--no-show-signature", "--format=%G?%x00%GF%x00%GP%x00%GS", commit_id, "--")
         said = git(self._repo.root, *options, *asked, env={**AS_STORED, "GNUPGHOME": str(self._folder)})
         state, key, primary_key, name = said.decode(errors="replace").removesuffix("\n").split("\0", 3)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.git import git, nul_split, run_git
+from rolemux.gitstore.git import config_options, git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import one_way_filters
 from rolemux.gitstore.trees import SUBMODULE
@@ -24,7 +24,7 @@ _SETTINGS = (
 
 
 def add(checkout: Repository, folder: Path, commit: str, name: str) -> None:
-    """Detached at `commit`. git gives it the sparse patterns of `checkout`."""
+    """Makes a worktree that is detached at `commit`. git gives it the sparse patterns of `checkout`."""
     with _registry(checkout):
         _git(checkout.root, "worktree", "add", "--quiet", "--no-checkout", "--detach", str(folder), commit)
     _mark(checkout, folder, name)
@@ -33,7 +33,7 @@ def add(checkout: Repository, folder: Path, commit: str, name: str) -> None:
     # git-crypt looks for its keys in each worktree's own git directory.
     if (checkout.git_dir / "git-crypt").is_dir():
         (git_dir / "git-crypt").symlink_to(checkout.git_dir / "git-crypt")
-    settings = (word for setting in one_way_filters(checkout) for word in ("-c", setting))
+    settings = config_options(one_way_filters(checkout))
     _git(folder, *settings, "reset", "--quiet", "--hard", "--no-recurse-submodules")
 
 
@@ -48,7 +48,7 @@ def move_head(folder: Path, commit: str) -> None:
 
 
 def remove(repo: Repository, folder: Path) -> None:
-    """Also one that is half made or half removed, which `git worktree remove` refuses."""
+    """Removes a worktree, also one that is half made or half removed, which `git worktree remove` refuses."""
     # No link, an empty one, or one to this repository: a copy of the repository has the same records.
     git_dir = linked_git_dir(folder)
     is_ours = git_dir is None or git_dir == folder or repo.common_dir in git_dir.parents
@@ -63,7 +63,7 @@ def remove(repo: Repository, folder: Path) -> None:
 
 
 def is_locked(folder: Path) -> bool:
-    """By `git worktree lock`."""
+    """Whether `git worktree lock` has locked the worktree."""
     git_dir = linked_git_dir(folder)
     return git_dir is not None and (git_dir / "locked").exists()
 
@@ -95,7 +95,7 @@ def submodules(folder: Path) -> dict[str, str]:
 
 
 def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
-    """Those that `source` has checked out, cloned from there, so that no network is needed."""
+    """Clones the submodules that `source` has checked out from there, so that no network is needed."""
     for path, commit in submodules(folder).items():
         inner = folder / path
         if not (source / path / ".git").exists() or not inner.is_dir():
@@ -117,7 +117,10 @@ def fill_submodules(source: Path, folder: Path, *, may_fetch: bool) -> None:
 
 
 def _move_submodule(source: Path, inner: Path, commit: str, *, may_fetch: bool) -> None:
-    """In place, since the person may have branches, stashes or edits there. git overwrites none of them."""
+    """Moves a submodule to another commit.
+
+    In place, since the person may have branches, stashes or edits there. git overwrites none of them.
+    """
     if run_git(source, "cat-file", "-e", commit).returncode == 0:
         _git(inner, "fetch", "--quiet", "--no-recurse-submodules", "--", str(source), commit)
     elif may_fetch:
@@ -176,9 +179,12 @@ def _remove_folder(folder: Path) -> None:
 
 
 def _registry(repo: Repository) -> FileLock:
-    """git fails on meeting the half-written entry of another worktree."""
+    """The lock on git's list of worktrees.
+
+    git fails on meeting the half-written entry of another worktree.
+    """
     return FileLock(repo.local_dir / "worktrees.lock")
 
 
 def _git(folder: Path, *arguments: str) -> bytes:
-    return git(folder, *(part for each in _SETTINGS for part in ("-c", each)), *arguments)
+    return git(folder, *config_options(_SETTINGS), *arguments)

@@ -60,7 +60,10 @@ class Judgement:
 def judge_range(
     repo: Repository, commits: Sequence[Commit], known: KnownApprovals, policy: SigningPolicy | None
 ) -> list[Judgement]:
-    """`commits` come each after its parents, and end with the tip. Without a `policy`, any record counts."""
+    """Judges each commit of a range, and then what they add up to.
+
+    `commits` come each after its parents, and end with the tip. Without a `policy`, any record counts.
+    """
     judge = _Judge(repo, commits, known, policy)
     for commit in commits:
         judge.examine(commit)
@@ -177,7 +180,10 @@ class _Judge:
         return judgement
 
     def _judge_from_parent(self, commit: Commit, parent: str, paths: Sequence[str]) -> Judgement | None:
-        """None unless `parent` has all that the merge has of the base, which could else be dropped unseen."""
+        """Judges a merge as a change to one of its parents.
+
+        None unless `parent` has all that the merge has of the base, which could else be dropped unseen.
+        """
         brought = [each for each in commits_between(self._repo, parent, commit.id) if each != commit.id]
         if not self._range.issuperset(brought):
             return None

@@ -111,7 +111,10 @@ class Matcher:
         return set().union(*found)
 
     def _evidence(self, sources: Sequence[Source], usable: Usable) -> Evidence:
-        """A source is read only if those before it leave a file unaccounted for."""
+        """Matches each file with the approvals.
+
+        A source is read only if those before it leave a file unaccounted for.
+        """
         self._covered.clear()
         self._shared_counts.clear()
         self._stray_counts.clear()

@@ -85,7 +85,10 @@ def statement_of(
 
 
 def predicate_in(text: bytes) -> Predicate | None:
-    """None for anything but a statement of this kind whose subjects are the files that it approves."""
+    """Reads a signed statement.
+
+    None for anything but a statement of this kind whose subjects are the files that it approves.
+    """
     try:
         statement = msgspec.convert(json.loads(text), Statement)
     except (ValueError, RecursionError):
@@ -93,7 +96,9 @@ def predicate_in(text: bytes) -> Predicate | None:
     predicate = statement.predicate
     if statement != statement_about(predicate):
         return None
-    return predicate if all(proof.sha256 for proof in predicate.files) else None
+    if not all(proof.sha256 for proof in predicate.files):
+        return None
+    return predicate
 
 
 def statement_about(predicate: Predicate) -> Statement:

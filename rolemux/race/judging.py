@@ -6,9 +6,9 @@ from rolemux.gitstore.changes import read_change
 from rolemux.prompts.diff import diff_for_prompt
 from rolemux.prompts.texts import fragment
 from rolemux.race import rules
-from rolemux.tasks.replies import read_judgement
+from rolemux.tasks.reply_forms import JudgeReply, parsed
 from rolemux.tasks.task import Task
-from rolemux.tasks.turns import without_sessions
+from rolemux.tasks.turns import BadReply, without_sessions
 from rolemux.tree.place import worktree_path
 from rolemux.workspace.privacy import scrubber
 from rolemux.workspace.workspace import Workspace
@@ -29,7 +29,12 @@ def choose_winner(operation: Operation) -> None:
         return
 
     def read(reply: str | None) -> tuple[str, str]:
-        return read_judgement(reply, scrubber(workspace), survivors)
+        """The winner's label, and the reasons."""
+        judgement = parsed(reply, JudgeReply, scrubber(workspace))
+        winner = judgement.winner.strip().lower().removeprefix("candidate ")
+        if winner not in survivors:
+            raise BadReply(f"`winner` must be one of: {', '.join(survivors)}.")
+        return winner, judgement.summary
 
     operation.take_notes()
     operation.record("Call the judge", lambda task: without_sessions(task, "judge"), quietly=True)

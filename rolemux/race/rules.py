@@ -133,11 +133,13 @@ def picked(root: Task, label: str) -> Task:
     for finding in root.review.findings:
         if finding.reviewer == PERSON:
             root = with_guidance(root, Guidance("feedback", finding.message))
-    spending = tuple(
-        replace(row, role="candidate") if row.role == "implementer" else row for row in root.agents.spending
-    )
+    spending = []
+    for row in root.agents.spending:
+        if row.role == "implementer":
+            row = replace(row, role="candidate")
+        spending.append(row)
     root = with_race(root, winner=label, chosen_by="person", taken_over=False)
-    root = with_agents(root, spending=spending, sessions={}, handovers=())
+    root = with_agents(root, spending=tuple(spending), sessions={}, handovers=())
     root = with_story(root, reworked=False)
     root = with_checks(root, runs=(), failures=0, failed_to_start="")
     root = with_work(root, edited_between_turns={}, conflicts={})

@@ -106,7 +106,7 @@ class Approval(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def proofs_by_path(self) -> dict[str, list[FileProof]]:
-        """Those of `files` and of `committed`."""
+        """The proofs of `files` and of `committed`, by their path."""
         found: dict[str, list[FileProof]] = {}
         for proof in (*self.files, *self.committed):
             found.setdefault(proof.path, []).append(proof)
@@ -124,7 +124,10 @@ class Approval(Struct, frozen=True, omit_defaults=True, dict=True):
 
 
 def approvals_in(lines: Iterable[bytes]) -> list[Approval]:
-    """A line that is no record of a known format proves nothing, and is passed over."""
+    """The approvals in a note's lines.
+
+    A line that is no record of a known format proves nothing, and is passed over.
+    """
     found = []
     for line in lines:
         try:
@@ -146,7 +149,10 @@ def approved_task(family: Family) -> Task | None:
 
 
 def approval_of(family: Family, task: Task, files: Iterable[FileProof]) -> Approval:
-    """It holds no prose, since notes travel whether or not their tasks do."""
+    """The record of a task's approval.
+
+    It holds no prose, since notes travel whether or not their tasks do.
+    """
     gate = task.gates[-1]
     decision = {
         "id": gate.id,

@@ -48,7 +48,10 @@ def spent_before_turn(task: Task, role: str, tokens: int, token_cap: int) -> Hal
 
 
 def spent_during_turn(task: Task, role: str, tally: Tally, tokens: int, token_cap: int) -> Halt | None:
-    """`tokens` and `token_cap` are those of the whole plan, when the task belongs to one."""
+    """The halt for a limit that the running turn has passed, if any.
+
+    `tokens` and `token_cap` are those of the whole plan, when the task belongs to one.
+    """
     over_the_task = replace(tally, agent_turns=task.usage(role).agent_turns + tally.agent_turns)
     overrun = exceeded(task.settings.budget(base_role(role)), over_the_task)
     if token_cap and tokens > token_cap:

@@ -19,7 +19,10 @@ from rolemux.tasks.task import (
 
 
 def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, now: str) -> Task:
-    """`last` is the member that the person approved. The new task has no change yet."""
+    """A new task that carries on from a completed one.
+
+    `last` is the member that the person approved. The new task has no change yet.
+    """
     # Not `established`: a provider that cannot resume in the new task's folder is simply briefed afresh.
     sessions = {
         role: replace(session, established=False, briefed=False, cut_short=False, guidance_sent=0)

@@ -25,7 +25,10 @@ class Issue(Struct, frozen=True):
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
-    """Only this travels with the task. The content stays on the machine where it was attached."""
+    """A file that a person attached, without its content.
+
+    Only this travels with the task. The content stays on the machine where it was attached.
+    """
 
     name: str
     media_type: MediaType
@@ -44,13 +47,15 @@ class Inputs(Struct, frozen=True, omit_defaults=True):
 
     @property
     def terms(self) -> list[str]:
-        """For trust, one line for each."""
-        issue = self.issue
-        return [
-            *([f"closes {issue.host}/{issue.repository}#{issue.number}"] if issue else []),
-            *(f"{quote.source}: {quote.text}" for quote in self.quotes),
-            *(f"{each.name} ({each.media_type}, {each.sha256})" for each in self.attachments),
-        ]
+        """The inputs as `trust` shows them, one line for each."""
+        lines = []
+        if issue := self.issue:
+            lines.append(f"closes {issue.host}/{issue.repository}#{issue.number}")
+        for quote in self.quotes:
+            lines.append(f"{quote.source}: {quote.text}")
+        for attachment in self.attachments:
+            lines.append(f"{attachment.name} ({attachment.media_type}, {attachment.sha256})")
+        return lines
 
 
 def quoted(source: str, text: str) -> Quote:

@@ -62,7 +62,7 @@ class NextStep(Struct, frozen=True):
 
 
 def status_and_next_step(family: Family, task: Task) -> tuple[str, NextStep]:
-    """For any member of a family, with what its other members are doing."""
+    """The status and the next step of a family's member, given what the other members are doing."""
     status, step = _in_its_family(family, task)
     if task.driven and step.command and (step.step or step.action == "advance"):
         # `run` took the last step, so whoever follows it wants all the steps, and not just one.
@@ -128,7 +128,7 @@ def status_of(task: Task) -> str:
 
 
 def next_step(task: Task) -> NextStep:
-    """For one task by itself, while no operation runs."""
+    """The next step of one task by itself, while no operation runs."""
     if task.halt:
         return _after_a_halt(task, task.halt)
     if task.question:

@@ -72,7 +72,10 @@ def rebased(task: Task, carried: Carried, now: str) -> Task:
 
 
 def rechecked(task: Task, carried: Carried, runs: Sequence[CheckRun], *, generated: bool) -> Task:
-    """After a clean move. `generated` says that a generator gave other files than those that were passed."""
+    """The task once its checks have run on the new base.
+
+    After a clean move. `generated` says that a generator gave other files than those that were passed.
+    """
     if all(run.passed for run in runs) and not generated:
         return with_checks(task, runs=tuple(runs))
     return checked(_on_the_new_base(_taken_back(task), carried), runs)

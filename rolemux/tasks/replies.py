@@ -15,7 +15,6 @@ from rolemux.tasks.reply_forms import (
     MOST_PROBLEMS,
     AuthorReply,
     ImplementerReply,
-    JudgeReply,
     Needed,
     PlannedUnit,
     PlannerReply,
@@ -70,14 +69,6 @@ def read_review(text: str | None, scrub: Scrub, task: Task, role: str) -> Review
     if problem := review_problem(task, role, review):
         raise BadReply(problem)
     return review
-
-
-def read_judgement(text: str | None, scrub: Scrub, labels: list[str]) -> tuple[str, str]:
-    """The winner's label, and the reasons."""
-    reply = parsed(text, JudgeReply, scrub)
-    if (winner := reply.winner.strip().lower().removeprefix("candidate ")) not in labels:
-        raise BadReply(f"`winner` must be one of: {', '.join(labels)}.")
-    return winner, reply.summary
 
 
 def read_plan(

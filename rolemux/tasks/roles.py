@@ -38,9 +38,11 @@ class Profile(Struct, frozen=True, omit_defaults=True):
 
     @property
     def fallback_profiles(self) -> list["Profile"]:
-        return [
-            Profile(provider, model) for provider, model in (each.split("/", 1) for each in self.fallback)
-        ]
+        profiles = []
+        for label in self.fallback:
+            provider, model = label.split("/", 1)
+            profiles.append(Profile(provider, model))
+        return profiles
 
     @property
     def with_fallbacks(self) -> str:
@@ -48,7 +50,7 @@ class Profile(Struct, frozen=True, omit_defaults=True):
 
 
 class Budget(Struct, frozen=True):
-    """`max_turns` counts over the task; the others count per invocation. 0 is no limit."""
+    """A role's limits. `max_turns` counts over the task; the others count per invocation. 0 is no limit."""
 
     max_turns: Count = 400
     max_tool_calls: Count = 200

@@ -48,7 +48,10 @@ def unsoundness(task: Task, stored_as: str) -> str | None:
 
 
 def _may_be_a_file(entry: str) -> bool:
-    """Only the disk that a plan was made on could tell, so a stored plan gets the benefit of the doubt."""
+    """Whether a scope's entry may name a file.
+
+    Only the disk that a plan was made on could tell, so a stored plan gets the benefit of the doubt.
+    """
     return "." in entry.rpartition("/")[2]
 
 

@@ -51,7 +51,7 @@ class Record(Struct):
 
 
 def profiles(families: Iterable[Family]) -> list[ModelStats]:
-    """By role, and within a role the most used model first."""
+    """Each model's figures by role, and within a role the most used model first."""
     records: dict[Holder, Record] = defaultdict(Record)
     for family in families:
         _count_race(records, family)

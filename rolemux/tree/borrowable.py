@@ -125,7 +125,12 @@ def may_be_private(source: Path, inner: str, kind: Kind) -> bool:
 
 def manifests_in(folder: Path) -> list[Path]:
     """The files that make `folder` a package."""
-    return [file for name in MANIFESTS for file in folder.glob(name)] if os.path.isdir(folder) else []
+    if not os.path.isdir(folder):
+        return []
+    manifests: list[Path] = []
+    for name in MANIFESTS:
+        manifests += folder.glob(name)
+    return manifests
 
 
 def header_of(file: Path, size: int = _HEADER_BYTES) -> str:

@@ -42,7 +42,9 @@ def renew_node_copies(node_modules: Path, tree: Path) -> None:
 
 def _copied_by_pnpm(node_modules: Path, tree: Path) -> Iterator[tuple[Path, Path]]:
     entries = list(node_modules.glob(".pnpm/*@file+*"))
-    for manifest in own_files(tree, ":(glob)**/package.json") if entries else ():
+    if not entries:
+        return
+    for manifest in own_files(tree, ":(glob)**/package.json"):
         name = str(_read_package(tree / manifest).get("name"))
         for entry in entries:
             if entry.name.startswith(f"{name.replace('/', '+')}@"):

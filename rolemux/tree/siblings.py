@@ -21,9 +21,12 @@ def find_siblings(checkout: Path, head: str, dependencies: Iterable[str]) -> set
 
     Commands may read what this finds. So the manifests are the committed ones, which no model has edited.
     """
-    pending = [place for path in dependencies for place in _installed_from(checkout / path)]
-    for path, line in committed_lines(checkout, head, "../", MANIFESTS) if head else ():
-        pending += _named_in(line, (checkout / path).parent)
+    pending: list[Path] = []
+    for path in dependencies:
+        pending += _installed_from(checkout / path)
+    if head:
+        for path, line in committed_lines(checkout, head, "../", MANIFESTS):
+            pending += _named_in(line, (checkout / path).parent)
     found: set[Path] = set()
     while pending:
         place = pending.pop()

@@ -99,14 +99,17 @@ def _texts(command: str, worktree: Path) -> Iterator[str]:
 
 def _environments(named: list[Path], worktree: Path) -> set[Path]:
     path = for_commands(worker_env(), worktree).get("PATH")
-    programs = [
-        Path(found) for name in ("python", "python3", "pytest") if (found := shutil.which(name, path=path))
-    ]
+    programs = []
+    for name in ("python", "python3", "pytest"):
+        if found := shutil.which(name, path=path):
+            programs.append(Path(found))
     return {program.parent.parent for program in (*programs, *named)}
 
 
 def _installs(environment: Path, checkout: Path) -> bool:
     mention = re.compile(re.escape(os.fsencode(checkout)) + rb"(?![\w.-])")
-    patterns = ("*.pth", "*.egg-link", "*editable*.py")
-    files = (file for pattern in patterns for file in environment.glob(f"lib*/*/site-packages/{pattern}"))
-    return any(mention.search(file.read_bytes()) for file in files)
+    for pattern in ("*.pth", "*.egg-link", "*editable*.py"):
+        for file in environment.glob(f"lib*/*/site-packages/{pattern}"):
+            if mention.search(file.read_bytes()):
+                return True
+    return False

@@ -56,14 +56,18 @@ class Pointer:
         return visible.start if self._at is None else rows[self._at]
 
     def marked(self) -> Text:
-        lines = [line.copy() if at == self._at else line for at, line in enumerate(self._lines)]
+        lines = list(self._lines)
         if self._at is not None:
+            lines[self._at] = lines[self._at].copy()
             lines[self._at].stylize("reverse")
         return Text("\n").join(lines)
 
 
 def _locations(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """A removed line has the number of the line that now stands in its place."""
+    """The lines of a diff that can be pointed at, each with its place in the file.
+
+    A removed line has the number of the line that now stands in its place.
+    """
     path, number = "", None
     for at, line in enumerate(lines):
         if line.startswith("diff "):

@@ -51,9 +51,10 @@ class Pages(Vertical):
         self._about = about
 
     def _tabs(self) -> Text:
-        return Text.assemble(
-            *((f" {name} ", "bold reverse" if name == self.current else "") for name in self._names)
-        )
+        tabs = Text()
+        for name in self._names:
+            tabs.append(f" {name} ", "bold reverse" if name == self.current else "")
+        return tabs
 
 
 class PagedScreen(Screen[None]):
@@ -78,7 +79,7 @@ class PagedScreen(Screen[None]):
         self.action_scroll_lines(step * max(self.query_one(VerticalScroll).size.height - 1, 1))
 
     def with_the_terminal(self, work: Callable[[], Result], notice: str = "") -> Result:
-        """For a program that needs it. Nothing else runs meanwhile, so nothing draws over that."""
+        """Hands the terminal to a program. Nothing else runs meanwhile, so nothing draws over it."""
         with nullcontext() if self.app.is_headless else self.app.suspend():
             if notice:
                 print(notice)

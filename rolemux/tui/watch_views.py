@@ -34,7 +34,7 @@ _COLOUR_OF_EXIT = {3: "yellow", 4: "yellow", 5: "red", 6: "cyan", 7: "red"}
 
 
 def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
-    """`rest` is the command that shows what does not fit."""
+    """Styled lines as one text. `rest` is the command that shows what does not fit."""
     unread = iter(lines)
     shown = Text("\n").join(
         Text.assemble((printable(redacted(line)).expandtabs(4), style))

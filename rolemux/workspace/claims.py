@@ -57,7 +57,7 @@ class Claims:
         del self._held[threading.get_ident(), task_id]
 
     def forget(self, task_id: str) -> None:
-        """For the holder of a task that no longer exists."""
+        """Removes the lock files of a task that no longer exists. For the holder of its claim."""
         for lock in (*self._locks(task_id), self.cancelling(task_id)):
             lock.path.unlink(missing_ok=True)
 

@@ -11,7 +11,10 @@ _LOOK_FOR_A_STOP_SECONDS = 0.2
 
 
 class Slots:
-    """A free slot goes to whoever is first in `queue`. A task that is not in it needs none."""
+    """Limits how many queued tasks work at once.
+
+    A free slot goes to whoever is first in `queue`. A task that is not in it needs none.
+    """
 
     def __init__(self, count: int = 0, queue: Sequence[str] = ()) -> None:
         self._count, self._queue = count, list(queue)

@@ -162,7 +162,7 @@ def _ask_gate(task_id: str) -> WorkspaceAction | None:
 
 
 def _move_at_gate(workspace: Workspace, task_id: str, gate_id: str, key: str) -> WorkspaceAction | None:
-    """None if the gate is still to be decided."""
+    """What the key that was pressed at a gate leads to. None if the gate is still to be decided."""
     if key == "v":
         show_diff(diff(workspace, task_id))
         return None

@@ -15,7 +15,7 @@ _MEANINGS = {
 _QUIET = {"up_to_date": "up to date", "pruned_here": "pruned here (pull one by its id to get it back)"}
 
 
-def show_fates(outcome: Outcome[Exchange], nothing: str) -> dict[str, str]:
+def show_results(outcome: Outcome[Exchange], nothing: str) -> dict[str, str]:
     """Prints what moved or needs a look, and returns the first task in each state."""
     tasks = outcome.result.tasks
     rows = [

@@ -127,7 +127,10 @@ def text_option(name: str, help: str, *, required: bool = True) -> Callable[[Com
 
 
 def from_editor() -> str:
-    """It stays on the screen, like typed text, in case the command then refuses it."""
+    """Text that the person writes in their editor.
+
+    It stays on the screen, like typed text, in case the command then refuses it.
+    """
     from rolemux.gitstore.editor import written_in_editor
 
     text = written_in_editor().strip()

@@ -27,7 +27,7 @@ def say_lines(lines: Iterable[tuple[str, str]]) -> None:
 
 
 def _styled_line(line: str, style: str) -> str:
-    """`style` is empty, "bold" or a colour."""
+    """A line in a style. `style` is empty, "bold" or a colour."""
     if style in ("", "bold"):
         return styled(line, bold=style == "bold")
     return styled(line, bold=False, fg=style)

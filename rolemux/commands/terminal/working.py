@@ -29,7 +29,7 @@ def working() -> Iterator[Workspace]:
 
 
 def going_on(action: WorkspaceAction, *, detach: bool) -> Outcome[Standing]:
-    """For a command that runs the whole loop. A person at a terminal is asked wherever it stops for one."""
+    """Runs the whole loop. A person at a terminal is asked wherever it stops for one."""
     if on_a_terminal() and not detach:
         from rolemux.commands.terminal.attended import attend
 
