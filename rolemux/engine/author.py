@@ -56,7 +56,10 @@ def implement(operation: Operation) -> None:
 
 
 def _kept_or_asked(operation: Operation, read: Callable[[str | None], Reply]) -> tuple[Reply, Ending]:
-    """A reply that arrived just before a kill is paid for, and its usage is already counted."""
+    """The author's reply: one that was kept, or else a new one.
+
+    A reply that arrived just before a kill is paid for, and its usage is already counted.
+    """
     task = operation.task
     if kept := unrecorded_reply(operation.workspace, task, task.author):
         with suppress(BadReply):

@@ -19,13 +19,17 @@ from rolemux.workspace.outputs import save_output, saved_output
 
 
 def take_to_a_person(operation: Operation, run: CheckRun) -> None:
-    """For after the implementer's reply is recorded, so that stopping this loses nothing."""
+    """Tries a failed check without the change, and asks the person about it.
+
+    For after the implementer's reply is recorded, so that stopping this loses nothing.
+    """
     workspace, task = operation.workspace, operation.task
     line = line_here(workspace.checkout, task)
     base = (line and line.began_on) or ""
     at_base: AtBase = "unknown"
     try:
-        at_base = _at_base(operation, run, base) if base else "unknown"
+        if base:
+            at_base = _at_base(operation, run, base)
     except Stopped:
         return
     except Halted as stopped:
@@ -64,6 +68,6 @@ def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
 
 
 def _gist(output: str | None) -> list[str]:
-    """Its lines, without what differs from run to run: their order, times, counts, addresses and padding."""
+    """An output's lines, without what differs between runs: order, times, counts, addresses and padding."""
     lines = (re.sub(r"0x[0-9a-f]+|[\d.=_\s-]+", "", line) for line in (output or "").splitlines())
     return sorted(filter(None, lines))

@@ -48,13 +48,13 @@ def is_somebody_elses(workspace: Workspace, task: Task) -> bool:
 
 
 def sandbox_for_roles(workspace: Workspace, task: Task) -> Sandbox | None:
-    """None leaves roles with file tools and no shell."""
+    """The sandbox of a task's roles. None leaves them with file tools and no shell."""
     sandbox = workspace.confinement().sandbox
     return sandbox and _fitted(workspace, task, sandbox)
 
 
 def sandbox_for_commands(workspace: Workspace, task: Task) -> Sandbox | None:
-    """None says that checks, generators, set-up and hooks have nowhere to run."""
+    """The sandbox of a task's checks, generators, set-up and hooks. None if they have nowhere to run."""
     sandbox = workspace.confinement().for_commands
     return sandbox and _fitted(workspace, task, sandbox)
 

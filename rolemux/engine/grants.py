@@ -26,12 +26,15 @@ _SECONDS_TO_REHEARSE = 20
 
 
 def question_about_refused_hosts(operation: Operation) -> Asking | None:
-    """For a command that has just failed by the proxy's refusal, which no implementer could mend.
+    """The question for a command that has failed by the proxy's refusal, which no implementer could mend.
 
     Tools also call home in passing, so a check must complain of the refusal itself.
     """
     task, run = operation.task, operation.task.failed_check
-    if not (run and task.due and task.due.kind == "check") or not (hosts := refused_hosts(operation)):
+    if not (run and task.due and task.due.kind == "check"):
+        return None
+    hosts = refused_hosts(operation)
+    if not hosts:
         return None
     printed = saved_output(operation.workspace, task.id, "check", run.command) or ""
     printed = printed.rpartition(access.KEPT_FROM)[0]
@@ -42,7 +45,7 @@ def question_about_refused_hosts(operation: Operation) -> Asking | None:
 
 
 def refused_hosts(operation: Operation) -> tuple[str, ...]:
-    """Those that the failed command asked for in vain, and that the person has not turned down."""
+    """The hosts that the failed command asked for in vain, and that the person has not turned down."""
     task, run = operation.task, operation.task.failed_check
     hosts = operation.refused_hosts.get(run.command, ()) if run else ()
     return access.offerable(host for host in hosts if not access.was_declined(task, host))

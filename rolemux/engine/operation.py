@@ -78,7 +78,7 @@ class Operation:
             self.workspace.announce(task.id, subject(task) if callable(subject) else subject)
 
     def take_notes(self) -> None:
-        """Before a turn: what a person has told the task meanwhile joins its guidance."""
+        """Adds to the task's guidance what a person has told it meanwhile. It comes before a turn."""
         if self.workspace.tasks.load(self.task.id).notes:
             self.record("Take the person's note", notes_taken)
 

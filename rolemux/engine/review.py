@@ -19,7 +19,7 @@ from rolemux.workspace.workspace import timestamp
 
 
 def review(operation: Operation) -> None:
-    """Leaves the operation open only if a fix is due."""
+    """Runs one review round. Leaves the operation open only if a fix is due."""
     if not operation.task.work.changed_files and not isinstance(operation.task.kind, PlanKind | ReviewKind):
         operation.record("Stop: nothing has changed", nothing_changed)
         return
@@ -50,7 +50,10 @@ def review(operation: Operation) -> None:
 
 
 def _try_new_findings(operation: Operation) -> None:
-    """A finding whose repro does not fail goes back to its reviewer, once."""
+    """Runs the repros of new findings.
+
+    A finding whose repro does not fail goes back to its reviewer, once.
+    """
     for role in operation.task.reviewers:
         run_as_raised(operation, role)
         if unproven(operation.task, role):
@@ -59,7 +62,10 @@ def _try_new_findings(operation: Operation) -> None:
 
 
 def _ask_all(operation: Operation, roles: list[str]) -> None:
-    """A panel's members work at the same time, and one that fails does not stop the others."""
+    """Asks these reviewers.
+
+    A panel's members work at the same time, and one that fails does not stop the others.
+    """
     with ThreadPoolExecutor(len(roles) or 1) as pool:
         asked = [pool.submit(_ask_one, operation, role) for role in roles]
     for each in asked:
@@ -67,7 +73,7 @@ def _ask_all(operation: Operation, roles: list[str]) -> None:
 
 
 def _ask_one(operation: Operation, role: str) -> None:
-    """A reviewer whose session was compacted on the way is briefed again, once."""
+    """Asks one reviewer. A reviewer whose session was compacted on the way is briefed again, once."""
     try:
         _take_verdict(operation, role)
     except Halted as halted:

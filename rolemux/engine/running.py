@@ -58,7 +58,7 @@ def run_each(operation: Operation, commands: tuple[str, ...], written_for: str =
 def run_one(
     operation: Operation, command: str, kind: Kind = "check", written_for: str = ""
 ) -> tuple[CheckRun, str]:
-    """Also returns what it printed."""
+    """Runs one of a task's commands, and returns how it ended and what it printed."""
     workspace, task = operation.workspace, operation.task
     show_checking(operation, one_line(command))
     workspace.announce(task.id, f"$ {command}")

@@ -92,7 +92,10 @@ def build_worktree(workspace: Workspace, task_id: str) -> Workspace:
 def set_up(
     inside: Workspace, task: Task, *, prepared: bool, may_be_large: bool = False, clean: bool = False
 ) -> None:
-    """Without `prepared` nothing is borrowed or run, as befits somebody else's commit."""
+    """Makes a worktree able to run the project.
+
+    Without `prepared` nothing is borrowed or run, as befits somebody else's commit.
+    """
     root = inside.repo.root
     task_worktrees.fill_submodules(inside.checkout.repo.root, root, may_fetch=prepared)
     if not prepared:

@@ -27,7 +27,7 @@ from rolemux.tasks.ids import is_session_id, root_id
 from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import Judge, Role, dashed
 from rolemux.tasks.task import CandidateKind, Halt, Task, base_role
-from rolemux.text import one_line
+from rolemux.text import encodable, one_line
 from rolemux.tree.private_files import private_files
 from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
 from rolemux.workspace.privacy import as_typed, portable, portable_message
@@ -112,7 +112,7 @@ class _Turn:
         return events.Turn(
             profile=task.profile(self._role),
             instructions="\n\n".join([instructions(self._workspace, task, base), *personal]),
-            prompt=prompt.encode(errors="replace").decode(),
+            prompt=encodable(prompt),
             images=images_for(self._operation, self._role),
             root=self._workspace.repo.root,
             scratch=scratch,

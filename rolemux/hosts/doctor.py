@@ -75,7 +75,9 @@ def check_up(folder: Path, *, live: bool = False) -> Outcome[Checkup]:
         github = pool.submit(_github, folder, config)
         local = [_git(folder), _repository(folder), *_worktrees(folder), sandbox]
         local += [*_grants(folder), *_deny_rules(folder), *settings]
-        asked = [check for each in providers for check in each.result()]
+        asked = []
+        for provider in providers:
+            asked += provider.result()
         checks = [*local, *asked, *_skills(folder), github.result(), _pxpipe(config)]
     if live:
         from rolemux.hosts.live import live_checks
@@ -162,7 +164,10 @@ def _worktrees(folder: Path) -> Iterator[Check]:
         workspace = Workspace(folder)
     except RoleMuxError:
         return
-    sizes = {name: size for name in workspace.tasks.ids() if (size := disk_use(workspace, name))}
+    sizes = {}
+    for name in workspace.tasks.ids():
+        if size := disk_use(workspace, name):
+            sizes[name] = size
     if not sizes:
         return
     detail = f"{counted(len(sizes), 'worktree')}, {megabytes(sum(sizes.values()))}"
@@ -213,11 +218,19 @@ def _provider(name: str, config: Config, folder: Path, choice: Choice | None) ->
         return [Check(name, trouble, "not asked", error.message)]
     ready = auth.state == "ready"
     state = _BILLING.get(auth.billing, "ready, billing unknown") if ready else _STATES[auth.state]
-    use = "" if fills_a_role else "a fallback" if is_a_fallback else "fills no role"
-    detail = ", ".join(filter(None, (auth.version, state, use)))
     billing = auth.billing if ready else ""
+    if fills_a_role:
+        use = ""
+    elif is_a_fallback:
+        use = "a fallback"
+    else:
+        use = "fills no role"
+    detail = ", ".join(filter(None, (auth.version, state, use)))
     cli = provider if isinstance(provider, AgentCli) else None
-    caveat = f"{auth.caveat} {cli.vendor.untested(auth.version) if cli else ''}".strip()
+    caveat = auth.caveat
+    if cli:
+        caveat += f" {cli.vendor.untested(auth.version)}"
+    caveat = caveat.strip()
     checks = [Check(name, "ok" if ready else trouble, detail, auth.remedy, auth.version, billing, caveat)]
     if ready and (fills_a_role or is_a_fallback):
         if cli and choice:
@@ -261,16 +274,22 @@ def _models(name: str, provider: Provider, config: Config, billing: str) -> Iter
 
 def _skills(folder: Path) -> Iterator[Check]:
     root = checkout_root(folder)
-    places = {"--global": skill_files(None), "--project": skill_files(root) if root else []}
-    found = [(flag, file) for flag, every in places.items() for file in every if file.state() != "missing"]
+    files_by_flag = {"--global": skill_files(None)}
+    if root:
+        files_by_flag["--project"] = skill_files(root)
+    found = []
+    for flag, every in files_by_flag.items():
+        found += [(flag, file) for file in every if file.state() != "missing"]
     for flag, file in found:
         name, where = f"skill for {', '.join(file.hosts)}", shortened(file.path)
         install = f"rolemux install {flag} --hosts {','.join(file.hosts)}"
-        yield {
-            "current": Check(name, "ok", where),
-            "stale": Check(name, "warning", f"stale: {where}", f"Run `{install}`."),
-            "edited": Check(name, "warning", f"edited: {where}", f"To replace it: `{install} --force`."),
-        }[file.state()]
+        match file.state():
+            case "current":
+                yield Check(name, "ok", where)
+            case "stale":
+                yield Check(name, "warning", f"stale: {where}", f"Run `{install}`.")
+            case "edited":
+                yield Check(name, "warning", f"edited: {where}", f"To replace it: `{install} --force`.")
     if not found:
         remedy = "To use RoleMux from a coding agent, run `rolemux install --global --hosts all`."
         yield Check("skill", "warning", "not installed", remedy)

@@ -68,9 +68,11 @@ def for_set_up(env: Mapping[str, str], worktree: Path, programs: Path) -> dict[s
     """
     path = [str(worktree / name / "bin") for name in _OWN_ENVIRONMENTS]
     for entry in env.get("PATH", os.defpath).split(os.pathsep):
-        is_virtual = os.path.exists(Path(entry).parent / "pyvenv.cfg")
-        path.append(str(programs) if is_virtual else entry)
-        for program in Path(entry).glob("*") if is_virtual else ():
+        if not os.path.exists(Path(entry).parent / "pyvenv.cfg"):
+            path.append(entry)
+            continue
+        path.append(str(programs))
+        for program in Path(entry).glob("*"):
             _lend(program, programs / program.name)
     active = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "UV_PROJECT_ENVIRONMENT")
     kept = {name: value for name, value in env.items() if name not in active}

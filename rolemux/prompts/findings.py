@@ -14,7 +14,10 @@ _OUTPUT_OF_A_FAILURE, _OUTPUT_OF_A_PASS = 3000, 300
 def findings_text(
     workspace: Workspace, task: Task, findings: Iterable[Remark], *, known: bool = False
 ) -> str:
-    """With `known`, the reader needs only the repros' results, and not their commands."""
+    """Findings as a list for a prompt.
+
+    With `known`, the reader needs only the repros' results, and not their commands.
+    """
     return "\n".join(
         f"- {_head(finding)}: {finding.message}{_objection(finding)}{_proof(workspace, task, finding, known)}"
         for finding in findings
@@ -35,14 +38,14 @@ def _objection(finding: Remark) -> str:
 
 
 def _proof(workspace: Workspace, task: Task, finding: Remark, known: bool) -> str:
-    """Not indented, since a heredoc would no longer run as it stands."""
+    """What a finding's repro showed. Not indented, since a heredoc would no longer run as it stands."""
     if not finding.repro:
         return ""
     output = saved_output(workspace, task.id, "repro", finding.repro) or ""
     most = _OUTPUT_OF_A_PASS if finding.repro_result == "passes" else _OUTPUT_OF_A_FAILURE
-    parts = [
-        fragment(f"repro-{finding.repro_result or 'not-run'}"),
-        "" if known else fenced(finding.repro, "sh"),
-        f"It printed:\n{fenced(without_middle(output, most))}" if output.strip() else "",
-    ]
+    parts = [fragment(f"repro-{finding.repro_result or 'not-run'}")]
+    if not known:
+        parts.append(fenced(finding.repro, "sh"))
+    if output.strip():
+        parts.append(f"It printed:\n{fenced(without_middle(output, most))}")
     return "".join(f"\n{part}" for part in parts if part)

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
-from rolemux.gitstore.changes import Change
 from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import general_rules, local_rules
 from rolemux.prompts.diff import change_to_review, diff_for_prompt
 from rolemux.prompts.findings import findings_text
-from rolemux.prompts.inputs import inputs_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
@@ -22,6 +20,7 @@ from rolemux.tasks.roles import REVIEWERS, Judge, Role
 from rolemux.tasks.story import story_digest, story_of
 from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
+from rolemux.workspace.attachments import attachment_file
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
@@ -39,27 +38,29 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
         assignment = _assignment(workspace, task, "", with_request=True)
         passed = _section("checks-passed", commands=_commands(task.checks.commands)) or fragment("no-checks")
         return _joined([*assignment, *_guidance(task, _NO_SESSION), passed])
-    if not (doubted := unproven(task, role)):
+    doubted = unproven(task, role)
+    if not doubted:
         return _for_reviewer(workspace, role, task)
     sent_back = fragment("unproven", findings=findings_text(workspace, task, doubted))
-    return (
-        sent_back
-        if role in task.agents.sessions and not task.agents.sessions[role].compacted
-        else _joined([_for_reviewer(workspace, role, task), sent_back])
-    )
+    if role in task.agents.sessions and not task.agents.sessions[role].compacted:
+        return sent_back
+    return _joined([_for_reviewer(workspace, role, task), sent_back])
 
 
 def _for_planner(workspace: Workspace, task: Task) -> str:
     session = task.agents.sessions.get("planner", _NO_SESSION)
-    parts = [fragment("cut-short")] if session.cut_short else []
+    parts = []
+    if session.cut_short:
+        parts.append(fragment("cut-short"))
     if not session.briefed:
         parts += [
             fragment("task", text=task.text),
-            *inputs_text(workspace, task),
+            *_inputs(workspace, task),
             _section("final-checks", commands=_commands(task.commands)),
             _recent_subjects(workspace),
         ]
-        parts += [fragment("current-plan", plan=_plan_json(task.plan))] if task.plan else []
+        if task.plan:
+            parts.append(fragment("current-plan", plan=_plan_json(task.plan)))
     parts += [*local_rules(workspace, task, "planner"), *_guidance(task, session)]
     if _due_is_news(task, session):
         parts += [
@@ -71,23 +72,16 @@ def _for_planner(workspace: Workspace, task: Task) -> str:
 
 def _for_implementer(workspace: Workspace, task: Task) -> str:
     session = task.agents.sessions.get("implementer", _NO_SESSION)
-    parts = [fragment("cut-short")] if session.cut_short else []
+    parts = []
+    if session.cut_short:
+        parts.append(fragment("cut-short"))
     if not session.briefed:
-        # A session that comes from an earlier unit knows the request already.
-        continues_a_lane = session.established and not session.cut_short
-        parts += [fragment("next-unit")] if continues_a_lane and task.unit else []
-        parts += _assignment(workspace, task, "integration-fixer", with_request=not continues_a_lane)
-        parts.append(_section("commands", commands=_commands(task.commands)))
-        if isinstance(task.kind, UnitKind):
-            parts.append(_section("later-checks", commands=_commands(task.kind.final_checks)))
-        parts += [fragment("unit-story")] if _is_one_of_several(workspace, task) else []
-        parts += [] if continues_a_lane else [_recent_subjects(workspace)]
-        parts += _story(workspace, task, "story-so-far") if isinstance(task.kind, IntegrationKind) else []
-        parts.append(_section("work-so-far", files=_bullets(task.work.changed_files[:_MOST_FILES])))
+        parts += _implementers_briefing(workspace, task, session)
     parts += [*local_rules(workspace, task, "implementer"), *_guidance(task, session)]
     if _due_is_news(task, session):
         is_a_check = task.due is not None and task.due.kind == "check"
-        parts += [_failed_check(workspace, task)] if is_a_check else []
+        if is_a_check:
+            parts.append(_failed_check(workspace, task))
         if not (is_a_check and session.briefed) and any(finding.blocks for finding in task.review.findings):
             parts.append(
                 fragment("fix-findings", findings=findings_text(workspace, task, task.open_findings))
@@ -95,10 +89,30 @@ def _for_implementer(workspace: Workspace, task: Task) -> str:
     return _joined(parts)
 
 
+def _implementers_briefing(workspace: Workspace, task: Task, session: Session) -> Iterator[str]:
+    # A session that comes from an earlier unit knows the request already.
+    knows_the_request = session.established and not session.cut_short
+    if knows_the_request and task.unit:
+        yield fragment("next-unit")
+    yield from _assignment(workspace, task, "integration-fixer", with_request=not knows_the_request)
+    yield _section("commands", commands=_commands(task.commands))
+    if isinstance(task.kind, UnitKind):
+        yield _section("later-checks", commands=_commands(task.kind.final_checks))
+    if _is_one_of_several(workspace, task):
+        yield fragment("unit-story")
+    if not knows_the_request:
+        yield _recent_subjects(workspace)
+    if isinstance(task.kind, IntegrationKind):
+        yield from _story(workspace, task, "story-so-far")
+    yield _section("work-so-far", files=_bullets(task.work.changed_files[:_MOST_FILES]))
+
+
 def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     session = task.agents.sessions.get(role, _NO_SESSION)
     knows_last_round = session.briefed and task.review.rounds > 0
-    parts = [fragment("review-again")] if session.cut_short else []
+    parts = []
+    if session.cut_short:
+        parts.append(fragment("review-again"))
     if not session.briefed:
         parts += _assignment(workspace, task, "integration-reviewer", with_request=True)
     parts += [*local_rules(workspace, task, role), *_guidance(task, session)]
@@ -108,8 +122,6 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     parts.append(_section("failing-again", findings=findings_text(workspace, task, back)))
     if task.is_plan:
         return _joined([*parts, *_plan_to_review(task, whole=not knows_last_round)])
-    passed = _commands(run.command for run in task.checks.runs)
-    no_checks = "" if session.briefed else fragment("no-checks")
     change = change_to_review(workspace, task, role)
     diff = diff_for_prompt(workspace, task, role, change)
     if not (knows_last_round and task.review.story_digest == story_digest(task)):
@@ -117,18 +129,20 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
     if not session.briefed:
         of_units = (each for each in task.unit_findings if each not in back)
         parts.append(_section("unit-findings", findings=findings_text(workspace, task, of_units, known=True)))
-    is_news = task.story.summary != task.story.description or knows_last_round
-    parts += [
-        _section("author-says", summary=task.story.summary if is_news else ""),
-        _section("checks-passed", commands=passed) or no_checks,
-        _delta(change, diff) if knows_last_round else fragment("whole-diff", diff=diff),
-        _section("unseen", files=_bullets(task.work.unseen)),
-    ]
+    if task.story.summary != task.story.description or knows_last_round:
+        parts.append(_section("author-says", summary=task.story.summary))
+    if passed := _commands(run.command for run in task.checks.runs):
+        parts.append(fragment("checks-passed", commands=passed))
+    elif not session.briefed:
+        parts.append(fragment("no-checks"))
+    if not knows_last_round:
+        parts.append(fragment("whole-diff", diff=diff))
+    elif change:
+        parts.append(fragment("delta-diff", diff=diff))
+    else:
+        parts.append(fragment("no-new-diff"))
+    parts.append(_section("unseen", files=_bullets(task.work.unseen)))
     return _joined(parts)
-
-
-def _delta(change: Change, diff: str) -> str:
-    return fragment("delta-diff", diff=diff) if change else fragment("no-new-diff")
 
 
 def _story(workspace: Workspace, task: Task, heading: str) -> Iterator[str]:
@@ -152,7 +166,7 @@ def _assignment(workspace: Workspace, task: Task, integration: str, *, with_requ
         # A plan's only unit must deliver the whole request, and its reviewer may be the only one to check.
         is_a_part = _is_one_of_several(workspace, task)
         yield fragment("request-behind-unit" if is_a_part else "task", text=task.text)
-        yield from inputs_text(workspace, task)
+        yield from _inputs(workspace, task)
     if task.unit:
         yield fragment("unit", id=task.unit.id, details=_unit_details(task.unit))
     if task.unit and with_request:
@@ -237,11 +251,24 @@ def _joined(parts: Iterable[str]) -> str:
 def instructions(workspace: Workspace, task: Task, role: Role | Judge) -> str:
     if role == "judge":
         return "\n\n".join([role_text("judge.md"), *general_rules(workspace, task, "code_reviewer")])
-    verdict_rules = [role_text("verdict.md")] if role in REVIEWERS else []
+    parts = [role_text(f"{role}.md")]
     if role == "code_reviewer" and workspace.confinement().confining:
-        verdict_rules.insert(0, role_text("repro.md"))
-    known = [
-        *general_rules(workspace, task, role),
-        *skills(workspace, task, role),
-    ]
-    return "\n\n".join([role_text(f"{role}.md"), *verdict_rules, *known])
+        parts.append(role_text("repro.md"))
+    if role in REVIEWERS:
+        parts.append(role_text("verdict.md"))
+    parts += general_rules(workspace, task, role)
+    parts += skills(workspace, task, role)
+    return "\n\n".join(parts)
+
+
+def _inputs(workspace: Workspace, task: Task) -> Iterator[str]:
+    for quote in task.inputs.quotes:
+        yield fragment("quote", source=one_line(quote.source, 300), text=fenced(quote.text))
+    for attachment in task.inputs.attachments:
+        file, name = attachment_file(workspace, task.id, attachment), one_line(attachment.name, 200)
+        if not file.exists():
+            yield fragment("attachment-missing", name=name)
+        elif attachment.is_image:
+            yield fragment("attached-image", name=name)
+        else:
+            yield fragment("attached-text", name=name, text=fenced(file.read_text(encoding="utf-8")))

@@ -61,11 +61,12 @@ def _description(file: Path) -> str:
 def _is_touched(file: Path, workspace: Workspace, task: Task) -> bool:
     """Whether the task changed anything in the skill's folder, or a link on the way to it."""
     members = workspace.family(task.id).with_member(task).members
-    names = (
-        name
-        for each in members
-        for name in (*each.work.changed_files, *each.work.out_of_scope, *each.work.unseen)
-    )
-    touched = {workspace.repo.root / name for name in names}
-    folders = (file.parent, file.resolve().parent)
-    return any(path.is_relative_to(each) or path in each.parents for path in touched for each in folders)
+    names: set[str] = set()
+    for member in members:
+        names.update(member.work.changed_files, member.work.out_of_scope, member.work.unseen)
+    for folder in (file.parent, file.resolve().parent):
+        for name in names:
+            path = workspace.repo.root / name
+            if path.is_relative_to(folder) or path in folder.parents:
+                return True
+    return False

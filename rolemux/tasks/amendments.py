@@ -44,7 +44,10 @@ def scope_extended(task: Task, added: Scope) -> Task:
 
 
 def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, ...]) -> Task:
-    """`checks` take the place of all the task's checks, a planner's included."""
+    """The task with other commands.
+
+    `checks` take the place of all the task's checks, a planner's included.
+    """
     if (checks, generate) == (task.all_checks, task.checks.generators):
         return task
     ever = dict.fromkeys((*task.checks.dropped, *task.all_checks))
@@ -80,7 +83,10 @@ def needs_lines(needs: Needs) -> list[str]:
 
 
 def granted(task: Task, needs: Needs) -> Task:
-    """A plan has no scope of its own, so its planner only hears of the paths."""
+    """The task with the paths and commands that it asked for.
+
+    A plan has no scope of its own, so its planner only hears of the paths.
+    """
     if needs.paths and task.is_plan:
         task = with_guidance(task, Guidance("note", f"The units may change: {', '.join(needs.paths)}."))
     elif paths := tuple(path for path in needs.paths if path not in task.scope):
@@ -93,7 +99,7 @@ def granted(task: Task, needs: Needs) -> Task:
 
 
 def access_granted(task: Task, answer: str) -> Task:
-    """After a yes to a host, a port or a path. What failed for want of it runs again at once."""
+    """The task after a yes to a host, a port or a path. What failed for want of it runs again at once."""
     needs = task.needs or Needs()
     has_failed = task.due is not None and task.due.kind == "check"
     if not (has_failed or needs.paths or needs.commands or needs.ports or needs.readable):
@@ -113,10 +119,15 @@ def without_checks(task: Task, dropped: tuple[str, ...]) -> Task:
 def lacking(task: Task) -> list[str]:
     """What the open question asks for, and no grant, `scope extend` or `amend` has given yet."""
     needs, scope = task.needs or Needs(), Scope(task.scope)
-    paths = [] if task.is_plan else [path for path in needs.paths if not scope.covers(path)]
-    commands = [f"`{each}`" for each in needs.commands if each not in task.commands]
-    checks = [f"going on without `{each}`" for each in needs.without_checks]
-    return [*paths, *commands, *checks, *needs.access]
+    missing = []
+    if not task.is_plan:
+        missing += [path for path in needs.paths if not scope.covers(path)]
+    for command in needs.commands:
+        if command not in task.commands:
+            missing.append(f"`{command}`")
+    for check in needs.without_checks:
+        missing.append(f"going on without `{check}`")
+    return missing + needs.access
 
 
 def profile_amended(task: Task, role: str, profile: Profile) -> Task:

@@ -56,13 +56,16 @@ def review_due(task: Task) -> Task:
 
 
 def with_guidance(task: Task, guidance: Guidance) -> Task:
-    """Reviews from before the guidance did not weigh it."""
+    """The task with more guidance, and without the pending reviews, which did not weigh it."""
     task = with_review(task, pending={})
     return replace(task, guidance=(*task.guidance, guidance))
 
 
 def notes_taken(task: Task) -> Task:
-    """Between turns, so that none is thought to have heard what was said while it ran."""
+    """The task with its notes as guidance.
+
+    Between turns, so that none is thought to have heard what was said while it ran.
+    """
     for note in task.notes:
         task = with_guidance(task, Guidance("feedback", note))
     return replace(task, notes=())
@@ -79,7 +82,9 @@ def answered(task: Task, answer: str) -> Task:
 
 def planned(task: Task, plan: Plan, title: str = "") -> Task:
     assert isinstance(task.kind, PlanKind)
-    ever = {*task.kind.former_units, *(unit.id for unit in (task.plan.units if task.plan else ()))}
+    ever = set(task.kind.former_units)
+    if task.plan:
+        ever.update(unit.id for unit in task.plan.units)
     former = tuple(sorted(ever - {unit.id for unit in plan.units}))
     task = with_kind(task, plan=plan, former_units=former)
     task = with_story(task, summary=plan.summary, title=title or task.story.title)
@@ -90,18 +95,20 @@ def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task
     """Takes the implementer's reply, once `with_look` has recorded its files."""
     disputes, told = report.disputes, _described(task, report)
     blocking = {finding.id for finding in task.review.findings if finding.blocks}
-    findings = tuple(
-        replace(finding, dispute=disputes[finding.id]) if finding.id in disputes else finding
-        for finding in task.review.findings
-    )
+    findings = []
+    for finding in task.review.findings:
+        if finding.id in disputes:
+            finding = replace(finding, dispute=disputes[finding.id])
+        findings.append(finding)
+    disputed = with_review(told, findings=tuple(findings))
     if task.due and task.due.kind == "check":
         # The person may have mended the cause, which only another run of the check can show.
         was_briefed = "implementer" in task.agents.sessions and task.agents.sessions["implementer"].briefed
-        return _authored(with_review(told, findings=findings), was_briefed and _answers_a_person(task))
+        return _authored(disputed, was_briefed and _answers_a_person(task))
     answers_findings = task.due is not None and task.due.kind == "findings"
     is_disputed = bool(blocking & disputes.keys())
     is_evidence = bool(report.summary.strip()) and _is_evidence(task, told, used_tools)
-    return _authored(with_review(told, findings=findings), answers_findings and (is_disputed or is_evidence))
+    return _authored(disputed, answers_findings and (is_disputed or is_evidence))
 
 
 def has_new_work(task: Task) -> bool:
@@ -110,9 +117,16 @@ def has_new_work(task: Task) -> bool:
 
 
 def _described(task: Task, report: Report) -> Task:
-    """Until there is a description, the summary of the first turn that changed something stands for it."""
-    first_summary = (task.story.summary if task.story.written_by else "") or report.summary
-    stand_in = first_summary if task.work.changed_files and not isinstance(task.kind, IntegrationKind) else ""
+    """The task with the story of a report.
+
+    Until there is a description, the summary of the first turn that changed something stands for it.
+    """
+    if not task.work.changed_files or isinstance(task.kind, IntegrationKind):
+        stand_in = ""
+    elif task.story.written_by and task.story.summary:
+        stand_in = task.story.summary
+    else:
+        stand_in = report.summary
     return with_story(
         task,
         summary=report.summary,
@@ -156,7 +170,10 @@ def _authored(task: Task, has_an_answer: bool) -> Task:
 
 
 def nothing_changed(task: Task) -> Task:
-    """No reviewer is called, and no gate opens, for a change that is empty."""
+    """Halts a task whose change is empty.
+
+    No reviewer is called, and no gate opens, for a change that is empty.
+    """
     said = f' The implementer said: "{task.story.summary[:300]}"' if task.story.summary else ""
     halt = Halt(
         "no_progress",

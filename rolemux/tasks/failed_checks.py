@@ -41,13 +41,16 @@ def disowned_check(before: Task, after: Task) -> CheckRun | None:
         return None
     is_stalled = after.halt is not None and after.halt.status == "no_progress"
     asks_openly = bool(after.question) and after.needs is None
-    return (
-        run if (is_stalled or asks_openly) and run.started and run.command in after.checks.commands else None
-    )
+    if (is_stalled or asks_openly) and run.started and run.command in after.checks.commands:
+        return run
+    return None
 
 
 def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str, missed: Needs) -> Task:
-    """One yes grants what the check `missed`, or else goes on without it, unless the change broke it."""
+    """The task with a question about a failed check.
+
+    One yes grants what the check `missed`, or else goes on without it, unless the change broke it.
+    """
     said = task.question or f'The implementer changed nothing, and says: "{task.story.summary[:1000]}"'
     found = f"The check `{one_line(run.command, 200)}` fails. {_AT_BASE[at_base].format(base=base[:12])}"
     ways_on = (
@@ -67,6 +70,9 @@ def asks_about_a_check(task: Task) -> bool:
 
 
 def is_about_a_disowned_check(task: Task) -> bool:
-    """Unlike a question that asks for paths or commands, a person's own edit can settle it."""
+    """Whether the open question is only about a failed check.
+
+    Unlike a question that asks for paths or commands, a person's own edit can settle it.
+    """
     needs = task.needs or Needs()
     return asks_about_a_check(task) and not (needs.paths or needs.commands)

@@ -31,7 +31,7 @@ CleanScope = Callable[[list[str]], tuple[str, ...]]
 
 
 def _question(reply: AuthorReply, task: Task, clean_scope: CleanScope) -> Asking:
-    """Its `needs` hold only what the task lacks."""
+    """A role's question, whose `needs` hold only what the task lacks."""
     if not reply.question.strip():
         raise BadReply("The status is needs_input, but `question` is empty.")
     needed, scope = reply.needs or Needed(), Scope(task.scope)

@@ -22,14 +22,17 @@ R = TypeVar("R", bound=Remark)
 
 
 def result_of(run: CheckRun) -> ReproResult | None:
-    """One that hangs has failed, since that may be the fault. One that cannot start shows nothing."""
+    """What a repro's run shows.
+
+    One that hangs has failed, since that may be the fault. One that cannot start shows nothing.
+    """
     if not run.started:
         return None
     return "passes" if run.passed else "fails"
 
 
 def to_run_again(task: Task) -> list[str]:
-    """After a fix. A resolved finding's runs too, since a later fix can bring its fault back."""
+    """The repros to run after a fix. A resolved finding's runs too, since a fix can bring its fault back."""
     # Reviews from before an interruption are still here only if the files are those that they saw.
     if task.review.pending:
         return []
@@ -76,10 +79,16 @@ def proof_of(finding: Remark) -> str:
         return ""
     if finding.repro_result is None:
         return " Its repro could not be run."
-    return " Its repro FAILS." if finding.repro_result == "fails" else " Its repro passes."
+    if finding.repro_result == "fails":
+        return " Its repro FAILS."
+    return " Its repro passes."
 
 
 def _with(remarks: tuple[R, ...], results: Results) -> tuple[R, ...]:
-    return tuple(
-        replace(each, repro_result=results[each.repro]) if each.repro in results else each for each in remarks
-    )
+    """The remarks, each with the new result of its repro."""
+    updated = []
+    for remark in remarks:
+        if remark.repro in results:
+            remark = replace(remark, repro_result=results[remark.repro])
+        updated.append(remark)
+    return tuple(updated)
