@@ -15,7 +15,7 @@ from rolemux.outcome import Outcome
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import Task
 from rolemux.workspace.outputs import saved_output
-from rolemux.workspace.transcript import Line, transcript, transcript_mark
+from rolemux.workspace.transcript import TranscriptLine, transcript, transcript_mark
 from rolemux.workspace.workspace import Workspace, timestamp
 
 _POLL_SECONDS = 0.2
@@ -56,7 +56,7 @@ def log(
 
 def follow(workspace: Workspace, task_id: str, show: Callable[[list[TranscriptEntry]], None]) -> None:
     """Gives `show` the transcript so far, and then what is added, until no work runs."""
-    shown: set[Line] = set()
+    shown: set[TranscriptLine] = set()
     last_version = None
     while True:
         family = workspace.family(task_id)
@@ -74,7 +74,7 @@ def follow(workspace: Workspace, task_id: str, show: Callable[[list[TranscriptEn
         time.sleep(_POLL_SECONDS)
 
 
-def _said(line: Line) -> TranscriptEntry:
+def _said(line: TranscriptLine) -> TranscriptEntry:
     return TranscriptEntry(timestamp(line.nanoseconds / 1e9), line.task_id, line.role, line.kind, line.text)
 
 

@@ -12,7 +12,7 @@ from rolemux.engine.standing import standing
 from rolemux.outcome import Outcome
 from rolemux.tasks import amendments
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.looks import with_look
+from rolemux.tasks.seen_files import with_seen_files
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import for_adopt
 from rolemux.tasks.task import Task
@@ -42,10 +42,10 @@ def adopt(workspace: Workspace, task_id: str, note: str) -> Outcome[Standing]:
     note = persons_text(workspace, note, "note")
     with claimed(workspace, workspace.acting_task(task_id).id) as task:
         for_adopt(task)
-        look = adopt_files(workspace, task)
+        seen = adopt_files(workspace, task)
 
         def adopted(task: Task) -> Task:
-            return amendments.adopted(with_look(for_adopt(task), look), note)
+            return amendments.adopted(with_seen_files(for_adopt(task), seen), note)
 
         workspace.record(task.id, f"Adopt the files: {note}", adopted)
         return standing(workspace, task.id)

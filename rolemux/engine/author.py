@@ -22,7 +22,7 @@ from rolemux.workspace.activity import unrecorded_reply
 def plan(operation: Operation) -> None:
     operation.take_notes()
     reply, ending = _kept_or_asked(operation, partial(read_plan, operation.workspace, operation.task))
-    operation.look()
+    operation.read_files()
     if isinstance(reply, Asking):
         reply = with_only_offers(operation, reply)
         taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
@@ -40,7 +40,7 @@ def implement(operation: Operation) -> None:
         operation.take_notes()
         operation.tree.expect("implementer")
         reply, ending = _kept_or_asked(operation, partial(read_work, operation.workspace, operation.task))
-        halt = operation.look()
+        halt = operation.read_files()
         if isinstance(reply, Asking):
             reply = with_only_offers(operation, reply)
             taken = partial(authoring.asked, question=reply.question, needs=reply.needs)

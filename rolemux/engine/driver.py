@@ -21,10 +21,10 @@ from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
-from rolemux.tasks.looks import with_out_of_scope
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
 from rolemux.tasks.roles import dashed
+from rolemux.tasks.seen_files import with_out_of_scope
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import needs_a_person_first
 from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
@@ -151,7 +151,7 @@ def check_review_and_fix(operation: Operation, implement: Action = author.implem
 
 
 def _halt(operation: Operation, halt: Halt) -> None:
-    operation.look()
+    operation.read_files()
     # A reviewer has no scope, so the gate names what it wrote even inside the task's.
     written = [path for path in halt.paths if not path.startswith("../")]
     operation.record(

@@ -9,8 +9,8 @@ from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
 from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.rebasing import resolution_due
+from rolemux.tasks.seen_files import SeenFiles, with_seen_files
 from rolemux.tasks.task import Halt, Task
 from rolemux.text import listed
 from rolemux.tree.neighbours import Neighbours
@@ -39,34 +39,34 @@ class Operation:
         self.advisories: list[Advisory] = []
         self.refused_hosts: dict[str, tuple[str, ...]] = {}
         """For each command that has run, the hosts that the sandbox kept it from."""
-        self._unrecorded: list[Look] = []
+        self._unrecorded: list[SeenFiles] = []
 
-    def look(self) -> Halt | None:
+    def read_files(self) -> Halt | None:
         """Takes the files as they are now, and returns why the operation cannot go on with them, if so.
 
-        The next record stores the look, which saves a durable write.
+        The next record stores what was seen, which saves a durable write.
         """
         self.workspace.repo.require_present()
         self.workspace.checkout.repo.require_present()
-        look = self.tree.look(self.task)
-        self._unrecorded.append(look)
-        self.task = with_look(self.task, look)
-        if look.conflicts:
+        seen = self.tree.read_files(self.task)
+        self._unrecorded.append(seen)
+        self.task = with_seen_files(self.task, seen)
+        if seen.conflicts:
             self.record(
-                f"Merge with conflicts in {listed(look.conflicts)}",
-                lambda task: replace(resolution_due(task, look.conflicts), state=task.state),
+                f"Merge with conflicts in {listed(seen.conflicts)}",
+                lambda task: replace(resolution_due(task, seen.conflicts), state=task.state),
             )
             self.tree.forget_conflicts(self.task)
-        return look.halt
+        return seen.halt
 
     def require_files(self) -> None:
-        if halt := self.look():
+        if halt := self.read_files():
             raise Halted(halt)
 
     def record(self, subject: Subject, *changes: Transition, quietly: bool = False) -> None:
         def all_changes(task: Task) -> Task:
-            for look in self._unrecorded:
-                task = with_look(task, look)
+            for seen in self._unrecorded:
+                task = with_seen_files(task, seen)
             for change in changes:
                 task = change(task)
             return task

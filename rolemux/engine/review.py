@@ -37,7 +37,7 @@ def review(operation: Operation) -> None:
     if can_run_repros(operation):
         _try_new_findings(operation)
     answered = list(operation.task.review.pending)
-    halt = operation.look()
+    halt = operation.read_files()
     if halt or operation.task.subject != shown:
         operation.record(
             "Void the review: files changed", lambda task: reviewing.review_voided(task, answered, halt)

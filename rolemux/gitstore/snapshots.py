@@ -184,10 +184,13 @@ def private_index(repo: Repository, entries: Versions) -> Iterator[dict[str, str
 
 def index_lines(files: Versions) -> bytes:
     """The input of SET_ENTRIES. None removes a path, which comes first to make room for the others."""
-    return nul_joined(
-        f"{entry.mode:o} {entry.id}\t{path}" if entry else f"0 {'0' * 40}\t{path}"
-        for path, entry in sorted(files.items(), key=lambda file: file[1] is not None)
-    )
+    removed, added = [], []
+    for path, entry in files.items():
+        if entry is None:
+            removed.append(f"0 {'0' * 40}\t{path}")
+        else:
+            added.append(f"{entry.mode:o} {entry.id}\t{path}")
+    return nul_joined(removed + added)
 
 
 def hashed_files(

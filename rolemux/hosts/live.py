@@ -36,7 +36,7 @@ _INSTRUCTIONS = "This is a test of your connection, not a task. Do only what is 
 _ENDINGS = {"planner": 'status "ready" and no units', "implementer": 'status "done"'}
 
 
-class Trial(Struct):
+class LiveTurn(Struct):
     model: str
     """The one that answered."""
     tokens: int = 0
@@ -119,8 +119,8 @@ def _outside_a_task(failure: events.Failed) -> str:
 
 def _try_role(
     config: Config, role: Role, profile: Profile, sandbox: Sandbox | None, cancel: threading.Event
-) -> Trial:
-    trial, word, began = Trial(profile.model), secrets.token_hex(4), time.monotonic()
+) -> LiveTurn:
+    trial, word, began = LiveTurn(profile.model), secrets.token_hex(4), time.monotonic()
     with _turn(role, profile, sandbox, word) as turn:
 
         def stop_if_due() -> None:
@@ -171,7 +171,7 @@ def _events(config: Config, turn: events.Turn) -> events.Events:
     return provider.run(turn)
 
 
-def _take(trial: Trial, event: events.Event, word: str) -> None:
+def _take(trial: LiveTurn, event: events.Event, word: str) -> None:
     match event:
         case events.ModelTurn(model) | events.AnsweredBy(model):
             trial.requests += isinstance(event, events.ModelTurn)

@@ -114,10 +114,6 @@ class Child:
                 yield data
             self._require_not_stopped()
 
-    def kill(self) -> None:
-        """Ends the family with no grace, for a program that has nothing left to save."""
-        self._watchdog.end_family(patiently=False)
-
     @property
     def exit_code(self) -> int:
         """Waits for the exit code. As in a shell, a killed program has 128 plus the signal's number."""
@@ -171,11 +167,11 @@ class Watchdog:
         self._leader = leader
         self._tell(f"{leader}\n")
 
-    def end_family(self, *, patiently: bool = True) -> None:
-        from rolemux.process.reaper import GRACE_SECONDS, end_family
+    def end_family(self) -> None:
+        from rolemux.process.reaper import end_family
 
         if self._leader:
-            end_family(self.marker, self._leader, self._shell.pid, GRACE_SECONDS if patiently else 0)
+            end_family(self.marker, self._leader, self._shell.pid)
             self._leader = None
             self._tell("done\n")
 

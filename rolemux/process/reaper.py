@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.005
 _GONE = (psutil.Error, OSError)
 
 
-def end_family(marker: str, leader: int, watchdog: int, grace: float = GRACE_SECONDS) -> None:
+def end_family(marker: str, leader: int, watchdog: int) -> None:
     """Ends a child and its descendants.
 
     `marker` names a variable of the child's environment, and `leader` is its process id, or 0 if unknown.
@@ -23,8 +23,8 @@ def end_family(marker: str, leader: int, watchdog: int, grace: float = GRACE_SEC
     sessions = {leader} - {0}
     while family := _find_family(marker, sessions, watchdog):
         # TERM comes first, since an agent saves its session and ends its own shell commands on it.
-        if time.monotonic() < began + grace:
-            number, deadline = signal.SIGTERM, began + grace
+        if time.monotonic() < began + GRACE_SECONDS:
+            number, deadline = signal.SIGTERM, began + GRACE_SECONDS
         else:
             number, deadline = signal.SIGKILL, began + _GIVE_UP_SECONDS
         for member in family:

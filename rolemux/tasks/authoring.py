@@ -92,7 +92,7 @@ def planned(task: Task, plan: Plan, title: str = "") -> Task:
 
 
 def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task:
-    """Takes the implementer's reply, once `with_look` has recorded its files."""
+    """Takes the implementer's reply, once `with_seen_files` has recorded its files."""
     disputes, told = report.disputes, _described(task, report)
     blocking = {finding.id for finding in task.review.findings if finding.blocks}
     findings = []

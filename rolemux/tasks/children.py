@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import INTEGRATION, child_id, unit_name
-from rolemux.tasks.looks import edited_between_turns
 from rolemux.tasks.plan import ancestors, ordered
 from rolemux.tasks.scope import Scope
+from rolemux.tasks.seen_files import edited_between_turns
 from rolemux.tasks.task import (
     Agents,
     Checks,

@@ -9,8 +9,8 @@ from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.family import Family
 from rolemux.tasks.gates import gate_opened, gate_voided, with_a_round_left
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
-from rolemux.tasks.looks import with_paths_in_scope
 from rolemux.tasks.reviewing import checked
+from rolemux.tasks.seen_files import with_paths_in_scope
 from rolemux.tasks.task import (
     AUTHORING,
     REVIEWING,

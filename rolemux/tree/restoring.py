@@ -12,7 +12,7 @@ from rolemux.gitstore.snapshots import read_status, snapshot
 from rolemux.gitstore.trees import SUBMODULE, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.tasks.family import Family
-from rolemux.tasks.looks import edited_between_turns
+from rolemux.tasks.seen_files import edited_between_turns
 from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.tree.line import add_commit

@@ -11,10 +11,10 @@ from rolemux.gitstore.checkout import InTheWay
 from rolemux.gitstore.snapshots import edited_submodules, invisible
 from rolemux.gitstore.trees import TreeReader, edit_tree
 from rolemux.outcome import Advisory
-from rolemux.tasks import looks
+from rolemux.tasks import seen_files
 from rolemux.tasks.family import tree_owner
-from rolemux.tasks.looks import Look
 from rolemux.tasks.scope import Scope
+from rolemux.tasks.seen_files import SeenFiles
 from rolemux.tasks.task import Halt, Task
 from rolemux.text import listed
 from rolemux.tree.line import Author, persons_losses, shares_of_others
@@ -34,9 +34,9 @@ class TreeWatch:
         self._workspace, self._task_id, self._root = workspace, task_id, root
         self._author: Author | None = None
         self._reported: set[str] = set()
-        self._has_looked = False
+        self._has_read = False
         self.tree = ""
-        """All that the worktree held at the last look."""
+        """All that the worktree held when it was last read."""
         self.is_set_aside = False
         self._restored: list[str] = []
         self._saved: set[str] = set()
@@ -57,21 +57,21 @@ class TreeWatch:
         return landed
 
     def expect(self, author: Author) -> None:
-        """Says who writes in the worktree until the next look."""
+        """Says who writes in the worktree until it is next read."""
         self._author = author
         note_writer(self._workspace, self._task_id, author)
 
-    def look(self, task: Task) -> Look:
+    def read_files(self, task: Task) -> SeenFiles:
         """Commits what has changed, mirrors it, and returns the task's change as it now is."""
         author, self._author = self._author, None
         with syncing(self._workspace, task) as sync:
-            look = self._look(sync, author)
-        self._has_looked = True
+            seen = self._read_files(sync, author)
+        self._has_read = True
         self._saved |= sync.saved
         note_writer(self._workspace, task.id, "person")
-        return look
+        return seen
 
-    def _look(self, sync: Sync, author: Author | None) -> Look:
+    def _read_files(self, sync: Sync, author: Author | None) -> SeenFiles:
         task, repo, scope = sync.task, sync.repo, self._workspace.scope(sync.task)
         # Between the steps of one command, the person has had no turn of their own.
         is_first = sync.owner not in self._workspace.trees_seen
@@ -80,7 +80,7 @@ class TreeWatch:
         sync.take_worktree(author)
         reported, self._reported = self._reported, set()
         written = {path for path in reported if not path.startswith("../")}
-        if self._has_looked or sync.was_cut_short:
+        if self._has_read or sync.was_cut_short:
             written.update(diff(repo, before, sync.tip))
         was_told = bool(sync.line.mirror and sync.line.mirror.conflicts) and not task.is_plan
         sync.take_checkout(during_a_step=not is_first or sync.was_cut_short, resolve=is_first and was_told)
@@ -88,9 +88,9 @@ class TreeWatch:
             _begin(sync)
         halt = self._settle_set_aside(sync) if is_first else None
         if sync.conflicts:
-            halt = looks.conflict(sync.conflicts)
-        elif self._has_looked and sync.brought_in:
-            halt = looks.head_moved(head, sync.line.base, sync.brought_in)
+            halt = seen_files.conflict(sync.conflicts)
+        elif self._has_read and sync.brought_in:
+            halt = seen_files.head_moved(head, sync.line.base, sync.brought_in)
         change, over = within_limits(repo, sync.change, recorded_change(repo, sync.family, task))
         too_large = too_large_halt(dict.fromkeys(over, self._root) | sync.too_large)
         sync.write_worktree()
@@ -98,11 +98,11 @@ class TreeWatch:
         self.tree, self.is_set_aside = sync.tip, bool(sync.set_aside.kept)
         if halt:
             halt = replace(halt, message=portable_message(self._workspace, halt.message))
-        look = Look(out_of_scope=tuple(path for path in written if not scope.covers(path)), halt=halt)
+        seen = SeenFiles(out_of_scope=tuple(path for path in written if not scope.covers(path)), halt=halt)
         if task.is_plan:
-            return replace(look, halt=None)
+            return replace(seen, halt=None)
         return replace(
-            look,
+            seen,
             snapshot=write_snapshot(repo, change),
             changed_files=tuple(change),
             shares={} if task.is_review else shares_of_others(repo, sync.line, change),
@@ -125,7 +125,7 @@ class TreeWatch:
         elif sync.line.undone and sync.task.phase == "implementing":
             sync.let_go()
         else:
-            return looks.WORK_MISSING
+            return seen_files.WORK_MISSING
         return None
 
     def _mirror(self, sync: Sync) -> Halt | None:
@@ -191,14 +191,14 @@ def _begin(sync: Sync) -> None:
     sync.line = replace(line, start=start)
 
 
-def adopt_files(workspace: Workspace, task: Task) -> Look:
+def adopt_files(workspace: Workspace, task: Task) -> SeenFiles:
     """Takes in files that a person has finished by hand, outside any step."""
     with syncing(workspace, task) as sync:
         sync.take_both()
         change, over = within_limits(sync.repo, sync.change, {})
         halt = too_large_halt(dict.fromkeys(over, sync.folder) | sync.too_large)
         if sync.conflicts:
-            halt = looks.conflict(sync.conflicts)
+            halt = seen_files.conflict(sync.conflicts)
         if halt:
             raise RoleMuxError(halt.code, halt.message)
         if not change or sync.set_aside.is_all:
@@ -206,4 +206,4 @@ def adopt_files(workspace: Workspace, task: Task) -> Look:
             raise RoleMuxError("WRONG_PHASE", message)
         shares = shares_of_others(sync.repo, sync.line, change)
     forget_writer(workspace, task.id)
-    return Look(snapshot=write_snapshot(sync.repo, change), changed_files=tuple(change), shares=shares)
+    return SeenFiles(snapshot=write_snapshot(sync.repo, change), changed_files=tuple(change), shares=shares)

@@ -22,7 +22,7 @@ _MOST_OTHERWISE = 8000
 _MOST_READ = 100_000
 
 
-class Line(Struct, frozen=True, order=True):
+class TranscriptLine(Struct, frozen=True, order=True):
     nanoseconds: int
     task_id: str
     role: str
@@ -33,7 +33,7 @@ class Line(Struct, frozen=True, order=True):
 def note(workspace: Workspace, task_id: str, role: str, kind: Kind, text: str) -> None:
     """Keys go before the last cut, since half a key would no longer be known for one."""
     safe = without_local_paths(workspace, harmless(workspace, without_middle(text, _MOST_READ))).strip("\n")
-    line = Line(
+    line = TranscriptLine(
         time.time_ns(), task_id, role, kind, without_middle(safe, _MOST_CHARACTERS.get(kind, _MOST_OTHERWISE))
     )
     earlier, current = _files(workspace, task_id)
@@ -46,7 +46,7 @@ def note(workspace: Workspace, task_id: str, role: str, kind: Kind, text: str) -
             current.replace(earlier)
 
 
-def transcript(workspace: Workspace, task_ids: Iterable[str]) -> list[Line]:
+def transcript(workspace: Workspace, task_ids: Iterable[str]) -> list[TranscriptLine]:
     """The oldest first."""
     return sorted(line for task_id in task_ids for file in _files(workspace, task_id) for line in _read(file))
 
@@ -70,8 +70,8 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _read(file: Path) -> Iterator[Line]:
+def _read(file: Path) -> Iterator[TranscriptLine]:
     with suppress(FileNotFoundError):
         for row in file.read_bytes().splitlines():
             with suppress(msgspec.DecodeError):  # The last one may be half written.
-                yield msgspec.json.decode(row, type=Line)
+                yield msgspec.json.decode(row, type=TranscriptLine)

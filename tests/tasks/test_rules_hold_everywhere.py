@@ -11,10 +11,10 @@ from rolemux.errors import RoleMuxError
 from rolemux.tasks import amendments, authoring, children, gates, reviewing, steps, turns
 from rolemux.tasks.budgets import Extension, extended
 from rolemux.tasks.family import Family
-from rolemux.tasks.looks import Look, with_look
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.roles import ROLES, Profile, Settings
 from rolemux.tasks.scope import Scope
+from rolemux.tasks.seen_files import SeenFiles, with_seen_files
 from rolemux.tasks.soundness import unsoundness
 from rolemux.tasks.standing import standing_of
 from rolemux.tasks.task import (
@@ -87,7 +87,9 @@ class World:
 
     def look(self):
         if not self.task.is_plan:
-            self.task = with_look(self.task, Look(snapshot=self._snapshot(), changed_files=("a.py",)))
+            self.task = with_seen_files(
+                self.task, SeenFiles(snapshot=self._snapshot(), changed_files=("a.py",))
+            )
 
     def begin(self, command):
         task = self.task

@@ -1,4 +1,4 @@
-"""What a look at its files changes in a task."""
+"""What a step has seen of a task's files, and what that changes in the task's record."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ WORK_MISSING = Halt(
 )
 
 
-class Look(Struct, frozen=True, kw_only=True):
+class SeenFiles(Struct, frozen=True, kw_only=True):
     """A task's files at one moment of a step."""
 
     snapshot: Snapshot | None = None
@@ -35,21 +35,21 @@ class Look(Struct, frozen=True, kw_only=True):
     """Why the operation cannot go on with these files."""
 
 
-def with_look(task: Task, look: Look) -> Task:
-    if look.snapshot:
-        if look.snapshot != task.work.snapshot:
+def with_seen_files(task: Task, seen: SeenFiles) -> Task:
+    if seen.snapshot:
+        if seen.snapshot != task.work.snapshot:
             task = with_review(task, pending={})
         # Another clone's line may have known of a hand that this one does not.
         known = task.work.edited_between_turns
-        mixed = {path: known[path] for path in look.changed_files if known.get(path) == "part"}
+        mixed = {path: known[path] for path in seen.changed_files if known.get(path) == "part"}
         task = with_work(
-            with_paths_in_scope(task, look.added_to_scope),
+            with_paths_in_scope(task, seen.added_to_scope),
             baseline_fixed=True,
-            snapshot=look.snapshot,
-            changed_files=tuple(sorted(look.changed_files)),
-            edited_between_turns=look.shares | mixed,
+            snapshot=seen.snapshot,
+            changed_files=tuple(sorted(seen.changed_files)),
+            edited_between_turns=seen.shares | mixed,
         )
-    return with_out_of_scope(task, look.out_of_scope, look.unseen)
+    return with_out_of_scope(task, seen.out_of_scope, seen.unseen)
 
 
 def with_paths_in_scope(task: Task, paths: Iterable[str]) -> Task:
@@ -80,18 +80,17 @@ def _few(paths: set[str]) -> tuple[str, ...]:
 
 
 def edited_between_turns(tasks: Sequence[Task]) -> dict[str, Share]:
-    """Of several tasks' changes taken as one."""
-    written = {
-        path
-        for task in tasks
-        for path in task.work.changed_files
-        if task.work.edited_between_turns.get(path) != "all"
-    }
-    return {
-        path: "part" if path in written else "all"
-        for task in tasks
-        for path in task.work.edited_between_turns
-    }
+    """The files in which somebody else had a hand, for several tasks' changes taken as one."""
+    written = set()
+    for task in tasks:
+        for path in task.work.changed_files:
+            if task.work.edited_between_turns.get(path) != "all":
+                written.add(path)
+    shares: dict[str, Share] = {}
+    for task in tasks:
+        for path in task.work.edited_between_turns:
+            shares[path] = "part" if path in written else "all"
+    return shares
 
 
 def head_moved(old: str | None, new: str | None, paths: Iterable[str]) -> Halt:
