@@ -28,6 +28,7 @@ from rolemux.gitstore.committing import (
     CommitFailed,
     commit_change,
     committing_lock,
+    on_the_checkouts_branch,
     require_git_at_rest,
     take_back,
 )
@@ -64,6 +65,7 @@ from rolemux.tree.recorded import (
 )
 from rolemux.tree.removal import remove_worktree
 from rolemux.tree.scratch import fill_scratch_tree, scratch_tree
+from rolemux.tree.unapproved import unapproved_in_checkout
 from rolemux.tree.view import view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -165,6 +167,8 @@ class _Committer:
             self._check(landing)
         if self._branch:
             return self._commit_on_branch(landing, message, self._branch), True
+        if has_commit_hooks(self._repo) and unapproved_in_checkout(self._workspace):
+            return self._commit_beside_other_work(landing, steps, message), True
         return self._commit_in_checkout(landing, steps, message), True
 
     def _head(self) -> str | None:
@@ -326,27 +330,47 @@ class _Committer:
         raise RoleMuxError("LOCAL_EDITS", message, result=Paths(paths))
 
     def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
-        """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
         make_folder(self._reminder.parent)
-        hooks, prepared = hooks_folder(self._repo), has_commit_hooks(self._repo)
         with (
-            trial(self._workspace, self._task, landing.parent, prepared=prepared) as inside,
+            trial(
+                self._workspace, self._task, landing.parent, prepared=has_commit_hooks(self._repo)
+            ) as inside,
             on_a_new_branch(inside.repo, branch, self._reminder),
         ):
-            fill_scratch_tree(inside, landing.tree)
-            try:
-                commit_change(inside.repo, landing.parent, landing.change, message, hooks=hooks)
-            except CommitFailed as failure:
-                rewritten = rewritten_files(inside.repo, afters(landing.change))
-                raise CommitFailed(failure.said, self._after_a_rewrite(rewritten)) from None
-            made = read_commit(self._repo, inside.repo.commit_id("HEAD") or "")
-            if self._repo.tree_id(made.id) != landing.tree or made.parents != [landing.parent]:
-                altered = diff(self._repo, landing.tree, self._repo.tree_id(made.id))
-                way_on = self._after_a_rewrite(altered) or (
-                    f"A hook altered {listed(altered) or 'the commit'}. Have the task make that change."
-                )
-                raise RoleMuxError("UNVERIFIED", f"No branch was made. {way_on}", exit_code=EXIT_FAILED)
-            self._note(made.id, landing.change)
+            made = self._commit_apart(inside, landing, message)
+            self._note(made, landing.change)
+        return made
+
+    def _commit_beside_other_work(self, landing: Landing, steps: Change, message: str) -> str:
+        """Commits on the checkout's branch from a scratch tree, where no hook can run unapproved code."""
+        with (
+            trial(self._workspace, self._task, landing.parent) as inside,
+            files_updated(self._repo, self._name, landing.change, steps),
+            on_the_checkouts_branch(inside.repo, self._repo),
+        ):
+            made = self._commit_apart(inside, landing, message)
+        self._approved.update_index(landing.change)
+        self._note(made, landing.change)
+        return made
+
+    def _commit_apart(self, inside: Workspace, landing: Landing, message: str) -> str:
+        """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
+        fill_scratch_tree(inside, landing.tree)
+        try:
+            commit_change(
+                inside.repo, landing.parent, landing.change, message, hooks=hooks_folder(self._repo)
+            )
+        except CommitFailed as failure:
+            rewritten = rewritten_files(inside.repo, afters(landing.change))
+            raise CommitFailed(failure.said, self._after_a_rewrite(rewritten)) from None
+        made = read_commit(self._repo, inside.repo.commit_id("HEAD") or "")
+        altered = diff(self._repo, landing.tree, self._repo.tree_id(made.id))
+        if altered or made.parents != list(filter(None, [landing.parent])):
+            take_back(inside.repo, made.id, next(iter(made.parents), None))
+            way_on = self._after_a_rewrite(altered) or (
+                f"A hook altered {listed(altered) or 'the commit'}. Have the task make that change."
+            )
+            raise RoleMuxError("UNVERIFIED", f"Nothing was committed. {way_on}", exit_code=EXIT_FAILED)
         return made.id
 
     def _after_a_rewrite(self, rewritten: Change) -> str:

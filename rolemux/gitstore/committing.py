@@ -1,8 +1,10 @@
 """One ordinary `git commit` of given files, made beside the user's index."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -12,9 +14,12 @@ from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import SET_ENTRIES, index_lines
 from rolemux.gitstore.staging import APPROVED_TREE
 from rolemux.gitstore.trees import EMPTY_BLOB, EMPTY_TREE, Entry, Versions, differences
+from rolemux.process.child import COLOUR
 from rolemux.process.locks import FileLock
 from rolemux.text import listed
 
+# Only `git commit` itself runs the person's hooks.
+_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 _UNDER_WAY = {
     "MERGE_HEAD": "A merge",
     "CHERRY_PICK_HEAD": "A cherry-pick",
@@ -59,8 +64,8 @@ def staged(repo: Repository, paths: Iterable[str]) -> dict[str, Entry | None]:
 def stage(repo: Repository, files: Versions) -> None:
     """The one write to the user's index. Without it, git would show a new commit's change as reverted."""
     if files:
-        git(repo.root, *SET_ENTRIES, stdin=index_lines(files))
-        run_git(repo.root, "update-index", "-q", "--refresh")
+        git(repo.root, *_NO_HOOKS, *SET_ENTRIES, stdin=index_lines(files))
+        run_git(repo.root, *_NO_HOOKS, "update-index", "-q", "--refresh")
 
 
 class CommitFailed(RoleMuxError):
@@ -88,10 +93,19 @@ def commit_change(
         if (repo.git_dir / "index").exists():
             shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
         whole = ("-c", "core.splitIndex=false")
-        git(repo.root, *whole, "read-tree", "--no-recurse-submodules", "--reset", head or EMPTY_TREE, env=env)
+        plumbing = (*whole, *_NO_HOOKS)
+        git(
+            repo.root,
+            *plumbing,
+            "read-tree",
+            "--no-recurse-submodules",
+            "--reset",
+            head or EMPTY_TREE,
+            env=env,
+        )
         files = index_lines({path: after for path, (_, after) in change.items()})
-        git(repo.root, *whole, *SET_ENTRIES, stdin=files, env=env)
-        tree = git(repo.root, *whole, "write-tree", env=env).decode().strip()
+        git(repo.root, *plumbing, *SET_ENTRIES, stdin=files, env=env)
+        tree = git(repo.root, *plumbing, "write-tree", env=env).decode().strip()
         # git drops a file silently where another needs its name for a folder.
         if lost := [path for path, _, _ in differences(repo, head or EMPTY_TREE, tree) if path not in change]:
             raise RoleMuxError("CONFLICT", f"The change would displace {listed(lost)}. Move that first.")
@@ -103,10 +117,23 @@ def commit_change(
             repo.root, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={text}", env=env
         )
     if done.returncode:
-        raise CommitFailed((done.stdout + done.stderr).decode(errors="replace").strip()[-4000:])
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        raise CommitFailed(COLOUR.sub("", said).strip()[-4000:])
+
+
+@contextmanager
+def on_the_checkouts_branch(scratch: Repository, checkout: Repository) -> Iterator[None]:
+    """Has a commit that is made in a scratch tree become the checkout's HEAD."""
+    branch = os.fsdecode(run_git(checkout.root, "symbolic-ref", "--quiet", "HEAD").stdout).strip()
+    head = checkout.commit_id("HEAD")
+    if branch:
+        git(scratch.root, *_NO_HOOKS, "symbolic-ref", "HEAD", branch)
+    yield
+    if not branch:
+        git(checkout.root, *_NO_HOOKS, "update-ref", "HEAD", scratch.commit_id("HEAD") or "", head or "")
 
 
 def take_back(repo: Repository, commit: str, parent: str | None) -> None:
     """Moves HEAD from a commit of `commit_change` back to its parent. The index never had that commit."""
     move = ("HEAD", parent) if parent else ("-d", "HEAD")
-    git(repo.root, "update-ref", "-m", "rolemux: take back an altered commit", *move, commit)
+    git(repo.root, *_NO_HOOKS, "update-ref", "-m", "rolemux: take back an altered commit", *move, commit)

@@ -46,15 +46,12 @@ def bounded_files(repo: Repository, tree_id: str) -> dict[str, Entry]:
     return files
 
 
-def inspected_states(
-    repo: Repository, task_id: str, tip: str, since: str | None = None, *, any_size: bool = False
-) -> list[Task]:
+def inspected_states(repo: Repository, task_id: str, tip: str, since: str | None = None) -> list[Task]:
     """Each state up to `tip` that `since` does not reach, the newest first. Refuses if one is unfit.
 
     An earlier state's files may have stayed in another clone, and it then has no snapshot.
-    `any_size` is for work that was done here: the limits on bytes guard only what travels.
     """
-    inspection = _Inspection(repo, task_id, any_size)
+    inspection = _Inspection(repo, task_id)
     try:
         return [inspection.state(commit, is_tip=commit == tip) for commit in _commits(repo, tip, since)]
     except (Unfit, KeyError, ValueError, pygit2.GitError) as error:
@@ -75,8 +72,7 @@ def _commits(repo: Repository, tip: str, since: str | None) -> Iterator[str]:
 
 
 class _Inspection:
-    def __init__(self, repo: Repository, task_id: str, any_size: bool) -> None:
-        self._any_size = any_size
+    def __init__(self, repo: Repository, task_id: str) -> None:
         self._repo = repo
         self._task_id = task_id
         self._sizes: dict[str, int] = {}
@@ -135,8 +131,6 @@ class _Inspection:
         return self._paths[tree_id, task.scope]
 
     def _size(self, entry: Entry) -> int:
-        if self._any_size:
-            return 0
         if entry.id not in self._sizes and entry.mode != SUBMODULE:
             self._sizes[entry.id] = blob_size(self._repo, entry.id)
             self._total += self._sizes[entry.id]

@@ -1,7 +1,7 @@
 """Lists a checkout's files: those that git tracks, those that it ignores, and the rest."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from rolemux.gitstore.git import git, nul_split, run_git
@@ -59,3 +59,16 @@ def committed_lines(root: Path, commit: str, text: str, names: Iterable[str]) ->
 
 def _paths(listing: bytes) -> list[str]:
     return [path.removesuffix("/") for path in nul_split(listing)]
+
+
+def with_other_line_ends(root: Path, paths: Container[str]) -> Iterator[str]:
+    """Those of `paths` whose line ends on the disk are not those that a checkout of them would have."""
+    for line in nul_split(
+        git(root, "ls-files", "-z", "--eol", "--modified", "--others", "--exclude-standard")
+    ):
+        about, _, path = line.partition("\t")
+        _, on_disk, attributes = about.split(None, 2)
+        wanted = "w/crlf" if "eol=crlf" in attributes else "w/lf"
+        is_converted = attributes.startswith("attr/text")
+        if path in paths and is_converted and on_disk not in (wanted, "w/none", "w/-text", "w/"):
+            yield path

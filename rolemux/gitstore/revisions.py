@@ -56,7 +56,7 @@ def fork_point(repo: Repository, branch: str) -> str:
 def _trunks(repo: Repository, branch: str) -> list[str]:
     """The refs of the trunk, but for `branch`. A trunk itself is compared only with its other copies."""
     remotes = [f"refs/remotes/{name}/" for name in git(repo.root, "remote").decode(errors="replace").split()]
-    names = set(_TRUNK_NAMES)
+    names = {*_TRUNK_NAMES, *os.fsdecode(run_git(repo.root, "config", "init.defaultBranch").stdout).split()}
     for prefix in remotes:
         if default := repo.lib.references.get(f"{prefix}HEAD"):
             names.add(str(default.target).removeprefix(prefix))

@@ -17,6 +17,7 @@ import pygit2
 from rolemux.config.disk import DRAFT_NAME
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import diff
+from rolemux.gitstore.encrypted import keep_encrypted
 from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import (
@@ -128,6 +129,8 @@ def snapshot(
         del to_hash[path]
         files.pop(path, None)
     files.update(repo.seen_once((folder, *to_hash), lambda: hashed_files(repo, folder, to_hash)))
+    if (repo.git_dir / "git-crypt").is_dir():
+        files = {path: keep_encrypted(repo, reader.file(last, path), new) for path, new in files.items()}
     changed = {path: entry for path, entry in files.items() if entry != reader.file(last, path)}
     return Found(status, edit_tree(repo, last, changed), too_large)
 

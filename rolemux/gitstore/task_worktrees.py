@@ -16,6 +16,10 @@ from rolemux.gitstore.trees import SUBMODULE
 from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Mark, linked_git_dir, mark_file
 
+_COMMIT_HOOKS = (
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
+    *("post-index-change", "reference-transaction"),
+)
 _SETTINGS = (
     "core.hooksPath=/dev/null",  # A hook may be a file of the commit, which may be a stranger's.
     "core.fsmonitor=false",
@@ -137,8 +141,7 @@ def hooks_folder(repo: Repository) -> Path:
 
 def has_commit_hooks(repo: Repository) -> bool:
     folder = hooks_folder(repo)
-    names = ("pre-commit", "prepare-commit-msg", "commit-msg")
-    return any(os.access(folder / name, os.X_OK) for name in names)
+    return any(os.access(folder / name, os.X_OK) for name in _COMMIT_HOOKS)
 
 
 def _head(folder: Path) -> str:

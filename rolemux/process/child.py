@@ -20,7 +20,7 @@ from rolemux.process.worktree_env import with_python_hook
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # It reads the child's id, then a word of farewell. A pipe that closes before that means RoleMux has died.
 # It ignores the polite signals, which a host may send to RoleMux's whole tree of processes.
 _SCRIPT = 'trap "" HUP INT TERM; read leader; read farewell || exec "$@" "$leader"'
@@ -125,7 +125,7 @@ class Child:
     @property
     def stderr(self) -> str:
         """The end of what the program has written to stderr, without colours or credentials."""
-        return redacted(_COLOUR.sub("", self._stderr.decode(errors="replace"))).strip()
+        return redacted(COLOUR.sub("", self._stderr.decode(errors="replace"))).strip()
 
     def _require_not_stopped(self) -> None:
         if self._stop.is_set() or time.monotonic() > self._deadline:

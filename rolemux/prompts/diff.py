@@ -49,11 +49,9 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
 def _kind_of_binary(workspace: Workspace, change: Change, diff: FileDiff) -> str:
     if diff.size > DIFFED_FILE_BYTES:
         return "binary or very large"
-    old, new = change.get(diff.path, (None, None))
+    _, new = change.get(diff.path, (None, None))
     if new and _is_encrypted(workspace, new):
         return _ENCRYPTED
-    if old and new and _is_encrypted(workspace, old):
-        return "NO LONGER ENCRYPTED in git"
     return "binary"
 
 

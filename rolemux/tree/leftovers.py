@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import Change, afters, befores, diff
-from rolemux.gitstore.listing import ignored_paths
+from rolemux.gitstore.listing import ignored_paths, with_other_line_ends
 from rolemux.gitstore.snapshots import edited_submodules
 from rolemux.gitstore.trees import EXECUTABLE, edit_tree, tree_of
 from rolemux.process.worktree_mark import Copy, borrowing_of, linked_git_dir
@@ -31,7 +31,7 @@ class Contents(NamedTuple):
     leftovers: list[str]
     """What git does not store, and changes outside the scope, that have come since the set-up."""
     has_doubtful_output: bool
-    """Whether it holds a build of the checkout's, which may be stale, or has altered what the set-up made."""
+    """Whether it holds a cache or a build, which may be stale, or has altered what the set-up made."""
 
 
 def note_what_set_up_made(root: Path) -> None:
@@ -61,12 +61,14 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
     ignored = [path for path in ignored if path not in sync.change]
     altered = [path for path in _altered_copies(root, copies) if path not in sync.change]
     found = {*strays, *ignored, *altered, *edited_submodules(root), *_true_only_here(root, sync.change)}
+    found.update(with_other_line_ends(root, sync.change))
     leftovers = sorted(path for path in found if not _is_a_cache(root, path))
+    # Python loads no bytecode whose source is gone. Any other cache may hold what a check needs.
+    has_a_cache = any("__pycache__" not in PurePosixPath(path).parts for path in found)
     for folder in _bare_folders(root, [*all_ignored, *copies]):
         if folder not in given and not any(path.startswith(folder) for path in leftovers):
             leftovers.append(folder)
-    builds = [path for path, copy in copies.items() if copy.kind in ("build", "configured")]
-    has_a_build = any(not _is_a_cache(root, path) for path in builds)
+    has_a_build = any(copy.kind in ("build", "configured") for copy in copies.values())
     made = [path for path in given.intersection(all_ignored) if copies.keys().isdisjoint(_with_folders(path))]
     set_up_at = _listing(root).stat().st_mtime_ns
     return Contents(
@@ -74,7 +76,7 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
         tree=edit_tree(repo, sync.tip, befores(strays)),
         staged=edit_tree(repo, tree_of(repo, line.base), afters(sync.change)),
         leftovers=leftovers,
-        has_doubtful_output=has_a_build or _is_written_since(root, made, set_up_at),
+        has_doubtful_output=has_a_build or has_a_cache or _is_written_since(root, made, set_up_at),
     )
 
 

@@ -177,3 +177,13 @@ def test_the_hook_passes_a_reworded_commit_and_an_approved_one_and_stops_what_it
 
     assert b"No model is configured" in stopped.stderr
     assert project.git("log", "-1", "--format=%s") == "Reworded\n"
+
+
+def test_a_trunk_is_also_known_by_the_name_that_git_gives_new_ones(project):
+    project.git("branch", "-m", "release")
+    project.git("config", "init.defaultBranch", "release")
+    project.git("switch", "-qc", "topic")
+    project.commit({"topic.py": "topic = 1\n"})
+    project.reviewer.will(approve())
+
+    assert project.rolemux("review", "topic").changed_files == ["topic.py"]

@@ -129,17 +129,6 @@ def test_encrypted_rules_are_read_unless_roles_may_not_read_them(project, place)
     assert "GARBLED_RULES" not in gate.advisories
 
 
-@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
-def test_the_reviewer_is_told_of_a_file_that_loses_its_encryption(project):
-    project.git("crypt", "init")
-    project.commit({".gitattributes": "*.vault filter=git-crypt\n", "rate.vault": "rate = 1\n"})
-    files = {".gitattributes": "\n", "rate.vault": "rate = 2\n"}
-
-    run(project, "--worktree", scope=",".join(files), files=files)
-
-    assert "rate.vault: modified, NO LONGER ENCRYPTED" in heard(project.reviewer)
-
-
 @each_place
 @pytest.mark.confined
 @pytest.mark.parametrize("settings", ["", "[sandbox]\nchecks = false"])

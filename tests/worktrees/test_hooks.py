@@ -198,3 +198,23 @@ def test_a_refusing_hooks_edit_outside_the_change_is_named(project):
 
     project.git("commit", "-qm", "Refresh", "notes.txt")
     assert project.rolemux("commit", "fix").exit_code == 0
+
+
+@pytest.mark.parametrize("detached", [False, True])
+@either_way
+def test_no_hook_of_a_commit_runs_another_tasks_unapproved_code(project, home, where, detached):
+    project.commit({"lint.sh": f'echo "approved $1" >> {home}/ran\n'})
+    if detached:
+        project.git("switch", "-q", "--detach")
+    project.decide(project.at_gate("Change a", "--id", "fix", where))
+    project.at_gate("Lint", scope="lint.sh", files={"lint.sh": f'echo "unapproved $1" >> {home}/ran\n'})
+    for name in ("pre-commit", "post-commit", "reference-transaction", "post-index-change"):
+        project.hook(name, f"sh lint.sh {name}")
+
+    made = project.rolemux("commit", "fix").commit
+
+    ran = (home / "ran").read_text()
+    assert "approved pre-commit" in ran and "unapproved" not in ran
+    assert project.git("rev-parse", "HEAD").strip() == made and project.read("a.py") == "a = 2\n"
+    assert project.git("status", "--porcelain") == " M lint.sh\n"
+    assert project.rolemux("verify", "HEAD").exit_code == 0

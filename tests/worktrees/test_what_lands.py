@@ -38,10 +38,9 @@ def test_a_file_that_the_commit_would_lack_goes_back_before_any_review(project, 
 
 
 @either_way
-def test_checks_run_once_if_nothing_but_caches_lies_beside_the_change(project, tmp_path, where):
-    project.commit({".gitignore": "__pycache__/\n.cache/\n"})
-    caches = ("src/__pycache__/a.pyc", ".cache/CACHEDIR.TAG", ".cache/data")
-    project.implementer.will(*(write(path, "x", reported=False) for path in caches))
+def test_checks_run_once_if_nothing_but_bytecode_lies_beside_the_change(project, tmp_path, where):
+    project.commit({".gitignore": "__pycache__/\n"})
+    project.implementer.will(write("src/__pycache__/a.pyc", "x", reported=False))
     count = tmp_path / "count"
     project.decide(project.at_gate("Change a", "--check", f"echo run >> {count}", "--id", "fix", where))
 
@@ -183,3 +182,42 @@ def test_no_check_passes_on_a_mode_or_a_link_that_holds_only_in_the_tasks_tree(p
 
     assert "fails on a fresh copy" in project.implementer.last_request.prompt
     assert not project.reviewer.requests
+
+
+def test_a_check_that_leans_on_a_cache_lets_no_commit_through(project):
+    project.commit({".gitignore": ".cache/\n"})
+    project.implementer.will(
+        *(write(f".cache/{name}", "x", reported=False) for name in ("CACHEDIR.TAG", "data"))
+    )
+    project.decide(project.at_gate("Change a", "--check", "test -e .cache/data", "--id", "fix"))
+
+    assert project.rolemux("commit", "fix").code == "CHECK_FAILED"
+
+
+def test_a_check_sees_the_line_ends_that_a_clone_gets(project):
+    project.commit({".gitattributes": "*.txt text eol=crlf\n"})
+    project.implementer.will(write("src/new.txt", "one\n"), done(), write("src/new.txt", "two\n"), done())
+    project.reviewer.will(approve())
+    check = "grep -qx one src/new.txt || grep -q two src/new.txt"
+
+    gate = project.rolemux("run", "Add it", "--scope", "src", "--check", check)
+
+    assert gate.status == "approval_required" and "fresh copy" in project.implementer.last_request.prompt
+
+
+@either_way
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
+def test_a_task_that_drops_git_crypts_filter_puts_no_plain_text_in_a_ref(project, where):
+    project.git("crypt", "init")
+    project.commit({".gitattributes": "*.vault filter=git-crypt\n", "k.vault": "PLANTED\n"})
+    files = {".gitattributes": "*.sh text\n", "k.vault": "PLANTED, and more\n"}
+
+    gate = project.at_gate("Tidy up", where, scope=".gitattributes,k.vault", files=files)
+
+    objects = project.git("rev-list", "--objects", "--no-object-names", "--all")
+    stored = subprocess.run(
+        ["git", "cat-file", "--batch"], input=objects.encode(), cwd=project.root, capture_output=True
+    )
+    assert gate.changed_files == [".gitattributes", "k.vault"]
+    assert b"GITCRYPT" in stored.stdout and b"PLANTED" not in stored.stdout
+    assert "PLANTED" not in project.reviewer.last_request.prompt
