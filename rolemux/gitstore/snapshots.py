@@ -21,6 +21,7 @@ from rolemux.gitstore.encrypted import keep_encrypted
 from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import (
+    EMPTY_TREE,
     EXECUTABLE,
     FILE,
     SUBMODULE,
@@ -281,15 +282,17 @@ def edited_submodules(folder: Path) -> list[str]:
     return edited
 
 
-def stashed_trees(repo: Repository) -> list[str]:
-    """The trees that `git stash` holds: for each entry its tracked files, and any untracked ones."""
+def stashed_versions(repo: Repository) -> dict[str, list[Entry | None]]:
+    """What `git stash` holds of each file that it has put away. None is a deletion."""
+    versions: dict[str, list[Entry | None]] = {}
     if repo.commit_id("refs/stash") is None:
-        return []
-    trees = []
+        return versions
     for line in git(repo.root, "stash", "list", "-20", "--format=%H %P").decode().splitlines():
-        commits = line.split()
-        trees += [repo.tree_id(each) for each in (commits[0], *commits[3:])]
-    return trees
+        files, head, _index, *untracked = map(repo.tree_id, line.split())
+        for change in (diff(repo, head, files), *(diff(repo, EMPTY_TREE, each) for each in untracked)):
+            for path, (_, after) in change.items():
+                versions.setdefault(path, []).append(after)
+    return versions
 
 
 def one_way_filters(repo: Repository) -> list[str]:

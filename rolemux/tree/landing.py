@@ -8,6 +8,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, afters, befores, diff, read_change
 from rolemux.gitstore.checkout import InTheWay, check_out, is_submodule, require_no_large_file
 from rolemux.gitstore.committing import stage, staged
+from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.keeping import save_files
 from rolemux.gitstore.lines import added_and_removed, lines_of
 from rolemux.gitstore.local_record import read_local
@@ -54,20 +55,34 @@ class ApprovedChange:
         merged = carry(repo, rest, tree, history=commit, adjoining=adjoining)
         landed = edit_tree(repo, merged.tree, {path: self.change[path][1] for path in begun})
         conflicts = list(merged.conflicts) or _beyond(repo, diff(repo, tree, merged.tree), rest)
-        return Landing(commit, landed, diff(repo, tree, landed), conflicts)
+        # A reviewer sees no line of a file that only moved, so the commit must have had it.
+        for new, old in renames(repo, rest).items():
+            if there[old] is None and there[new] is None:
+                conflicts.append(old)
+        for path, entry in versions_in(repo, landed, rest).items():
+            if entry != self.change[path][1] and self._is_a_draft(path, there[path]):
+                conflicts.append(path)  # Lines of that draft would stay, which nobody approved.
+        return Landing(commit, landed, diff(repo, tree, landed), sorted(set(conflicts)))
+
+    def _is_a_draft(self, path: str, committed: Entry | None) -> bool:
+        """Whether the person has committed the file as it was at some earlier point of the task."""
+        if committed in self.change[path] or committed not in self._drafts.get(path, ()):
+            return False
+        return committed != self._as_at_first(path)
+
+    def _as_at_first(self, path: str) -> Entry | None:
+        """The file in the commit that the task began on."""
+        began_on = self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
+        return versions_in(self._repo, tree_of(self._repo, began_on), [path])[path]
 
     def _is_partly_committed(self, path: str, committed: Entry | None) -> bool:
         """Whether the person has committed an earlier draft of the file, so that the commit holds the rest.
 
         Then only approved lines may come, and only the change's own earlier lines may go.
         """
-        repo, (before, after) = self._repo, self.change[path]
-        if committed in (before, after) or not self._line or committed not in self._drafts.get(path, ()):
+        if not self._is_a_draft(path, committed):
             return False
-        began_on = self._line.began_on
-        first = versions_in(repo, tree_of(repo, began_on and repo.commit_id(began_on)), [path])[path]
-        if committed == first:
-            return False
+        repo, (before, after), first = self._repo, self.change[path], self._as_at_first(path)
         added, removed = added_and_removed(repo, [(committed, after)])
         may_add, may_remove = added_and_removed(repo, [(before, after)])
         came, went = added_and_removed(repo, [(first, committed)])
@@ -77,7 +92,11 @@ class ApprovedChange:
 
     def is_partly_in(self, commit: str | None) -> bool:
         """Whether the person has committed some of a mirrored task's work by hand."""
-        return self._is_mirrored and bool(committed_paths(self._repo, self.change, commit))
+        there = versions_in(self._repo, tree_of(self._repo, commit), self.change)
+        has_a_draft = any(self._is_a_draft(path, entry) for path, entry in there.items())
+        with_work = committed_paths(self._repo, self.change, commit)
+        has_work = any(there[path] != self._as_at_first(path) for path in with_work)
+        return self._is_mirrored and (has_a_draft or has_work)
 
     def builds_on_uncommitted_edits(self, paths: list[str]) -> bool:
         """Whether the change found any of these files otherwise than the commit that it now stands on."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.snapshots import stashed_trees
+from rolemux.gitstore.snapshots import stashed_versions
 from rolemux.gitstore.trees import Entry, TreeReader, tree_of
 from rolemux.tasks.family import Family
 from rolemux.tasks.scope import Scope
@@ -57,11 +57,10 @@ def find_set_aside(
     reader, tip, committed = TreeReader(repo), repo.tree_id(line.tip), tree_of(repo, head)
     work = diff(repo, line.start, tip, scope)
     own_start = line.unit_starts.get(task.id, line.start)
-    stashes = cache(lambda: stashed_trees(repo))
+    stashes = cache(lambda: stashed_versions(repo))
 
     def is_stashed(path: str) -> bool:
-        versions = (reader.file(tree, path) for tree in stashes())
-        return any(each and holds_some_work(repo, *work[path], each) for each in versions)
+        return any(holds_some_work(repo, *work[path], each) for each in stashes().get(path, ()))
 
     found, earlier_edits = {}, {}
     for path, (was, entry) in edits.items():

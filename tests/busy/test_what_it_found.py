@@ -192,3 +192,29 @@ def test_an_edit_on_top_of_a_conflicting_switch_reaches_the_implementer(project)
     project.rolemux("retry", stopped.id)
 
     assert stopped.code == "CONFLICT" and "mine = 1" in seen[0] and "a = 2" in seen[0]
+
+
+def test_an_uncommitted_file_that_a_task_only_moved_does_not_land_unread(project):
+    project.write("src/mine.py", "".join(f"private_{number} = 1\n" for number in range(20)))
+    project.implementer.will(
+        in_the_tree(lambda root: (root / "src/mine.py").rename(root / "src/new.py")), done()
+    )
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("run", "Move it", "--scope", "src", "--id", "fix"))
+
+    refused = project.rolemux("commit", "fix")
+
+    assert "private_7" not in project.reviewer.last_request.prompt
+    assert refused.code == "CONFLICT" and "builds on your uncommitted edits" in refused.error["message"]
+
+
+def test_a_deletion_that_was_stashed_away_stays_in_the_change(project):
+    remove = in_the_tree(lambda root: (root / "src/b.py").unlink())
+    project.implementer.will(remove, write("src/new.py", "new = 1\n"), done())
+    task = project.started(scope="src")
+    project.rolemux("implement", task)
+    project.git("stash", "-q")
+    project.reviewer.will(approve())
+
+    assert project.rolemux("resume", task).changed_files == ["src/b.py", "src/new.py"]
+    assert not (project.root / "src/b.py").exists()
