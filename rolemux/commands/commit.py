@@ -273,6 +273,12 @@ class _Committer:
         command = tried.runs[-1].command
         output = (saved_output(self._workspace, task.id, "check", command) or "")[-_OUTPUT_SHOWN:]
         why = f"What would be committed fails `{one_line(command)}`.\n{output}".strip()
+        if drafts := self._approved.drafts_left_in(landing):
+            message = (
+                f"Nothing was committed. {why}\nIt keeps lines of a draft of {listed(drafts)} that you "
+                "committed. To have the files reviewed as they are, on this HEAD, run `rolemux review`."
+            )
+            raise RoleMuxError("CONFLICT", message, result=Paths(drafts))
         if lacking := self._approved.checked_but_lacking(landing):
             why += (
                 f"\nIt passed beside files that the commit lacks: {listed(lacking, 20)}. If it needs any of "

@@ -59,10 +59,14 @@ class ApprovedChange:
         for new, old in renames(repo, rest).items():
             if there[old] is None and there[new] is None:
                 conflicts.append(old)
-        for path, entry in versions_in(repo, landed, rest).items():
-            if entry != self.change[path][1] and self._is_a_draft(path, there[path]):
-                conflicts.append(path)  # Lines of that draft would stay, which nobody approved.
         return Landing(commit, landed, diff(repo, tree, landed), sorted(set(conflicts)))
+
+    def drafts_left_in(self, landing: Landing) -> list[str]:
+        """The files in which lines stay that the person committed with a draft, and the task has dropped."""
+        there = versions_in(self._repo, tree_of(self._repo, landing.parent), self.change)
+        landed = versions_in(self._repo, landing.tree, self.change)
+        differing = [path for path, (_, after) in self.change.items() if landed[path] != after]
+        return [path for path in differing if self._is_a_draft(path, there[path])]
 
     def _is_a_draft(self, path: str, committed: Entry | None) -> bool:
         """Whether the person has committed the file as it was at some earlier point of the task."""

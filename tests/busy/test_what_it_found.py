@@ -218,3 +218,18 @@ def test_a_deletion_that_was_stashed_away_stays_in_the_change(project):
 
     assert project.rolemux("resume", task).changed_files == ["src/b.py", "src/new.py"]
     assert not (project.root / "src/b.py").exists()
+
+
+def test_a_committed_draft_that_fails_the_check_does_not_lead_to_rebase_for_ever(tmp_path):
+    first = {"edits": [("add with a helper", "src/a.py", 1)], "during the turn": [("replace", "src/a.py", 3)]}
+    steps = [
+        ("person_does", [("overwrite", "src/a.py", 3), ("replace", "src/a.py", 1)]),
+        ("start", "quick", "src", True, {}),
+        ("go_on", 0, first),
+        ("go_on", 0, {"edits": [("overwrite", "src/a.py", 3)], "as the check ends": ["commit everything"]}),
+        ("end",),
+    ]
+
+    diary = machine.play(machine.prepare(tmp_path), steps).diary
+
+    assert "keeps lines of a draft" in "".join(diary)
