@@ -159,6 +159,10 @@ class Known:
             for sign, path, line in without_moves(patch_between(before, after))
             if (sign, line) not in wanted and (sign, writer_of(line)) != ("-", self.id)
         }
+        # If they committed the new name of a renamed file, only the removal of the old one is left.
+        extra -= {
+            ("-", path, line) for _, path, line in extra if path not in after and line in lines_of(after)
+        }
         if self.is_review:  # It is of everything since its base, so HEAD too holds a draft of it.
             extra -= {("-", path, line) for _, path, line in extra if f"+{line}" in self.prompted}
         require("committed", "in the commit, but not in the approved patch", extra)

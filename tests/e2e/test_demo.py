@@ -39,6 +39,7 @@ def unattended(env, *options, exit_code=0):
 
 def attended(env, answers, *options):
     answers = answers | {"# Enter runs it": "", "Go ahead? [y/N]:": "y", "Commit it? [Y/n]:": "y"}
+    answers["Go ahead? [Y/n]:"] = "n"  # The offer to set the repository up, which `--live` meets.
     shown = []
     with on_a_terminal([*DEMO, *options], env=env) as terminal:
         while prompt := terminal.wait_for(*answers):
