@@ -90,22 +90,23 @@ def test_a_roles_commands_import_the_tasks_files(installed, team, monkeypatch, p
 
     assert installed.rolemux("resume", "price").status == "approval_required"
 
-    seen = f"1234 {tree if environment == 'its own' else installed.root}/.venv"
+    seen = f"1234 {tree}/.venv"
     assert seen in team.implementer.requests[-1] and seen in team.reviewer.requests[-1]
 
 
-def test_a_detached_set_up_shows_its_progress_and_can_be_cancelled(installed, stand_ins, tmp_path):
-    with (Path.home() / ".rolemux/config.toml").open("a") as config:
-        config.write(f"[worktree]\nsetup = ['test -e {tmp_path}/go || sleep 600']\n")
+def test_a_detached_set_up_shows_its_progress_and_can_be_cancelled(installed, stand_ins):
+    config = Path.home() / ".rolemux/config.toml"
+    config.write_text(f"{config.read_text()}[worktree]\nsetup = ['sleep 600']\n")
 
     begun = installed.rolemux(
         "run", "Build job", "--id", "job", "--scope", "job.py", "--worktree", "--detach"
     )
 
     assert Path(begun.worktree, "a.py").exists()
-    wait_until(lambda: "$ test -e" in (installed.look("status", "job").last_activity or ""))
-    assert installed.rolemux("cancel", "job").status == "ready" and not stand_ins.logged("asked")
-    (tmp_path / "go").touch()
+    wait_until(lambda: "$ sleep" in (installed.look("status", "job").last_activity or ""))
+    installed.rolemux("cancel", "job")
+    assert installed.look("status", "job").failure["code"] == "INTERRUPTED" and not stand_ins.logged("asked")
+    config.write_text(config.read_text().replace("sleep 600", "true"))
     installed.rolemux("resume", "job", "--detach")
     assert installed.rolemux("wait", "job").status == "approval_required"
     assert installed.git("status", "--porcelain") == ""

@@ -107,7 +107,7 @@ def test_a_check_may_be_written_for_bash(project, check):
 
 @pytest.mark.parametrize("words", ["--source src", "'; source x'", "source"])
 def test_any_other_check_runs_in_sh_as_ever(project, words):
-    project.at_gate("Change a", "--check", f'test "$0" = /bin/sh && echo {words}')
+    project.at_gate("Change a", "--check", f'test "$(basename "$0")" = sh && echo {words}')
 
 
 def test_the_task_may_create_what_its_check_runs(project):

@@ -25,7 +25,7 @@ def test_a_run_tells_of_its_gate_once(project, heard):
     project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
     project.reviewer.will(reject("Three."), approve("F1"))
 
-    gate = run(project)
+    gate = run(project, "--check", "true")
     project.rolemux("resume", "job")
 
     assert heard() == [gate.json]
