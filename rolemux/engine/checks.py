@@ -101,8 +101,9 @@ def _check_without_leftovers(operation: Operation, contents: Contents) -> list[C
         why = (
             "\nThis check passes in the task's tree, but fails on a fresh copy of what would be committed. "
             f"That lacks these, or has them as they were: {names}. They are outside the scope, ignored by "
-            "git, empty folders, other repositories, absolute links, or executable only here. Move what the "
-            "check needs into the scope, in a file that git stores, or ask for the path."
+            "git, empty folders, other repositories or absolute links, or git gives them another mode or "
+            "other line ends. Move what the check needs into the scope, in a file that git stores, or ask "
+            "for the path."
         )
         save_output(workspace, task.id, "check", command, output + why)
     return runs

@@ -145,6 +145,8 @@ class Day(ExitStack):
             self.belongings.edited_away |= lines_of(before) - lines_of(after)
         edited = {path for path in {*before, *after} if before.get(path) != after.get(path)}
         for task in self.tasks:
+            if task.id == writer:  # To move a file out of the scope is to delete it from the change.
+                self.belongings.edited_away |= lines_of(task.scoped(before)) - lines_of(task.scoped(after))
             in_those = {line for line in task.work if task.work_files[line] in edited}
             task.work -= (lines_of(before) | in_those) - lines_of(after)
 

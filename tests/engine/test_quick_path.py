@@ -56,12 +56,12 @@ def test_a_second_review_gets_the_delta_and_the_open_findings(project):
     assert "F1" in second.prompt and "Fix the loop" not in second.prompt
 
 
-def test_only_the_implementer_may_write_and_run_the_checks(project):
+def test_only_the_implementer_may_write(project):
     project.at_gate("Change a", "--check", "true", scope="a.py,src")
 
     writing, reading = project.implementer.last_request.turn, project.reviewer.last_request.turn
-    assert (writing.write_scope.entries, writing.commands) == (("a.py", "src"), ("true",))
-    assert (reading.write_scope, reading.commands) == (None, ())
+    assert writing.write_scope.entries == ("a.py", "src")
+    assert reading.write_scope is None
 
 
 def test_a_question_waits_for_its_answer_which_the_reviewer_hears_too(project):

@@ -158,7 +158,7 @@ def test_without_github_a_token_or_a_network_the_error_points_to_local_review(
 
 def test_a_repositorys_own_github_settings_need_trust(hub, project, github):
     task = project.at_gate().id
-    project.write(".rolemux.toml", f'[github]\napi_url = "{github.url}"\n')
+    project.write(".rolemux.toml", f'[github]\napi_url = "{github.url}/elsewhere"\n')
 
     assert hub.publish(task).code == "UNTRUSTED" and github.asked == []
 

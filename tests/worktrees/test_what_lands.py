@@ -88,9 +88,7 @@ def test_a_later_round_does_not_pass_on_the_output_of_an_earlier_one(project):
     project.reviewer.will(approve("F1"))
 
     assert project.rolemux("tell", gate.id, "Remove util", "--human-confirmed").status == "approval_required"
-    assert "lacks these, which are ignored by git or outside the scope: build" in (
-        project.implementer.last_request.prompt
-    )
+    assert "lacks these, or has them as they were: build" in (project.implementer.last_request.prompt)
 
 
 @pytest.mark.skipif(not shutil.which("python3"), reason="needs python3")
