@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.diffs import file_diffs
+from rolemux.gitstore.changes import read_change
+from rolemux.gitstore.diffs import file_diffs, renames
 from rolemux.outcome import Advisory, Outcome, Problem
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.gates import gate_voided
@@ -119,7 +120,7 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
         ),
         "EDITED_BETWEEN_TURNS": (
             "Changed outside the implementer's finished turns, by you, another task, a check or git",
-            sorted(task.work.edited_between_turns),
+            _edited_between_turns(workspace, task),
         ),
         "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", files.commits),
         "LEFT_OUT": (
@@ -140,6 +141,15 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
             "blocked nothing. `commit` runs it again in your checkout."
         )
         yield Advisory("HOOK_FAILS", message)
+
+
+def _edited_between_turns(workspace: Workspace, task: Task) -> list[str]:
+    """A file that was renamed is given under both its names, as the diff shows it."""
+    edited = set(task.work.edited_between_turns)
+    if not edited:
+        return []
+    old_names = renames(workspace.repo, read_change(workspace.repo, task.work.snapshot))
+    return sorted(edited.union(old for new, old in old_names.items() if new in edited))
 
 
 def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequence[Advisory]) -> str:

@@ -11,8 +11,9 @@ from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.local_record import Mirror
 from rolemux.gitstore.merging import merge
 from rolemux.gitstore.revisions import are_own_commits
-from rolemux.gitstore.snapshots import Found, Status, read_status, snapshot
+from rolemux.gitstore.snapshots import Found, Status, hashed_files, oversized, read_status, snapshot
 from rolemux.gitstore.trees import TreeReader, Versions, edit_tree, tree_of, versions_in
+from rolemux.tasks import limits
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.scope import Scope
 from rolemux.tree.head_moves import start_after_move
@@ -91,12 +92,27 @@ class CheckoutSide(OpenLine):
         # One that is not there now stays out too, since it may come back from a stash.
         left_out = set(mirror.left_out)
         if during_a_step:
-            left_out.update(filter(self.scope.covers, status.untracked))
+            untracked = set(filter(self.scope.covers, status.untracked))
+            left_out.update(untracked - self._only_moved(mirror, status, untracked - left_out))
         added = {*status.staged, *status.edited} - status.untracked
         for path in list(left_out):
             if path in added or any(reader.file(tree, path) for tree in (mirror.files, tip, head)):
                 left_out.remove(path)
         return left_out
+
+    def _only_moved(self, mirror: Mirror, status: Status, untracked: set[str]) -> set[str]:
+        """Those of `untracked` that are a file of the scope under a new name, and so no new file."""
+        repo, root, reader = self.repo, self.checkout.repo.root, TreeReader(self.repo)
+        new = {path for path in untracked if not reader.file(mirror.files, path)}
+        if not new or len(new) > limits.CHANGED_FILES:
+            return set()
+        known = {*status.edited, *diff(repo, tree_of(repo, status.head), mirror.files)}
+        gone = [path for path in known if self.scope.covers(path) and not os.path.lexists(root / path)]
+        versions = set(filter(None, versions_in(repo, mirror.files, gone).values()))
+        if not versions:
+            return set()
+        hashed = hashed_files(repo, root, dict.fromkeys(new.difference(oversized(root, new))))
+        return {path for path, entry in hashed.items() if entry in versions}
 
     def _follow_head(self, found: Found) -> dict[str, int]:
         """Moves the start along with HEAD. A review is of everything since its base, however that came."""

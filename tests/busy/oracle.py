@@ -91,6 +91,10 @@ class Known:
             self.began_with = self.scoped(before)
         after = tree.files()
         self.turned |= patch_between(before, after)
+        for path in before.keys() & after.keys():
+            if any(line.startswith("<<<<<<<") for line in lines_of({path: before[path]})):
+                # In a conflict, each line that stays is the implementer's choice.
+                self.turned |= patch_between({}, {path: after[path]})
         if (self.checkout.root / ".git").is_file():  # In a worktree, also what a rebase left.
             self.turned |= patch_between(tree.stored("HEAD")[0], after)
         self.note_work(after)

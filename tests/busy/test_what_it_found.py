@@ -233,3 +233,12 @@ def test_a_committed_draft_that_fails_the_check_does_not_lead_to_rebase_for_ever
     diary = machine.play(machine.prepare(tmp_path), steps).diary
 
     assert "keeps lines of a draft" in "".join(diary)
+
+
+def test_a_file_that_the_person_renames_during_a_step_stays_in_the_change(project):
+    project.implementer.will(write("src/b.py", "b = 2\n"), done())
+    rename = meanwhile(lambda: (project.root / "src/b.py").rename(project.root / "src/c.py"))
+    project.reviewer.will(rename, approve(), approve())
+    stopped = project.rolemux("run", "Change b", "--scope", "src")
+
+    assert project.rolemux("retry", stopped.id).changed_files == ["src/b.py", "src/c.py"]
