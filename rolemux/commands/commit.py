@@ -236,6 +236,8 @@ class _Committer:
                 f"It builds on your uncommitted edits, so run `rolemux undo {name}`, commit those, then "
                 f"`rolemux apply {name}`."
             )
+        elif began_on(self._workspace, self._family) == landing.parent and self._is_edited():
+            way_on = f"To have the task's files reviewed as you have left them, run `rolemux retry {name}`."
         else:
             why = f"The branch has moved, and the change conflicts with it in {listed(paths, 50)}."
             return self._needs_rebase("CONFLICT", why, paths)
@@ -243,6 +245,9 @@ class _Committer:
             f"Nothing was committed. The approved change does not apply in {listed(paths, 50)}. {way_on}"
         )
         return RoleMuxError("CONFLICT", message, result=Paths(paths))
+
+    def _is_edited(self) -> bool:
+        return bool(view(self._workspace, self._task).edited)
 
     def _needs_rebase(self, code: str, why: str, paths: list[str], check: str | None = None) -> RoleMuxError:
         rebase = f"rolemux rebase {self._name}"

@@ -242,3 +242,20 @@ def test_a_file_that_the_person_renames_during_a_step_stays_in_the_change(projec
     stopped = project.rolemux("run", "Change b", "--scope", "src")
 
     assert project.rolemux("retry", stopped.id).changed_files == ["src/b.py", "src/c.py"]
+
+
+def test_a_conflict_that_hand_edits_have_settled_leads_to_their_review(project):
+    rest = "b = 1\nc = 1\nd = 1\n"
+    project.commit({"a.py": f"a = 1\n{rest}"})
+    gate = project.at_gate("Change a", "--id", "fix", "--worktree", files={"a.py": f"a = 2\n{rest}"})
+    project.decide(gate)
+    project.rolemux("undo", "fix")
+    inside(project, gate).write("a.py", f"a = 1\n{rest}mine = 1\n")
+    project.commit({"a.py": f"a = 3\n{rest}"})
+    project.rolemux("rebase", "fix")
+
+    assert "`rolemux retry fix`" in project.rolemux("commit", "fix").error["message"]
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("retry", "fix"))
+    project.rolemux("commit", "fix")
+    assert project.git("show", "HEAD:a.py") == f"a = 3\n{rest}mine = 1\n"
