@@ -5,9 +5,11 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import rolemux
 from rolemux.sandbox.self_test import Unavailable, tested_sandbox
 from tests.support.scripted import approve, done, write
 from tests.worktrees.conftest import approved
@@ -113,6 +115,8 @@ def test_a_hook_in_an_ignored_folder_of_the_checkout_is_found_everywhere(confine
 
 def test_review_staged_as_the_hook_does_not_call_itself(confined):
     project = confined
+    # The tests' RoleMux is an editable install, whose source may lie where the sandbox hides it.
+    project.configure(f"[sandbox]\nreadable = ['{Path(rolemux.__file__).parent}']")
     project.hook("pre-commit", f"{shlex.quote(sys.executable)} -m rolemux review --staged")
 
     gate = project.at_gate()
