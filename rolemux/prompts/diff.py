@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
-from rolemux.gitstore.diffs import FileDiff, file_diffs
+from rolemux.gitstore.diffs import FileDiff, file_diffs, renames
 from rolemux.gitstore.encrypted import is_encrypted
 from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob
 from rolemux.prompts.texts import fragment
@@ -72,6 +72,9 @@ def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
         has_moved = path in current and current[path][0] != before
         if has_moved or (path in steps and path in unshown):
             steps[path] = current.get(path, (before, before))
+    for new, old in renames(workspace.repo, current).items():
+        if old in reviewed and reviewed[old][0] != current[old][0]:
+            steps[new] = current[new]  # It is now a change to another version of the old file.
     return {path: sides for path, sides in sorted(steps.items()) if sides[0] != sides[1]}
 
 

@@ -259,3 +259,20 @@ def test_a_conflict_that_hand_edits_have_settled_leads_to_their_review(project):
     project.decide(project.rolemux("retry", "fix"))
     project.rolemux("commit", "fix")
     assert project.git("show", "HEAD:a.py") == f"a = 3\n{rest}mine = 1\n"
+
+
+def test_a_renamed_file_is_shown_again_when_its_base_has_changed(project):
+    lines = "".join(f"line_{number} = 1\n" for number in range(20))
+    project.commit({"src/b.py": f"{lines}extra = 1\n"})
+    move = in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py"))
+    project.implementer.will(move, done())
+    project.reviewer.will(approve(), approve())
+    gate = project.rolemux("run", "Move it", "--scope", "src", "--id", "fix")
+    project.git("stash", "-qu")
+    project.commit({"src/b.py": lines})
+    project.rolemux("apply", gate.id)
+    project.write("src/c.py", f"{lines}extra = 1\n")
+
+    project.rolemux("retry", "fix")
+
+    assert "+extra = 1" in project.reviewer.last_request.prompt
