@@ -20,6 +20,7 @@ from rolemux.tasks.roles import REVIEWERS, Judge, Role
 from rolemux.tasks.story import story_digest, story_of
 from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
+from rolemux.tree.recorded import recorded_change
 from rolemux.workspace.attachments import attachment_file
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -45,6 +46,25 @@ def packet(workspace: Workspace, task: Task, role: str) -> str:
     if role in task.agents.sessions and not task.agents.sessions[role].compacted:
         return sent_back
     return _joined([_for_reviewer(workspace, role, task), sent_back])
+
+
+def side_question_packet(
+    workspace: Workspace, task: Task, question: str, scratch_name: str, *, knows_the_work: bool
+) -> str:
+    """The question, after the files and findings as they are now. A fresh session also gets all the work."""
+    change = recorded_change(workspace.repo, workspace.family(task.id), task)
+    parts = []
+    if not knows_the_work:
+        parts += [fragment("asked-for", text=task.text), *_inputs(workspace, task)]
+        parts += _guidance(task, _NO_SESSION)
+        if task.plan:
+            parts.append(fragment("plan", plan=_plan_json(task.plan)))
+        parts += _story(workspace, task, "story")
+        if change:
+            parts.append(fragment("whole-diff", diff=diff_for_prompt(workspace, task, scratch_name, change)))
+    parts.append(_section("files-now", files=_bullets(list(change)[:_MOST_FILES])))
+    parts.append(_section("findings-now", findings=findings_text(workspace, task, task.open_findings)))
+    return _joined([*parts, fragment("side-question", text=question)])
 
 
 def _for_planner(workspace: Workspace, task: Task) -> str:

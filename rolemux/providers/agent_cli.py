@@ -66,6 +66,10 @@ class AgentCli(ABC):
         found = shutil.which(os.path.expanduser(program))
         self.command = (os.path.abspath(found) if found else program, *arguments)
 
+    @property
+    def copies_sessions(self) -> bool:
+        return self.vendor.copies_sessions
+
     def run(self, turn: Turn) -> Events:
         if turn.tools != ():
             self.require_confinement(turn.sandbox, "`rolemux doctor` says how to give it one.")

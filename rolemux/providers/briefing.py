@@ -85,6 +85,8 @@ def message_of(turn: Turn, permissions: Permissions, about_the_shell: str = "") 
 
 def note_briefed(turn: Turn, session: str) -> None:
     """Records that a session has its instructions. Call it after a reply: a failed turn may be dropped."""
+    if turn.is_on_a_copy:
+        return
     make_folder(turn.transcripts)
     _mark(turn, session).touch()
 

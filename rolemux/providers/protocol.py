@@ -40,7 +40,10 @@ class Turn(Struct, frozen=True, kw_only=True):
     session: str | None = None
     """The exact session to resume; None starts one."""
     resumable: bool = True
-    """False says that no later turn will resume this one, so its history need not be saved."""
+    """False says that no later turn will resume this one, so its history need not be saved.
+
+    It then leaves `session` as it was. Only a provider that `copies_sessions` may be given both.
+    """
     write_scope: Scope | None = None
     """None is read-only."""
     generators: tuple[str, ...] = ()
@@ -57,6 +60,10 @@ class Turn(Struct, frozen=True, kw_only=True):
     """Sends this turn through a proxy instead of the provider's own endpoint."""
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, the stream ends within moments, with no further event owed."""
+
+    @property
+    def is_on_a_copy(self) -> bool:
+        return self.session is not None and not self.resumable
 
 
 class SessionKnown(Struct, frozen=True):
@@ -204,6 +211,10 @@ class Auth(Struct, frozen=True):
 
 
 class Provider(Protocol):
+    @property
+    def copies_sessions(self) -> bool:
+        """Whether a turn can go on from a session and leave that session as it was."""
+
     def run(self, turn: Turn) -> Events:
         """One invocation. Failures are events. Closing the stream ends every process that it started."""
 

@@ -55,6 +55,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     """None leaves the judgement to the program."""
     searches_sessions: bool = True
     """Whether it takes anything but a UUID for a name to search for. Session ids travel between clones."""
+    copies_sessions: bool = False
     needs_shell: bool = False
     """Whether its only way to read a file is a command."""
     project_endpoints: ProjectEndpoints | None = None

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
-from rolemux.tasks.task import CheckRun, PlanReader, QuickKind, ReviewKind, Task
+from rolemux.tasks.task import QUESTION, CheckRun, PlanReader, QuickKind, ReviewKind, Task
 from rolemux.tasks.unread_plans import is_unread
 
 NOTE_FORMAT = 1
@@ -202,7 +202,7 @@ def models_of(family: Family) -> dict[str, list[str]]:
             used += [(role, model) for model in carried]
     for task in family.spenders:
         for row in task.agents.spending:
-            if not task.never_answered(row):
+            if row.role != QUESTION and not task.never_answered(row):
                 used.append((row.role, f"{row.provider}/{row.model}"))
     models: dict[str, list[str]] = {}
     for role, model in dict.fromkeys(used):

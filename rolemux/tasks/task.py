@@ -14,6 +14,7 @@ from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
 PERSON = "person"
+QUESTION = "question"
 
 Phase = Literal[
     "planning",
@@ -42,9 +43,12 @@ Limit = Literal["max_turns", "max_tool_calls", "timeout_seconds", "max_output_by
 
 ObjectId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
 # One of the four roles, a member of the panel, or a race's judge. Each has a session of its own.
-# `candidate` only labels what a race's losers spent.
+# `candidate` only labels what a race's losers spent, and `question` what side questions did.
 RoleName = Annotated[
-    str, Meta(pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|judge|candidate|panel_[1-9]\d*)\Z")
+    str,
+    Meta(
+        pattern=r"^(planner|plan_reviewer|implementer|code_reviewer|judge|candidate|question|panel_[1-9]\d*)\Z"
+    ),
 ]
 
 

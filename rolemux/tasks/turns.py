@@ -149,8 +149,12 @@ def _answered_by(task: Task, role: str, model: str) -> Task:
 
 def _spent(task: Task, role: str, usage: Usage) -> Task:
     profile = task.served_profile(role)
+    return with_spending(task, Spending(role, profile.provider, profile.model, usage))
+
+
+def with_spending(task: Task, more: Spending) -> Task:
     rows: dict[tuple[str, str, str], Usage] = {}
-    for row in (*task.agents.spending, Spending(role, profile.provider, profile.model, usage)):
+    for row in (*task.agents.spending, more):
         key = (row.role, row.provider, row.model)
         rows[key] = rows.get(key, Usage()) + row.usage
     return with_agents(task, spending=tuple(Spending(*key, usage) for key, usage in rows.items()))

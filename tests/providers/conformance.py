@@ -90,6 +90,26 @@ class Conformance(Harness):
         assert "apples" in request and "cherries" in request and "bananas" not in request
         assert INSTRUCTIONS in request
 
+    def test_a_turn_on_a_copy_knows_the_session_only_reads_and_leaves_no_trace(self):
+        if not self.provider().copies_sessions:
+            pytest.skip(f"{self.name} cannot copy a session, so a fresh one answers a side question")
+        self.script(
+            Reply(DONE), *self.writing(self.root / "src/b.py", "b = 1\n"), Say("Because."), Reply(DONE)
+        )
+        first = self.run("About apples.", write_scope=SRC)
+
+        aside = self.run("Why bananas?", session=first.session, resumable=False, schema=None)
+        asked = self.requests()[1:]
+        later = self.run("About cherries.", session=first.session, write_scope=SRC)
+
+        assert aside.reply.strip() == "Because." and not (self.root / "src/b.py").exists()
+        assert "apples" in asked[0] and "bananas" in asked[0]
+        assert "apples" in self.requests()[-1] and "bananas" not in self.requests()[-1]
+        spent = [each.spent(first).input_tokens for each in (aside, later)]
+        assert spent == [len(asked) * INPUT_TOKENS, INPUT_TOKENS]
+        lost = self.run(session=self.unknown_session(), resumable=False, schema=None)
+        assert lost.failure.code == "SESSION_LOST", lost.failure.message
+
     def test_a_read_only_turn_cannot_write_even_when_resumed(self):
         self.script(*self.writing(self.root / "src/first.py", "x = 1\n"), Reply(DONE))
         first = self.run()

@@ -144,6 +144,8 @@ class Actor:
             return
         session = turn.session or f"{self.name}-{next(self._numbers)}"
         prompts = self._sessions.setdefault(session, [])
+        if turn.is_on_a_copy:
+            prompts = list(prompts)
         prompts.append(turn.prompt)
         request = Request(turn, session, "\n".join(prompts))
         self.requests.append(request)
@@ -176,6 +178,7 @@ class ScriptedProvider:
     def __init__(self):
         self.sessions = {}
         self.blind_models = set()
+        self.copies_sessions = True
         self._actors = {}
 
     def actor(self, model):

@@ -12,6 +12,8 @@ from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Tu
 
 
 class ModelApi:
+    copies_sessions = True
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 

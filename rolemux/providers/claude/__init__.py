@@ -26,6 +26,7 @@ class ClaudeCode(AgentCli):
         releases=Releases("@anthropic-ai/claude-code", least="2.1.291", newest_tested="2.1.358"),
         login_arguments=("auth", "login"),
         speeds=("standard", "fast"),
+        copies_sessions=True,
         project_endpoints=ProjectEndpoints(
             files=(".claude/settings.local.json", ".claude/settings.json"),
             parse=lambda text: launch.table_in(json_object(text), "env"),

@@ -94,6 +94,7 @@ def invocation(
         *(*_STREAMING, *(_NO_SETTINGS if permissions.shell else _RESTRICTED), *_NO_EXTRAS),
         "--include-partial-messages",
         *("--model", profile.model, "--resume" if turn.session else "--session-id", session),
+        *(("--fork-session", "--no-session-persistence") if turn.is_on_a_copy else ()),
         *("--settings", save_in_scratch(turn, "claude-settings.json", json.dumps(settings))),
         *(("--effort", profile.effort) if profile.effort else ()),
         *(("--json-schema", json.dumps(turn.schema)) if turn.schema is not None else ()),

@@ -158,6 +158,8 @@ class ClaudeStream:
 
     def _begin(self, init: Json) -> Events:
         self._model = init.get("model", self._model)  # An alias is resolved here.
+        if self._turn.is_on_a_copy:
+            self._session = str(init.get("session_id"))
         if init.get("session_id") != self._session:
             yield self._cli.failed("SESSION_LOST", f"it opened another session than {self._session}")
         elif is_other_family(self._resolved, self._model):

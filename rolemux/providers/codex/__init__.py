@@ -29,6 +29,7 @@ class Codex(AgentCli):
         releases=Releases("@openai/codex", least="0.156.1", newest_tested="0.177.3"),
         login_arguments=("login",),
         speeds=None,
+        copies_sessions=True,
         needs_shell=True,
         project_endpoints=ProjectEndpoints(
             files=(".codex/config.toml",),

@@ -139,7 +139,10 @@ def invocation(
         ]
     for key, value in config.items():
         arguments += ["-c", f"{key}={_toml(value)}"]
-    arguments += ("resume", turn.session) if turn.session else ()
+    if turn.session and turn.is_on_a_copy:
+        arguments += ["--ephemeral", "fork", turn.session]  # `--ephemeral resume` would still save it.
+    elif turn.session:
+        arguments += ["resume", turn.session]
     return [*arguments, *(f"--image={image}" for image in images), "-"], prompt
 
 

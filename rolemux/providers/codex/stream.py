@@ -34,7 +34,7 @@ from rolemux.tasks.usage import Tokens
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch"}
 # Codex gives a failure as text only. These match its own errors, never what a model said.
 _FAILURES: tuple[tuple[FailureCode, str], ...] = (
-    ("SESSION_LOST", r"no rollout found|Cannot change this thread's model provider"),
+    ("SESSION_LOST", r"no rollout found|thread not loaded|Cannot change this thread's model provider"),
     ("AUTH_REQUIRED", r"status:? 401|Missing environment variable|sign in again|access token could not be"),
     ("RATE_LIMITED", r"status:? 429|usage limit|Quota exceeded|rate limit|out of credits"),
     ("TOO_LARGE", r"ran out of room|exceeds the maximum length|status:? 413"),
@@ -155,7 +155,7 @@ class CodexStream:
 
     def _translate(self, line: Json) -> Events:
         match line:
-            case {"type": "thread.started", "thread_id": str(thread)}:
+            case {"type": "thread.started", "thread_id": str(thread)} if not self._turn.is_on_a_copy:
                 if self._turn.session not in (None, thread):
                     yield self._cli.failed("SESSION_LOST", f"it did not resume {self._turn.session}")
                 self._rollout.thread = thread

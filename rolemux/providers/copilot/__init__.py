@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rolemux.config.schema import ProviderSettings
 from rolemux.process.child import Child, Stopped
 from rolemux.process.environment import agent_env
@@ -14,6 +16,7 @@ from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import Json, json_file, json_object, run_agent
 from rolemux.providers.briefing import forget_briefing
 from rolemux.providers.copilot import stream
+from rolemux.providers.copilot.session_copy import copy_of
 from rolemux.providers.copilot.session_log import SessionLog, copilot_home
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Compacted, Events, Model, Provider, Turn
@@ -55,6 +58,7 @@ class Copilot(AgentCli):
         # As in a turn. Without the flag it would answer from a newer copy in its cache.
         version_arguments=("--no-auto-update", "--version"),
         login_arguments=("login",),
+        copies_sessions=True,
     )
 
     def models(self) -> list[Model]:
@@ -74,6 +78,13 @@ class Copilot(AgentCli):
         ]
 
     def _run(self, turn: Turn, permissions: Permissions) -> Events:
+        if turn.session and turn.is_on_a_copy:
+            with copy_of(turn.session) as copy:
+                yield from self._run_in_its_session(replace(turn, session=copy), permissions)
+        else:
+            yield from self._run_in_its_session(turn, permissions)
+
+    def _run_in_its_session(self, turn: Turn, permissions: Permissions) -> Events:
         session, usage_file = turn.session or str(uuid.uuid4()), turn.scratch / "copilot-usage.json"
         usage_file.unlink(missing_ok=True)
         command = [*self.command, *_arguments(turn, permissions, session, usage_file)]
