@@ -72,12 +72,9 @@ def join_neighbours(repo: Repository, base: Entry, ours: Entry, theirs: Entry) -
     if not are_plain(base, ours, theirs) or any(b"\0" in text for text in texts):
         return None
     our_edits, their_edits = edits_between(texts[0], texts[1]), edits_between(texts[0], texts[2])
+    only_ours = [edit for edit in our_edits if edit not in their_edits]
     their_edits = [edit for edit in their_edits if edit not in our_edits]
-    our_lines = set()
-    for edit in our_edits:
-        our_lines.update(edit.lines)
-    # Ours may hold such an insertion already, and would get it twice.
-    if any(edit.start == edit.end and our_lines.issuperset(edit.lines) for edit in their_edits):
+    if _repeats(their_edits, our_edits) or _repeats(only_ours, their_edits):
         return None
     edits = sorted(our_edits + their_edits)
     if any(one.end > other.start or one[:2] == other[:2] for one, other in pairwise(edits)):
@@ -88,6 +85,14 @@ def join_neighbours(repo: Repository, base: Entry, ours: Entry, theirs: Entry) -
     if not all(line.endswith(b"\n") for line in lines[:-1]):
         return None
     return Entry(_merged_mode(base, ours, theirs), write_blob(repo, b"".join(lines)).id)
+
+
+def _repeats(edits: list[Edit], others: list[Edit]) -> bool:
+    """Whether one of `edits` writes only lines that `others` write too, which a join would hold twice."""
+    written = set()
+    for edit in others:
+        written.update(edit.lines)
+    return any(edit.lines and written.issuperset(edit.lines) for edit in edits)
 
 
 def with_markers(

@@ -153,7 +153,10 @@ class CheckoutSide(OpenLine):
         self.set_aside = self._find_set_aside(last, found.tree, found.status.head)
         files = edit_tree(repo, found.tree, versions_in(repo, last, self.set_aside.kept))
         self.edit_starts(self.set_aside.earlier_edits)
-        merged = merge(repo, last, files, self.tip, adjoining=True)
+        # These are no draft of the change, so they are not recorded as the person's.
+        self.commit(edit_tree(repo, self.tip, self.set_aside.earlier_edits), "git")
+        last = edit_tree(repo, last, self.set_aside.earlier_edits)
+        merged = self.merge_work(last, files, self.tip)
         # What a role wrote outside the scope is no part of the change, so there the person's version stands.
         outside = [path for path in merged.conflicts if not self.scope.covers(path)]
         self.commit(edit_tree(repo, merged.tree, versions_in(repo, files, outside)), "person")

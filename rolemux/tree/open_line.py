@@ -126,6 +126,23 @@ class OpenLine:
         starts = {name: edit_tree(self.repo, tree, files) for name, tree in self.line.unit_starts.items()}
         self.line = replace(self.line, start=edit_tree(self.repo, self.line.start, files), unit_starts=starts)
 
+    def merge_work(self, old: str, new: str, tip: str, *, adjoining: bool = True) -> Merged:
+        """Makes the work between `old` and `tip` to the tree `new`.
+
+        For the change, a file that was moved out of the scope is deleted. So an edit of it in `new` is a
+        conflict, and does not follow it to where no commit will have it.
+        """
+        repo, scope = self.repo, self.scope
+        outside = {
+            path: after
+            for path, (before, after) in diff(repo, old, tip).items()
+            if before is None and not scope.covers(path)
+        }
+        taken = versions_in(repo, new, outside)
+        outside = {path: after for path, after in outside.items() if taken[path] is None}
+        merged = merge(repo, old, new, edit_tree(repo, tip, dict.fromkeys(outside)), adjoining=adjoining)
+        return merged._replace(tree=edit_tree(repo, merged.tree, outside))
+
     def move_start(self, new: str, *, adjoining: bool) -> Merged:
         """Moves every start onto the tree `new`, and returns the tip as it would be there."""
         repo, old = self.repo, self.line.start
@@ -133,7 +150,7 @@ class OpenLine:
         for name, tree in self.line.unit_starts.items():
             moved = merge(repo, old, new, tree, adjoining=adjoining)
             starts[name] = edit_tree(repo, moved.tree, versions_in(repo, new, moved.conflicts))
-        merged = merge(repo, old, new, self.tip, adjoining=adjoining)
+        merged = self.merge_work(old, new, self.tip, adjoining=adjoining)
         work = diff(repo, old, self.tip)
         moved_work = diff(repo, new, merged.tree)
         renamed = self.line.renamed

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import InTheWay
-from rolemux.gitstore.merging import merge
 from rolemux.gitstore.trees import Versions, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.process.locks import FileLock
@@ -47,14 +46,16 @@ class Sync(WorktreeSide, CheckoutSide):
         repo, found = self.repo, {path: self.set_aside.found[path] for path in paths}
         start = self.line.start
         tip = edit_tree(repo, self.tip, {path: self.set_aside.work[path] for path in found})
-        merged = merge(repo, start, edit_tree(repo, start, found), tip, adjoining=True)
         starts = [versions_in(repo, each, found) for each in (start, self.start)]
-        lost = [path for path in found if all(found[path] != each[path] for each in starts)]
-        moved = {path: found[path] for path in lost if path not in merged.conflicts}
+        lost = {path: entry for path, entry in found.items() if all(entry != each[path] for each in starts)}
+        merged = self.merge_work(start, edit_tree(repo, start, lost), tip)
+        moved = {path: entry for path, entry in lost.items() if path not in merged.conflicts}
+        if moved != lost:
+            merged = self.merge_work(start, edit_tree(repo, start, moved), tip)
         self._require_no_new_edits({path: found[path] for path in lost if path not in moved})
         self.edit_starts(moved)
         self.commit(tip, "implementer")
-        self.commit(edit_tree(repo, tip, versions_in(repo, merged.tree, moved)), "git")
+        self.commit(merged.tree, "git")
         if self.line.mirror is None:  # The checkout's side saves what it overwrites.
             steps = diff(repo, edit_tree(repo, self.tip, found), self.tip)
             self.overwritten |= persons_losses(repo, self.line, steps)

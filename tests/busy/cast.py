@@ -47,6 +47,7 @@ class Cast(ScriptedProvider):
             scope = task.scope
             if task.kind == "plan" and "Instructions for two" not in request.history:
                 scope = UNITS["one"] if "Instructions for one" in request.history else scope
+            task.turns_scope = scope
             before = tree.files()
             tree.keep_both_sides()
             mending = [("stand alone", path, 0) for path in PATHS]

@@ -145,10 +145,12 @@ class Day(ExitStack):
             self.belongings.edited_away |= lines_of(before) - lines_of(after)
         edited = {path for path in {*before, *after} if before.get(path) != after.get(path)}
         for task in self.tasks:
-            if task.id == writer:  # To move a file out of the scope is to delete it from the change.
-                self.belongings.edited_away |= lines_of(task.scoped(before)) - lines_of(task.scoped(after))
+            # To move a file out of the scope is to delete it from the change.
+            moved_out = task.within_reach(before) - task.within_reach(after)
+            if task.id == writer:
+                self.belongings.edited_away |= moved_out
             in_those = {line for line in task.work if task.work_files[line] in edited}
-            task.work -= (lines_of(before) | in_those) - lines_of(after)
+            task.work -= moved_out | ((lines_of(before) | in_those) - lines_of(after))
 
     def _open_tasks(self):
         return [task for task in self.tasks if not task.is_over]

@@ -49,6 +49,8 @@ class Known:
     checkout: Checkout
     """The folder in which the person sees its files."""
     has_a_check: bool
+    turns_scope: str = ""
+    """What its latest turn could change, which in a plan is one unit's scope."""
     prompted: set = field(default_factory=set)
     """Every row of its reviewer's prompts."""
     passed_on: list = field(default_factory=list)
@@ -73,6 +75,9 @@ class Known:
 
     def scoped(self, files):
         return {path: lines for path, lines in files.items() if self.covers(path)}
+
+    def within_reach(self, files):
+        return lines_of({path: lines for path, lines in files.items() if path.startswith(self.turns_scope)})
 
     def work_to_keep(self):
         """What is there of its work; or all of it, if git has taken it away and left nothing in its place."""

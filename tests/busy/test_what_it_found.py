@@ -276,3 +276,52 @@ def test_a_renamed_file_is_shown_again_when_its_base_has_changed(project):
     project.rolemux("retry", "fix")
 
     assert "+extra = 1" in project.reviewer.last_request.prompt
+
+
+LINES = "".join(f"line_{number} = 1\n" for number in range(20))
+
+
+def test_an_uncommitted_line_that_was_in_the_stash_for_a_while_stays_out_of_the_commit(project):
+    project.commit({"src/b.py": LINES})
+    project.commit({"src/b.py": f"{LINES}mine = 1\n"})
+    project.implementer.will(write("src/new.py", "new = 1\n"), done())
+    task = project.implemented(scope="src")
+    project.git("reset", "-q", "--soft", "HEAD~1")
+    project.reviewer.will(meanwhile(lambda: project.git("stash", "-q")), reject("Not yet."))
+    project.implementer.will(write("src/new.py", "new = 2\n"), done())
+    project.rolemux("code", "review", task)
+    project.git("stash", "pop", "-q")
+    project.reviewer.will(reject("Still not.", resolved=["F1"]), approve("F2"))
+    project.implementer.will(write("src/b.py", f"task = 1\n{LINES}mine = 1\n"), done())
+    project.decide(project.rolemux("resume", task))
+
+    assert project.rolemux("commit", task).exit_code == 0
+    assert project.git("show", "HEAD:src/b.py") == f"task = 1\n{LINES}"
+
+
+def test_an_edit_of_a_file_that_the_task_moved_out_of_its_scope_is_a_conflict(project):
+    project.commit({"a.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "a.py").rename(root / "moved.py")), done())
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("run", "Remove a", "--scope", "a.py", "--id", "fix", "--worktree"))
+    project.commit({"a.py": f"{LINES}team = 1\n"})
+    project.implementer.will(write("a.py", "team = 1\n"), done())
+    project.reviewer.will(approve())
+
+    project.decide(project.rolemux("rebase", "fix"))
+
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert project.git("show", "HEAD:a.py") == "team = 1\n"
+
+
+def test_an_earlier_edit_that_is_committed_after_undo_is_not_doubled(project):
+    project.commit({"a.py": LINES})
+    project.write("a.py", f"mine = 1\n{LINES}")
+    gate = project.at_gate("Rewrite a", "--id", "fix", files={"a.py": "task = 1\n"})
+    project.decide(gate)
+    project.rolemux("undo", "fix", "--human-confirmed")
+    project.commit()
+
+    assert project.rolemux("apply", "fix").exit_code == 0
+    assert project.rolemux("commit", "fix").exit_code == 0
+    assert project.git("show", "HEAD:a.py") == "task = 1\n"
