@@ -18,7 +18,7 @@ from rolemux.text import listed
 from rolemux.tree.line import history, is_readable, save_line
 from rolemux.tree.neighbours import forget_writer
 from rolemux.tree.place import require_commit
-from rolemux.tree.recorded import began_on, recorded_change
+from rolemux.tree.recorded import began_on, landed_through, recorded_change, task_beneath
 from rolemux.tree.removal import remove_worktree
 from rolemux.tree.restoring import for_review, mirrored_line, with_recorded_change, worktree_line
 from rolemux.tree.withheld import withheld
@@ -41,6 +41,7 @@ def move_into_checkout(checkout: Workspace, family: Family) -> Written:
     line = mirrored_line(checkout, root.id)
     assert line.mirror
     found, head = line.mirror.files, tree_of(repo, line.base)
+    _require_the_change_beneath(checkout, family, found, line.base)
     start = edit_tree(repo, found, befores(_drafts_in(checkout, family, found, head)))
     line, merged = with_recorded_change(repo, replace(line, start=start, first=start), family)
     if paths := list(merged.conflicts):
@@ -60,6 +61,22 @@ def move_into_checkout(checkout: Workspace, family: Family) -> Written:
         message = f"The files differ from what the task began with, so its change was merged: {listed(paths)}"
         advisories.append(Advisory("MERGED", message))
     return Written(sorted(steps), advisories)
+
+
+def _require_the_change_beneath(checkout: Workspace, family: Family, found: str, head: str | None) -> None:
+    """Refuses a task that was started with `--from`, while the tree `found` lacks what it builds on."""
+    beneath = task_beneath(checkout, family) if family.root.work.stacked_on else None
+    if beneath is None or beneath.root.phase == "abandoned" or landed_through(checkout, beneath, head):
+        return
+    change = recorded_change(checkout.repo, beneath, beneath.root)
+    there = versions_in(checkout.repo, found, change)
+    if any(there[path] == before for path, (before, _) in change.items()):
+        name = beneath.root.id
+        message = (
+            f"Nothing was changed. {family.root.id} builds on {name}, so that comes first: "
+            f"`rolemux apply {name}`."
+        )
+        raise RoleMuxError("WRONG_PHASE", message)
 
 
 def _drafts_in(checkout: Workspace, family: Family, found: str, head: str) -> Change:

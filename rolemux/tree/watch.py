@@ -140,6 +140,9 @@ class TreeWatch:
         if sync.line.mirror:
             unseen.update(edited_submodules(sync.checkout.repo.root))
         if sync.worktree_status:
+            if sync.line.mirror:
+                new = sync.worktree_status.untracked
+                unseen.update(path for path in new if (self._root / path / ".git").exists())
             unseen.update(invisible(self._root, sync.worktree_status, filter(scope.covers, reported)))
         reader = TreeReader(sync.repo)
         for path in reported:

@@ -39,6 +39,8 @@ class WorktreeSide(OpenLine):
                 return True
             if path not in status.untracked or reader.file(last, path):
                 return False
+            if self.line.mirror and (self.folder / path / ".git").exists():
+                return True  # Its commit is nowhere else, so the checkout could not show it.
             # The checkout may have a repository of its own there, of which the worktree has no files.
             folders = (reader.file(last, str(folder)) for folder in PurePosixPath(path).parents)
             return lent.covers(path) or is_submodule(*folders)

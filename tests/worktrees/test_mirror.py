@@ -412,6 +412,29 @@ def test_a_stacked_task_lands_as_its_own_commit_after_the_one_beneath(project, b
     assert project.rolemux("verify", f"{first}..HEAD").exit_code == 0
 
 
+def test_a_stacked_task_is_applied_only_after_the_one_beneath(project):
+    at_gate(project, "lower", {"a.py": "a = 2\n"})
+    project.at_gate("More", "--id", "upper", "--from", "lower", scope="new.py", files={"new.py": "new\n"})
+
+    assert "`rolemux apply lower`" in project.rolemux("apply", "upper").error["message"]
+    assert project.git("status", "--porcelain") == ""
+    assert [project.rolemux("apply", name).exit_code for name in ("lower", "upper")] == [0, 0]
+    assert (project.read("a.py"), project.read("new.py")) == ("a = 2\n", "new\n")
+
+
+def test_a_repository_that_a_role_nests_in_the_scope_is_named_and_left_out(project):
+    def nest(root):
+        project.git("init", "-q", str(root / "src/vendor"))
+        identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+        project.git("-C", str(root / "src/vendor"), *identity, "commit", "-qm", "First", "--allow-empty")
+
+    project.implementer.will(in_the_tree(nest), write("src/new.py", "new = 1\n"), done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Add it", "--scope", "src", "--check", "true")
+
+    assert gate.changed_files == ["src/new.py"] and "src/vendor" in gate.advisories["UNSEEN_CHANGE"]
+
+
 def test_a_stacked_task_follows_a_later_fix_of_the_one_beneath(project):
     lower = at_gate(project, "lower", {"a.py": "a = 2\n"})
     upper = at_gate(project, "upper", {"new.py": "new\n"}, "--from", "lower", "--check", "test -f a.py")
