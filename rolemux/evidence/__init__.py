@@ -1,0 +1,1 @@
+"""Finds out, by running them, whether a change's tests would have noticed its absence."""
