@@ -106,6 +106,7 @@ def provider(monkeypatch, request):
     """Fills every role. Unless the test is marked `confined`, the project's commands skip the sandbox."""
     if not request.node.get_closest_marker("confined"):
         monkeypatch.setattr("rolemux.engine.confinement.run_confined", run_unconfined)
+        monkeypatch.setattr("rolemux.engine.testbeds.run_confined", run_unconfined)
     scripted = ScriptedProvider()
     monkeypatch.setattr("rolemux.providers.registry.create_provider", lambda name, settings: scripted)
     return scripted

@@ -44,7 +44,9 @@ def open_testbed(
 
         def confined(command: str, seconds: float) -> ShellResult:
             root = inside.repo.root
-            done = run_confined(sandbox, kind, command, root=root, scratch=scratch, timeout=seconds, stop=stop)
+            done = run_confined(
+                sandbox, kind, command, root=root, scratch=scratch, timeout=seconds, stop=stop
+            )
             if stop.is_set():
                 raise Stopped
             return done

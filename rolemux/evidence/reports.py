@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
@@ -85,10 +85,10 @@ def _read_pytest(data: bytes, root: Path) -> Iterator[Entry]:
 
 
 def _read_node(data: bytes, root: Path) -> Iterator[Entry]:
-    return _node_cases(TestSuite.fromstring(data), [], root)
+    return _node_cases(TestSuite.fromstring(data.decode()), [], root)
 
 
-def _node_cases(suite: TestSuite, above: list[str], root: Path) -> Iterator[Entry]:
+def _node_cases(suite: Any, above: list[str], root: Path) -> Iterator[Entry]:
     """A file that gave no tests appears as a test, which has the file's path for its name."""
     for case in suite.iterchildren(TestCase):
         name = case.name or ""

@@ -69,10 +69,11 @@ def _node_test(program: str, arguments: list[str]) -> None:
 
 
 def _go_test(program: str, arguments: list[str]) -> None:
-    options, patterns = [], []
+    options: list[str] = []
+    patterns: list[str] = []
     for earlier, each in zip(["", *arguments], arguments, strict=False):
-        if (each.startswith(".") or each.endswith("/...")) and earlier not in _GO_TAKING_A_PATH:
-            (options if each.startswith("-") else patterns).append(each)
+        if each.startswith(".") and earlier not in _GO_TAKING_A_PATH:
+            patterns.append(each)
         elif each != "-failfast":
             options.append(each)
     if order.FILES is not None and patterns and not any(each.endswith(".go") for each in patterns):

@@ -23,7 +23,7 @@ def _tests_in(suite: Any) -> Iterator[Any]:
         yield from _tests_in(each)
 
 
-def _is_wanted(test: Any) -> bool:
+def _is_wanted(test: Any) -> Any:
     return order.is_wanted(getattr(sys.modules.get(type(test).__module__), "__file__", ""))
 
 
