@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import click
 
+from rolemux.commands.cancel import cancel
 from rolemux.commands.terminal.options import (
     complete_provider,
     complete_role,
@@ -12,13 +13,15 @@ from rolemux.commands.terminal.options import (
     task_argument,
 )
 from rolemux.commands.terminal.output import reports
+from rolemux.commands.wait import running_members
 from rolemux.config.validation import validated
 from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Confirm, Outcome
+from rolemux.outcome import Advisory, Confirm, Outcome
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import amendments
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.roles import REVIEWERS, ROLES, Profile
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
@@ -33,6 +36,14 @@ def open_tasks(workspace: Workspace, task_id: str, command: str) -> list[Task]:
     if task.phase in FINAL:
         raise refusal(task, command, "it is finished")
     return [task for task in workspace.with_its_children(task_id) if task.phase not in FINAL]
+
+
+def _owner_of_the_checks(workspace: Workspace, task_id: str) -> Task:
+    """A plan's id stands for its integration, also while `run` holds the plan."""
+    family = workspace.family(task_id)
+    if task_id == family.root.id and family.integration:
+        return family.integration
+    return workspace.acting_task(task_id)
 
 
 def roles_named(task: Task, typed: str) -> list[str]:
@@ -74,11 +85,11 @@ def amend(
 
     `checks` and `generate`, if given, replace the task's own. `new_model` is a role and its profile.
     """
-    tasks, checked = open_tasks(workspace, task_id, "amend"), workspace.acting_task(task_id)
+    tasks, checked = open_tasks(workspace, task_id, "amend"), _owner_of_the_checks(workspace, task_id)
     checks, generate = shell_commands(workspace, checks), shell_commands(workspace, generate)
     added, dropped = shell_commands(workspace, added), shell_commands(workspace, dropped)
     _require_checks(checked, checks or checked.all_checks, dropped)
-    effects = []
+    root, effects = root_id(checked.id), []
     if checks:
         effects.append(
             f"Replace the checks of {checked.id}, {list(checked.all_checks)}, with {list(checks)}."
@@ -94,7 +105,13 @@ def amend(
         require_role(tasks[0], new_model[0])
         check_provider(new_model[1].provider, workspace.config)
         effects.append(f"Move the {new_model[0]} of {task_id} to {new_model[1].label}.")
-    confirm("\n".join(effects))
+    warning = ["This stops the step that is running."] if running_members(workspace, root) else []
+    confirm("\n".join([*effects, *warning]))
+    advisories = []
+    if running_members(workspace, root):
+        cancel(workspace, root)
+        message = f"The running step was stopped for this. `rolemux resume {root}` goes on."
+        advisories.append(Advisory("STOPPED", message))
 
     def amended(task: Task) -> Task:
         if task.id == checked.id:
@@ -107,9 +124,12 @@ def amend(
         return task
 
     with claimed(workspace, task_id, anywhere=True, with_units=True):
+        tasks = open_tasks(workspace, task_id, "amend")  # Some may have begun or ended meanwhile.
+        if (checks or generate or added or dropped) and all(task.id != checked.id for task in tasks):
+            raise refusal(workspace.tasks.load(checked.id), "amend", "it has finished meanwhile")
         for task in tasks:
             workspace.record(task.id, " ".join(effects), amended)
-        return reported(workspace, task_id)
+        return reported(workspace, task_id).advising(*advisories)
 
 
 @click.command("amend")

@@ -124,8 +124,10 @@ def answer_command(role: str) -> click.Command:
         text = YES if answer is None else answer
         of_plan = role == "planner"
         with working() as workspace:
+            # A yes lets a `run` that the question has stopped go on.
+            until: Until = "stop" if grant and workspace.acting_task(task_id).driven else "step"
             return answer_question(
-                workspace, task_id, text, until="step", of_plan=of_plan, grant=needs, detach=detach
+                workspace, task_id, text, until=until, of_plan=of_plan, grant=needs, detach=detach
             )
 
     return command

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rolemux.engine.ask import Reply, ask
 from rolemux.engine.grants import question_about_refused_hosts, with_only_offers
+from rolemux.engine.installing import install_what_was_granted
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.reading import read_plan, read_work
 from rolemux.engine.turn import Ending
@@ -37,6 +38,10 @@ def implement(operation: Operation) -> None:
         return
     before = operation.task
     with operation.neighbours.writing():
+        if operation.task.checks.run_now:
+            install_what_was_granted(operation)
+            if operation.task.question:
+                return
         operation.take_notes()
         operation.tree.expect("implementer")
         reply, ending = _kept_or_asked(operation, partial(read_work, operation.workspace, operation.task))

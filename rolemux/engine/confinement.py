@@ -1,6 +1,7 @@
 """The sandbox as one task's turns and commands get it."""
 
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -88,15 +89,26 @@ def _worktrees(workspace: Workspace, tasks: list[Task]) -> tuple[str, ...]:
 
 
 def run_in_sandbox(
-    workspace: Workspace, task: Task, kind: CommandKind, command: str, *, name: str, stop: threading.Event
+    workspace: Workspace,
+    task: Task,
+    kind: CommandKind,
+    command: str,
+    *,
+    name: str,
+    stop: threading.Event,
+    readable: Sequence[str | Path] = (),
 ) -> ConfinedResult:
-    """Runs `command` in the root of `workspace`. A task's commands of one `name` must not run at once."""
+    """Runs `command` in the root of `workspace`. A task's commands of one `name` must not run at once.
+
+    It may also read the `readable` paths, which mean what they do in `sandbox.readable`.
+    """
     sandbox = sandbox_for_commands(workspace, task)
     if sandbox is None:
         message = f"`{one_line(command)}` may run only in a sandbox. {workspace.confinement().remedy}"
         raise RoleMuxError("NO_SANDBOX", message)
     scratch = workspace.folder(task.id) / name
     make_folder(scratch)
+    sandbox = replace(sandbox, readable=(*sandbox.readable, *map(str, readable)))
     return run_confined(
         replace(sandbox, seconds=0, home_of=_tree_with_the_downloads(workspace, task), others=()),
         kind,

@@ -1,20 +1,26 @@
 """Turns what the sandbox withheld into one question, and a yes into a grant for the repository."""
 
+import os
 import re
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
 from rolemux.engine.confinement import sandbox_for_commands, sandbox_for_roles
 from rolemux.engine.operation import Operation
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore import survey
 from rolemux.process.folders import make_folder
 from rolemux.sandbox import offers
 from rolemux.sandbox.openings import Openings, split_host
+from rolemux.sandbox.package_managers import Install, read_install
+from rolemux.sandbox.policy import Sandbox
 from rolemux.sandbox.shell import run_confined
 from rolemux.sandbox.vendor_rules import is_forbidden_to_run
 from rolemux.tasks import access
 from rolemux.tasks.amendments import access_granted
 from rolemux.tasks.needs import Needs
+from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Asking, Task
 from rolemux.text import listed, one_line
 from rolemux.workspace.grants import Grants, add_grants
@@ -61,7 +67,7 @@ def with_only_offers(operation: Operation, asking: Asking) -> Asking:
     needs = replace(asking.needs, ports=ports, readable=tuple(dict.fromkeys(filter(None, paths.values()))))
     wanted = _hosts_wanted_by(operation, needs.commands)
     hosts = access.offerable(dict.fromkeys([*refused_hosts(operation), *wanted]))
-    needs = _not_yet_open(operation, replace(needs, hosts=hosts))
+    needs = _not_yet_open(operation, _with_whole_installs(operation, replace(needs, hosts=hosts)))
     left_out = [one_line(entry, 200) for entry, offer in paths.items() if offer is None]
     left_out += [f"port {port}" for port in asking.needs.ports if port not in ports]
     question = asking.question
@@ -73,6 +79,38 @@ def with_only_offers(operation: Operation, asking: Asking) -> Asking:
     return Asking(question, None if needs == Needs() else needs)
 
 
+def _with_whole_installs(operation: Operation, needs: Needs) -> Needs:
+    """`needs` with all that its installs take: their files, a run now, and a generator that keeps them."""
+    task = operation.task
+    installs = {command: install for command in needs.commands if (install := read_install(command))}
+    if task.is_plan or not installs:
+        return needs
+    paths, run_now = list(needs.paths), []
+    for command, install in installs.items():
+        paths += _files_lacking(operation, install, needs.paths)
+        run_now += [command, install.lasting]
+    generators = (installs[each].lasting if each in installs else each for each in needs.commands)
+    return replace(
+        needs,
+        paths=tuple(dict.fromkeys(paths)),
+        commands=tuple(each for each in dict.fromkeys(generators) if each not in task.checks.generators),
+        run_now=tuple(dict.fromkeys(run_now)),
+    )
+
+
+def _files_lacking(operation: Operation, install: Install, asked: tuple[str, ...]) -> list[str]:
+    """The manifest and lock files that the install rewrites, and that no scope or question has yet."""
+    workspace, task, folder = operation.workspace, operation.task, PurePath(os.path.normpath(install.folder))
+    files = [str(each / name) for each in (folder, *folder.parents) for name in install.locks]
+    # In a workspace, the manifest that the implementer names may lie in another folder.
+    if install.manifest and install.manifest not in map(os.path.basename, asked):
+        files.insert(0, str(folder / install.manifest))
+    sandbox = sandbox_for_commands(workspace, task)
+    taken = Scope((*task.scope, *asked, *(sandbox.others if sandbox else ())))
+    present = set(survey.unignored_files(workspace.repo.root))
+    return [file for file in files if file in present and not taken.covers(file)]
+
+
 def _hosts_wanted_by(operation: Operation, commands: tuple[str, ...]) -> list[str]:
     """The closed hosts that these commands would need as generators, so that one question can name both.
 
@@ -82,24 +120,17 @@ def _hosts_wanted_by(operation: Operation, commands: tuple[str, ...]) -> list[st
     sandbox = sandbox_for_roles(workspace, task)
     if not commands or task.is_plan or sandbox is None or not sandbox.confines or sandbox.network:
         return []
-    scratch = workspace.folder(task.id) / "rehearsal"
-    make_folder(scratch)
     wanted: list[str] = []
     for command in commands:
         if is_forbidden_to_run(task.profile(task.author).provider, root, command):
             continue
         workspace.announce(task.id, f"Try offline, to learn which hosts it needs: {one_line(command, 200)}")
-        done = run_confined(
-            replace(sandbox, seconds=0),
-            "rehearsal",
-            command,
-            root=root,
-            scratch=scratch,
-            timeout=_SECONDS_TO_REHEARSE,
-            stop=operation.stop,
-        )
-        if done.refused_hosts and (done.exit_code or done.timed_out):
-            wanted += [*done.refused_hosts, *offers.hosts_in_lock_files(root)]
+        refused, install = _hosts_missed_by(operation, sandbox, command), read_install(command)
+        # An install has nothing to download while the manifest lacks the new package.
+        if not refused and install and install.probe:
+            refused = _hosts_missed_by(operation, sandbox, install.probe)
+        if refused:
+            wanted += [*refused, *offers.hosts_in_lock_files(root), *offers.cargos_download_hosts(refused)]
     opened = Openings(sandbox.ports, (*sandbox.hosts, *sandbox.setup_hosts))
     closed = []
     for host in wanted:
@@ -107,6 +138,22 @@ def _hosts_wanted_by(operation: Operation, commands: tuple[str, ...]) -> list[st
         if not opened.allows(name, port or 443) and not access.was_declined(task, host):
             closed.append(host)
     return closed
+
+
+def _hosts_missed_by(operation: Operation, sandbox: Sandbox, command: str) -> tuple[str, ...]:
+    """Tries `command` with no host open. Returns those that it asked for, unless it did without them."""
+    scratch = operation.workspace.folder(operation.task.id) / "rehearsal"
+    make_folder(scratch)
+    done = run_confined(
+        replace(sandbox, seconds=0),
+        "rehearsal",
+        command,
+        root=operation.workspace.repo.root,
+        scratch=scratch,
+        timeout=_SECONDS_TO_REHEARSE,
+        stop=operation.stop,
+    )
+    return done.refused_hosts if done.exit_code or done.timed_out else ()
 
 
 def missed_by_a_check(operation: Operation, output: str) -> Needs:

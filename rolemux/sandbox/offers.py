@@ -11,6 +11,7 @@ from rolemux.gitstore import survey
 from rolemux.sandbox import keys, seatbelt
 from rolemux.sandbox.openings import host_entry, split_host
 from rolemux.sandbox.policy import real
+from rolemux.sandbox.toolchains import in_home
 from rolemux.tasks.access import DOCKERS_PORTS
 
 _ENV_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
@@ -21,6 +22,7 @@ _NO_CONNECTION = re.compile(r"refused|(not|n't|to|error \d+) connect|connection 
 _NO_FILE = re.compile(r"no such file|not found|ENOENT|not (open|exist|find|read)|missing", re.IGNORECASE)
 _MOST_PATHS = 10
 _LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml")
+_CARGOS_DOWNLOADS = re.compile(r'"dl"\s*:\s*"https?://([\w.:-]+)')
 _DOWNLOAD = re.compile(r"""https?://(?:[^/\s"'@]*@)?([\w.:-]+)/[^\s"']*\.(?:whl|tgz|tar\.gz)\b""")
 
 
@@ -59,8 +61,22 @@ def hosts_in_lock_files(tree: Path) -> list[str]:
         for file in tree.glob(pattern):
             if file.is_file() and not file.is_symlink():
                 hosts += _DOWNLOAD.findall(file.read_text(errors="replace"))
-    entries = (host_entry(name, port or 443) for name, port in map(split_host, dict.fromkeys(hosts)))
-    return list(entries)
+    return _as_entries(hosts)
+
+
+def cargos_download_hosts(indexes: tuple[str, ...]) -> list[str]:
+    """Cargo's lock file names no download host, but the person's copy of each of these `indexes` does."""
+    names = {name for name, _ in map(split_host, indexes)}
+    _, copies = next(in_home(".cargo/registry/index"))
+    hosts: list[str] = []
+    for file in copies.glob("*/config.json"):
+        if file.parent.name.rpartition("-")[0] in names:
+            hosts += _CARGOS_DOWNLOADS.findall(file.read_text(errors="replace"))
+    return _as_entries(hosts)
+
+
+def _as_entries(hosts: list[str]) -> list[str]:
+    return [host_entry(name, port or 443) for name, port in map(split_host, dict.fromkeys(hosts))]
 
 
 def missed_paths(checkout: Path, tree: Path, output: str) -> list[str]:

@@ -22,6 +22,7 @@ from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
 from rolemux.sandbox.openings import Traffic, openings_for, saved_openings
+from rolemux.sandbox.package_managers import advice_for
 from rolemux.sandbox.policy import (
     READ,
     CommandKind,
@@ -122,13 +123,24 @@ class Shell(Struct, frozen=True):
             # Later commands are to see what it has installed.
             lines.append(shlex.join(["rm", "-f", str(survey_file(policy)), str(survey_file(generators))]))
         else:
-            lines += [_script(policy, saved, seconds, shown), "status=$?"]
+            lines += [_script(policy, saved, seconds, shown), "status=$?", *self._advising(command)]
         if seconds:
             said = f"A time limit ended this command. RoleMux's own is {seconds} s."
             lines.append(f'[ $status != 124 ] || echo "{said}" >&2')
         script = saved.with_suffix(SCRIPT_ENDING)
         script.write_bytes(os.fsencode("\n".join([*lines, "exit $status\n"])))
         return shlex.join([LAUNCHER, str(script)])
+
+    def _advising(self, command: str) -> list[str]:
+        """The line that tells an implementer the way to a registry, after a command that needed one."""
+        policy = self.policy
+        is_offline = policy.sandbox.confines and not policy.sandbox.network
+        advice = advice_for(command, self.generators)
+        if not (advice and is_offline and policy.kind == "implementer" and policy.checkout):
+            return []
+        saying = f"printf '%s\\n' {shlex.quote(advice)} >&2"
+        hides_a_failure = re.search("[|;]", command) and "<<" not in command
+        return [saying if hides_a_failure else f"[ $status = 0 ] || {saying}"]
 
     def command_in(self, line: str) -> str | None:
         """The command behind a line of `line_for`; None for any other line."""

@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rolemux.config.disk import read_text
+from rolemux.errors import RoleMuxError
 from rolemux.sandbox import keys
 from rolemux.sandbox.forbidden import matches
 from rolemux.sandbox.toolchains import in_home
@@ -51,8 +53,8 @@ def harmless_settings(checkout: Path, denied: tuple[str, ...] = ()) -> dict[str,
             if not os.path.isfile(file) or matches(denied, file):
                 continue
             # A tool that cannot read its own settings says so when the person runs it.
-            with suppress(OSError, ValueError, SyntaxError):
-                copies[name] = keys.without_secrets(keep_harmless(pattern, file.read_text("utf-8-sig")))
+            with suppress(RoleMuxError, ValueError, SyntaxError):
+                copies[name] = keys.without_secrets(keep_harmless(pattern, read_text(file)))
     return copies
 
 
@@ -69,9 +71,9 @@ def _is_persons(name: str) -> bool:
 
 def rust_override(checkout: Path) -> str | None:
     """The toolchain that `rustup override` has tied to the checkout's path, which a worktree lacks."""
-    with suppress(OSError, ValueError):
+    with suppress(RoleMuxError, ValueError):
         _, file = next(in_home(".rustup/settings.toml"))
-        overrides: dict[str, str] = tomllib.loads(file.read_text("utf-8")).get("overrides", {})
+        overrides: dict[str, str] = tomllib.loads(read_text(file)).get("overrides", {})
         return next(filter(None, (overrides.get(str(each)) for each in (checkout, *checkout.parents))), None)
     return None
 
@@ -83,7 +85,10 @@ def _versions(checkout: Path) -> Iterator[tuple[str, str]]:
         files = [folder / name for folder in folders if os.path.isfile(folder / name)]
         # A model may have written a link in the checkout.
         files = [file for file in files if file.parent != checkout or not file.is_symlink()]
-        texts = [os.fsdecode(file.read_bytes()) for file in files]
+        texts = []
+        for file in files:
+            with suppress(RoleMuxError):
+                texts.append(read_text(file))
         if name == ".tool-versions" and texts:
             lines = [line for text in reversed(texts) for line in text.splitlines() if line.strip()]
             yield name, "".join({line.split()[0]: f"{line}\n" for line in lines}.values())

@@ -66,12 +66,15 @@ def commands_amended(task: Task, checks: tuple[str, ...], generate: tuple[str, .
     if task.due and task.due.kind == "check":
         # The failure that was to be fixed may have been the old check's own fault.
         return replace(review_due(task), state=Idle(unfinished=True))
+    if task.is_plan:
+        return task  # The plan is the one that was reviewed, and no check has run yet.
     return _under_review_again(task, "The checks changed")
 
 
 def needs_lines(needs: Needs) -> list[str]:
     """What a yes grants, for the person who gives it. No line break in a command can pose as an entry."""
     lines = [f"Change {path}" for path in needs.paths]
+    lines += [f"Run once, now: {each}" for each in needs.run_now if each not in needs.commands]
     lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
     lines += [f"Go on without the check: {each}" for each in needs.without_checks]
     lines += [f"Let this repository's checks, generators and set-up reach {host}" for host in needs.hosts]
@@ -93,22 +96,39 @@ def granted(task: Task, needs: Needs) -> Task:
         task = scope_extended(task, Scope(paths))
     if commands := tuple(each for each in needs.commands if each not in task.commands):
         named = "; ".join(f"`{each}`" for each in commands)
-        note = Guidance("note", f"These commands are now generators, which run before the checks: {named}")
+        note = Guidance("note", f"From now on, RoleMux runs these before the checks: {named}")
         task = with_checks(with_guidance(task, note), generators=(*task.checks.generators, *commands))
+    if needs.run_now:
+        task = with_checks(task, run_now=needs.run_now)
+    if task.story.caveats:
+        ask = "Verify what you could not before, and give `caveats` anew, with only those that still hold."
+        task = with_story(with_guidance(task, Guidance("note", ask)), caveats_outdated=True)
     return task
+
+
+def ran_now(task: Task, note: str) -> Task:
+    """The task once the granted installs have run. `note` tells the implementer how that went."""
+    return with_checks(with_guidance(task, Guidance("note", note)), run_now=())
 
 
 def access_granted(task: Task, answer: str) -> Task:
     """The task after a yes to a host, a port or a path. What failed for want of it runs again at once."""
     needs = task.needs or Needs()
     has_failed = task.due is not None and task.due.kind == "check"
-    if not (has_failed or needs.paths or needs.commands or needs.ports or needs.readable):
-        return closed(task)  # Only set-up has asked.
+    is_for_the_implementer = bool(needs.paths or needs.commands or needs.run_now)
+    if task.checks.run_now or not (has_failed or is_for_the_implementer or needs.ports or needs.readable):
+        return closed(task)  # Only set-up or a granted install has asked.
     note = Guidance("note", f"The sandbox now allows: {', '.join(needs.access)}.")
     task = answered(with_guidance(granted(task, needs), note), answer)
-    if has_failed and not (needs.paths or needs.commands):
-        return review_due(with_checks(task, failures=0))
-    return task
+    if is_for_the_implementer or not has_failed:
+        return task
+    task = with_checks(task, failures=0)
+    if not (task.story.caveats and task.due):
+        return review_due(task)
+    # Only the implementer can say which of its caveats the grant has ended. The failure is not its to mend.
+    if task.failed_check and task.failed_check.command in task.checks.generators:
+        task = with_checks(task, run_now=(task.failed_check.command,))
+    return replace(task, due=task.due and replace(task.due, delivered=True))
 
 
 def without_checks(task: Task, dropped: tuple[str, ...]) -> Task:
@@ -122,7 +142,7 @@ def lacking(task: Task) -> list[str]:
     missing = []
     if not task.is_plan:
         missing += [path for path in needs.paths if not scope.covers(path)]
-    for command in needs.commands:
+    for command in dict.fromkeys((*needs.run_now, *needs.commands)):
         if command not in task.commands:
             missing.append(f"`{command}`")
     for check in needs.without_checks:

@@ -133,6 +133,7 @@ def _described(task: Task, report: Report) -> Task:
         title=report.title or task.story.title,
         description=report.description or task.story.description or stand_in,
         caveats=task.story.caveats if report.caveats is None else report.caveats,
+        caveats_outdated=False,
     )
 
 

@@ -75,4 +75,4 @@ def is_about_a_disowned_check(task: Task) -> bool:
     Unlike a question that asks for paths or commands, a person's own edit can settle it.
     """
     needs = task.needs or Needs()
-    return asks_about_a_check(task) and not (needs.paths or needs.commands)
+    return asks_about_a_check(task) and not (needs.paths or needs.commands or needs.run_now)

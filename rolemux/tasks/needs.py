@@ -20,6 +20,8 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     """Of this machine, for the implementer and the project's commands to reach."""
     readable: tuple[str, ...] = ()
     """For commands to read. A relative path is an ignored one in the person's checkout."""
+    run_now: tuple[str, ...] = ()
+    """Installs for RoleMux to run once, with a generator's rights, before the implementer's next turn."""
 
     @property
     def access(self) -> list[str]:

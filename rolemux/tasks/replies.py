@@ -57,6 +57,9 @@ def read_implementer(text: str | None, scrub: Scrub, task: Task, clean_scope: Cl
     reply = parsed(text, ImplementerReply, scrub)
     if reply.status == "needs_input":
         return _question(reply, task, clean_scope)
+    if reply.caveats is None and task.story.caveats_outdated:
+        earlier = " ".join(task.story.caveats)
+        raise BadReply(f"`caveats` is null. Give those that still hold since the grant, or `[]`: {earlier}")
     caveats = None if reply.caveats is None else tuple(filter(None, map(str.strip, reply.caveats)))
     disputes = {dispute.id: dispute.reason for dispute in reply.disputed}
     return Report(reply.summary, disputes, reply.title.strip(), reply.description.strip(), caveats)

@@ -354,6 +354,8 @@ class Checks(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     commands: tuple[str, ...] = ()
     generators: tuple[str, ...] = ()
+    run_now: tuple[str, ...] = ()
+    """Installs that a person has granted, which run once before the implementer's next turn."""
     dropped: tuple[str, ...] = ()
     """The checks that a person took away."""
     runs: tuple[CheckRun, ...] = ()
@@ -373,6 +375,8 @@ class Story(Struct, frozen=True, omit_defaults=True, kw_only=True):
     title: str = ""
     description: str = ""
     caveats: tuple[str, ...] = ()
+    caveats_outdated: bool = False
+    """A grant has come since the caveats, so the implementer must give them anew."""
     reworked: bool = False
     """The author has answered findings, a failed check or feedback."""
     written_by: str = ""
@@ -581,7 +585,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return (
             self.text,
             self.scope,
-            self.allowed_commands,
+            (*self.allowed_commands, *self.checks.run_now),
             *self.inputs.terms,
             plan_terms(self.plan),
             self.unit and unit_terms(self.unit),

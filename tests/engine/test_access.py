@@ -56,8 +56,7 @@ def run(project, *options, name="job"):
 
 
 def granting(project, name="job"):
-    answered = project.rolemux("implement", "answer", name, "--grant", "--human-confirmed")
-    return project.follow(answered) if answered.exit_code == 0 else answered
+    return project.rolemux("implement", "answer", name, "--grant", "--human-confirmed")
 
 
 def test_a_refused_host_is_asked_for_at_once_and_then_open_to_every_task(project, server):

@@ -30,8 +30,8 @@ def test_one_yes_grants_the_paths_and_the_commands_and_goes_on(project, asking):
     answered = project.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
 
     assert project.implementer.last_request.turn.generators == (LOCK,)
-    assert (answered.next_action, answered.next_command) == ("code_review", "rolemux resume job --json")
-    assert project.follow(answered).changed_files == ["a.lock", "a.py", "notes.txt"]
+    assert answered.status == "approval_required"
+    assert answered.changed_files == ["a.lock", "a.py", "notes.txt"]
 
 
 def test_an_answer_alone_grants_nothing_and_both_sides_hear_so(project, asking):
@@ -80,11 +80,12 @@ def test_a_unit_is_not_granted_the_files_of_one_that_may_run_beside_it(project):
 
 def test_a_planner_is_granted_a_generator(project):
     project.planner.will(ask("May it lock?", paths=["a.lock"], commands=[LOCK]), plan(unit("api")))
+    project.reviewer.will(approve())
     project.rolemux("run", "The whole job", "--id", "job")
 
     answered = project.rolemux("plan", "answer", "job", "--grant", "--answer", "Once.", "--human-confirmed")
 
-    assert answered.status == "planned" and "a.lock" in project.planner.last_request.prompt
+    assert answered.status == "approval_required" and "a.lock" in project.planner.last_request.prompt
     assert project.rolemux("status", "job", "--full").generate == [LOCK]
 
 

@@ -81,10 +81,12 @@ def test_amend_adds_and_drops_one_check_and_the_gate_tells(project):
 
 def test_a_planners_check_can_be_dropped_at_the_plans_gate(project):
     planned(project, checks=[SUITE, LINT])
-    project.reviewer.will(approve())
 
     amended = project.rolemux("amend", "job", "--drop-check", LINT, "--add-check", "pwd", "--human-confirmed")
-    built(project, project.follow(amended))
+
+    assert (amended.status, len(project.reviewer.requests)) == ("approval_required", 1)
+    assert "pwd" in project.rolemux("approval", "show", "job").report
+    built(project, amended)
 
     assert checks_run(project, "job--integration") == ["true", SUITE, "pwd"]
 
