@@ -72,9 +72,9 @@ def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
         has_moved = path in current and current[path][0] != before
         if has_moved or (path in steps and path in unshown):
             steps[path] = current.get(path, (before, before))
-    for new, old in renames(workspace.repo, current).items():
-        if old in reviewed and reviewed[old][0] != current[old][0]:
-            steps[new] = current[new]  # It is now a change to another version of the old file.
+    for new, old in renames(workspace.repo, reviewed).items():
+        if new in current and current.get(old) != reviewed[old]:
+            steps[new] = current[new]  # Its lines were not shown, and are no longer merely moved.
     return {path: sides for path, sides in sorted(steps.items()) if sides[0] != sides[1]}
 
 

@@ -139,8 +139,11 @@ class CheckoutSide(OpenLine):
             is_resolved_by_hand = on_disk[path] != committed[path] and path not in unmirrored
             if is_resolved_by_hand or not self.scope.covers(path) or persons.get(path) == "all":
                 settled[path] = on_disk[path]
-        self.commit(edit_tree(repo, merged.tree, versions_in(repo, start, settled)), "git")
-        self.commit(edit_tree(repo, self.tip, settled), "unknown")
+        # Where the move has deleted a file, all its old lines join the change, and no role has chosen that.
+        starts = versions_in(repo, start, merged.conflicts)
+        revived = versions_in(repo, merged.tree, [path for path, entry in starts.items() if entry is None])
+        self.commit(edit_tree(repo, merged.tree, versions_in(repo, start, revived | settled)), "git")
+        self.commit(edit_tree(repo, self.tip, revived | settled), "unknown")
         # An edit on top of the new HEAD has yet to be taken in, even if the file is in conflict already.
         edited = [path for path in on_disk if path not in settled and on_disk[path] != committed[path]]
         self.note_mirror(files=edit_tree(repo, mirrored.tree, on_disk | versions_in(repo, start, edited)))

@@ -325,3 +325,30 @@ def test_an_earlier_edit_that_is_committed_after_undo_is_not_doubled(project):
     assert project.rolemux("apply", "fix").exit_code == 0
     assert project.rolemux("commit", "fix").exit_code == 0
     assert project.git("show", "HEAD:a.py") == "task = 1\n"
+
+
+def test_a_renamed_file_is_shown_whole_when_its_old_name_is_back(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.reviewer.will(approve(), approve())
+    project.rolemux("run", "Move it", "--scope", "src", "--id", "fix")
+    project.write("src/b.py", f"{LINES}more = 1\n")
+
+    project.rolemux("retry", "fix")
+
+    assert "+++ b/src/c.py" in project.reviewer.last_request.prompt
+
+
+def test_old_lines_that_a_task_keeps_of_a_deleted_file_are_named_at_the_gate(project):
+    project.write("a.py", "a = 1\nmine = 1\n")
+    project.implementer.will(write("a.py", "a = 1\nmine = 1\ntask = 1\n"), done())
+    task = project.implemented()
+    project.git("stash", "-q")
+    project.git("rm", "-q", "a.py")
+    project.commit()
+    project.implementer.will(write("a.py", "a = 1\nmine = 1\ntask = 2\n"), done())
+    project.reviewer.will(approve())
+
+    project.rolemux("rebase", task)
+
+    assert "a.py" in project.rolemux("resume", task).advisories["EDITED_BETWEEN_TURNS"]
