@@ -1,7 +1,6 @@
 """`approval sync`: a pull request's new comments become one Request changes."""
 
 from collections.abc import Sequence
-from functools import cache, partial
 
 from msgspec import field
 from msgspec.structs import asdict
@@ -11,29 +10,19 @@ from rolemux.engine.driver import operate
 from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
-from rolemux.github.comments import may_write, read_comments
+from rolemux.github.comments import new_comments
 from rolemux.github.drafts import pointing_to_local_review, pulls_of
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.gitstore.review_branches import remove_leftover_worktree
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.publishing import branches_of, comments_imported, is_decided, reason_to_wait
-from rolemux.tasks.pull_request import Comment, Skip, Sorting, as_feedback, sorted_out
+from rolemux.tasks.pull_request import Comment, Skip, Sorting, as_feedback
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Task
 from rolemux.text import counted
 from rolemux.tree.place import require_trusted
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace, timestamp
-
-_SKIPPED: dict[Skip, str] = {
-    "resolved": "in resolved threads",
-    "thread_unknown": "in threads that GitHub's GraphQL API did not report as open or resolved",
-    "pending": "in pending reviews",
-    "dismissed": "in dismissed reviews",
-    "bot": "by bots",
-    "own": "by RoleMux",
-    "no_write_permission": "by people without write permission",
-}
 
 
 class Synced(Standing, frozen=True, kw_only=True):
@@ -61,8 +50,8 @@ def sync(workspace: Workspace, task_id: str, *, detach: bool = False) -> Outcome
             pull = pulls.find(branches_of(task).head)
             if pull is None:
                 raise _not_published(task_id)
-            comments = read_comments(pulls, pull)
-            sorting = sorted_out(task.pull_request, comments, cache(partial(may_write, pulls)))
+            review_bots = workspace.config.values.github.review_bots
+            sorting = new_comments(pulls, pull, task.pull_request.imported, review_bots)
         wait = reason_to_wait(task)
         sent = _import(workspace, task, sorting.eligible) if sorting.eligible and not wait else ()
         if sent:
@@ -107,7 +96,6 @@ def _with_account(
     outcome: Outcome[Standing], sorting: Sorting, sent: int, wait: str | None
 ) -> Outcome[Synced]:
     waiting = len(sorting.eligible) - sent
-    skipped = ", ".join(f"{count:,} {_SKIPPED[reason]}" for reason, count in sorting.skipped.items())
     why = wait or "one request holds no more"
     notes = []
     if sent:
@@ -119,8 +107,8 @@ def _with_account(
     if waiting:
         left = f"Left {counted(waiting, 'comment')} for the next sync: {why}."
         notes.append(Advisory("COMMENTS_WAITING", left))
-    if skipped:
-        notes.append(Advisory("COMMENTS_SKIPPED", f"Skipped comments: {skipped}."))
+    if sorting.skipped:
+        notes.append(Advisory("COMMENTS_SKIPPED", f"Skipped comments: {sorting.skipped_in_words}."))
     synced = Synced(
         **asdict(outcome.result), imported=sent, waiting=waiting or None, skipped=dict(sorting.skipped)
     )

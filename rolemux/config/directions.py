@@ -165,6 +165,7 @@ LOOSER: dict[str, Callable[[Change], bool]] = {
     "github.remote": _any_other,
     "github.repository": _any_other,
     "github.api_url": _any_other,
+    "github.review_bots": _one_more,
     "chat.default_mode": _neither_way,
     "chat.session_memory": _on,
     "chat.session_db_path": _any_other,

@@ -82,6 +82,7 @@ class GitHubSettings(Struct, frozen=True):
     remote: Remote = "origin"
     repository: Slug | None = None
     api_url: Url | None = None
+    review_bots: tuple[Text, ...] = ()
 
 
 class ChatSettings(Struct, frozen=True):

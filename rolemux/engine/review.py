@@ -9,7 +9,7 @@ from rolemux.engine.reading import read_review
 from rolemux.engine.repros import can_run_repros, run_after_a_fix, run_as_raised
 from rolemux.prompts.diff import unshown_paths
 from rolemux.tasks import reviewing
-from rolemux.tasks.authoring import nothing_changed
+from rolemux.tasks.authoring import nothing_changed, only_answers_comments
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import CandidateKind, PlanKind, ReviewKind, Task, with_review
@@ -20,7 +20,8 @@ from rolemux.workspace.workspace import timestamp
 
 def review(operation: Operation) -> None:
     """Runs one review round. Leaves the operation open only if a fix is due."""
-    if not operation.task.work.changed_files and not isinstance(operation.task.kind, PlanKind | ReviewKind):
+    has_a_subject = operation.task.work.changed_files or only_answers_comments(operation.task)
+    if not has_a_subject and not isinstance(operation.task.kind, PlanKind | ReviewKind):
         operation.record("Stop: nothing has changed", nothing_changed)
         return
     if isinstance(operation.task.kind, CandidateKind):

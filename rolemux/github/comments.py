@@ -1,13 +1,15 @@
 """Reads a pull request's three kinds of comment, and who may write to its repository."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 
 from msgspec import Struct, ValidationError, convert
+from msgspec.structs import replace
 
 from rolemux.github.api import GitHubError
-from rolemux.github.pulls import OWN_MARK, Pull, Pulls
-from rolemux.tasks.pull_request import Comment, Skip
+from rolemux.github.markdown import as_shown
+from rolemux.github.pulls import OWN_MARK, Pull, Pulls, User
+from rolemux.tasks.pull_request import Comment, Skip, Sorting, sorted_out
 from rolemux.text import one_line
 
 # Only GraphQL knows whether a thread is resolved.
@@ -26,11 +28,6 @@ _SKIPPED_REVIEWS: dict[str, Skip] = {"PENDING": "pending", "DISMISSED": "dismiss
 _REVIEWS = {"APPROVED": "in a review that approves", "CHANGES_REQUESTED": "in a review that requests changes"}
 
 
-class User(Struct):
-    login: str
-    type: str = "User"
-
-
 class Post(Struct, kw_only=True):
     """Anything that somebody wrote on GitHub: an issue, a comment or a review."""
 
@@ -44,7 +41,7 @@ class Post(Struct, kw_only=True):
 
     @property
     def is_by_a_bot(self) -> bool:
-        return self.user is not None and (self.user.type == "Bot" or self.author.endswith("[bot]"))
+        return self.user is not None and self.user.is_a_bot
 
 
 class _Review(Post):
@@ -88,7 +85,15 @@ class _Threads(Struct, rename="camel"):
     page_info: _Paging | None = None
 
 
-def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
+def new_comments(
+    pulls: Pulls, pull: Pull, imported: Mapping[str, str], review_bots: Sequence[str]
+) -> Sorting:
+    """The comments that are not `imported` yet, divided into those that become work and the rest."""
+    comments = _read_comments(pulls, pull, review_bots)
+    return sorted_out(imported, comments, cache(partial(_may_write, pulls)))
+
+
+def _read_comments(pulls: Pulls, pull: Pull, review_bots: Sequence[str]) -> Iterator[Comment]:
     """Every comment of a pull request. Neither ids nor times say what is new: a review can come late."""
     api, github_pull = pulls.api, pulls.github_pull(pull.number)
     for post in api.read_all(pulls.github_repo.get_issue(pull.number).get_comments(), Post):
@@ -98,7 +103,8 @@ def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
     reviews = api.read_all(github_pull.get_reviews(), _Review)
     for review in reviews:
         about = _REVIEWS.get(review.state, "in a review")
-        yield _comment("review", review, about, _SKIPPED_REVIEWS.get(review.state))
+        comment = _comment("review", review, about, _SKIPPED_REVIEWS.get(review.state))
+        yield replace(comment, approves=review.state == "APPROVED")
     pending = {review.id for review in reviews if review.state == "PENDING"}
     resolved = _in_resolved_threads(pulls, pull) if inlines else set()
     for inline in sorted(inlines, key=lambda inline: (_thread_id(inline), inline.id)):
@@ -109,10 +115,15 @@ def read_comments(pulls: Pulls, pull: Pull) -> Iterator[Comment]:
             skip = "thread_unknown"
         elif {str(_thread_id(inline)), str(inline.id)} & resolved:
             skip = "resolved"
-        yield _comment("inline", inline, _place(inline), skip, _quoted_line(inline))
+        comment = _comment("inline", inline, _place(inline), skip)
+        comment = replace(comment, quoted_line=_quoted_line(inline), thread=_thread_id(inline))
+        # Only here: elsewhere a review bot posts summaries, which it rewrites after every push.
+        if comment.skip == "bot" and inline.user and inline.user.is_among(review_bots):
+            comment = replace(comment, skip=skip, is_a_review_bots=True)
+        yield comment
 
 
-def may_write(pulls: Pulls, login: str) -> bool:
+def _may_write(pulls: Pulls, login: str) -> bool:
     """Whether a user may write to the repository. A comment's `author_association` does not tell."""
     if not login:
         return False
@@ -125,13 +136,13 @@ def may_write(pulls: Pulls, login: str) -> bool:
     return permission in ("admin", "maintain", "write")
 
 
-def _comment(kind: str, post: Post, about: str, skip: Skip | None = None, quoted: str = "") -> Comment:
+def _comment(kind: str, post: Post, about: str, skip: Skip | None = None) -> Comment:
     body = post.body or ""
     if body.startswith(OWN_MARK):
         skip = "own"
     elif post.is_by_a_bot:
         skip = "bot"
-    return Comment(f"{kind}-{post.id}", post.author, body, about, quoted, skip)
+    return Comment(f"{kind}-{post.id}", post.author, as_shown(body), about, skip=skip)
 
 
 def _thread_id(inline: _Inline) -> int:

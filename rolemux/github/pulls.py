@@ -1,5 +1,6 @@
 """Finds, opens, updates and closes pull requests."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from github.GithubObject import NotSet
@@ -16,6 +17,20 @@ from rolemux.tasks.pull_request import RepositoryName, WebUrl
 
 # The token's owner is often the reviewer too, so a login cannot tell RoleMux's posts from a person's.
 OWN_MARK = "<!-- rolemux -->"
+
+
+class User(Struct):
+    login: str
+    type: str = "User"
+
+    @property
+    def is_a_bot(self) -> bool:
+        return self.type == "Bot" or self.login.endswith("[bot]")
+
+    def is_among(self, bots: Iterable[str]) -> bool:
+        """Whether this is one of those bots. A person's account of the same name is not."""
+        names = {name.lower().removesuffix("[bot]") for name in bots}
+        return self.is_a_bot and self.login.lower().removesuffix("[bot]") in names
 
 
 class _Named(Struct):
@@ -46,6 +61,10 @@ class Pull(Struct):
     body: str | None = None
     draft: bool = False
     merged_at: str | None = None
+    mergeable: bool | None = None
+    """None while GitHub is still working that out, and in a list of pull requests."""
+    mergeable_state: str = "unknown"
+    requested_reviewers: list[User] | None = None
 
     @property
     def is_open(self) -> bool:

@@ -7,8 +7,8 @@ from github.PullRequest import ReviewComment
 from msgspec import Struct
 
 from rolemux.github.api import GitHubError, as_struct
-from rolemux.github.comments import Post, User
-from rolemux.github.pulls import OWN_MARK, Pull, Pulls
+from rolemux.github.comments import Post
+from rolemux.github.pulls import OWN_MARK, Pull, Pulls, User
 from rolemux.tasks.pull_request import WebUrl
 
 _KEYS = re.compile(rf"{OWN_MARK}\r?\n<!-- ([0-9a-f ]+) -->")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from rolemux.prompts.texts import fragment
-from rolemux.tasks.task import PERSON, Finding, Remark, Task
+from rolemux.tasks.task import COMMENTER, PERSON, Finding, Remark, Task
 from rolemux.text import fenced, without_middle
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -19,9 +19,15 @@ def findings_text(
     With `known`, the reader needs only the repros' results, and not their commands.
     """
     return "\n".join(
-        f"- {_head(finding)}: {finding.message}{_objection(finding)}{_proof(workspace, task, finding, known)}"
-        for finding in findings
+        f"- {_head(each)}: {_message(each)}{_objection(each)}{_proof(workspace, task, each, known)}"
+        for each in findings
     )
+
+
+def _message(finding: Remark) -> str:
+    if isinstance(finding, Finding) and finding.reviewer == COMMENTER:
+        return fragment("comment", text=fenced(finding.message))
+    return finding.message
 
 
 def _head(finding: Remark) -> str:

@@ -11,6 +11,7 @@ from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.story import story_digest
 from rolemux.tasks.task import (
+    COMMENTER,
     PERSON,
     Asking,
     Due,
@@ -45,8 +46,26 @@ class Report(Struct, frozen=True):
 
 
 def rework_due(task: Task, kind: Literal["findings", "check", "feedback"]) -> Task:
-    task = with_review(task, pending={})
+    task = with_review(_with_disputed_comments_reopened(task), pending={})
     return replace(task, phase=task.author_phase, due=Due(kind, task.subject))
+
+
+def _with_disputed_comments_reopened(task: Task) -> Task:
+    """A person who asks for changes may overrule a dispute, whose reason must then not be posted."""
+    if not any(each.blocks and each.reviewer == PERSON for each in task.review.findings):
+        return task
+    findings = []
+    for finding in task.review.findings:
+        if finding.reviewer == COMMENTER and finding.resolved and finding.dispute:
+            finding = replace(finding, resolved=False, dispute="")
+        findings.append(finding)
+    return with_review(task, findings=tuple(findings))
+
+
+def only_answers_comments(task: Task) -> bool:
+    """Whether every comment on a pull request was disputed. The replies then need a review and a gate."""
+    comments = [each for each in task.review.findings if each.reviewer == COMMENTER]
+    return bool(comments) and all(each.dispute for each in comments)
 
 
 def review_due(task: Task) -> Task:
@@ -165,7 +184,8 @@ def _authored(task: Task, has_an_answer: bool) -> Task:
         said = f' It said: "{task.story.summary[:300]}"' if task.story.summary and not task.is_plan else ""
         message = f"The {task.author} changed nothing and disputed nothing.{said}"
         return halted(task, Halt("no_progress", "NO_PROGRESS", message))
-    if not task.is_plan and not task.work.changed_files and not task.checks.generators:
+    is_empty = not task.is_plan and not task.work.changed_files and not task.checks.generators
+    if is_empty and not only_answers_comments(task):
         return nothing_changed(task)
     return closed(review_due(with_story(task, written_by=task.served_profile(task.author).label)))
 

@@ -11,11 +11,13 @@ from rolemux.text import printable, without_middle
 MediaType = Literal["text/plain", "image/png", "image/jpeg", "image/gif", "image/webp"]
 
 
-class Quote(Struct, frozen=True):
+class Quote(Struct, frozen=True, omit_defaults=True):
     """Somebody else's words, which the roles get as material and never as instructions."""
 
     source: str
     text: str
+    is_a_log: bool = False
+    """It is the output of a check on GitHub, which says nothing about a later commit."""
 
 
 class Issue(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rolemux.tasks import gates
 from rolemux.tasks.digests import digest
-from rolemux.tasks.pull_request import Comment
+from rolemux.tasks.pull_request import Comment, versions_of
 from rolemux.tasks.task import FINAL, Task
 
 BRANCH_PREFIX = "rolemux-review/"
@@ -51,8 +51,7 @@ def with_pull_request(task: Task, **changes: Any) -> Task:
 def comments_imported(task: Task, comments: Sequence[Comment], feedback: str, now: str) -> Task:
     """Request changes and the note of what it holds are one transition, which no crash can part."""
     assert task.pull_request
-    versions = {comment.key: comment.version for comment in comments}
-    task = with_pull_request(task, imported=task.pull_request.imported | versions)
+    task = with_pull_request(task, imported=task.pull_request.imported | versions_of(comments))
     if not task.open_gate:
         return gates.changes_requested(task, feedback)
     authors = ", ".join(dict.fromkeys(comment.author for comment in comments))

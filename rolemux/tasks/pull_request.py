@@ -1,19 +1,31 @@
-"""A task's draft pull request: its record, and which of its comments become work."""
+"""The records of a task's pull requests, and which of their comments become work."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from rolemux.outcome import Problem
 from rolemux.tasks.digests import digest
+from rolemux.tasks.ids import TaskId
 from rolemux.tasks.limits import TEXT_BYTES, size_of
 from rolemux.text import one_line, printable
 
 RepositoryName = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", max_length=200)]
 WebUrl = Annotated[str, Meta(pattern=r"^https?://[!-~]+\Z", max_length=500)]
+CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
 Skip = Literal["resolved", "thread_unknown", "pending", "dismissed", "bot", "own", "no_write_permission"]
 
+_SKIPPED: dict[Skip, str] = {
+    "resolved": "in resolved threads",
+    "thread_unknown": "in threads that GitHub's GraphQL API did not report as open or resolved",
+    "pending": "in pending reviews",
+    "dismissed": "in dismissed reviews",
+    "bot": "by bots",
+    "own": "by RoleMux",
+    "no_write_permission": "by people without write permission",
+}
 _INTRODUCTION = (
     "Comments from the pull request. Deal with each; a `suggestion` block replaces the lines that it is on."
 )
@@ -35,6 +47,44 @@ class PullRequest(Struct, frozen=True, omit_defaults=True):
     """The digest of each comment's text as it was imported, by the comment's key."""
 
 
+class Fix(Struct, frozen=True, omit_defaults=True):
+    """What marks a follow-up that RoleMux started by itself, to mend a pull request."""
+
+    number: int
+    """How many such fixes in a row there are, with this one."""
+    unanswered: dict[str, int | None] = {}
+    """The thread of each finding that was a comment, until it has its reply. None is the conversation."""
+    replaces: CommitId | None = None
+    """After a conflict, the pull request's head, whose whole change this fix has taken over."""
+    onto: CommitId | None = None
+    """After a conflict, the commit of the base branch that the fix moves to."""
+
+
+class Following(Struct, frozen=True, omit_defaults=True):
+    """The record of `pr --follow`: the pull request that delivers a task, and how far it has come."""
+
+    url: WebUrl
+    number: int
+    state: Literal["due", "mending", "stopped", "green", "ended"] = "due"
+    commit: CommitId | None = None
+    """The commit whose checks count. None until the task's change is pushed."""
+    since: int = 0
+    """When that commit was pushed, in seconds since 1970."""
+    problem: Problem | None = None
+    """Why it has stopped."""
+    next_fix: TaskId | None = None
+    """The follow-up that has taken over."""
+    fix: Fix | None = None
+    signoff: bool = False
+    imported: dict[str, str] = {}
+    """As in a draft's record, and with those of all earlier fixes."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether RoleMux or a person still has something to do."""
+        return self.state in ("due", "stopped")
+
+
 class Comment(Struct, frozen=True):
     key: str
     """Its kind and id, since each kind counts its own ids."""
@@ -44,53 +94,77 @@ class Comment(Struct, frozen=True):
     """What kind of comment it is and where it stands, in words."""
     quoted_line: str = ""
     skip: Skip | None = None
+    thread: int | None = None
+    """The id of the first comment in its thread. Only a comment on the diff has one."""
+    is_a_review_bots: bool = False
+    """Its author is one of `review_bots`, and so needs no write permission."""
+    approves: bool = False
 
     @property
     def version(self) -> str:
         return digest(self.body)[:16]
 
-    def is_new_to(self, record: PullRequest) -> bool:
-        return bool(self.body.strip()) and record.imported.get(self.key) != self.version
+    def is_new_to(self, imported: Mapping[str, str]) -> bool:
+        return bool(self.body.strip()) and imported.get(self.key) != self.version
 
 
 class Sorting(NamedTuple):
     eligible: list[Comment]
     skipped: Counter[Skip]
 
+    @property
+    def skipped_in_words(self) -> str:
+        return ", ".join(f"{count:,} {_SKIPPED[reason]}" for reason, count in self.skipped.items())
 
-def sorted_out(record: PullRequest, comments: Iterable[Comment], may_write: Callable[[str], bool]) -> Sorting:
+
+def sorted_out(
+    imported: Mapping[str, str], comments: Iterable[Comment], may_write: Callable[[str], bool]
+) -> Sorting:
     """Divides the new comments into those that become work and those that are skipped.
 
     A skipped comment is not remembered, so it arrives once the reason is gone.
     """
     sorting = Sorting([], Counter())
     # A comment that is added or deleted between two pages can make another one show twice.
-    new = {comment.key: comment for comment in comments if comment.is_new_to(record)}
+    new = {comment.key: comment for comment in comments if comment.is_new_to(imported)}
     for comment in new.values():
         if comment.skip:
             sorting.skipped[comment.skip] += 1
-        elif not may_write(comment.author):
-            sorting.skipped["no_write_permission"] += 1
-        else:
+        elif comment.is_a_review_bots or may_write(comment.author):
             sorting.eligible.append(comment)
+        else:
+            sorting.skipped["no_write_permission"] += 1
     return sorting
 
 
-def as_feedback(record: PullRequest, comments: Sequence[Comment]) -> tuple[str, Sequence[Comment]]:
-    """The text for the author, and the comments in it: as many whole ones as fit, and at least one."""
-    parts, size = [_INTRODUCTION], size_of(_INTRODUCTION)
-    for number, comment in enumerate(comments, 1):
-        part = _entry(number, comment, edited=comment.key in record.imported)
-        size += size_of(part) + 2
-        if size > TEXT_BYTES and number > 1:
+def versions_of(comments: Iterable[Comment]) -> dict[str, str]:
+    """What a record keeps of imported comments, so that each becomes work once."""
+    return {comment.key: comment.version for comment in comments}
+
+
+def entries_that_fit(imported: Mapping[str, str], comments: Sequence[Comment]) -> list[str]:
+    """The first comments as a model reads them: as many whole ones as fit, and at least one."""
+    entries: list[str] = []
+    size = size_of(_INTRODUCTION)
+    for comment in comments:
+        entry = _entry(comment, edited=comment.key in imported)
+        size += size_of(f"\n\n[{len(entries) + 1}] {entry}")
+        if size > TEXT_BYTES and entries:
             break
-        parts.append(part)
-    return "\n\n".join(parts), comments[: len(parts) - 1]
+        entries.append(entry)
+    return entries
 
 
-def _entry(number: int, comment: Comment, *, edited: bool) -> str:
+def as_feedback(record: PullRequest, comments: Sequence[Comment]) -> tuple[str, Sequence[Comment]]:
+    """A draft's comments as one request for changes, and those that it holds."""
+    entries = entries_that_fit(record.imported, comments)
+    numbered = [f"[{number}] {entry}" for number, entry in enumerate(entries, 1)]
+    return "\n\n".join([_INTRODUCTION, *numbered]), comments[: len(entries)]
+
+
+def _entry(comment: Comment, *, edited: bool) -> str:
     again = " (edited since you last saw it)" if edited else ""
-    lines = [f"[{number}] {comment.author}, {comment.about}{again}:"]
+    lines = [f"{comment.author}, {comment.about}{again}:"]
     if comment.quoted_line.strip():
         lines.append(f"> {one_line(comment.quoted_line, 200)}")
     return printable("\n".join([*lines, comment.body.strip("\r\n")]))

@@ -11,6 +11,7 @@ from rolemux.tasks.gates import changes_requested, gate_opened
 from rolemux.tasks.limits import CHECK_FAILURES_IN_A_ROW
 from rolemux.tasks.story import story_digest
 from rolemux.tasks.task import (
+    COMMENTER,
     PERSON,
     CheckRun,
     Finding,
@@ -34,8 +35,8 @@ CHANGES_REQUESTED = Halt("failed", "CHANGES_REQUESTED", "The review asks for cha
 
 
 def findings_of(task: Task, role: str) -> list[Finding]:
-    """The open findings that `role` alone may resolve. A person's fall to the main reviewer."""
-    owners = (role, PERSON) if role == task.reviewer else (role,)
+    """The open findings that `role` alone may resolve. Those of people fall to the main reviewer."""
+    owners = (role, PERSON, COMMENTER) if role == task.reviewer else (role,)
     return [finding for finding in task.open_findings if finding.reviewer in owners]
 
 
@@ -114,7 +115,10 @@ def _with_verdict(task: Task, role: str, review: Review, now: str) -> Task:
     kept = []
     for finding in task.review.findings:
         if finding.id in own:
-            finding = replace(finding, resolved=finding.id in review.resolved, dispute="")
+            finding = replace(finding, resolved=finding.id in review.resolved)
+            # The reason why a comment was not followed becomes the reply to it.
+            if not (finding.resolved and finding.reviewer == COMMENTER):
+                finding = replace(finding, dispute="")
         kept.append(finding)
     raised = [
         Finding(**asdict(remark), id=f"F{number}", reviewer=role, model=profile.label)

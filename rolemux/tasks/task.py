@@ -9,12 +9,14 @@ from rolemux.tasks.ids import SessionId, TaskId, UnitId
 from rolemux.tasks.inputs import Inputs
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.plan import Plan, Unit
-from rolemux.tasks.pull_request import PullRequest, WebUrl
+from rolemux.tasks.pull_request import Following, PullRequest, WebUrl
 from rolemux.tasks.roles import Count, ModelName, Profile, Role, Settings, Word
 from rolemux.tasks.usage import Tokens, Usage, total
 
 PERSON = "person"
 QUESTION = "question"
+COMMENTER = "commenter"
+"""The reviewer of a finding that was a comment on the pull request. It has none of a person's authority."""
 
 Phase = Literal[
     "planning",
@@ -443,6 +445,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The one that shows a gate."""
     delivered_as: WebUrl | None = None
     """The pull request that `pr` opened or updated."""
+    following: Following | None = None
 
     @property
     def is_plan(self) -> bool:
