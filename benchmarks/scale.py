@@ -26,9 +26,9 @@ def _with_tasks(stage: Stage, count: int, *, finished: bool = False) -> Path:
         stage.rolemux(root, "implement", name)
     if count > 1:
         stage.server.script("judge", APPROVED)
-        gate = stage.rolemux(root, "code", "review", "gated").json["result"]["approval_id"]
+        stage.rolemux(root, "code", "review", "gated")
         if finished:
-            stage.rolemux(root, "approve", "gated", "--gate", gate, "--human-confirmed")
+            stage.rolemux(root, "abandon", "gated")
         workspace = Workspace(root)
         pygit2.settings.enable_fsync_gitdir(False)
         task, local = workspace.tasks.load("gated"), read_local(workspace.repo, "gated")

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from rolemux import __version__
-from rolemux.commands.help import Version
+from rolemux.commands.help import ALL_COMMANDS, Version
 from rolemux.commands.terminal.output import CommandLine, emit
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Outcome, failure_of
@@ -19,11 +19,11 @@ from rolemux.text import nearest
 
 # Each command is `NAME_command` in a module that loads only when it is asked for.
 SECTIONS = {
-    "Every day": ["run", "diff", "tell", "approve", "commit", "pr", "resume"],
+    "Every day": ["run", "status", "diff", "tell", "approve", "commit", "pr", "resume"],
     "Review": ["review"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval", "pick"],
-    "Look": ["status", "list", "log", "path", "compare", "usage", "stats", "watch"],
+    "Look": ["list", "log", "path", "compare", "usage", "stats", "watch"],
     "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
     "Share": ["push", "pull", "prune", "apply", "rebase", "verify"],
     "Converse": ["ask", "chat", "sessions", "check"],
@@ -40,6 +40,10 @@ SECTIONS = {
         "version",
     ],
 }
+_SHORT_HELP = {"Commands": [*SECTIONS["Every day"], "review", "ask", "watch", "abandon", "init", "doctor"]}
+"""What `--help` shows."""
+_INSTEAD = {"show": "status", "inbox": "status", "continue": "resume", "stop": "cancel", "start": "run"}
+"""Words that people try, and the command that does what they mean."""
 _MODULES = {
     "compare": "commands.race",
     "pick": "commands.race",
@@ -72,17 +76,29 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            raise click.UsageError(f"No such command {args[0]!r}.{nearest(args[0], COMMANDS)}", ctx)
+            offer = nearest(_INSTEAD.get(args[0], args[0]), COMMANDS, likeness=0.7)
+            raise click.UsageError(f"No such command {args[0]!r}.{offer}", ctx)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in SECTIONS.items():
+        shows_all = ctx.meta.get(ALL_COMMANDS)
+        for title, section in (SECTIONS if shows_all else _SHORT_HELP).items():
             rows = []
             for name in section:
                 if command := self.get_command(ctx, name):
                     rows.append((f"{name:<10}", command.get_short_help_str(66)))
             with formatter.section(title):
                 formatter.write_dl(rows)
+        if not shows_all:
+            formatter.write_paragraph()
+            formatter.write_text("`rolemux help --all` lists every command.")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The short help leaves the options out, so that it fits a screen."""
+        if ctx.meta.get(ALL_COMMANDS):
+            super().format_options(ctx, formatter)
+        else:
+            self.format_commands(ctx, formatter)
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -103,9 +119,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
 )
 def root() -> None:
     """Give each role in a coding task its own model, and keep the record in git.
-
-    Start with `rolemux run "what to change" --quick`, which sets itself up the first time.
-    A task's id may be left out.
+    Start with `rolemux run "what to change" --quick`.
     """
 
 

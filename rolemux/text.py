@@ -100,15 +100,15 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
 
 
-def closest_spelling(word: str, choices: Iterable[str]) -> str | None:
+def closest_spelling(word: str, choices: Iterable[str], likeness: float = 0.5) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)), None)
+    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=likeness)), None)
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str:
     """A sentence, with a leading space, that offers the closest spelling; "" when none is close."""
-    close = closest_spelling(word, choices)
+    close = closest_spelling(word, choices, likeness)
     return f" Did you mean {close!r}?" if close else ""
 
 

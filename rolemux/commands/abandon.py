@@ -7,6 +7,7 @@ from rolemux.commands.terminal.options import (
     task_argument,
 )
 from rolemux.commands.terminal.output import reports
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.recovery import recovered
 from rolemux.engine.standing import reported
 from rolemux.outcome import Outcome
@@ -15,7 +16,6 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tree.removal import remove_worktree
-from rolemux.tree.uncommitted import awaits_a_commit
 from rolemux.workspace.workspace import Workspace
 
 
@@ -32,7 +32,7 @@ def abandon(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     with workspace.claiming(ending):
         task = workspace.acting_task(task_id)
         # Nothing else would rid a person of an approved change that they do not want.
-        is_dropped = task.phase == "completed" and awaits_a_commit(workspace, workspace.family(task_id))
+        is_dropped = task.phase == "completed" and family.root.id in OpenTasks(workspace).uncommitted
         if task.phase in ("completed", "approved") and not is_dropped:
             raise refusal(task, "abandon", "it is already approved")
         for each in reversed(ending):
@@ -49,7 +49,7 @@ def _abandoned(workspace: Workspace, task: Task) -> Task:
 
 
 @click.command("abandon")
-@task_argument()
+@task_argument(or_finished=True)
 @reports()
 def abandon_command(task_id: str) -> Outcome[Standing]:
     """End a task. Its record and its files stay."""

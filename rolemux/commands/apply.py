@@ -65,7 +65,7 @@ def _show_apply(outcome: Outcome[Applied]) -> None:
 
 
 @click.command("apply")
-@task_argument()
+@task_argument(or_finished=True)
 @click.option("--worktree", is_flag=True, help="Into a worktree of its own, leaving this checkout alone.")
 @reports(_show_apply)
 def apply_command(task_id: str, worktree: bool) -> Outcome[Applied]:

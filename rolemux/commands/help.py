@@ -9,6 +9,9 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say
 from rolemux.outcome import Outcome
 
+ALL_COMMANDS = "rolemux.all_commands"
+"""The key in a context's `meta` that has the help list every command."""
+
 
 class Help(Struct, frozen=True):
     help: str
@@ -16,10 +19,12 @@ class Help(Struct, frozen=True):
 
 @click.command("help")
 @click.argument("words", metavar="[COMMAND]...", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="List every command.")
 @reports(lambda outcome: say(outcome.result.help), read_only=True)
-def help_command(words: tuple[str, ...]) -> Outcome[Help]:
+def help_command(words: tuple[str, ...], every: bool) -> Outcome[Help]:
     """Show the commands, or how to use one."""
     ctx = click.get_current_context().find_root()
+    ctx.meta[ALL_COMMANDS] = every
     for word in words:
         command = ctx.command.get_command(ctx, word) if isinstance(ctx.command, click.Group) else None
         if command is None:

@@ -1,5 +1,7 @@
 """`list`: every task, the newest first."""
 
+import shutil
+import time
 from collections.abc import Iterator
 
 import click
@@ -8,12 +10,14 @@ from msgspec.structs import replace
 
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next, say_table
-from rolemux.engine.current import open_families
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.standing import at_a_glance
 from rolemux.gitstore.git import git
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
-from rolemux.tasks.standing import phase_in_words, state_in_words
+from rolemux.tasks.ids import root_id
+from rolemux.tasks.inbox import age, asking_unit
+from rolemux.tasks.standing import stage_of, state_of
 from rolemux.tasks.task import Task
 from rolemux.text import megabytes, one_line
 from rolemux.tree.disk_use import disk_use
@@ -33,7 +37,7 @@ class Listed(Struct, frozen=True):
     worktree: str | None
     worktree_bytes: int | None
     state: str
-    """With `stage`, the status and the phase in a person's words."""
+    """With `stage`, where it stands in a person's words."""
     stage: str
 
 
@@ -44,9 +48,10 @@ class TaskList(Struct, frozen=True):
 
 def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[TaskList]:
     unreadable: list[Advisory] = []
-    families = open_families(workspace, unreadable) if only_open else workspace.families(unreadable)
+    tasks = OpenTasks(workspace)
+    families = tasks.families(unreadable) if only_open else workspace.families(unreadable)
     with workspace.repo.only_looking():
-        groups = [list(_rows(workspace, family, unreadable)) for family in families]
+        groups = [list(_rows(workspace, tasks, family, unreadable)) for family in families]
     groups.sort(key=lambda members: members[0].created_at, reverse=True)
     rows = []
     for members in groups:
@@ -57,20 +62,27 @@ def list_tasks(workspace: Workspace, *, only_open: bool = False) -> Outcome[Task
     return Outcome(TaskList(rows, hint)).advising(*unreadable)
 
 
-def _rows(workspace: Workspace, family: Family, unreadable: list[Advisory]) -> Iterator[Listed]:
+def _rows(
+    workspace: Workspace, tasks: OpenTasks, family: Family, unreadable: list[Advisory]
+) -> Iterator[Listed]:
     for task in family.members:
-        yield _listed(workspace, family, task, unreadable)
+        yield _listed(workspace, tasks, family, task, unreadable)
     winner = family.winner
     for label, candidate in family.candidates.items():
-        row = _listed(workspace, workspace.family(candidate.id), candidate, unreadable)
+        row = _listed(workspace, tasks, workspace.family(candidate.id), candidate, unreadable)
         if winner:
             # Whatever a loser had asked or failed at no longer waits for anybody.
-            row = replace(row, state="won" if label == winner else "lost", next_action="stop")
-        yield replace(row, stage="candidate")
+            row = replace(row, stage="won" if label == winner else "lost", next_action="stop")
+        yield row
 
 
-def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[Advisory]) -> Listed:
-    outcome = at_a_glance(workspace, family, task.id, unreadable)
+def _listed(
+    workspace: Workspace, tasks: OpenTasks, family: Family, task: Task, unreadable: list[Advisory]
+) -> Listed:
+    outcome = tasks.with_state(family, at_a_glance(workspace, family, task.id, unreadable))
+    state, stage = state_of(outcome), stage_of(outcome)
+    if task.is_plan and asking_unit(family):
+        state, stage = "needs you", "question"
     worktree = worktree_path(workspace, task) if task.id == family.root.id else None
     return Listed(
         id=task.id,
@@ -83,34 +95,37 @@ def _listed(workspace: Workspace, family: Family, task: Task, unreadable: list[A
         created_at=task.created_at,
         worktree=worktree,
         worktree_bytes=disk_use(workspace, task.id) if worktree else None,
-        state=state_in_words(outcome),
-        stage=phase_in_words(outcome),
+        state=state,
+        stage=stage,
     )
 
 
 def _show(outcome: Outcome[TaskList]) -> None:
-    tasks = outcome.result.tasks
+    # A plan is one row, and so is a race.
+    tasks = [task for task in outcome.result.tasks if task.id == root_id(task.id)]
     if not tasks:
         say("No task is open." if click.get_current_context().params["only_open"] else "No tasks yet.")
         if outcome.result.hint:
             say(f"If the remote has tasks, `{outcome.result.hint}` gets them; a clone does not.")
         say_next('rolemux run "what to change"')
         return
-    rows = [[task.id, task.state, task.stage, one_line(task.title, 40)] for task in tasks]
-    header = ["TASK", "STATUS", "PHASE", "TITLE"]
+    header = ["TASK", "AGE", "STATE"]
+    rows = [[task.id, age(task.created_at, time.time()), task.state] for task in tasks]
     if any(task.worktree for task in tasks):
-        header.insert(3, "WORKTREE")
+        header.append("DISK")
         for row, task in zip(rows, tasks, strict=True):
-            row.insert(3, megabytes(task.worktree_bytes) if task.worktree_bytes else "")
-    say_table(header, rows)
-    for task in tasks:
-        if task.phase not in ("completed", "abandoned", "approved") and task.kind != "candidate":
-            say_next(f"rolemux status {task.id}")
-            return
+            row.append(megabytes(task.worktree_bytes) if task.worktree_bytes else "")
+    used = sum(max(map(len, column)) + 2 for column in zip(header, *rows, strict=True))
+    room = max(shutil.get_terminal_size().columns - used - 1, 12)
+    for row, task in zip(rows, tasks, strict=True):
+        row.append(one_line(task.title, room))
+    say_table([*header, "TITLE"], rows)
+    if any(task.state in ("needs you", "ready to commit") for task in tasks):
+        say_next("rolemux status")
 
 
 @click.command("list")
-@click.option("--open", "only_open", is_flag=True, help="Leave out those that are completed or abandoned.")
+@click.option("--open", "only_open", is_flag=True, help="Leave out those that are committed or abandoned.")
 @reports(_show, read_only=True)
 def list_command(only_open: bool) -> Outcome[TaskList]:
     """List the tasks, the newest first."""

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from rolemux.commands.disclosure import confirm_disclosure, guard_push, users_content
 from rolemux.commands.exchange import Exchange, Pair, TaskResult, answer, diverged, merged_records, pairs
 from rolemux.commands.terminal.exchange_view import show_results, with_remote
-from rolemux.commands.terminal.options import confirmation, confirmed_option, remote_option, task_ids_argument
+from rolemux.commands.terminal.options import (
+    confirmation,
+    confirmed_option,
+    remote_option,
+    task_ids_argument,
+    task_meant,
+)
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say_next
 from rolemux.errors import RoleMuxError
@@ -181,4 +187,5 @@ def push_command(task_ids: tuple[str, ...], remote: str | None, human_confirmed:
     Without ids it sends every task except those made by `review`. A plan goes with its units. Earlier
     drafts stay here, and so does an abandoned task that the remote lacks. A key stops it.
     """
-    return push(Workspace.here(), task_ids, remote, confirmation(human_confirmed))
+    names = [task_meant(typed) for typed in task_ids]
+    return push(Workspace.here(), names, remote, confirmation(human_confirmed))

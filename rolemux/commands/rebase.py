@@ -167,7 +167,7 @@ def _check_again(workspace: Workspace, family: Family, task: Task, carried: Carr
 
 
 @click.command("rebase")
-@task_argument()
+@task_argument(or_finished=True)
 @click.option("--onto", metavar="REV", help="The new base; by default your checkout's HEAD.")
 @detach_option
 @reports()

@@ -4,18 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rolemux.commands.driving import drive_to_a_stop
 from rolemux.commands.retry import reopened_if_edited
+from rolemux.commands.terminal.inbox_view import show_inbox
 from rolemux.commands.terminal.options import (
     complete_task_id,
     detach_option,
     task_meant,
 )
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.printing import say, say_table
+from rolemux.commands.terminal.printing import say
 from rolemux.commands.terminal.working import going_on, wait_on_limit_option, working
-from rolemux.engine.current import open_families
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.standing import at_a_glance, reported, standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import read_change
@@ -24,11 +26,12 @@ from rolemux.process.child import Stopped
 from rolemux.process.daemon import start_daemon
 from rolemux.process.folders import make_folder
 from rolemux.tasks.family import Family, focus
-from rolemux.tasks.standing import Standing, state_in_words, succeeded
+from rolemux.tasks.inbox import InboxRow, inbox_row, most_urgent_first
+from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, ReviewKind, Task, UnitKind
 from rolemux.tasks.unread_plans import passes_unread
 from rolemux.tasks.usage_limits import allowed_to_sleep
-from rolemux.text import listed, one_line
+from rolemux.text import listed
 from rolemux.tree.bringing_back import bring_back
 from rolemux.tree.line import committed_paths
 from rolemux.tree.place import has_worktree, require_here
@@ -42,28 +45,10 @@ _MOST_ASLEEP = 32
 """Each keeps three locks open, and macOS allows a process 256 open files."""
 
 
-class QueuedTask(Struct, frozen=True):
-    """One row of `resume --all`."""
-
-    id: str
-    title: str
-    resumed: bool
-    phase: str
-    status: str
-    state: str
-    """The status in a person's words."""
-    question: str
-    failure: Problem | None
-    retry_at: str | None
-    next_action: str
-    next_command: str | None
-    hint: str | None
-
-
 class Queue(Struct, frozen=True):
     """The result of `resume --all`."""
 
-    tasks: list[QueuedTask]
+    tasks: list[InboxRow]
     log_path: str | None = None
     """Where a detached run writes its progress and its result."""
 
@@ -160,10 +145,7 @@ def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
         if ending := future.result():
             endings[name] = ending
             advisories += [Advisory(each.code, f"{name}: {each.message}") for each in ending.advisories]
-    rows = []
-    if families:
-        for family in workspace.families(advisories, *(each.root.id for each in families)):
-            rows.append(_row(workspace, family, endings.get(family.root.id), advisories))
+    rows = _rows(workspace, endings, advisories)
     outcome = Outcome(Queue(rows))
     if workspace.interrupted.is_set():
         stopped = Problem("INTERRUPTED", "Interrupted. `rolemux resume --all` goes on.", retryable=True)
@@ -174,7 +156,7 @@ def resume_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
 def detach_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[Queue]:
     """Starts `resume --all` in a process of its own, and lists the tasks as they stand before it."""
     advisories: list[Advisory] = []
-    rows = [_row(workspace, family, None, advisories) for family in _oldest_first(workspace, advisories)]
+    rows = _rows(workspace, {}, advisories)
     make_folder(workspace.repo.local_dir)
     file = workspace.repo.local_dir / "resume-all.log"
     arguments = ["resume", "--all"]
@@ -186,7 +168,8 @@ def detach_all(workspace: Workspace, *, wait_on_limit: bool = False) -> Outcome[
 
 
 def _oldest_first(workspace: Workspace, unreadable: list[Advisory]) -> list[Family]:
-    return sorted(open_families(workspace, unreadable), key=lambda each: (each.root.created_at, each.root.id))
+    families = OpenTasks(workspace).unfinished(unreadable)
+    return sorted(families, key=lambda each: (each.root.created_at, each.root.id))
 
 
 def _may_go_on(workspace: Workspace, family: Family) -> bool:
@@ -215,39 +198,20 @@ def _resumed(workspace: Workspace, task_id: str, wait_on_limit: bool) -> Outcome
         workspace.slots.leave(task_id)
 
 
-def _row(
-    workspace: Workspace, family: Family, ending: Outcome[object] | None, trouble: list[Advisory]
-) -> QueuedTask:
-    root = family.root
-    outcome = succeeded(at_a_glance(workspace, family, root.id, trouble))
-    stands = outcome.result
-    refusal = ending.error if ending and ending.task is None else None
-    return QueuedTask(
-        id=root.id,
-        title=one_line(root.text[:400], 60),
-        resumed=ending is not None,
-        phase=outcome.about.phase,
-        status=stands.status,
-        state=state_in_words(outcome),
-        question=stands.question,
-        failure=refusal or stands.failure,
-        retry_at=stands.retry_at,
-        next_action=stands.next_action,
-        next_command=stands.next_command,
-        hint=stands.hint,
-    )
-
-
-def _next(task: QueuedTask) -> str:
-    if task.status == "approval_required":
-        return f"rolemux approve {task.id}"
-    if task.question:
-        return f"rolemux tell {task.id} ANSWER"
-    if task.failure and task.failure.code == "UNTRUSTED":
-        return f"rolemux trust {task.id}"
-    if task.next_command and task.status != "in_flight" and (not task.failure or task.failure.retryable):
-        return f"rolemux resume {task.id}"
-    return f"rolemux status {task.id}"
+def _rows(
+    workspace: Workspace, endings: dict[str, Outcome[object]], trouble: list[Advisory]
+) -> list[InboxRow]:
+    """The inbox, with what the records do not hold: a task's refusal to start, and edits at a gate."""
+    tasks, rows = OpenTasks(workspace), []
+    for family in tasks.families(trouble):
+        name = family.root.id
+        row = inbox_row(family, tasks.with_state(family, at_a_glance(workspace, family, name, trouble)))
+        ending = endings.get(name)
+        if ending and ending.error and ending.task is None:
+            command = "trust" if ending.error.code == "UNTRUSTED" else "resume"
+            row = replace(row, failure=ending.error, hint=f"rolemux {command} {name}")
+        rows.append(replace(row, resumed=ending is not None))
+    return most_urgent_first(rows)
 
 
 def _show(outcome: Outcome[Queue]) -> None:
@@ -258,17 +222,7 @@ def _show(outcome: Outcome[Queue]) -> None:
     if not queue.tasks:
         say('No task is open. Queue one with: rolemux run "what to change" --later')
         return
-    say_table(["TASK", "STATUS", "NEXT"], [[task.id, task.state, _next(task)] for task in queue.tasks])
-    # One limit or one Ctrl+C stops many tasks, and is told once.
-    stopped_by: dict[str, list[str]] = {}
-    for task in queue.tasks:
-        if task.question:
-            say(f"\n{task.id} asks: {one_line(task.question, 400)}")
-        elif task.failure:
-            until = f"\nThe limit ends at {task.retry_at}." if task.retry_at else ""
-            stopped_by.setdefault(one_line(task.failure.message, 400) + until, []).append(task.id)
-    for cause, task_ids in stopped_by.items():
-        say(f"\n{', '.join(task_ids)}: {cause}")
+    show_inbox(queue.tasks)
 
 
 @click.command("resume")

@@ -30,7 +30,7 @@ from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.family import focus
-from rolemux.tasks.ids import is_task_id, root_id
+from rolemux.tasks.ids import is_task_id, root_id, starting_with
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import FINAL, DecidedVia, Guidance, Task
@@ -140,7 +140,7 @@ def tell_command(
     """
     here = Workspace.here()
     typed_id, text = _id_and_text(here, words, text_file)
-    task_id = task_meant(typed_id, own=True)
+    task_id = task_meant(typed_id, or_finished=True)
     task = listener(here, task_id)
     needs = needs_to_grant(here, task.id, confirmation(human_confirmed)) if grant else None
     if text is None and not grant and not on_a_terminal():
@@ -172,5 +172,7 @@ def _id_and_text(
 def _is_an_id(workspace: Workspace, word: str) -> bool:
     """Whether a word is a task's id, or a mistyped one that must not go to a model as the person's words."""
     if workspace.tasks.tip(word):
+        return True
+    if "-" in word and starting_with(word, workspace.tasks.ids()):
         return True
     return is_task_id(word) and bool(get_close_matches(word, workspace.tasks.ids(), n=1, cutoff=0.85))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from rolemux.commands.terminal.options import complete_task_id, confirmation, confirmed_option
+from rolemux.commands.terminal.options import complete_task_id, confirmation, confirmed_option, task_meant
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.config import files
@@ -135,4 +135,4 @@ def trust_command(task_id: str | None, typed: tuple[str, ...], human_confirmed: 
         raise click.UsageError("--command needs a task's id.")
     if task_id is None:
         return trust_files(Path.cwd(), confirm)
-    return trust_task(Workspace.here(), task_id, confirm, typed)
+    return trust_task(Workspace.here(), task_meant(task_id), confirm, typed)

@@ -78,7 +78,7 @@ def _show_undo(outcome: Outcome[Undone]) -> None:
 
 
 @click.command("undo")
-@task_argument()
+@task_argument(or_finished=True)
 @confirmed_option
 @reports(_show_undo)
 def undo_command(task_id: str, human_confirmed: bool) -> Outcome[Undone]:

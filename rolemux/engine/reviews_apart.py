@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rolemux.engine import starting
-from rolemux.engine.current import open_families
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.recovery import recovered
 from rolemux.engine.review_config import config_for_review
 from rolemux.errors import RoleMuxError
@@ -116,7 +116,10 @@ def _is_about(workspace: Workspace, task: Task, reviewed: Reviewed) -> bool:
 
 def _abandon_earlier_attempts(workspace: Workspace) -> None:
     """Or each commit that the hook refused would stay among the open tasks."""
-    for task in (family.root for family in open_families(workspace, []) if family.root.only_gives_a_verdict):
+    for family in OpenTasks(workspace).unfinished([]):
+        task = family.root
+        if not task.only_gives_a_verdict:
+            continue
         with suppress(Busy), workspace.claims.hold(task.id):
             subject = "Abandon: something else is staged now"
             workspace.record(task.id, subject, lambda task: abandoned(recovered(workspace, task)))

@@ -4,6 +4,7 @@ import time
 
 from msgspec.structs import replace
 
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
@@ -35,6 +36,8 @@ def standing(
     else:
         outcome = standing_of(family, task_id, full=full)
     outcome = outcome.with_fields(worktree=worktree_path(workspace, family.member(task_id)))
+    if outcome.about.phase == "completed":
+        outcome = OpenTasks(workspace).with_state(family, outcome)
     return _with_progress(outcome, live_progress(workspace, family, task_id))
 
 

@@ -9,26 +9,37 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
-
-from rolemux.config.disk import replace_bytes
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
+from rolemux.gitstore.memos import read_memo, write_memo
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import read_task
-from rolemux.tasks.ids import is_task_id
-from rolemux.tasks.task import FINAL, ReviewKind
+from rolemux.tasks.ids import is_task_id, root_id
+from rolemux.tasks.task import FINAL
 
 # A packed ref's commit id, or when a loose ref's file changed, which costs less to learn than its content.
 Stamp = str | int
-# For each finished task, its ref's stamp, its last transition's time, and whether it is the person's own.
-Memo = dict[str, tuple[Stamp, int, bool]]
-Kept = TypeVar("Kept")
 # Within one tick of the disk's clock, a ref could move and keep its stamp.
 _SETTLED_NANOSECONDS = 2 * 10**9
 _PACKED = re.compile(rf"^(\w+) {refs.TASKS}(\S+)$", re.MULTILINE)
+
+
+class _Glance(NamedTuple):
+    """The little of a task that a survey needs."""
+
+    is_finished: bool = False
+    changed: int = 0
+    is_own: bool = True
+    """Whether it is the person's own work."""
+    approval: str = ""
+    """When and at which gate its change was approved, unless it was in a commit or a pull request by then."""
+    follows: str = ""
+    created_at: str = ""
+
+
+Memo = dict[str, tuple[Stamp, _Glance]]
 
 
 class TaskSurvey(NamedTuple):
@@ -37,6 +48,10 @@ class TaskSurvey(NamedTuple):
     changed_last: str | None
     own_last: str | None
     """The same, passing over each review of commits or of what is staged that no person has approved."""
+    approved: dict[str, str]
+    """The approval of each task that may still have to be committed."""
+    followed_by: dict[str, str]
+    """The follow-up of each of those that has one."""
 
 
 def survey(repo: Repository) -> TaskSurvey:
@@ -46,35 +61,37 @@ def survey(repo: Repository) -> TaskSurvey:
     """
     settled = time.time_ns() - _SETTLED_NANOSECONDS
     times = [_changed_at(repo.common_dir / name) for name in (refs.TASKS, "packed-refs")]
-    last = _read(repo, "survey.json", tuple[list[int], TaskSurvey])
+    last = read_memo(repo, "survey.json", tuple[list[int], TaskSurvey])
     if last and last[0] == times:
         return last[1]
     found = _survey_anew(repo, settled)
     if max(times) < settled:
-        _write(repo, "survey.json", (times, found))
+        write_memo(repo, "survey.json", (times, found))
     return found
 
 
 def _survey_anew(repo: Repository, settled: int) -> TaskSurvey:
-    stamps, remembered = _stamps(repo), _read(repo, "finished.json", Memo) or {}
-    memo: Memo = {}
-    times, is_own = {}, {}
-    for name, entry in remembered.items():
-        if stamps.get(name) == entry[0]:
-            memo[name] = entry
-            _, times[name], is_own[name] = entry
+    stamps, remembered = _stamps(repo), read_memo(repo, "finished.json", Memo) or {}
+    memo = {name: entry for name, entry in remembered.items() if stamps.get(name) == entry[0]}
+    glances = {name: glance for name, (_, glance) in memo.items()}
     unfinished = []
     for name in sorted(filter(is_task_id, stamps.keys() - memo.keys())):
-        is_finished, times[name], is_own[name] = _read_state(repo, name)
-        if not is_finished:
+        glances[name] = _glance_at(repo, name)
+        if not glances[name].is_finished:
             unfinished.append(name)
         elif _written_at(stamps[name]) < settled:
-            memo[name] = (stamps[name], times[name], is_own[name])
+            memo[name] = (stamps[name], glances[name])
     if memo != remembered:
-        _write(repo, "finished.json", memo)
-    last = _last(times, stamps)
-    own = {name: changed for name, changed in times.items() if is_own[name]}
-    return TaskSurvey(unfinished, last, _last(own, stamps) or last)
+        write_memo(repo, "finished.json", memo)
+    last = _last({name: each.changed for name, each in glances.items()}, stamps)
+    own_last = _last({name: each.changed for name, each in glances.items() if each.is_own}, stamps)
+    approved = {root_id(name): each.approval for name, each in glances.items() if each.approval}
+    followed_by = {}
+    for name, glance in glances.items():
+        # An id may have been used again since its follow-up was made.
+        if glance.follows in approved and glance.created_at >= approved[glance.follows].partition(" ")[0]:
+            followed_by[glance.follows] = name
+    return TaskSurvey(unfinished, last, own_last or last, approved, followed_by)
 
 
 def _last(times: dict[str, int], stamps: dict[str, Stamp]) -> str | None:
@@ -92,15 +109,26 @@ def _written_at(stamp: Stamp) -> int:
     return 0 if isinstance(stamp, str) else stamp
 
 
-def _read_state(repo: Repository, task_id: str) -> tuple[bool, int, bool]:
-    """Whether a task is finished, when it last changed, and whether it is the person's own work."""
+def _glance_at(repo: Repository, task_id: str) -> _Glance:
     with suppress(RoleMuxError):
         if tip := refs.target(repo, refs.TASKS + task_id):
             task = read_task(repo, task_id, tip)
-            is_apart = isinstance(task.kind, ReviewKind) and task.work.base_commit is not None
-            is_approved = not task.only_gives_a_verdict and task.phase == "completed"
-            return task.phase in FINAL, getattr(repo.lib[tip], "commit_time", 0), is_approved or not is_apart
-    return False, 0, True
+            is_apart = task.is_review and task.work.base_commit is not None
+            is_completed = task.phase == "completed" and not task.only_gives_a_verdict
+            approval = follows = ""
+            if (
+                is_completed
+                and task.gates
+                and task.work.changed_files
+                and not (is_apart or task.delivered_as)
+            ):
+                approval = f"{task.gates[-1].decided_at} {task.gates[-1].id}"
+            if task.follows and task.follows != task.id and task.phase != "abandoned":
+                follows = task.follows
+            changed = getattr(repo.lib[tip], "commit_time", 0)
+            is_own = is_completed or not is_apart
+            return _Glance(task.phase in FINAL, changed, is_own, approval, follows, task.created_at)
+    return _Glance()
 
 
 def _stamps(repo: Repository) -> dict[str, Stamp]:
@@ -128,16 +156,3 @@ def _loose_stamps(repo: Repository) -> dict[str, Stamp]:
     finally:
         os.close(folder)
     return stamps
-
-
-def _read(repo: Repository, name: str, shape: type[Kept]) -> Kept | None:
-    try:
-        return msgspec.json.decode((repo.local_dir / name).read_bytes(), type=shape)
-    except (OSError, ValueError):
-        return None
-
-
-def _write(repo: Repository, name: str, value: object) -> None:
-    # A reader may lack the right to write, which only costs time.
-    with suppress(OSError):
-        replace_bytes(repo.local_dir / name, msgspec.json.encode(value), durable=False)

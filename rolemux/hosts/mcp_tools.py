@@ -30,7 +30,7 @@ from rolemux.commands.terminal.host_sandbox import explaining_sandbox
 from rolemux.commands.usage import usage
 from rolemux.commands.wait import wait
 from rolemux.credentials import redacted
-from rolemux.engine.current import current_task
+from rolemux.engine.current import current_task, task_named
 from rolemux.engine.standing import live_progress
 from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
@@ -129,7 +129,7 @@ class ModelWork:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "A gate is open, so nothing was sent. Call `decide`.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            return tell(workspace, task_meant(workspace, id, own=True), text, refuse, detach=True)
+            return tell(workspace, task_meant(workspace, id, or_finished=True), text, refuse, detach=True)
 
         return tool_result("tell", self._detached(ctx, begin))
 
@@ -198,8 +198,12 @@ def _doing(workspace: Workspace, task_id: str) -> str:
     return one_line(redacted(doing), 200) or f"{task_id} is under way"
 
 
-def task_meant(workspace: Workspace, task_id: str | None, *, own: bool = False) -> str:
-    return current_task(workspace, own=own) if task_id is None else task_id
+def task_meant(
+    workspace: Workspace, task_id: str | None, *, own: bool = False, or_finished: bool = False
+) -> str:
+    if task_id is None:
+        return current_task(workspace, own=own, or_finished=or_finished)
+    return task_named(workspace, task_id)
 
 
 def edit_plan(id: str, plan: str, human_confirmed: bool = False) -> CallToolResult:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -48,6 +49,14 @@ def chosen_id(text: str) -> str:
             f"single hyphens between them, such as --id {slug_of(text)}.",
         )
     return text
+
+
+def starting_with(prefix: str, task_ids: Iterable[str]) -> list[str]:
+    """The ids that a prefix may stand for. A plan's units count only once it goes past the plan's id."""
+    names = [name for name in task_ids if name.startswith(prefix)]
+    if "--" in prefix:
+        return names
+    return [name for name in names if "--" not in name]
 
 
 def child_id(plan_id: str, unit_id: str) -> str:

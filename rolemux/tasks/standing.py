@@ -1,6 +1,7 @@
 """Where a task stands and what comes next. `status`, `run`, MCP and `watch` all read it from here."""
 
 import json
+from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -36,6 +37,27 @@ EXIT_CODES = {
     "no_progress": 5,
     "in_flight": 6,
     "exhausted": 7,
+}
+State = Literal["needs you", "ready to commit", "working", "committed", "reviewed", "abandoned"]
+"""A task's one state for a person. Only a review of what is staged ends as `reviewed`."""
+STATE_COLOURS: dict[State, str] = {
+    "needs you": "yellow",
+    "ready to commit": "green",
+    "working": "cyan",
+    "committed": "green",
+    "reviewed": "green",
+    "abandoned": "blue",
+}
+STATES = list(STATE_COLOURS)
+"""The most urgent first."""
+_STAGES = {
+    "approval_required": "approval required",
+    "needs_input": "question",
+    "review_needed": "files changed",
+    "budget_exhausted": "out of budget",
+    "exhausted": "out of rounds",
+    "no_progress": "no progress",
+    "failed": "failed",
 }
 CHOICES = ("approve", "request_changes", "discuss")
 # Away from a gate a longer list of paths is given as a count, to keep a step's result small.
@@ -83,6 +105,10 @@ class Standing(Struct, frozen=True, kw_only=True):
     next_action: NextAction
     next_command: str | None
     hint: str | None
+    state: State | None = None
+    """What has become of a completed task, which its record does not say."""
+    continued_in: str | None = None
+    """The follow-up that has taken its change over."""
     elsewhere: bool | None = None
     worktree: str | None = None
     failure: Problem | None = None
@@ -265,23 +291,41 @@ class FullStanding(Standing, frozen=True, kw_only=True):
     check_runs: tuple[CheckRun, ...]
 
 
-def state_in_words(outcome: Outcome[Standing]) -> str:
-    """A task's state for a person. `status` is coarser, since programs rely on its values."""
+def state_of(outcome: Outcome[Standing]) -> State:
+    result, phase = outcome.result, outcome.about.phase
+    if result.state:
+        return result.state
+    if result.status == "in_flight":
+        return "working"
+    if result.status == "abandoned":
+        return "abandoned"
+    if phase == "completed":
+        return "ready to commit"
+    if phase in FINAL:
+        return "reviewed"
+    return "needs you"
+
+
+def stage_of(outcome: Outcome[Standing]) -> str:
+    """What an open task waits for or is doing, in a word or two."""
     result, problem = outcome.result, outcome.error or outcome.result.failure
-    if result.status == "failed" and problem and problem.code == "CHANGES_REQUESTED":
+    if result.continued_in:
+        return "followed up"
+    if outcome.about.phase in FINAL:
+        return "pull request" if result.pull_request_url else ""
+    if result.status == "in_flight":
+        if result.retry_at:
+            return "asleep"
+        return "building units" if is_building(outcome) else outcome.about.phase.replace("_", " ")
+    if problem and problem.code == "CHANGES_REQUESTED":
         return "changes requested"
-    if result.status == "in_flight" and result.retry_at:
-        return "asleep"
-    if is_building(outcome) and result.status in ("approved", "in_flight"):
-        return "building units"
-    return result.status.replace("_", " ")
+    return _STAGES.get(result.status, "paused")
 
 
-def phase_in_words(outcome: Outcome[Standing]) -> str:
-    # A rejected review is stored as awaiting its author, who is the person.
-    if state_in_words(outcome) == "changes requested":
-        return "code review"
-    return outcome.about.phase.replace("_", " ")
+def state_in_words(outcome: Outcome[Standing]) -> str:
+    """A task's state and stage for a person. Programs rely on the values of `status`."""
+    stage = stage_of(outcome)
+    return f"{state_of(outcome)} ({stage})" if stage else state_of(outcome)
 
 
 def is_building(outcome: Outcome[Standing]) -> bool:

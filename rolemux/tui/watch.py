@@ -22,7 +22,7 @@ from rolemux.workspace.transcript import transcript_mark
 from rolemux.workspace.workspace import Workspace
 
 _REFRESH_SECONDS = 0.5
-_COLUMNS = {"PHASE": 13, "ROLE OR STATUS": 17, "ELAPSED".rjust(8): 8, "TOKENS".rjust(9): 9}
+_COLUMNS = {"STATE": 15, "STAGE": 17, "ELAPSED".rjust(8): 8, "TOKENS".rjust(9): 9}
 _BESIDE_THE_NAME = sum(_COLUMNS.values()) + 2 * (len(_COLUMNS) + 1) + 1
 _NO_TASKS = 'No tasks yet. Start one with: rolemux run "what to change"'
 
@@ -104,7 +104,9 @@ class BoardScreen(PagedScreen):
         if row is None or not self.is_active:
             return None
         if row.outcome.result.question:
-            await self.app.push_screen(QuestionScreen(self._workspace, row.task.id, row.outcome.result))
+            await self.app.push_screen(
+                QuestionScreen(self._workspace, row.outcome.about.id, row.outcome.result)
+            )
             return None
         try:
             gate_id, texts = await asyncio.to_thread(read_gate, self._workspace, row.task.id)

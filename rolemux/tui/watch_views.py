@@ -16,11 +16,11 @@ from rolemux.engine.detaching import saved_ending
 from rolemux.highlighting import Lines, diff_lines
 from rolemux.tasks.family import focus
 from rolemux.tasks.ids import unit_name
+from rolemux.tasks.inbox import persons_step
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import EXIT_CODES, phase_in_words, state_in_words
+from rolemux.tasks.standing import STATE_COLOURS, stage_of, state_of
 from rolemux.tasks.story import story_of
-from rolemux.tasks.wording import command_line
 from rolemux.text import counted, duration, listed, megabytes, one_line, printable
 from rolemux.tree.disk_use import disk_use
 from rolemux.tree.place import worktree_path
@@ -30,7 +30,6 @@ from rolemux.workspace.workspace import Workspace
 MOST_LINES = 3000
 TRANSCRIPT = "Transcript"
 _LATEST_LINES = 400
-_COLOUR_OF_EXIT = {3: "yellow", 4: "yellow", 5: "red", 6: "cyan", 7: "red"}
 
 
 def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
@@ -46,30 +45,23 @@ def page(lines: Iterable[tuple[str, str]], rest: str = "") -> Text:
     return shown
 
 
-def state(row: Row) -> tuple[str, str]:
-    """The role at work, or else the task's status."""
-    if roles := [dashed(each.role) for each in row.running]:
-        if len(roles) == 1:
-            return roles[0], "cyan"
-        return f"{len(roles)} at work", "cyan"
-    status = row.outcome.result.status
-    if status == "abandoned":
-        return status, "dim"
-    return state_in_words(row.outcome), _COLOUR_OF_EXIT.get(EXIT_CODES.get(status, 0), "green")
+def _stage(row: Row) -> str:
+    """The role at work, or else what the task waits for."""
+    if row.outcome.result.question or not row.running:
+        return stage_of(row.outcome)
+    if len(row.running) == 1:
+        return dashed(row.running[0].role)
+    return f"{len(row.running)} at work"
 
 
 def cells(row: Row, name_width: int) -> list[Text]:
-    task = row.task
-    if task.id == row.family.root.id:
-        label = Text(task.id, "bold")
-    else:
-        label = Text(f"  {unit_name(task.id)}")
-    mark = " ⇣" if task.id in row.family.elsewhere else ""
+    label, state = Text(row.task.id, "bold"), state_of(row.outcome)
+    mark = " ⇣" if row.task.id in row.family.elsewhere else ""
     label.truncate(name_width - len(mark), overflow="ellipsis")
     return [
         label.append(mark),
-        Text(phase_in_words(row.outcome)),
-        Text.assemble(state(row)),
+        Text.assemble((state, STATE_COLOURS[state])),
+        Text(_stage(row)),
         Text(duration(row.elapsed), justify="right"),
         Text(f"{row.tokens:,}" if row.tokens < 10**7 else f"{row.tokens / 10**6:.1f}M", justify="right"),
     ]
@@ -78,7 +70,7 @@ def cells(row: Row, name_width: int) -> list[Text]:
 def _status(workspace: Workspace, row: Row) -> Lines:
     task, result = row.task, row.outcome.result
     yield task.id, "bold"
-    yield one_line(task.unit.objective if task.unit else task.text, 300), ""
+    yield one_line(task.text, 300), ""
     if worktree := worktree_path(workspace, task):
         size = megabytes(disk_use(workspace, row.family.root.id))
         yield f"Worktree: {shortened(Path(worktree))} ({size})", "dim"
@@ -106,7 +98,7 @@ def _status(workspace: Workspace, row: Row) -> Lines:
         "Not verified": "; ".join(caveat.line for caveat in story.caveats),
         "Changed": listed(task.work.changed_files),
         "Out of scope": listed(task.work.out_of_scope),
-        "Next": command_line(result.next_step) or result.hint,
+        "Next": persons_step(row.outcome),
     }
     for label, fact in facts.items():
         if fact:

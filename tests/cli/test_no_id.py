@@ -112,16 +112,15 @@ def test_usage_sums_over_all_tasks_or_the_recent_ones(project, monkeypatch):
     assert project.rolemux("usage", "--since", 1).code == "USAGE"
 
 
-@pytest.mark.parametrize("subject", ["--staged", "HEAD"])
-def test_after_a_review_of_something_else_the_persons_own_task_goes_on(project, subject):
+def test_after_a_review_of_something_else_the_persons_own_task_goes_on(project):
     task = project.decide(project.at_gate()).id
     project.write("notes.txt", "mine\n")
     project.git("add", "notes.txt")
     project.reviewer.will(approve(), approve())
-    review = project.rolemux("review", subject).id
+    project.rolemux("review", "--staged")
     project.implementer.will(write("a.py", "a = 3\n"), done())
 
-    assert project.rolemux("status").id == review
+    assert project.rolemux("status").id == task
     assert project.rolemux("commit").id == task
     follow_up = project.rolemux("tell", "Make it three")
 

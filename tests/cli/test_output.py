@@ -11,7 +11,7 @@ from tests.support.scripted import ask, done, reject, write
 
 
 def test_help_lists_every_command_and_version_is_the_packages(repository):
-    listed = repository.printed("help")[1]
+    listed = repository.printed("help", "--all")[1]
 
     assert all(f"\n  {name} " in listed for name in COMMANDS)
     assert "--scope" in repository.rolemux("help", "quick", "start").help
@@ -115,9 +115,12 @@ def test_a_closed_stream_gives_no_traceback(repository):
     assert b"Standard input is closed" in done.stderr
 
 
-def test_help_leads_with_the_commands_for_every_day(project):
-    first_section = project.printed("--help")[1].split("Options:")[1].split("\n\n")[1]
+def test_the_short_help_fits_a_screen_and_a_guess_gets_a_sensible_offer(project):
+    lines = project.printed("--help")[1].splitlines()
+    names = [line.split()[0] for line in lines if line.startswith("  ") and line.split()[0] in COMMANDS]
 
-    title, *names = (line.split()[0] for line in first_section.splitlines() if not line.startswith("   "))
-
-    assert (title, names) == ("Every", ["run", "diff", "tell", "approve", "commit", "pr", "resume"])
+    assert names[:3] == ["run", "status", "diff"] and len(names) <= 15 and "retry" not in names
+    assert len(lines) < 24 and "help --all" in lines[-1]
+    assert "Did you mean 'status'?" in project.rolemux("show").error["message"]
+    assert "Did you mean 'commit'?" in project.rolemux("comit").error["message"]
+    assert "Did you mean" not in project.rolemux("fish").error["message"]

@@ -4,7 +4,7 @@ from tests.support.scripted import approve, done, reject, unit, write
 
 
 def described(project, task):
-    return project.printed("status", task)[1].splitlines()[0], project.printed("list")[1]
+    return project.printed("status", task)[1].splitlines()[0], project.rolemux("list").tasks[0]["stage"]
 
 
 def test_a_rejected_review(project):
@@ -17,16 +17,16 @@ def test_a_rejected_review(project):
     assert project.rolemux("list").tasks[0]["status"] == "failed"
 
 
-def test_a_plan_whose_units_are_being_built(project):
+def test_a_plan_whose_units_wait(project):
     for text in described(project, project.approved_plan(unit("one"), unit("two"))):
-        assert "building units" in text and "plan review" not in text
+        assert "paused" in text and "plan review" not in text
 
 
 def test_a_stale_gate(project):
     task = project.at_gate().id
     project.write("a.py", "a = 3\n")
 
-    assert all("review needed" in text for text in described(project, task))
+    assert all("files changed" in text for text in described(project, task))
 
 
 def test_an_empty_list_mentions_pull_where_there_is_a_remote(project):

@@ -222,9 +222,8 @@ def test_the_table_says_what_mends_each_failure(project):
 
     _, table, _ = project.printed("resume", "--all")
 
-    rows = {line.split()[0]: line for line in table.splitlines()[1:3]}
-    assert rows["foreign"].endswith("trust foreign") and rows["limited"].endswith("resume limited")
-    assert table.count("The limit ends at") == 1 and "\nlimited, too: " in table
+    assert "rolemux trust foreign" in table and "rolemux resume limited" in table
+    assert "The limit ends at" in table
 
 
 class Killed(BaseException):

@@ -196,7 +196,10 @@ def test_a_task_sleeps_by_the_wall_clock_and_against_no_timeout(project, clock):
     with asleep(project, task) as running:
         seen = project.rolemux("status", task)
         assert (seen.status, seen.retry_at) == ("in_flight", timestamp(limit.retry_at))
-        assert "asleep" in project.printed("list")[1] and "wakes at" in project.printed("status", task)[1]
+        assert (
+            "asleep" in project.printed("status", task)[1]
+            and "wakes at" in project.printed("status", task)[1]
+        )
         assert "rolemux cancel " in project.printed("abandon", task)[1]
         project.write("notes.txt", "the person's own\n")
         clock.ahead = 3 * HOUR

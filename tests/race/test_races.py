@@ -102,7 +102,7 @@ def test_a_sole_survivor_needs_no_judge_and_makes_its_own_fixes(project):
     gate = race(project)
 
     assert (gate.status, gate.review_round) == ("approval_required", 2), gate
-    assert sorted(task["state"] for task in project.rolemux("list").tasks[1:]) == ["lost", "lost", "won"]
+    assert sorted(task["stage"] for task in project.rolemux("list").tasks[1:]) == ["lost", "lost", "won"]
     assert project.rolemux("compare").chosen_by == "checks" and not project.reviewer.requests_about(JUDGING)
     assert Path(gate.worktree, "two.py").read_text() == "better\n"
     records = {each["model"]: (each["wins"], each["losses"]) for each in project.rolemux("stats").profiles}

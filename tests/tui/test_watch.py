@@ -81,10 +81,10 @@ def test_it_follows_work_done_elsewhere(project):
         await viewer.press("down", "enter", "c", then="No tasks yet")
         task = project.started("Change a", "--id", "live")
         work = asyncio.create_task(asyncio.to_thread(implement, Workspace(project.root), task))
-        await viewer.sees("live implementing implementer", "claude/implementer")
+        await viewer.sees("live working implementer", "claude/implementer")
         seen.set()
         await work
-        await viewer.sees("live code review implemented", "s 100")
+        await viewer.sees("live needs you paused", "s 100")
 
 
 def test_a_plan_shows_its_graph_findings_and_diff_and_no_text_is_markup(project):
@@ -95,7 +95,7 @@ def test_a_plan_shows_its_graph_findings_and_diff_and_no_text_is_markup(project)
 
     @watch(project)
     async def _(viewer):
-        await viewer.sees("job working", "slow code review fixed")
+        await viewer.sees("job needs you paused")
         await viewer.press("right", then=["Critical path: slow → last", "○ fast not started", "← slow"])
         await viewer.press("right", then=["slow F1 major, open", r"[red]a[/] \x1b[2J [@click=app.quit]b[/]"])
         await viewer.press("right", then="+x[i] = '[/b]'")
@@ -130,7 +130,7 @@ def test_a_gate_is_discussed_and_then_approved(project):
         await viewer.press("right", then=["+line", "did not fit. Run `rolemux diff"])
         await viewer.press("a", "escape", "enter", then="Request changes")
         assert project.rolemux("status", gate.id).status == "approval_required"
-        await viewer.press("a", "enter", then="completed approved")
+        await viewer.press("a", "enter", then="ready to commit")
 
 
 def test_after_a_request_for_changes_the_work_goes_on_detached(project, detached):
@@ -191,10 +191,10 @@ def test_a_fetched_task_is_shown_beside_a_broken_one_and_can_be_decided(project,
     @watch(clone)
     async def _(viewer):
         await viewer.sees(
-            "theirs ⇣ code approval", "lives in another checkout", "record of broken is not valid"
+            "theirs ⇣ needs you", "lives in another checkout", "record of broken is not valid"
         )
         await viewer.press("enter", then=f"Gate {gate.approval_id}")
-        await viewer.press("a", "enter", then="theirs ⇣ completed")
+        await viewer.press("a", "enter", then="theirs ⇣ ready to commit")
 
 
 def test_only_a_task_whose_ref_moved_is_read_again(project, monkeypatch):
@@ -224,7 +224,7 @@ def test_it_says_why_carrying_on_did_nothing(project, home):
 
     @watch(project)
     async def _(viewer):
-        await viewer.sees("ready")
+        await viewer.sees("paused")
         await viewer.press("c", then="TOML")
 
 

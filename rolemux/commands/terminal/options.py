@@ -43,17 +43,19 @@ def complete_task_id(ctx: click.Context, parameter: click.Parameter, typed: str)
         return []
 
 
-def task_meant(typed: str | None, *, own: bool = False) -> str:
+def task_meant(typed: str | None, *, own: bool = False, or_finished: bool = False) -> str:
     """An empty id, as from a script's unset variable, is a wrong id and not a missing one."""
-    if typed is not None:
-        return typed
-    from rolemux.engine.current import current_task
+    from rolemux.engine.current import current_task, task_named
     from rolemux.workspace.workspace import Workspace
 
-    return current_task(Workspace.here(), own=own)
+    if typed is not None:
+        return task_named(Workspace.here(), typed)
+    return current_task(Workspace.here(), own=own, or_finished=or_finished)
 
 
-def task_argument(*, before_another: bool = False, own: bool = False) -> Callable[[Command], Command]:
+def task_argument(
+    *, before_another: bool = False, own: bool = False, or_finished: bool = False
+) -> Callable[[Command], Command]:
     """`[ID]`, which reaches the command as `task_id` even if it is left out."""
 
     def decorate(command: Command) -> Command:
@@ -72,7 +74,7 @@ def task_argument(*, before_another: bool = False, own: bool = False) -> Callabl
                 if task_id[1:]:
                     raise click.UsageError(f"Got unexpected extra argument ({task_id[1]}).")
                 task_id = task_id[0] if task_id else None
-            return command(task_id=task_meant(task_id, own=own), **arguments)
+            return command(task_id=task_meant(task_id, own=own, or_finished=or_finished), **arguments)
 
         return run
 

@@ -1,6 +1,5 @@
 """How a task's standing reads on a terminal."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,29 +9,31 @@ from rolemux.commands.terminal.printing import say_next, styled
 from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
-from rolemux.tasks.ids import root_id, unit_name
+from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
+from rolemux.tasks.inbox import persons_step
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.standing import FullStanding, OpenFinding, Progress, Standing, is_building, state_in_words
+from rolemux.tasks.standing import (
+    STATE_COLOURS,
+    FullStanding,
+    OpenFinding,
+    Progress,
+    Standing,
+    is_building,
+    state_in_words,
+    state_of,
+)
 from rolemux.tasks.wording import RESUME_ALL, command_line
 from rolemux.text import counted, duration, listed
-
-STATUS_COLOURS = {
-    **dict.fromkeys(["approval_required", "needs_input", "review_needed"], "yellow"),
-    **dict.fromkeys(["failed", "budget_exhausted", "no_progress", "exhausted"], "red"),
-    **dict.fromkeys(["in_flight", "abandoned"], "blue"),
-}
 
 
 def show_task(outcome: Outcome[Standing]) -> None:
     result, task = outcome.result, outcome.about
-    colour, state = STATUS_COLOURS.get(result.status, "green"), state_in_words(outcome)
-    if task.phase == "completed":
-        colour, state = "green", "completed"
+    colour, state = STATE_COLOURS[state_of(outcome)], state_in_words(outcome)
     about = ""
     if result.review_round and not is_building(outcome):
         most = result.max_rounds or "unlimited"
         about = f"  {result.review_kind} review, round {result.review_round} of {most}"
-    name = styled(result.task_id or task.id, bold=True)
+    name = styled((result.task_id or task.id).removesuffix(f"--{INTEGRATION}"), bold=True)
     click.echo(f"{name}  {styled(state, fg=colour)}{about}")
     for label, text in _facts(outcome):
         if not text:
@@ -66,6 +67,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str | None]]:
         yield "failed check", f"{result.failed_check}\nIts output: rolemux log {task_id} --checks"
     if result.worktree:
         yield "worktree", shortened(Path(result.worktree))
+    yield "continued in", result.continued_in
     yield "pull request", result.pull_request_url
     if result.signature:
         yield "signature", f"{result.signature[:12]}, which `rolemux push` shares"
@@ -112,27 +114,14 @@ def show_findings(findings: Sequence[OpenFinding]) -> None:
 
 
 def _show_next(outcome: Outcome[Standing]) -> None:
-    result, task_id = outcome.result, outcome.about.id
-    if sys.stdout.isatty() and (everyday := _everyday_step(outcome)):
-        say_next(everyday)
-    elif result.approval_id:
-        say_next(f"rolemux approval show {task_id}")
-    elif result.next_step.is_queued:
-        say_next(f"{RESUME_ALL}, or rolemux resume {task_id}")
-    elif command := command_line(result.next_step) or result.hint:
-        say_next(command)
-    elif outcome.about.phase == "completed" and not result.pull_request_url:
-        say_next(f"rolemux commit {root_id(task_id)}")
-
-
-def _everyday_step(outcome: Outcome[Standing]) -> str | None:
-    """The next step in the everyday commands, for a person at a terminal, who needs no single step."""
-    result, task_id = outcome.result, outcome.about.id
-    if result.approval_id:
-        return f"rolemux approve {task_id}, or rolemux tell {task_id} TEXT"
-    if result.question:
-        return f"rolemux tell {task_id} TEXT{' --grant' if result.needs else ''}"
+    result, name = outcome.result, root_id(outcome.about.id)
     step = result.next_step
-    if step.action == "retry" and step.command == "retry" and not step.fresh_session:
-        return f"rolemux resume {task_id}"
-    return None
+    if result.approval_id:
+        say_next(f"rolemux approve {name}, or rolemux tell {name} TEXT")
+    elif step.is_queued:
+        say_next(f"{RESUME_ALL}, or rolemux resume {name}")
+    elif step.command and (step.step or step.action == "advance"):
+        # Whoever takes single steps is told the next one.
+        say_next(command_line(step) or "")
+    elif command := persons_step(outcome):
+        say_next(command)
