@@ -18,6 +18,7 @@ class Run(Struct, frozen=True):
     """The files or packages that could not be imported or compiled, and the runners that died."""
     output: str = ""
     """The end of what the command printed."""
+    seconds: float = 0
 
     def named(self, result: Result) -> list[str]:
         return [name for name, each in self.tests.items() if each == result]

@@ -1,14 +1,20 @@
 """A scratch tree in which a check can be run on any version of the project's files."""
 
+import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from rolemux.evidence.probing import reports_folder, with_probes
 from rolemux.evidence.reports import read_reports
 from rolemux.evidence.results import Run
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import check_out
-from rolemux.gitstore.trees import tree_of
+from rolemux.gitstore.listing import ignored_paths
+from rolemux.gitstore.trees import FOLDER, children, tree_of
+from rolemux.sandbox.policy import remove
 from rolemux.process.shell import ShellResult
 from rolemux.tree.stale_output import drop_stale_output
 from rolemux.tree.wrong_code import in_the_tree
@@ -28,6 +34,7 @@ class Testbed:
     def __init__(self, inside: Workspace, scratch: Path, confined: Confined) -> None:
         self._inside, self._scratch, self._confined = inside, scratch, confined
         self._tree = tree_of(inside.repo, inside.repo.commit_id("HEAD"))
+        self._given = set(ignored_paths(inside.repo.root))
 
     def run_tests(self, tree: str, command: str, files: Sequence[str] | None, seconds: float) -> Run:
         """Runs the tests in `files`, or all, on the files of `tree`. A runner that is unknown runs all.
@@ -35,19 +42,45 @@ class Testbed:
         Go runs the files' whole packages, and Cargo their whole targets.
         """
         root = self._inside.repo.root
-        probed = with_probes(self._prepare(tree, command), self._scratch, root, files)
-        done = self._confined(probed, seconds)
+        run = self._run(with_probes(self._prepare(tree, command), self._scratch, root, files), seconds)
         runners, tests, unloadable = read_reports(reports_folder(self._scratch), root)
-        return Run(done.exit_code, done.timed_out, runners, tests, unloadable, done.output[-_OUTPUT_KEPT:])
+        return replace(run, runners=runners, tests=tests, unloadable=unloadable)
 
     def run_plainly(self, tree: str, command: str, seconds: float) -> Run:
         """Runs the command as it is, for its exit code."""
-        done = self._confined(self._prepare(tree, command), seconds)
-        return Run(done.exit_code, done.timed_out, output=done.output[-_OUTPUT_KEPT:])
+        return self._run(self._prepare(tree, command), seconds)
+
+    def _run(self, command: str, seconds: float) -> Run:
+        began = time.monotonic()
+        done = self._confined(command, seconds)
+        output = done.output[-_OUTPUT_KEPT:]
+        return Run(done.exit_code, done.timed_out, output=output, seconds=time.monotonic() - began)
 
     def _prepare(self, tree: str, command: str) -> str:
         repo = self._inside.repo
-        check_out(repo, repo.root, diff(repo, self._tree, tree), overwrite=True)
-        self._tree = tree
+        if tree != self._tree:
+            self._remove_what_was_built()
+            check_out(repo, repo.root, diff(repo, self._tree, tree), overwrite=True)
+            self._tree = tree
         drop_stale_output(repo.root)
         return in_the_tree(command, self._inside.checkout.repo.root, repo.root)
+
+    def _remove_what_was_built(self) -> None:
+        """Or a test could pass on the output of other code. A tool answers for a cache that it has marked."""
+        repo = self._inside.repo
+        ignored = set(ignored_paths(repo.root))
+        holders = {os.path.dirname(path) for path in ignored}
+        for path in sorted(ignored - holders - self._given):
+            is_a_cache = os.path.basename(path) == "__pycache__" or (repo.root / path / "CACHEDIR.TAG").exists()
+            if not is_a_cache and not self._is_stored(path):
+                remove(repo.root / path)
+
+    def _is_stored(self, path: str) -> bool:
+        """Whether the tree has this file or folder, though git ignores it."""
+        folder = self._tree
+        for name in path.split("/"):
+            entry = children(self._inside.repo, folder).get(name)
+            if entry is None or entry.mode != FOLDER:
+                return entry is not None
+            folder = entry.id
+        return True

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from rolemux.tasks.approval import NOT_READ, NOTE_FORMAT, Approval, FileProof, who_read_the_plan
+from rolemux.tasks.evidence import NOT_TRIED, Evidence
 from rolemux.tasks.family import Family
 from rolemux.tasks.ids import TaskId
 from rolemux.tasks.task import Task
@@ -35,6 +36,8 @@ class Predicate(Struct, frozen=True, kw_only=True, dict=True):
     plan: str
     files: tuple[FileProof, ...]
     reviewed_commit: str = ""
+    evidence: dict[str, str | int] = {}
+    """Outcomes and counts, but no test's name: a statement travels whether or not its task does."""
 
     @cached_property
     def approval(self) -> Approval:
@@ -80,8 +83,17 @@ def statement_of(
         plan=who_read_the_plan(family.root),
         files=approval.files,
         reviewed_commit=approval.reviewed_commit,
+        evidence=_evidence_terms(task.evidence or NOT_TRIED),
     )
     return statement_about(predicate)
+
+
+def _evidence_terms(evidence: Evidence) -> dict[str, str | int]:
+    terms: dict[str, str | int] = {"new_tests": evidence.new_tests, "old_tests": evidence.old_tests}
+    for name, tests in (("broken", evidence.broken), ("removed", evidence.removed), ("skipped", evidence.skipped)):
+        if tests:
+            terms[name] = tests.count
+    return terms
 
 
 def predicate_in(text: bytes) -> Predicate | None:
