@@ -13,8 +13,8 @@ from rolemux.engine.recovery import claimed
 from rolemux.engine.testbeds import standing_in_for_a_task
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import afters, befores
-from rolemux.gitstore.revisions import commits_beyond, span_of
-from rolemux.gitstore.trees import edit_tree, tree_of
+from rolemux.gitstore.revisions import is_on_a_local_branch, span_of
+from rolemux.gitstore.trees import edit_tree, has_tree, tree_of
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.child import Stopped
 from rolemux.process.signals import stopping_on_signals
@@ -45,7 +45,7 @@ def evidence_on_a_task(workspace: Workspace, task_id: str, checks: Sequence[str]
         around = tree_of(repo, commit)
         # The tree that was checked also holds the uncommitted edits on which the task began.
         for run in task.checks.runs[-1:]:
-            if run.tree and run.head and repo.has_object(run.tree):
+            if run.tree and run.head and has_tree(repo, run.tree):
                 commit, around = run.head, run.tree
         old, new = edit_tree(repo, around, befores(change)), edit_tree(repo, around, afters(change))
         inputs = Inputs(commit, old, new, _checks(workspace, checks, task.all_checks))
@@ -62,7 +62,7 @@ def evidence_on_commits(workspace: Workspace, typed: str, checks: Sequence[str])
     if not checks:
         workspace.config.require("checks")
     inputs = Inputs(span.head, old, new, _checks(workspace, checks, workspace.config.values.checks))
-    is_own = not commits_beyond(repo, span.head, ["--branches", *filter(None, [repo.commit_id("HEAD")])])
+    is_own = is_on_a_local_branch(repo, span.head)
     with standing_in_for_a_task(workspace, "evidence", is_own=is_own) as owner:
         outcome = Outcome(_tried(workspace, owner, inputs))
     if is_own:

@@ -28,6 +28,9 @@ _LEGEND = """\
 FIRST PASS: approved in the first review. SENT BACK: a person requested changes
 at the gate. "of N" is the sample size."""
 _RACES = "These are counts, and no ranking: a few races can go either way by chance."
+_EVIDENCE = """\
+Changes by what their new tests did on the old code, and those that broke an
+old test."""
 
 
 def _outcomes(profile: ModelStats) -> dict[str, object]:
@@ -40,6 +43,17 @@ def _outcomes(profile: ModelStats) -> dict[str, object]:
         "FIRST PASS": rate(profile.first_pass),
         "ROUNDS": f"{rounds.mean:.1f} of {rounds.sample}" if rounds.sample else "-",
         "SENT BACK": rate(profile.gate_changes),
+    }
+
+
+def _evidence(profile: ModelStats) -> dict[str, object]:
+    new = profile.new_tests
+    return {
+        "FAILED": new.get("fail_before", 0),
+        "NO LOAD": new.get("cannot_load_before", 0),
+        "PASSED": new.get("pass_before", 0),
+        "NO TEST": new.get("none", 0),
+        "BROKE OLD": profile.old_tests.get("fail", 0),
     }
 
 
@@ -72,6 +86,9 @@ def _show(outcome: Outcome[Stats]) -> None:
     if racers := [profile for profile in profiles if profile.wins or profile.losses]:
         _say_by_role(racers, lambda each: {"RACES WON": f"{each.wins} of {each.wins + each.losses}"})
         say(f"{_RACES}\n", dim=True)
+    if tried := [profile for profile in profiles if profile.new_tests]:
+        _say_by_role(tried, _evidence)
+        say(f"{_EVIDENCE}\n", dim=True)
     _say_by_role(profiles, _costs)
     if unreported := sum(profile.unreported_requests for profile in profiles):
         say(f"Tokens and cost leave out {counted(unreported, 'request')} that reported no usage.", dim=True)

@@ -1,14 +1,15 @@
 """How each model has done in each role, from the tasks' own record."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
 from msgspec import Struct, field, structs
 
+from rolemux.tasks.evidence import Evidence
 from rolemux.tasks.family import Family, result_of
 from rolemux.tasks.roles import ROLES, Role
-from rolemux.tasks.task import IntegrationKind, Task, Verdict, base_role
+from rolemux.tasks.task import QUESTION, IntegrationKind, Task, Verdict, base_role
 from rolemux.tasks.usage import Counts, Usage
 
 # A role, and the provider/model that filled it.
@@ -38,6 +39,9 @@ class ModelStats(Counts, frozen=True, kw_only=True):
     gate_changes: Rate
     wins: int
     losses: int
+    new_tests: dict[str, int]
+    """For an implementer, how many of its changes had each outcome of their evidence."""
+    old_tests: dict[str, int]
 
 
 class Record(Struct):
@@ -47,6 +51,7 @@ class Record(Struct):
     """For each task, the rounds that it took part in."""
     sent_back: list[bool] = field(default_factory=list)
     races: list[bool] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
     usage: Usage = Usage()
 
 
@@ -59,6 +64,7 @@ def profiles(families: Iterable[Family]) -> list[ModelStats]:
             _count_spending(records, task)
             _count_rounds(records, task)
             _count_gates(records, family, task)
+            _count_evidence(records, family, task)
     order = sorted(records, key=lambda each: (ROLES.index(each[0]), -len(records[each].tasks), each[1]))
     return [_summed_up(holder, records[holder]) for holder in order]
 
@@ -75,7 +81,7 @@ def _count_race(records: dict[Holder, Record], family: Family) -> None:
 
 def _count_spending(records: dict[Holder, Record], task: Task) -> None:
     for row in task.agents.spending:
-        if task.never_answered(row):
+        if row.role == QUESTION or task.never_answered(row):
             continue
         record = records[base_role(row.role), f"{row.provider}/{row.model}"]
         record.tasks.add(task.id)
@@ -115,6 +121,15 @@ def _count_gates(records: dict[Holder, Record], family: Family, task: Task) -> N
                 records[holder].sent_back.append(gate.state == "request_changes")
 
 
+def _count_evidence(records: dict[Holder, Record], family: Family, task: Task) -> None:
+    """Counts a change's latest evidence, once for each model that wrote a part of it."""
+    if task.evidence is None or task.unit:
+        return
+    parts = family.started_units if isinstance(task.kind, IntegrationKind) else []
+    for model in {each.story.written_by for each in (task, *parts)} - {""}:
+        records["implementer", model].evidence.append(task.evidence)
+
+
 def _rounds(task: Task) -> list[Round]:
     return [list(verdicts) for _, verdicts in groupby(task.review.verdicts, lambda verdict: verdict.round)]
 
@@ -147,6 +162,8 @@ def _summed_up(holder: Holder, record: Record) -> ModelStats:
         gate_changes=Rate(*_share(record.sent_back)),
         wins=record.races.count(True),
         losses=record.races.count(False),
+        new_tests=dict(Counter(each.new_tests for each in record.evidence)),
+        old_tests=dict(Counter(each.old_tests for each in record.evidence)),
     )
 
 
