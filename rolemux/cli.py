@@ -20,7 +20,7 @@ from rolemux.text import nearest
 # Each command is `NAME_command` in a module that loads only when it is asked for.
 SECTIONS = {
     "Every day": ["run", "status", "diff", "tell", "approve", "commit", "pr", "resume"],
-    "Review": ["review"],
+    "Review": ["review", "evidence"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval", "pick"],
     "Look": ["list", "log", "path", "compare", "usage", "stats", "watch"],

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 from msgspec import Struct
 
-from rolemux.commands.terminal.options import complete_task_id, task_meant, wants_json
-from rolemux.commands.terminal.output import reports
+from rolemux.commands.terminal.options import complete_task_id, task_meant
+from rolemux.commands.terminal.output import reports, wants_json
 from rolemux.commands.terminal.printing import say
 from rolemux.engine.gathering import Inputs, gather
 from rolemux.engine.recovery import claimed
@@ -73,7 +73,9 @@ def evidence_on_commits(workspace: Workspace, typed: str, checks: Sequence[str])
 
 def _checks(workspace: Workspace, given: Sequence[str], usual: Sequence[str]) -> tuple[str, ...]:
     if not (given or usual):
-        message = "There are no checks. Give the command that runs the tests with --check, or run `rolemux init`."
+        message = (
+            "There are no checks. Give the command that runs the tests with --check, or run `rolemux init`."
+        )
         raise RoleMuxError("USAGE", message)
     return shell_commands(workspace, given) if given else tuple(usual)
 

@@ -187,6 +187,8 @@ LOOSER: dict[str, Callable[[Change], bool]] = {
     "sandbox.writable": _one_more,
     "sandbox.hidden": _neither_way,  # A repository's list is added to the person's.
     "sandbox.variables": _one_more,
+    "evidence.seconds": _higher_or_unlimited,  # With 0 no test is tried, which is looser too.
+    "evidence.tests": _neither_way,
     # mrx's file, which also has the `tools` above.
     "default_mode": _neither_way,
     "session_memory": _on,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct, structs
 
 from rolemux.errors import RoleMuxError
+from rolemux.tasks.evidence import DEFAULT_SECONDS
 from rolemux.tasks.roles import (
     DEFAULT_REVIEW_ROUNDS,
     DEFAULT_TIMEOUT_SECONDS,
@@ -127,6 +128,11 @@ class WorktreeSettings(Struct, frozen=True):
     root: Annotated[str, Meta(pattern=r"^[^\x00]+\Z", description="a folder")] = "~/.rolemux/worktrees"
 
 
+class EvidenceSettings(Struct, frozen=True):
+    seconds: Count = DEFAULT_SECONDS
+    tests: tuple[Text, ...] = ()
+
+
 class ConfigFile(Struct, frozen=True):
     review_max_rounds: Count = DEFAULT_REVIEW_ROUNDS
     provider_turn_timeout_seconds: Count = DEFAULT_TIMEOUT_SECONDS
@@ -147,6 +153,7 @@ class ConfigFile(Struct, frozen=True):
     tools: ToolSettings = ToolSettings()
     worktree: WorktreeSettings = WorktreeSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
 
 
 class Config(Struct, frozen=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rolemux.engine.gathering import Gathering
 from rolemux.engine.hooks import pre_commit_hook, run_hook
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.running import run_each, show_checking
@@ -40,16 +41,19 @@ def run_checks(operation: Operation) -> None:
     neighbours, hook = operation.neighbours, pre_commit_hook(operation)
     if not (operation.task.commands or hook):
         return
-    operation.record("Run the checks", lambda task: with_checks(task, runs=()), quietly=True)
+    operation.record("Run the checks", lambda task: with_checks(task, runs=(), evidence=None), quietly=True)
+    gathering, evidence = Gathering(operation), None
     try:
         show_checking(operation, "waiting for another task's checks")
         with neighbours.only_checker():
             last_writer = neighbours.last_writer()
-            runs = _run_until_failure(operation, hook)
+            runs = _run_until_failure(operation, hook, gathering)
         if not _all_passed(runs) and neighbours.wrote_since(last_writer):
             show_checking(operation, "waiting for another task to finish writing")
             with neighbours.nobody_writing(), neighbours.only_checker():
-                runs = _run_until_failure(operation, hook)
+                runs = _run_until_failure(operation, hook, gathering)
+        if runs and _all_passed(runs):
+            evidence = gathering.evidence(runs[-1])
     finally:
         clear_activity(operation.workspace, operation.task.id, CHECKS)
     if not _all_passed(runs):
@@ -58,14 +62,18 @@ def run_checks(operation: Operation) -> None:
         subject = f"Pass {counted(len(runs), 'check')}"
     else:
         subject = "Run the pre-commit hook"
-    operation.record(subject, lambda task: checked(task, runs))
+    operation.record(
+        subject,
+        lambda task: with_checks(task, evidence=evidence, evidence_subject=task.subject if evidence else ""),
+        lambda task: checked(task, runs),
+    )
 
 
 def _all_passed(runs: list[CheckRun]) -> bool:
     return all(run.passed for run in runs)
 
 
-def _run_until_failure(operation: Operation, hook: Path | None) -> list[CheckRun]:
+def _run_until_failure(operation: Operation, hook: Path | None, gathering: Gathering) -> list[CheckRun]:
     runs = _generate(operation) if operation.task.checks.generators else []
     if not _all_passed(runs):
         return runs
@@ -75,7 +83,10 @@ def _run_until_failure(operation: Operation, hook: Path | None) -> list[CheckRun
         return []
     contents = contents_of(operation.workspace.checkout, operation.task)
     if operation.task.checks.commands:
-        checks, contents = _check_steady_files(operation, contents)
+        with gathering.beside_the_checks(contents) as needless:
+            checks, contents = _check_steady_files(operation, contents)
+            if not _all_passed(checks):
+                needless.set()
         runs += checks
     if not _all_passed(runs):
         return runs

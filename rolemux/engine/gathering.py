@@ -29,13 +29,14 @@ from rolemux.process.folders import make_folder
 from rolemux.process.ticking import ticking
 from rolemux.tasks.evidence import Evidence, Names
 from rolemux.tasks.ids import root_id
-from rolemux.tasks.task import CandidateKind, Task
+from rolemux.tasks.task import CandidateKind, CheckRun, Task
 from rolemux.text import counted, encodable, one_line
 from rolemux.tree.leftovers import Contents
 from rolemux.workspace.privacy import command_to_run, portable
 from rolemux.workspace.workspace import Workspace
 
 _LONGEST_NAME = 160
+_DOING = "trying the tests without the change"
 
 
 class Inputs(NamedTuple):
@@ -63,7 +64,9 @@ def gather(
     limited = replace(task, settings=replace(task.settings, check_timeout_seconds=seconds))
     try:
         with ExitStack() as stack:
-            testbed = cache(lambda: stack.enter_context(open_testbed(workspace, limited, inputs.commit, stop)))
+            testbed = cache(
+                lambda: stack.enter_context(open_testbed(workspace, limited, inputs.commit, stop))
+            )
             checks = [command_to_run(workspace, task.id, command) for command in inputs.checks]
             runs = Runs(testbed, checks, seconds, _known_runs(workspace, task))
             evidence = _try_tests(versions, runs, lambda line: workspace.announce(task.id, line))
@@ -169,7 +172,8 @@ class Gathering:
 
     def __init__(self, operation: Operation) -> None:
         self._operation = operation
-        self._found: dict[Inputs, Evidence] = {}
+        self._found: dict[str, Evidence] = {}
+        """By the tree that was tried."""
 
     @contextmanager
     def beside_the_checks(self, contents: Contents) -> Iterator[threading.Event]:
@@ -191,19 +195,26 @@ class Gathering:
                 stop.set()
                 raise
             if not gathered.done():
-                show_checking(self._operation, "trying the tests without the change")
+                show_checking(self._operation, _DOING)
             with suppress(Stopped):
                 gathered.result()
 
-    def evidence(self, commit: str | None, tree: str) -> Evidence | None:
-        """On the files that have passed the checks."""
-        return self._gather(self._inputs(commit, tree), self._operation.stop) if self._is_due() else None
+    def evidence(self, passed: CheckRun) -> Evidence | None:
+        """On the files that have passed the checks. It is gathered now, unless it was beside them."""
+        if not (passed.tree and self._is_due()):
+            return None
+        inputs = self._inputs(passed.head, passed.tree)
+        if inputs.new not in self._found:
+            show_checking(self._operation, _DOING)
+            with self._operation.neighbours.only_checker():
+                self._gather(inputs, self._operation.stop)
+        return self._found[inputs.new]
 
-    def _gather(self, inputs: Inputs, stop: threading.Event) -> Evidence:
+    def _gather(self, inputs: Inputs, stop: threading.Event) -> None:
         workspace, task = self._operation.workspace.checkout, self._operation.task
-        if inputs not in self._found:
-            self._found[inputs] = gather(workspace, task, inputs, workspace.config.values.evidence.seconds, stop)
-        return self._found[inputs]
+        self._found[inputs.new] = gather(
+            workspace, task, inputs, workspace.config.values.evidence.seconds, stop
+        )
 
     def _inputs(self, commit: str | None, tree: str) -> Inputs:
         repo, task = self._operation.workspace.repo, self._operation.task

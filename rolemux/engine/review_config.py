@@ -17,6 +17,7 @@ _DECIDE_A_REVIEW = (
     "task_max_tokens",
     "provider_turn_timeout_seconds",
     "check_timeout_seconds",
+    "evidence",
     "wait_on_limit_seconds",
     "max_parallel",
     "pxpipe",

@@ -43,6 +43,7 @@ _SETTINGS_OF_EVERY_TASK = (
     "review_max_rounds",
     "task_max_tokens",
     "check_timeout_seconds",
+    "evidence.seconds",
     "wait_on_limit_seconds",
     "max_parallel",
     "pxpipe",

@@ -14,8 +14,8 @@ from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import check_out
 from rolemux.gitstore.listing import ignored_paths
 from rolemux.gitstore.trees import FOLDER, children, tree_of
-from rolemux.sandbox.policy import remove
 from rolemux.process.shell import ShellResult
+from rolemux.sandbox.policy import remove
 from rolemux.tree.stale_output import drop_stale_output
 from rolemux.tree.wrong_code import in_the_tree
 from rolemux.workspace.workspace import Workspace
@@ -71,7 +71,9 @@ class Testbed:
         ignored = set(ignored_paths(repo.root))
         holders = {os.path.dirname(path) for path in ignored}
         for path in sorted(ignored - holders - self._given):
-            is_a_cache = os.path.basename(path) == "__pycache__" or (repo.root / path / "CACHEDIR.TAG").exists()
+            is_a_cache = (
+                os.path.basename(path) == "__pycache__" or (repo.root / path / "CACHEDIR.TAG").exists()
+            )
             if not is_a_cache and not self._is_stored(path):
                 remove(repo.root / path)
 

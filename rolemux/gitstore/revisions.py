@@ -157,3 +157,9 @@ def are_own_commits(repo: Repository, since: str | None) -> bool:
     others = ("--not", f"--exclude={branch}", "--branches", "--remotes", "--tags")
     own = git(repo.root, "rev-list", "--no-merges", f"{since}..{head}", *others).decode().split()
     return len(own) == len(commits_beyond(repo, head, [since]))
+
+
+def is_on_a_local_branch(repo: Repository, commit: str) -> bool:
+    """Whether HEAD or one of this clone's own branches holds the commit."""
+    head = filter(None, [repo.commit_id("HEAD")])
+    return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", "--branches", *head).strip()

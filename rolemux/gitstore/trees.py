@@ -107,6 +107,10 @@ def tree_of(repo: Repository, commit_id: str | None) -> str:
     return repo.tree_id(commit_id) if commit_id else EMPTY_TREE
 
 
+def has_tree(repo: Repository, tree_id: str) -> bool:
+    return repo.lib.odb.exists(tree_id)
+
+
 def versions_in(repo: Repository, tree_id: str, paths: Iterable[str]) -> dict[str, Entry | None]:
     reader = TreeReader(repo)
     return {path: reader.file(tree_id, path) for path in paths}

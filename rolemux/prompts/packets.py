@@ -13,6 +13,7 @@ from rolemux.prompts.findings import findings_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
 from rolemux.tasks.digests import digest, unit_terms
+from rolemux.tasks.evidence import sentences
 from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
@@ -155,6 +156,8 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
         parts.append(fragment("checks-passed", commands=passed))
     elif not session.briefed:
         parts.append(fragment("no-checks"))
+    if task.evidence and task.evidence.tells_something:
+        parts.append(fragment("evidence", sentences=_bullets(sentences(task.evidence, most=10))))
     if not knows_last_round:
         parts.append(fragment("whole-diff", diff=diff))
     elif change:

@@ -90,7 +90,11 @@ def statement_of(
 
 def _evidence_terms(evidence: Evidence) -> dict[str, str | int]:
     terms: dict[str, str | int] = {"new_tests": evidence.new_tests, "old_tests": evidence.old_tests}
-    for name, tests in (("broken", evidence.broken), ("removed", evidence.removed), ("skipped", evidence.skipped)):
+    for name, tests in (
+        ("broken", evidence.broken),
+        ("removed", evidence.removed),
+        ("skipped", evidence.skipped),
+    ):
         if tests:
             terms[name] = tests.count
     return terms

@@ -44,6 +44,11 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     untried_hunks: int = 0
 
     @property
+    def tells_something(self) -> bool:
+        has_an_outcome = self.new_tests not in ("none", "not_run") or self.old_tests in ("pass", "fail")
+        return has_an_outcome or self.raises_doubt
+
+    @property
     def raises_doubt(self) -> bool:
         """Whether a person should look at the tests before approving."""
         has_lost_tests = bool(self.removed or self.skipped)

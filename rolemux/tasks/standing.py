@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rolemux.outcome import About, Advisory, Outcome, Problem
+from rolemux.tasks.evidence import NOT_TRIED, Evidence
 from rolemux.tasks.family import Family, as_it_stands, focus, is_in_flight
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.next_step import NextAction, NextStep, status_and_next_step
@@ -134,6 +135,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     approval_kind: str | None = None
     choices: tuple[str, ...] = ()
     unseen: tuple[str, ...] = ()
+    evidence: Evidence | None = None
     artifact_path: str | None = None
     signature: str | None = None
     """The commit that this command signed."""
@@ -222,6 +224,8 @@ def _with_details(standing: Standing, task: Task, full: bool) -> Standing:
         out_of_scope=task.work.out_of_scope,
         failed_check=task.failed_check.command if task.failed_check else None,
     )
+    if task.open_gate and not task.is_plan:
+        standing = replace(standing, evidence=task.evidence or NOT_TRIED)
     if task.delivered_as:
         standing = replace(standing, pull_request_url=task.delivered_as)
     if task.pull_request and not task.pull_request.closed:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from rolemux.tasks.digests import digest, plan_terms, profile_terms, unit_terms
+from rolemux.tasks.evidence import Evidence
 from rolemux.tasks.ids import SessionId, TaskId, UnitId
 from rolemux.tasks.inputs import Inputs
 from rolemux.tasks.needs import Needs
@@ -367,6 +368,9 @@ class Checks(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The command whose last run could not even begin."""
     hook_fails_anyway: bool = False
     """The person's pre-commit hook fails, and does so without the change too."""
+    evidence: Evidence | None = None
+    evidence_subject: str = ""
+    """The change that `evidence` is about."""
 
 
 class Story(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -577,6 +581,12 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
         planned = self.plan.checks if self.is_plan and self.plan else ()
         kept = (each for each in planned if each not in self.checks.dropped)
         return tuple(dict.fromkeys((*kept, *self.checks.commands)))
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """What trying the tests has shown, if that was on the change as it is now."""
+        is_current = bool(self.checks.runs) and self.checks.evidence_subject == self.subject
+        return self.checks.evidence if is_current else None
 
     @property
     def failed_check(self) -> CheckRun | None:
