@@ -14,6 +14,7 @@ from rolemux.commands.terminal.options import (
     confirmed_option,
     decided_via,
     detach_option,
+    on_a_terminal,
     sign_option,
     task_argument,
     text_option,
@@ -32,6 +33,7 @@ from rolemux.proof.signatures import Signature, has_signed, is_signed_unasked, k
 from rolemux.tasks import gates
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.family import focus
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.story import Caveat, story_of
 from rolemux.tasks.task import DecidedVia, Decision, Task
@@ -94,7 +96,7 @@ def respond(
     gates.is_repeat(task, gate_id, decision, said)
     if decision == "approve" and task.open_gate:
         require_unedited_report(workspace, task)
-    confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {task.id}.")
+    confirm(f"This {_EFFECTS[decision]} gate {gate_id} of {root_id(task.id)}.")
     response = gates.Response(decision, said, workspace.repo.user_name, via)
     if decision == "request_changes":
         return _request_changes(workspace, task_id, gate_id, response, until, detach)
@@ -189,10 +191,13 @@ def show_gate(outcome: Outcome[ShownGate]) -> None:
         show_task(outcome)
         return
     say_lines(report_lines(gate.report))
-    responding = f"rolemux approval respond {outcome.about.id} --gate {gate.approval_id} --decision"
+    name = root_id(outcome.about.id)
+    approving = f"rolemux approve {name}"
+    if not on_a_terminal():
+        approving += f" --gate {gate.approval_id} --human-confirmed"
     say("\nNext, one of:", bold=True)
-    for choice in ("approve", "request_changes --feedback TEXT", "discuss"):
-        say(f"  {responding} {choice}", fg="cyan")
+    for command in (approving, f"rolemux tell {name} TEXT", f"rolemux ask --about {name} TEXT"):
+        say(f"  {command}", fg="cyan")
 
 
 @click.group("approval")

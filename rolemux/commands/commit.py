@@ -1,12 +1,12 @@
 """`commit`: one ordinary commit of the approved change, and its note."""
 
-import shlex
 from pathlib import Path
 
 import click
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
+from rolemux.commands.after_commit import install_advisories, next_after_commit
 from rolemux.commands.terminal.options import on_a_terminal, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
@@ -80,6 +80,8 @@ class Committed(Struct, frozen=True):
     changed_files: tuple[str, ...]
     out_of_scope: tuple[str, ...]
     branch: str | None = None
+    way_on: str = field(default="", name="_way_on")
+    """The commands that share the commit, for a person."""
 
 
 class Altered(Struct, frozen=True):
@@ -97,6 +99,7 @@ def commit(
 ) -> Outcome[Committed]:
     """The commit, then the index, then the note: a repeat finishes whichever of them a crash left out."""
     message = None if message is None else bounded_text(message, "message")
+    from_a_worktree = workspace.repo.task_id is not None
     workspace = workspace.checkout
     with workspace.claiming(workspace.family(task_id).members), committing_lock(workspace.repo):
         family = workspace.family(task_id)
@@ -107,7 +110,10 @@ def commit(
         kept = remove_worktree(workspace, family.root.id)
     subject, work = read_commit(workspace.repo, made).subject, task.work
     result = Committed(made, subject, None if is_new else True, work.changed_files, work.out_of_scope, branch)
+    result = replace(result, way_on=next_after_commit(workspace, branch, from_a_worktree=from_a_worktree))
     outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
+    if is_new and not branch:
+        outcome = outcome.advising(*install_advisories(work.changed_files))
     left = {
         "OUT_OF_SCOPE": ("outside the scope", work.out_of_scope),
         "UNSEEN_CHANGE": ("unseen by git", work.unseen),
@@ -217,9 +223,13 @@ class _Committer:
         if not is_mirrored(self._workspace, self._task):
             return
         files = view(self._workspace, self._task)
-        way_on = f"To have them reviewed as they are now, run `rolemux retry {self._name}`."
-        if files.missing:
-            way_on = f"Bring the change back with `rolemux apply {self._name}`."
+        way_on = (
+            f"To accept them as they are now, run `rolemux approve {self._name}`. To have them reviewed, "
+            f"run `rolemux resume {self._name}`."
+        )
+        if files.is_all_missing:
+            command = "apply" if files.is_undone else "resume"
+            way_on = f"Bring the change back with `rolemux {command} {self._name}`."
         edited = {*files.edited, *files.missing}.difference(files.conflicts)
         if paths := sorted(edited.intersection(self._approved.change)):
             message = (
@@ -237,7 +247,7 @@ class _Committer:
                 f"`rolemux apply {name}`."
             )
         elif began_on(self._workspace, self._family) == landing.parent and self._is_edited():
-            way_on = f"To have the task's files reviewed as you have left them, run `rolemux retry {name}`."
+            way_on = f"To have the task's files reviewed as you have left them, run `rolemux resume {name}`."
         else:
             why = f"The branch has moved, and the change conflicts with it in {listed(paths, 50)}."
             return self._needs_rebase("CONFLICT", why, paths)
@@ -440,7 +450,8 @@ def _show_commit(outcome: Outcome[Committed]) -> None:
     verb = "Already committed as" if result.already_committed else "Committed"
     say(f"{verb} {result.commit[:12]}: {result.subject}")
     say(f"  {listed(result.changed_files, 12)}")
-    say_next(f"git push{f' -u origin {shlex.quote(result.branch)}' if result.branch else ''} && rolemux push")
+    if result.way_on:
+        say_next(result.way_on)
 
 
 @click.command("commit")

@@ -1,19 +1,19 @@
 """The Markdown report that a person reads before deciding a gate."""
 
 import re
-import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import read_change
-from rolemux.gitstore.diffs import file_diffs, renames
+from rolemux.gitstore.diffs import FileDiff, file_diffs, renames
 from rolemux.outcome import Advisory, Outcome, Problem
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
+from rolemux.tasks.mending import reply_lines
 from rolemux.tasks.next_step import NextStep
 from rolemux.tasks.plan import Plan, Unit, critical_path, waves
 from rolemux.tasks.repros import proof_of
@@ -22,14 +22,14 @@ from rolemux.tasks.standing import EXIT_CODES, Standing, standing_of, with_next_
 from rolemux.tasks.story import race_line, story_of
 from rolemux.tasks.task import IntegrationKind, Task
 from rolemux.tasks.unread_plans import is_unread
+from rolemux.tasks.usage import Usage
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
-from rolemux.tree.place import apply_command, works_apart
+from rolemux.tree.place import apply_command
 from rolemux.tree.view import seen_in_the_checkout, view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
-_MOST_DIFF_COMMANDS = 20
 _REPRO_OUTPUT = 800
 
 
@@ -60,7 +60,7 @@ def standing_with_files(
 def standing_as_the_files_are(
     workspace: Workspace, family: Family, task_id: str, *, full: bool = False
 ) -> Outcome[Standing]:
-    """A gate whose files have changed reads as review_needed, and work that is gone is advised `apply`."""
+    """A gate whose files have changed reads as review_needed, and one whose work is gone says so."""
     task = focus(family, family.member(task_id))
     files = view(workspace, task)
     if files.is_stale:
@@ -68,25 +68,29 @@ def standing_as_the_files_are(
     outcome = standing_of(family, task_id, full=full)
     if not files.missing:
         return outcome
-    name, apply = root_id(task.id), apply_command(workspace, task)
+    name, apply, gone = root_id(task.id), apply_command(workspace, task), listed(files.missing)
     if task.phase == "completed":
         return outcome.with_fields(hint=f"{apply} to get the change back")
-    otherwise = f"rolemux retry {task.id} to go on without them"
-    if files.is_all_missing:
-        otherwise = f"rolemux abandon {name}"
-    hint = f"{apply} to get the files back, or {otherwise}"
-    outcome = outcome.with_fields(status="review_needed", hint=hint)
     if files.is_undone:
         # Only a person knows whether they want it back.
-        outcome = with_next_step(outcome, NextStep("stop"))
-        message = f"The task's work was undone in {listed(files.missing)}. The record keeps it."
-    else:
-        step = NextStep("inspect", "apply", name, in_a_worktree=works_apart(workspace, task))
-        outcome = with_next_step(outcome, step)
+        step = NextStep("stop")
+        hint = f"{apply} to get the files back, or rolemux abandon {name}"
+        message = f"The task's work was undone in {gone}. The record keeps it."
+    elif files.is_all_missing:
+        step = NextStep("inspect", "resume", name)
+        hint = f"rolemux resume {name} to get the files back, or rolemux abandon {name}"
         message = (
-            f"The task's work is gone from {listed(files.missing)}, as after a reset, a stash or a switch. "
-            f"The task keeps it. Next: {hint}."
+            f"The task's work is gone from {gone}, as after a reset, a stash or a switch. The task keeps it."
         )
+    else:
+        step = NextStep("inspect", "resume", name)
+        is_stashed = any(path in files.change for path in files.missing)
+        resuming = "to get it back" if is_stashed else "to have the rest reviewed"
+        hint = f"rolemux approve {name} to go without it, or rolemux resume {name} {resuming}"
+        message = f"The task's work is no longer in {gone}."
+    outcome = with_next_step(outcome.with_fields(status="review_needed", hint=hint), step)
+    if step.command:
+        message += f" Next: {hint}."
     return replace(outcome, exit_code=EXIT_CODES["review_needed"], error=Problem("REVIEW_NEEDED", message))
 
 
@@ -106,6 +110,10 @@ def edited_report(workspace: Workspace, task: Task) -> Path | None:
 def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
     """What a person should know of the change's files before they decide."""
     files = seen_in_the_checkout(workspace, task)
+    edited, dropped = list(task.review.person_only), []
+    if not task.is_plan:
+        edited = [path for path in task.review.person_only if path in task.work.changed_files]
+        dropped = [path for path in task.review.person_only if path not in task.work.changed_files]
     warnings = {
         "OUT_OF_SCOPE": (
             "Changed outside the scope while the task ran, and not reviewed",
@@ -113,7 +121,8 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
         ),
         "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.work.unseen),
         "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.review.unshown),
-        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", task.review.person_only),
+        "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", edited),
+        "PERSON_DROPPED": ("Dropped by a person after the review", dropped),
         "ALREADY_MODIFIED": (
             "Held your edits or were ignored before the task, which the diff includes",
             task.work.already_modified,
@@ -160,25 +169,27 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
     given = [quote.source for quote in task.inputs.quotes]
     given += [attachment.name for attachment in task.inputs.attachments]
     sections = {
+        "Summary": _quoted(f"{story.title}\n\n{story.description}"),
+        "Plan": plan_markdown(plan) if plan else "",
+        "Files": "" if plan else _files(workspace, task),
+        "Replies that go to the pull request": "\n\n".join(map(_quoted, reply_lines(task))),
+        "Not verified": _bullets(caveat.line for caveat in story.caveats),
+        "The answer to your request for changes": _quoted(answer_to_request(task)),
+        "Take note": _bullets([*(warning.message for warning in warnings), *how_it_was_made(family)]),
+        "Checks": _checks(task),
+        "Checks that a person dropped": fenced("\n".join(task.checks.dropped)) if task.checks.dropped else "",
+        "Findings": _bullets(finding_lines(task)) or "None.",
+        "Review": _bullets(verdict_lines(family, task)),
+        "Repros": "\n\n".join(_repros(workspace, family, task)),
+        "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
         "Task": _quoted(task.text),
         "Asked for since": "\n\n".join(map(_quoted, feedback)),
         "Given with it": _bullets(given),
-        "Summary": _quoted(f"{story.title}\n\n{story.description}"),
-        "Not verified": _bullets(caveat.line for caveat in story.caveats),
-        "The answer to your request for changes": _quoted(_answer(task)),
-        "Take note": _bullets([*(warning.message for warning in warnings), *_how_it_was_made(family)]),
-        "Review": _bullets(verdict_lines(family, task)),
-        "Findings": _bullets(finding_lines(task)) or "None.",
-        "Repros": "\n\n".join(_repros(workspace, family, task)),
-        "Plan": plan_markdown(plan) if plan else "",
-        "Checks": _checks(task),
-        "Checks that a person dropped": fenced("\n".join(task.checks.dropped)) if task.checks.dropped else "",
-        "Files": "" if plan else _files(workspace, task),
-        "Discussion": "\n\n".join(map(_quoted, gate.discussion)),
         "Usage": _bullets(_usage(family)),
     }
     body = "".join(f"\n## {title}\n{text}\n" for title, text in sections.items() if text)
-    return printable(f"# Approve the {gate.kind} of {task.id}?\nGate {gate.id}\n{unchecked(task)}{body}")
+    heading = f"# Approve the {gate.kind} of {root_id(task.id)}?\nGate {gate.id}\n"
+    return printable(f"{heading}{unchecked(task)}{body}")
 
 
 def unchecked(task: Task) -> str:
@@ -196,13 +207,13 @@ def unchecked(task: Task) -> str:
     return f"\n**{lack}** To add one, run `rolemux amend {task.id} --add-check CMD`.\n"
 
 
-def _answer(task: Task) -> str:
+def answer_to_request(task: Task) -> str:
     """The implementer's answer to a request for changes. It may hold evidence that the description lacks."""
     was_sent_back = len(task.gates) > 1 and task.gates[-2].state == "request_changes"
     return task.story.summary if was_sent_back and not task.is_plan else ""
 
 
-def _how_it_was_made(family: Family) -> Iterator[str]:
+def how_it_was_made(family: Family) -> Iterator[str]:
     if family.root.race:
         yield race_line(family.root.race, family.candidates)
     if family.root.phase == "working" and is_unread(family.root):
@@ -217,20 +228,8 @@ def _how_it_was_made(family: Family) -> Iterator[str]:
 
 
 def diff_commands(task: Task) -> list[str]:
-    """A `git diff` for the whole change, then one for each file. They work in any folder of the checkout."""
-    if task.work.snapshot is None or not task.work.changed_files:
-        return []
-    whole = f"git diff {task.work.snapshot.before[:12]} {task.work.snapshot.after[:12]}"
-    commands = [whole]
-    for path in task.work.changed_files[:_MOST_DIFF_COMMANDS]:
-        if not path.isprintable():
-            continue
-        if re.fullmatch(r"\w[\w./-]*", path):
-            pathspec = f":/{path}"
-        else:
-            pathspec = f":(top,literal){path}"
-        commands.append(f"{whole} -- {shlex.quote(pathspec)}")
-    return commands
+    """The command that shows the change, if there is one."""
+    return [f"rolemux diff {root_id(task.id)}"] if task.work.changed_files else []
 
 
 def verdict_lines(family: Family, task: Task) -> Iterator[str]:
@@ -314,12 +313,17 @@ def _files(workspace: Workspace, task: Task) -> str:
     diffs = file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else []
     if not diffs:
         return "No file changed."
+    rows = file_rows(diffs, task.review.unshown)
+    return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
+
+
+def file_rows(diffs: Sequence[FileDiff], unshown: Collection[str] = ()) -> list[str]:
+    """An aligned row for each file: git's letter, its name, and the lines that it gains and loses."""
     names = []
     for diff in diffs:
         name = f"{diff.old_path} → {diff.path}" if diff.status == "R" else diff.path
         names.append(printable(name).replace("\n", "\\n"))
-    width = max(map(len, names))
-    unshown = set(task.review.unshown)
+    width = max(map(len, names), default=0)
     rows = []
     for diff, name in zip(diffs, names, strict=True):
         size = "binary" if diff.binary else f"+{diff.added} -{diff.removed}"
@@ -327,18 +331,23 @@ def _files(workspace: Workspace, task: Task) -> str:
         if diff.path in unshown:
             row += "  not shown to a reviewer"
         rows.append(row)
-    return fenced("\n".join(rows)) + "\nTo read the change:\n" + fenced("\n".join(diff_commands(task)), "sh")
+    return rows
 
 
 def _usage(family: Family) -> Iterator[str]:
     for (role, model), usage in family.usage_by_role().items():
-        parts = [counted(usage.requests, "request")]
-        if usage.unreported_requests:
-            parts.append(f"{usage.unreported_requests} without reported usage")
-        parts.append(counted(usage.tokens.total_tokens, "token"))
-        if usage.tokens.cost_usd is not None:
-            parts.append(f"${usage.tokens.cost_usd:.2f}")
-        yield f"{dashed(role)} ({model}): {', '.join(parts)}"
+        yield f"{dashed(role)} ({model}): {usage_line(usage)}"
+
+
+def usage_line(usage: Usage) -> str:
+    """A turn is one call of a role, within which its model gets a request after every use of a tool."""
+    parts = [counted(usage.requests, "turn")]
+    if usage.unreported_requests:
+        parts.append(f"{usage.unreported_requests} without reported usage")
+    parts += [counted(usage.agent_turns, "model request"), counted(usage.tokens.total_tokens, "token")]
+    if usage.tokens.cost_usd is not None:
+        parts.append(f"${usage.tokens.cost_usd:.2f}")
+    return ", ".join(parts)
 
 
 def _inert(text: str) -> str:

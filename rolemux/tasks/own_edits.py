@@ -4,12 +4,24 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from rolemux.errors import RoleMuxError
 from rolemux.tasks.authoring import planned, review_due
 from rolemux.tasks.digests import digest, unit_terms
-from rolemux.tasks.gates import gate_opened, gate_voided, with_a_round_left
+from rolemux.tasks.gates import gate_opened, gate_voided, reopened, with_a_round_left
+from rolemux.tasks.ids import root_id
 from rolemux.tasks.plan import Plan
 from rolemux.tasks.steps import refusal
-from rolemux.tasks.task import FINAL, Halt, PlanKind, Task, with_checks, with_review, with_story
+from rolemux.tasks.task import (
+    AUTHORING,
+    FINAL,
+    REVIEWING,
+    Halt,
+    PlanKind,
+    Task,
+    with_checks,
+    with_review,
+    with_story,
+)
 from rolemux.tasks.turns import halted, with_session
 from rolemux.text import one_line
 
@@ -39,20 +51,33 @@ def plan_edited(task: Task, plan: Plan, now: str) -> Task:
     return gate_opened(edited, now)
 
 
-def for_own_edits(task: Task) -> Task:
-    """The task, prepared for `approve --with-edits`.
-
-    The reviewer must have passed the change once, and nobody may have asked for anything since.
-    """
+def may_take_own_edits(task: Task) -> bool:
+    """Whether the reviewer has passed the change once, and nobody has asked for anything since."""
     gate = task.gates[-1] if task.gates else None
-    if gate is None or gate.kind != "code":
-        raise refusal(task, "approve --with-edits", "it is not at a code gate")
-    is_settled = gate.state != "request_changes" and not any(
-        finding.blocks for finding in task.review.findings
-    )
-    if not is_settled or task.phase not in ("code_approval", "code_review") or task.notes:
-        raise refusal(task, "approve --with-edits")
-    return with_review(gate_voided(task), pending={})
+    if gate is None or gate.kind != "code" or gate.state == "request_changes" or task.notes:
+        return False
+    if any(finding.blocks for finding in task.review.findings):
+        return False
+    return task.phase in ("code_approval", "code_review", "completed")
+
+
+def for_own_edits(task: Task) -> Task:
+    """The task, prepared for `approve --with-edits` or `--drop`."""
+    if not may_take_own_edits(task):
+        raise nothing_to_approve(task, "it is not at a code gate")
+    return with_review(reopened(task) if task.phase == "completed" else gate_voided(task), pending={})
+
+
+def nothing_to_approve(task: Task, why: str) -> RoleMuxError:
+    """The refusal of `approve`, with the everyday command that leads on."""
+    name = root_id(task.id)
+    if task.question:
+        way_on = f"Answer its question first: rolemux tell {name} TEXT"
+    elif task.phase in (*AUTHORING, *REVIEWING) and not task.is_running:
+        way_on = f"To have it reviewed, with any edits of yours, run `rolemux resume {name}`."
+    else:
+        way_on = f"See `rolemux status {name}`."
+    return RoleMuxError("WRONG_PHASE", f"`approve` does not apply to {name}: {why}. {way_on}")
 
 
 def edits_checked(task: Task, paths: Iterable[str], now: str) -> Task:

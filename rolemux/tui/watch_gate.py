@@ -22,6 +22,7 @@ from rolemux.proof.signatures import is_signed_unasked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
 from rolemux.tui.chat_widgets import Prompt
+from rolemux.tui.watch_ask import AskScreen
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_views import diff, page
 from rolemux.workspace.workspace import Workspace
@@ -116,10 +117,11 @@ class GateScreen(PagedScreen):
         Binding("a", "choose('approve')", "Approve", priority=True),
         Binding("r", "choose('request_changes')", "Request changes", priority=True),
         Binding("d", "choose('discuss')", "Discuss", priority=True),
+        Binding("q", "ask", "Question", priority=True),
         Binding("e", "edit_plan", "Edit"),
         Binding("n", "point(1)", "Line", key_display="n/p"),
         Binding("p", "point(-1)", show=False),
-        Binding("escape,q", "back", "Back"),
+        Binding("escape", "back", "Back"),
         Binding("down,j", "scroll_lines(1)", show=False),
         Binding("up,k", "scroll_lines(-1)", show=False),
     ]
@@ -154,6 +156,9 @@ class GateScreen(PagedScreen):
         if not top <= row < top + height:
             scroll.scroll_to(y=row - height // 2, animate=False)
 
+    async def action_ask(self) -> None:
+        await self.app.push_screen(AskScreen(self._workspace, self._task_id))
+
     def action_edit_plan(self) -> None:
         try:
             self.with_the_terminal(lambda: plan_from_editor(self._workspace, self._task_id))
@@ -167,7 +172,7 @@ class GateScreen(PagedScreen):
             return self.pages.current == "Diff"
         if action == "edit_plan":
             return "Diff" not in self._texts
-        return action != "choose" or self._decision is None
+        return action not in ("choose", "ask") or self._decision is None
 
     def action_choose(self, decision: Decision | None) -> None:
         self._decision = decision

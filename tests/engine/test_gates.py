@@ -1,4 +1,3 @@
-import subprocess
 from pathlib import Path
 
 from tests.support.scripted import approve, done, write
@@ -117,22 +116,6 @@ def test_the_report_shows_summary_findings_checks_files_and_usage(project):
     ):
         assert expected in report
     assert "\x1b" not in report
-
-
-def test_the_printed_diff_commands_work_when_pasted_into_any_folder(project):
-    project.write("a.py", "a = 1\nthe users own line\n")
-    files = {"a.py": "a = 2\nthe users own line\n", "src/it's [new].py": "new = 1\n"}
-    gate = project.at_gate(scope="a.py,src", files=files)
-    project.git("gc", "-q", "--prune=now")
-
-    _, printed, _ = project.printed("approval", "show", gate.id)
-
-    commands = [line for line in printed.splitlines() if line.lstrip().startswith("git diff")]
-    whole, first, second = (
-        subprocess.check_output(c, shell=True, cwd=project.root / "src", text=True) for c in commands
-    )
-    assert whole == first + second
-    assert "+a = 2" in first and "+new = 1" in second and "+the users own line" not in whole
 
 
 def test_commits_made_meanwhile_count_and_the_gate_names_them(project):

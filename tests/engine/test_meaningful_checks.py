@@ -32,7 +32,8 @@ def test_the_planners_checks_are_shown_offered_to_each_unit_and_run_on_the_whole
     gate = planned(project, checks=[SUITE, LINT])
     report = project.rolemux("approval", "show", "job").report
     assert (
-        f"run on the whole:\n```sh\n{SUITE}\n{LINT}\n" in report and first_words(project, "job") == "## Task"
+        f"run on the whole:\n```sh\n{SUITE}\n{LINT}\n" in report
+        and first_words(project, "job") == "## Summary"
     )
 
     built(project, gate)
@@ -62,7 +63,7 @@ def test_a_gate_with_no_checks_says_so_first(project):
 
     assert "No check covers the whole project" in first_words(project, "job")
     assert "No checks were run" in first_words(project, quick.id)
-    assert first_words(project, checked.id) == "## Task"
+    assert first_words(project, checked.id) == "## Summary"
 
 
 def test_amend_adds_and_drops_one_check_and_the_gate_tells(project):

@@ -55,9 +55,9 @@ def test_what_a_generator_makes_of_the_edits_needs_an_approval_of_its_own(projec
 def test_on_a_terminal_the_person_sees_their_edits_before_they_accept_them(project):
     project.at_gate()
     project.write("a.py", "a = 3\n")
-    assert "--with-edits" in project.typing("y\n", "approve")[1]
+    assert "rolemux resume" in project.typing("n\n", "approve")[1]
 
-    code, screen = project.typing("y\n", "approve", "--with-edits")
+    code, screen = project.typing("y\n", "approve")
 
     assert code == 0 and "-a = 2\n+a = 3" in screen
 

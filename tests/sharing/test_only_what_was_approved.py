@@ -148,7 +148,7 @@ def test_approved_work_that_is_gone_beside_a_persons_edit_is_advised_apply(autho
     author.decide(author.rolemux("retry", gate.id))
     author.git("stash", "-q")
 
-    assert f"`rolemux apply {gate.id}`" in author.rolemux("commit", gate.id).error["message"]
+    assert f"`rolemux resume {gate.id}`" in author.rolemux("commit", gate.id).error["message"]
 
 
 def test_a_soft_reset_does_not_make_the_persons_commit_the_tasks(author):
@@ -174,12 +174,12 @@ def test_nor_does_it_when_the_task_wrote_on_the_very_next_line(author):
 
 
 @pytest.mark.parametrize("wipe", [("reset", "--hard"), ("stash",), ("checkout", ".")])
-def test_after_a_reset_the_advice_is_apply_and_the_gate_holds_again(author, wipe):
+def test_after_a_reset_the_advice_is_resume_and_the_gate_holds_again(author, wipe):
     gate = author.at_gate()
     author.git(*wipe, "-q")
 
     for command in ("status", "retry"):
-        assert author.rolemux(command, gate.id).next_command == f"rolemux apply {gate.id} --json"
+        assert author.rolemux(command, gate.id).next_command == f"rolemux resume {gate.id} --json"
     back = author.follow(author.decide(gate))
 
     assert (back.approval_id, author.read("a.py"), len(author.reviewer.requests)) == (
@@ -189,14 +189,14 @@ def test_after_a_reset_the_advice_is_apply_and_the_gate_holds_again(author, wipe
     )
 
 
-def test_a_reset_that_also_took_an_earlier_edit_or_left_a_new_file_is_mended_by_apply(author):
+def test_a_reset_that_also_took_an_earlier_edit_or_left_a_new_file_is_mended_by_resume(author):
     author.write("long.txt", edited(l1="mine"))
     files = {"long.txt": edited(l1="mine", l15="task"), "new.txt": "new\n"}
     gate = author.at_gate(scope="*.txt", files=files)
     author.git("reset", "-q", "--hard")
     author.reviewer.will(approve())
 
-    again = author.follow(author.follow(author.rolemux("status", gate.id)))
+    again = author.follow(author.rolemux("status", gate.id))
 
     author.decide(again)
     assert author.rolemux("commit", gate.id).exit_code == 0
@@ -212,7 +212,7 @@ def test_another_commit_to_the_file_does_not_hide_that_the_work_is_gone(author, 
     author.commit({"long.txt": edited(l18="hotfix")})
 
     advised = author.rolemux("commit" if is_approved else "retry", "fix")
-    assert "rolemux apply fix" in advised.error["message"]
+    assert "rolemux resume fix" in advised.error["message"]
     applied = author.rolemux("apply", "fix")
     if not is_approved:
         author.reviewer.will(approve())

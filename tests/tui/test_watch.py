@@ -17,7 +17,7 @@ from rolemux.tui.watch_board import Board
 from rolemux.tui.watch_views import MOST_LINES
 from rolemux.workspace.workspace import Workspace
 from tests.support.project import Project
-from tests.support.scripted import approve, ask, done, meanwhile, plan, reject, unit, write
+from tests.support.scripted import approve, ask, done, meanwhile, plan, reject, say, unit, write
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 
@@ -119,11 +119,14 @@ def test_the_transcript_follows_its_end(project):
 
 def test_a_gate_is_discussed_and_then_approved(project):
     gate = project.at_gate(files={"a.py": "line\n" * (MOST_LINES + 10)})
+    project.implementer.will(say("They are [b]needed."))
 
     @watch(project)
     async def _(viewer):
         await viewer.sees("approval required")
         await viewer.press("enter", then=[f"Gate {gate.approval_id}", "Request changes", "Discuss"])
+        await viewer.press("q", *"why", "enter", then="They are [b]needed.")
+        await viewer.press("escape", then=f"Gate {gate.approval_id}")
         await viewer.press("d", *"quad", "enter", then=f"Left open: {gate.approval_id}")
         assert "> quad" in project.rolemux("approval", "show", gate.id).report
         await viewer.press("enter", then=f"Gate {gate.approval_id}")
@@ -190,9 +193,7 @@ def test_a_fetched_task_is_shown_beside_a_broken_one_and_can_be_decided(project,
 
     @watch(clone)
     async def _(viewer):
-        await viewer.sees(
-            "theirs ⇣ needs you", "lives in another checkout", "record of broken is not valid"
-        )
+        await viewer.sees("theirs ⇣ needs you", "lives in another checkout", "record of broken is not valid")
         await viewer.press("enter", then=f"Gate {gate.approval_id}")
         await viewer.press("a", "enter", then="theirs ⇣ ready to commit")
 
