@@ -12,6 +12,7 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.commands.terminal.working import working
 from rolemux.config.disk import read_text, replace_text
+from rolemux.engine.branch_fixes import branch_of, tip_of
 from rolemux.engine.landing import check_landing, has_passed_on
 from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -35,6 +36,7 @@ from rolemux.gitstore.committing import (
 from rolemux.gitstore.editor import edit
 from rolemux.gitstore.keeping import SAVED
 from rolemux.gitstore.lines import unresolved
+from rolemux.gitstore.local_branches import attach_head, branch_named, checked_out_in
 from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.task_worktrees import has_commit_hooks, hooks_folder
 from rolemux.outcome import About, Advisory, Outcome, Paths
@@ -104,15 +106,20 @@ def commit(
     with workspace.claiming(workspace.family(task_id).members), committing_lock(workspace.repo):
         family = workspace.family(task_id)
         task = deliverable(workspace, family, task_id, "commit")
-        made, is_new = _Committer(workspace, family, task, branch).run(
+        mended = _mended_branch(workspace, task) if branch is None else None
+        made, is_new = _Committer(workspace, family, task, branch, mended).run(
             workspace.secrets().strike(message or commit_message(family, task))
         )
         kept = remove_worktree(workspace, family.root.id)
     subject, work = read_commit(workspace.repo, made).subject, task.work
-    result = Committed(made, subject, None if is_new else True, work.changed_files, work.out_of_scope, branch)
-    result = replace(result, way_on=next_after_commit(workspace, branch, from_a_worktree=from_a_worktree))
+    result = Committed(
+        made, subject, None if is_new else True, work.changed_files, work.out_of_scope, branch or mended
+    )
+    result = replace(
+        result, way_on=next_after_commit(workspace, result.branch, from_a_worktree=from_a_worktree)
+    )
     outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
-    if is_new and not branch:
+    if is_new and not result.branch:
         outcome = outcome.advising(*install_advisories(work.changed_files))
     left = {
         "OUT_OF_SCOPE": ("outside the scope", work.out_of_scope),
@@ -123,6 +130,14 @@ def commit(
             message = f"Changed while the task ran, {why}, and left behind: {listed(paths, 50)}"
             outcome = outcome.advising(Advisory(code, message))
     return outcome
+
+
+def _mended_branch(workspace: Workspace, task: Task) -> str | None:
+    """The branch whose findings the task mends, unless the checkout is on it."""
+    branch = branch_of(workspace, task)
+    if task.is_review or branch in ("", branch_named(workspace.repo, "HEAD")):
+        return None
+    return branch
 
 
 def deliverable(workspace: Workspace, family: Family, task_id: str, command: str) -> Task:
@@ -144,7 +159,11 @@ def drafted_message(workspace: Workspace, task_id: str) -> str:
 class _Committer:
     """The one way to land: merge, check unless the checks passed on exactly that tree, then `git commit`."""
 
-    def __init__(self, workspace: Workspace, family: Family, task: Task, branch: str | None) -> None:
+    def __init__(
+        self, workspace: Workspace, family: Family, task: Task, branch: str | None, mended: str | None
+    ) -> None:
+        """`branch` is a new branch to commit on, and `mended` one that exists."""
+        self._mended = mended
         self._workspace, self._repo = workspace, workspace.repo
         self._family, self._task, self._name, self._branch = family, task, family.root.id, branch
         self._approved = ApprovedChange(workspace, task)
@@ -167,10 +186,12 @@ class _Committer:
             landing = self._merge(tip)
             if not landing.change:
                 return self._finish_earlier(landing.parent), False
-            steps = {} if self._branch else self._steps_in_checkout(landing)
+            steps = {} if self._branch or self._mended else self._steps_in_checkout(landing)
             if has_passed_on(self._task, landing.tree):
                 break
             self._check(landing)
+        if self._mended:
+            return self._commit_on_mended(landing, message, self._mended), True
         if self._branch:
             return self._commit_on_branch(landing, message, self._branch), True
         if has_commit_hooks(self._repo) and unapproved_in_checkout(self._workspace):
@@ -178,6 +199,8 @@ class _Committer:
         return self._commit_in_checkout(landing, steps, message), True
 
     def _head(self) -> str | None:
+        if self._mended:
+            return tip_of(self._workspace, self._mended)
         require_git_at_rest(self._repo)
         return self._repo.commit_id("HEAD")
 
@@ -362,6 +385,17 @@ class _Committer:
             self._note(made, landing.change)
         return made
 
+    def _commit_on_mended(self, landing: Landing, message: str, branch: str) -> str:
+        prepared = has_commit_hooks(self._repo)
+        with trial(self._workspace, self._task, landing.parent, prepared=prepared) as inside:
+            if folder := checked_out_in(self._repo, branch):
+                why = f"Nothing was committed, since {branch} is checked out in {folder}."
+                raise RoleMuxError("GIT_BUSY", f"{why} Run `rolemux commit {self._name}` there.")
+            attach_head(inside.repo, branch)
+            made = self._commit_apart(inside, landing, message)
+            self._note(made, landing.change)
+        return made
+
     def _commit_beside_other_work(self, landing: Landing, steps: Change, message: str) -> str:
         """Commits on the checkout's branch from a scratch tree, where no hook can run unapproved code."""
         with (
@@ -400,7 +434,7 @@ class _Committer:
             return ""
         return (
             f"A hook rewrote {listed(rewritten)}, which nobody has reviewed. That edit is now in the task's "
-            f"tree: run `rolemux retry {self._name}`, approve, and commit again."
+            f"tree: run `rolemux resume {self._name}`, approve, and commit again."
         )
 
     def _clear_a_killed_attempt(self) -> None:
@@ -436,7 +470,8 @@ class _Committer:
                 "commits that were made by hand, run `rolemux verify RANGE --annotate`."
             )
             raise RoleMuxError("NOTHING_TO_COMMIT", message)
-        self._approved.update_index(change)
+        if not self._mended:
+            self._approved.update_index(change)
         self._note(tip, change)
         return tip
 

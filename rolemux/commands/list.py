@@ -120,8 +120,8 @@ def _show(outcome: Outcome[TaskList]) -> None:
     for row, task in zip(rows, tasks, strict=True):
         row.append(one_line(task.title, room))
     say_table([*header, "TITLE"], rows)
-    if any(task.state in ("needs you", "ready to commit") for task in tasks):
-        say_next("rolemux status")
+    if waiting := [task.id for task in tasks if task.state in ("needs you", "ready to commit")]:
+        say_next("rolemux status" if waiting[1:] else f"rolemux status {waiting[0]}")
 
 
 @click.command("list")

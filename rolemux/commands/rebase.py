@@ -10,6 +10,7 @@ from rolemux.commands.resume import resume
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import working
+from rolemux.engine.branch_fixes import branch_of, tip_of
 from rolemux.engine.landing import check_landing, has_passed_on
 from rolemux.engine.recovery import recovered
 from rolemux.engine.setting_up import build_worktree
@@ -43,6 +44,8 @@ def rebase(
 
     The line moves first and the record follows it, so that a repeat finishes a killed rebase.
     """
+    if onto is None and (branch := branch_of(workspace, workspace.tasks.load(task_id))):
+        onto = tip_of(workspace, branch)
     commit = commit_named(workspace.checkout, onto, "--onto")
     with workspace.claiming(workspace.family(task_id).members):
         family = workspace.family(task_id)

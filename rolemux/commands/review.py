@@ -3,17 +3,22 @@
 import click
 from msgspec import Struct
 
+from rolemux.commands.resume import resume
 from rolemux.commands.terminal.first_run import set_up_if_new
 from rolemux.commands.terminal.options import complete_task_id, detach_option
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import going_on, working
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.engine import starting
-from rolemux.engine.driver import operate, operation_standing, taking
+from rolemux.engine.branch_fixes import as_a_fix, branch_of, note_branch
+from rolemux.engine.current import note_reread
+from rolemux.engine.driver import operate, operation_standing, require_providers, taking
+from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
 from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
-from rolemux.gitstore.revisions import current_branch, span_of, staged_span
+from rolemux.gitstore.local_branches import branch_named
+from rolemux.gitstore.revisions import current_branch, fork_point, span_of, staged_span
 from rolemux.gitstore.staging import (
     is_approved_already,
     is_in_a_commit_hook,
@@ -25,7 +30,7 @@ from rolemux.gitstore.survey import untracked_files
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.worker import refuse_in_worker
 from rolemux.tasks import steps
-from rolemux.tasks.standing import Standing
+from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.task import ReviewKind, Task, with_kind
 from rolemux.text import listed, one_line
 from rolemux.tree.removal import remove_worktree
@@ -51,6 +56,7 @@ def review(
         message = f"{task.id} keeps the base that it began with. Leave out --base, or choose another --id."
         raise RoleMuxError("USAGE", message)
     elif waits_at_its_gate(workspace, task):
+        note_reread(workspace, task.id)
         return reported(workspace, task.id).advising(*advisories)
     elif not fix and task.phase == "implementing" and not task.question and not view(workspace, task).edited:
         return _still_rejected(workspace, task)
@@ -63,10 +69,62 @@ def review(
 
 
 def review_commits(
-    workspace: Workspace, target: str, base: str | None, task_id: str | None, *, detach: bool = False
+    workspace: Workspace,
+    target: str,
+    base: str | None,
+    task_id: str | None,
+    *,
+    fix: bool = False,
+    detach: bool = False,
 ) -> Outcome[Standing]:
-    span = span_of(workspace.repo, target, base)
-    return review_apart(workspace, Reviewed(span, one_line(target, 200)), task_id, detach=detach)
+    span, branch = span_of(workspace.repo, target, base), branch_named(workspace.repo, target)
+    reviewed = Reviewed(span, one_line(target.removeprefix("refs/heads/"), 200), branch=branch)
+    if fix:
+        return _review_and_fix(workspace.checkout, reviewed, task_id, detach=detach)
+    return review_apart(workspace, reviewed, task_id, detach=detach)
+
+
+def review_own_work(
+    workspace: Workspace, base: str | None, task_id: str | None, *, fix: bool, detach: bool = False
+) -> Outcome[Standing]:
+    """Reviews the uncommitted changes, or if there are none, the branch."""
+    if branch := _clean_branch(workspace, base, task_id):
+        return review_commits(workspace, f"refs/heads/{branch}", None, task_id, fix=fix, detach=detach)
+    return review(workspace, base, task_id, fix=fix, detach=detach)
+
+
+def _review_and_fix(
+    workspace: Workspace, reviewed: Reviewed, task_id: str | None, *, detach: bool
+) -> Outcome[Standing]:
+    """Reviews a branch, and takes the fix of a rejection to its gate. Asked again, it carries that fix on."""
+    if not reviewed.branch:
+        message = f"--fix commits on a local branch, and {reviewed.what} is none."
+        raise RoleMuxError("USAGE", f"{message} Make one with `git branch NAME REVISION`, and review that.")
+    for family in OpenTasks(workspace).families([]):
+        fix = family.root
+        is_on_it = fix.work.base_commit == reviewed.span.head and branch_of(workspace, fix) == reviewed.branch
+        if is_on_it and not fix.is_review and task_id in (None, fix.id):
+            return resume(workspace, fix.id, detach=detach, command="review")
+    task = review_task(workspace, reviewed, task_id)
+    note_branch(workspace, task, reviewed.branch, fix=True)
+    require_providers(workspace, as_a_fix(workspace, task))  # Before the review is paid for.
+    advisories = starting.project_profiles(workspace.config, task)
+    if task.phase not in ("code_review", "implementing"):
+        return _verdict(workspace, task.id).advising(*advisories)
+    outcome = resume(workspace, task.id, detach=detach, command="review")
+    task = workspace.tasks.load(task.id)
+    if task.is_review and task.open_gate and not detach:
+        outcome = _verdict(workspace, task.id).advising(*outcome.advisories)
+    return outcome.advising(*advisories)
+
+
+def _verdict(workspace: Workspace, task_id: str) -> Outcome[Standing]:
+    """The result of a review that has ended, whose worktree can go."""
+    with workspace.claim(task_id):
+        advisories = remove_worktree(workspace, task_id)
+    note_reread(workspace, task_id)
+    outcome = operation_standing(workspace, task_id).advising(*advisories)
+    return succeeded(outcome) if outcome.result.approval_id else outcome
 
 
 def review_staged(
@@ -89,6 +147,8 @@ def review_apart(
     """In a worktree that lasts until the verdict. Asked again, it gives that verdict and calls no model."""
     workspace = workspace.checkout
     task = review_task(workspace, reviewed, task_id)
+    if reviewed.branch:
+        note_branch(workspace, task, reviewed.branch)
     advisories = starting.project_profiles(workspace.config, task)
     if task.phase == "code_review":
         with taking(workspace, task.id) as task:
@@ -96,9 +156,7 @@ def review_apart(
         if detach or workspace.tasks.load(task.id).phase == "code_review":
             return outcome
         advisories = list(outcome.advisories)
-    with workspace.claim(task.id):
-        advisories += remove_worktree(workspace, task.id)
-    return operation_standing(workspace, task.id).advising(*advisories)
+    return _verdict(workspace, task.id).advising(*advisories)
 
 
 def _is_clean(workspace: Workspace) -> bool:
@@ -110,13 +168,15 @@ def _is_clean(workspace: Workspace) -> bool:
     return not paths
 
 
-def _review_this_branch(workspace: Workspace, *, detach: bool) -> Outcome[Standing]:
+def _clean_branch(workspace: Workspace, base: str | None, task_id: str | None) -> str:
+    """The branch that a bare `review` means, since nothing is uncommitted. Empty if it means the edits."""
+    earlier = workspace.tasks.find(task_id) if task_id else None
+    if base is not None or (earlier and not branch_of(workspace, earlier)) or not _is_clean(workspace):
+        return ""
     repo = workspace.repo
     branch, head = current_branch(repo), repo.commit_id("HEAD")
-    if branch and head and not is_in_a_commit_hook():
-        span = span_of(repo, f"refs/heads/{branch}", None)
-        if span.base != head:
-            return review_apart(workspace, Reviewed(span, one_line(branch, 200)), None, detach=detach)
+    if branch and head and not is_in_a_commit_hook() and fork_point(repo, f"refs/heads/{branch}") != head:
+        return branch
     message = "There is nothing to review. Make a change, or name an earlier commit with --base."
     raise RoleMuxError("NOTHING_TO_REVIEW", message)
 
@@ -139,6 +199,7 @@ def _still_rejected(workspace: Workspace, task: Task) -> Outcome[Standing]:
     """Nothing has changed since the findings, so no model is asked."""
     with workspace.claim(task.id):
         workspace.record(task.id, "Keep the findings: nothing has changed", steps.still_rejected)
+        note_reread(workspace, task.id)
         return operation_standing(workspace, task.id)
 
 
@@ -148,7 +209,7 @@ def _still_rejected(workspace: Workspace, task: Task) -> Outcome[Standing]:
 @click.option("--pr", metavar="N", help="Review a GitHub pull request, by its number or URL.")
 @click.option("--post", is_flag=True, help="With --pr, leave the findings there as one review.")
 @click.option("--base", metavar="REV", help="Review everything since the branch parted from REV.")
-@click.option("--fix", is_flag=True, help="On a rejection, let the implementer make one fix.")
+@click.option("--fix", is_flag=True, help="On a rejection, have the implementer mend the findings.")
 @click.option(
     "--id",
     "task_id",
@@ -179,7 +240,8 @@ def review_command(
     subjects = (target is not None) + staged + (pr is not None)
     mistakes = {
         "Give only one of TARGET, --staged and --pr.": subjects > 1,
-        "--fix changes your own files, so it takes no TARGET, --staged or --pr.": fix and subjects,
+        "--fix mends your own files or a local branch, so it takes no --staged or --pr.": fix
+        and (staged or pr),
         "--staged and --pr have their own base, so leave out --base.": base is not None and (staged or pr),
         "--post needs --pr.": post and pr is None,
         "--post waits for the verdict, so leave out --detach.": post and detach,
@@ -187,6 +249,12 @@ def review_command(
     if mistake := next((words for words, is_made in mistakes.items() if is_made), None):
         raise click.UsageError(mistake)
     set_up_if_new(Workspace.here().repo.root)
+
+    def begin(workspace: Workspace) -> Outcome[Standing]:
+        if target is not None:
+            return review_commits(workspace, target, base, task_id, fix=fix, detach=detach)
+        return review_own_work(workspace, base, task_id, fix=fix, detach=detach)
+
     with working() as workspace:
         if pr is not None:
             # Only this needs GitHub's client, which is slow to load.
@@ -195,8 +263,7 @@ def review_command(
             return review_pr(workspace, pr, task_id, post=post, detach=detach)
         if staged:
             return review_staged(workspace, task_id, detach=detach)
-        if target is not None:
-            return review_commits(workspace, target, base, task_id, detach=detach)
-        if base is None and task_id is None and not fix and _is_clean(workspace):
-            return _review_this_branch(workspace, detach=detach)
-        return review(workspace, base, task_id, fix=fix, detach=detach)
+        if not (fix and (target or _clean_branch(workspace, base, task_id))):
+            return begin(workspace)
+    # The fix of a branch goes on to its gate, where a person at the terminal is asked.
+    return going_on(begin, detach=detach)

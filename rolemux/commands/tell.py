@@ -23,6 +23,7 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.working import going_on
 from rolemux.engine import starting
+from rolemux.engine.branch_fixes import branch_of
 from rolemux.engine.following import start_follow_up
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
@@ -30,6 +31,7 @@ from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks import steps
 from rolemux.tasks.authoring import with_guidance
 from rolemux.tasks.family import focus
+from rolemux.tasks.gates import changes_requested
 from rolemux.tasks.ids import is_task_id, root_id, starting_with
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
@@ -76,7 +78,10 @@ def tell(
     if task.phase == "completed":
         follow_up, advisories = start_follow_up(workspace, task, text)
         return resume_after_words(workspace, follow_up.id, detach=detach).advising(*advisories)
-    if not _leave_a_note(workspace, task, text):
+    if task.is_review and task.phase == "implementing" and branch_of(workspace, task):
+        with workspace.claim(task.id):
+            workspace.record_over(task, changes_requested(task, text), f"Tell: {text}")
+    elif not _leave_a_note(workspace, task, text):
         return tell(workspace, task_id, text, confirm, via=via, detach=detach)
     return resume_after_words(workspace, task_id, detach=detach)
 

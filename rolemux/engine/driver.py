@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from rolemux.engine import author
+from rolemux.engine import author, branch_fixes
 from rolemux.engine.checks import check_conflicts, run_checks
 from rolemux.engine.confinement import require_sandbox
 from rolemux.engine.detaching import detach_operation
@@ -67,8 +67,13 @@ def operate(
 ) -> Outcome[Standing]:
     """`ready` is what the command has made of the task that `taking` gave it."""
     workspace = home_of(workspace, ready)
+    begins_a_fix = branch_fixes.is_due_a_fix(workspace, ready)
+    if begins_a_fix:
+        ready = branch_fixes.as_a_fix(workspace, ready)
     require_providers(workspace, ready)
     require_worktree_settings(workspace, ready)
+    if begins_a_fix:
+        branch_fixes.move_to_the_branch(workspace, ready)
     advisories = workspace.confinement().advisories
     Neighbours(workspace, ready, workspace.interrupted).reserve()
     opened = turns.opened(ready, command, timestamp())

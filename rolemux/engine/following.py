@@ -1,6 +1,7 @@
 """Starts a follow-up where the result of the completed task now is."""
 
 from rolemux.engine import starting
+from rolemux.engine.branch_fixes import branch_of, note_branch
 from rolemux.engine.driver import require_providers
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import read_change
@@ -40,7 +41,9 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> tuple[Task, 
         return starting.settle_in(checkout, task, mirrored_line(checkout, name)), []
     is_in_the_checkout = is_mirrored(checkout, last) and not view(checkout, last).missing
     if not is_in_the_checkout and (commits := noted_commits(repo, family)):
-        return starting.settle_in_worktree(checkout, task, commits[0]), []
+        task = starting.settle_in_worktree(checkout, task, commits[0])
+        note_branch(checkout, task, branch_of(checkout, last))
+        return task, []
     require_here(checkout, last)
     if is_mirrored(checkout, last) and not is_in_the_checkout:
         message = f"The result of {family.root.id} is not in these files, so nothing was started."

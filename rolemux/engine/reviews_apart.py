@@ -36,6 +36,8 @@ class Reviewed(Struct, frozen=True):
     """The beginning of its task's id."""
     quotes: tuple[Quote, ...] = ()
     is_staged: bool = False
+    branch: str = ""
+    """The local branch whose tip is reviewed."""
 
 
 def base_tree(workspace: Workspace, span: Span) -> str:

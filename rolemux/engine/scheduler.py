@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from msgspec.structs import replace
 
 from rolemux.engine import starting
+from rolemux.engine.branch_fixes import is_rejected_for_a_fix
 from rolemux.engine.driver import Action, operate, taking
 from rolemux.engine.notifying import notified
 from rolemux.engine.standing import standing
@@ -17,11 +18,13 @@ from rolemux.tasks.failed_checks import could_not_start, is_about_a_disowned_che
 from rolemux.tasks.family import Family, as_it_stands
 from rolemux.tasks.ids import child_id, root_id
 from rolemux.tasks.next_step import Step, next_step
+from rolemux.tasks.reviewing import CHANGES_REQUESTED
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import can_resume, for_retry, for_step
 from rolemux.tasks.task import FINAL, Task
+from rolemux.tasks.turns import without_halt
 from rolemux.tasks.unread_plans import passed_unread, passes_unread
-from rolemux.tree.place import home_of, require_here
+from rolemux.tree.place import home_of, is_mirrored, require_here
 from rolemux.tree.scope_entries import shared_files
 from rolemux.tree.view import is_edited_for_a_step, view
 from rolemux.workspace.workspace import Workspace, timestamp
@@ -84,6 +87,9 @@ def run_to_a_stop(workspace: Workspace, task_id: str, command: str, work: Action
 
 def _run_family(workspace: Workspace, task_id: str, work: Action) -> list[Advisory]:
     advisories = chain(workspace, task_id, work) + _pass_unread(workspace, task_id)
+    if is_rejected_for_a_fix(workspace, workspace.tasks.load(task_id)):
+        workspace.record(task_id, "Go on to mend the findings", without_halt)
+        advisories += chain(workspace, task_id, work)
     family = workspace.family(task_id)
     if family.root.phase == "working":
         if not family.integration:
@@ -116,6 +122,8 @@ def chain(workspace: Workspace, task_id: str, work: Action) -> list[Advisory]:
         step = next_step(task).step
         if _needs_a_retry(workspace, task):
             step = "retry"
+        elif task.halt == CHANGES_REQUESTED and is_mirrored(workspace, task) and view(workspace, task).edited:
+            step = "code review"
         while step:
             advisories += take_step(workspace, task_id, step, work, chained=True).advisories
             step = next_step(workspace.tasks.load(task_id)).step
@@ -129,7 +137,11 @@ def _needs_a_retry(workspace: Workspace, task: Task) -> bool:
     awaits_review = task.open_gate or (task.halt and task.halt.status == "review_needed")
     if awaits_review:
         files = view(workspace, task)
-        return not files.missing and (files.is_stale or not task.open_gate)
+        if files.missing:  # Single files that the person has put back are their edit.
+            return not (files.is_all_missing or files.is_undone)
+        return files.is_stale or not task.open_gate
+    if task.halt and task.halt.code == "SCOPE_VIOLATION":
+        return all(map(workspace.scope(task).covers, task.halt.paths))
     return can_resume(task) or (stalled and bool(view(workspace, task).edited))
 
 

@@ -82,6 +82,10 @@ class Line(Struct, frozen=True, kw_only=True):
     """The change that `undo` last took out."""
     uncommitted: dict[str, Entry | None] = {}
     """Until a migrated line is restored, the person's edits on which the task began."""
+    branch: str = ""
+    """The local branch that was reviewed, and on which its fix is committed."""
+    fix_on_rejection: bool = False
+    """The review of `branch` was started with `--fix`."""
 
 
 class LocalRecord(Struct, frozen=True):

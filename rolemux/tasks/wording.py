@@ -47,27 +47,31 @@ def _hint_after(task: Task, halt: Halt) -> str:
     if halt.status == "exhausted":
         return f"{extend} --review-rounds N"
     if halt.code == "CHANGES_REQUESTED" and task.work.base_commit:
-        return "review it again once the findings are settled"
-    retry = f"rolemux retry {task.id}"
+        if task.only_gives_a_verdict:
+            return "review it again once the findings are settled"
+        return f"mend it and review again, or for a local branch: rolemux tell {task.id} TEXT"
+    resume, tell = f"rolemux resume {task.id}", f"rolemux tell {task.id} TEXT"
     amend = f"rolemux amend {task.id} --role {dashed(halt.role or task.author)} --runner P --model M"
-    otherwise = "keep the plan" if task.is_plan else "edit the files"
+    otherwise = f"keep the plan with rolemux retry {task.id}" if task.is_plan else "edit the files and resume"
+    extend_scope = f"rolemux scope extend {task.id} --scope S"
+    afresh = f"rolemux retry {task.id} --fresh-session"
     hints = {
-        "NO_PROGRESS": f"{retry} --feedback TEXT, or {otherwise} and retry",
-        "CHANGES_REQUESTED": f"edit the files, then rolemux review --id {task.id}; or add --fix",
-        "SCOPE_VIOLATION": f"rolemux scope extend {task.id} --scope S to keep those files; {retry}",
-        "CONFLICT": f"{retry} has the implementer merge the two, unless you take your side back first",
-        "LOCAL_EDITS": f"move your version away, then {retry}",
-        "IN_THE_WAY": f"move that away, then {retry}",
-        "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {retry}",
-        "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or use amend --generate; then {retry}",
-        "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {retry}",
-        "TOO_LARGE": f"give the model a larger context, then {retry} --fresh-session; or {amend}",
-        "CHECK_CANNOT_START": f"install what it needs and {retry}, or amend --drop-check CMD --add-check CMD",
-        "CHECK_FAILED": f"mend your edits and approve --with-edits again, or rolemux resume {task.id}",
-        "SETUP_FAILED": f"mend the set-up, then {retry}",
-        "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {retry}",
-        "NO_IMAGES": f"{amend}, then {retry}",
+        "NO_PROGRESS": f"{tell}, or {otherwise}",
+        "CHANGES_REQUESTED": f"edit the files, then {resume}; or rolemux review --id {task.id} --fix",
+        "SCOPE_VIOLATION": f"{extend_scope} and resume to keep those files, or {tell}",
+        "CONFLICT": f"{resume} has the implementer merge the two, unless you take your side back first",
+        "LOCAL_EDITS": f"move your version away, then {resume}",
+        "IN_THE_WAY": f"move that away, then {resume}",
+        "HEAD_MOVED": f"switch back to go on where the task began, or stay to go on here; then {resume}",
+        "FILES_KEEP_CHANGING": f"leave those files alone, ignore them, or amend --generate; then {resume}",
+        "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {resume}",
+        "TOO_LARGE": f"give the model a larger context, then {afresh}; or {amend}",
+        "CHECK_CANNOT_START": f"install it and {resume}, or amend --drop-check CMD --add-check CMD",
+        "CHECK_FAILED": f"mend your edits and approve --with-edits again, or {resume}",
+        "SETUP_FAILED": f"mend the set-up, then {resume}",
+        "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {resume}",
+        "NO_IMAGES": f"{amend}, then {resume}",
         "NO_WINNER": f"rolemux compare {task.id}, then pick a candidate, or tell the task more",
-        "AUTH_REQUIRED": f"sign in, then {retry}",
+        "AUTH_REQUIRED": f"sign in, then {resume}",
     }
-    return hints.get(halt.code, f"{retry}, or {amend}")
+    return hints.get(halt.code, f"{resume}, or {amend}")

@@ -1,0 +1,102 @@
+"""The findings on a branch are mended in a tree of their own, and land as one more commit on it."""
+
+import pytest
+
+from tests.support.scripted import approve, done, reject, write
+
+
+@pytest.fixture
+def mine(project):
+    """A branch with one commit, while the checkout is on main."""
+    project.git("switch", "-qc", "mine")
+    project.commit({"a.py": "a = 2\n", "new.py": "new = 1\n"}, "My work")
+    project.git("switch", "-q", "main")
+    return project.git("rev-parse", "mine").strip()
+
+
+def will_mend(project, *resolved, text="a = 3\n"):
+    project.implementer.will(write("a.py", text), done())
+    project.reviewer.will(approve(*resolved))
+
+
+def test_a_fix_is_checked_approved_and_one_more_commit_on_the_branch(project, mine):
+    project.configure('checks = ["test -f new.py"]')
+    project.write("a.py", "my own edit\n")
+    before = project.users_state()
+    project.reviewer.will(reject("It should be three"))
+    will_mend(project, "F1")
+
+    gate = project.rolemux("review", "mine", "--fix")
+
+    assert (gate.exit_code, gate.changed_files) == (3, ["a.py"])
+    assert [run["command"] for run in project.rolemux("status", "--full").check_runs] == ["test -f new.py"]
+    assert project.rolemux("commit").code == "WRONG_PHASE" and project.users_state() == before
+    assert project.rolemux("review", "mine", "--fix").approval_id == gate.approval_id
+    assert project.provider.request_count == 3
+
+    project.decide(gate)
+    made = project.rolemux("commit")
+
+    assert made.branch == "mine" and project.git("rev-parse", "mine", "mine~").split() == [made.commit, mine]
+    assert project.git("show", "mine:a.py") == "a = 3\n" and project.read("a.py") == "my own edit\n"
+    assert project.users_state()[:2] == before[:2]
+    assert project.rolemux("verify", "mine~..mine").exit_code == 0
+    assert project.rolemux("commit").already_committed and not project.rolemux("list", "--open").tasks
+
+    will_mend(project, text="a = 4\n")
+    project.decide(project.rolemux("tell", "Make it four"))
+    assert project.rolemux("commit").branch == "mine" and project.git("show", "mine:a.py") == "a = 4\n"
+
+
+@pytest.mark.parametrize("read_again", [False, True])
+def test_tell_goes_to_the_review_just_read(project, mine, read_again):
+    project.write("notes.txt", "edited\n")
+    project.reviewer.will(reject("First"), reject("Second"))
+    if read_again:
+        project.rolemux("review", "mine")
+    older = project.rolemux("review").id
+    review = project.rolemux("review", "mine").id
+    will_mend(project, "F1", "F2")
+
+    gate = project.rolemux("tell", "fix F1")
+
+    assert (gate.id, gate.status) == (review, "approval_required")
+    assert project.read("a.py") == "a = 1\n" and project.rolemux("status", older).code is None
+    assert project.git("status", "--porcelain") == " M notes.txt\n"
+
+
+def test_changes_requested_at_a_branchs_gate_land_on_it_after_it_has_moved(project, mine, tmp_path):
+    project.reviewer.will(approve())
+    passed = project.rolemux("review", "mine", "--fix")
+    assert (passed.exit_code, passed.status) == (0, "approval_required")
+    will_mend(project, "F1")
+    project.decide(passed, "request_changes", "Make it three")
+    project.decide(project.rolemux("resume"))
+    project.git("worktree", "add", "-q", str(tmp_path / "other"), "mine")
+    project.git("-C", str(tmp_path / "other"), "commit", "-q", "--allow-empty", "-m", "More")
+
+    refused = project.rolemux("commit")
+    project.git("worktree", "remove", str(tmp_path / "other"))
+    project.git("switch", "-q", "mine")
+
+    assert refused.code == "GIT_BUSY" and "other" in refused.error["message"]
+    assert project.rolemux("commit").exit_code == 0
+    assert project.read("a.py") == "a = 3\n" and not project.git("status", "--porcelain")
+    assert project.git("rev-parse", "mine~2").strip() == mine
+
+
+def test_only_a_local_branch_can_be_fixed(project, mine):
+    assert "local branch" in project.rolemux("review", mine, "--fix").error["message"]
+    assert project.provider.request_count == 0
+
+
+def test_on_a_clean_branch_review_passes_over_the_settings_that_the_first_run_left(project, mine):
+    project.git("switch", "-q", "mine")
+    project.write(".rolemux.toml", "checks = []\n")
+    project.reviewer.will(reject("Wrong"))
+
+    assert project.rolemux("review").changed_files == ["a.py", "new.py"]
+
+    will_mend(project, "F1")
+    assert project.rolemux("review", "--fix").status == "approval_required"
+    assert project.read("a.py") == "a = 2\n"
