@@ -23,7 +23,7 @@ SECTIONS = {
     "Review": ["review", "evidence"],
     "Steps": ["quick", "plan", "work", "implement", "code"],
     "Gates": ["approval", "pick"],
-    "Look": ["list", "log", "path", "compare", "usage", "stats", "watch"],
+    "Look": ["list", "log", "path", "compare", "usage", "stats", "replay", "watch"],
     "Recovery": ["retry", "wait", "cancel", "abandon", "budget", "scope", "amend", "undo"],
     "Share": ["push", "pull", "prune", "apply", "rebase", "verify"],
     "Converse": ["ask", "chat", "sessions", "check"],

@@ -1,0 +1,1 @@
+"""Replays the repository's past commits as tasks, to compare implementers."""
