@@ -97,17 +97,25 @@ class NeedsRebase(Paths, frozen=True):
 
 
 def commit(
-    workspace: Workspace, task_id: str, message: str | None = None, *, branch: str | None = None
+    workspace: Workspace,
+    task_id: str,
+    message: str | None = None,
+    *,
+    branch: str | None = None,
+    signoff: bool = False,
 ) -> Outcome[Committed]:
     """The commit, then the index, then the note: a repeat finishes whichever of them a crash left out."""
     message = None if message is None else bounded_text(message, "message")
     from_a_worktree = workspace.repo.task_id is not None
     workspace = workspace.checkout
+    if not signoff:
+        workspace.config.require("signoff")
+        signoff = workspace.config.values.signoff
     with workspace.claiming(workspace.family(task_id).members), committing_lock(workspace.repo):
         family = workspace.family(task_id)
         task = deliverable(workspace, family, task_id, "commit")
         mended = _mended_branch(workspace, task) if branch is None else None
-        made, is_new = _Committer(workspace, family, task, branch, mended).run(
+        made, is_new = _Committer(workspace, family, task, branch, mended, signoff=signoff).run(
             workspace.secrets().strike(message or commit_message(family, task))
         )
         kept = remove_worktree(workspace, family.root.id)
@@ -160,10 +168,17 @@ class _Committer:
     """The one way to land: merge, check unless the checks passed on exactly that tree, then `git commit`."""
 
     def __init__(
-        self, workspace: Workspace, family: Family, task: Task, branch: str | None, mended: str | None
+        self,
+        workspace: Workspace,
+        family: Family,
+        task: Task,
+        branch: str | None,
+        mended: str | None,
+        *,
+        signoff: bool,
     ) -> None:
         """`branch` is a new branch to commit on, and `mended` one that exists."""
-        self._mended = mended
+        self._mended, self._signoff = mended, signoff
         self._workspace, self._repo = workspace, workspace.repo
         self._family, self._task, self._name, self._branch = family, task, family.root.id, branch
         self._approved = ApprovedChange(workspace, task)
@@ -328,7 +343,7 @@ class _Committer:
         try:
             with files_updated(self._repo, self._name, landing.change, steps) as rewritten:
                 own_edits = edits_beside(self._repo, landing.change)
-                commit_change(self._repo, landing.parent, landing.change, message)
+                commit_change(self._repo, landing.parent, landing.change, message, signoff=self._signoff)
                 self._keep_out(own_edits, landing)
         except CommitFailed as failure:
             way_on = self._after_a_rewrite(rewritten)
@@ -413,7 +428,12 @@ class _Committer:
         fill_scratch_tree(inside, landing.tree)
         try:
             commit_change(
-                inside.repo, landing.parent, landing.change, message, hooks=hooks_folder(self._repo)
+                inside.repo,
+                landing.parent,
+                landing.change,
+                message,
+                signoff=self._signoff,
+                hooks=hooks_folder(self._repo),
             )
         except CommitFailed as failure:
             rewritten = rewritten_files(inside.repo, afters(landing.change))
@@ -489,6 +509,9 @@ def _show_commit(outcome: Outcome[Committed]) -> None:
         say_next(result.way_on)
 
 
+signoff_option = click.option("-s", "--signoff", is_flag=True, help="Add your Signed-off-by line.")
+
+
 @click.command("commit")
 @task_argument(own=True)
 @click.option("-m", "--message", metavar="TEXT", help="The message; by default the change's own description.")
@@ -496,9 +519,10 @@ def _show_commit(outcome: Outcome[Committed]) -> None:
     "--branch", metavar="NAME", help="On a new branch at the task's base, leaving the checkout alone."
 )
 @click.option("-e", "--edit", "editing", is_flag=True, help="Open the message in your editor first.")
+@signoff_option
 @reports(_show_commit)
 def commit_command(
-    task_id: str, message: str | None, branch: str | None, editing: bool
+    task_id: str, message: str | None, branch: str | None, editing: bool, signoff: bool
 ) -> Outcome[Committed]:
     """Commit an approved change, with a note of who approved it.
 
@@ -508,7 +532,11 @@ def commit_command(
     with working() as workspace:
         try:
             committed = commit(
-                workspace, task_id, read_text(file, "USAGE") if file else message, branch=branch
+                workspace,
+                task_id,
+                read_text(file, "USAGE") if file else message,
+                branch=branch,
+                signoff=signoff,
             )
         except RoleMuxError as error:
             if file:

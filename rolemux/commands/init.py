@@ -25,6 +25,7 @@ from rolemux.process.signals import stopping_on_signals
 from rolemux.proposals.broken_files import broken_files
 from rolemux.proposals.left_out import left_out
 from rolemux.proposals.project import Suite
+from rolemux.proposals.signoff import asks_for_signoff
 from rolemux.proposals.suites import first_checks
 from rolemux.proposals.verdicts import USEFUL, WORDS
 from rolemux.providers.at_hand import models_at_hand, vendor_of
@@ -42,6 +43,8 @@ class Proposal(Struct, frozen=True):
     checks: list[str] = []
     setup: list[str] = []
     worktrees: bool | None = None
+    signoff: str | None = None
+    """The file in which the project asks for a sign-off."""
     written: list[str] = []
     """The files that were changed."""
 
@@ -55,6 +58,8 @@ def init(folder: Path, confirm: Confirm, *, models: bool = True, project: bool =
     # A worktree starts from a commit.
     if root and "default" not in taken and Repository(root).commit_id("HEAD"):
         proposal = replace(proposal, worktrees=True)
+    if root and "signoff" not in taken:
+        proposal = replace(proposal, signoff=asks_for_signoff(project_in(root)))
     if root and "checks" not in taken and not (suites := suites_in(root)):
         notes.append(
             Advisory("NO_CHECKS", "No tests were found. Name their command under `checks` in .rolemux.toml.")
@@ -163,7 +168,9 @@ def _edits(proposal: Proposal, folder: Path) -> Iterator[tuple[Path, files.Table
         }
         yield file_to_edit("global", folder), {"profiles": tables}
     worktree = _given({"default": proposal.worktrees, "setup": proposal.setup})
-    if changes := _given({"checks": proposal.checks, "worktree": worktree}):
+    if changes := _given(
+        {"signoff": bool(proposal.signoff), "checks": proposal.checks, "worktree": worktree}
+    ):
         yield file_to_edit("project", folder), changes
 
 
@@ -178,7 +185,7 @@ def _described(
     if proposal.profiles:
         yield f"Models, for {shortened(file_to_edit('global', folder))}:"
         yield from (f"  {role:<13}{each.label}" for role, each in proposal.profiles.items())
-    if not (suites or proposal.worktrees):
+    if not (suites or proposal.worktrees or proposal.signoff):
         return
     yield f"This project, for {shortened(file_to_edit('project', folder))}:"
     for first in first_checks(suites):
@@ -191,6 +198,9 @@ def _described(
         yield from (f"  set-up       {command}{when}" for command in setup)
     if proposal.worktrees:
         yield "  worktrees    on: each task works in a folder of its own until you commit it"
+    if proposal.signoff:
+        source = one_line(proposal.signoff)
+        yield f"  sign-off     on: commits end with Signed-off-by, in your name  (from {source})"
     if suites:
         settings = files.load_config(folder).values.sandbox
         how = "in the sandbox" if settings.checks and settings.mode != "off" else "with your own rights"

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import TYPE_CHECKING
 
 import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rolemux.commands.commit import commit, deliverable
+from rolemux.commands.commit import commit, deliverable, signoff_option
 from rolemux.commands.disclosure import guard_push
 from rolemux.commands.exchange import merged_records
 from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
@@ -17,11 +16,13 @@ from rolemux.commands.terminal.printing import say
 from rolemux.commands.terminal.working import working
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import address_of, find_target
-from rolemux.github.delivery_text import description_of, with_description
+from rolemux.github.delivery_text import description_of
 from rolemux.github.markdown import inert
 from rolemux.github.pulls import Pull, Pulls
+from rolemux.github.template_text import Description, filled, with_description
+from rolemux.github.templates import owners_template, template_in
 from rolemux.gitstore import refs
-from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
+from rolemux.gitstore.commits import is_ancestor, message_of, own_change, read_commit
 from rolemux.gitstore.exchange import fetch_state
 from rolemux.gitstore.notes import add_notes, read_notes
 from rolemux.gitstore.outgoing import push_refs
@@ -31,7 +32,9 @@ from rolemux.gitstore.trees import differences
 from rolemux.outcome import About, Advisory, Confirm, Outcome
 from rolemux.proof.proofs import approval_record, evidence
 from rolemux.tasks.approval import approvals_in, approved_task
+from rolemux.tasks.commit_message import Wording
 from rolemux.tasks.family import Family
+from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.text import counted, listed, nearest, one_line
@@ -55,14 +58,23 @@ class Delivered(Struct, frozen=True):
 
 
 def pr(
-    workspace: Workspace, task_id: str, confirm: Confirm, *, base: str | None = None, draft: bool = False
+    workspace: Workspace,
+    task_id: str,
+    confirm: Confirm,
+    *,
+    base: str | None = None,
+    draft: bool = False,
+    message: str | None = None,
+    signoff: bool = False,
 ) -> Outcome[Delivered]:
     """The commit, the push, then the pull request: a repeat finishes whichever of them is missing."""
+    if message is not None:
+        message = workspace.secrets().strike(bounded_text(message, "message"))
     workspace = workspace.checkout
     family = workspace.family(task_id)
     task = deliverable(workspace, family, task_id, "pr")
     delivery = _Delivery(workspace, family)
-    result = delivery.run(base, draft, confirm)
+    result = delivery.run(base, draft, Wording(message, signoff), confirm)
     with workspace.claim(task.id):
         url = result.pull_request_url
         workspace.record(task.id, f"Deliver as {url}", lambda task: replace(task, delivered_as=url))
@@ -79,7 +91,7 @@ class _Delivery:
         self._lineage = list(_lineage(workspace, family))
         self.advisories: list[Advisory] = []
 
-    def run(self, base: str | None, draft: bool, confirm: Confirm) -> Delivered:
+    def run(self, base: str | None, draft: bool, wording: Wording, confirm: Confirm) -> Delivered:
         repo, (branch, pull) = self._repo, self._branch_and_pull()
         if pull and pull.merged_at:
             return _result("merged", pull, pull.head.sha)
@@ -98,12 +110,15 @@ class _Delivery:
         if made and is_ancestor(repo, made, base_tip):
             message = f"{branches.base} has the change already. To propose it for another branch, add --base."
             raise RoleMuxError("NOTHING_TO_COMMIT", message)
+        if made and not wording.is_met_by(message_of(repo, made)):
+            self._require_rewordable(made)
+            wording, made = wording.laid_over(message_of(repo, made)), None
         start = read_commit(repo, made).parents[0] if made else began_on(self._workspace, self._family)
         require_commit(self._workspace, self._family.root.id, start)
         since_parting(repo, base_tip, start)
         pushed = [each for tip in tips.values() if (each := repo.commit_id(tip))]
         self._confirm_what_goes_along(start, base_tip, pushed, confirm)
-        made = made or self._new_commit()
+        made = made or self._new_commit(wording)
 
         head = old if old and is_ancestor(repo, made, old) else made
         if old and not is_ancestor(repo, old, head):
@@ -118,7 +133,8 @@ class _Delivery:
 
         description = self._description(head, base_tip)
         if opened is None:
-            return _result("opened", self._open(branches, head, base_tip, description, draft), made)
+            body = filled(self._template(branches.base, base_tip), description)
+            return _result("opened", self._open(branches, head, base_tip, body, draft), made)
         now = self._pulls.updated(opened, branches, with_description(opened.body, description))
         return _result("unchanged" if (now, head) == (pull, old) else "updated", now, made)
 
@@ -169,7 +185,11 @@ class _Delivery:
         ]
         return max(
             usable,
-            key=lambda each: (is_ancestor(repo, each, pushed), is_ancestor(repo, each, head)),
+            key=lambda each: (
+                is_ancestor(repo, each, pushed),
+                is_ancestor(repo, each, head),
+                read_commit(repo, each).time,
+            ),
             default=None,
         )
 
@@ -201,12 +221,24 @@ class _Delivery:
         names = filter(self._workspace.tasks.tip, map(_review_id, commits))
         return [family for family in map(self._workspace.family, names) if approved_task(family)]
 
-    def _new_commit(self) -> str:
+    def _require_rewordable(self, made: str) -> None:
+        """A commit in the person's own history, or with their own edits, is theirs to rewrite."""
+        if is_ancestor(self._repo, made, self._repo.commit_id("HEAD")) or self._reviews_of([made]):
+            message = (
+                f"Nothing was pushed. The change is on your branch as {made[:12]}, without that message or "
+                "sign-off. Give it those with `git commit --amend`, which takes -m and --signoff too, "
+                f"and run `rolemux pr {self._family.root.id}` again."
+            )
+            raise RoleMuxError("USAGE", message)
+
+    def _new_commit(self, wording: Wording) -> str:
         """On a new local branch each time, since the person may have checked out the last one."""
         first, taken = _PREFIX + self._family.root.id, refs.names_under(self._repo, _HEADS)
         names = (f"{first}.{number}" if number > 1 else first for number in count(1))
         branch = next(name for name in names if name not in taken)
-        committed = commit(self._workspace, self._family.root.id, branch=branch)
+        committed = commit(
+            self._workspace, self._family.root.id, wording.message, branch=branch, signoff=wording.signoff
+        )
         self.advisories += committed.advisories
         if is_mirrored(self._workspace, self._family.root) and not self._family.root.is_review:
             undo = f"Before you pull the merge, take it out with `rolemux undo {self._family.root.id}`."
@@ -270,7 +302,22 @@ class _Delivery:
             )
             yield Advisory("IN_FORK", message)
 
-    def _description(self, head: str, base_tip: str) -> str:
+    def _template(self, base: str, base_tip: str) -> str:
+        """The base's, or else the one that GitHub would offer. The task's change has no say in it."""
+        pulls = self._pulls
+        template = template_in(self._repo, base_tip)
+        if template is None and base != pulls.default_branch:
+            template = template_in(self._repo, self._fetched_base(pulls.default_branch))
+        if template is None:
+            template = owners_template(pulls.api, pulls.repository)
+        if template:
+            message = (
+                "The description follows the project's template. Its boxes and other questions are yours."
+            )
+            self.advisories.append(Advisory("TEMPLATE", message))
+        return template or ""
+
+    def _description(self, head: str, base_tip: str) -> Description:
         held = set(commits_beyond(self._repo, head, [base_tip]))
         known = (*reversed(self._lineage), *self._reviews_of(sorted(held)))
         families = (each for each in known if held.intersection(self._noted(each)))
@@ -308,13 +355,10 @@ def _result(status: str, pull: Pull, made: str) -> Delivered:
     return Delivered(status, pull.html_url, pull.number, pull.head.ref, pull.base.ref, made, pull.draft)
 
 
-if TYPE_CHECKING:
-    from rolemux.commands.pr import Delivered
-
 _VERBS = {"opened": "Opened", "updated": "Updated", "unchanged": "Up to date:", "merged": "Already merged:"}
 
 
-def _show_pr(outcome: "Outcome[Delivered]") -> None:
+def _show_pr(outcome: Outcome[Delivered]) -> None:
     result = outcome.result
     say(f"{_VERBS[result.status]} {result.pull_request_url}")
     say(f"  {result.commit[:12]} on {result.branch}, for {result.base}{' (draft)' if result.draft else ''}")
@@ -324,16 +368,25 @@ def _show_pr(outcome: "Outcome[Delivered]") -> None:
 @task_argument(own=True)
 @click.option("--base", metavar="BRANCH", help="The branch to merge into; by default the repository's own.")
 @click.option("--draft", is_flag=True, help="Open it as a draft.")
+@click.option("-m", "--message", metavar="TEXT", help="The commit's message, and a new pull request's title.")
+@signoff_option
 @confirmed_option
 @reports(_show_pr)
-def pr_command(task_id: str, base: str | None, draft: bool, human_confirmed: bool) -> "Outcome[Delivered]":
+def pr_command(
+    task_id: str, base: str | None, draft: bool, message: str | None, signoff: bool, human_confirmed: bool
+) -> Outcome[Delivered]:
     """Open a GitHub pull request for an approved change.
 
     It commits on a branch of its own, leaving your checkout alone, and pushes that with the proof of the
     approval. After a follow-up it updates the same pull request.
     """
-    # `--help` loads this module, and should not wait for GitHub's client.
-    from rolemux.commands.pr import pr
-
     with working() as workspace:
-        return pr(workspace, task_id, confirmation(human_confirmed), base=base, draft=draft)
+        return pr(
+            workspace,
+            task_id,
+            confirmation(human_confirmed),
+            base=base,
+            draft=draft,
+            message=message,
+            signoff=signoff,
+        )

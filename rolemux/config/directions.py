@@ -140,6 +140,7 @@ LOOSER: dict[str, Callable[[Change], bool]] = {
     "task_max_tokens": _higher_or_unlimited,
     "max_parallel": _higher,
     "sign": _off,
+    "signoff": _on,  # It certifies something in the person's name.
     "wait_on_limit_seconds": _higher,
     "notify": _another_command,
     "pxpipe": _on,

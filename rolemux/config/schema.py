@@ -139,6 +139,7 @@ class ConfigFile(Struct, frozen=True):
     task_max_tokens: Count = 0
     max_parallel: Positive = 4
     sign: bool = False
+    signoff: bool = False
     wait_on_limit_seconds: Count = 0
     notify: Annotated[str, Meta(min_length=0)] = ""
     pxpipe: bool = True

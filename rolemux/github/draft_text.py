@@ -2,13 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
 
 from rolemux.engine.gate_report import finding_lines, plan_markdown, unchecked, verdict_lines
+from rolemux.github.markdown import bullets
 from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import Task
-from rolemux.text import counted, fenced, one_line, printable
+from rolemux.text import counted, fenced, printable
 from rolemux.workspace.privacy import portable
 from rolemux.workspace.workspace import Workspace
 
@@ -26,9 +26,9 @@ def body_of(workspace: Workspace, family: Family, task: Task) -> str:
     sections = {
         "Task": task.text,
         "Summary": f"{story.title}\n\n{story.description}".strip(),
-        "Not verified": _short_lines(caveat.line for caveat in story.caveats),
-        "Review": _short_lines(verdict_lines(family, task)),
-        "Findings": _short_lines(finding_lines(task)),
+        "Not verified": bullets(caveat.line for caveat in story.caveats),
+        "Review": bullets(verdict_lines(family, task)),
+        "Findings": bullets(finding_lines(task)),
         "Checks that passed": "\n".join(run.command for run in task.checks.runs),
     }
     parts = [
@@ -54,10 +54,6 @@ def plan_file(workspace: Workspace, task: Task) -> bytes:
     if commands := (*task.checks.generators, *task.all_checks):
         parts.append("## At integration\n" + fenced("\n".join(commands), "sh"))
     return printable(portable(workspace, "\n\n".join(parts) + "\n")).encode()
-
-
-def _short_lines(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {one_line(line, 600)}" for line in lines)
 
 
 def _inert(text: str) -> str:

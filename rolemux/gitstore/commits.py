@@ -46,6 +46,10 @@ def read_commit(repo: Repository, commit_id: str) -> Commit:
     return Commit(commit_id, subject, parents, email, stored.commit_time)
 
 
+def message_of(repo: Repository, commit_id: str) -> str:
+    return repo.lib[commit_id].peel(pygit2.Commit).raw_message.decode(errors="replace")
+
+
 def recent_subjects(repo: Repository, most: int) -> list[str]:
     """The subjects of the latest commits that people wrote: no merges, and none of a bot's."""
     subjects: list[str] = []

@@ -81,7 +81,13 @@ class CommitFailed(RoleMuxError):
 
 
 def commit_change(
-    repo: Repository, head: str | None, change: Change, message: str, *, hooks: Path | None = None
+    repo: Repository,
+    head: str | None,
+    change: Change,
+    message: str,
+    *,
+    signoff: bool,
+    hooks: Path | None = None,
 ) -> None:
     """The user's identity, hooks and signing apply, so the commit may differ from `change`.
 
@@ -113,9 +119,10 @@ def commit_change(
         text = Path(folder, "message")
         text.write_text(message, encoding="utf-8", errors="surrogateescape")
         settings = (*whole, "-c", f"core.hooksPath={hooks}") if hooks else whole
-        done = run_git(
-            repo.root, *settings, "commit", "--quiet", "--cleanup=whitespace", f"--file={text}", env=env
-        )
+        options = ["--quiet", "--cleanup=whitespace", f"--file={text}"]
+        if signoff:
+            options.append("--signoff")
+        done = run_git(repo.root, *settings, "commit", *options, env=env)
     if done.returncode:
         said = (done.stdout + done.stderr).decode(errors="replace")
         raise CommitFailed(COLOUR.sub("", said).strip()[-4000:])

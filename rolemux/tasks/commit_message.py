@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rolemux.tasks.family import Family
 from rolemux.tasks.story import story_of
@@ -25,6 +26,33 @@ _LIVE = re.compile(
     re.IGNORECASE,
 )
 _GLUE = "\0"
+_SIGNED_OFF = re.compile(r"^Signed-off-by: ", re.MULTILINE)
+
+
+class Wording(NamedTuple):
+    """What a person asks of a commit's message."""
+
+    message: str | None = None
+    signoff: bool = False
+
+    def is_met_by(self, existing: str) -> bool:
+        """Trailers may follow the message, as git and its hooks add them."""
+        if self.signoff and not _SIGNED_OFF.search(existing):
+            return False
+        wanted, found = _lines(self.message or ""), _lines(existing)
+        if not wanted:
+            return True
+        return found[: len(wanted)] == wanted and all(map(_ACTS.match, found[len(wanted) :]))
+
+    def laid_over(self, existing: str) -> "Wording":
+        """The wording of a commit that replaces one with the message `existing`."""
+        if self.message is None:
+            return Wording(existing, self.signoff)
+        return Wording(self.message, self.signoff or bool(_SIGNED_OFF.search(existing)))
+
+
+def _lines(message: str) -> list[str]:
+    return [line.strip() for line in message.splitlines() if line.strip()]
 
 
 def commit_subject(family: Family, task: Task) -> str:
