@@ -9,7 +9,8 @@ from rolemux.proposals.mentions import Mention, mentioned
 from rolemux.proposals.project import Check, Folder, Suite
 
 _CARGO_OPTION = (
-    r"--(workspace|all|all-features|locked|verbose|quiet|release|no-fail-fast|features[ =][\w,/-]+)|-v+|-q"
+    r"--(workspace|all|all-features|locked|verbose|quiet|release|no-fail-fast|(features|exclude)[ =][\w,/-]+)"
+    r"|-v+|-q"
 )
 # Without these, the same packages are tested with the same features.
 _CARGO_ASIDE = (
@@ -51,12 +52,18 @@ def _joined_features(found: re.Match[str]) -> str:
     return "--features " + ",".join(found[1].replace(",", " ").split())
 
 
-def _cargo_rank(check: Check) -> tuple[bool, int, bool, bool]:
+def _cargo_rank(check: Check) -> tuple[bool, int, bool, int, bool]:
     """The command that runs the most tests comes first."""
     words = check.command.split()
     features = ",".join(re.findall(r"--features[ =](\S+)", check.command)).replace(",", " ").split()
     is_whole = "--workspace" in words or "--all" in words
-    return "--all-features" not in words, -len(features), not is_whole, "nextest" in words
+    return (
+        "--all-features" not in words,
+        -len(features),
+        not is_whole,
+        words.count("--exclude"),
+        "nextest" in words,
+    )
 
 
 def go_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
@@ -89,6 +96,11 @@ def _maven_suite(folder: Folder, mentions: list[Mention]) -> Suite:
     for goals, goal in (("test", "test"), ("verify|install", "verify"), ("package", "package")):
         for check in mentioned(mentions, folder, rf"{_SKIPS_TESTS}(\./mvnw|mvn)( \S+)* ({goals})( .*)?"):
             checks.append(Check(f"{maven} {goal}", check.source))
+    # With no goal, Maven takes the project's own.
+    default = re.search(r"<defaultGoal>([^<]*\b(test|package|verify)\b[^<]*)<", folder.text("pom.xml"))
+    if default and not re.search("install|deploy", default[1]):
+        for check in mentioned(mentions, folder, rf"{_SKIPS_TESTS}(\./mvnw|mvn)( -\S+)*"):
+            checks.append(Check(maven, check.source))
     checks = [*checks[:1], Check(f"{maven} test", "pom.xml")]
     # Maven downloads a part of its test runner only when it runs tests.
     return Suite(checks, [f"{checks[0].command} -Dmaven.test.failure.ignore"])

@@ -13,6 +13,7 @@ _NAMES_TESTS = re.compile(
     r"(?<![a-z])((py|c|unit|vi|nex|go|doc|run)?test(s|sum)?|r?spec|[tn]ox|jest|mocha|karma|ginkgo|e2e|tarpaulin"
     r"|cov(er(age)?|all)?|verify)(?![a-z])|^(make|just|task|\w+ run) ci$|^rake$"
     r"|^(make|gradlew?) .*\b(check|build)\b"
+    r"|^(make|just|task|poe|\w+ run|npm|pnpm|yarn) \$UNKNOWN$|(^| )poe |^mvnw?$"
 )
 _RUNS_NO_TESTS = re.compile(
     r"(echo|printf|export|cat|cp|mv|rm|ls|ln|mkdir|chmod|git|gh|curl|wget|tar|sed|grep|test|if|for|coverage|codecov"
@@ -24,7 +25,7 @@ _OPTIONS = re.compile(r" (--(group|extra|with|manifest-path) \S+|-\S+)")
 # Options that change what is printed or reported, and not which tests run.
 _REPORTING = re.compile(
     r" (-[vqsxBX]+|-r(?!ace)[a-zA-Z]+|--(verbose|quiet|locked|frozen|no-fail-fast|batch-mode"
-    r"|output-on-failure)"
+    r"|output-on-failure|errors|show-version|no-transfer-progress)"
     r"|--?(cov[\w-]*|junit-?xml|durations|color|tb|timeout|count|test-dir|no-tests)(=\S*| [^-\s.]\S*)?"
     r"|--file pom\.xml|run(-script)?|--)(?= |$)"
 )

@@ -7,21 +7,23 @@ from typing import Any
 
 from rolemux.proposals.mentions import Mention, mentioned
 from rolemux.proposals.project import Check, Folder, Suite, folders_with, table
+from rolemux.proposals.python_runners import behind_runners
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements.txt", "manage.py")
 _TESTS = r"(^|/)(test[^/]*|[^/]*_tests?)\.py$"
 LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _INSTALLS = {"poetry": "poetry install", "pdm": "pdm install", "pipenv": "pipenv sync --dev"}
 _LAUNCHER = r"(?:(?:uv|poetry|pdm|pipenv) run (?:--(?:extra|group) \S+ |--[\w=-]+ )*)?"
-_PYTHON = r"(?:python3? (?:-\w+ )*?(?:-m coverage run )?|coverage run )"
+_COVERAGE = r"coverage run (?:(?:--source \S+|--[\w-]+(?:=\S+)?|-[pa]) )*"
+_PYTHON = rf"(?:python3? (?:-[WX] \w+ |-\w+ )*?(?:-m {_COVERAGE})?|{_COVERAGE})"
 _PYTEST = rf"{_LAUNCHER}(?:{_PYTHON}-m )?py\.?test((?: .*)?)"
 _OWN_RUNNER = (
     rf"{_LAUNCHER}(?:{_PYTHON}|\./)"
     r"((?:\w+/)?run_?tests\.py|manage\.py test|-m unittest(?: discover[\w ./-]*)?)"
 )
 _REPORTING = re.compile(
-    r" (?:--(?:cov|cov-report|cov-config|cov-fail-under|junit-?xml|durations|color|tb)(?:=\S*| [^-\s]\S*)?"
-    r"|--cov-\w+|--verbose|-[vqsx]+|-r\w+)(?= |$)"
+    r" (?:--(?:cov|cov-report|cov-config|cov-context|cov-fail-under|junit-?xml|durations|color|tb|basetemp)"
+    r"(?:=\S*| [^-\s]\S*)?|--(?:no-)?cov[\w-]+|--showlocals|--verbose|-[vqsx]+|-r\w+)(?= |$)"
 )
 _FOR_ALL_TESTS = re.compile(
     r""" (?:-m ["']not [\w ]+["']|-n ?auto|-W ?error|--doctest-modules|--strict\S*)"""
@@ -31,6 +33,8 @@ _FOR_ALL_TESTS = re.compile(
 def python_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
     tests = folder.files(_TESTS)
     checks = _mentioned_checks(folder, mentions, tests)
+    if not checks:
+        checks = _mentioned_checks(folder, list(behind_runners(folder, mentions)), tests)
     if tests and not _leaves_them_to_its_members(folder, tests):
         checks.append(_usual_check(folder, tests))
     if not checks:
@@ -73,7 +77,7 @@ def _mentioned_checks(folder: Folder, mentions: list[Mention], tests: list[str])
 
 def _runs_most(arguments: list[str], tests: list[str]) -> bool:
     """Whether these arguments of pytest are no more than the folders with nearly all of the tests."""
-    if any(argument.startswith("-") for argument in arguments):
+    if any(argument.startswith("-") or "$" in argument for argument in arguments):
         return False
     folders = tuple(posixpath.normpath(argument) + "/" for argument in arguments)
     if not folders or "./" in folders:

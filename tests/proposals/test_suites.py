@@ -54,6 +54,10 @@ CASES = {
         PYTHON | {"uv.lock": ""} | ci("uv sync --all-extras", "uv run pytest"),
         ["uv run --all-extras pytest"],
     ),
+    "a member that CI tests apart": (
+        {"Cargo.toml": "[workspace]"} | ci("cargo test --workspace --exclude bare"),
+        ["cargo test --workspace --exclude bare"],
+    ),
     "a CI step for one crate": ({"Cargo.toml": "[workspace]"} | ci("cargo test -p core"), ["cargo test"]),
     "a variable of the workflow": (
         {"Cargo.toml": ""} | ci("${{ env.TOOL }} test --all-features", env={"TOOL": "cargo"}),
@@ -83,6 +87,32 @@ CASES = {
     "a check that only lints": ({"Makefile": "test := 1\n.PHONY: test\ncheck:\n\tlint\n"}, []),
     "Make alone": ({"Makefile": "all check: build\n\t./selftest\n"}, ["make check"]),
     "pytest in CI": (PYTHON | ci("pytest -v --cov=a --cov-report xml tests"), ["pytest tests"]),
+    "what tox runs": (
+        PYTHON
+        | {"tox.ini": "[testenv]\ncommands =\n coverage run -p -m pytest --doctest-modules {posargs:tests}"}
+        | ci("tox -e ${{ matrix.name }}"),
+        ["python3 -m pytest --doctest-modules tests"],
+    ),
+    "tox in TOML": (
+        PYTHON
+        | {"tox.toml": "env_run_base.commands = [['pytest', {replace = 'posargs'}, 'tests']]"}
+        | ci("uvx tox run"),
+        ["python3 -m pytest tests"],
+    ),
+    "a tox that nobody runs": (
+        PYTHON | {"tox.ini": "[testenv]\ncommands = python runtests.py"},
+        ["python3 -m pytest"],
+    ),
+    "nox": (
+        PYTHON
+        | {"noxfile.py": "def tests(session): session.run('pytest', 'tests', *session.posargs)"}
+        | ci("nox"),
+        ["python3 -m pytest tests"],
+    ),
+    "Poe": (
+        PYTHON | {"pyproject.toml": "tool.poe.tasks.test = 'pytest tests'"} | ci("uv run poe check"),
+        ["python3 -m pytest tests"],
+    ),
     "a part of it": (PYTHON | ci("pytest tests/unit", "pytest -k fast"), ["python3 -m pytest"]),
     "a guide": (PYTHON | {"CONTRIBUTING.md": "Then run `python runtests.py`."}, ["python3 runtests.py"]),
     "unittest": (
@@ -125,6 +155,10 @@ CASES = {
         MAVEN | {"mvnw": ""} | ci("./mvnw package -DskipTests", "./mvnw install"),
         ["./mvnw -B verify"],
     ),
+    "Maven's default goal": (
+        MAVEN | {"pom.xml": "<defaultGoal>verify pmd:check</defaultGoal>"} | ci("mvn --errors"),
+        ["mvn -B"],
+    ),
     "Gradle": ({"build.gradle": "", "gradlew": "", "src/test/ATest.kt": ""}, ["./gradlew test"]),
     "Ruby": ({"Gemfile": "", "spec/a_spec.rb": "", ".travis.yml": "script: rake"}, ["bundle exec rake"]),
     "CMake": (
@@ -151,6 +185,8 @@ def test_the_checks_are_those_that_the_project_runs(files, expected):
         ("go test -tags slow ./...", "go test ./...", True),
         ("npm run test:browser", "npm test", True),
         ("pnpm vitest --coverage", "pnpm test", True),
+        ("mvn --errors", "mvn -B test", True),
+        ("uv run --python 3.12 poe all", "pytest", True),
         ("ci/test-all.sh", "make test", True),
         ("pytest", "pytest tests/unit", True),
         ("cd web && npm test", "npm test", True),
