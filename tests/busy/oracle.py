@@ -128,8 +128,9 @@ class Known:
         if self.is_review:
             return
         named = self.gate.advisories.get("EDITED_BETWEEN_TURNS", "")
-        # A rebase carries a rename over to whatever the new base has in that file.
-        approved = without_moves(self.approved) if (self.checkout.root / ".git").is_file() else self.approved
+        # A rebase, or a move of HEAD, carries a rename over to whatever the new base has in that file.
+        has_a_new_base = (self.checkout.root / ".git").is_file() or "HEAD_MOVED" in self.gate.advisories
+        approved = without_moves(self.approved) if has_a_new_base else self.approved
         foreign = {
             (sign, path, line)
             for sign, path, line in approved - self.turned
