@@ -21,6 +21,7 @@ class _Hello(BaseHTTPRequestHandler):
         self.server.visits.append(self.path)
         self.send_response(200)
         self.end_headers()
+        self.wfile.write(self.server.pages.get(self.path, b""))
 
     def log_message(self, *_):
         pass
@@ -29,7 +30,7 @@ class _Hello(BaseHTTPRequestHandler):
 @contextmanager
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Hello) as server:
-        server.visits, server.port = [], server.server_address[1]
+        server.visits, server.pages, server.port = [], {}, server.server_address[1]
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
