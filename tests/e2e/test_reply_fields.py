@@ -27,7 +27,7 @@ def test_a_plan_goes_from_a_sentence_to_its_commit_message(installed, team, impl
 
     asked = installed.follow(installed.decide(installed.rolemux("run", "Count apples", "--id", "job")))
     assert asked.needs == {"paths": ["notes.txt", "a.lock"], "commands": [LOCK]}, asked
-    gate = installed.follow(installed.rolemux("implement", "answer", "job", "--grant", "--human-confirmed"))
+    gate = installed.rolemux("implement", "answer", "job", "--grant", "--human-confirmed")
 
     assert gate.changed_files == ["a.lock", "a.py", "notes.txt"], gate
     assert "AssertionError: a is 3" in author.requests[-1] and "it passes" in team.reviewer.requests[-1]
