@@ -11,7 +11,7 @@ _LAUNCHER = re.compile(
 _VARIABLES = re.compile(r"""^(\w+=("[^"]*"|'[^']*'|\S*)( |$))+""")
 _NAMES_TESTS = re.compile(
     r"(?<![a-z])((py|c|unit|vi|nex|go|doc|run)?test(s|sum)?|r?spec|[tn]ox|jest|mocha|karma|ginkgo|e2e|tarpaulin"
-    r"|cov(er(age)?|all)?|verify)(?![a-z])|^(make|just|task|\w+ run) ci$|^rake$"
+    r"|cov(er(age)?|all)?|verify)(?![a-z])|^(make|just|task|\w+ run) (ci|all)$|^rake$"
     r"|^(make|gradlew?) .*\b(check|build)\b"
     r"|^(make|just|task|poe|\w+ run|npm|pnpm|yarn) \$UNKNOWN$|(^| )poe |^mvnw?$"
 )

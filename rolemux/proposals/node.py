@@ -5,6 +5,7 @@ from typing import Any
 
 from rolemux.proposals.mentions import Mention, mentioned
 from rolemux.proposals.project import Check, Folder, Suite, table
+from rolemux.proposals.runners import DOES_MORE, OF_CI
 
 MANIFESTS = ("package.json",)
 _LOCKED_BY = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -37,7 +38,7 @@ def node_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
             checks.append(Check(command, sources[0]))
         else:
             usual.append(Check(command, "package.json"))
-    checks += usual[:1]
+    checks = [*(checks or _cis_own_scripts(folder, manager, scripts, mentions)[:1]), *usual[:1]]
     if not checks and any("test" in _scripts(member) for member in members):
         checks.append(Check(f"CI=true {_in_every_member(folder, manager, 'test')}", "package.json"))
     if not checks:
@@ -52,6 +53,23 @@ def node_suite(folder: Folder, mentions: list[Mention]) -> Suite | None:
         return Suite(checks)
     is_installed = folder.has_installed("node_modules") or folder.has_installed(".pnp.cjs")
     return Suite(checks, [_install(folder, manager)], needs_setup=not is_installed)
+
+
+def _cis_own_scripts(
+    folder: Folder, manager: str, scripts: dict[str, str], mentions: list[Mention]
+) -> list[Check]:
+    """Those under another name, such as `test:coverage`, that run all that `test` does."""
+    in_ci = [mention for mention in mentions if mention.job]
+    checks = []
+    for name in filter(OF_CI.fullmatch, scripts):
+        script, usual = scripts[name], scripts.get("test")
+        runs_the_usual = re.search(f"{_RUNNING} test( |$)", script) or (
+            usual and f" {usual} " in f" {script} "
+        )
+        if runs_the_usual and not DOES_MORE.search(script):
+            for check in mentioned(in_ci, folder, f"{_RUNNING} {name}"):
+                checks.append(Check(_once(manager, name, script), check.source))
+    return checks
 
 
 def _manager(folder: Folder, package: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "requirements
 _TESTS = r"(^|/)(test[^/]*|[^/]*_tests?)\.py$"
 LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _INSTALLS = {"poetry": "poetry install", "pdm": "pdm install", "pipenv": "pipenv sync --dev"}
-_LAUNCHER = r"(?:(?:uv|poetry|pdm|pipenv) run (?:--(?:extra|group) \S+ |--[\w=-]+ )*)?"
+_LAUNCHER = r"(?:(?:uv|poetry|pdm|pipenv) run (?:--(?:extra|group|python) \S+ |--[\w=-]+ )*)?"
 _COVERAGE = r"coverage run (?:(?:--source \S+|--[\w-]+(?:=\S+)?|-[pa]) )*"
 _PYTHON = rf"(?:python3? (?:-[WX] \w+ |-\w+ )*?(?:-m {_COVERAGE})?|{_COVERAGE})"
 _PYTEST = rf"{_LAUNCHER}(?:{_PYTHON}-m )?py\.?test((?: .*)?)"

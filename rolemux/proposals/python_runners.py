@@ -17,6 +17,7 @@ from rolemux.proposals.project import Folder, table
 
 _REWRITES = {
     r"\{posargs:?((?:[^{}]|\{[^{}]*\})*)\}|\{args:?([^{}]*)\}": r"\1\2",
+    r"\{env:\w+:([^{}]*)\}": r"\1",
     r"\{/\}": "/",
     r"\{env_?python\}": "python",
     r"\{(toxinidir|tox_root|env_?bin_?dir)\}/": "",

@@ -48,7 +48,7 @@ def find_suites(project: Project) -> list[Suite]:
     suites = []
     for language, folder, suite in found:
         is_alone = sum(other.path == folder.path for _, other, _ in found) == 1
-        targets = [each for each in targets_in(folder) if _runs(each, language, is_alone=is_alone)]
+        targets = [each for each in targets_in(folder, mentions) if _runs(each, language, is_alone=is_alone)]
         suites.append(_ranked(folder, suite, targets, mentions))
     if not any(folder.path == "" for _, folder, _ in found):
         suites = _with_the_roots_runner(root, suites, [language for language, _, _ in found], mentions)
@@ -80,8 +80,9 @@ def _runs(target: Target, language: _Language, *, is_alone: bool) -> bool:
 def _ranked(folder: Folder, suite: Suite, targets: list[Target], mentions: list[Mention]) -> Suite:
     """What CI or the guide runs comes first, then the task runner, and then what the layout suggests."""
     sources = {mention.source for mention in mentions}
-    runners = [_as_mentioned(folder, target.check, mentions) for target in targets]
-    checks = sorted([*runners, *suite.checks], key=lambda check: check.source not in sources)
+    usual = [_as_mentioned(folder, target.check, mentions) for target in targets if target.is_usual]
+    of_ci = [_as_mentioned(folder, target.check, mentions) for target in targets if not target.is_usual]
+    checks = sorted([*usual, *suite.checks, *of_ci[:1]], key=lambda check: check.source not in sources)
     placed = []
     for check in without_repeats(checks):
         source = check.source if check.source in sources else posixpath.join(folder.path, check.source)
@@ -101,7 +102,7 @@ def _with_the_roots_runner(
     root: Folder, suites: list[Suite], spoken: list[_Language], mentions: list[Mention]
 ) -> list[Suite]:
     """A root with no manifest may have a target that runs the suites below it, or tests of its own."""
-    targets = targets_in(root)
+    targets = targets_in(root, mentions)
     if not targets:
         return suites
     own = _ranked(root, Suite([]), targets, mentions)

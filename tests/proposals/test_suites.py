@@ -78,6 +78,27 @@ CASES = {
         ["go test ./...", "cd 'a b' && go test ./..."],
     ),
     "a task runner": (GO | {"Makefile": "test: unit\nunit:\n\tgo test ./...\n"}, ["make test"]),
+    "the target that CI runs": (
+        GO | {"Makefile": "test:\n\tgo test ./...\ncover:\n\tgo test -cover ./...\n"} | ci("make cover"),
+        ["make cover"],
+    ),
+    "unless it sends its report somewhere": (
+        GO | {"Makefile": "test:\n\tgo test ./...\nci: test\n\tgoveralls && codecov\n"} | ci("make ci"),
+        ["make test"],
+    ),
+    "a target with more tests": (
+        {"Makefile": "all: test more\ntest:\n\t./t\n"} | ci("make all"),
+        ["make all"],
+    ),
+    "one that only builds": ({"Makefile": "all:\n\tcc a.c\ntest:\n\t./t\n"} | ci("make all"), ["make test"]),
+    "the script that CI runs": (
+        {"package.json": package(**{"test": "ava", "test:coverage": "c8 ava"})} | ci("npm run test:coverage"),
+        ["npm run test:coverage"],
+    ),
+    "unless it runs other tests": (
+        {"package.json": package(test="ava && tsd", coverage="c8 ava")} | ci("npm run coverage"),
+        ["npm test"],
+    ),
     "one that needs Docker": (GO | {"Makefile": "test: up\nup:\n\tdocker compose up\n"}, ["go test ./..."]),
     "one that leaves a language out": (
         GO | {"justfile": "test *args:\n  go test ./...\n", "package.json": package(test="jest")},
@@ -89,9 +110,9 @@ CASES = {
     "pytest in CI": (PYTHON | ci("pytest -v --cov=a --cov-report xml tests"), ["pytest tests"]),
     "what tox runs": (
         PYTHON
-        | {"tox.ini": "[testenv]\ncommands =\n coverage run -p -m pytest --doctest-modules {posargs:tests}"}
+        | {"tox.ini": "[testenv]\ncommands =\n {env:R:coverage run -p -m pytest} -nauto {posargs:tests}"}
         | ci("tox -e ${{ matrix.name }}"),
-        ["python3 -m pytest --doctest-modules tests"],
+        ["python3 -m pytest -nauto tests"],
     ),
     "tox in TOML": (
         PYTHON
