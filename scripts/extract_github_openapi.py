@@ -21,6 +21,14 @@ OPERATIONS = {
     "pulls/update",
     "pulls/list-reviews",
     "pulls/list-review-comments",
+    "pulls/create-reply-for-review-comment",
+    "checks/list-for-ref",
+    "checks/list-annotations",
+    "repos/get-combined-status-for-ref",
+    "actions/list-workflow-runs-for-repo",
+    "actions/list-jobs-for-workflow-run",
+    "actions/get-job-for-workflow-run",
+    "actions/download-job-logs-for-workflow-run",
     "issues/get",
     "issues/list-comments",
     "issues/create-comment",
@@ -48,7 +56,8 @@ def operations_of(description):
             if operation["operationId"] in OPERATIONS:
                 status = min(operation["responses"])
                 cut = {"method": method.upper(), "path": path, "status": int(status)}
-                cut["reply"] = json_schema(operation["responses"][status])
+                if "content" in operation["responses"][status]:
+                    cut["reply"] = json_schema(operation["responses"][status])
                 if "requestBody" in operation:
                     cut["request"] = json_schema(operation["requestBody"])
                 yield operation["operationId"], cut

@@ -71,6 +71,10 @@ def _drive_detached(root: str, job: str, task_id: str, claim: str, live: str) ->
             task = workspace.tasks.load(task_id)
             if job == "run":
                 outcome = drive_to_a_stop(workspace, task_id, "run", detach=False)
+            elif job == "follow":
+                from rolemux.commands.follow import follow
+
+                outcome = follow(workspace, task_id)
             else:
                 outcome = notified(workspace, drive(workspace, task, _work), task.command)
         except Exception as error:

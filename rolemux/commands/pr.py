@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from rolemux.commands.commit import commit, deliverable, signoff_option
 from rolemux.commands.disclosure import guard_push
 from rolemux.commands.exchange import merged_records
-from rolemux.commands.terminal.options import confirmation, confirmed_option, task_argument
+from rolemux.commands.terminal.options import confirmation, confirmed_option, detach_option, task_argument
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say
 from rolemux.commands.terminal.working import working
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.access import address_of, find_target
 from rolemux.github.delivery_text import description_of
+from rolemux.github.fixes import lineage
 from rolemux.github.markdown import inert
 from rolemux.github.pulls import Pull, Pulls
 from rolemux.github.template_text import Description, filled, with_description
@@ -37,6 +38,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.rebasing import base_commit_of
+from rolemux.tasks.standing import Standing
 from rolemux.text import counted, listed, nearest, one_line
 from rolemux.tree.place import is_mirrored, require_commit
 from rolemux.tree.recorded import began_on
@@ -88,7 +90,7 @@ class _Delivery:
         self._pulls = Pulls(self._target, workspace.secrets(), stay_in_a_fork=False)
         self._remote = self._pulls.remote
         self._address = push_addresses(self._repo, self._remote)[0]
-        self._lineage = list(_lineage(workspace, family))
+        self._lineage = list(lineage(workspace, family))
         self.advisories: list[Advisory] = []
 
     def run(self, base: str | None, draft: bool, wording: Wording, confirm: Confirm) -> Delivered:
@@ -274,6 +276,10 @@ class _Delivery:
         own, followed = self._noted(self._family, ever=True), self._noted(*self._lineage[1:], ever=True)
         covered = {path for path, _, _ in differences(repo, repo.merge_base(base_tip, head) or head, head)}
         covered.update((self._family.integration or self._family.root).work.changed_files)
+        following = self._family.root.following
+        if following and following.fix and following.fix.replaces:
+            # The fix of a conflict has taken over all that those commits did.
+            own += [each for each in followed if is_ancestor(repo, each, following.fix.replaces)]
         lost = [
             each
             for each in commits_beyond(repo, old, [head, base_tip])
@@ -336,17 +342,6 @@ class _Delivery:
         return pull
 
 
-def _lineage(workspace: Workspace, family: Family) -> Iterator[Family]:
-    """The task, the one that it follows, and so on."""
-    seen = set()
-    while family.root.id not in seen:
-        seen.add(family.root.id)
-        yield family
-        if not (family.root.follows and workspace.tasks.tip(family.root.follows)):
-            return
-        family = workspace.family(family.root.follows)
-
-
 def _review_id(amended: str) -> str:
     return f"amended-{amended[:8]}"
 
@@ -370,23 +365,37 @@ def _show_pr(outcome: Outcome[Delivered]) -> None:
 @click.option("--draft", is_flag=True, help="Open it as a draft.")
 @click.option("-m", "--message", metavar="TEXT", help="The commit's message, and a new pull request's title.")
 @signoff_option
+@click.option("--follow", is_flag=True, help="Wait for its checks and comments, and have them mended.")
+@click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Stop waiting after S seconds.")
 @confirmed_option
-@reports(_show_pr)
+@detach_option
+@reports(_show_pr, only=Delivered)
 def pr_command(
-    task_id: str, base: str | None, draft: bool, message: str | None, signoff: bool, human_confirmed: bool
-) -> Outcome[Delivered]:
+    task_id: str,
+    base: str | None,
+    draft: bool,
+    message: str | None,
+    signoff: bool,
+    follow: bool,
+    timeout: float | None,
+    human_confirmed: bool,
+    detach: bool,
+) -> Outcome[Delivered] | Outcome[Standing]:
     """Open a GitHub pull request for an approved change.
 
     It commits on a branch of its own, leaving your checkout alone, and pushes that with the proof of the
-    approval. After a follow-up it updates the same pull request.
+    approval. After a follow-up it updates the same pull request. With --follow it goes on until that is
+    green, and you approve each fix before it is pushed.
     """
+    if not follow and (detach or timeout is not None):
+        raise click.UsageError("--timeout and --detach need --follow.")
+    if detach and timeout is not None:
+        raise click.UsageError("With --detach, give --timeout to `rolemux wait` instead.")
+    confirm = confirmation(human_confirmed)
+    if follow:
+        from rolemux.commands.follow import PullOptions, push_and_follow
+
+        options = PullOptions(base, draft, message, signoff)
+        return push_and_follow(task_id, confirm, options, timeout=timeout, detach=detach)
     with working() as workspace:
-        return pr(
-            workspace,
-            task_id,
-            confirmation(human_confirmed),
-            base=base,
-            draft=draft,
-            message=message,
-            signoff=signoff,
-        )
+        return pr(workspace, task_id, confirm, base=base, draft=draft, message=message, signoff=signoff)

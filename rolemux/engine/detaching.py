@@ -14,7 +14,7 @@ from rolemux.process.folders import make_folder
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
 
-Job = Literal["drive", "run"]
+Job = Literal["drive", "run", "follow"]
 
 
 def detach_operation(workspace: Workspace, task_id: str, job: Job) -> Outcome[Standing]:
@@ -32,7 +32,11 @@ def _ending_file(workspace: Workspace, task_id: str) -> Path:
 
 
 def _tips(workspace: Workspace, task_id: str) -> list[str | None]:
-    return [workspace.tasks.tip(task.id) for task in workspace.family(task_id).members]
+    members = workspace.family(task_id).members
+    names = [task.id for task in members]
+    # The following of a pull request may have ended at the gate of a fix.
+    names += [task.following.next_fix for task in members if task.following and task.following.next_fix]
+    return [workspace.tasks.tip(name) for name in names]
 
 
 def save_ending(workspace: Workspace, task_id: str, outcome: Outcome[object]) -> None:

@@ -1,4 +1,4 @@
-"""Runs the person's `notify` command when a task stops for them."""
+"""Runs the person's `notify` command when a task stops for them, or its pull request is green."""
 
 import json
 
@@ -16,7 +16,7 @@ _TIMEOUT_SECONDS = 30
 def notified(workspace: Workspace, outcome: Outcome[Standing], command: str) -> Outcome[Standing]:
     """`outcome`, with an advisory if the person could not be told of it."""
     config, status = workspace.config, outcome.result.status
-    if status not in EXIT_CODES or status == "in_flight":
+    if status not in (*EXIT_CODES, "green") or status == "in_flight":
         return outcome
     if "notify" in config.untrusted:
         message = f"{config.project_file} sets `notify`, which runs only after `rolemux trust`."

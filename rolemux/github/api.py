@@ -1,7 +1,8 @@
 """The PyGithub client, with failures as errors that say what to do.
 
 Two of its parts are replaced. Its retries send a POST up to 11 times, and sleep for as long as an hour. Its
-transport ignores the system's certificates, and sends requests for this machine to a proxy.
+transport ignores the system's certificates, and sends requests for this machine to a proxy. Ours also
+makes every repeated GET conditional, which PyGithub does for single objects and not for lists.
 """
 
 import json
@@ -48,8 +49,10 @@ class Api:
     """One host's client. Its objects are lazy: each request is made in one of the methods below."""
 
     def __init__(self, target: Target, token: Token, secrets: Secrets) -> None:
-        self.host, self._url, self._token = target.host, target.api_url, token
-        _use_our_transport(target.api_url, secrets.knowing(secrets_among([("GH_TOKEN", token.value)])))
+        self.host, self.url, self._token = target.host, target.api_url, token
+        self.secrets = secrets.knowing(secrets_among([("GH_TOKEN", token.value)]))
+        self.transport = _Transport(self.url, self.secrets)
+        _use_transport(self.transport)
         self.github = Github(
             auth=Auth.Token(token.value),
             base_url=target.api_url,
@@ -86,7 +89,7 @@ class Api:
         except GithubException as refusal:
             raise self._refused(refusal) from None
         except (OSError, httpx2.RequestError) as trouble:
-            remedy = obstacle(self._url, trouble) or "Check the network."
+            remedy = obstacle(self.url, trouble) or "Check the network."
             message = f"{self.host} cannot be reached ({type(trouble).__name__}). {remedy}"
             raise GitHubError("GITHUB_UNAVAILABLE", message) from None
         except (ValueError, RuntimeError, TypeError, LookupError, AttributeError, AssertionError) as oddity:
@@ -121,20 +124,41 @@ def as_struct(fetched: GithubObject, shape: type[T]) -> T:
     return msgspec.convert(fetched.raw_data, shape)
 
 
-def _use_our_transport(api_url: str, secrets: Secrets) -> None:
-    """Sends every request of later PyGithub clients to the host of `api_url`, whatever a reply links to."""
-    client = httpx2.Client(**client_options(api_url))
-    api = urlsplit(api_url)
-    origin = f"{api.scheme}://{api.netloc.rpartition('@')[2]}"
+class _Transport:
+    """Sends every request to the host of `api_url`, whatever a reply links to."""
+
+    def __init__(self, api_url: str, secrets: Secrets) -> None:
+        self._client, self._secrets = httpx2.Client(**client_options(api_url)), secrets
+        api = urlsplit(api_url)
+        self._origin = f"{api.scheme}://{api.netloc.rpartition('@')[2]}"
+        self._answers: dict[str, httpx2.Response] = {}
+        self.counted_requests = 0
+        """How many have counted against GitHub's quota, which an answer of "not modified" does not."""
+
+    def send(
+        self, verb: str, path: str, headers: Mapping[str, str], body: object, timeout: float | None
+    ) -> httpx2.Response:
+        # Without its slash, a link's path could run on from the host's name.
+        url = f"{self._origin}/{path.removeprefix('/')}"
+        content = json.dumps(_without_keys(json.loads(str(body)), self._secrets)) if body else None
+        earlier = self._answers.get(url) if verb == "GET" else None
+        if earlier:
+            headers = {**headers, "If-None-Match": earlier.headers["ETag"]}
+        response = self._client.request(verb, url, headers=headers, content=content, timeout=timeout)
+        if earlier and response.status_code == 304:
+            return earlier
+        self.counted_requests += 1
+        if verb == "GET" and response.status_code == 200 and "ETag" in response.headers:
+            self._answers[url] = response
+        return response
+
+
+def _use_transport(transport: _Transport) -> None:
+    """Has every later PyGithub client send its requests through `transport`."""
 
     class Connection(HTTPSRequestsConnectionClass):
         def getresponse(self) -> RequestsResponse:
-            # Without its slash, a link's path could run on from the host's name.
-            url = f"{origin}/{self.url.removeprefix('/')}"
-            content = self.input and json.dumps(_without_keys(json.loads(str(self.input)), secrets))
-            response = client.request(
-                self.verb, url, headers=self.headers, content=content, timeout=self.timeout
-            )
+            response = transport.send(self.verb, self.url, self.headers, self.input, self.timeout)
             return RequestsResponse(cast(Any, response))
 
     Requester.injectConnectionClasses(cast(Any, Connection), Connection)

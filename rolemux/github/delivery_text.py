@@ -6,6 +6,7 @@ from rolemux.engine.gate_report import finding_lines, unchecked, verdict_lines
 from rolemux.github.markdown import block, bullets, inert, unticked
 from rolemux.github.template_text import Description
 from rolemux.tasks.commit_message import commit_subject
+from rolemux.tasks.evidence import sentences
 from rolemux.tasks.story import story_of
 from rolemux.tasks.task import ReviewKind, Task
 from rolemux.text import one_line
@@ -43,7 +44,7 @@ def _about(workspace: Workspace, task: Task, among: int) -> Iterator[str]:
     story = story_of(family, task)
 
     def quoted(text: str) -> str:
-        return block(portable(workspace, text), min(_ROOM // among // 6, 10_000))
+        return block(portable(workspace, text), min(_ROOM // among // 7, 10_000))
 
     if among > 1:
         yield f"## {inert(commit_subject(family, task))}"
@@ -51,11 +52,13 @@ def _about(workspace: Workspace, task: Task, among: int) -> Iterator[str]:
     if story.description or request:
         yield quoted(story.description or request)
     yield from filter(None, [unchecked(task).strip()])
+    if evidence := sentences(task.evidence, most=10):
+        yield f"**Evidence**\n{quoted(bullets(evidence))}"
     if story.caveats:
         yield f"**Not verified**\n{quoted(bullets(caveat.line for caveat in story.caveats))}"
     if task.review.person_only:
         paths = quoted(bullets(task.review.person_only))
-        yield f"**Edited by the approver, and seen by no reviewer**\n{paths}"
+        yield f"**Edited or dropped by the approver, after the review**\n{paths}"
     record = {
         "Request": request,
         "Checks that passed": bullets(run.command for run in task.checks.runs),

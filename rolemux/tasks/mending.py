@@ -131,3 +131,20 @@ def reply_lines(task: Task) -> list[str]:
             answer = f"Not changed: {finding.dispute}" if finding.dispute else "Addressed."
             lines.append(f"{one_line(finding.message, 200)}\nReply: {answer}")
     return lines
+
+
+def awaits_its_push(task: Task) -> bool:
+    """Whether it is a fix that a person has approved, and that is not on the pull request yet."""
+    return task.phase == "completed" and task.following is not None and task.following.commit is None
+
+
+def pushed(task: Task, following: Following) -> Task:
+    """The task with a commit to follow. A repeat for the same commit keeps the time of the push."""
+    if (known := task.following) and known.url == following.url:
+        since = known.since if known.commit == following.commit else following.since
+        following = replace(following, since=since, fix=known.fix, next_fix=known.next_fix)
+    return replace(task, following=following, delivered_as=following.url)
+
+
+def no_longer_followed(task: Task) -> Task:
+    return with_following(task, state="ended", problem=None)

@@ -32,9 +32,9 @@ class Hub:
         self.project.git("init", "-q", "--bare", str(bare))
         return Project(bare)
 
-    def configure(self, settings="", repository="acme/widgets"):
+    def configure(self, settings="", repository="acme/widgets", github=""):
         named = f'repository = "{repository}"' if repository else ""
-        self.project.configure(f'{settings}\n[github]\napi_url = "{self.github.url}"\n{named}')
+        self.project.configure(f'{settings}\n[github]\napi_url = "{self.github.url}"\n{named}\n{github}')
 
     def publish(self, task, *options):
         return self.project.rolemux("approval", "publish", task, *options)

@@ -227,7 +227,7 @@ def test_a_thread_that_may_be_resolved_is_no_work_and_holds_up_no_other_comment(
         (resolved_thread({"fullDatabaseId": "99"}, hasNextPage=True, endCursor="same"), "thread_unknown"),
         (resolved_thread({"databaseId": number}), "resolved"),
     ):
-        monkeypatch.setattr(github, "_threads", lambda reply=reply, **_: reply)
+        monkeypatch.setattr("tests.support.github_server.graphql_reply", lambda *_, reply=reply: reply)
         synced = hub.sync(task)
         assert (synced.imported, synced.skipped[reason]) == (0, 1)
 

@@ -1,17 +1,30 @@
-"""Builds and checks JSON by GitHub's published OpenAPI description."""
+"""Builds and checks JSON by GitHub's published OpenAPI description and GraphQL schema."""
 
 import functools
 import json
 from pathlib import Path
 
+from graphql import build_schema, graphql_sync
 from openapi_schema_validator import OAS30Validator
 
-_DESCRIPTION = json.loads((Path(__file__).parent.parent / "github" / "openapi.json").read_bytes())
+_FOLDER = Path(__file__).parent.parent / "github"
+_DESCRIPTION = json.loads((_FOLDER / "openapi.json").read_bytes())
+_GRAPHQL = build_schema((_FOLDER / "schema.graphql").read_text())
 OPERATIONS = _DESCRIPTION["operations"]
 _SCHEMAS = _DESCRIPTION["components"]["schemas"]
 # GitHub sends null for an outdated comment, although its description does not allow that.
 _SCHEMAS["pull-request-review-comment"]["properties"]["line"]["nullable"] = True
+# These are null until the run ends. The description says `nullable`, but leaves null out of the values.
+for _name in ("check-run", "job"):
+    _SCHEMAS[_name]["properties"]["conclusion"]["enum"].append(None)
 _BLANKS = {"string": "x", "integer": 1, "number": 1, "boolean": False, "array": []}
+
+
+def graphql_reply(sent, root):
+    """Runs a query on `root`. The schema refuses both a wrong query and a wrong answer."""
+    result = graphql_sync(_GRAPHQL, sent["query"], root, variable_values=sent["variables"])
+    assert not result.errors, result.errors
+    return result.formatted
 
 
 def named(name):

@@ -1,8 +1,9 @@
 """A stateful GitHub on loopback, over real bare repositories.
 
-Each REST request and reply is checked against GitHub's OpenAPI description, which does not cover GraphQL.
+Each request and reply is checked against GitHub's OpenAPI description, or against its GraphQL schema.
 """
 
+import hashlib
 import itertools
 import json
 import re
@@ -14,11 +15,13 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from tests.support.github_openapi import OPERATIONS, check, filled, named
+from tests.support.github_ci import CI
+from tests.support.github_openapi import OPERATIONS, check, filled, graphql_reply, named
 
 TOKEN = "dummy-github-token"
 OWNER = "maintainer"
 _PREFIX = "/api/v3"
+_PAGED_KEYS = {"check_runs", "statuses", "workflow_runs", "jobs"}
 
 
 class Refusal(Exception):
@@ -42,6 +45,9 @@ class Pull:
     state: str = "open"
     merged_at: str | None = None
     base_sha: str = ""
+    mergeable: bool | None = None
+    mergeable_state: str = "unknown"
+    requested_reviewers: list = field(default_factory=list)
     conversation: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     inline: list = field(default_factory=list)
@@ -64,14 +70,18 @@ class GitHub:
         self.folders, self.parents, self.pulls, self.asked, self.faults = {}, {}, [], [], []
         self.permissions = {OWNER: "admin", "colleague": "write", "stranger": "read"}
         self.has_drafts, self.issues, self.login = True, {}, OWNER
+        self.forbidden, self.counted = set(), 0
+        """The operations that the token may not call, and how many requests have used up quota."""
         self._ids = defaultdict(lambda: itertools.count(1))
         self._mishaps = defaultdict(list)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
         self.url = f"http://127.0.0.1:{self._server.server_port}{_PREFIX}"
+        self.ci = CI(self.url)
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop(self):
+        self.ci.stop()
         self._server.shutdown()
         self._server.server_close()
 
@@ -122,6 +132,8 @@ class GitHub:
         self.asked.append(name)
         if authorization != f"token {TOKEN}":
             raise Refusal(401, "Bad credentials")
+        if name in self.forbidden:
+            raise Refusal(403, "Resource not accessible by personal access token")
         refusal, after_acting = self._mishaps[name].pop(0) if self._mishaps[name] else (None, True)
         reply = self._act(name, places, query, sent) if after_acting else None
         if refusal:
@@ -129,19 +141,24 @@ class GitHub:
         if name == "graphql":
             return 200, {}, reply
         operation, headers = OPERATIONS[name], {}
-        if isinstance(reply, list):
+        if "reply" not in operation:
+            return operation["status"], {"Location": reply}, None
+        key = next(iter(_PAGED_KEYS.intersection(reply)), None) if isinstance(reply, dict) else None
+        items = reply[key] if key else reply
+        if isinstance(items, list):
             size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
-            if len(reply) > size * page:
+            if len(items) > size * page:
                 further = f"{self.url}{path.removeprefix(_PREFIX)}?{urlencode(query | {'page': page + 1})}"
                 headers["Link"] = f'<{further}>; rel="next"'
-            reply = reply[size * (page - 1) : size * page]
+            shown = items[size * (page - 1) : size * page]
+            reply = {**reply, key: shown, "total_count": len(items)} if key else shown
         reply = filled(operation["reply"], reply)
         check(operation["reply"], reply)
         return operation["status"], headers, reply
 
     def _act(self, name, places, query, sent):
         if name == "graphql":
-            return self._threads(**sent["variables"])
+            return graphql_reply(sent, {"repository": self._repository_node})
         if name == "users/get-authenticated":
             if self.login.endswith("[bot]"):
                 raise Refusal(403, "Resource not accessible by integration")
@@ -153,7 +170,16 @@ class GitHub:
             check(schema, sent)
             assert sent.keys() <= schema["properties"].keys() and len(sent.get("body", "")) <= 65536
         pull = self._numbered(places)
+        if (reply := self.ci.answer(name, places, query, repository)) is not None:
+            return reply
         match name:
+            case "actions/download-job-logs-for-workflow-run":
+                job = self.ci.jobs[int(places["job_id"])]
+                if job.has_expired:
+                    raise Refusal(410, "Gone")
+                return self.ci.link_to_log(job)
+            case "pulls/create-reply-for-review-comment":
+                return self._reply(pull, int(places["comment_id"]), sent["body"])
             case "repos/get":
                 parent = self.parents.get(repository)
                 return {"full_name": repository, "default_branch": "main"} | (
@@ -171,7 +197,7 @@ class GitHub:
                 ]
                 return [self._json(each) for each in found if query.get("state") in ("all", each.state)]
             case "pulls/get":
-                return self._json(pull)
+                return self._json(pull, whole=True)
             case "pulls/create-review":
                 return self._review(pull, **sent)
             case "issues/get":
@@ -234,20 +260,30 @@ class GitHub:
         self.pulls.append(pull)
         return pull
 
-    def _threads(self, owner, name, number, after):
-        pull, start = self.pulls[number - 1], int(after or 0)
-        assert pull.repository == f"{owner}/{name}"
+    def _repository_node(self, _, owner, name):
+        def pull_request(_, number):
+            pull = self.pulls[number - 1]
+            assert pull.repository == f"{owner}/{name}"
+            return {"reviewThreads": lambda _, first, after: self._threads(pull, first, int(after or 0))}
+
+        return {"pullRequest": pull_request}
+
+    def _threads(self, pull, size, start):
         firsts = [each["id"] for each in pull.inline if "in_reply_to_id" not in each]
         nodes = [
             {"isResolved": first in pull.resolved, "comments": {"nodes": [{"fullDatabaseId": str(first)}]}}
-            for first in firsts[start : start + 100]
+            for first in firsts[start : start + size]
         ]
-        more = {"hasNextPage": start + 100 < len(firsts), "endCursor": str(start + 100)}
-        return {
-            "data": {"repository": {"pullRequest": {"reviewThreads": {"pageInfo": more, "nodes": nodes}}}}
-        }
+        more = {"hasNextPage": start + size < len(firsts), "endCursor": str(start + size)}
+        return {"pageInfo": more, "nodes": nodes}
 
-    def _json(self, pull):
+    def _reply(self, pull, first, body):
+        thread = next((each for each in pull.inline if each["id"] == first), None)
+        if thread is None or "in_reply_to_id" in thread:
+            raise Refusal(404, "Not Found")
+        return self.comment_inline(body, self.login, thread["path"], pull=pull, in_reply_to_id=first)
+
+    def _json(self, pull, whole=False):
         self._follow_its_branch(pull)
         sha = self._git(pull, "rev-parse", f"refs/pull/{pull.number}/head").decode().strip()
         ends = {
@@ -255,7 +291,9 @@ class GitHub:
             "head": {"ref": pull.head, "sha": sha, "repo": {"full_name": pull.head_repo or pull.repository}},
         }
         url = f"{self.url.removesuffix(_PREFIX)}/{pull.repository}/pull/{pull.number}"
-        shown = ("number", "title", "body", "draft", "state", "merged_at")
+        shown = ("number", "title", "body", "draft", "state", "merged_at", "requested_reviewers")
+        if whole:
+            shown += ("mergeable", "mergeable_state")
         return {"html_url": url, **ends, **{name: vars(pull)[name] for name in shown}}
 
     def _has_branches(self, pull):
@@ -297,7 +335,12 @@ class _Handler(BaseHTTPRequestHandler):
             status, headers, reply = 418, {}, {}
         if status is None:
             return
-        data = json.dumps(reply).encode()
+        data = b"" if reply is None else json.dumps(reply).encode()
+        if (self.command, status) == ("GET", 200):
+            headers["ETag"] = f'"{hashlib.sha256(data + headers.get("Link", "").encode()).hexdigest()}"'
+            if self.headers["If-None-Match"] == headers["ETag"]:
+                status, headers, data = 304, {}, b""
+        github.counted += status != 304
         self.send_response(status)
         for name, value in {
             "Content-Type": "application/json",

@@ -1,0 +1,123 @@
+"""What a pull request's checks mean, and how often to ask for them. Nothing here does I/O."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from rolemux.outcome import Problem
+from rolemux.text import counted, listed
+
+MOST_FIXES = 3
+SETTLING_SECONDS = 30
+"""After a push, one quick check can pass before the others have appeared."""
+NO_CHECKS_SECONDS = 10 * 60
+PATIENCE_SECONDS = 30 * 60
+"""How long a failure or a comment waits for the remaining checks, so that one fix covers them all."""
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 5, 60
+_REQUESTS_AN_HOUR, _REQUESTS_AT_ONCE = 100, 30
+
+CheckState = Literal["pending", "passed", "failed", "cancelled"]
+
+
+class Check(Struct, frozen=True):
+    """A check run, a commit status or a workflow run. Its texts are a stranger's."""
+
+    name: str
+    state: CheckState
+    url: str = ""
+    summary: str = ""
+    check_run: int | None = None
+    job: int | None = None
+    """Its job in GitHub Actions, which has a log."""
+
+
+def state_of(status: str | None, conclusion: str | None) -> CheckState:
+    """The state of a check run, a job or a workflow run. No unknown conclusion counts as a pass."""
+    if status != "completed" or conclusion == "action_required":
+        return "pending"
+    if conclusion in ("success", "neutral", "skipped"):
+        return "passed"
+    if conclusion in ("failure", "timed_out", "startup_failure"):
+        return "failed"
+    return "cancelled"
+
+
+def names_of(checks: Iterable[Check], state: CheckState) -> list[str]:
+    return [check.name for check in checks if check.state == state]
+
+
+def is_time_to_judge(checks: Sequence[Check], age: float) -> bool:
+    """Whether to read the comments and decide, `age` seconds after the push."""
+    if names_of(checks, "pending"):
+        return age >= PATIENCE_SECONDS
+    return age >= SETTLING_SECONDS
+
+
+class Mend(NamedTuple):
+    """Start a fix for these checks, and for the new comments."""
+
+    failures: list[Check]
+
+
+Verdict = Literal["wait", "green"] | Mend | Problem
+
+
+def verdict(checks: Sequence[Check], on_base: Sequence[Check], has_comments: bool, age: float) -> Verdict:
+    """What follows from the checks of a commit, once it is time to judge. A Problem stops the following."""
+    inherited = failing_on_both(checks, on_base)
+    failures = [check for check in checks if check.state == "failed" and check.name not in inherited]
+    if failures or has_comments:
+        return Mend(failures)
+    if names_of(checks, "pending") or (not checks and age < NO_CHECKS_SECONDS):
+        return "wait"
+    if not checks:
+        message = f"No check has started in {NO_CHECKS_SECONDS // 60} minutes, so nothing shows it is green."
+        return Problem("NO_CHECKS", message)
+    if inherited:
+        return Problem("FAILS_ON_BASE", about_the_base(inherited))
+    if cancelled := names_of(checks, "cancelled"):
+        return Problem("CHECK_CANCELLED", f"Cancelled: {listed(cancelled)}. Run that again on GitHub.")
+    return "green"
+
+
+def failing_on_both(checks: Sequence[Check], on_base: Sequence[Check]) -> list[str]:
+    broken = set(names_of(on_base, "failed"))
+    return [name for name in names_of(checks, "failed") if name in broken]
+
+
+def about_the_base(inherited: Sequence[str]) -> str:
+    return f"Failing on the base branch too, and so not mended here: {listed(inherited)}."
+
+
+def progress_line(checks: Sequence[Check]) -> str:
+    if not checks:
+        return "no checks yet"
+    line = f"{len(names_of(checks, 'passed'))} of {counted(len(checks), 'check')} passed"
+    if failed := names_of(checks, "failed"):
+        line += f", {len(failed)} failed"
+    if pending := names_of(checks, "pending"):
+        line += f"; waiting for {listed(pending, 3)}"
+    return line
+
+
+class Pace:
+    """The pauses between looks at GitHub.
+
+    They grow with the wait. They also keep the requests that count against the quota to an hourly
+    allowance, however often the answers change.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._began = now
+        self._counted = 0
+        self._paid_until = now
+
+    def pause(self, now: float, counted_requests: int) -> float:
+        """The seconds until the next look. `counted_requests` is the total so far."""
+        price = 3600 / _REQUESTS_AN_HOUR
+        self._paid_until = max(self._paid_until, now) + price * (counted_requests - self._counted)
+        self._counted = counted_requests
+        gentle = min(max((now - self._began) / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return max(gentle, self._paid_until - now - price * _REQUESTS_AT_ONCE)
