@@ -5,7 +5,7 @@ import click
 from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import steerable
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
@@ -26,5 +26,5 @@ def code_command() -> None:
 @reports()
 def review_command(task_id: str, detach: bool) -> Outcome[Standing]:
     """Run the checks, then review once; a rejection gets one fix."""
-    with working() as workspace:
+    with steerable() as workspace:
         return code_review(workspace, task_id, detach=detach)

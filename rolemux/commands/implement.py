@@ -7,7 +7,7 @@ from rolemux.commands.answer import answer_command
 from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import detach_option, task_argument
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import steerable
 from rolemux.outcome import Outcome
 from rolemux.tasks.standing import Standing
 from rolemux.workspace.workspace import Workspace
@@ -48,7 +48,7 @@ _IMPLEMENT_ITSELF = "\0"
 @detach_option
 @reports()
 def implement_task(task_id: str, detach: bool) -> Outcome[Standing]:
-    with working() as workspace:
+    with steerable() as workspace:
         return implement(workspace, task_id, detach=detach)
 
 

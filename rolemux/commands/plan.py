@@ -17,7 +17,7 @@ from rolemux.commands.terminal.options import (
 from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next, say_table, styled
 from rolemux.commands.terminal.role_flags import Models, role_options, use_models
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import steerable
 from rolemux.engine import starting
 from rolemux.engine.driver import operate, taking
 from rolemux.outcome import Outcome
@@ -151,7 +151,7 @@ def plan_start_command(
     task: str, models: Models, new_id: str | None, worktree: bool | None, base: str | None, detach: bool
 ) -> Outcome[Standing]:
     """Ask the planner for a plan."""
-    with working() as workspace:
+    with steerable() as workspace:
         use_models(workspace, models)
         return plan_start(workspace, task, new_id, worktree=worktree, base=base, detach=detach)
 
@@ -162,7 +162,7 @@ def plan_start_command(
 @reports()
 def plan_review_command(task_id: str, detach: bool) -> Outcome[Standing]:
     """Review the plan once; a rejection gets one revision."""
-    with working() as workspace:
+    with steerable() as workspace:
         return plan_review(workspace, task_id, detach=detach)
 
 
@@ -173,7 +173,7 @@ def plan_review_command(task_id: str, detach: bool) -> Outcome[Standing]:
 @reports()
 def plan_revise_command(task_id: str, feedback: str, detach: bool) -> Outcome[Standing]:
     """Reopen the plan for the units that have not started."""
-    with working() as workspace:
+    with steerable() as workspace:
         return plan_revise(workspace, task_id, feedback, detach=detach)
 
 

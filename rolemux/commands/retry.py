@@ -10,7 +10,7 @@ from rolemux.commands.terminal.options import (
     text_option,
 )
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import steerable
 from rolemux.engine.driver import taking
 from rolemux.outcome import Outcome
 from rolemux.tasks import gates
@@ -64,5 +64,5 @@ def reopened_if_edited(workspace: Workspace, task: Task) -> Task:
 @reports()
 def retry_command(task_id: str, fresh_session: bool, feedback: str | None, detach: bool) -> Outcome[Standing]:
     """Finish the operation that failed or was interrupted."""
-    with working() as workspace:
+    with steerable() as workspace:
         return retry(workspace, task_id, fresh_session=fresh_session, feedback=feedback, detach=detach)

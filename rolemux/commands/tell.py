@@ -35,7 +35,7 @@ from rolemux.tasks.gates import changes_requested
 from rolemux.tasks.ids import is_task_id, root_id, starting_with
 from rolemux.tasks.needs import Needs
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.task import FINAL, DecidedVia, Guidance, Task
+from rolemux.tasks.task import AUTHORING, FINAL, DecidedVia, Guidance, Task
 from rolemux.tasks.turns import without_halt
 from rolemux.tree.place import require_here
 from rolemux.workspace.privacy import persons_text
@@ -78,10 +78,13 @@ def tell(
     if task.phase == "completed":
         follow_up, advisories = start_follow_up(workspace, task, text)
         return resume_after_words(workspace, follow_up.id, detach=detach).advising(*advisories)
-    if task.is_review and task.phase == "implementing" and branch_of(workspace, task):
+    awaits_a_fix = (
+        task.is_review and task.phase == "implementing" and not workspace.claims.is_running(task.id)
+    )
+    if awaits_a_fix and branch_of(workspace, task):
         with workspace.claim(task.id):
             workspace.record_over(task, changes_requested(task, text), f"Tell: {text}")
-    elif not _leave_a_note(workspace, task, text):
+    elif not leave_a_note(workspace, task, text):
         return tell(workspace, task_id, text, confirm, via=via, detach=detach)
     return resume_after_words(workspace, task_id, detach=detach)
 
@@ -94,7 +97,7 @@ def listener(workspace: Workspace, task_id: str) -> Task:
     return focus(family, family.root if named.phase == "approved" else named)
 
 
-def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
+def leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
     """Records words for the next turn, with no claim. False if the task has meanwhile come to a stop."""
     require_here(workspace, task)
     if not task.may_fix:
@@ -122,7 +125,9 @@ def _leave_a_note(workspace: Workspace, task: Task, text: str) -> bool:
 def _noted(task: Task, text: str) -> Task:
     """A stop that `resume` leaves to a person ends with their words."""
     if task.halt and task.halt.code in ("NO_PROGRESS", "CHECK_CANNOT_START", "SCOPE_VIOLATION"):
-        return without_halt(steps.for_retry(task, edited=False, feedback=text))
+        if task.phase in AUTHORING:
+            return without_halt(steps.for_retry(task, edited=False, feedback=text))
+        task = without_halt(task)
     return replace(task, notes=(*task.notes, text))
 
 
@@ -140,8 +145,8 @@ def tell_command(
 ) -> Outcome[Standing]:
     """Answer a question, ask for a change, or follow a task up.
 
-    TEXT is the answer to a question, a request for changes at a gate, a note for the next turn while work
-    runs, and a new task after a completed one. Without TEXT your editor opens.
+    TEXT is the answer to a question, a request for changes at a gate, a message to the working role while
+    work runs, and a new task after a completed one. Without TEXT your editor opens.
     """
     here = Workspace.here()
     typed_id, text = _id_and_text(here, words, text_file)

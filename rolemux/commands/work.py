@@ -5,7 +5,7 @@ import click
 from rolemux.commands.driving import take_step
 from rolemux.commands.terminal.options import detach_option, task_argument, text_option
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import working
+from rolemux.commands.terminal.working import steerable, working
 from rolemux.engine import starting
 from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
@@ -72,7 +72,7 @@ def work_start_command(task_id: str, unit: str) -> Outcome[Standing]:
 @reports()
 def work_integrate_command(task_id: str, detach: bool) -> Outcome[Standing]:
     """Check and review all units as one change."""
-    with working() as workspace:
+    with steerable() as workspace:
         return work_integrate(workspace, task_id, detach=detach)
 
 

@@ -15,6 +15,7 @@ from rolemux.engine.turn import Ending
 from rolemux.tasks import authoring
 from rolemux.tasks.failed_checks import disowned_check
 from rolemux.tasks.next_step import status_of
+from rolemux.tasks.steering import unless_stalled_with_words
 from rolemux.tasks.task import Asking, Task
 from rolemux.tasks.turns import BadReply, Tally
 from rolemux.workspace.activity import unrecorded_reply
@@ -29,7 +30,7 @@ def plan(operation: Operation) -> None:
         taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
     else:
         taken = partial(authoring.planned, plan=reply.plan, title=reply.title)
-    operation.record(_subject, ending.counted, taken)
+    operation.record(_subject, ending.counted, taken, unless_stalled_with_words)
 
 
 def implement(operation: Operation) -> None:
@@ -51,7 +52,7 @@ def implement(operation: Operation) -> None:
             taken = partial(authoring.asked, question=reply.question, needs=reply.needs)
         else:
             taken = partial(authoring.implemented, report=reply, used_tools=ending.tally.tool_calls > 0)
-        operation.record(_subject, ending.counted, taken)
+        operation.record(_subject, ending.counted, taken, unless_stalled_with_words)
     if halt and not operation.task.question:
         raise Halted(halt)
     if run := disowned_check(before, operation.task):

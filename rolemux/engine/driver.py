@@ -141,8 +141,10 @@ def check_review_and_fix(operation: Operation, implement: Action = author.implem
     require_tests_of_the_task(operation)
     if operation.task.work.conflicts and operation.task.phase == "code_review":
         check_conflicts(operation)
+    operation.put_words_first()
     if needs_checks(operation.task):
         run_checks(operation)
+        operation.put_words_first()
     if operation.task.phase in REVIEWING:
         from rolemux.engine.review import review
 

@@ -11,10 +11,12 @@ from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.rebasing import resolution_due
 from rolemux.tasks.seen_files import SeenFiles, with_seen_files
+from rolemux.tasks.steering import back_to_its_author, has_words_for_its_author
 from rolemux.tasks.task import Halt, Task
 from rolemux.text import listed
 from rolemux.tree.neighbours import Neighbours
 from rolemux.tree.watch import TreeWatch
+from rolemux.workspace.transcript import note
 from rolemux.workspace.workspace import Subject, Workspace
 
 Transition = Callable[[Task], Task]
@@ -79,8 +81,17 @@ class Operation:
 
     def take_notes(self) -> None:
         """Adds to the task's guidance what a person has told it meanwhile. It comes before a turn."""
-        if self.workspace.tasks.load(self.task.id).notes:
-            self.record("Take the person's note", notes_taken)
+        with refs.writing(self.workspace.repo):
+            notes = self.workspace.tasks.load(self.task.id).notes
+            if notes:
+                self.record("Take the person's note", notes_taken, quietly=True)
+        for text in notes:
+            note(self.workspace, self.task.id, self.task.author, "told", text)
+
+    def put_words_first(self) -> None:
+        """Makes the author due again, if a check or a review would start over words that it has not had."""
+        if has_words_for_its_author(self.workspace.tasks.load(self.task.id)):
+            self.record(f"Go back to the {self.task.author} with the person's note", back_to_its_author)
 
     def is_stopped(self) -> bool:
         claims = self.workspace.claims

@@ -43,6 +43,10 @@ def recovered(workspace: Workspace, task: Task) -> Task:
         return task
     last_seen = activities(workspace, task)
     task = with_open_turns_counted(workspace, task)
+    if task.notes:
+        from rolemux.engine.steering import with_heard_messages
+
+        task = with_heard_messages(workspace, task)
     for activity in last_seen:
         if activity.reply and activity.role in task.reviewers:
             task = _with_received_review(workspace, task, activity.role, activity.reply)

@@ -35,6 +35,8 @@ class Retries:
         while limit := self._binding_limit():
             self._get_past(limit)
         with self._or_halted(), self._workspace.slots.asking(self._root, self._operation.stop):
+            if self._role == self._operation.task.author:
+                self._operation.take_notes()
             self._asked_at = time()
             yield
 
@@ -120,8 +122,6 @@ class Retries:
         with self._or_halted():
             self._workspace.slots.take(self._root, operation.stop)
         operation.record(f"Wake the {dashed(role)}", lambda task: rules.awake(task, role))
-        if role == operation.task.author:
-            operation.take_notes()
         if role == "implementer":
             operation.require_files()
             operation.tree.expect("implementer")

@@ -31,7 +31,6 @@ def review(operation: Operation) -> None:
         subject = "Open the gate on the unit's review"
         operation.record(subject, lambda task: reviewing.passed(task, timestamp()))
         return
-    operation.take_notes()
     shown = operation.task.subject
     run_after_a_fix(operation)
     _ask_all(operation, reviewing.reviewers_to_ask(operation.task))

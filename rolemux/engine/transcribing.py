@@ -7,7 +7,7 @@ from functools import partial
 
 from rolemux.providers import protocol as events
 from rolemux.tasks.task import Task
-from rolemux.workspace.transcript import note
+from rolemux.workspace.transcript import TranscriptLine, note
 from rolemux.workspace.workspace import Workspace
 
 
@@ -17,21 +17,24 @@ class Transcriber:
         self._note("turn", task.profile(role).label)
         self._words = ""
         self._reasons: list[str] = []
+        self._calls: dict[str, TranscriptLine] = {}
 
     def take(self, event: events.Event) -> None:
         match event:
             case events.Said(text) if text.strip():
                 self._release_words()
                 self._words = text
-            case events.ToolCall(name, detail):
+            case events.ToolCall(name, detail, call_id):
                 self._release_words()
-                self._note("call", f"{name} {detail}".strip())
+                line = self._note("call", f"{name} {detail}".strip())
+                if call_id:
+                    self._calls[call_id] = line
             case events.Refused(what, reason):
                 self._release_words()
                 self._reasons.append(reason)
                 self._note("refusal", f"{what}\n{reason}")
-            case events.ToolResult(text):
-                self._take_result(text)
+            case events.ToolResult(text, call_id):
+                self._take_result(text, self._calls.pop(call_id, None))
             case events.Reply(text):
                 self._release_words(unless=text)
                 self._note("reply", _readable(text))
@@ -39,12 +42,12 @@ class Transcriber:
                 self._release_words()
                 self._note("failure", f"{code}: {message}")
 
-    def _take_result(self, text: str) -> None:
+    def _take_result(self, text: str, call: TranscriptLine | None) -> None:
         """A refused call's result only repeats the reason."""
         if reason := next((each for each in self._reasons if each in text), None):
             self._reasons.remove(reason)
         elif text.strip():
-            self._note("result", text)
+            self._note("result", text, under=call)
 
     def _release_words(self, unless: str = "") -> None:
         """Notes the words that were held back.

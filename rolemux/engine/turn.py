@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rolemux.engine.confinement import sandbox_for_roles
 from rolemux.engine.inputs import images_for
 from rolemux.engine.operation import Halted, Operation
+from rolemux.engine.steering import steering
 from rolemux.engine.transcribing import Transcriber
 from rolemux.outcome import Advisory
 from rolemux.process.folders import make_folder
@@ -18,6 +19,7 @@ from rolemux.prompts.conventions import garbled_rules, personal_rules
 from rolemux.prompts.packets import instructions
 from rolemux.prompts.texts import reply_schema
 from rolemux.providers import protocol as events
+from rolemux.providers.mailbox import Mailbox
 from rolemux.providers.naming import recorded_name
 from rolemux.providers.registry import open_provider
 from rolemux.tasks import turns
@@ -85,9 +87,8 @@ class _Turn:
         save_activity(self._workspace, operation.task.id, self._activity)
         asking = f"Ask the {dashed(role)} ({turn.profile.label})"
         operation.record(asking, lambda task: turns.turn_began(task, role, size_of(prompt)))
-        self._activity.request = turns.request_mark(operation.task, role)
         transcriber = Transcriber(self._workspace, operation.task, role)
-        with ticking(self._enforce), closing(self._events(turn)) as stream:
+        with ticking(self._enforce), steering(operation, turn.mailbox), closing(self._events(turn)) as stream:
             for event in stream:
                 transcriber.take(event)
                 self._take(event, turn)
@@ -123,6 +124,7 @@ class _Turn:
             generators=as_typed(self._workspace, task).checks.generators if self._scope else (),
             sandbox=sandbox_for_roles(self._workspace, task),
             hidden=(*self._workspace.config.values.sandbox.hidden, *private_files(self._workspace, task)),
+            mailbox=Mailbox(scratch) if self._role == task.author else None,
             stop=self._stop,
         )
 
@@ -210,6 +212,7 @@ class _Turn:
         usable = None if is_void else self._reply
         if usable != self._activity.reply:
             self._activity.reply = usable
+            self._activity.request = turns.request_mark(self._operation.task, self._role)
             self._show("finishing")
 
     def _show(self, doing: str) -> None:

@@ -18,6 +18,7 @@ from rolemux.tasks.plan import Plan, Unit
 from rolemux.tasks.repros import failing_again, unproven
 from rolemux.tasks.reviewing import findings_of
 from rolemux.tasks.roles import REVIEWERS, Judge, Role
+from rolemux.tasks.steering import mark_of
 from rolemux.tasks.story import story_digest, story_of
 from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
@@ -245,8 +246,11 @@ def _due_is_news(task: Task, session: Session) -> bool:
 
 
 def _guidance(task: Task, session: Session) -> list[str]:
-    unsent = task.guidance[session.guidance_sent :]
-    return [fragment(each.kind, text=each.text, question=each.question) for each in unsent]
+    unsent = []
+    for number, each in enumerate(task.guidance):
+        if number >= session.guidance_sent and mark_of(task, number) not in session.heard:
+            unsent.append(fragment(each.kind, text=each.text, question=each.question))
+    return unsent
 
 
 def _plan_json(plan: Plan) -> str:

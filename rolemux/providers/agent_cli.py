@@ -9,6 +9,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -134,6 +136,9 @@ class AgentCli(ABC):
                     f"your own settings of {program}, or set base_url under [providers.{program}].",
                 )
         return None
+
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        return False
 
     def takes_images(self, model: str) -> bool:
         return True
@@ -265,7 +270,7 @@ class AgentCli(ABC):
     def _presentable(self, call: ToolCall, turn: Turn) -> ToolCall:
         """A role's transcript keeps a command whole, while a conversation shows one line of it."""
         detail = self._without_keys(call.detail.replace(f"{turn.root}/", ""))
-        return ToolCall(call.name, one_line(detail, _LONGEST_CALL) if turn.schema is None else detail)
+        return replace(call, detail=one_line(detail, _LONGEST_CALL) if turn.schema is None else detail)
 
     def _safe(self, detail: str) -> str:
         return one_line(self._without_keys(detail), _LONGEST_DETAIL).rstrip(".")

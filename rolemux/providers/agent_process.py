@@ -53,6 +53,13 @@ def json_lines(child: Child) -> Iterator[tuple[Output, Json]]:
     return ((Output(len(line)), json_object(line)) for line in child.lines())
 
 
+def records_with(mark: str, file: Path) -> list[Json]:
+    """The records of a file of JSON lines in which `mark` stands. A missing file has none."""
+    with suppress(OSError), file.open("rb") as lines:
+        return [json_object(line) for line in lines if mark.encode() in line]
+    return []
+
+
 def json_object(text: bytes | str) -> Json:
     """{} for anything but a JSON object."""
     try:

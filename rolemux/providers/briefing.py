@@ -32,16 +32,18 @@ def tool_rules(permissions: Permissions) -> str:
     if permissions.scope and not policy.scope:
         sentences.append("Make lasting changes with your file tools.")
     if not policy.sandbox.network:
-        sentences.append("There is no network, so nothing can be installed.")
+        sentences.append("It has no network.")
         if policy.rights.ports and policy.sandbox.ports:
             ports = ", ".join(map(str, policy.sandbox.ports))
             sentences.append(f"These ports of localhost are open: {ports}.")
     if generators := "; ".join(f"`{each}`" for each in permissions.shell.generators):
-        sentences.append(f"These alone may download and install, each run exactly as written: {generators}.")
+        only = "Only these commands can download and install, and only when typed exactly and alone"
+        sentences.append(f"{only}: {generators}.")
     if policy.sandbox.kind == "bubblewrap":
         sentences.append("A server lives only for the command that starts it, so start and use it in one.")
     sentences.append(
-        "If the sandbox stops something that you need, say so in your reply; do not work around it."
+        "If the sandbox stops something that you need, ask for it or say so in your reply; "
+        "do not work around it."
     )
     return " ".join(sentences)
 

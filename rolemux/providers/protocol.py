@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
+from rolemux.providers.mailbox import Mailbox
 from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
@@ -58,6 +59,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """Replaces the repository tools of a model API. Agent CLIs keep their own, but () turns those off."""
     base_url: str | None = None
     """Sends this turn through a proxy instead of the provider's own endpoint."""
+    mailbox: Mailbox | None = None
+    """That of `scratch`. A provider that can passes its messages on at the next tool call or reply."""
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, the stream ends within moments, with no further event owed."""
 
@@ -96,6 +99,8 @@ class Compacted(Struct, frozen=True):
 class ToolCall(Struct, frozen=True):
     name: str
     detail: str = ""
+    id: str = ""
+    """Pairs it with its result, since calls may run side by side."""
 
 
 class Said(Struct, frozen=True):
@@ -108,6 +113,7 @@ class ToolResult(Struct, frozen=True):
     """What the model was told of a call."""
 
     text: str
+    call_id: str = ""
 
 
 class Refused(Struct, frozen=True):
@@ -217,6 +223,9 @@ class Provider(Protocol):
 
     def run(self, turn: Turn) -> Events:
         """One invocation. Failures are events. Closing the stream ends every process that it started."""
+
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        """Whether the saved session holds the message with this mark, so that no kill can lose it."""
 
     def models(self) -> list[Model]:
         """Calls no model. Raises RoleMuxError when the provider cannot say."""

@@ -36,7 +36,6 @@ def choose_winner(operation: Operation) -> None:
             raise BadReply(f"`winner` must be one of: {', '.join(survivors)}.")
         return winner, judgement.summary
 
-    operation.take_notes()
     operation.record("Call the judge", lambda task: without_sessions(task, "judge"), quietly=True)
     shown = [_as_shown(workspace, operation.task, label, candidates[label]) for label in survivors]
     (winner, reasons), ending = ask(operation, "judge", read, appendix="\n\n".join(shown))

@@ -124,6 +124,8 @@ def implemented(task: Task, report: Report, *, used_tools: bool = False) -> Task
         # The person may have mended the cause, which only another run of the check can show.
         was_briefed = "implementer" in task.agents.sessions and task.agents.sessions["implementer"].briefed
         return _authored(disputed, was_briefed and _answers_a_person(task))
+    if task.due and task.due.kind == "feedback":
+        return _authored(disputed, _answers_a_person(task))
     answers_findings = task.due is not None and task.due.kind == "findings"
     is_disputed = bool(blocking & disputes.keys())
     is_evidence = bool(report.summary.strip()) and _is_evidence(task, told, used_tools)

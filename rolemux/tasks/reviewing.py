@@ -106,6 +106,8 @@ def passed(task: Task, now: str) -> Task:
 def already_passed(task: Task) -> bool:
     """Whether this is a one-unit plan's integration, with exactly the files that its reviewer passed."""
     untouched = isinstance(task.kind, IntegrationKind) and not task.review.rounds and not task.review.findings
+    if task.story.reworked and task.guidance:
+        return False  # Its reviewer has to weigh what a person has asked for since.
     return untouched and task.review.snapshot is not None and task.review.snapshot == task.work.snapshot
 
 

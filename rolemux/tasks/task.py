@@ -73,6 +73,8 @@ class Session(Struct, frozen=True, omit_defaults=True):
     compacted: bool = False
     """Its provider has summarised it since it was last sent the packet."""
     guidance_sent: Count = 0
+    heard: tuple[Word, ...] = ()
+    """The marks of later guidance that it was given within a turn, and has not answered yet."""
     cut_short: bool = False
     """RoleMux has not accepted the result of its last turn."""
     spent: Tokens = Tokens()
@@ -430,7 +432,7 @@ class Task(Struct, frozen=True, omit_defaults=True, kw_only=True):
     scope: tuple[str, ...] = ()
     guidance: tuple[Guidance, ...] = ()
     notes: tuple[str, ...] = ()
-    """What a person has told the task since its last turn began. Only this is written without the claim."""
+    """What a person has said, and the author has not had yet. Only this is written without the claim."""
 
     command: str = ""
     """The command of the latest operation."""

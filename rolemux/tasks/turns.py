@@ -100,13 +100,13 @@ def caught_up(task: Task, role: str) -> Task:
     """The session has answered everything that it was sent."""
     if is_compacted(task, role):
         # Not `established`, or a later unit would take it to know the request.
-        return with_session(task, role, compacted=False, established=False, cut_short=False)
-    return with_session(task, role, briefed=True, cut_short=False, guidance_sent=len(task.guidance))
+        return with_session(task, role, compacted=False, established=False, cut_short=False, heard=())
+    return with_session(task, role, briefed=True, cut_short=False, guidance_sent=len(task.guidance), heard=())
 
 
 def compacted(task: Task, role: str) -> Task:
     """The session has only a summary of what it was sent, so its next prompt says everything again."""
-    return with_session(task, role, compacted=True, briefed=False, guidance_sent=0)
+    return with_session(task, role, compacted=True, briefed=False, guidance_sent=0, heard=())
 
 
 def is_compacted(task: Task, role: str) -> bool:

@@ -61,6 +61,10 @@ class Claims:
         for lock in (*self._locks(task_id), self.cancelling(task_id)):
             lock.path.unlink(missing_ok=True)
 
+    def held(self) -> list[str]:
+        """The tasks that this command has claimed, in any of its threads."""
+        return [task_id for _, task_id in list(self._held)]
+
     def is_running(self, task_id: str) -> bool:
         """Whether anyone but this thread holds the task."""
         return (threading.get_ident(), task_id) not in self._held and is_held(self._locks(task_id)[1].path)

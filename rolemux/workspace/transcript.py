@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from rolemux.text import without_middle
+from rolemux.text import one_line, without_middle
 from rolemux.workspace.privacy import harmless, without_local_paths
 from rolemux.workspace.workspace import Workspace
 
-Kind = Literal["turn", "words", "call", "result", "refusal", "reply", "failure"]
+Kind = Literal["turn", "words", "call", "result", "refusal", "reply", "failure", "told"]
 # A task keeps two files of about this size: the one being written, and the one before it.
 FILE_BYTES = 1024 * 1024
 _MOST_CHARACTERS: dict[Kind, int] = {"result": 2000}
@@ -28,14 +28,24 @@ class TranscriptLine(Struct, frozen=True, order=True):
     role: str
     kind: Kind
     text: str
+    call: str = ""
+    """For a result, the start of the call that it answers."""
 
 
-def note(workspace: Workspace, task_id: str, role: str, kind: Kind, text: str) -> None:
-    """Keys go before the last cut, since half a key would no longer be known for one."""
+def note(
+    workspace: Workspace, task_id: str, role: str, kind: Kind, text: str, under: TranscriptLine | None = None
+) -> TranscriptLine:
+    """Adds a line. A result takes its place right `under` its call, whatever has been noted since.
+
+    Keys go before the last cut, since half a key would no longer be known for one.
+    """
     safe = without_local_paths(workspace, harmless(workspace, without_middle(text, _MOST_READ))).strip("\n")
-    line = TranscriptLine(
-        time.time_ns(), task_id, role, kind, without_middle(safe, _MOST_CHARACTERS.get(kind, _MOST_OTHERWISE))
-    )
+    safe = without_middle(safe, _MOST_CHARACTERS.get(kind, _MOST_OTHERWISE))
+    if under:
+        line = TranscriptLine(under.nanoseconds + 1, task_id, role, kind, safe, one_line(under.text))
+    else:
+        line = TranscriptLine(time.time_ns(), task_id, role, kind, safe)
+    workspace.overhear(line)
     earlier, current = _files(workspace, task_id)
     # A turn is worth more than its transcript, so a full disk does not end it here.
     with suppress(OSError):
@@ -44,6 +54,7 @@ def note(workspace: Workspace, task_id: str, role: str, kind: Kind, text: str) -
             is_full = file.tell() > FILE_BYTES
         if is_full and current.stat().st_size > FILE_BYTES:
             current.replace(earlier)
+    return line
 
 
 def transcript(workspace: Workspace, task_ids: Iterable[str]) -> list[TranscriptLine]:

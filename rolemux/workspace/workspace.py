@@ -33,6 +33,7 @@ from rolemux.workspace.slots import Slots
 if TYPE_CHECKING:
     from rolemux.config.schema import Config
     from rolemux.sandbox.choosing import Choice
+    from rolemux.workspace.transcript import TranscriptLine
 
 Subject = str | Callable[[Task], str]
 
@@ -62,6 +63,8 @@ class Workspace:
         """Set it to stop every operation that this workspace runs."""
         self.announce: Callable[[str, str], None] = lambda task_id, line: None
         """Hears a line of progress whenever an operation reaches a milestone."""
+        self.overhear: Callable[[TranscriptLine], None] = lambda line: None
+        """Hears each line that is added to a transcript."""
 
     @classmethod
     def here(cls) -> Self:
@@ -102,6 +105,7 @@ class Workspace:
         other = Workspace(folder)
         other.claims, other.interrupted, other.announce = self.claims, self.interrupted, self.announce
         other.began, other.slots, other.trees_seen = self.began, self.slots, self.trees_seen
+        other.overhear = self.overhear
         return other
 
     def is_elsewhere(self, task: Task) -> bool:
@@ -228,7 +232,7 @@ class Workspace:
             if replace(stored, notes=old.notes) != old:
                 message = f"{old.id} changed meanwhile, so nothing was done. Run the command again."
                 raise RoleMuxError("STALE_GATE" if old.open_gate else "WRONG_PHASE", message, retryable=True)
-            return new if stored == old else replace(new, notes=stored.notes)
+            return replace(new, notes=(*new.notes, *stored.notes[len(old.notes) :]))
 
         return self.record(old.id, subject, unless_moved)
 

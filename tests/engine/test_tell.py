@@ -65,10 +65,10 @@ def test_at_a_gate_it_is_a_decision(project):
     assert project.rolemux("status").approval_id == gate.approval_id
 
 
-def test_a_note_reaches_the_next_turn_and_later_the_role_that_was_at_work(project):
+def test_a_note_reaches_the_implementer_then_the_reviewer_and_the_gate(project):
     project.implementer.will(telling(project, "job", "Mind the footer"), write("a.py", "a = 2\n"), done())
     project.implementer.will(write("a.py", "a = 3\n"), done())
-    project.reviewer.will(reject("No footer"), approve("F1"))
+    project.reviewer.will(approve())
 
     assert project.rolemux("run", "Change a", "--quick", "--id", "job").status == "approval_required"
 
@@ -89,7 +89,7 @@ def test_a_note_that_is_too_late_for_the_last_review_keeps_the_gate_shut(project
 
 def test_a_note_to_a_plan_reaches_the_unit_at_work_and_those_that_follow(project):
     job = project.approved_plan(unit("one"), unit("two", after=["one"]))
-    project.implementer.will(telling(project, job, "No globals"), write("one.py", "1\n"), done())
+    project.implementer.will(telling(project, job, "No globals"), write("one.py", "1\n"), done(), done())
     project.implementer.will(write("two.py", "2\n"), done())
     project.reviewer.will(approve(), approve(), approve())
 

@@ -20,6 +20,7 @@ from tests.providers.coding_agents import CodingAgent
 from tests.providers.confined import is_running
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
+from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, contents, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
@@ -27,7 +28,7 @@ from tests.support.model_server import ANY_MODEL, After, Call, Fail, Reply, Say,
 from tests.support.waiting import wait_until
 
 
-class TestClaudeCode(CodingAgent):
+class TestClaudeCode(CodingAgent, Steered):
     name = "claude"
     programs = ("claude",)
     plain_command = ("claude", "-p")

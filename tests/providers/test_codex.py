@@ -15,6 +15,7 @@ from rolemux.tasks.roles import Profile
 from tests.providers.coding_agents import CodingAgent
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
+from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support import model_server
 from tests.support.managed import managed
@@ -25,7 +26,7 @@ from tests.support.waiting import PATIENCE_SECONDS, is_running, wait_until
 ONLY_WORKSPACE = 'default_permissions = ":workspace"\n[allowed_permission_profiles]\n":workspace" = true\n'
 
 
-class TestCodex(CodingAgent):
+class TestCodex(CodingAgent, Steered):
     name = "codex"
     model = "gpt-6-sol"  # Only a model of its catalog is given apply_patch. The least version has this one.
     programs = ("codex",)

@@ -17,6 +17,7 @@ from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, INSTRUCTIONS, Heard
+from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.model_server import After, Call, Fail, Reply, Say
 
@@ -41,8 +42,9 @@ def patch(*lines):
     return Call("apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])})
 
 
-class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel):
+class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel, Steered):
     name = "copilot"
+    hears_at_a_denied_call = False
     programs = ("copilot",)
 
     def reading(self, path):

@@ -8,6 +8,7 @@ from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.scope import Scope
 from tests.providers.confined import Confined, ConfinedInParallel
 from tests.providers.harness import DONE
+from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, listening, plant, working_sandbox
 from tests.support.model_apis import ApiHarness
 from tests.support.model_server import Call, Reply
@@ -18,7 +19,7 @@ class ApiShell(ApiHarness, Confined):
         return [Call("shell", {"command": command, **more})]
 
 
-class TestOpenAi(ApiShell, ConfinedInParallel):
+class TestOpenAi(ApiShell, ConfinedInParallel, Steered):
     name = "openai"
 
     def test_a_command_has_a_time_limit_and_bounded_output(self):
@@ -72,7 +73,7 @@ class TestOpenAi(ApiShell, ConfinedInParallel):
         assert "deny rule" in self.requests()[-1] and KEY not in self.requests()[-1]
 
 
-class TestAnthropic(ApiShell):
+class TestAnthropic(ApiShell, Steered):
     name = "anthropic"
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rolemux.providers import protocol as events
 from rolemux.tasks.usage import Tokens
+from tests.support.waiting import wait_until
 
 TURN_TOKENS = Tokens(input_tokens=80, output_tokens=20)
 
@@ -94,6 +95,20 @@ def in_the_tree(action):
     return step
 
 
+def listen():
+    """The turn waits for a person's message, as a provider with a mailbox would be given one."""
+
+    def step(turn):
+        return [Heard(wait_until(turn.mailbox.collect))]
+
+    return step
+
+
+@dataclass
+class Heard:
+    text: str
+
+
 def hang():
     """The turn ends only when RoleMux stops it."""
 
@@ -155,7 +170,12 @@ class Actor:
             if isinstance(step, events.Reply):
                 yield from (events.ModelTurn(), step, self._usage(len(prompts)))
                 return
-            yield from step(turn) if callable(step) else [step]
+            for event in step(turn) if callable(step) else [step]:
+                if isinstance(event, Heard):
+                    prompts[-1] += f"\n{event.text}"
+                    request.history += f"\n{event.text}"
+                else:
+                    yield event
             if isinstance(step, events.Failed):
                 return
 
@@ -190,6 +210,9 @@ class ScriptedProvider:
 
     def models(self):
         return []
+
+    def remembers(self, session, mark, transcripts):
+        return mark in "\n".join(self.sessions.get(session, ()))
 
     def takes_images(self, model):
         return model not in self.blind_models

@@ -13,7 +13,7 @@ import psutil
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
-_UP, _ERASE = "\x1b[1A", "\x1b[2K"
+_MOVE = re.compile(r"\x1b\[(\d*)([ABCDJK])")
 
 
 class Terminal:
@@ -28,17 +28,7 @@ class Terminal:
                 more := os.read(self.descriptor, 65536)
             ):
                 self.received += more
-        lines = [""]
-        for piece in re.split(f"(\n|{_CONTROL.pattern})", self.received.decode(errors="replace")):
-            if piece == "\n":
-                lines.append("")
-            elif piece == _UP:
-                lines = lines[:-1] or [""]
-            elif piece == _ERASE:
-                lines[-1] = ""
-            elif not _CONTROL.fullmatch(piece) or (coloured and piece.endswith("m")):
-                lines[-1] += piece
-        return lines
+        return _drawn(self.received.decode(errors="replace"), coloured)
 
     def wait_for(self, *prompts):
         """Returns the first of these that the program stops at, or None if it ends instead."""
@@ -54,7 +44,38 @@ class Terminal:
 
     def enter(self, text):
         self.received = b""
-        os.write(self.descriptor, f"{text}\n".encode())
+        self.type(f"{text}\n")
+
+    def type(self, keys):
+        os.write(self.descriptor, keys.encode())
+
+    def close(self):
+        """Hangs up, and leaves the descriptor's number in use."""
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self.descriptor)
+
+
+def _drawn(output, coloured):
+    """The lines that are left once the cursor's moves and the erasures have been followed."""
+    lines, row, column = [""], 0, 0
+    for piece in re.split(f"(\n|\b|{_CONTROL.pattern})", output):
+        move = _MOVE.fullmatch(piece)
+        number, kind = (int(move[1] or 1), move[2]) if move else (1, piece)
+        if move and kind in "JK":
+            lines[row] = lines[row][: column if number == 1 else 0]
+            if kind == "J":
+                del lines[row + 1 :]
+        elif piece == "\r":
+            column = 0
+        elif piece == "\n" or (move and kind in "AB"):
+            row = max(row + (-number if kind == "A" else number), 0)
+            lines += [""] * (row + 1 - len(lines))
+        elif piece == "\b" or move:
+            column = max(column + (number if kind == "C" else -number), 0)
+        elif not _CONTROL.fullmatch(piece) or (coloured and piece.endswith("m")):
+            lines[row] = lines[row][:column].ljust(column) + piece + lines[row][column + len(piece) :]
+            column += len(piece)
+    return lines
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from msgspec import Struct
 from rolemux.highlighting import Lines
 from rolemux.tasks.ids import unit_name
 from rolemux.tasks.roles import dashed
+from rolemux.text import one_line
 from rolemux.workspace.transcript import Kind
 
 # What stands before an entry's first line, and its colour.
@@ -17,6 +18,7 @@ _PREFIXES: dict[Kind, tuple[str, str]] = {
     "refusal": ("Refused: ", "red"),
     "reply": ("", "green"),
     "failure": ("Failed: ", "red"),
+    "told": ("Was told: ", "yellow"),
 }
 
 
@@ -28,6 +30,8 @@ class TranscriptEntry(Struct, frozen=True):
     role: str
     kind: Kind
     text: str
+    call: str = ""
+    """For a result, the start of the call that it answers."""
 
 
 class Printed(Struct, frozen=True, kw_only=True):
@@ -49,6 +53,7 @@ class TranscriptLines:
 
     def __init__(self) -> None:
         self._speaker = ""
+        self._call = ""
 
     def of(self, entries: Iterable[TranscriptEntry]) -> Lines:
         for entry in entries:
@@ -59,6 +64,10 @@ class TranscriptLines:
                 model = f" ({entry.text})" if entry.kind == "turn" else ", continued"
                 yield f"{entry.at[11:19]} {speaker}{model}", "bold"
                 self._speaker = speaker
+            # A reader who follows the transcript has been shown later calls by the time a result comes.
+            if entry.call and entry.call != self._call:
+                yield f"  $ {entry.call} (its output)", "cyan"
+            self._call = one_line(entry.text) if entry.kind == "call" else ""
             if entry.kind != "turn":
                 prefix, colour = _PREFIXES[entry.kind]
                 first, *rest = entry.text.split("\n")

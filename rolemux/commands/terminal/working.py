@@ -1,7 +1,7 @@
 """The workspace of a command that runs operations."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import click
 
@@ -26,6 +26,15 @@ def working() -> Iterator[Workspace]:
     workspace.announce = _announce
     with stopping_on_signals(workspace.interrupted):
         yield workspace
+
+
+def steerable() -> AbstractContextManager[Workspace]:
+    """Like `working`, for a command that calls a model. On a terminal the person can watch it and type."""
+    if on_a_terminal():
+        from rolemux.commands.terminal.live import live_terminal
+
+        return live_terminal()
+    return working()
 
 
 def going_on(action: WorkspaceAction, *, detach: bool) -> Outcome[Standing]:

@@ -125,6 +125,7 @@ class Prompt:
 class _Call:
     """All that the agent has said of one tool call; each message holds only a part."""
 
+    id: str
     fields: Json = field(default_factory=dict)
     paths: list[str] = field(default_factory=list)
     allowed: bool | None = None
@@ -226,19 +227,19 @@ class _Progress:
 
     def _call(self, news: Json) -> Generator[Event, None, _Call]:
         is_new = (name := str(news.get("toolCallId"))) not in self._calls
-        call = self._calls.setdefault(name, _Call())
+        call = self._calls.setdefault(name, _Call(name))
         call.learn(news)
         if is_new:
             yield from self._answer_begins()
             yield Said(self.last_message)
             self._text = []
-            yield ToolCall(call.kind, str(news.get("title", "")))
+            yield ToolCall(call.kind, str(news.get("title", "")), name)
         return call
 
     def _end(self, call: _Call, *, completed: bool) -> Events:
         call.ended = True
         # A call is announced before its arguments are known, so they come with its result.
-        yield ToolResult(text_in([self._subject(call), call.fields.get("content")]))
+        yield ToolResult(text_in([self._subject(call), call.fields.get("content")]), call.id)
         self._answering = not all(each.ended for each in self._calls.values())
         if completed and call.kind in _WRITING and call.allowed is not False:
             yield from map(FileWritten, call.paths)

@@ -106,9 +106,9 @@ class Stream:
         if step.get("step_index") not in self._tools_seen:
             self._tools_seen.add(step.get("step_index"))
             subject = given.get("CommandLine") or given.get("TargetFile") or given.get("AbsolutePath") or ""
-            yield ToolCall(name, str(subject))
+            yield ToolCall(name, str(subject), str(step.get("step_index")))
         if step.get("state") != "ACTIVE":
-            yield ToolResult(text_in(info.get("error") or info.get("output")))
+            yield ToolResult(text_in(info.get("error") or info.get("output")), str(step.get("step_index")))
         if step.get("state") == "DONE" and not info.get("error"):
             self._tool_ran |= name != "finish"
             if name in EDITING and given.get("TargetFile"):

@@ -1,6 +1,8 @@
 """Model APIs, through pydantic-ai. Only `run` imports it, and then only the chosen vendor's part."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import structs
 
@@ -28,6 +30,11 @@ class ModelApi:
             turn = structs.replace(turn, instructions=instructions_with_rules(turn.instructions, permissions))
         with permissions.opened():
             yield from with_refusals(turn.scratch, run_turn(self.endpoint, turn, permissions))
+
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        with suppress(OSError):
+            return mark.encode() in (transcripts / f"{session}.json").read_bytes()
+        return False
 
     def models(self) -> list[Model]:
         from rolemux.providers.api.discovery import list_models

@@ -76,16 +76,27 @@ class _Loop:
             yield events.Said(response.text or "")
             calls = response.tool_calls
             if not calls:
-                yield from self._reply(response.text or "")
-                return
-            if offer.output_tools and [call.tool_name for call in calls] == [RESULT_TOOL]:
+                if not self._pass_on_messages():
+                    yield from self._reply(response.text or "")
+                    return
+            elif offer.output_tools and [call.tool_name for call in calls] == [RESULT_TOOL]:
                 self._transcript.add_result(calls[0], "Received.")
-                args = calls[0].args
-                yield events.Reply(args if isinstance(args, str) else calls[0].args_as_json_str())
-                return
-            for call in calls:
-                yield from self._call(call)
+                if not self._pass_on_messages():
+                    args = calls[0].args
+                    yield events.Reply(args if isinstance(args, str) else calls[0].args_as_json_str())
+                    return
+            else:
+                for call in calls:
+                    yield from self._call(call)
+                self._pass_on_messages()
             yield events.NextRequest()
+
+    def _pass_on_messages(self) -> bool:
+        """Adds to the history what a person has said meanwhile. False if there is nothing."""
+        messages = self._turn.mailbox.collect() if self._turn.mailbox else ""
+        if messages:
+            self._transcript.ask(messages)
+        return bool(messages)
 
     def _request(
         self, context: int | None, offer: ModelRequestParameters

@@ -1,10 +1,11 @@
 """Claude Code, driven headless through its stream of JSON lines."""
 
 import uuid
+from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.agent_process import json_object, run_agent
+from rolemux.providers.agent_process import json_object, records_with, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
 from rolemux.providers.permissions import Permissions
@@ -49,6 +50,13 @@ class ClaudeCode(AgentCli):
                     if model["value"] != "default"  # It would follow the vendor's changes silently.
                 ]
         raise self.no_models(answer)
+
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        """The file also logs a message that is only queued."""
+        for file in launch.session_files(session, self._environment()):
+            if any(record.get("type") in ("user", "attachment") for record in records_with(mark, file)):
+                return True
+        return False
 
     def proxiable_url(self) -> str | None:
         """Where its requests go; None when a proxy cannot stand in between."""

@@ -154,6 +154,10 @@ def saved_outputs(session: str, env: Mapping[str, str]) -> list[Path]:
     return list(_home(env).glob(f"projects/*/{session}/{SAVED_OUTPUTS}"))
 
 
+def session_files(session: str, env: Mapping[str, str]) -> list[Path]:
+    return list(_home(env).glob(f"projects/*/{session}.jsonl"))
+
+
 def _home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 

@@ -2,11 +2,12 @@
 
 import json
 import os
+import uuid
 from pathlib import Path
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_lines, text_in
+from rolemux.providers.agent_process import Json, json_object, text_in
 from rolemux.providers.claude.launch import (
     SAVED_OUTPUTS,
     WRITING_TOOLS,
@@ -70,6 +71,9 @@ class ClaudeStream:
         self._calls: set[str] = set()
         self._error = ""
         self._resets_at: float | None = None
+        self._billed = Tokens()
+        self._unanswered: set[str] = set()
+        """The ids of the messages that no result has covered yet."""
         self._finished = False
 
     def converse(self, child: Child) -> Events:
@@ -80,8 +84,12 @@ class ClaudeStream:
         else:
             # It answers at once, before the model can, so the prompt need not wait.
             yield from self._prompt(child, then=question if self._permissions.has_tools else "")
-        for output, line in json_lines(child):
-            yield _without_envelope(line) or output
+        for text in child.lines(idling=True):
+            self._pass_on_messages(child)
+            if not text:
+                continue
+            line = json_object(text)
+            yield _without_envelope(line) or Output(len(text))
             for event in self._translate(line, child):
                 yield event
                 if isinstance(event, Failed):
@@ -91,7 +99,6 @@ class ClaudeStream:
             yield self._cli.failed("PROVIDER_UNAVAILABLE", ending)
 
     def _prompt(self, child: Child, then: str = "") -> Events:
-        # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
         text = encodable(self._turn.prompt)
         images = [
             {
@@ -100,9 +107,21 @@ class ClaudeStream:
             }
             for each in self._turn.images
         ]
-        prompt = {"role": "user", "content": [*images, {"type": "text", "text": text}] if images else text}
-        child.send(json.dumps({"type": "user", "client_composed": True, "message": prompt}) + "\n" + then)
+        child.send(self._message([*images, {"type": "text", "text": text}] if images else text) + then)
         yield SessionKnown(self._session)
+
+    def _message(self, content: object) -> str:
+        message_id = str(uuid.uuid4())
+        self._unanswered.add(message_id)
+        # `client_composed` keeps a leading / from running a command, and @path from inlining a file.
+        line = {"type": "user", "uuid": message_id, "client_composed": True}
+        return json.dumps(line | {"message": {"role": "user", "content": content}}) + "\n"
+
+    def _pass_on_messages(self, child: Child) -> None:
+        """Claude Code queues them for its next request, or else answers them with a result of their own."""
+        mailbox = self._turn.mailbox
+        if mailbox and self._unanswered and not self._finished and (messages := mailbox.collect()):
+            child.send(self._message(messages))
 
     def _translate(self, line: Json, child: Child) -> Events:
         match line:
@@ -128,7 +147,7 @@ class ClaudeStream:
             case {"type": "user", "message": {"content": list(results)}}:
                 for result in results:
                     if result.get("tool_use_id") in self._calls:
-                        yield ToolResult(text_in(result))
+                        yield ToolResult(text_in(result), result["tool_use_id"])
                     path = self._pending_writes.pop(result.get("tool_use_id"), None)
                     if path and not result.get("is_error"):
                         yield FileWritten(os.path.realpath(self._turn.root / os.path.expanduser(path)))
@@ -138,9 +157,7 @@ class ClaudeStream:
                 response = {"subtype": "success", "request_id": request_id, "response": self._decide(request)}
                 child.send(json.dumps({"type": "control_response", "response": response}) + "\n")
             case {"type": "result"}:
-                self._finished = True
-                child.send("", last=True)
-                yield from self._end(line, child)
+                yield from self._result(line, child)
 
     def _with_settings(self, settings: Json, child: Child) -> Events:
         effective = settings.get("effective") or {}
@@ -207,7 +224,7 @@ class ClaudeStream:
                 detail = str(next(filter(None, map(given.get, (*_PATH_KEYS, "command", "pattern"))), ""))
                 if block["name"] in WRITING_TOOLS:
                     self._pending_writes[block["id"]] = detail
-                yield ToolCall(block["name"], detail)
+                yield ToolCall(block["name"], detail, block["id"])
 
     def _decide(self, request: Json) -> Json:
         permissions, tool = self._permissions, request.get("tool_name")
@@ -254,19 +271,26 @@ class ClaudeStream:
     def _is_saved_output(self, path: str) -> bool:
         return Path(os.path.realpath(path)).parts[-3:-1] == (self._session, SAVED_OUTPUTS)
 
-    def _end(self, result: Json, child: Child) -> Events:
+    def _result(self, result: Json, child: Child) -> Events:
         failed = result.get("is_error") and result.get("subtype") != "error_max_structured_output_retries"
+        # Unlike `modelUsage` and `total_cost_usd`, this is not summed over a session's resumes.
+        for usage in result.get("model_usage_since_last_result", {}).values():
+            self._billed += _billed_tokens(usage)
+        self._unanswered.difference_update(result.get("user_message_uuids") or tuple(self._unanswered))
+        if self._unanswered and not failed:
+            return
+        self._finished = True
+        child.send("", last=True)
         structured = result.get("structured_output")
         reply = result.get("result") if structured is None else json.dumps(structured, ensure_ascii=False)
         if reply and not failed:
             yield Reply(reply)
-        # Unlike `modelUsage` and `total_cost_usd`, this is not summed over a session's resumes.
-        spent = sum(map(_billed_tokens, result.get("model_usage_since_last_result", {}).values()), Tokens())
-        if spent.total_tokens >= max(self._spent.total_tokens, 1):
-            yield UsageReport(spent)
-        if failed:
+        if self._billed.total_tokens >= max(self._spent.total_tokens, 1):
+            yield UsageReport(self._billed)
+        if failed and not self._unanswered:  # Or it would go on to the next message, with nobody to ask.
             for _ in child.chunks():
                 pass  # It is still saving the session that a retry will resume.
+        if failed:
             yield _failure_of(self._cli, result, self._error, self._resets_at)
 
     def _taken_over(self, other: str) -> Events:

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
@@ -51,6 +52,9 @@ class Codex(AgentCli):
             if model.get("visibility") == "list"
         ]
 
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        return Rollout(launch.codex_home(), session).has_message_with(mark)
+
     def proxiable_url(self) -> str | None:
         """Where its requests go; None when a proxy cannot stand in between."""
         user = launch.UserConfig.load()
@@ -78,6 +82,8 @@ class Codex(AgentCli):
             return
         env, user = self._environment(), launch.UserConfig.load()
         access = launch.guard_config(permissions, user) if permissions.shell else launch.NO_TOOLS
+        if turn.mailbox and permissions.shell:
+            access = access | launch.mailbox_hooks(turn.mailbox)
         if turn.base_url:
             env |= loopback_unproxied(env)
         route = user.route(turn.base_url or self.settings.base_url, bool(self.api_key), rollout.provider_id())

@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 from typing import Any
 
+from rolemux.providers.mailbox import Mailbox
 from rolemux.providers.permissions import Permissions, patched_paths
 
 
@@ -30,5 +32,10 @@ def decide(permissions: Permissions, call: dict[str, Any]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    if decision := decide(Permissions.of_hook(), json.load(sys.stdin)):
+    permissions = Permissions.of_hook()
+    decision = decide(permissions, json.load(sys.stdin))
+    # No other hook follows a call that is denied, or a command that keeps running.
+    if messages := Mailbox(Path(permissions.scratch)).collect():
+        decision["additionalContext"] = messages
+    if decision:
         print(json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}))

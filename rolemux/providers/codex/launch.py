@@ -16,6 +16,7 @@ from msgspec import Struct
 from rolemux.providers.agent_cli import save_in_scratch
 from rolemux.providers.agent_process import json_file
 from rolemux.providers.briefing import instructions_with_rules
+from rolemux.providers.mailbox import MESSAGES, Mailbox
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn
 from rolemux.sandbox.shell import LAUNCHER
@@ -200,6 +201,20 @@ def guard_config(permissions: Permissions, user: UserConfig) -> Config:
         "shell_environment_policy.set": {"BASH_ENV": str(backstop), "ZDOTDIR": str(backstop.parent)},
         "include_permissions_instructions": False,  # They would say that nothing is confined.
     }
+
+
+def mailbox_hooks(mailbox: Mailbox) -> Config:
+    """They collect a person's messages after a tool call, and before the turn ends. The guard does so too."""
+    answers = {
+        "PostToolUse": {
+            "hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": MESSAGES}
+        },
+        "Stop": {"decision": "block", "reason": MESSAGES},
+    }
+    config: Config = {}
+    for event, answer in answers.items():
+        config[f"hooks.{event}"] = [{"hooks": [{"type": "command", "command": mailbox.hook_command(answer)}]}]
+    return config
 
 
 def file_turning_hooks_off() -> Path | None:

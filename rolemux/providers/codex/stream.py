@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.agent_process import Json, json_object, text_in
+from rolemux.providers.agent_process import Json, json_object, records_with, text_in
 from rolemux.providers.protocol import (
     AnsweredBy,
     Compacted,
@@ -80,6 +80,14 @@ class Rollout:
         records = (json_object(line) for line in self._lines() if b'"thread_settings_applied"' in line)
         settings = [record.get("payload", {}).get("thread_settings") for record in records]
         return next(filter(None, reversed(settings)), None)
+
+    def has_message_with(self, mark: str) -> bool:
+        path = self._find()
+        for record in records_with(mark, path) if path else ():
+            match record:
+                case {"type": "response_item", "payload": {"role": "user" | "developer"}}:
+                    return True
+        return False
 
     def skip_earlier_turns(self) -> None:
         with suppress(OSError):
@@ -185,11 +193,11 @@ class CodexStream:
                 command = self._shell.command_in(_script_of(str(command)))
                 if command is None:
                     yield self._cli.failed("PROVIDER_UNAVAILABLE", _UNHOOKED)
-            yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)))
+            yield ToolCall(_TOOLS[item["type"]], str(command or ", ".join(paths)), item["id"])
 
     def _outcome(self, item: Json) -> Events:
         if item.get("type") in _TOOLS:
-            yield ToolResult(_result_of(item))
+            yield ToolResult(_result_of(item), item["id"])
         match item:
             case {"type": "file_change", "status": "completed", "changes": list(changes)}:
                 yield from (FileWritten(change["path"]) for change in changes)

@@ -18,6 +18,7 @@ from rolemux.providers.briefing import forget_briefing
 from rolemux.providers.copilot import stream
 from rolemux.providers.copilot.session_copy import copy_of
 from rolemux.providers.copilot.session_log import SessionLog, copilot_home
+from rolemux.providers.mailbox import MESSAGES, Mailbox
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Compacted, Events, Model, Provider, Turn
 from rolemux.providers.vendor import Releases, Vendor
@@ -39,6 +40,12 @@ _DROPPED = (
     "GITHUB_COPILOT_PROMPT_MODE_",
     "COPILOT_PROVIDER_WIRE_MODEL",
 )
+# What each hook answers when a person's messages are waiting.
+# `preToolUse` takes them too, but a resumed session has then forgotten them.
+_WITH_MESSAGES = {
+    "postToolUse": {"additionalContext": MESSAGES},
+    "agentStop": {"decision": "block", "reason": MESSAGES},
+}
 # The first start unpacks a few hundred megabytes.
 _QUERY_SECONDS = 120
 _LONGER_THAN_ANY_TURN_SECONDS = 7 * 24 * 3600
@@ -76,6 +83,9 @@ class Copilot(AgentCli):
             for model in listing["result"].get("models", [])
             if (model.get("policy") or {}).get("state") not in ("disabled", "unconfigured")
         ]
+
+    def remembers(self, session: str, mark: str, transcripts: Path) -> bool:
+        return SessionLog(session).has_message_with(mark)
 
     def _run(self, turn: Turn, permissions: Permissions) -> Events:
         if turn.session and turn.is_on_a_copy:
@@ -138,11 +148,11 @@ def _arguments(turn: Turn, permissions: Permissions, session: str, usage_file: P
         *(f"--attachment={image.file}" for image in turn.images),
         f"--usage-output-file={usage_file}",
         *(f"--disable-mcp-server={name}" for name in _mcp_servers(turn.root)),
-        *_access(permissions),
+        *_access(permissions, turn.mailbox),
     ]
 
 
-def _access(permissions: Permissions) -> list[str]:
+def _access(permissions: Permissions, mailbox: Mailbox | None) -> list[str]:
     """The flags for its tools. `--deny-tool` is of no use, since the guard's approval beats it."""
     if not permissions.has_tools:
         return ["--available-tools=none"]  # An empty list would offer every tool.
@@ -156,9 +166,13 @@ def _access(permissions: Permissions) -> list[str]:
         "bash": permissions.hook_command(f"{__package__}.guard", plugin),
         "timeoutSec": _LONGER_THAN_ANY_TURN_SECONDS,
     }
+    hooks: Json = {"preToolUse": [guard]}
+    if mailbox:
+        for event, answer in _WITH_MESSAGES.items():
+            hooks[event] = [{"type": "command", "bash": mailbox.hook_command(answer)}]
     manifest = {"name": "rolemux-guard", "version": "1.0.0", "hooks": "hooks.json"}
     (plugin / "plugin.json").write_text(json.dumps(manifest))
-    (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": {"preToolUse": [guard]}}))
+    (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}))
     return [f"--available-tools={','.join(tools)}", f"--plugin-dir={plugin}"]
 
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.providers.agent_process import json_object
+from rolemux.providers.agent_process import json_object, records_with
 
 
 def copilot_home() -> Path:
@@ -19,6 +19,16 @@ class SessionLog:
         self._offset = 0
         with suppress(OSError):
             self._offset = self._file.stat().st_size
+
+    def has_message_with(self, mark: str) -> bool:
+        """Whenever it was recorded. The file also logs what a hook has only just printed."""
+        for record in records_with(mark, self._file):
+            match record:
+                case {"type": "user.message"}:
+                    return True
+                case {"type": "tool.execution_complete", "data": {"result": {"content": str(text)}}}:
+                    return mark in text
+        return False
 
     def tells_of_compaction(self) -> bool:
         with suppress(OSError), self._file.open("rb") as file:

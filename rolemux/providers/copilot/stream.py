@@ -58,7 +58,7 @@ def converse(
     child.send(message_of(turn, permissions, _REWRITTEN if permissions.shell else ""), last=True)
     answer = ""
     error: Json = {}
-    writing: dict[object, list[str]] = {}
+    writing: dict[str, list[str]] = {}
     for output, event in json_lines(child):
         data = event.get("data") or {}
         # A streamed token's envelope is many times its size, and would use up the output budget.
@@ -79,11 +79,13 @@ def converse(
                 yield Said(text_in(data.get("content")))
                 answer = "" if data.get("toolRequests") else data.get("content") or answer
             case "tool.execution_start":
-                writing[data.get("toolCallId")] = _written_by(data.get("toolName"), data.get("arguments"))
-                yield ToolCall(data.get("toolName", ""), _subject(data.get("arguments")))
+                call_id = str(data.get("toolCallId"))
+                writing[call_id] = _written_by(data.get("toolName"), data.get("arguments"))
+                yield ToolCall(data.get("toolName", ""), _subject(data.get("arguments")), call_id)
             case "tool.execution_complete":
-                yield ToolResult(text_in(data.get("result") or data.get("error")))
-                meant = writing.pop(data.get("toolCallId"), [])
+                call_id = str(data.get("toolCallId"))
+                yield ToolResult(text_in(data.get("result") or data.get("error")), call_id)
+                meant = writing.pop(call_id, [])
                 edits = [edit["path"] for edit in data.get("fileEdits") or []]
                 # Older versions list no edits.
                 yield from map(FileWritten, edits or (meant if data.get("success") else []))
