@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from rolemux.engine.grants import missed_by_a_check, refused_hosts
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.running import require_tests_of_the_task, run_one
-from rolemux.engine.trials import trial
+from rolemux.engine.trials import trying
 from rolemux.errors import RoleMuxError
 from rolemux.process.child import Stopped
 from rolemux.tasks.failed_checks import AtBase, asked_about
@@ -50,13 +50,12 @@ def take_to_a_person(operation: Operation, run: CheckRun) -> None:
 def _at_base(operation: Operation, run: CheckRun, base: str) -> AtBase:
     workspace, task = operation.workspace, operation.task
     workspace.announce(task.id, f"Try the check on {base[:12]}, without the change")
-    with operation.neighbours.only_checker(), trial(workspace.checkout, task, base) as inside:
-        here, there = str(workspace.repo.root), str(inside.repo.root)
+    with operation.neighbours.only_checker(), trying(operation, base) as trial:
+        here, there = str(workspace.repo.root), str(trial.workspace.repo.root)
         command = run.command.replace(here, there)
-        trying = Operation(inside, with_checks(task, generators=(), commands=(command,)))
-        trying.stop = operation.stop
-        require_tests_of_the_task(trying)
-        tried, output = run_one(trying, command)
+        trial.task = with_checks(task, generators=(), commands=(command,))
+        require_tests_of_the_task(trial)
+        tried, output = run_one(trial, command)
     save_output(workspace, task.id, "base", run.command, output.replace(there, here))
     if tried.passed:
         return "passes"

@@ -8,9 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from rolemux.engine.confinement import sandbox_for_commands
+from rolemux.engine.confinement import run_in_sandbox, sandbox_for_commands
 from rolemux.engine.operation import Operation
 from rolemux.engine.running import show_checking
 from rolemux.engine.trials import trying
@@ -20,8 +18,6 @@ from rolemux.gitstore.staging import APPROVED_TREE
 from rolemux.gitstore.task_worktrees import hooks_folder
 from rolemux.gitstore.trees import edit_tree
 from rolemux.process.child import Stopped
-from rolemux.process.folders import make_folder
-from rolemux.sandbox.shell import run_confined
 from rolemux.tasks.task import CheckRun, with_checks
 from rolemux.tree.leftovers import Contents, contents_of
 from rolemux.workspace.activity import CHECKS
@@ -92,23 +88,16 @@ def _run(
     steps = [f"git update-ref --no-deref HEAD {head}"] if head else []
     steps.append(f"git read-tree --reset {staged}")
     steps.append("git add --update" if with_rewrites else "{ git update-index -q --refresh; true; }")
-    workspace, task = operation.workspace, operation.task
+    workspace, task, began = operation.workspace, operation.task, time.monotonic()
     sandbox = sandbox_for_commands(workspace, task)
     assert sandbox
     show_checking(operation, "your pre-commit hook")
-    scratch, began = workspace.folder(task.id) / CHECKS, time.monotonic()
-    make_folder(scratch)
     with tempfile.TemporaryDirectory(prefix="rolemux-hooks-") as folder:
         copy = _copy_hook(hook, Path(folder))
         steps.append(f"{APPROVED_TREE}={staged} {shlex.quote(str(copy))}")
-        done = run_confined(
-            replace(sandbox, seconds=0, readable=(*sandbox.readable, folder)),
-            "hook",
-            " && ".join(steps),
-            root=workspace.repo.root,
-            scratch=scratch,
-            timeout=task.settings.check_timeout_seconds,
-            stop=operation.stop,
+        command = " && ".join(steps)
+        done = run_in_sandbox(
+            workspace, task, "hook", command, name=CHECKS, stop=operation.stop, readable=[folder]
         )
     if operation.is_stopped():
         raise Stopped

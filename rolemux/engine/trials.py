@@ -24,10 +24,11 @@ def trial(
 
 
 @contextmanager
-def trying(operation: Operation, commit: str | None, tree: str) -> Iterator[Operation]:
-    """The same operation, in a scratch tree at `commit` that holds the files of `tree`."""
+def trying(operation: Operation, commit: str | None, tree: str | None = None) -> Iterator[Operation]:
+    """The same operation, in a scratch tree at `commit` that holds the files of `tree`, or the commit's."""
     with trial(operation.workspace.checkout, operation.task, commit) as inside:
-        fill_scratch_tree(inside, tree)
+        if tree:
+            fill_scratch_tree(inside, tree)
         there = Operation(inside, operation.task)
         there.stop, there.refused_hosts = operation.stop, operation.refused_hosts
         yield there

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import Change
-from rolemux.gitstore.git import git, nul_split, run_git
+from rolemux.gitstore.git import NO_HOOKS, git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import SET_ENTRIES, index_lines
 from rolemux.gitstore.staging import APPROVED_TREE
@@ -19,7 +19,7 @@ from rolemux.process.locks import FileLock
 from rolemux.text import listed
 
 # Only `git commit` itself runs the person's hooks.
-_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+_WITHOUT_HOOKS = ("-c", NO_HOOKS)
 _UNDER_WAY = {
     "MERGE_HEAD": "A merge",
     "CHERRY_PICK_HEAD": "A cherry-pick",
@@ -64,8 +64,8 @@ def staged(repo: Repository, paths: Iterable[str]) -> dict[str, Entry | None]:
 def stage(repo: Repository, files: Versions) -> None:
     """The one write to the user's index. Without it, git would show a new commit's change as reverted."""
     if files:
-        git(repo.root, *_NO_HOOKS, *SET_ENTRIES, stdin=index_lines(files))
-        run_git(repo.root, *_NO_HOOKS, "update-index", "-q", "--refresh")
+        git(repo.root, *_WITHOUT_HOOKS, *SET_ENTRIES, stdin=index_lines(files))
+        run_git(repo.root, *_WITHOUT_HOOKS, "update-index", "-q", "--refresh")
 
 
 class CommitFailed(RoleMuxError):
@@ -99,7 +99,7 @@ def commit_change(
         if (repo.git_dir / "index").exists():
             shutil.copy2(repo.git_dir / "index", env["GIT_INDEX_FILE"])
         whole = ("-c", "core.splitIndex=false")
-        plumbing = (*whole, *_NO_HOOKS)
+        plumbing = (*whole, *_WITHOUT_HOOKS)
         git(
             repo.root,
             *plumbing,
@@ -134,13 +134,13 @@ def on_the_checkouts_branch(scratch: Repository, checkout: Repository) -> Iterat
     branch = os.fsdecode(run_git(checkout.root, "symbolic-ref", "--quiet", "HEAD").stdout).strip()
     head = checkout.commit_id("HEAD")
     if branch:
-        git(scratch.root, *_NO_HOOKS, "symbolic-ref", "HEAD", branch)
+        git(scratch.root, *_WITHOUT_HOOKS, "symbolic-ref", "HEAD", branch)
     yield
     if not branch:
-        git(checkout.root, *_NO_HOOKS, "update-ref", "HEAD", scratch.commit_id("HEAD") or "", head or "")
+        git(checkout.root, *_WITHOUT_HOOKS, "update-ref", "HEAD", scratch.commit_id("HEAD") or "", head or "")
 
 
 def take_back(repo: Repository, commit: str, parent: str | None) -> None:
     """Moves HEAD from a commit of `commit_change` back to its parent. The index never had that commit."""
     move = ("HEAD", parent) if parent else ("-d", "HEAD")
-    git(repo.root, *_NO_HOOKS, "update-ref", "-m", "rolemux: take back an altered commit", *move, commit)
+    git(repo.root, *_WITHOUT_HOOKS, "update-ref", "-m", "rolemux: take back an altered commit", *move, commit)

@@ -13,6 +13,9 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.folders import require_folder
 from rolemux.process.pipes import Pipes
 
+NO_HOOKS = "core.hooksPath=/dev/null"
+"""The setting under which git runs no hook."""
+
 # A hook sets these, and they would point a command at another index or tree than the checkout's own.
 _REDIRECTING = {
     "GIT_DIR",

@@ -8,7 +8,7 @@ from pathlib import Path
 from rolemux.credentials import redacted
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
-from rolemux.gitstore.git import git, run_git
+from rolemux.gitstore.git import NO_HOOKS, git, run_git
 from rolemux.gitstore.repository import Repository, main_checkout
 from rolemux.gitstore.trees import EMPTY_BLOB, SUBMODULE, TreeReader, read_tree
 from rolemux.text import listed, nearest
@@ -49,7 +49,7 @@ def remote_git(
     repo: Repository, command: Sequence[str], remote: str, *refspecs: str, with_hooks: bool = False
 ) -> bytes:
     """`command` is the verb and its options. Off a terminal, whatever would ask for a password fails."""
-    settings = () if with_hooks else ("-c", f"core.hooksPath={os.devnull}")
+    settings = () if with_hooks else ("-c", NO_HOOKS)
     unattended = not (os.isatty(0) and os.isatty(2))
     # ssh asks on /dev/tty, so only a session without a terminal keeps it from waiting.
     env = {name: os.environ.get(name, value) for name, value in _NO_PROMPTS.items() if unattended}

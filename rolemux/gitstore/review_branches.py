@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change
-from rolemux.gitstore.git import git
+from rolemux.gitstore.git import NO_HOOKS, git
 from rolemux.gitstore.outgoing import Guard, push_refs
 from rolemux.gitstore.remotes import PUSH, fetch_objects, push_addresses, remote_git, remote_tips
 from rolemux.gitstore.repository import Repository
@@ -27,7 +27,7 @@ _HEADS = "refs/heads/"
 _NO_CI = "[skip ci]"
 _SIDE_WORKTREE = "rolemux-side-worktree"
 _SETTINGS = (
-    "core.hooksPath=/dev/null",
+    NO_HOOKS,
     "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.sparseCheckout=false",

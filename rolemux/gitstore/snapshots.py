@@ -18,7 +18,7 @@ from rolemux.config.disk import DRAFT_NAME
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.encrypted import keep_encrypted
-from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.git import NO_HOOKS, git, nul_joined, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import (
     EMPTY_TREE,
@@ -42,7 +42,7 @@ _STATUS = (
 _PRIVATE_INDEX = (
     "core.splitIndex=false",
     "core.safecrlf=false",
-    "core.hooksPath=/dev/null",
+    NO_HOOKS,
     "core.fsmonitor=false",
 )
 _DURABLE_OBJECTS = ("core.fsync=loose-object", "core.fsyncMethod=batch")

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from rolemux.gitstore.git import git, nul_joined, nul_split, run_git
+from rolemux.gitstore.git import NO_HOOKS, git, nul_joined, nul_split, run_git
 
 
 def git_folders(root: Path) -> list[Path]:
@@ -68,7 +68,7 @@ def copy_index_skipping(root: Path, index: Path, paths: Iterable[Path], copy: Pa
     if not names or not (tracked := run_git(root, "ls-files", "-z", "--", *names).stdout):
         return False
     shutil.copy2(index, copy)  # git compares the files' times with the index's own.
-    quietly = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+    quietly = ("-c", NO_HOOKS, "-c", "core.splitIndex=false")
     marking = ("update-index", "--skip-worktree", "-z", "--stdin")
     return not run_git(root, *quietly, *marking, stdin=tracked, env={"GIT_INDEX_FILE": str(copy)}).returncode
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from rolemux.config.disk import replace_text
-from rolemux.gitstore.git import config_options, git, nul_split, run_git
+from rolemux.gitstore.git import NO_HOOKS, config_options, git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import one_way_filters
 from rolemux.gitstore.trees import SUBMODULE
@@ -21,7 +21,7 @@ _COMMIT_HOOKS = (
     *("post-index-change", "reference-transaction"),
 )
 _SETTINGS = (
-    "core.hooksPath=/dev/null",  # A hook may be a file of the commit, which may be a stranger's.
+    NO_HOOKS,  # A hook may be a file of the commit, which may be a stranger's.
     "core.fsmonitor=false",
     "worktree.useRelativePaths=false",  # It would add an extension to the repository's own configuration.
 )

@@ -145,10 +145,10 @@ def test_a_rewrite_at_the_commit_leaves_the_checkout_as_it_was_and_leads_on(proj
 
     refused = project.rolemux("commit", "fix", *landing)
 
-    assert refused.code == "COMMIT_FAILED" and "`rolemux retry fix`" in refused.error["message"]
+    assert refused.code == "COMMIT_FAILED" and "`rolemux resume fix`" in refused.error["message"]
     assert (project.users_state(), project.read("a.py")) == before
     project.reviewer.will(approve())
-    project.decide(project.rolemux("retry", "fix"))
+    project.decide(project.rolemux("resume", "fix"))
     made = project.rolemux("commit", "fix", *landing).commit
     assert project.git("show", f"{made}:a.py") == "a = 2\n"
 
