@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,8 @@ import rolemux_order as order
 _CARGO_DROPPED = ("-q", "--quiet", "--no-fail-fast", "--nocapture", "--no-capture", "-v", "--verbose")
 _CARGO_EVERY_TARGET = ("--all-targets", "--tests")
 _CARGO_TARGETS = ("--lib", "--bin", "--bins", "--test", "--doc", "--example", "--examples", "--bench")
+_NODE_REPORTING = ("--test-reporter", "--test-reporter-destination")
+_NODE_FINDS = re.compile(r"(?!\.\./)(.*/)?(test/.*|test|test-[^/]+|[^/]+[._-]test)\.[cm]?[jt]s")
 _GO_TAKING_A_PATH = ("-coverpkg", "-coverprofile", "-cpuprofile", "-memprofile", "-o", "-outputdir", "-run")
 
 
@@ -58,14 +61,23 @@ def _run_into_a_report(runner: str, commands: list[list[str]]) -> None:
 
 
 def _node_test(program: str, arguments: list[str]) -> None:
-    """rolemux_node.cjs ends the process of each file that is not wanted."""
-    kept = []
+    """Where the command names a folder or a glob, rolemux_node.cjs ends the process of each other file."""
+    options: list[str] = []
+    paths: list[str] = []
     for earlier, each in zip(["", *arguments], arguments, strict=False):
-        is_a_value = earlier.startswith("--test-reporter") and "=" not in earlier
-        if not each.startswith("--test-reporter") and not is_a_value:
-            kept.append(each)
+        if each.startswith("--test-reporter") or earlier in _NODE_REPORTING:
+            continue
+        is_a_path = os.path.exists(each) or "*" in each
+        is_a_value = earlier.startswith("-") and "=" not in earlier and earlier != "--test"
+        (paths if is_a_path and not is_a_value else options).append(each)
+    if order.FILES is not None and all(map(os.path.isfile, paths)) and options[-1].startswith("-"):
+        by_default = [each for each in order.FILES if _NODE_FINDS.fullmatch(os.path.relpath(each))]
+        paths = [each for each in paths or by_default if order.is_wanted(each) and os.path.isfile(each)]
+        if not paths:
+            Path(order.new_report("node")).write_text("<testsuites/>")
+            return
     reporting = ["--test-reporter=junit", f"--test-reporter-destination={order.new_report('node')}"]
-    subprocess.run([program, *reporting, *kept])
+    subprocess.run([program, *reporting, *options, *paths])
 
 
 def _go_test(program: str, arguments: list[str]) -> None:
