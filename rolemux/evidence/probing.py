@@ -1,12 +1,12 @@
 """Puts probes in the way of a check, so that its test runner runs only some files and writes a report.
 
-The check's own words stay as they are. The probes act from its environment, so they also reach a runner
-that a Makefile or a package's script starts. Each makes its runner exit with 0, so that what follows
-an `&&` still runs.
+The probes act from the check's environment, so they also reach a runner that a Makefile or a package's
+script starts. Each makes its runner exit with 0, so that what follows an `&&` still runs.
 """
 
 import json
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def with_probes(command: str, scratch: Path, root: Path, files: Sequence[str] | 
         f'export PATH={programs}:"$PATH" PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}$ROLEMUX_PROBES"',
         f'export NODE_OPTIONS="$NODE_OPTIONS --require "{shlex.quote(node_hook)}',
     ]
-    return "\n".join([*lines, command])
+    return "\n".join([*lines, re.sub(r"(?<![\w{$])PYTHONPATH=", r'\g<0>"$ROLEMUX_PROBES":', command)])
 
 
 def _announce_the_plugin(probes: Path) -> None:

@@ -68,5 +68,6 @@ def _run_the_hidden_one() -> None:
         spec.loader.exec_module(module_from_spec(spec))
 
 
-unittest.TextTestRunner.run = _run  # type: ignore[method-assign,assignment]
-_run_the_hidden_one()
+if _plain_run.__name__ != _run.__name__:  # The hidden one may load this again.
+    unittest.TextTestRunner.run = _run  # type: ignore[method-assign,assignment]
+    _run_the_hidden_one()
