@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import frugality, overhead, scale, verifying
+from benchmarks import evidence, frugality, overhead, scale, verifying
 from benchmarks.figures import HEADER
 from benchmarks.stage import Stage
 from tests.support.model_server import ModelServer
@@ -18,6 +18,7 @@ MEASURES = {
         overhead.implement,
         overhead.twenty_commands,
         overhead.confined_check,
+        evidence.evidence,
         frugality.first_review,
         frugality.second_review,
         scale.many_files,

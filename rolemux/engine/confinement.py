@@ -110,7 +110,7 @@ def run_in_sandbox(
     make_folder(scratch)
     sandbox = replace(sandbox, readable=(*sandbox.readable, *map(str, readable)))
     return run_confined(
-        replace(sandbox, seconds=0, home_of=_tree_with_the_downloads(workspace, task), others=()),
+        replace(sandbox, seconds=0, home_of=tree_with_the_downloads(workspace, task), others=()),
         kind,
         command,
         root=workspace.repo.root,
@@ -120,7 +120,7 @@ def run_in_sandbox(
     )
 
 
-def _tree_with_the_downloads(workspace: Workspace, task: Task) -> str:
+def tree_with_the_downloads(workspace: Workspace, task: Task) -> str:
     """A scratch tree that runs no set-up of its own uses what the task's commands have downloaded."""
     line = line_here(workspace.checkout, task)
     if line is None or workspace.config.values.worktree.setup:

@@ -10,6 +10,7 @@ from rolemux.config.disk import replace_text
 from rolemux.gitstore.changes import read_change
 from rolemux.gitstore.diffs import FileDiff, file_diffs, renames
 from rolemux.outcome import Advisory, Outcome, Problem
+from rolemux.tasks.evidence import MOST_NAMES, sentences
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
@@ -177,6 +178,7 @@ def gate_report(workspace: Workspace, family: Family, task: Task, warnings: Sequ
         "The answer to your request for changes": _quoted(answer_to_request(task)),
         "Take note": _bullets([*(warning.message for warning in warnings), *how_it_was_made(family)]),
         "Checks": _checks(task),
+        "Evidence": _bullets(sentences(task.evidence, MOST_NAMES)),
         "Checks that a person dropped": fenced("\n".join(task.checks.dropped)) if task.checks.dropped else "",
         "Findings": _bullets(finding_lines(task)) or "None.",
         "Review": _bullets(verdict_lines(family, task)),

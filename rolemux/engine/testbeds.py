@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from rolemux.engine.confinement import _tree_with_the_downloads, is_somebody_elses, sandbox_for_commands
+from rolemux.engine.confinement import is_somebody_elses, sandbox_for_commands, tree_with_the_downloads
 from rolemux.engine.trials import trial
 from rolemux.evidence.probing import reports_folder
 from rolemux.evidence.testbed import Testbed
@@ -38,7 +38,7 @@ def open_testbed(
         sandbox = replace(
             general,
             seconds=0,
-            home_of=_tree_with_the_downloads(inside, task),
+            home_of=tree_with_the_downloads(inside, task),
             writable=(*general.writable, str(reports_folder(scratch))),
         )
 

@@ -16,6 +16,7 @@ from rolemux.engine.gate_report import (
 )
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.highlighting import Lines, report_lines
+from rolemux.tasks.evidence import sentences
 from rolemux.tasks.family import Family
 from rolemux.tasks.mending import reply_lines
 from rolemux.tasks.repros import proof_of
@@ -80,6 +81,8 @@ def _facts(workspace: Workspace, family: Family, task: Task) -> Iterator[Fact]:
             yield "Checks", f"passed outside the sandbox, with your rights: {run.command}", "yellow"
     for command in task.checks.dropped:
         yield "Checks", f"dropped by a person: {command}", "yellow"
+    if task.evidence:
+        yield "Evidence", " ".join(sentences(task.evidence)), "yellow" if task.evidence.raises_doubt else ""
     for verdict in _last_round(family, task):
         said = f"{verdict.provider}/{verdict.model} {verdict.verdict.replace('_', ' ')}"
         yield "Review", f"{said} in round {verdict.round}: {verdict.summary}", ""
