@@ -27,6 +27,7 @@ def _implemented(stage: Stage, root: Path, text: str) -> str:
 
 
 def first_review(stage: Stage, runs: int) -> Iterator[Row]:
+    """The saving is fixed, the CLI's own system prompt and tools, so the ratio rises with the diff."""
     for title, (provider, model, plain_command, target) in _PLAIN_CLIS.items():
         stage.configure(reviewer=(provider, model))
         root = stage.repository()

@@ -87,6 +87,7 @@ def implement(stage: Stage, runs: int) -> Iterator[Row]:
 
 
 def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
+    """Each command gets a fresh sandbox, which closes newly made sockets and other tasks' files."""
     stage.configure('[sandbox]\nmode = "required"')
     root = stage.repository()
     lines = [*("ls part0", "git status --short", "grep -rn value part0", "cat part0/*/*.py | wc -l") * 5][:19]
@@ -117,6 +118,7 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
 
 
 def confined_check(stage: Stage, runs: int) -> Iterator[Row]:
+    """The check is the first confined command of its process, which costs more than a later one."""
     def reviewed(settings: str) -> Run:
         stage.configure(settings)
         stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
@@ -138,6 +140,7 @@ def _slowly(step: Write | Shell | Reply) -> After:
 
 
 def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
+    """The critical path is a write, a reply and two reviews."""
     stage.configure("max_parallel = 8")
     names = [f"unit{number}" for number in range(8)]
     units = [{"id": name, "objective": f"Write {name}.py", "scope": [f"{name}.py"]} for name in names]
@@ -164,6 +167,7 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
 
 
 def race(stage: Stage, runs: int) -> Iterator[Row]:
+    """The critical path is a write, a reply, the judge and a review."""
     models = ["first", "second", "third"]
     flags = [f"--implementer=claude/{model}" for model in models]
 

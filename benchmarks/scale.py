@@ -85,6 +85,7 @@ def worktree(stage: Stage, runs: int) -> Iterator[Row]:
 
 
 def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:
+    """The tasks share a scope. Each further scope that has an open gate costs `list` a look at the files."""
     one, some, many = (_with_tasks(stage, count) for count in (1, 1000, 10_000))
     long, short = in_turns(runs, lambda: stage.rolemux(many, "list"), lambda: stage.rolemux(some, "list"))
     assert len(long[0].json["result"]["tasks"]) == 10_000

@@ -1,4 +1,10 @@
-"""The work that `scripts/faults` kills, and what has to hold after each kill and at the end."""
+"""The work that `scripts/faults` kills, and what has to hold after each kill and at the end.
+
+After each kill the task must open, with every recorded verdict and every written file, and no recorded
+verdict may be asked for again. At the end the commit must be exact and verify, the person's index, edits and
+work in a worktree must be intact, no process may be left, and `git fsck --strict` must be clean. Where a kill
+leaves one of git's own lock files, the trial removes it, as git tells a person to.
+"""
 
 import json
 import shlex
