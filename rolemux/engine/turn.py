@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import closing
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -53,9 +54,16 @@ class Ending(Struct, frozen=True):
         return turns.turn_ended(task, self.role, self.tally, answered=self.reply is not None)
 
 
-def take_turn(operation: Operation, role: str, prompt: str) -> Ending:
+class Errand(Struct, frozen=True):
+    """Other instructions and another form of reply than a role's own."""
+
+    instructions: str
+    schema: dict[str, Any]
+
+
+def take_turn(operation: Operation, role: str, prompt: str, errand: Errand | None = None) -> Ending:
     """Raises Halted if the turn may not even begin. The caller records the ending."""
-    return _Turn(operation, role).run(prompt)
+    return _Turn(operation, role).run(prompt, errand)
 
 
 class _Turn:
@@ -75,13 +83,15 @@ class _Turn:
         self._tokens, self._token_cap = self._family_tokens()
         self._scope = self._workspace.scope(operation.task) if role == "implementer" else None
 
-    def run(self, prompt: str) -> Ending:
+    def run(self, prompt: str, errand: Errand | None = None) -> Ending:
         operation, role = self._operation, self._role
         if operation.is_stopped():
             raise Halted(turns.INTERRUPTED)
         if halt := spent_before_turn(operation.task, role, self._tokens, self._token_cap):
             raise Halted(halt)
         turn = self._turn(prompt)
+        if errand:
+            turn = replace(turn, instructions=errand.instructions, schema=errand.schema)
         if turn.session is None:
             self._name_garbled_rules()
         save_activity(self._workspace, operation.task.id, self._activity)

@@ -61,6 +61,17 @@ class Steered:
         assert (self.root / "src/third").exists() and not (self.root / "outside.py").exists()
         assert all(self.remembers(heard.session, mark) for mark in marks)
 
+    def test_a_message_that_it_remembers_is_still_there_after_the_request_with_it_failed(self):
+        turn = self.steerable_turn()
+        self.script(After(self.posting(turn, 1, "FIRST"), *self.running("true")))
+        failed = Heard(self.provider().run(turn))
+        assert failed.failure and self.remembers(failed.session, "FIRST")
+        self.script(Reply(DONE))
+
+        assert Heard(self.provider().run(self.steerable_turn(session=failed.session))).reply
+
+        assert self.requests()[-1].count("FIRST") == 1
+
     def test_after_a_kill_it_knows_which_messages_the_session_has(self):
         turn = self.steerable_turn()
         self.script(
