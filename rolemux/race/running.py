@@ -69,7 +69,10 @@ def race_or_implement(operation: Operation) -> None:
         author.implement(operation)
         return
     if not race.winner:
-        operation.take_notes()
+        # A candidate that has done its writing would not hear them, so they then wait for the winner.
+        candidates = operation.workspace.family(operation.task.id).candidates.values()
+        if not any(each.phase in ("code_review", "raced") for each in candidates):
+            operation.take_notes()
         enter_candidates(operation.workspace.checkout, operation.task)
         _for_each_candidate(operation, partial(_prepare, operation))
         _for_each_candidate(operation, partial(_run, operation.workspace.checkout))

@@ -2,10 +2,11 @@
 
 import pytest
 
-from rolemux.engine import steering
+from rolemux.engine import driver, steering
 from rolemux.providers.protocol import ToolCall, ToolResult
 from rolemux.workspace.workspace import Workspace
 from tests.engine.test_tell import telling
+from tests.engine.test_usage_limits import limited, with_fallback
 from tests.support.scripted import approve, done, fail, listen, meanwhile, plan, unit, write
 from tests.support.waiting import wait_until
 
@@ -46,8 +47,6 @@ def test_a_provider_that_cannot_listen_gets_them_before_any_check_or_review(proj
 
 
 def test_words_during_the_checks_go_to_the_implementer_before_the_review(project, monkeypatch):
-    from rolemux.engine import driver
-
     def run_checks(operation, real=driver.run_checks):
         if len(project.implementer.requests) == 1:
             telling(project, "job", WORDS)(None)
@@ -83,6 +82,31 @@ def test_a_retry_gives_a_session_exactly_the_words_that_it_lacks(project, fresh)
 
     history = project.implementer.last_request.history
     assert (history.count(WORDS), history.count("And the header")) == (1, 1)
+
+
+def test_a_fallback_gets_once_what_the_first_model_had(project):
+    with_fallback("codex/spare")
+    spare = project.provider.actor("spare")
+    project.implementer.will(telling(project, "job", WORDS), listen(), limited())
+    spare.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+
+    assert project.rolemux(*RUN).status == "approval_required"
+
+    assert [each.history.count(WORDS) for each in spare.requests] == [1]
+
+
+def test_words_during_a_race_reach_its_winner_before_the_reviewer(project):
+    ant, bee = map(project.provider.actor, ("ant", "bee"))
+    ant.will(telling(project, "job", WORDS), write("a.py", "a = 2\n"), done())
+    ant.will(write("a.py", "a = 3\n"), done())
+    bee.will(done())
+    project.reviewer.will(approve())
+
+    gate = project.rolemux(*RUN, "--implementer", "claude/ant", "--implementer", "codex/bee")
+
+    assert (gate.status, gate.review_round) == ("approval_required", 1)
+    assert WORDS in ant.last_request.prompt and "+a = 3" in project.reviewer.last_request.prompt
 
 
 class Killed(BaseException):
