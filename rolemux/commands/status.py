@@ -23,13 +23,19 @@ class Inbox(Struct, frozen=True):
     tasks: list[InboxRow]
 
 
-def inbox_rows(tasks: OpenTasks, families: list[Family]) -> list[InboxRow]:
+def _rows(tasks: OpenTasks, families: list[Family]) -> list[InboxRow]:
     """A row for each family, by its record alone. No file is looked at, so that many tasks cost little."""
     rows = []
     for family in families:
         outcome = standing_of(family, asking_unit(family) or family.root.id)
         rows.append(inbox_row(family, tasks.with_state(family, outcome)))
     return most_urgent_first(rows)
+
+
+def inbox(workspace: Workspace) -> Outcome[Inbox]:
+    unreadable: list[Advisory] = []
+    tasks = OpenTasks(workspace)
+    return Outcome(Inbox(_rows(tasks, tasks.families(unreadable)))).advising(*unreadable)
 
 
 def overview(workspace: Workspace, *, full: bool = False) -> Outcome[Standing] | Outcome[Inbox]:
@@ -52,7 +58,7 @@ def overview(workspace: Workspace, *, full: bool = False) -> Outcome[Standing] |
             names.update(family.root.id for family in families)
     if len(names) == 1:
         return status(workspace, names.pop(), full=full)
-    return Outcome(Inbox(inbox_rows(tasks, families))).advising(*unreadable)
+    return Outcome(Inbox(_rows(tasks, families))).advising(*unreadable)
 
 
 def status(workspace: Workspace, task_id: str, *, full: bool = False) -> Outcome[Standing]:

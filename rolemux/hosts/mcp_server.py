@@ -20,13 +20,14 @@ INSTRUCTIONS = """\
 RoleMux has other models plan, implement and review a change in this git checkout. Start with `run`, and \
 leave the files to them. Each result's `next_action` says what follows:
 - wait: call `wait`, as often as it takes. The work goes on between calls. With `elsewhere`, stop instead.
-- approval_respond: a person must decide. Give them the report from `show`, then call `decide`. \
-Never decide for them.
+- approval_respond: a person must decide. Give them the report from `show` and any `evidence`, then \
+call `decide`. Never decide for them.
 - plan_answer, implement_answer: put `question` to the person, then pass on their words with `tell`.
 - retry: call `retry`; with fresh_session if `next_command` says so.
 - inspect, budget_extend, stop: tell the person what the result says, with its `hint`.
 - any other: call `resume`.
-Pass on anything else that the person says to a task with `tell`. `commit` and `pr` only when they ask."""
+Pass on the person's questions about a task with `ask`, and all else, also while it works, with `tell`. \
+`commit` and `pr` only when they ask."""
 _TIME_TO_READ_A_REPORT = 24 * 3600
 
 
@@ -43,6 +44,7 @@ class WorkflowServer(MCPServer[None]):
         with_models = (work.run, work.resume, work.tell, work.review, work.retry, mcp_gate.decide)
         for tool in (
             *with_models,
+            mcp_tools.ask,
             mcp_tools.edit_plan,
             mcp_tools.cancel,
             mcp_tools.commit,

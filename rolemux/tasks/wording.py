@@ -67,7 +67,7 @@ def _hint_after(task: Task, halt: Halt) -> str:
         "CHANGE_TOO_LARGE": f"delete, ignore or restore those files, or use Git LFS; then {resume}",
         "TOO_LARGE": f"give the model a larger context, then {afresh}; or {amend}",
         "CHECK_CANNOT_START": f"install it and {resume}, or amend --drop-check CMD --add-check CMD",
-        "CHECK_FAILED": f"mend your edits and approve --with-edits again, or {resume}",
+        "CHECK_FAILED": f"mend your edits and approve again, or {resume}",
         "SETUP_FAILED": f"mend the set-up, then {resume}",
         "TESTS_THE_CHECKOUT": f"mend that, or rolemux amend {task.id} --check CMD; then {resume}",
         "NO_IMAGES": f"{amend}, then {resume}",

@@ -12,9 +12,11 @@ from textual.widgets import Static
 from rolemux.commands.commit import commit
 from rolemux.commands.own_edits import approve_with_edits, own_edits
 from rolemux.commands.tell import listener, tell
+from rolemux.commands.terminal.edits_view import what_is_approved
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import diff_lines
 from rolemux.outcome import Outcome, Refused, explained
+from rolemux.tasks.ids import root_id
 from rolemux.tui.chat_widgets import Prompt
 from rolemux.tui.watch_pages import PagedScreen, Pages
 from rolemux.tui.watch_views import diff, page
@@ -33,7 +35,7 @@ class Move(NamedTuple):
 
 def telling(workspace: Workspace, task_id: str) -> Move:
     task = listener(workspace, task_id)
-    question = "A note for the next turn?"
+    question = "What should the model hear?"
     if task.question:
         question = "Your answer?"
     elif task.open_gate:
@@ -63,7 +65,7 @@ def committing(workspace: Workspace, task_id: str) -> Move:
 
 def accepting_edits(workspace: Workspace, task_id: str) -> Move:
     edits = own_edits(workspace, task_id)
-    if not edits.diff:
+    if not (edits.diff or edits.dropped):
         raise RoleMuxError("WRONG_PHASE", "No file has changed since the review. Press Enter for the gate.")
 
     def make(typed: str) -> str:
@@ -74,8 +76,8 @@ def accepting_edits(workspace: Workspace, task_id: str) -> Move:
             raise Refused(outcome)
         return _reported("Not approved." if outcome.error else "Approved with your edits.", outcome)
 
-    shown = page(diff_lines(edits.diff), f"rolemux approve {task_id} --with-edits")
-    return Move("Your edits", shown, "Approve the change with these edits?", make, True)
+    shown = page(diff_lines(edits.diff), f"rolemux approve {task_id}")
+    return Move("Your edits", shown, what_is_approved(root_id(task_id), edits), make, True)
 
 
 def _reported(done: str, outcome: Outcome[object]) -> str:

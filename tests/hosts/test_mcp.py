@@ -14,7 +14,7 @@ from rolemux.hosts.mcp_server import WorkflowServer
 from rolemux.hosts.mcp_tools import DIFF_PAGE
 from tests.support.model_server import After, ModelServer, Reply, Write
 from tests.support.project import Project, Result
-from tests.support.scripted import approve, unit
+from tests.support.scripted import approve, say, unit
 from tests.support.waiting import PATIENCE_SECONDS
 
 both_protocols = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -267,3 +267,38 @@ def test_a_task_that_asks_for_a_worktree_leaves_the_checkout_alone(repository, m
 
     assert (gate.status, repository.read("a.py")) == ("approval_required", "a = 1\n")
     assert Project(gate.worktree).read("a.py") == "a = 2\n"
+
+
+def test_a_host_reads_the_inbox_and_part_of_a_diff_asks_and_has_a_file_dropped(project):
+    gate = project.at_gate("Two", "--id", "two", scope="a.py,c.py", files={"a.py": "a = 2\n", "c.py": "c\n"})
+    project.implementer.will(say("It is scratch."))
+    person = answering(decision="approve")
+
+    assert [task["state"] for task in in_process(project, "show", view="inbox").tasks] == ["needs you"]
+    assert in_process(project, "show", id="tw", view="diff", paths=["c.py"]).changed_files == ["c.py"]
+    assert in_process(project, "ask", id="two", question="Why c.py?").answer == "It is scratch."
+    dropping = {"id": "two", "gate": gate.approval_id, "drop": ["c.py"]}
+    assert in_process(project, "decide", **dropping, decision="approve").code == "CONFIRMATION_REQUIRED"
+    approved = in_process(project, "decide", person=person, **dropping)
+
+    assert (approved.state, approved.changed_files) == ("ready to commit", ["a.py"])
+    assert person.read[0].startswith("This approves two without c.py.")
+
+
+def test_a_branch_is_reviewed_and_mended_by_a_detached_process(repository, model):
+    repository.git("switch", "-qc", "mine")
+    repository.commit({"a.py": "a = 2\n"})
+    finding = {"severity": "major", "message": "Make it three"}
+    rejected = {"verdict": "changes_requested", "summary": "No.", "resolved": [], "findings": [finding]}
+    mended = {"verdict": "approved", "summary": "Fine.", "resolved": ["F1"], "findings": []}
+    model.script("reviewer", Reply(rejected), Reply(mended))
+    model.script("implementer", Write("a.py", "a = 3\n"), DONE)
+
+    async def session():
+        async with over_stdio(repository) as host:
+            return await settled(host, await call(host, "review", target="mine", fix=True))
+
+    gate = asyncio.run(session())
+
+    assert (gate.status, gate.review_round, repository.read("a.py")) == ("approval_required", 2, "a = 2\n")
+    assert "+a = 3" in repository.rolemux("diff").diff
