@@ -75,7 +75,8 @@ def follow(workspace: Workspace, task_id: str, show: Callable[[list[TranscriptEn
 
 
 def _said(line: TranscriptLine) -> TranscriptEntry:
-    return TranscriptEntry(timestamp(line.nanoseconds / 1e9), line.task_id, line.role, line.kind, line.text)
+    at = timestamp(line.nanoseconds / 1e9)
+    return TranscriptEntry(at, line.task_id, line.role, line.kind, line.text, line.call)
 
 
 def _printed(workspace: Workspace, task: Task) -> Iterator[Printed]:

@@ -11,6 +11,7 @@ from rolemux.commands.retry import reopened_if_edited
 from rolemux.commands.terminal.inbox_view import show_inbox
 from rolemux.commands.terminal.options import (
     complete_task_id,
+    confirmation,
     detach_option,
     task_meant,
 )
@@ -106,6 +107,12 @@ def resume(
         return drive_to_a_stop(workspace, root.id, command, detach=detach).advising(*advisories)
 
 
+def is_followed(workspace: Workspace, task_id: str) -> bool:
+    """Whether `pr --follow` has yet to finish with the task, so that resuming means following."""
+    following = workspace.gate_owner(task_id).following
+    return following is not None and following.state not in ("green", "ended")
+
+
 def _make_folder(workspace: Workspace, root: Task) -> None:
     """Does the quick part of building a worktree, so that a detached run's result can name the folder."""
     require_here(workspace, root)
@@ -119,7 +126,8 @@ def resume_after_words(workspace: Workspace, task_id: str, *, detach: bool) -> O
     family = workspace.family(task_id)
     kept = Advisory("KEPT_FOR_NEXT_TURN", "Your words are recorded, and the next turn will get them.")
     if family.running:
-        return reported(workspace, family.root.id).advising(kept)
+        message = "Your words are recorded. The working role gets them before any check or review."
+        return reported(workspace, family.root.id).advising(Advisory(kept.code, message))
     if family.root.id in family.elsewhere:
         return standing(workspace, family.root.id).advising(kept)
     try:
@@ -211,7 +219,7 @@ def _rows(
             command = "trust" if ending.error.code == "UNTRUSTED" else "resume"
             row = replace(row, failure=ending.error, hint=f"rolemux {command} {name}")
         rows.append(replace(row, resumed=ending is not None))
-    return most_urgent_first(rows)
+    return sorted(rows, key=lambda row: (row.created_at, row.id))
 
 
 def _show(outcome: Outcome[Queue]) -> None:
@@ -222,7 +230,7 @@ def _show(outcome: Outcome[Queue]) -> None:
     if not queue.tasks:
         say('No task is open. Queue one with: rolemux run "what to change" --later')
         return
-    show_inbox(queue.tasks)
+    show_inbox(most_urgent_first(queue.tasks))
 
 
 @click.command("resume")
@@ -246,6 +254,11 @@ def resume_command(
                 return detach_all(workspace, wait_on_limit=wait_on_limit)
             return resume_all(workspace, wait_on_limit=wait_on_limit)
     name = task_meant(task_id)
+    if is_followed(Workspace.here(), name):
+        # Only this needs GitHub's client, which is slow to load.
+        from rolemux.commands.follow import push_and_follow
+
+        return push_and_follow(name, confirmation(False), None, detach=detach)
     return going_on(
         lambda workspace: resume(workspace, name, detach=detach, wait_on_limit=wait_on_limit), detach=detach
     )

@@ -7,7 +7,7 @@ from rolemux.commands.resume import resume
 from rolemux.commands.terminal.first_run import set_up_if_new
 from rolemux.commands.terminal.options import complete_task_id, detach_option
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.working import going_on, working
+from rolemux.commands.terminal.working import going_on, steerable
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.engine import starting
 from rolemux.engine.branch_fixes import as_a_fix, branch_of, note_branch
@@ -229,7 +229,7 @@ def review_command(
     task_id: str | None,
     detach: bool,
 ) -> Outcome[object]:
-    """Review your edits, a branch, a commit, a range or a pull request.
+    """Review your edits, a branch, a commit or a pull request.
 
     Without TARGET, --staged or --pr it reviews your uncommitted changes, or if there are none, your branch.
     Exits 0 on approval, and 5 with the findings on a rejection.
@@ -255,7 +255,7 @@ def review_command(
             return review_commits(workspace, target, base, task_id, fix=fix, detach=detach)
         return review_own_work(workspace, base, task_id, fix=fix, detach=detach)
 
-    with working() as workspace:
+    with steerable() as workspace:
         if pr is not None:
             # Only this needs GitHub's client, which is slow to load.
             from rolemux.commands.review_pr import review_pr

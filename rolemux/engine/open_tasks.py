@@ -10,6 +10,7 @@ from rolemux.gitstore.memos import read_memo, write_memo
 from rolemux.gitstore.notes import NOTES
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family, focus
+from rolemux.tasks.followed import as_followed
 from rolemux.tasks.standing import Standing, State, standing_of, state_of
 from rolemux.tasks.task import FINAL
 from rolemux.workspace.workspace import Workspace
@@ -37,8 +38,9 @@ class OpenTasks:
         return [family for family in families if _is_unfinished(family)]
 
     def families(self, unreadable: list[Advisory]) -> list[Family]:
-        """All the open tasks."""
-        return self.unfinished(unreadable) + self._families(sorted(self.ready_to_commit), unreadable)
+        """All the open tasks, with those whose pull request is still being followed."""
+        completed = sorted({*self.ready_to_commit, *self.survey.being_followed})
+        return self.unfinished(unreadable) + self._families(completed, unreadable)
 
     @cached_property
     def ready_to_commit(self) -> set[str]:
@@ -49,6 +51,9 @@ class OpenTasks:
         """The standing of a completed task, with what has become of its change."""
         if outcome.about.phase != "completed":
             return outcome
+        return as_followed(family, self._with_its_commit(family, outcome))
+
+    def _with_its_commit(self, family: Family, outcome: Outcome[Standing]) -> Outcome[Standing]:
         chain = [family.root.id]
         while chain[-1] in self.uncommitted:
             later = self.survey.followed_by.get(chain[-1])

@@ -9,7 +9,6 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family, focus
-from rolemux.tasks.followed import as_followed
 from rolemux.tasks.standing import Progress, Standing, standing_of, succeeded
 from rolemux.tasks.task import Task
 from rolemux.tree.place import line_here, worktree_path
@@ -38,7 +37,7 @@ def standing(
         outcome = standing_of(family, task_id, full=full)
     outcome = outcome.with_fields(worktree=worktree_path(workspace, family.member(task_id)))
     if outcome.about.phase == "completed":
-        outcome = as_followed(family, OpenTasks(workspace).with_state(family, outcome))
+        outcome = OpenTasks(workspace).with_state(family, outcome)
     return _with_progress(outcome, live_progress(workspace, family, task_id))
 
 

@@ -17,7 +17,7 @@ from rolemux.gitstore.memos import read_memo, write_memo
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_format import read_task
 from rolemux.tasks.ids import is_task_id, root_id
-from rolemux.tasks.task import FINAL
+from rolemux.tasks.task import FINAL, Task
 
 # A packed ref's commit id, or when a loose ref's file changed, which costs less to learn than its content.
 Stamp = str | int
@@ -37,6 +37,7 @@ class _Glance(NamedTuple):
     """When and at which gate its change was approved, unless it was in a commit or a pull request by then."""
     follows: str = ""
     created_at: str = ""
+    is_being_followed: bool = False
 
 
 Memo = dict[str, tuple[Stamp, _Glance]]
@@ -52,6 +53,8 @@ class TaskSurvey(NamedTuple):
     """The approval of each task that may still have to be committed."""
     followed_by: dict[str, str]
     """The follow-up of each of those that has one."""
+    being_followed: list[str]
+    """The completed tasks whose pull request `pr --follow` has not finished with."""
 
 
 def survey(repo: Repository) -> TaskSurvey:
@@ -91,7 +94,8 @@ def _survey_anew(repo: Repository, settled: int) -> TaskSurvey:
         # An id may have been used again since its follow-up was made.
         if glance.follows in approved and glance.created_at >= approved[glance.follows].partition(" ")[0]:
             followed_by[glance.follows] = name
-    return TaskSurvey(unfinished, last, own_last or last, approved, followed_by)
+    being_followed = [root_id(name) for name, each in glances.items() if each.is_being_followed]
+    return TaskSurvey(unfinished, last, own_last or last, approved, followed_by, being_followed)
 
 
 def _last(times: dict[str, int], stamps: dict[str, Stamp]) -> str | None:
@@ -112,23 +116,28 @@ def _written_at(stamp: Stamp) -> int:
 def _glance_at(repo: Repository, task_id: str) -> _Glance:
     with suppress(RoleMuxError):
         if tip := refs.target(repo, refs.TASKS + task_id):
-            task = read_task(repo, task_id, tip)
-            is_apart = task.is_review and task.work.base_commit is not None
-            is_completed = task.phase == "completed" and not task.only_gives_a_verdict
-            approval = follows = ""
-            if (
-                is_completed
-                and task.gates
-                and task.work.changed_files
-                and not (is_apart or task.delivered_as)
-            ):
-                approval = f"{task.gates[-1].decided_at} {task.gates[-1].id}"
-            if task.follows and task.follows != task.id and task.phase != "abandoned":
-                follows = task.follows
-            changed = getattr(repo.lib[tip], "commit_time", 0)
-            is_own = is_completed or not is_apart
-            return _Glance(task.phase in FINAL, changed, is_own, approval, follows, task.created_at)
+            return _glance(read_task(repo, task_id, tip), getattr(repo.lib[tip], "commit_time", 0))
     return _Glance()
+
+
+def _glance(task: Task, changed: int) -> _Glance:
+    is_apart = task.is_review and task.work.base_commit is not None
+    is_completed = task.phase == "completed" and not task.only_gives_a_verdict
+    needs_no_commit = is_apart or task.delivered_as or task.following or not task.work.changed_files
+    approval = follows = ""
+    if is_completed and task.gates and not needs_no_commit:
+        approval = f"{task.gates[-1].decided_at} {task.gates[-1].id}"
+    if task.follows and task.phase != "abandoned":
+        follows = task.follows
+    return _Glance(
+        is_finished=task.phase in FINAL,
+        changed=changed,
+        is_own=is_completed or not is_apart,
+        approval=approval,
+        follows=follows,
+        created_at=task.created_at,
+        is_being_followed=is_completed and task.following is not None and task.following.is_open,
+    )
 
 
 def _stamps(repo: Repository) -> dict[str, Stamp]:

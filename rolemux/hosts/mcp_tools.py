@@ -16,10 +16,11 @@ from rolemux.commands.cancel import cancel as cancel_task
 from rolemux.commands.commit import commit as commit_task
 from rolemux.commands.diff import Diff
 from rolemux.commands.diff import diff as task_diff
+from rolemux.commands.follow import PullOptions, deliver, follow
 from rolemux.commands.list import list_tasks
 from rolemux.commands.plan import graph
 from rolemux.commands.pr import pr as open_pull_request
-from rolemux.commands.resume import resume
+from rolemux.commands.resume import is_followed, resume
 from rolemux.commands.retry import retry
 from rolemux.commands.review import review_commits, review_own_work
 from rolemux.commands.review_pr import review_pr
@@ -35,7 +36,7 @@ from rolemux.engine.side_question import ask_about
 from rolemux.engine.standing import live_progress
 from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Outcome
+from rolemux.outcome import Confirm, Outcome
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.text import encodable, one_line
@@ -117,7 +118,10 @@ class ModelWork:
         """Carry a task on to its next gate, question or failure. `id` defaults to the one open task."""
 
         def begin(workspace: Workspace) -> Outcome[Standing]:
-            return resume(workspace, task_meant(workspace, id), detach=True)
+            name = task_meant(workspace, id)
+            if is_followed(workspace, name):
+                return _following(workspace, name, _confirmation(False), None)
+            return resume(workspace, name, detach=True)
 
         return tool_result("resume", self._detached(ctx, begin))
 
@@ -278,17 +282,38 @@ def commit(id: str | None = None, message: str | None = None) -> CallToolResult:
 
 
 def pr(
-    id: str | None = None, base: str | None = None, draft: bool = False, human_confirmed: bool = False
+    id: str | None = None,
+    base: str | None = None,
+    draft: bool = False,
+    message: str | None = None,
+    follow: bool = False,
+    human_confirmed: bool = False,
 ) -> CallToolResult:
     """Push an approved change and open its GitHub pull request, or update that after a follow-up. Call it
     only when the person asks. If more of their work would go along, the error names it, and they decide.
+    With `follow`, go on to `wait`: that ends in the status green, or at the gate of a fix. After the
+    person has approved that fix, call this again.
     """
+    workspace, confirm = Workspace.here(), _confirmation(human_confirmed)
+    name = task_meant(workspace, id, own=True)
+    if follow:
+        return tool_result("pr", _following(workspace, name, confirm, PullOptions(base, draft, message)))
+    return tool_result(
+        "pr", open_pull_request(workspace, name, confirm, base=base, draft=draft, message=message)
+    )
 
+
+def _following(
+    workspace: Workspace, task_id: str, confirm: Confirm, options: PullOptions | None
+) -> Outcome[Standing]:
+    advisories = deliver(workspace, task_id, confirm, options)
+    return follow(workspace, task_id, detach=True).advising(*advisories)
+
+
+def _confirmation(human_confirmed: bool) -> Confirm:
     def confirm(what: str) -> None:
         if not human_confirmed:
-            advice = "A person must decide this. Once they have, call again with `human_confirmed`."
+            advice = "A person must decide this. Once they have, call `pr` with `human_confirmed`."
             raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
 
-    workspace = Workspace.here()
-    task_id = task_meant(workspace, id, own=True)
-    return tool_result("pr", open_pull_request(workspace, task_id, confirm, base=base, draft=draft))
+    return confirm

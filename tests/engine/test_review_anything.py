@@ -116,7 +116,7 @@ def test_somebodys_branch_gets_no_secret_runs_nothing_and_brings_no_rules(
         (["main"], "nothing to review"),
         (["main..feature", "--base", "main"], "its own base"),
         (["feature", "--staged"], "only one"),
-        (["feature", "--fix"], "your own files"),
+        (["--staged", "--fix"], "your own files"),
         (["feature", "--post"], "needs --pr"),
     ],
 )

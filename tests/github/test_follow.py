@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 
 from rolemux.commands import follow
+from rolemux.commands.status import inbox
 from rolemux.github import replies, watching
 from rolemux.workspace.workspace import Workspace
 from tests.github.test_pr import approved, colleague_commits
@@ -349,3 +350,18 @@ def test_a_kill_at_each_step_starts_one_fix_and_posts_nothing_twice(hub, project
     assert until_it_ends().status == "green" and len(died) >= 16
     assert len(own_posts(hub)) == 2 and len(Workspace(project.root).tasks.ids()) == 2
     assert hub.remote.git("rev-list", "--count", f"main..{hub.pull.head}") == "2\n"
+
+
+def test_a_followed_pull_request_is_in_the_inbox_until_it_is_green(hub, clock):
+    project, seen = hub.project, []
+    opened(hub)
+    assert not project.rolemux("list", "--open").tasks
+    clock.meanwhile = lambda: seen.extend(project.at_once(lambda workspace: inbox(workspace).result.tasks)[0])
+
+    project.rolemux("pr", "--follow", "--timeout", 30)
+
+    assert {(row.state, row.stage) for row in seen} == {("working", "pull request")}
+    assert [task["state"] for task in project.rolemux("list", "--open").tasks] == ["needs you"]
+    ci_wants(hub, clock, "a = 2")
+    assert project.rolemux("resume").status == "green"
+    assert not project.rolemux("list", "--open").tasks

@@ -1,6 +1,7 @@
 """How the inbox reads on a terminal."""
 
 import shutil
+import textwrap
 import time
 from collections.abc import Sequence
 
@@ -30,7 +31,14 @@ def show_inbox(rows: Sequence[InboxRow]) -> None:
         title = click.style(one_line(redact(row.title), room), dim=True)
         lines.append(f"  {click.style(row.id, bold=True)}  {facts}  {title}")
         for text in _details(row):
-            lines.append(_INDENT + one_line(redact(text), 2 * width - 2 * len(_INDENT)))
+            lines += textwrap.wrap(
+                one_line(redact(text), 400),
+                max(width, 40),
+                initial_indent=_INDENT,
+                subsequent_indent=_INDENT,
+                max_lines=2,
+                placeholder=" …",
+            )
         if row.hint and row.state != "working":
             lines.append(_INDENT + click.style(printable(row.hint), fg="cyan"))
     click.echo("\n".join(lines))
