@@ -98,6 +98,9 @@ def _show(outcome: Outcome[Tried]) -> None:
         say(f"{counted(len(evidence.unnoticed), 'hunk')} can be reverted with no check failing:")
         for place in evidence.unnoticed:
             say(f"  {one_line(place.path, 200)}:{place.line}")
+    elif evidence.unnoticed is None:
+        say(f"No hunk was tried, since {evidence.reason}.")
+        return
     elif not evidence.untried_hunks:
         say("No hunk of the code can be reverted with the checks still passing.")
     if evidence.untried_hunks:

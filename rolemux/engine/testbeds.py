@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -15,10 +16,11 @@ from rolemux.process.child import Stopped
 from rolemux.process.folders import make_folder
 from rolemux.process.locks import FileLock
 from rolemux.process.shell import ShellResult
-from rolemux.sandbox.policy import CommandKind, remove
+from rolemux.sandbox.policy import CommandKind, real, remove
 from rolemux.sandbox.shell import run_confined
 from rolemux.tasks.roles import Settings
 from rolemux.tasks.task import QuickKind, ReviewKind, Task
+from rolemux.workspace.privacy import command_to_run
 from rolemux.workspace.workspace import Workspace, timestamp
 
 
@@ -28,10 +30,11 @@ def open_testbed(
 ) -> Iterator[Testbed]:
     """It is set up at `commit`. For the holder of the task's claim. Raises NO_SANDBOX or SetUpFailed."""
     workspace.confinement().require_sandbox("A test")
-    kind: CommandKind = "reader" if is_somebody_elses(workspace, task) else "check"
-    with trial(workspace.checkout, task, commit) as inside:
-        # Not in the git folder, since a Python here imports nothing from within the checkout.
-        scratch = inside.repo.root.with_name(f"{inside.repo.root.name}.probes")
+    is_foreign = is_somebody_elses(workspace, task)
+    generators = [command_to_run(workspace, task.id, each) for each in task.checks.generators]
+    # Not in the git folder, since a Python in a task's tree imports nothing from within the checkout.
+    with trial(workspace.checkout, task, commit) as inside, TemporaryDirectory(prefix="rolemux-") as folder:
+        scratch = real(folder)
         make_folder(reports_folder(scratch))
         general = sandbox_for_commands(inside, task)
         assert general
@@ -42,8 +45,8 @@ def open_testbed(
             writable=(*general.writable, str(reports_folder(scratch))),
         )
 
-        def confined(command: str, seconds: float) -> ShellResult:
-            root = inside.repo.root
+        def confined(kind: CommandKind, command: str, seconds: float) -> ShellResult:
+            root, kind = inside.repo.root, "reader" if is_foreign else kind
             done = run_confined(
                 sandbox, kind, command, root=root, scratch=scratch, timeout=seconds, stop=stop
             )
@@ -51,10 +54,7 @@ def open_testbed(
                 raise Stopped
             return done
 
-        try:
-            yield Testbed(inside, scratch, confined)
-        finally:
-            remove(scratch)
+        yield Testbed(inside, scratch, confined, generators)
 
 
 @contextmanager

@@ -112,7 +112,7 @@ def _with_new_tests(evidence: Evidence, versions: Versions, run: RunTests) -> Ev
     if mixed.passed:
         return replace(evidence, new_tests="pass_before", passing_before=names(versions.written))
     if (base := run(versions.old, None)).passed:
-        return replace(evidence, new_tests="fail_before")
+        return replace(evidence, new_tests="cannot_load_before" if mixed.unloadable else "fail_before")
     return replace(evidence, reason=_NO_TIME if base.timed_out else _FAIL_ANYWAY)
 
 

@@ -15,14 +15,15 @@ from rolemux.gitstore.checkout import check_out
 from rolemux.gitstore.listing import ignored_paths
 from rolemux.gitstore.trees import FOLDER, children, tree_of
 from rolemux.process.shell import ShellResult
-from rolemux.sandbox.policy import remove
+from rolemux.sandbox.policy import CommandKind, remove
 from rolemux.tree.stale_output import drop_stale_output
 from rolemux.tree.wrong_code import in_the_tree
 from rolemux.workspace.workspace import Workspace
 
 _OUTPUT_KEPT = 2000
+_SHORTEST_LIMIT = 0.1  # 0 would be no limit.
 
-Confined = Callable[[str, float], ShellResult]
+Confined = Callable[[CommandKind, str, float], ShellResult]
 """Runs a command in the sandbox, for at most so many seconds. Raises Stopped if the person stops it."""
 
 
@@ -31,9 +32,12 @@ class Testbed:
 
     __test__ = False
 
-    def __init__(self, inside: Workspace, scratch: Path, confined: Confined) -> None:
-        self._inside, self._scratch, self._confined = inside, scratch, confined
+    def __init__(
+        self, inside: Workspace, scratch: Path, confined: Confined, generators: Sequence[str]
+    ) -> None:
+        self._inside, self._scratch, self._confined, self._generators = inside, scratch, confined, generators
         self._tree = tree_of(inside.repo, inside.repo.commit_id("HEAD"))
+        self._is_generated = False
         self._given = set(ignored_paths(inside.repo.root))
 
     def run_tests(self, tree: str, command: str, files: Sequence[str] | None, seconds: float) -> Run:
@@ -41,29 +45,41 @@ class Testbed:
 
         Go runs the files' whole packages, and Cargo their whole targets.
         """
-        root = self._inside.repo.root
-        run = self._run(with_probes(self._prepare(tree, command), self._scratch, root, files), seconds)
+        root, deadline = self._inside.repo.root, time.monotonic() + seconds
+        if failure := self._prepare(tree, deadline):
+            return failure
+        run = self._run("check", with_probes(self._here(command), self._scratch, root, files), deadline)
         runners, tests, unloadable = read_reports(reports_folder(self._scratch), root)
         return replace(run, runners=runners, tests=tests, unloadable=unloadable)
 
     def run_plainly(self, tree: str, command: str, seconds: float) -> Run:
         """Runs the command as it is, for its exit code."""
-        return self._run(self._prepare(tree, command), seconds)
+        deadline = time.monotonic() + seconds
+        return self._prepare(tree, deadline) or self._run("check", self._here(command), deadline)
 
-    def _run(self, command: str, seconds: float) -> Run:
+    def _here(self, command: str) -> str:
+        return in_the_tree(command, self._inside.checkout.repo.root, self._inside.repo.root)
+
+    def _run(self, kind: CommandKind, command: str, deadline: float) -> Run:
+        drop_stale_output(self._inside.repo.root)
         began = time.monotonic()
-        done = self._confined(command, seconds)
+        done = self._confined(kind, command, max(deadline - began, _SHORTEST_LIMIT))
         output = done.output[-_OUTPUT_KEPT:]
         return Run(done.exit_code, done.timed_out, output=output, seconds=time.monotonic() - began)
 
-    def _prepare(self, tree: str, command: str) -> str:
+    def _prepare(self, tree: str, deadline: float) -> Run | None:
+        """Puts the files in place and runs the generators. Returns the run of one that fails."""
         repo = self._inside.repo
         if tree != self._tree:
             self._remove_what_was_built()
             check_out(repo, repo.root, diff(repo, self._tree, tree), overwrite=True)
-            self._tree = tree
-        drop_stale_output(repo.root)
-        return in_the_tree(command, self._inside.checkout.repo.root, repo.root)
+            self._tree, self._is_generated = tree, False
+        for command in () if self._is_generated else self._generators:
+            run = self._run("generator", self._here(command), deadline)
+            if not run.passed:
+                return replace(run, unloadable=("a generator",))
+        self._is_generated = True
+        return None
 
     def _remove_what_was_built(self) -> None:
         """Or a test could pass on the output of other code. A tool answers for a cache that it has marked."""

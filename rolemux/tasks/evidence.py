@@ -68,7 +68,7 @@ def sentences(evidence: Evidence | None, most: int = 3) -> list[str]:
     if evidence is None:
         return []
     if evidence.new_tests == evidence.old_tests == "not_run":
-        said = [f"The tests were not tried without the change, since {evidence.reason}."]
+        said = [f"There is no evidence on the tests, since {evidence.reason}."]
         return said + [f"Of the old tests, {each}." for each in _losses(evidence, most)[:1]]
     return list(filter(None, [_of_new_tests(evidence, most), _of_old_tests(evidence, most)]))
 
@@ -79,7 +79,7 @@ def _of_new_tests(evidence: Evidence, most: int) -> str:
         case "none":
             return "The change adds no test."
         case "not_run":
-            return f"The new tests were not tried without the change, since {evidence.reason}."
+            return f"There is no evidence on the new tests, since {evidence.reason}."
         case "pass_before":
             which = f": {_listed(passing, most)}" if passing else ""
             return f"The new tests also pass without the change, so they do not show that it works{which}."
@@ -103,7 +103,7 @@ def _of_old_tests(evidence: Evidence, most: int) -> str:
     if parts:
         return f"Of the old tests, {', and '.join(parts)}."
     if evidence.old_tests == "not_run":
-        return f"The old tests were not tried on the new code, since {evidence.reason}."
+        return f"There is no evidence on the old tests, since {evidence.reason}."
     return "The old tests still pass." if evidence.old_tests == "pass" else ""
 
 
