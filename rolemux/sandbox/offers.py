@@ -13,6 +13,7 @@ from rolemux.sandbox.openings import host_entry, split_host
 from rolemux.sandbox.policy import real
 from rolemux.sandbox.toolchains import in_home
 from rolemux.tasks.access import DOCKERS_PORTS
+from rolemux.text import decode_leniently
 
 _ENV_FILES = (".env", ".env.local", ".env.test", ".env.test.local")
 _NOT_FILES = ("/proc", "/sys", "/dev", "/run")
@@ -60,7 +61,7 @@ def hosts_in_lock_files(tree: Path) -> list[str]:
     for pattern in _LOCK_FILES:
         for file in tree.glob(pattern):
             if file.is_file() and not file.is_symlink():
-                hosts += _DOWNLOAD.findall(file.read_text(errors="replace"))
+                hosts += _DOWNLOAD.findall(decode_leniently(file.read_bytes()))
     return _as_entries(hosts)
 
 
@@ -71,7 +72,7 @@ def cargos_download_hosts(indexes: tuple[str, ...]) -> list[str]:
     hosts: list[str] = []
     for file in copies.glob("*/config.json"):
         if file.parent.name.rpartition("-")[0] in names:
-            hosts += _CARGOS_DOWNLOADS.findall(file.read_text(errors="replace"))
+            hosts += _CARGOS_DOWNLOADS.findall(decode_leniently(file.read_bytes()))
     return _as_entries(hosts)
 
 
@@ -105,7 +106,7 @@ def missed_ports(checkout: Path, tree: Path, output: str, paths: list[str]) -> l
     `paths` are the missed ones. A check that stops for want of its `.env` has yet to meet the port in it.
     """
     env_files = [checkout / path for path in paths if Path(path).name.startswith(".env")]
-    texts = [file.read_text(errors="replace") for file in env_files]
+    texts = [decode_leniently(file.read_bytes()) for file in env_files]
     if _NO_CONNECTION.search(output) or env_files:
         texts += [output, *survey.matches_in_files(tree, _NAMING_A_PORT)]
     named = {port for name, port in _DEFAULT_PORTS.items() if texts and name in output.lower()}

@@ -8,6 +8,7 @@ from rolemux.config.files import global_file, load_config
 from rolemux.config.yaml_text import split_front_matter
 from rolemux.errors import RoleMuxError
 from rolemux.prompts.rule_files import RuleFile, parse_rule_file
+from rolemux.sandbox.offers import hosts_in_lock_files
 
 SAVED_AS = pytest.mark.parametrize(
     ("mark", "encoding", "line_end"),
@@ -76,3 +77,9 @@ def test_a_description(written, meant):
     front_matter, _ = split_front_matter(f"---\ndescription: {written}\nname: a\n---\n")
 
     assert front_matter.values("description") == [meant]
+
+
+def test_a_lock_file_in_utf_16_still_names_its_hosts(tmp_path):
+    (tmp_path / "requirements.lock").write_text("a @ https://files.example.com/a.whl\r\n", "utf-16")
+
+    assert hosts_in_lock_files(tmp_path) == ["files.example.com"]
