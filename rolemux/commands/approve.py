@@ -11,6 +11,7 @@ from rolemux.commands.terminal.edits_view import (
     edits_as_seen,
     has_hand_edits,
     offer_to_bring_back,
+    require_some_work,
     say_edits,
     what_is_approved,
 )
@@ -86,7 +87,7 @@ def approve_command(
     task = here.gate_owner(task_id)
     is_asked_here = on_a_terminal() and not (gate and human_confirmed)
     if is_asked_here:
-        offer_to_bring_back(here, task)
+        require_some_work(here, task)
     only_signs = sign and task.phase == "completed"
     is_edited = (is_asked_here or not gate) and not only_signs and has_hand_edits(here, task)
     if drop or with_edits or is_edited:
@@ -122,10 +123,15 @@ def _asked_about(workspace: Workspace, task: Task, drop: Sequence[str]) -> Edits
     say_edits(edits)
     name = root_id(task.id)
     say(what_is_approved(name, edits))
-    if not click.confirm("Go ahead?"):
-        way_on = f" To have your edits reviewed, run `rolemux resume {name}`." if edits.unshown else ""
-        raise RoleMuxError("CONFIRMATION_REQUIRED", f"Not confirmed, so nothing was changed.{way_on}")
-    return edits
+    if click.confirm("Go ahead?"):
+        return edits
+    if offer_to_bring_back(workspace, task):
+        message = (
+            f"The work is back, and nothing was approved. To decide again, run `rolemux approve {name}`."
+        )
+        raise RoleMuxError("CONFIRMATION_REQUIRED", message)
+    way_on = f" To have your edits reviewed, run `rolemux resume {name}`." if edits.unshown else ""
+    raise RoleMuxError("CONFIRMATION_REQUIRED", f"Not confirmed, so nothing was changed.{way_on}")
 
 
 def _require_a_decision(edits: Edits, gate: str | None, with_edits: bool, human_confirmed: bool) -> None:

@@ -48,7 +48,7 @@ class Edits(NamedTuple):
     paths: list[str]
     """The files that the person has edited."""
     diff: str
-    """Of those files."""
+    """Of all that they have changed by hand."""
     dropped: list[str]
     """The files that leave the change: those that were asked for, and those put back by hand."""
     to_drop: list[str]
@@ -89,7 +89,7 @@ def own_edits(workspace: Workspace, task_id: str, drop: Collection[str] = ()) ->
         raise RoleMuxError("WRONG_PHASE", message)
     dropped = sorted({*to_drop, *task.work.changed_files} - change.keys())
     since_the_review = delta(read_change(repo, task.review.snapshot), change)
-    edits = {path: sides for path, sides in since_the_review.items() if path in change}
+    edits = {path: sides for path, sides in since_the_review.items() if path not in to_drop}
     patch = b"".join(each.patch for each in file_diffs(repo, write_snapshot(repo, edits)))
     unshown = since_the_review
     if task.open_gate or task.phase == "completed":
@@ -97,7 +97,7 @@ def own_edits(workspace: Workspace, task_id: str, drop: Collection[str] = ()) ->
     return Edits(
         task=task,
         snapshot=write_snapshot(repo, change),
-        paths=sorted(edits),
+        paths=[path for path in edits if path in change],
         diff=patch.decode(errors="replace"),
         dropped=dropped,
         to_drop=to_drop,

@@ -16,6 +16,7 @@ from rolemux.tasks.gates import gate_voided
 from rolemux.tasks.ids import child_id, root_id, unit_name
 from rolemux.tasks.mending import reply_lines
 from rolemux.tasks.next_step import NextStep
+from rolemux.tasks.own_edits import may_take_own_edits
 from rolemux.tasks.plan import Plan, Unit, critical_path, waves
 from rolemux.tasks.repros import proof_of
 from rolemux.tasks.roles import dashed
@@ -26,7 +27,7 @@ from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage import Usage
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
-from rolemux.tree.place import apply_command
+from rolemux.tree.place import apply_command, works_apart
 from rolemux.tree.view import seen_in_the_checkout, view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -84,11 +85,12 @@ def standing_as_the_files_are(
             f"The task's work is gone from {gone}, as after a reset, a stash or a switch. The task keeps it."
         )
     else:
-        step = NextStep("inspect", "resume", name)
-        is_stashed = any(path in files.change for path in files.missing)
-        resuming = "to get it back" if is_stashed else "to have the rest reviewed"
-        hint = f"rolemux approve {name} to go without it, or rolemux resume {name} {resuming}"
+        # A program cannot tell a reset from a file that was put back on purpose, so its step loses nothing.
+        step = NextStep("inspect", "apply", name, in_a_worktree=works_apart(workspace, task))
+        hint = f"rolemux approve {name}, which offers to go without it or to bring it back"
         message = f"The task's work is no longer in {gone}."
+        if not may_take_own_edits(task):
+            hint = f"rolemux resume {name}"
     outcome = with_next_step(outcome.with_fields(status="review_needed", hint=hint), step)
     if step.command:
         message += f" Next: {hint}."

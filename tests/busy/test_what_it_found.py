@@ -254,7 +254,7 @@ def test_a_conflict_that_hand_edits_have_settled_leads_to_their_review(project):
     project.commit({"a.py": f"a = 3\n{rest}"})
     project.rolemux("rebase", "fix")
 
-    assert "`rolemux retry fix`" in project.rolemux("commit", "fix").error["message"]
+    assert "`rolemux resume fix`" in project.rolemux("commit", "fix").error["message"]
     project.reviewer.will(approve())
     project.decide(project.rolemux("retry", "fix"))
     project.rolemux("commit", "fix")

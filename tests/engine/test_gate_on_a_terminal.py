@@ -98,4 +98,5 @@ def test_the_advice_after_a_commit_inside_the_worktree_works(author, remote):  #
     advice = tree.printed("commit")[1].splitlines()[-1].removeprefix("Next: ")
 
     subprocess.run(advice.removesuffix(" && rolemux push"), shell=True, cwd="/", check=True)
+    assert "rolemux commit" not in author.printed("approve", "job")[1]
     assert author.git("rev-parse", "origin/topic") == author.git("rev-parse", "HEAD")

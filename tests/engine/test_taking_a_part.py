@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.scripted import approve, done, unit, write
+from tests.support.scripted import approve, done, in_the_tree, unit, write
 from tests.worktrees.conftest import at_gate, inside
 
 FILES = {"a.py": "a = 2\n", "notes.txt": "stray\n", "src/new.py": "new = 1\n"}
@@ -93,6 +93,17 @@ def test_a_drop_that_does_not_hold_changes_nothing(project, options, said):
     assert project.rolemux("commit").changed_files == list(FILES)
 
 
+def test_dropping_a_renamed_file_by_one_name_undoes_the_rename(project):
+    moving = in_the_tree(lambda root: (root / "notes.txt").rename(root / "src/notes.txt"))
+    project.implementer.will(write("a.py", "a = 2\n"), moving, done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Change a", "--quick")
+
+    assert passing_on(project, gate, "--drop", "src/notes.txt").phase == "completed"
+
+    assert project.git("status", "--short") == " M a.py\n"
+
+
 def test_a_plans_file_can_be_dropped_even_after_the_approval(project):
     job = project.approved_plan(unit("one"), unit("two"))
     for name in ("one", "two"):
@@ -110,6 +121,9 @@ def test_after_git_checkout_in_the_worktree_approve_offers_to_go_without_that_fi
     gate = at_gate(project, "job", FILES, "--check", "true")
     inside(project, gate).git("checkout", "notes.txt")
     assert "--with-edits --gate" in project.rolemux("approve").error["message"]
+    project.typing("n\ny\n", "approve")
+    assert inside(project, gate).read("notes.txt") == "stray\n"
+    inside(project, gate).git("checkout", "notes.txt")
 
     code, screen = project.typing("y\n", "approve")
 

@@ -189,14 +189,14 @@ def test_after_a_reset_the_advice_is_resume_and_the_gate_holds_again(author, wip
     )
 
 
-def test_a_reset_that_also_took_an_earlier_edit_or_left_a_new_file_is_mended_by_resume(author):
+def test_a_reset_that_also_took_an_earlier_edit_or_left_a_new_file_is_mended_by_apply(author):
     author.write("long.txt", edited(l1="mine"))
     files = {"long.txt": edited(l1="mine", l15="task"), "new.txt": "new\n"}
     gate = author.at_gate(scope="*.txt", files=files)
     author.git("reset", "-q", "--hard")
     author.reviewer.will(approve())
 
-    again = author.follow(author.rolemux("status", gate.id))
+    again = author.follow(author.follow(author.rolemux("status", gate.id)))
 
     author.decide(again)
     assert author.rolemux("commit", gate.id).exit_code == 0
@@ -231,7 +231,7 @@ def test_a_reset_before_the_review_calls_no_model(author):
 
     assert (stopped.status, author.reviewer.requests) == ("review_needed", [])
     author.reviewer.will(approve())
-    assert author.follow(author.follow(stopped)).changed_files == ["a.py"]
+    assert author.follow(stopped).changed_files == ["a.py"]
 
 
 def test_an_undone_task_is_not_advised_to_retry_and_can_start_again(author):
@@ -307,7 +307,7 @@ def test_a_hook_that_reformats_and_fails_ends_in_a_commit(author, planned):
     author.hook("pre-commit", "grep -q formatted a.py && exit; echo '# formatted' >> a.py; exit 1")
     assert "`rolemux retry fix`" in author.rolemux("commit", "fix").error["message"]
     assert author.read("a.py") == "a = 2\n"
-    assert "`rolemux retry fix`" in author.rolemux("commit", "fix").error["message"]
+    assert "`rolemux resume fix`" in author.rolemux("commit", "fix").error["message"]
     author.reviewer.will(approve())
 
     author.decide(author.rolemux("retry", "fix"))

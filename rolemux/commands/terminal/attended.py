@@ -7,6 +7,7 @@ from rolemux.commands.answer import YES, answer_question, is_yes
 from rolemux.commands.commit import commit
 from rolemux.commands.resume import resume
 from rolemux.commands.terminal.gate_prompt import ask_gate, typed
+from rolemux.commands.terminal.keyboard import discard_typed_keys
 from rolemux.commands.terminal.live import with_live_terminal
 from rolemux.commands.terminal.printing import say
 from rolemux.commands.terminal.working import WorkspaceAction, working
@@ -63,6 +64,7 @@ def _say_advisories(outcome: Outcome[Standing]) -> None:
 def _offer_to_commit(outcome: Outcome[Standing]) -> Outcome[Standing]:
     _say_advisories(outcome)
     outcome = replace(outcome, advisories=())
+    discard_typed_keys()
     try:
         if not click.confirm("Commit it?", default=True):
             return outcome
@@ -87,6 +89,7 @@ def _ask_question(outcome: Outcome[Standing]) -> WorkspaceAction | None:
         say("A yes grants this:", bold=True)
         say("\n".join(f"  {line}" for line in needs_lines(result.needs)))
         prompt = "[y]es, or another answer (empty to leave it for later)"
+    discard_typed_keys()
     answer = typed(prompt)
     if not answer:
         return None

@@ -29,18 +29,26 @@ def has_hand_edits(workspace: Workspace, task: Task) -> bool:
     return not task.open_gate or view(workspace, task).is_stale
 
 
-def offer_to_bring_back(workspace: Workspace, task: Task) -> None:
+def require_some_work(workspace: Workspace, task: Task) -> None:
     """If all the work of an open gate is gone, as after a stash, it comes back or nothing goes on."""
-    if not (task.open_gate and view(workspace, task).is_all_missing):
-        return
-    require_here(workspace, task)
-    say(f"The task's work is gone from {listed(view(workspace, task).missing)}, and the task keeps it.")
-    if not click.confirm("Bring it back?", default=True):
+    if task.open_gate and view(workspace, task).is_all_missing and not offer_to_bring_back(workspace, task):
         raise RoleMuxError("CONFIRMATION_REQUIRED", "Nothing is left to approve, so nothing was changed.")
+
+
+def offer_to_bring_back(workspace: Workspace, task: Task) -> bool:
+    """Asks about the files that have lost the task's work, if there are any. True if it is back."""
+    files = view(workspace, task)
+    if not files.missing:
+        return False
+    require_here(workspace, task)
+    say(f"The task's work is no longer in {listed(files.missing)}, but the task keeps it.")
+    if not click.confirm("Bring it back?", default=files.is_all_missing):
+        return False
     with workspace.claim(task.id):
         written = bring_back(workspace, task, everything=True)
     for advisory in written.advisories:
         say(f"note: {advisory.message}", fg="yellow", err=True)
+    return True
 
 
 def edits_as_seen(workspace: Workspace, task: Task, drop: Collection[str] = ()) -> Edits:

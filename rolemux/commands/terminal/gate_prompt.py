@@ -16,10 +16,12 @@ from rolemux.commands.terminal.edits_view import (
     edits_as_seen,
     has_hand_edits,
     offer_to_bring_back,
+    require_some_work,
     say_edits,
     what_is_approved,
 )
 from rolemux.commands.terminal.gate_view import say_gate, say_report
+from rolemux.commands.terminal.keyboard import discard_typed_keys
 from rolemux.commands.terminal.live import with_live_terminal
 from rolemux.commands.terminal.options import from_editor
 from rolemux.commands.terminal.printing import say
@@ -54,6 +56,7 @@ def ask_gate(task_id: str) -> WorkspaceAction | None:
     task = workspace.gate_owner(task_id)
     say()
     say_gate(workspace, task)
+    discard_typed_keys()
     prompt, keys = (_PLAN_KEYS, "ardeq") if task.is_plan else (_CODE_KEYS, "ardvqexf")
     choices = click.Choice(list(keys), case_sensitive=False)
     while (key := click.prompt(f"\n{prompt}", type=choices, show_choices=False)) != "d":
@@ -93,13 +96,18 @@ def _move(workspace: Workspace, task_id: str, gate_id: str, key: str) -> Workspa
 
 def _ask(task_id: str) -> None:
     if question := typed("Your question (e for your editor)"):
+        say("Waiting for the answer. Ctrl+C returns to the gate.", dim=True)
         with working() as workspace:
-            show_answer(ask_about(workspace, task_id, question))
+            outcome = ask_about(workspace, task_id, question)
+        show_answer(outcome)
+        for advisory in outcome.advisories:
+            say(f"note: {advisory.message}", fg="yellow", err=True)
+        discard_typed_keys()
 
 
 def _approve(workspace: Workspace, task_id: str, gate_id: str) -> WorkspaceAction | None:
     task = workspace.gate_owner(task_id)
-    offer_to_bring_back(workspace, task)
+    require_some_work(workspace, task)
     if has_hand_edits(workspace, task):
         return _approve_as_seen(workspace, task_id, gate_id, [])
     return _responding(task_id, gate_id, "approve", "")
@@ -117,6 +125,8 @@ def _approve_as_seen(
             lambda workspace: approve_with_edits(workspace, task_id, gate_id, edits, via="terminal")
         )
         return lambda _: outcome
+    if offer_to_bring_back(workspace, edits.task):
+        return None
     if edits.unshown and click.confirm("Have the reviewer read your edits?"):
         return lambda workspace: resume(workspace, task_id)
     return None

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from rolemux.commands.terminal.printing import say_lines
+from rolemux.engine.branch_fixes import branch_of
 from rolemux.engine.gate_report import (
     answer_to_request,
     file_rows,
@@ -72,6 +73,8 @@ def _wrapped(text: str, width: int) -> Iterator[str]:
 
 def _facts(workspace: Workspace, family: Family, task: Task) -> Iterator[Fact]:
     yield "Its answer", answer_to_request(task), ""
+    if not task.is_review:
+        yield "Lands on", branch_of(workspace, task), ""
     for reply in reply_lines(task):
         yield "Will post", reply, "yellow"
     for run in task.checks.runs:
