@@ -47,9 +47,9 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> tuple[Task, 
     require_here(checkout, last)
     if is_mirrored(checkout, last) and not is_in_the_checkout:
         message = f"The result of {family.root.id} is not in these files, so nothing was started."
-        raise RoleMuxError(
-            "NOT_APPLIED", f"{message} Run `rolemux apply {family.root.id}`, then tell it again."
-        )
+        command = "apply" if view(checkout, last).is_undone else "resume"
+        way_on = f"Run `rolemux {command} {family.root.id}`, then tell it again."
+        raise RoleMuxError("NOT_APPLIED", f"{message} {way_on}")
     with workspace.claim(family.root.id):
         task = carrying(task, family, last)
         task = with_work(task, base_commit=base_commit_of(family), stacked_on=family.root.work.stacked_on)

@@ -54,8 +54,9 @@ def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str, missed: N
     said = task.question or f'The implementer changed nothing, and says: "{task.story.summary[:1000]}"'
     found = f"The check `{one_line(run.command, 200)}` fails. {_AT_BASE[at_base].format(base=base[:12])}"
     ways_on = (
-        f"{see_output(task)} Tell the implementer what to do; or mend the cause and run `rolemux retry "
-        f"{task.id}`; or use `rolemux amend {task.id} --drop-check CMD --add-check CMD`."
+        f"{see_output(task)} Tell the implementer what to do; or mend its files and run `rolemux resume "
+        f"{task.id}` (`retry` if the cause lay elsewhere); or use "
+        f"`rolemux amend {task.id} --drop-check CMD --add-check CMD`."
     )
     needs = None if at_base == "passes" else Needs(without_checks=(run.command,))
     if missed.access:

@@ -102,7 +102,7 @@ def test_a_move_of_head_during_a_turn_stops_the_task_and_is_not_its_change(autho
     stopped = author.rolemux("run", "Change b", "--scope", "src")
 
     assert (stopped.code, stopped.changed_files, author.reviewer.requests) == ("HEAD_MOVED", ["src/b.py"], [])
-    assert "retry" in stopped.hint
+    assert "resume" in stopped.hint
     if goes_back:
         author.git("switch", "-q", "--detach", began)
     author.reviewer.will(approve())
@@ -305,7 +305,7 @@ def test_a_hook_that_reformats_and_fails_ends_in_a_commit(author, planned):
     else:
         completed(author)
     author.hook("pre-commit", "grep -q formatted a.py && exit; echo '# formatted' >> a.py; exit 1")
-    assert "`rolemux retry fix`" in author.rolemux("commit", "fix").error["message"]
+    assert "`rolemux resume fix`" in author.rolemux("commit", "fix").error["message"]
     assert author.read("a.py") == "a = 2\n"
     assert "`rolemux resume fix`" in author.rolemux("commit", "fix").error["message"]
     author.reviewer.will(approve())

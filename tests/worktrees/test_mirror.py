@@ -157,7 +157,7 @@ def test_a_conflict_writes_nothing_and_keeps_both_versions(project):
 
     assert (project.read("a.py"), project.read("src/b.py")) == ("a = 'mine'\n", "b = 1\n")
     assert "+a = 2" in project.rolemux("diff", halted.id).diff
-    assert f"rolemux retry {halted.id}" in halted.hint
+    assert f"rolemux resume {halted.id}" in halted.hint
 
 
 @pytest.mark.parametrize("command", ["retry", "resume"])

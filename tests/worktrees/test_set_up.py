@@ -64,7 +64,7 @@ def test_a_failed_set_up_shows_its_output_calls_no_model_and_can_be_retried(proj
     failed = project.rolemux("run", "Change a", "--id", "fix", "--scope", "a.py", "--worktree")
 
     assert (failed.exit_code, failed.code, project.provider.request_count) == (5, "SETUP_FAILED", 0)
-    assert "no such\npackage" in failed.error["message"] and "retry fix" in failed.hint
+    assert "no such\npackage" in failed.error["message"] and "resume fix" in failed.hint
     assert project.rolemux("status", "fix").failure["code"] == "SETUP_FAILED"
     assert project.rolemux("path", "fix").path == failed.worktree
     set_up_with(project, "true")
