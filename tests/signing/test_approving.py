@@ -57,6 +57,17 @@ def test_the_statement_names_the_edits_that_only_the_person_saw(author, keys):
     assert said["predicate"]["person_only_files"] == said["predicate"]["unreviewed_files"] == ["a.py"]
 
 
+def test_a_dropped_file_is_no_subject_of_the_statement(author, keys):
+    keys.ssh(author, "lead")
+    gate = author.at_gate(scope="*.py", files={"a.py": "a = 2\n", "stray.py": "x = 1\n"})
+
+    said = statement(author, approved(author, gate, "--sign", "--drop", "stray.py").signature)
+
+    assert [each["name"] for each in said["subject"]] == ["a.py"]
+    assert author.rolemux("commit").changed_files == ["a.py"]
+    assert "rolemux commit" not in author.printed("approve", gate.id, "--sign", "--human-confirmed")[1]
+
+
 def test_approve_goes_on_after_a_plans_gate_and_signs_at_the_last(author, keys):
     listing(author, keys.ssh(author, "lead"))
     author.planner.will(plan(unit("one")))
@@ -138,7 +149,7 @@ def by_watch(project, gate):
     async def _(viewer):
         await viewer.sees("approval required")
         await viewer.press("enter", then=f"Gate {gate.approval_id}")
-        await viewer.press("a", "enter", then="completed approved")
+        await viewer.press("a", "enter", then="ready to commit")
 
 
 @pytest.mark.parametrize("way", [approved, by_respond, by_mcp, by_watch])

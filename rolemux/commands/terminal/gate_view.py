@@ -89,12 +89,7 @@ def _facts(workspace: Workspace, family: Family, task: Task) -> Iterator[Fact]:
     for verdict in _last_round(family, task):
         said = f"{verdict.provider}/{verdict.model} {verdict.verdict.replace('_', ' ')}"
         yield "Review", f"{said} in round {verdict.round}: {verdict.summary}", ""
-    if resolved := sum(finding.resolved for finding in task.all_findings):
-        yield "Review", f"{counted(resolved, 'earlier finding')} resolved", ""
-    for finding in task.all_findings:
-        if not finding.resolved:
-            head = f"{finding.severity} {finding.place}".strip()
-            yield "Findings", f"{head}: {finding.message}{proof_of(finding)}", "yellow"
+    yield from _findings(task)
     for caveat in story_of(family, task).caveats:
         yield "Not verified", caveat.line, "yellow"
     for warning in gate_warnings(workspace, task):
@@ -104,6 +99,23 @@ def _facts(workspace: Workspace, family: Family, task: Task) -> Iterator[Fact]:
     for said in task.gates[-1].discussion:
         yield "Discussion", said, ""
     yield "Used", usage_line(total(family.usage_by_role().values())), ""
+
+
+def _findings(task: Task) -> Iterator[Fact]:
+    """A resolved finding is only counted, unless a repro bears on whether it really is resolved."""
+    on_its_word = 0
+    for finding in task.all_findings:
+        if not finding.resolved:
+            head = f"{finding.severity} {finding.place}".strip()
+            yield "Findings", f"{head}: {finding.message}{proof_of(finding)}", "yellow"
+        elif finding.repro:
+            name = f"{finding.unit} {finding.id}".strip()
+            style = "" if finding.repro_result == "passes" else "yellow"
+            yield "Findings", f"{name} resolved.{proof_of(finding)}", style
+        else:
+            on_its_word += 1
+    if on_its_word:
+        yield "Findings", f"{counted(on_its_word, 'earlier finding')} resolved", ""
 
 
 def _last_round(family: Family, task: Task) -> list[Verdict]:
