@@ -59,9 +59,7 @@ def evidence_on_commits(workspace: Workspace, typed: str, checks: Sequence[str])
     if old == new:
         message = f"{one_line(typed)} changes no file. Name a range, such as HEAD~3..HEAD."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)
-    if not checks:
-        workspace.config.require("checks")
-    inputs = Inputs(span.head, old, new, _checks(workspace, checks, workspace.config.values.checks))
+    inputs = Inputs(span.head, old, new, _checks(workspace, checks))
     is_own = is_on_a_local_branch(repo, span.head)
     with standing_in_for_a_task(workspace, "evidence", is_own=is_own) as owner:
         outcome = Outcome(_tried(workspace, owner, inputs))
@@ -71,13 +69,15 @@ def evidence_on_commits(workspace: Workspace, typed: str, checks: Sequence[str])
     return outcome.advising(Advisory("SOMEBODY_ELSES", message))
 
 
-def _checks(workspace: Workspace, given: Sequence[str], usual: Sequence[str]) -> tuple[str, ...]:
-    if not (given or usual):
-        message = (
-            "There are no checks. Give the command that runs the tests with --check, or run `rolemux init`."
-        )
-        raise RoleMuxError("USAGE", message)
-    return shell_commands(workspace, given) if given else tuple(usual)
+def _checks(workspace: Workspace, given: Sequence[str], of_the_task: Sequence[str] = ()) -> tuple[str, ...]:
+    if of_the_task and not given:
+        return tuple(of_the_task)
+    if not given:
+        workspace.config.require("checks")
+    if commands := given or workspace.config.values.checks:
+        return shell_commands(workspace, commands)
+    message = "There are no checks. Give the command that runs the tests with --check, or run `rolemux init`."
+    raise RoleMuxError("USAGE", message)
 
 
 def _tried(workspace: Workspace, task: Task, inputs: Inputs) -> Tried:

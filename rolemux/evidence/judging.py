@@ -1,7 +1,8 @@
 """Decides which runs a change calls for, and what they show. It does no I/O of its own."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -70,32 +71,44 @@ def _with_old_tests(evidence: Evidence, versions: Versions, run: RunTests) -> Ev
     broken = [name for name in good if mixed.tests.get(name) == "failed"]
     if not broken and (mixed.unloadable or not mixed.runners) and not mixed.passed:
         broken = [name for name in good if name not in mixed.tests]
-    if broken and not _works(now, before):
-        return replace(evidence, reason=_FAIL_HERE)
+    # What fails in its new form too may only lack something that the task's own tree has.
+    if telling := [name for name in broken if not _fails(now, name)]:
+        return replace(evidence, old_tests="fail", broken=names(telling))
     if broken:
-        return replace(evidence, old_tests="fail", broken=names(broken))
+        return replace(evidence, reason=_FAIL_HERE)
     if good:
         return replace(evidence, old_tests="pass")
     return replace(evidence, reason=_NOT_RUN if before.passed else _FAIL_ANYWAY)
 
 
 def _with_losses(evidence: Evidence, before: Run, now: Run) -> Evidence:
-    """A test that has only moved to another file is not lost."""
+    """A test is not lost if one with its title has taken its place."""
     ran = [name for name, result in before.tests.items() if result != "skipped"]
-    arrived = _titles(name for name in now.named("passed") if name not in before.tests)
-    removed = [name for name in ran if name not in now.tests and not _titles([name]) <= arrived]
+    arrived = Counter(_title(name) for name in now.named("passed") if name not in before.tests)
+    removed = []
+    for name in ran:
+        if name in now.tests:
+            continue
+        arrived[_title(name)] -= 1
+        if arrived[_title(name)] < 0:
+            removed.append(name)
     skipped = [name for name in ran if now.tests.get(name) == "skipped"]
     return replace(evidence, removed=names(removed), skipped=names(skipped))
 
 
-def _titles(tests: Iterable[str]) -> set[str]:
-    return {re.sub(r"^.*?::", "", name) for name in tests}
+def _title(name: str) -> str:
+    """Without its file, from which it may move, and its parameters, which may hold a time or be random."""
+    return re.sub(r"^.*?::|\[.*\]$|\b\d[\d.]*", "", name)
+
+
+def _fails(run: Run, name: str) -> bool:
+    if name in run.tests:
+        return run.tests[name] == "failed"
+    return bool(run.unloadable) or not (run.runners or run.passed)
 
 
 def _works(now: Run, before: Run) -> bool:
     """Whether nothing goes wrong with the change that did not go wrong without it."""
-    if not now.runners:
-        return now.passed
     fails_anew = set(now.named("failed")) - set(before.named("failed"))
     return not fails_anew and set(now.unloadable) <= set(before.unloadable)
 

@@ -40,6 +40,7 @@ def test_the_statement_binds_the_content_and_holds_neither_it_nor_the_tasks_text
     ]
     predicate = said["predicate"]
     assert predicate["root_commit"] == author.git("rev-list", "--max-parents=0", "HEAD").strip()
+    assert predicate["evidence"] == {"new_tests": "none", "old_tests": "unchanged"}
     assert predicate["checks"] == [{"command": "true", "exit_code": 0, "ran": "confined"}]
     assert predicate["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
     assert [each["verdict"] for each in predicate["verdicts"]] == ["approved"]
