@@ -119,6 +119,7 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
 
 def confined_check(stage: Stage, runs: int) -> Iterator[Row]:
     """The check is the first confined command of its process, which costs more than a later one."""
+
     def reviewed(settings: str) -> Run:
         stage.configure(settings)
         stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)

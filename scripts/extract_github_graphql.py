@@ -14,7 +14,9 @@ OUTPUT = Path(__file__).parent.parent / "tests" / "github" / "schema.graphql"
 FIELDS = {
     "Query": ["repository"],
     "Repository": ["pullRequest"],
-    "PullRequest": ["reviewThreads"],
+    "PullRequest": ["reviews", "reviewThreads"],
+    "PullRequestReviewConnection": ["nodes"],
+    "PullRequestReview": ["authorCanPushToRepository", "fullDatabaseId"],
     "PullRequestReviewThreadConnection": ["nodes", "pageInfo"],
     "PageInfo": ["endCursor", "hasNextPage"],
     "PullRequestReviewThread": ["comments", "isResolved"],
@@ -23,15 +25,20 @@ FIELDS = {
 }
 
 
+def is_built_in(kind):
+    return is_specified_scalar_type(get_named_type(kind))
+
+
 def definitions(schema):
     for type_name, names in FIELDS.items():
         lines = []
         for name in names:
             field = schema.type_map[type_name].fields[name]
-            arguments = ", ".join(f"{key}: {argument.type}" for key, argument in field.args.items())
+            plain = {key: each.type for key, each in field.args.items() if is_built_in(each.type)}
+            arguments = ", ".join(f"{key}: {kind}" for key, kind in plain.items())
             lines.append(f"  {name}{f'({arguments})' if arguments else ''}: {field.type}")
             result = get_named_type(field.type)
-            if is_leaf_type(result) and not is_specified_scalar_type(result):
+            if is_leaf_type(result) and not is_built_in(result):
                 yield f"scalar {result}"
         yield "\n".join([f"type {type_name} {{", *lines, "}"])
 
@@ -48,7 +55,7 @@ def main(archive):
     )
     head = "\n".join(f"# {line}".rstrip() for line in credit.splitlines())
     schema = build_client_schema(json.loads(introspection), assume_valid=True)
-    OUTPUT.write_text("\n\n".join([head, *definitions(schema)]) + "\n")
+    OUTPUT.write_text("\n\n".join([head, *dict.fromkeys(definitions(schema))]) + "\n")
 
 
 if __name__ == "__main__":

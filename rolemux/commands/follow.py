@@ -24,7 +24,7 @@ from rolemux.github.watching import Clock, Conflict, Ending, Faults, Watcher
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.outcome import Advisory, Confirm, Outcome, Problem
 from rolemux.tasks.approval import approved_task
-from rolemux.tasks.mending import awaits_its_push, no_longer_followed, pushed, with_following
+from rolemux.tasks.mending import awaits_its_push, followed, no_longer_followed, with_following
 from rolemux.tasks.pull_request import Following
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.tasks.task import Task
@@ -58,36 +58,27 @@ def deliver(
     task = deliverable(workspace, family, name, "pr")
     if options is None and not awaits_its_push(task):
         return []
-    options = options or PullOptions()
+    known, options = task.following, options or PullOptions()
+    if known and known.signoff:
+        options = options._replace(signoff=True)
+    if name != task_id:
+        options = options._replace(message=None)
     with workspace.claim(family.root.id):
-        known = task.following
-        signoff = options.signoff or (known is not None and known.signoff)
-        advisories: list[Advisory] = []
         if known and known.fix and not task.work.changed_files:
             # Every comment was disputed, so there are only replies to send.
             url, number, commit = known.url, known.number, task.work.base_commit or ""
-            advisories += remove_worktree(workspace, name)
+            advisories = remove_worktree(workspace, name)
         else:
-            message = options.message if name == task_id else None
-            outcome = pr(
-                workspace,
-                name,
-                confirm,
-                base=options.base,
-                draft=options.draft,
-                message=message,
-                signoff=signoff,
-            )
-            url, number, commit = (
-                outcome.result.pull_request_url,
-                outcome.result.number,
-                outcome.result.commit,
-            )
-            advisories += [each for each in outcome.advisories if each.code != "CONFLICT"]
-        now = int(Clock(workspace.interrupted).now())
-        following = Following(url, number, commit=commit, since=now, signoff=signoff)
-        following = replace(following, imported=_take_over(workspace, task, url))
-        workspace.record(task.id, f"Follow {url} at {commit[:12]}", partial(pushed, following=following))
+            outcome = pr(workspace, name, confirm, **options._asdict())
+            pushed = outcome.result
+            url, number, commit = pushed.pull_request_url, pushed.number, pushed.commit
+            # A conflict gets a fix, so the advice to rebase does not hold.
+            advisories = [each for each in outcome.advisories if each.code != "CONFLICT"]
+            if pushed.status in ("opened", "updated"):
+                workspace.announce(name, f"Pushed {commit[:12]} to {pushed.branch}")
+        following = Following(url, number, signoff=options.signoff, imported=_take_over(workspace, task, url))
+        change = partial(followed, following=following, commit=commit, now=Clock(workspace.interrupted).now())
+        workspace.record(task.id, f"Follow {url} at {commit[:12]}", change)
     return advisories
 
 
@@ -144,6 +135,7 @@ def _act_on(workspace: Workspace, name: str, ending: Ending, progress: str) -> O
         return _drive_fix(workspace, fix, detach=False)
     if ending == "green":
         workspace.record(task.id, "The pull request is green", partial(with_following, state="green"))
+        workspace.announce(name, "The pull request is green. Merging it is up to you.")
         return notified(workspace, standing(workspace, name), "pr")
     if ending in ("merged", "closed"):
         workspace.record(task.id, f"The pull request is {ending}", no_longer_followed)
@@ -151,11 +143,10 @@ def _act_on(workspace: Workspace, name: str, ending: Ending, progress: str) -> O
         return outcome.advising(Advisory(ending.upper(), f"The pull request has been {ending}."))
     outcome = standing(workspace, name)
     if workspace.interrupted.is_set():
-        return outcome.failing(
-            RoleMuxError("INTERRUPTED", "Interrupted.", exit_code=EXIT_FAILED, retryable=True)
-        )
+        message = "Interrupted. The pull request stays open."
+        return outcome.failing(RoleMuxError("INTERRUPTED", message, exit_code=EXIT_FAILED, retryable=True))
     waiting = Problem("IN_FLIGHT", f"The pull request is not green yet: {progress}", retryable=True)
-    outcome = outcome.with_fields(status="in_flight", role="checks", last_activity=progress)
+    outcome = outcome.with_fields(status="in_flight").advising(Advisory("NOT_GREEN", waiting.message))
     return replace(outcome, exit_code=EXIT_CODES["in_flight"], error=waiting)
 
 

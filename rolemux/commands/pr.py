@@ -1,11 +1,12 @@
 """`pr`: an approved change becomes a commit on a branch, and a pull request that can be merged."""
 
+import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count
 
 import click
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.commands.commit import commit, deliverable, signoff_option
 from rolemux.commands.disclosure import guard_push
@@ -36,6 +37,7 @@ from rolemux.tasks.approval import approvals_in, approved_task
 from rolemux.tasks.commit_message import Wording
 from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
+from rolemux.tasks.mending import delivered
 from rolemux.tasks.publishing import Branches
 from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.standing import Standing
@@ -79,7 +81,8 @@ def pr(
     result = delivery.run(base, draft, Wording(message, signoff), confirm)
     with workspace.claim(task.id):
         url = result.pull_request_url
-        workspace.record(task.id, f"Deliver as {url}", lambda task: replace(task, delivered_as=url))
+        change = partial(delivered, url=url, commit=result.commit, now=time.time())
+        workspace.record(task.id, f"Deliver as {url}", change)
     return Outcome(result, About(task_id, task.phase)).advising(*delivery.advisories)
 
 

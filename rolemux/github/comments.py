@@ -24,6 +24,13 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
     }
   }
 }"""
+# Unlike a user's permission, this needs no write permission of one's own.
+_REVIEWERS = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { reviews(last: 100) { nodes { fullDatabaseId authorCanPushToRepository } } }
+  }
+}"""
 _SKIPPED_REVIEWS: dict[str, Skip] = {"PENDING": "pending", "DISMISSED": "dismissed"}
 _REVIEWS = {"APPROVED": "in a review that approves", "CHANGES_REQUESTED": "in a review that requests changes"}
 
@@ -66,6 +73,10 @@ class _Id(Struct, rename="camel"):
     database_id: int | None = None
 
 
+class _Reviewer(_Id, rename="camel"):
+    author_can_push_to_repository: bool = False
+
+
 class _Ids(Struct):
     nodes: list[_Id]
 
@@ -90,7 +101,7 @@ def new_comments(
 ) -> Sorting:
     """The comments that are not `imported` yet, divided into those that become work and the rest."""
     comments = _read_comments(pulls, pull, review_bots)
-    return sorted_out(imported, comments, cache(partial(_may_write, pulls)))
+    return sorted_out(imported, comments, cache(partial(_may_write, pulls, pull)))
 
 
 def _read_comments(pulls: Pulls, pull: Pull, review_bots: Sequence[str]) -> Iterator[Comment]:
@@ -123,17 +134,41 @@ def _read_comments(pulls: Pulls, pull: Pull, review_bots: Sequence[str]) -> Iter
         yield comment
 
 
-def _may_write(pulls: Pulls, login: str) -> bool:
-    """Whether a user may write to the repository. A comment's `author_association` does not tell."""
+def _may_write(pulls: Pulls, pull: Pull, login: str) -> bool | None:
+    """Whether a user may write to the repository, which a comment's `author_association` does not tell.
+
+    None if GitHub will not say.
+    """
     if not login:
         return False
     try:
         permission = pulls.api.send(lambda: pulls.github_repo.get_collaborator_permission(login))
     except GitHubError as error:
+        if error.status == 403 and pulls.in_a_fork:
+            return _may_push_as_a_reviewer(pulls, pull, login)
         if error.status != 404:
             raise
         return False
     return permission in ("admin", "maintain", "write")
+
+
+def _may_push_as_a_reviewer(pulls: Pulls, pull: Pull, login: str) -> bool | None:
+    """What the user's reviews say of their permission. Every comment on the diff belongs to a review."""
+    reviews = pulls.api.read_all(pulls.github_pull(pull.number).get_reviews(), _Review)
+    theirs = {str(review.id) for review in reviews if review.author == login}
+    if not theirs:
+        return None
+    owner, _, name = pulls.repository.partition("/")
+
+    def ask() -> list[_Reviewer]:
+        variables = {"owner": owner, "name": name, "number": pull.number}
+        _, reply = pulls.api.github.requester.graphql_query(_REVIEWERS, variables)
+        return convert(reply["data"]["repository"]["pullRequest"]["reviews"]["nodes"], list[_Reviewer])
+
+    for reviewer in pulls.api.send(ask):
+        if str(reviewer.full_database_id) in theirs:
+            return reviewer.author_can_push_to_repository
+    return None
 
 
 def _comment(kind: str, post: Post, about: str, skip: Skip | None = None) -> Comment:

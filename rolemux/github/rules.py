@@ -91,7 +91,7 @@ def about_the_base(inherited: Sequence[str]) -> str:
     return f"Failing on the base branch too, and so not mended here: {listed(inherited)}."
 
 
-def progress_line(checks: Sequence[Check]) -> str:
+def progress_line(checks: Sequence[Check], age: float) -> str:
     if not checks:
         return "no checks yet"
     line = f"{len(names_of(checks, 'passed'))} of {counted(len(checks), 'check')} passed"
@@ -99,6 +99,8 @@ def progress_line(checks: Sequence[Check]) -> str:
         line += f", {len(failed)} failed"
     if pending := names_of(checks, "pending"):
         line += f"; waiting for {listed(pending, 3)}"
+    elif age < SETTLING_SECONDS:
+        line += "; waiting a moment, since more may start"
     return line
 
 

@@ -78,12 +78,12 @@ class Watcher:
         self._has_replied = False
         self._told: set[tuple[str, str]] = set()
         self.advisories: dict[str, Advisory] = {}
-        self.progress = "no checks yet"
+        self.progress = ""
 
     def watch(self, deadline: float | None) -> Ending:
         """Looks at least once. Neither a rate limit nor a lost connection ends it."""
         clock, pace = self._clock, rules.Pace(self._clock.now())
-        self._announce(f"Following {self._following.url} at {self._commit[:12]}")
+        self._announce(f"Following {self._following.url}")
         try:
             while not self._workspace.interrupted.is_set():
                 least = 0.0
@@ -127,6 +127,7 @@ class Watcher:
                 return Conflict(base_tip)
         checks = self._checks(pulls, pull)
         age = self._clock.now() - self._following.since
+        self._show(rules.progress_line(checks, age))
         return self._judge(pulls, pull, checks, age) if rules.is_time_to_judge(checks, age) else None
 
     def _moved_branch(self, pulls: Pulls, pull: Pull) -> Problem | None:
@@ -134,6 +135,7 @@ class Watcher:
         repo, name = self._workspace.repo, _HEADS + pull.head.ref
         tip = remote_tips(repo, push_addresses(repo, pulls.remote)[0], name).get(name)
         if tip in (None, self._commit):
+            self._show("waiting for GitHub to see the push")
             return None
         message = (
             f"Somebody else has pushed {tip[:12]} to {one_line(pull.head.ref)}, in place of "
@@ -156,7 +158,7 @@ class Watcher:
             self._task = self._workspace.record(
                 self._task.id, f"Reply to {names}", partial(answered, reply=reply)
             )
-            self._announce(f"Replied to {listed(dict.fromkeys(each.model for each in reply.findings))}")
+            self._announce(f"Replied to {one_line(reply.findings[0].message, 200)}")
             self._clock.sleep(_SECONDS_BETWEEN_POSTS)
         self._has_replied = True
 
@@ -180,14 +182,15 @@ class Watcher:
         is_hiding = CHECK_RUNS in unreadable and pull.mergeable_state == "unstable"
         if is_hiding and all(check.state == "passed" for check in checks):
             checks.append(Check("a check that the token may not read", "pending"))
+        if pull.mergeable is False:
+            checks.append(Check("GitHub to find it free of conflicts", "pending"))
         for reviewer in pull.requested_reviewers or ():
             if reviewer.is_among(self._review_bots):
                 checks.append(Check(f"the review by {one_line(reviewer.login)}", "pending"))
         for check in checks:
-            if check.state != "pending" and (check.name, check.state) not in self._told:
+            if check.state in ("failed", "cancelled") and (check.name, check.state) not in self._told:
                 self._told.add((check.name, check.state))
                 self._announce(f"{check.state.capitalize()}: {check.name}")
-        self._show(rules.progress_line(checks))
         return checks
 
     def _judge(self, pulls: Pulls, pull: Pull, checks: Sequence[Check], age: float) -> Ending | None:
@@ -212,7 +215,6 @@ class Watcher:
         on_commit = f"failed on {self._commit[:12]}"
         logs = []
         for check in failures[:_MOST_LOGS]:
-            self._show(f"reading the output of {check.name}")
             source = f"the output of the check {self._clean(check.name)!r}, which {on_commit}"
             logs.append(Quote(source, output_of(pulls, check, self._clean), is_a_log=True))
         if others := [check.name for check in failures[_MOST_LOGS:]]:
@@ -231,6 +233,8 @@ class Watcher:
 
     def _show(self, progress: str) -> None:
         """Sets the line that the live view, `status` and `watch` show."""
+        if progress != self.progress:
+            self._announce(progress[:1].upper() + progress[1:])
         self.progress = progress
         self._activity = replace(self._activity, doing=progress, updated=time.time())
         save_activity(self._workspace, root_id(self._task.id), self._activity)

@@ -134,16 +134,34 @@ def reply_lines(task: Task) -> list[str]:
 
 
 def awaits_its_push(task: Task) -> bool:
-    """Whether it is a fix that a person has approved, and that is not on the pull request yet."""
-    return task.phase == "completed" and task.following is not None and task.following.commit is None
+    """Whether a person has approved a followed task's change, which is not on the pull request yet."""
+    if task.phase != "completed" or task.following is None or not task.gates:
+        return False
+    return task.following.gate != task.gates[-1].id
 
 
-def pushed(task: Task, following: Following) -> Task:
-    """The task with a commit to follow. A repeat for the same commit keeps the time of the push."""
-    if (known := task.following) and known.url == following.url:
-        since = known.since if known.commit == following.commit else following.since
-        following = replace(following, since=since, fix=known.fix, next_fix=known.next_fix)
-    return replace(task, following=following, delivered_as=following.url)
+def delivered(task: Task, url: str, commit: str, now: float) -> Task:
+    """The task after a push. If its pull request is followed, the checks of that commit count from now on."""
+    task = replace(task, delivered_as=url)
+    if task.following is None:
+        return task
+    if task.following.url != url:
+        return replace(task, following=None)
+    task = with_following(task, gate=task.gates[-1].id)
+    if task.following and task.following.commit == commit:
+        return task
+    if task.following and not task.following.is_open:
+        task = no_longer_followed(task)
+    return with_following(task, commit=commit, since=int(now))
+
+
+def followed(task: Task, following: Following, commit: str, now: float) -> Task:
+    """The task with a commit to follow. Of `following`, a known pull request takes only what may change."""
+    task = replace(task, following=task.following or following)
+    task = delivered(task, following.url, commit, now)
+    return with_following(
+        task, state="due", problem=None, signoff=following.signoff, imported=following.imported
+    )
 
 
 def no_longer_followed(task: Task) -> Task:

@@ -15,7 +15,16 @@ from rolemux.text import one_line, printable
 RepositoryName = Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+\Z", max_length=200)]
 WebUrl = Annotated[str, Meta(pattern=r"^https?://[!-~]+\Z", max_length=500)]
 CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{40}\Z")]
-Skip = Literal["resolved", "thread_unknown", "pending", "dismissed", "bot", "own", "no_write_permission"]
+Skip = Literal[
+    "resolved",
+    "thread_unknown",
+    "pending",
+    "dismissed",
+    "bot",
+    "own",
+    "no_write_permission",
+    "permission_unknown",
+]
 
 _SKIPPED: dict[Skip, str] = {
     "resolved": "in resolved threads",
@@ -25,6 +34,7 @@ _SKIPPED: dict[Skip, str] = {
     "bot": "by bots",
     "own": "by RoleMux",
     "no_write_permission": "by people without write permission",
+    "permission_unknown": "by people whose permission GitHub does not tell to a fork's owner",
 }
 _INTRODUCTION = (
     "Comments from the pull request. Deal with each; a `suggestion` block replaces the lines that it is on."
@@ -68,6 +78,8 @@ class Following(Struct, frozen=True, omit_defaults=True):
     state: Literal["due", "mending", "stopped", "green", "ended"] = "due"
     commit: CommitId | None = None
     """The commit whose checks count. None until the task's change is pushed."""
+    gate: str = ""
+    """The gate whose approval that commit holds."""
     since: int = 0
     """When that commit was pushed, in seconds since 1970."""
     problem: Problem | None = None
@@ -118,7 +130,7 @@ class Sorting(NamedTuple):
 
 
 def sorted_out(
-    imported: Mapping[str, str], comments: Iterable[Comment], may_write: Callable[[str], bool]
+    imported: Mapping[str, str], comments: Iterable[Comment], may_write: Callable[[str], bool | None]
 ) -> Sorting:
     """Divides the new comments into those that become work and those that are skipped.
 
@@ -132,6 +144,8 @@ def sorted_out(
             sorting.skipped[comment.skip] += 1
         elif comment.is_a_review_bots or may_write(comment.author):
             sorting.eligible.append(comment)
+        elif may_write(comment.author) is None:
+            sorting.skipped["permission_unknown"] += 1
         else:
             sorting.skipped["no_write_permission"] += 1
     return sorting

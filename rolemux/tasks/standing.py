@@ -315,6 +315,8 @@ def stage_of(outcome: Outcome[Standing]) -> str:
     result, problem = outcome.result, outcome.error or outcome.result.failure
     if result.continued_in:
         return "followed up"
+    if result.status == "green":
+        return "green"
     if outcome.about.phase in FINAL:
         return "pull request" if result.pull_request_url else ""
     if result.status == "in_flight":

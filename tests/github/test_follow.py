@@ -3,6 +3,7 @@
 import json
 import time
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,6 +41,7 @@ class Clock:
 def clock(monkeypatch):
     clock = Clock()
     monkeypatch.setattr(follow, "Clock", lambda interrupted: clock)
+    monkeypatch.setattr("rolemux.commands.pr.time", SimpleNamespace(time=clock.now))
     return clock
 
 
@@ -203,7 +205,7 @@ def test_an_hour_of_waiting_stays_within_the_quota_and_obeys_a_rate_limit(hub, p
     commit, ci = opened(hub), github.ci
     run = ci.workflow(commit, test=None)
     github.comment_inline("Not mine to ask.", by="stranger")
-    github.counted = 0
+    github.counted, hub.pull.mergeable = 0, True
 
     assert project.rolemux("pr", "--follow", "--timeout", 3600).exit_code == 6
     assert github.counted <= 60 and len(clock.pauses) >= 60 and max(clock.pauses) == 60
@@ -259,11 +261,19 @@ def test_from_a_fork_the_fix_goes_to_the_fork_until_somebody_else_pushes(hub, pr
     project.git("remote", "set-url", "origin", f"{site}me/widgets")
     annotation = {"path": "a.py", "start_line": 1, "message": "Too small."}
     github.ci.check_run(opened(hub), "scan", "failure", summary="One issue.", annotations=[annotation])
-    will_fix(project, "a = 3\n")
-    project.decide(project.rolemux("pr", "--follow"))
-    assert "One issue.\na.py:1: Too small." in project.implementer.last_request.prompt
+    github.forbidden.add("repos/get-collaborator-permission-level")
+    for login in ("colleague", "stranger"):
+        github.comment_inline(f"From a {login}.", login, pull_request_review_id=github.review(by=login)["id"])
+    github.comment("From somebody.", by="somebody")
+    will_fix(project, "a = 3\n", "F1")
+    gate = project.rolemux("pr", "--follow")
+    prompt = project.implementer.last_request.prompt
+    assert "One issue.\na.py:1: Too small." in prompt and "From a colleague" in prompt
+    assert "From a stranger" not in prompt and "does not tell" in gate.advisories["COMMENTS_SKIPPED"]
+    project.decide(gate)
 
     def somebody_forces_a_push():
+        clock.meanwhile = lambda: None
         assert hub.remote.git("show", "rolemux/fix:a.py") == "a = 3\n"
         theirs = hub.remote.git("commit-tree", "rolemux/fix^{tree}", "-p", "rolemux/fix~2", "-m", "Squashed")
         hub.remote.git("update-ref", "refs/heads/rolemux/fix", theirs.strip())
@@ -365,3 +375,23 @@ def test_a_followed_pull_request_is_in_the_inbox_until_it_is_green(hub, clock):
     ci_wants(hub, clock, "a = 2")
     assert project.rolemux("resume").status == "green"
     assert not project.rolemux("list", "--open").tasks
+
+
+def test_detached_it_shows_in_the_inbox_and_can_be_cancelled_resumed_and_waited_for(
+    hub, project, github, clock
+):
+    clock.time -= 600
+    run = github.ci.workflow(opened(hub), test=None)
+    assert project.rolemux("pr", "--follow", "--timeout", 0).next_command == "rolemux resume fix --json"
+    assert [row["state"] for row in project.rolemux("list", "--open").tasks] == ["needs you"]
+
+    assert project.rolemux("resume", "--detach").status == "in_flight"
+    assert project.rolemux("wait", "--timeout", 0).exit_code == 6
+    assert [(row["id"], row["state"]) for row in project.rolemux("list", "--open").tasks] == [
+        ("fix", "working")
+    ]
+    assert project.rolemux("cancel").exit_code == 0 and not project.rolemux("list", "--open").tasks
+
+    run.jobs[0].conclusion = "success"
+    assert project.rolemux("pr", "--follow", "--detach").exit_code == 0
+    assert project.rolemux("wait").status == "green"

@@ -264,9 +264,16 @@ class GitHub:
         def pull_request(_, number):
             pull = self.pulls[number - 1]
             assert pull.repository == f"{owner}/{name}"
-            return {"reviewThreads": lambda _, first, after: self._threads(pull, first, int(after or 0))}
+            return {
+                "reviewThreads": lambda _, first, after: self._threads(pull, first, int(after or 0)),
+                "reviews": lambda _, last: {"nodes": map(self._review_node, pull.reviews[-last:])},
+            }
 
         return {"pullRequest": pull_request}
+
+    def _review_node(self, review):
+        may_push = self.permissions.get(review["user"]["login"]) in ("admin", "write")
+        return {"fullDatabaseId": str(review["id"]), "authorCanPushToRepository": may_push}
 
     def _threads(self, pull, size, start):
         firsts = [each["id"] for each in pull.inline if "in_reply_to_id" not in each]
