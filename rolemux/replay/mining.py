@@ -9,10 +9,12 @@ from msgspec import Struct
 from rolemux.errors import RoleMuxError
 from rolemux.evidence.paths import is_test_path
 from rolemux.evidence.results import Run
+from rolemux.evidence.versions import Versions
 from rolemux.gitstore.changes import afters, befores, diff
 from rolemux.gitstore.checkout import is_submodule
 from rolemux.gitstore.commits import Commit, read_commit
 from rolemux.gitstore.lone_commits import copy_objects, past_commits
+from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import read_tree, tree_of
 from rolemux.replay.benches import Benches
 from rolemux.replay.commits import code_in, patch_of, split_commit
@@ -29,6 +31,7 @@ _MOST_COMMITS = 5000
 _MOST_FILES = 100
 # Before a change of test runner no commit is a task, so the search ends after so many in a row.
 _MOST_MISSES = 30
+_WITHOUT_A_RUN = ("no_tests", "no_code", "too_large")
 _SHORTEST_LIMIT_SECONDS = 30
 _SLOWER_BY = 10
 _ERROR = re.compile(r"\b\w*Error: .*")
@@ -91,9 +94,7 @@ class _Miner:
             if len(tasks) == wanted or misses == _MOST_MISSES:
                 break
             commit = read_commit(repo, commit_id)
-            with repo.only_looking():
-                reason = _reason_not_to_try(self._workspace, commit, self._suite.checks)
-            if reason:
+            if reason := _reason_in_the_paths(repo, commit, self._globs):
                 left_out[reason] += 1
                 continue
             verdict = self._findings.find(commit.id, _Verdict) or self._try(commit, len(tasks), wanted)
@@ -102,7 +103,7 @@ class _Miner:
                 misses = 0
             elif verdict.reason:
                 left_out[verdict.reason] += 1
-                misses += 1
+                misses += verdict.reason not in _WITHOUT_A_RUN
         return Mined(self._suite, tasks, dict(left_out))
 
     def _try_today(self, checks: Sequence[str]) -> Suite:
@@ -130,6 +131,8 @@ class _Miner:
     def _try(self, commit: Commit, found: int, wanted: int) -> _Verdict:
         verdict = self._validate(commit)
         self._findings.keep(commit.id, verdict)
+        if verdict.reason in _WITHOUT_A_RUN:
+            return verdict
         said = ""
         if verdict.task:
             said = (
@@ -147,6 +150,8 @@ class _Miner:
         repo, suite = self._workspace.repo, self._suite
         with repo.only_looking():
             versions = split_commit(self._workspace, commit.parents[0], commit.id, suite.checks)
+            if reason := _reason_in_the_contents(repo, versions):
+                return _Verdict(reason=reason)
             parent, before, after = versions.old, versions.new_tests_on_old_code, versions.new
             copy_objects(repo, self._bench.git_dir, [parent, before, after, f"^{self._today}"])
         # Rust's tests are cut out of the code, and so can be given to an attempt.
@@ -154,7 +159,7 @@ class _Miner:
         code = {path for path in others if not is_test_path(path, self._globs)}
         runs_after: list[Run] = []
         runs_before: list[Run] = []
-        for reason in ("passes_before", "flaky"):
+        for why_not in ("passes_before", "flaky"):
             for tree, runs in ((after, runs_after), (before, runs_before)):
                 runs.append(self._tester.run_suite(tree, suite))
                 if runs[-1].timed_out:
@@ -164,7 +169,7 @@ class _Miner:
                     return _Verdict(reason="fails_after", cause="".join(errors[-1:]))
             hidden, old = _hidden_and_old(runs_before, runs_after, code)
             if not hidden:
-                return _Verdict(reason=reason)
+                return _Verdict(reason=why_not)
         task = PastTask(
             commit=commit.id,
             parent=commit.parents[0],
@@ -190,16 +195,22 @@ def _hidden_and_old(before: list[Run], after: list[Run], code: set[str]) -> tupl
     return hidden, passing.intersection(*passed_before)
 
 
-def _reason_not_to_try(workspace: Workspace, commit: Commit, checks: Sequence[str]) -> Reason | None:
-    repo = workspace.repo
+def _reason_in_the_paths(repo: Repository, commit: Commit, globs: Sequence[str]) -> Reason | None:
+    """It leaves out most commits, and reads no file."""
     if not commit.parents or not repo.commit_id(commit.parents[0]):
         return "no_parent"
     change = diff(repo, repo.tree_id(commit.parents[0]), repo.tree_id(commit.id))
+    if not any(is_test_path(path, globs) or path.endswith(".rs") for path in change):
+        return "no_tests"
     if len(change) > _MOST_FILES or is_submodule(*befores(change).values(), *afters(change).values()):
         return "too_large"
-    versions = split_commit(workspace, commit.parents[0], commit.id, checks)
+    return None
+
+
+def _reason_in_the_contents(repo: Repository, versions: Versions) -> Reason | None:
     if not versions.files and not versions.written:
         return "no_tests"
     if not code_in(repo, versions):
         return "no_code"
-    return "too_large" if len(patch_of(repo, change).encode()) > PROMPT_DIFF_BYTES else None
+    patch = patch_of(repo, diff(repo, versions.old, versions.new))
+    return "too_large" if len(patch.encode()) > PROMPT_DIFF_BYTES else None

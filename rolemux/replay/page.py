@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from html import escape
+from math import floor, log10
 
 from rolemux.replay.report import (
     AttemptRow,
@@ -103,7 +104,7 @@ def _score_cells(number: int, score: Score) -> Iterator[str]:
 def _plot(scores: list[Score]) -> Iterator[str]:
     """One numbered point for each implementer, with its interval as a bar."""
     in_dollars = are_priced(scores)
-    most = 1.15 * max(cost_per_task(score, in_dollars) for score in scores if score.sample) or 1
+    most = _end_of_the_axis(max(cost_per_task(score, in_dollars) for score in scores if score.sample))
 
     def x_of(cost: float) -> float:
         return round(_LEFT + (_RIGHT - _LEFT) * cost / most, 1)
@@ -115,7 +116,7 @@ def _plot(scores: list[Score]) -> Iterator[str]:
     for step in (0, 0.25, 0.5, 0.75, 1):
         yield f'<path d="M{_LEFT} {y_of(step)}H{_RIGHT}" stroke="#8885"/>'
         yield f'<text x="{_LEFT - 14}" y="{y_of(step) + 4}" text-anchor="end">{step:.0%}</text>'
-        tick = f"${step * most:.3f}" if in_dollars else f"{step * most:,.0f}"
+        tick = f"{'$' if in_dollars else ''}{step * most:,.10g}"
         yield f'<text x="{x_of(step * most)}" y="{_BOTTOM + 26}" text-anchor="middle">{tick}</text>'
     axis = f"{'Dollars' if in_dollars else 'Tokens'} for each task. A bar is the 95% interval."
     yield f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_BOTTOM + 48}" text-anchor="middle">{axis}</text>'
@@ -129,6 +130,12 @@ def _plot(scores: list[Score]) -> Iterator[str]:
         yield f'<circle cx="{x}" cy="{y}" r="10" fill="{_colour(number)}"/>'
         yield f'<text x="{x}" y="{y + 4}" text-anchor="middle" fill="#fff">{number + 1}</text></g>'
     yield "</svg>"
+
+
+def _end_of_the_axis(largest: float) -> float:
+    """A number above `largest` whose quarters are round."""
+    unit = 10.0 ** floor(log10(largest or 1))
+    return next(size * unit for size in (2, 4, 6, 8, 10, 20) if size * unit > largest)
 
 
 def _task_cells(task: TaskRow) -> Iterator[str]:

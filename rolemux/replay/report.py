@@ -245,7 +245,7 @@ def conclusions(report: Report) -> Iterator[str]:
     rivals = [score for score in scored if score.solved]
     if report.cheapest and len(rivals) > 1:
         unit = "dollars" if are_priced(scored) else "tokens"
-        yield f"In {unit} for each task, none that could be the best was cheaper than {report.cheapest}."
+        yield f"Of those that may be the best, {report.cheapest} was the cheapest in {unit} for each task."
     yield _review_sentence(scored)
 
 
@@ -259,7 +259,7 @@ def _comparison_sentences(report: Report) -> Iterator[str]:
         if each.smallest_gap is None:
             reach = "So few tasks could not have shown any gap."
         else:
-            reach = f"A gap below {each.smallest_gap * 100:.0f} points could not have shown."
+            reach = f"The smallest gap that could have shown is {each.smallest_gap * 100:.0f} points."
         yield (
             f"Of {counted(each.sample, 'task')}, {each.first} alone solved {each.only_first}, and "
             f"{each.second} alone {each.only_second} ({p_value}). {reach}"
