@@ -37,10 +37,12 @@ def new_interfaces(answer: Answer) -> list[str]:
     """The names that the answer declares and the tests use, which no implementer could guess."""
     tested = "\n".join(answer.test_lines)
     unknown = _words(tested) - _words(answer.before)
+    # A name such as `until` may well be a word in an old comment.
+    undeclared = _words(tested) - set(map(_declared_name, answer.before.splitlines()))
     names = []
     for line in answer.lines:
         declared = _declared_name(line)
-        if declared in unknown:
+        if declared in undeclared and not declared.startswith("__"):
             names.append(declared)
         if declared or _PARAMETER.fullmatch(line.strip()):
             names += [word for word in _WORD.findall(line) if word in unknown and f"{word}=" in tested]

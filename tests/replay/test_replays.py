@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -98,7 +97,7 @@ def test_only_the_commits_own_tests_decide_and_the_review_is_scored_apart(histor
     assert not list(Path.home().glob(".rolemux/replays/*/*"))
 
 
-def test_a_limit_and_the_cap_are_no_loss_and_the_same_id_repeats_no_turn(history):
+def test_a_limit_and_the_cap_are_no_loss_and_the_same_id_repeats_no_turn(history, monkeypatch):
     history.planner.will(REQUEST)
     history.implementer.will(fail("RATE_LIMITED"))
     limited = replay(history, more=["--human-confirmed"])
@@ -108,7 +107,8 @@ def test_a_limit_and_the_cap_are_no_loss_and_the_same_id_repeats_no_turn(history
     capped = history.rolemux("replay", "--id", "r", "--human-confirmed")
 
     history.configure("[evidence]\nseconds = 0")
-    history.reviewer.will(fail("RATE_LIMITED", retry_at=time.time() + 2.5), approve())
+    monkeypatch.setattr("rolemux.tasks.usage_limits.ASK_AGAIN_SECONDS", 0.5)
+    history.reviewer.will(fail("RATE_LIMITED"), approve())
     finished = history.rolemux("replay", "--id", "r", "--human-confirmed", "--wait-on-limit")
 
     assert (limited.code, limited.status, limited.profiles[0]["sample"]) == ("RATE_LIMITED", "unfinished", 0)

@@ -39,7 +39,7 @@ ANSWER = Answer(
         "def double(x): return x * 2",
         "    total = sum(values)",
     ],
-    before="LARGEST = 99\ntotal = sum(values)\n",
+    before="LARGEST = 99  # Or double that.\ntotal = sum(values)\n",
     test_lines=[
         "assert clamp(5, 1, high=3) == double(1.5)",
         'with raises(ValueError, match="low is above high"):',
