@@ -4,15 +4,13 @@ import json
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rolemux.engine.operation import Halted, Operation
 from rolemux.engine.retries import Retries
-from rolemux.engine.turn import Ending, _Turn
+from rolemux.engine.turn import Ending, Errand, take_turn
 from rolemux.gitstore.changes import Change, diff
 from rolemux.gitstore.lone_commits import message_of
 from rolemux.prompts.texts import role_text
-from rolemux.providers.protocol import Turn
 from rolemux.replay.commits import answer_in, patch_of, split_commit
 from rolemux.replay.leaks import Answer, given_away, new_interfaces, with_interfaces
 from rolemux.replay.records import PastTask, Request, Suite
@@ -34,14 +32,6 @@ _MOST_TESTS_NAMED = 30
 
 class RequestReply(Struct):
     request: Words
-
-
-class _RequestTurn(_Turn):
-    """The planner's turn, with other instructions and another form of reply."""
-
-    def _turn(self, prompt: str) -> Turn:
-        schema = json.loads(role_text("request_writer.schema.json"))
-        return replace(super()._turn(prompt), instructions=role_text("request_writer.md"), schema=schema)
 
 
 def request_in(task: Task) -> Request:
@@ -97,11 +87,12 @@ def _kept_or_asked(operation: Operation, briefing: str) -> Ending:
         return Ending("planner", turns.Tally(), kept, None)
     refusals = [f"An earlier reply was refused. {each.text}" for each in operation.task.guidance]
     prompt = "\n\n".join([briefing, *refusals])
+    errand = Errand(role_text("request_writer.md"), json.loads(role_text("request_writer.schema.json")))
     retries = Retries(operation, "planner")
     while True:
         operation.record("Start the planner afresh", _without_its_session, quietly=True)
         with retries.asking():
-            ending = _RequestTurn(operation, "planner").run(prompt)
+            ending = take_turn(operation, "planner", prompt, errand)
         if ending.halt is None:
             retries.after_an_answer()
             return ending
