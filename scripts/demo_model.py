@@ -8,7 +8,8 @@ from tests.support.model_server import After, Call, ModelServer, Reply, Shell
 TESTS = "python3 -m unittest"
 TASK = "Fix the failing tests"
 FEEDBACK = "Also refuse to split between nobody"
-CANNOT = f'This model is scripted. It knows only "{TASK}", and then "{FEEDBACK}".'
+STEERING = "Test a split of one cent too"
+CANNOT = f'This model is scripted. It knows only "{TASK}", "{STEERING}" and "{FEEDBACK}".'
 CONFIG = """\
 pxpipe = false
 
@@ -50,6 +51,11 @@ REFUSING = """\
 REFUSAL_TEST = """\
     def test_somebody_has_to_pay(self):
         self.assertRaises(ValueError, split_evenly, 900, 0)
+
+"""
+ONE_CENT_TEST = """\
+    def test_one_cent(self):
+        self.assertEqual(split_evenly(1, 3), [1, 0, 0])
 
 """
 FINDING = {
@@ -99,6 +105,7 @@ PLAN = {
 }
 MONEY = edit("splitbill/money.py", BY_PARTS, BY_FLOAT)
 SHARES = edit("splitbill/shares.py", LOSING_CENTS, KEEPING_CENTS)
+ONE_CENT = insert("tests/test_shares.py", ONE_CENT_TEST, before="    def test_no_cent_is_lost(")
 # The implementer's turns, each under the words of the prompt that ask for it. The first that fits is played.
 TURNS = {
     FEEDBACK: [
@@ -136,8 +143,12 @@ def planning(prompt):
     return [Reply(PLAN if is_known else {"status": "needs_input", "question": CANNOT})]
 
 
+def cue_in(prompt):
+    return next((cue for cue in TURNS if cue.lower() in prompt.lower()), None)
+
+
 def implementing(prompt):
-    if cue := next((cue for cue in TURNS if cue.lower() in prompt.lower()), None):
+    if cue := cue_in(prompt):
         return TURNS[cue]
     if findings := findings_in(prompt):
         return [done(CANNOT, disputed=[{"id": name, "reason": CANNOT} for name in findings])]
@@ -152,6 +163,24 @@ def reviewing(prompt):
 
 
 ROLES = {"planner": planning, "implementer": implementing, "reviewer": reviewing}
+
+
+def steers(message):
+    return message["role"] == "user" and STEERING.lower() in message["content"].lower()
+
+
+def obeys(message):
+    return "test_one_cent" in str(message.get("tool_calls"))
+
+
+def without_steering(messages):
+    """The conversation as it would have gone unsteered, so that its turn can carry on."""
+    kept = []
+    for message in messages:
+        only_steers = steers(message) and not cue_in(message["content"])
+        if not (only_steers or obeys(message)):
+            kept.append(message)
+    return kept
 
 
 class DemoModel(ModelServer):
@@ -170,8 +199,13 @@ class DemoModel(ModelServer):
 
     def take(self, request):
         self.requests.append(request)
+        messages = request.body["messages"]
+        if request.model == "implementer":
+            if any(map(steers, messages)) and not any(map(obeys, messages)):
+                return After(self.before_replying, ONE_CENT)
+            messages = without_steering(messages)
         prompt, played = "", 0
-        for message in request.body["messages"]:
+        for message in messages:
             if message["role"] == "user":
                 prompt, played = message["content"], 0
             played += message["role"] == "assistant"

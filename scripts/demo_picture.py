@@ -10,7 +10,9 @@ from pathlib import Path
 from rich.console import CONSOLE_SVG_FORMAT, Console
 from rich.text import Text
 
+from scripts.demo_model import STEERING
 from tests.support.terminal import on_a_terminal
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = 'rolemux run "Fix the failing tests" --quick'
@@ -26,19 +28,28 @@ def screen():
         with on_a_terminal(demo, env=env, columns=COLUMNS) as terminal:
             terminal.wait_for("demo$")
             terminal.enter(COMMAND)
+            wait_until(lambda: "implementer ·" in "".join(terminal.lines()))
+            terminal.type(f"{STEERING}\r")
             if terminal.wait_for("the diff:", "demo$") != "the diff:":
                 sys.exit("\n".join(["The run did not reach its gate:", *terminal.lines()]))
             return [Text.from_ansi(line) for line in terminal.lines(coloured=True)]
 
 
 def shortened(lines):
-    """Leaves out the worktree's path, and the gate's report between its heading and its question."""
+    """Keeps the steering, the reviewer's finding and the gate."""
 
     def at(words):
         return next(number for number, line in enumerate(lines) if words in line.plain)
 
-    work = lines[at("Ask the implementer") : at("Approve the code") + 1]
-    return [Text(f"$ {COMMAND}", "bold"), Text("…", "dim"), *work, Text("…", "dim"), lines[-1]]
+    parts = [
+        lines[at("Ask the implementer") : at("Implemented")],
+        lines[at("A cent is lost") : at("Round 1") + 1],
+        lines[at("repro: passes") :],
+    ]
+    shown = [Text(f"$ {COMMAND}", "bold")]
+    for part in parts:
+        shown += [Text("…", "dim"), *part]
+    return shown
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def test_it_goes_from_failing_tests_to_a_signed_and_verified_commit(env, home, t
         *("No real model is used", "\nFAILED", "Make the worktree", "approves on your behalf"),
         *("repro: fails", "repro: passes", "it failed, and it passed after the fix"),
         "$ shell python3 -m splitbill 19.99 payer\n    Exit code 0\n    payer: $19.99",
-        *("INTERRUPTED", "$ rolemux resume", "A split between nobody is refused.", "throw-away SSH key"),
+        *("INTERRUPTED", "$ rolemux resume", "Test a split of one cent too", "Your words are recorded"),
+        *("A split between nobody is refused.", "$ rolemux evidence", "test_one_cent", "throw-away SSH key"),
         *("\nOK\n", "--signers", "1 commit verified"),
     )
     project = project_in(tmp_path)
@@ -101,6 +102,7 @@ def test_without_a_sandbox_and_ssh_keygen_it_says_what_it_leaves_out(env, tmp_pa
         printed,
         "There is no sandbox",
         "has no sandbox",
+        "evidence: left out",
         "ssh-keygen is missing",
         "no signature",
         "1 commit verified",

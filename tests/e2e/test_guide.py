@@ -16,6 +16,7 @@ from tests.e2e.test_demo import (
 )
 from tests.e2e.test_demo import env as env
 from tests.support.terminal import on_a_terminal
+from tests.support.waiting import wait_until
 
 GUIDE = (ROOT / "docs" / "guide.md").read_text()
 SHELL, QUESTIONS = "demo$", (CODE_GATE, "[y/N]:")
@@ -42,8 +43,12 @@ def fits(shown, printed):
 
 
 def answering(terminal, shown):
-    """The screen up to the shell's next prompt, with each question answered as the guide answers it."""
+    """The screen up to the shell's next prompt, with all that the guide types on the way."""
     answers = [line.rpartition(" ")[2] for line in shown if line.rpartition(" ")[0].endswith(QUESTIONS)]
+    for line in shown:
+        if line.startswith("> "):
+            wait_until(lambda: "implementer ·" in "".join(terminal.lines()))
+            terminal.type(line.removeprefix("> ") + "\r")
     printed = [""]
     while True:
         prompt = terminal.wait_for(SHELL, *QUESTIONS)
