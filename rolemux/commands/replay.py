@@ -159,7 +159,7 @@ def _show(outcome: Outcome[Report]) -> None:
     if report.status == "found":
         _show_tasks(report)
         return
-    header = ["Implementer", "Solved", "95% interval", "Draft", "Tokens", "Cost", "Time"]
+    header = ["Implementer", "Solved", "95% interval", "First draft", "Tokens", "Cost", "Time"]
     rows = []
     for score in report.profiles:
         solved = [f"{score.solved}/{score.sample}", words.share_and_interval(score), score.solved_first_draft]

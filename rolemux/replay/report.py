@@ -255,7 +255,7 @@ def _comparison_sentences(report: Report) -> Iterator[str]:
     for each in report.comparisons:
         if (report.winner or best.implementer) not in (each.first, each.second) or not each.sample:
             continue
-        p_value = "p < 0.001" if each.p_value < 0.001 else f"p = {each.p_value:.3f}"
+        p_value = "p<0.001" if each.p_value < 0.001 else f"p={each.p_value:.3f}"
         if each.smallest_gap is None:
             reach = "So few tasks could not have shown any gap."
         else:
