@@ -17,7 +17,7 @@ def test_bad_input_exits_2_with_one_object_that_says_why_and_changes_nothing(pro
 
     for command, said in [
         (("statuss",), "Did you mean 'status'"),
-        (("status",), "2 tasks are open"),
+        (("diff",), "could mean 2 tasks"),
         (("plan",), "subcommand"),
         (("implement",), "2 tasks are open"),
         (("status", "built", "--bogus"), "rolemux help status"),
