@@ -19,7 +19,7 @@ def test_bad_input_exits_2_with_one_object_that_says_why_and_changes_nothing(pro
         (("statuss",), "Did you mean 'status'"),
         (("diff",), "could mean 2 tasks"),
         (("plan",), "subcommand"),
-        (("implement",), "2 tasks are open"),
+        (("implement",), "could mean 2 tasks"),
         (("status", "built", "--bogus"), "rolemux help status"),
         (("status", "biult"), "Did you mean 'built'"),
         (("status", "../../HEAD"), "rolemux list"),
