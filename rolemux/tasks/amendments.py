@@ -75,7 +75,7 @@ def needs_lines(needs: Needs) -> list[str]:
     """What a yes grants, for the person who gives it. No line break in a command can pose as an entry."""
     lines = [f"Change {path}" for path in needs.paths]
     lines += [f"Run once, now: {each}" for each in needs.run_now if each not in needs.commands]
-    lines += [f"Run before each review, as a generator: {each}" for each in needs.commands]
+    lines += [f"Run before each review: {each}" for each in needs.commands]
     lines += [f"Go on without the check: {each}" for each in needs.without_checks]
     lines += [f"Let this repository's checks, generators and set-up reach {host}" for host in needs.hosts]
     lines += [f"Let this repository's commands reach port {port} of this machine" for port in needs.ports]
@@ -118,7 +118,10 @@ def access_granted(task: Task, answer: str) -> Task:
     is_for_the_implementer = bool(needs.paths or needs.commands or needs.run_now)
     if task.checks.run_now or not (has_failed or is_for_the_implementer or needs.ports or needs.readable):
         return closed(task)  # Only set-up or a granted install has asked.
-    note = Guidance("note", f"The sandbox now allows: {', '.join(needs.access)}.")
+    allowed = f"The sandbox now allows: {', '.join(needs.access)}."
+    if needs.hosts:
+        allowed += " Hosts are open to the task's own commands, and not to your shell."
+    note = Guidance("note", allowed)
     task = answered(with_guidance(granted(task, needs), note), answer)
     if is_for_the_implementer or not has_failed:
         return task
