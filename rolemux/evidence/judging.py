@@ -148,6 +148,8 @@ def _by_name(evidence: Evidence, versions: Versions, run: RunTests, mixed: Run) 
         return replace(evidence, reason=_FAIL_HERE)
     # A name that holds a time or a random number is missing too, but another has taken its place.
     if any(name not in mixed.tests for name in good) and len(mixed.tests) < len(now.tests):
+        if mixed.unloadable and set(mixed.unloadable) <= set(run(versions.old, None).unloadable):
+            return replace(evidence, reason=_FAIL_ANYWAY)
         return replace(evidence, new_tests="cannot_load_before", passing_before=names(passing))
     if failing and not passing:
         return replace(evidence, reason=_FAIL_ANYWAY)

@@ -41,3 +41,11 @@ def test_tests_that_fail_with_the_change_too_show_nothing():
     evidence = judged(old=passing("one", "other"), old_tests=lacking, new=lacking, new_tests=lacking)
 
     assert (evidence.new_tests, evidence.old_tests) == ("not_run", "not_run")
+
+
+def test_old_code_that_does_not_compile_anyway_shows_nothing():
+    fine = Run(0, runners=("cargo",), tests=passing("one"))
+    broken = Run(0, runners=("cargo",), unloadable=("lib",))
+    runs = {"new": fine, "old tests": fine, "new tests": broken, "old": broken}
+
+    assert judge(VERSIONS, lambda tree, limit: runs[tree]).new_tests == "not_run"
