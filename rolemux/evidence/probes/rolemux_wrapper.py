@@ -18,6 +18,7 @@ _CARGO_EVERY_TARGET = ("--all-targets", "--tests")
 _CARGO_TARGETS = ("--lib", "--bin", "--bins", "--test", "--doc", "--example", "--examples", "--bench")
 _NODE_REPORTING = ("--test-reporter", "--test-reporter-destination")
 _NODE_FINDS = re.compile(r"(?!\.\./)(.*/)?(test/.*|test|test-[^/]+|[^/]+[._-]test)\.[cm]?[jt]s")
+_GOT_TO_THE_TESTS = re.compile(rb'"Action":"fail"|test result:|could not compile')
 _GO_TAKING_A_PATH = ("-coverpkg", "-coverprofile", "-cpuprofile", "-memprofile", "-o", "-outputdir", "-run")
 
 
@@ -53,11 +54,15 @@ def _probe(name: str, program: str, arguments: list[str]) -> None:
 
 
 def _run_into_a_report(runner: str, commands: list[list[str]]) -> None:
+    """The report stays empty only if the runner died."""
     order.turn_off()
-    with open(order.new_report(runner), "a") as report:
-        print(file=report, flush=True)  # An empty report would say that the runner died.
+    file, has_failed = Path(order.new_report(runner)), False
+    with file.open("a") as report:
+        print(file=report, flush=True)
         for command in commands:
-            subprocess.run(command, stdout=report, stderr=subprocess.STDOUT)
+            has_failed |= subprocess.run(command, stdout=report, stderr=subprocess.STDOUT).returncode != 0
+    if has_failed and not _GOT_TO_THE_TESTS.search(file.read_bytes()):
+        file.write_bytes(b"")  # It died, as for a dependency that it cannot get.
 
 
 def _node_test(program: str, arguments: list[str]) -> None:
@@ -91,7 +96,8 @@ def _go_test(program: str, arguments: list[str]) -> None:
     if order.FILES is not None and patterns and not any(each.endswith(".go") for each in patterns):
         listing = subprocess.run([program, "list", "-e", "-f", "{{.Dir}}", *patterns], capture_output=True)
         folders = set(map(os.path.dirname, order.FILES))
-        patterns = sorted(folders.intersection(os.fsdecode(listing.stdout).splitlines()))
+        if listing.returncode == 0:
+            patterns = sorted(folders.intersection(os.fsdecode(listing.stdout).splitlines()))
         if not patterns:
             return _run_into_a_report("go", [])
     _run_into_a_report("go", [[program, "test", "-json", *patterns, *options]])
