@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.figures import Row, in_turns
+from benchmarks.figures import Row, few, in_turns
 from benchmarks.overhead import seconds
 from benchmarks.stage import APPROVED, DONE, Run, Stage
 from tests.support.model_server import Write
@@ -51,6 +51,6 @@ def evidence(stage: Stage, runs: int) -> Iterator[Row]:
     def plain() -> Run:
         return stage.run(_project(stage), *_CHECK.split())
 
-    mine, theirs = in_turns(min(runs, 3), ours, plain, warm_up=False)
+    mine, theirs = in_turns(few(runs), ours, plain, warm_up=False)
     measure = "`code review` with a suite of 20 s, and evidence on one of its 20 files"
     yield Row(measure, "s", seconds(mine), 1.3, "the suite alone", seconds(theirs))

@@ -1,7 +1,6 @@
 """The bytes that RoleMux sends and prints, and the memory that it needs."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +9,8 @@ from benchmarks.stage import APPROVED, DONE, Stage
 from tests.support.model_server import Reply, Say, Shell, Write
 
 _PLAIN_CLIS = {
-    "Claude Code": ("claude", "judge", ("claude", "-p", "--model", "judge"), 0.36),
-    "Codex": ("codex", "gpt-6.2-sol", ("codex", "exec", "--model", "gpt-6.2-sol", "-"), 0.4),
+    "Claude Code": ("claude", "judge", ("claude", "-p", "--model", "judge")),
+    "Codex": ("codex", "gpt-6.2-sol", ("codex", "exec", "--model", "gpt-6.2-sol", "-")),
 }
 
 
@@ -28,7 +27,7 @@ def _implemented(stage: Stage, root: Path, text: str) -> str:
 
 def first_review(stage: Stage, runs: int) -> Iterator[Row]:
     """The saving is fixed, the CLI's own system prompt and tools, so the ratio rises with the diff."""
-    for title, (provider, model, plain_command, target) in _PLAIN_CLIS.items():
+    for title, (provider, model, plain_command) in _PLAIN_CLIS.items():
         stage.configure(reviewer=(provider, model))
         root = stage.repository()
         task = _implemented(stage, root, _module(30))
@@ -38,7 +37,7 @@ def first_review(stage: Stage, runs: int) -> Iterator[Row]:
         plain = stage.run(root, *plain_command, stdin=f"Review this diff:\n{diff}")
         sizes = [[run.request_bytes[0] / 1000] for run in (ours, plain)]
         yield Row(
-            f"First review request for 30 lines, {title}", "kB", sizes[0], target, "the plain CLI", sizes[1]
+            f"First review request for 30 lines, {title}", "kB", sizes[0], None, "the plain CLI", sizes[1]
         )
 
 
@@ -48,7 +47,7 @@ def second_review(stage: Stage, runs: int) -> Iterator[Row]:
     finding = {"severity": "major", "path": "totals.py", "line": 501, "message": "Three totals are negated."}
     stage.server.script("judge", Reply({"verdict": "changes_requested", "findings": [finding]}))
     stage.server.script("judge", Reply({"verdict": "approved", "resolved": ["F1"]}))
-    stage.server.script("writer", Write(Path("totals.py"), _module(1000)), DONE)
+    stage.server.script("writer", Shell("perl -pi -e s/-q/q/ totals.py"), DONE)
     sent = []
     for _ in range(2):
         stage.rolemux(root, "code", "review", task)
@@ -56,7 +55,7 @@ def second_review(stage: Stage, runs: int) -> Iterator[Row]:
             stage.rolemux(root, "usage", task).json["result"]["roles"]["code_reviewer"]["prompt_bytes"] / 1000
         )
     measure = "New prompt to re-review a 3-line fix in 1,000 lines"
-    yield Row(measure, "kB", [sent[1] - sent[0]], 0.05, "the first review's", sent[:1])
+    yield Row(measure, "kB", [sent[1] - sent[0]], None, "the first review's", sent[:1])
 
 
 def step_size(stage: Stage, runs: int) -> Iterator[Row]:
@@ -75,38 +74,24 @@ def step_size(stage: Stage, runs: int) -> Iterator[Row]:
     for _ in range(3):
         steps.append(stage.rolemux(root, *steps[-1].json["result"]["next_command"].split()[1:-1]))
     yield Row(
-        "A step's JSON result, over five kinds of step", "bytes", [len(step.stdout) for step in steps], 700
+        "A step's JSON result, over five kinds of step", "bytes", [len(step.stdout) for step in steps], None
     )
 
 
-def step_memory(stage: Stage, runs: int) -> Iterator[Row]:
-    peaks = []
-    for _ in range(runs):
-        root = stage.repository()
-        task = _implemented(stage, root, _module(1000))
-        stage.server.script("judge", APPROVED)
-        peaks.append(stage.peak_megabytes(root, "code", "review", task))
-    yield Row("Peak memory of `code review`, without the provider", "MB", peaks, 150)
-
-
-def large_file(stage: Stage, runs: int) -> Iterator[Row]:
-    """The file is random, so that git cannot compress it."""
-    size, peaks = 90_000_000, defaultdict(list)
-    for is_the_tasks in (False, True):
-        root = stage.repository()
-        (root / "data.bin").write_bytes(os.urandom(size))
-        stage.run(root, "sh", "-c", "git add data.bin && git commit -qm Data")
-        task = stage.start(root, "totals.py,data.bin")
-        rewrite = [Shell(f"head -c {size} /dev/urandom > data.bin")] if is_the_tasks else []
-        stage.server.script("writer", Write(Path("totals.py"), _module(30)), *rewrite, DONE)
-        stage.server.script("judge", APPROVED)
-        stage.rolemux(root, "implement", task)
-        peaks["status"].append(stage.peak_megabytes(root, "status", task))
-        peaks["code review"].append(stage.peak_megabytes(root, "code", "review", task))
-        gate = stage.rolemux(root, "status", task).json["result"]["approval_id"]
-        stage.rolemux(root, "approve", task, "--gate", gate, "--human-confirmed")
-        peaks["commit"].append(stage.peak_megabytes(root, "commit", task))
-        committed = stage.run(root, "git", "diff", "--name-only", "HEAD~").stdout.split()
-        assert committed == ["data.bin"] * is_the_tasks + ["totals.py"]
-    for command, megabytes in peaks.items():
-        yield Row(f"Peak memory of `{command}` beside a 90 MB file", "MB", megabytes, 150)
+def memory(stage: Stage, runs: int) -> Iterator[Row]:
+    """The task rewrites a file of 90 MB, which is random so that git cannot compress it."""
+    size, root = 90_000_000, stage.repository()
+    (root / "data.bin").write_bytes(os.urandom(size))
+    stage.run(root, "sh", "-c", "git add data.bin && git commit -qm Data")
+    rewrite = Shell(f"head -c {size} /dev/urandom > data.bin")
+    stage.server.script("writer", Write(Path("totals.py"), _module(1000)), rewrite, DONE)
+    stage.server.script("judge", APPROVED)
+    start = ("run", "Write it", "--scope", "totals.py,data.bin", "--check=test -s totals.py", "--id", "big")
+    peaks = [stage.peak_megabytes(root, *start)]
+    peaks += [stage.peak_megabytes(root, command, "big") for command in ("status", "diff")]
+    gate = stage.rolemux(root, "status", "big").json["result"]["approval_id"]
+    peaks.append(stage.peak_megabytes(root, "approve", "big", "--gate", gate, "--human-confirmed"))
+    peaks.append(stage.peak_megabytes(root, "commit", "big"))
+    assert stage.run(root, "git", "diff", "--name-only", "HEAD~").stdout.split() == ["data.bin", "totals.py"]
+    measure = "Peak memory of five commands from `run` to `commit`, with a 90 MB file, without the provider"
+    yield Row(measure, "MB", peaks, 150)

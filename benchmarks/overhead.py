@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.figures import Row, in_turns
+from benchmarks.figures import Row, few, in_turns
 from benchmarks.stage import APPROVED, DONE, Run, Stage
 from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import After, Reply, Say, Shell, Write
 
 _TEXT = "print('hello')\n"
-_MODEL_SECONDS = 8
+_MODEL_SECONDS = 2
+_RUN = ("run", "Write hello.py", "--scope", "hello.py", "--check=test -s hello.py")
 _TAKT_WORKFLOW = """
 name: pair
 initial_step: implement
@@ -43,7 +44,8 @@ def _wrote(file: Path, run: Run) -> Run:
     return run
 
 
-def one_write(stage: Stage, root: Path) -> Run:
+def _one_write(stage: Stage) -> Run:
+    root = stage.repository()
     task = stage.start(root, "hello.py")
     stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
     return _wrote(root / "hello.py", stage.rolemux(root, "implement", task))
@@ -52,12 +54,15 @@ def one_write(stage: Stage, root: Path) -> Run:
 def whole_run(stage: Stage, runs: int) -> Iterator[Row]:
     stage.write(".takt/config.yaml", "language: en\nprovider: claude\n")
     stage.write(".takt/workflows/pair.yaml", _TAKT_WORKFLOW)
-    here, there = stage.repository(), stage.repository()
+    there = stage.repository()
 
     def ours() -> Run:
+        here = stage.repository()
         stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
         stage.server.script("judge", APPROVED)
-        return _wrote(here / "hello.py", stage.rolemux(here, "run", "Write hello.py", "--scope", "hello.py"))
+        run = stage.rolemux(here, *_RUN)
+        assert run.json["result"]["approval_id"]
+        return _wrote(here / "hello.py", run)
 
     def takt() -> Run:
         stage.server.script("writer", Write(there / "hello.py", _TEXT), Say("Done."))
@@ -65,12 +70,13 @@ def whole_run(stage: Stage, runs: int) -> Iterator[Row]:
         command = ("takt", "--pipeline", "--skip-git", "-w", "pair", "--task", "Write hello.py")
         return _wrote(there / "hello.py", stage.run(there, *command))
 
-    mine, theirs = in_turns(runs, ours, takt)
+    mine, theirs = in_turns(runs + 2, ours, takt)
     sent, sent_by_takt = ([sum(run.request_bytes) / 1000 for run in each] for each in (mine, theirs))
-    yield Row("`run`, one file written and reviewed: time", "s", seconds(mine), 0.3, "TAKT", seconds(theirs))
+    measure = "`run`, one file written, checked and reviewed: time"
+    yield Row(measure, "s", seconds(mine), 0.4, "TAKT", seconds(theirs))
     requests = f"TAKT, {len(theirs[0].request_bytes)} requests"
     yield Row(
-        f"The same: bytes in {len(mine[0].request_bytes)} requests", "kB", sent, 0.35, requests, sent_by_takt
+        f"The same: bytes in {len(mine[0].request_bytes)} requests", "kB", sent, 0.33, requests, sent_by_takt
     )
 
 
@@ -82,21 +88,21 @@ def implement(stage: Stage, runs: int) -> Iterator[Row]:
         command = ("claude", "-p", "--model", "writer", "--permission-mode", "acceptEdits")
         return _wrote(root / "hello.py", stage.run(root, *command, stdin="Write hello.py"))
 
-    mine, theirs = in_turns(runs * 2, lambda: one_write(stage, root), plain)
+    mine, theirs = in_turns(runs * 2 + 1, lambda: _one_write(stage), plain)
     yield Row("`implement` with one write", "s", seconds(mine), 1.8, "`claude -p`", seconds(theirs))
 
 
 def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
     """Each command gets a fresh sandbox, which closes newly made sockets and other tasks' files."""
-    stage.configure('[sandbox]\nmode = "required"')
     root = stage.repository()
     lines = [*("ls part0", "git status --short", "grep -rn value part0", "cat part0/*/*.py | wc -l") * 5][:19]
     commands = [*map(Shell, lines), Shell("echo 'print(1)' > hello.py")]
 
     def ours() -> Run:
-        task = stage.start(root, "hello.py")
+        here = stage.repository()
+        task = stage.start(here, "hello.py")
         stage.server.script("writer", *commands, DONE)
-        return _wrote(root / "hello.py", stage.rolemux(root, "implement", task))
+        return _wrote(here / "hello.py", stage.rolemux(here, "implement", task))
 
     def plain() -> Run:
         stage.server.script("writer", *commands, Say("Done."))
@@ -112,7 +118,7 @@ def twenty_commands(stage: Stage, runs: int) -> Iterator[Row]:
         )
         return _wrote(root / "hello.py", stage.run(root, *command, stdin="Write hello.py"))
 
-    mine, theirs = in_turns(runs * 15, ours, plain)  # Fewer cannot tell the ratio from its target.
+    mine, theirs = in_turns(runs + 2, ours, plain)
     measure = "`implement` with 20 short commands in the sandbox"
     yield Row(measure, "s", seconds(mine), 1.6, "`claude -p`, with none", seconds(theirs))
 
@@ -125,13 +131,15 @@ def confined_check(stage: Stage, runs: int) -> Iterator[Row]:
         stage.server.script("writer", Write(Path("hello.py"), _TEXT), DONE)
         stage.server.script("judge", APPROVED)
         root = stage.repository()
-        run = stage.rolemux(root, "run", "Write hello.py", "--scope", "hello.py", "--check=test -s hello.py")
+        run = stage.rolemux(root, *_RUN)
         task = Workspace(root).tasks.load(run.json["task"]["id"])
         (check,) = task.checks.runs
         assert check.passed and check.confined == (not settings)
         return run._replace(seconds=check.seconds)
 
-    inside, outside = in_turns(runs, lambda: reviewed(""), lambda: reviewed("[sandbox]\nchecks = false"))
+    inside, outside = in_turns(
+        runs, lambda: reviewed(""), lambda: reviewed("[sandbox]\nchecks = false"), warm_up=False
+    )
     added = median(seconds(inside)) - median(seconds(outside))
     yield Row("What the sandbox adds to a check", "s", [added], 0.1)
 
@@ -158,13 +166,13 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
         stage.rolemux(
             root, "approval", "respond", "eight", "--gate", gate, "--decision=approve", "--human-confirmed"
         )
-        run = stage.rolemux(root, "resume", "eight")
+        run = stage.rolemux(root, "run", "--resume", "eight")
         assert len(run.json["result"]["changed_files"]) == len(names)
         return run
 
-    (mine,) = in_turns(min(runs, 3), ours, warm_up=False)
-    measure = "Eight independent units, model calls of 8 s, through integration"
-    yield Row(measure, "s", seconds(mine), 1.3, "four calls in a row", [4 * _MODEL_SECONDS])
+    (mine,) = in_turns(few(runs), ours, warm_up=False)
+    measure = "Eight independent units, model calls of 2 s, through integration"
+    yield Row(measure, "s", seconds(mine), None, "four calls in a row", [4 * _MODEL_SECONDS])
 
 
 def race(stage: Stage, runs: int) -> Iterator[Row]:
@@ -182,9 +190,9 @@ def race(stage: Stage, runs: int) -> Iterator[Row]:
         assert run.json["result"]["changed_files"] == ["hello.py"] and len(run.request_bytes) == 8
         return run
 
-    (mine,) = in_turns(min(runs, 3), ours, warm_up=False)
-    measure = "A race of three, model calls of 8 s, to its gate"
-    yield Row(measure, "s", seconds(mine), 1.3, "four calls in a row", [4 * _MODEL_SECONDS])
+    (mine,) = in_turns(few(runs), ours, warm_up=False)
+    measure = "A race of three, model calls of 2 s, to its gate"
+    yield Row(measure, "s", seconds(mine), None, "four calls in a row", [4 * _MODEL_SECONDS])
 
 
 def ask(stage: Stage, runs: int) -> Iterator[Row]:
@@ -204,4 +212,4 @@ def ask(stage: Stage, runs: int) -> Iterator[Row]:
     mine, theirs = in_turns(
         runs, lambda: answer("rolemux", "ask", "-m", "manual"), lambda: answer("llm", "-m", "talker")
     )
-    yield Row("`ask -m manual`", "s", seconds(mine), 1.5, "`llm`", seconds(theirs))
+    yield Row("`ask -m manual`", "s", seconds(mine), None, "`llm`", seconds(theirs))

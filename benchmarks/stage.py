@@ -17,6 +17,7 @@ from tests.support.model_server import ModelServer, Reply
 from tests.support.vendors import VENDOR_BIN
 
 RIVALS = Path(__file__).parent / "rivals"
+THIS_RELEASE, LAST_RELEASE = Path(sys.executable).parent, RIVALS / "earlier/.venv/bin"
 DONE = Reply({"status": "done", "summary": "Done."})
 APPROVED = Reply({"verdict": "approved", "summary": "Fine."})
 CLAUDE = {
@@ -37,15 +38,11 @@ class Run(NamedTuple):
 
 
 class Stage:
-    def __init__(self, folder: Path, server: ModelServer) -> None:
+    def __init__(self, folder: Path, server: ModelServer, release: Path = THIS_RELEASE) -> None:
+        """`release` is the folder of the `rolemux` and the `python` that are measured."""
         self.folder, self.server, self.home = folder, server, folder / "home"
         self.env = server.client_env(self.home) | {"GIT_CONFIG_NOSYSTEM": "1"}
-        programs = [
-            Path(sys.executable).parent,
-            VENDOR_BIN,
-            RIVALS / "node_modules/.bin",
-            RIVALS / ".venv/bin",
-        ]
+        programs = [release, VENDOR_BIN, RIVALS / "node_modules/.bin", RIVALS / ".venv/bin"]
         self.env["PATH"] = os.pathsep.join([*map(str, programs), self.env["PATH"]])
         self._numbers = itertools.count()
         self.write(".gitconfig", "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
@@ -79,7 +76,7 @@ class Stage:
         done = subprocess.run(command, cwd=folder, env=self.env, input=stdin, capture_output=True, text=True)
         seconds = time.perf_counter() - began
         if done.returncode not in exits:
-            raise SystemExit(f"{command[:3]} exited with {done.returncode}:\n{done.stdout}\n{done.stderr}")
+            raise RuntimeError(f"{command[:3]} exited with {done.returncode}:\n{done.stdout}\n{done.stderr}")
         return Run(seconds, done.stdout, [len(each.text.encode()) for each in self.server.requests[earlier:]])
 
     def rolemux(self, folder: Path, *arguments: str) -> Run:
@@ -99,5 +96,5 @@ class Stage:
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.002)
         if process.returncode not in (0, 3):
-            raise SystemExit(f"{arguments} exited with {process.returncode}")
+            raise RuntimeError(f"{arguments} exited with {process.returncode}")
         return peak / 1e6

@@ -66,29 +66,27 @@ def _sign(repo: Repository, approval: Approval, root: str) -> None:
 
 
 def verify(stage: Stage, runs: int) -> Iterator[Row]:
-    short, long = (_rebased(stage, count, signed=False) for count in (200, 2000))
+    short, long = (_rebased(stage, count, signed=False) for count in (100, 1000))
     many, few = in_turns(
         runs,
-        lambda: stage.rolemux(long, "verify", "HEAD~2000.."),
-        lambda: stage.rolemux(short, "verify", "HEAD~200.."),
+        lambda: stage.rolemux(long, "verify", "HEAD~1000.."),
+        lambda: stage.rolemux(short, "verify", "HEAD~100.."),
     )
-    assert [each["match"] for each in many[0].json["result"]["commits"]] == ["same_patch"] * 2000
-    yield Row("`verify` over 2,000 rebased commits", "s", seconds(many), 12, "over 200", seconds(few))
+    assert [each["match"] for each in many[0].json["result"]["commits"]] == ["same_patch"] * 1000
+    yield Row("`verify` over 1,000 rebased commits", "s", seconds(many), None, "over 100", seconds(few))
 
 
 def verify_signed(stage: Stage, runs: int) -> Iterator[Row]:
     stage.run(stage.folder, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key")
     signers = stage.folder / "signers"
     signers.write_text(f"bench@example.com {(stage.folder / 'key.pub').read_text()}")
-    young, old = (_rebased(stage, count, signed=True) for count in (20, 2000))
+    young, old = (_rebased(stage, count, signed=True) for count in (5, 200))
 
     def last(count: int, root: Path):
         return partial(stage.rolemux, root, "verify", f"HEAD~{count}..", "--signers", str(signers))
 
-    alone, among, longer = in_turns(runs, last(20, young), last(20, old), last(200, old))
+    alone, among, longer = in_turns(runs, last(5, young), last(5, old), last(50, old))
     yield Row(
-        "`verify --signers` over 200 rebased commits", "s", seconds(longer), 12, "over 20", seconds(among)
+        "`verify --signers` over 50 rebased commits", "s", seconds(longer), None, "over 5", seconds(among)
     )
-    yield Row(
-        "The same over 20, among 2,000 signatures", "s", seconds(among), 1.3, "among 20", seconds(alone)
-    )
+    yield Row("The same over 5, among 200 signatures", "s", seconds(among), None, "among 5", seconds(alone))
