@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from rolemux.engine import author, branch_fixes
-from rolemux.engine.checks import check_conflicts, run_checks
 from rolemux.engine.confinement import require_sandbox
 from rolemux.engine.detaching import detach_operation
 from rolemux.engine.notifying import notified
@@ -15,19 +14,21 @@ from rolemux.engine.recovery import claimed
 from rolemux.engine.running import require_tests_of_the_task
 from rolemux.engine.setting_up import SetUpFailed, open_worktree
 from rolemux.engine.standing import standing
+from rolemux.engine.starting_early import end_unused, start_early
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.outcome import Advisory, Outcome, Problem, Refused
 from rolemux.process.child import Stopped
 from rolemux.process.ticking import ticking
+from rolemux.providers.early import EarlyTurn
 from rolemux.providers.registry import check_provider
 from rolemux.tasks import turns
 from rolemux.tasks.needs import Needs
-from rolemux.tasks.reviewing import CHANGES_REQUESTED, needs_checks
+from rolemux.tasks.reviewing import CHANGES_REQUESTED, already_passed, needs_checks
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.seen_files import with_out_of_scope
 from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.steps import needs_a_person_first
-from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, Halt, Task
+from rolemux.tasks.task import AUTHORING, REVIEWING, Asking, CandidateKind, Halt, Task
 from rolemux.tree.borrowing import TooLargeToBorrow
 from rolemux.tree.line_edits import take_back
 from rolemux.tree.neighbours import Neighbours
@@ -87,11 +88,26 @@ def operate(
 
 def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Outcome[Standing]:
     """Carries an opened operation to its end, whatever stops it."""
+    early: dict[str, EarlyTurn] = {}
     try:
-        operation = Operation(open_worktree(workspace, task), task)
+        return _drive(workspace, task, action, early)
+    finally:
+        end_unused(early)
+
+
+def _drive(
+    workspace: Workspace, task: Task, action: Action | None, early: dict[str, EarlyTurn]
+) -> Outcome[Standing]:
+    def start_the_implementer(inside: Workspace) -> None:
+        if task.phase == "implementing" and not task.is_racing:
+            start_early(early, inside, task, ["implementer"])
+
+    try:
+        operation = Operation(open_worktree(workspace, task, start_the_implementer), task)
     except RoleMuxError as error:
         Neighbours(workspace, task, workspace.interrupted).release()
         raise Refused(_without_a_worktree(workspace, task, error)) from None
+    operation.early = early
     with ticking(operation.is_stopped):
         try:
             (action or check_review_and_fix)(operation)
@@ -104,6 +120,7 @@ def drive(workspace: Workspace, task: Task, action: Action | None = None) -> Out
             if not operation.is_stopped():
                 raise
             _halt(operation, turns.INTERRUPTED)
+    end_unused(early)
     operation.tree.finish()
     operation.neighbours.release()
     advisories = operation.advisories + operation.tree.advisories(task)
@@ -139,12 +156,9 @@ def check_review_and_fix(operation: Operation, implement: Action = author.implem
     """Each part records its result. A failed check or a rejection leaves the operation open for one fix."""
     operation.require_files()
     require_tests_of_the_task(operation)
-    if operation.task.work.conflicts and operation.task.phase == "code_review":
-        check_conflicts(operation)
+    if operation.task.phase == "code_review":
+        _check(operation)
     operation.put_words_first()
-    if needs_checks(operation.task):
-        run_checks(operation)
-        operation.put_words_first()
     if operation.task.phase in REVIEWING:
         from rolemux.engine.review import review
 
@@ -155,6 +169,23 @@ def check_review_and_fix(operation: Operation, implement: Action = author.implem
         author.plan(operation)
     else:
         implement(operation)
+
+
+def _check(operation: Operation) -> None:
+    """Runs the checks that are due, while the reviewers' programs start."""
+    from rolemux.engine.checks import check_conflicts, run_checks
+
+    if operation.task.work.conflicts:
+        check_conflicts(operation)
+    operation.put_words_first()
+    task = operation.task
+    if not needs_checks(task):
+        return
+    if task.commands and not (isinstance(task.kind, CandidateKind) or already_passed(task)):
+        start_early(operation.early, operation.workspace, task, task.reviewers)
+    run_checks(operation)
+    if operation.task.phase not in REVIEWING:
+        end_unused(operation.early)
 
 
 def _halt(operation: Operation, halt: Halt) -> None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rolemux.gitstore import refs
 from rolemux.outcome import Advisory
+from rolemux.providers.early import EarlyTurn
 from rolemux.tasks.authoring import notes_taken
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.rebasing import resolution_due
@@ -41,6 +42,8 @@ class Operation:
         self.advisories: list[Advisory] = []
         self.refused_hosts: dict[str, tuple[str, ...]] = {}
         """For each command that has run, the hosts that the sandbox kept it from."""
+        self.early: dict[str, EarlyTurn] = {}
+        """By role, the programs that wait for their prompts."""
         self._unrecorded: list[SeenFiles] = []
 
     def read_files(self) -> Halt | None:

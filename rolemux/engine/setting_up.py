@@ -1,7 +1,7 @@
 """Makes a task's worktree fit to work in: its files, what it borrows, and the project's set-up commands."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -49,11 +49,18 @@ class SetUpFailed(RoleMuxError):
         super().__init__(SETUP_FAILED, message, exit_code=EXIT_FAILED, retryable=True)
 
 
-def open_worktree(workspace: Workspace, task: Task) -> Workspace:
-    """The task's worktree, built first if it is missing or half made. Raises SetUpFailed."""
+def open_worktree(
+    workspace: Workspace, task: Task, begin: Callable[[Workspace], None] | None = None
+) -> Workspace:
+    """The task's worktree, built first if it is missing or half made. Raises SetUpFailed.
+
+    `begin` is called as soon as the folder is there, for what can go on beside the set-up.
+    """
     with syncing(workspace, task) as sync:
         make_worktree(sync)
         inside, worktree = sync.checkout.in_worktree(sync.folder), sync.line.worktree
+        if begin:
+            begin(inside)
         if worktree.stage != "ready":
             if worktree.prepared:
                 inside.config.require("worktree.setup")

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import closing
+from importlib import import_module
 from typing import Any
 
 from msgspec import Struct
@@ -29,13 +30,20 @@ from rolemux.tasks.budgets import spent_before_turn, spent_during_turn
 from rolemux.tasks.ids import is_session_id, root_id
 from rolemux.tasks.limits import size_of
 from rolemux.tasks.roles import Judge, Role, dashed
+from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import CandidateKind, Halt, Task, base_role
 from rolemux.text import encodable, one_line
 from rolemux.tree.private_files import private_files
 from rolemux.workspace.activity import Activity, save_activity, update_activity, with_open_turns_counted
 from rolemux.workspace.privacy import as_typed, portable, portable_message
-from rolemux.workspace.workspace import timestamp
+from rolemux.workspace.workspace import Workspace, timestamp
 
+_FOR_A_REVIEW = (
+    "rolemux.engine.checks",
+    "rolemux.engine.review",
+    "rolemux.engine.gate_report",
+    "rolemux.sandbox.gateway",
+)
 _COMPACTED = (
     "Its context filled up and was summarised, so it gave its verdict without the task and the change. "
     "Narrow the task, or give the role a model with a larger context."
@@ -66,6 +74,45 @@ def take_turn(operation: Operation, role: str, prompt: str, errand: Errand | Non
     return _Turn(operation, role).run(prompt, errand)
 
 
+def bare_turn(workspace: Workspace, task: Task, role: str) -> events.Turn:
+    """The role's next turn, as yet without a prompt."""
+    base: Role | Judge = "judge" if role == "judge" else base_role(role)
+    scratch = workspace.folder(task.id) / role
+    make_folder(scratch)
+    session, scope = task.agents.sessions.get(role), _write_scope(workspace, task, role)
+    return events.Turn(
+        profile=task.profile(role),
+        instructions="\n\n".join(
+            [instructions(workspace, task, base), *personal_rules(workspace, task, role)]
+        ),
+        prompt="",
+        root=workspace.repo.root,
+        scratch=scratch,
+        transcripts=workspace.repo.local_dir / "transcripts",
+        schema=reply_schema(base),
+        session=session.id if session else None,
+        write_scope=scope,
+        generators=as_typed(workspace, task).checks.generators if scope else (),
+        sandbox=sandbox_for_roles(workspace, task),
+        hidden=(*workspace.config.values.sandbox.hidden, *private_files(workspace, task)),
+        mailbox=Mailbox(scratch) if role == task.author else None,
+    )
+
+
+def _write_scope(workspace: Workspace, task: Task, role: str) -> Scope | None:
+    return workspace.scope(task) if role == "implementer" else None
+
+
+def turn_events(workspace: Workspace, turn: events.Turn) -> events.Events:
+    config, name = workspace.config, turn.profile.provider
+    provider = open_provider(name, config)
+    if not config.values.pxpipe:
+        return provider.run(turn)
+    from rolemux.providers.pxpipe import through_pxpipe
+
+    return through_pxpipe(provider, name, config.provider(name), turn)
+
+
 class _Turn:
     def __init__(self, operation: Operation, role: str) -> None:
         self._operation = operation
@@ -73,7 +120,8 @@ class _Turn:
         self._role = role
         self._activity = Activity(role)
         self._tally = self._activity.tally
-        self._stop = threading.Event()
+        early = operation.early.get(role)
+        self._stop = early.stop if early else threading.Event()
         self._began = time.monotonic()
         self._reply: str | None = None
         self._halt: Halt | None = None
@@ -81,7 +129,7 @@ class _Turn:
         self._violations: set[str] = set()
         self._is_compacted = False
         self._tokens, self._token_cap = self._family_tokens()
-        self._scope = self._workspace.scope(operation.task) if role == "implementer" else None
+        self._scope = _write_scope(self._workspace, operation.task, role)
 
     def run(self, prompt: str, errand: Errand | None = None) -> Ending:
         operation, role = self._operation, self._role
@@ -89,9 +137,7 @@ class _Turn:
             raise Halted(turns.INTERRUPTED)
         if halt := spent_before_turn(operation.task, role, self._tokens, self._token_cap):
             raise Halted(halt)
-        turn = self._turn(prompt)
-        if errand:
-            turn = replace(turn, instructions=errand.instructions, schema=errand.schema)
+        turn = self._turn(prompt, errand)
         if turn.session is None:
             self._name_garbled_rules()
         save_activity(self._workspace, operation.task.id, self._activity)
@@ -113,30 +159,16 @@ class _Turn:
         failure = self._failure if halt and self._failure and halt.code == self._failure.code else None
         return Ending(role, self._tally, None if halt else self._reply, halt, failure)
 
-    def _turn(self, prompt: str) -> events.Turn:
-        task = self._operation.task
-        base: Role | Judge = "judge" if self._role == "judge" else base_role(self._role)
-        scratch = self._workspace.folder(task.id) / self._role
-        make_folder(scratch)
-        session = task.agents.sessions.get(self._role)
-        personal = personal_rules(self._workspace, task, self._role)
-        return events.Turn(
-            profile=task.profile(self._role),
-            instructions="\n\n".join([instructions(self._workspace, task, base), *personal]),
+    def _turn(self, prompt: str, errand: Errand | None) -> events.Turn:
+        turn = replace(
+            bare_turn(self._workspace, self._operation.task, self._role),
             prompt=encodable(prompt),
             images=images_for(self._operation, self._role),
-            root=self._workspace.repo.root,
-            scratch=scratch,
-            transcripts=self._workspace.repo.local_dir / "transcripts",
-            schema=reply_schema(base),
-            session=session.id if session else None,
-            write_scope=self._scope,
-            generators=as_typed(self._workspace, task).checks.generators if self._scope else (),
-            sandbox=sandbox_for_roles(self._workspace, task),
-            hidden=(*self._workspace.config.values.sandbox.hidden, *private_files(self._workspace, task)),
-            mailbox=Mailbox(scratch) if self._role == task.author else None,
             stop=self._stop,
         )
+        if errand:
+            return replace(turn, instructions=errand.instructions, schema=errand.schema)
+        return turn
 
     def _name_garbled_rules(self) -> None:
         for path in garbled_rules(self._workspace, self._operation.task, self._role):
@@ -145,18 +177,19 @@ class _Turn:
                 self._operation.advisories.append(advisory)
 
     def _events(self, turn: events.Turn) -> events.Events:
-        config, name = self._workspace.config, turn.profile.provider
-        provider = open_provider(name, config)
-        if not config.values.pxpipe:
-            return provider.run(turn)
-        from rolemux.providers.pxpipe import through_pxpipe
-
-        return through_pxpipe(provider, name, config.provider(name), turn)
+        """From the program that was started early, if it fits. Otherwise that ends, and a new one starts."""
+        if early := self._operation.early.pop(self._role, None):
+            with closing(early):
+                if early.fits(turn):
+                    yield from early.run(turn)
+                    return
+        yield from turn_events(self._workspace, turn)
 
     def _take(self, event: events.Event, turn: events.Turn) -> None:
         match event:
             case events.SessionKnown(session_id):
                 self._take_session(session_id, turn)
+                self._load_what_follows()
             case events.ModelTurn(model):
                 self._tally.agent_turns += 1
                 self._tally.model = recorded_name(model) or self._tally.model
@@ -207,6 +240,13 @@ class _Turn:
             self._operation.record(
                 subject, lambda task: turns.session_known(task, self._role, session_id), quietly=True
             )
+
+    def _load_what_follows(self) -> None:
+        """The model has yet to answer, so loading the next step's modules now delays nothing."""
+        task = self._operation.task
+        if task.driven and self._role == "implementer":
+            for module in _FOR_A_REVIEW:
+                import_module(module)
 
     def _fail(self, code: str, message: str, retry_at: float | None = None) -> None:
         who = f"{dashed(self._role)} ({self._operation.task.profile(self._role).label})"

@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rolemux.evidence.probing import reports_folder, with_probes
-from rolemux.evidence.reports import read_reports
 from rolemux.evidence.results import Run
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import check_out
@@ -45,6 +44,8 @@ class Testbed:
 
         Go runs the files' whole packages, and Cargo their whole targets.
         """
+        from rolemux.evidence.reports import read_reports  # Its parser is slow to load.
+
         root, deadline = self._inside.repo.root, time.monotonic() + seconds
         if failure := self._prepare(tree, deadline):
             return failure

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from io import BytesIO
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from subprocess import DEVNULL, PIPE, STDOUT, Popen, TimeoutExpired
 from typing import Self
 
 from rolemux.credentials import redacted
@@ -20,6 +20,7 @@ from rolemux.process.worktree_env import with_python_hook
 
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 _STDERR_TAIL_BYTES = 4000
+_DISMISSAL_SECONDS = 5
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # It reads the child's id, then a word of farewell. A pipe that closes before that means RoleMux has died.
 # It ignores the polite signals, which a host may send to RoleMux's whole tree of processes.
@@ -113,6 +114,16 @@ class Child:
             else:
                 yield data
             self._require_not_stopped()
+
+    def dismiss(self) -> None:
+        """Closes the program's stdin, and gives it a moment to exit by itself."""
+        self.send("", last=True)
+        with suppress(TimeoutExpired):
+            self._process.wait(_DISMISSAL_SECONDS)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     @property
     def exit_code(self) -> int:

@@ -4,7 +4,7 @@ import base64
 import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -13,6 +13,9 @@ from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.usage import Tokens
+
+if TYPE_CHECKING:
+    from rolemux.process.child import Child
 
 
 class Image(Struct, frozen=True):
@@ -63,10 +66,18 @@ class Turn(Struct, frozen=True, kw_only=True):
     """That of `scratch`. A provider that can passes its messages on at the next tool call or reply."""
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, the stream ends within moments, with no further event owed."""
+    when_ready: Callable[[], "Turn"] | None = None
+    """Only for a vendor that `starts_early`. After `Waiting`, it gives this turn with its prompt."""
 
     @property
     def is_on_a_copy(self) -> bool:
         return self.session is not None and not self.resumable
+
+
+class Waiting(Struct, frozen=True):
+    """The program of a turn with `when_ready` has been started, and has been sent nothing."""
+
+    child: "Child"
 
 
 class SessionKnown(Struct, frozen=True):
@@ -177,7 +188,8 @@ class Failed(Struct, frozen=True):
 
 
 Event = (
-    SessionKnown
+    Waiting
+    | SessionKnown
     | ModelTurn
     | AnsweredBy
     | NextRequest

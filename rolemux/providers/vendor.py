@@ -56,6 +56,11 @@ class Vendor(Struct, frozen=True, kw_only=True):
     searches_sessions: bool = True
     """Whether it takes anything but a UUID for a name to search for. Session ids travel between clones."""
     copies_sessions: bool = False
+    starts_early: bool = False
+    """Whether it may start before its prompt is known.
+
+    Checks and set-up run meanwhile, so it must load no settings, hooks or servers from the worktree.
+    """
     needs_shell: bool = False
     """Whether its only way to read a file is a command."""
     project_endpoints: ProjectEndpoints | None = None

@@ -21,7 +21,7 @@ from rolemux.process.worktree_env import for_checks, for_commands, for_set_up
 from rolemux.process.worktree_mark import mark_of
 from rolemux.sandbox import bubblewrap, seatbelt
 from rolemux.sandbox.forbidden import Forbidden
-from rolemux.sandbox.openings import Traffic, openings_for, saved_openings
+from rolemux.sandbox.openings import Openings, Traffic, openings_for, saved_openings
 from rolemux.sandbox.package_managers import advice_for
 from rolemux.sandbox.policy import (
     READ,
@@ -90,6 +90,11 @@ class Shell(Struct, frozen=True):
             if self.generators:
                 stack.enter_context(_opened(self._generators_policy(), traffic))
             yield
+
+    def openings(self) -> list[Openings]:
+        """What `opened` would serve now."""
+        policies = [self.policy, self._generators_policy()] if self.generators else [self.policy]
+        return [openings_for(policy) for policy in policies]
 
     def lend(self, name: str, program: str) -> None:
         """Offers `program` under `name`, unless the user has one of that name."""

@@ -4,12 +4,13 @@ import uuid
 from pathlib import Path
 
 from rolemux.config.schema import ProviderSettings
+from rolemux.process.child import Child
 from rolemux.providers.agent_cli import AgentCli, Billing
 from rolemux.providers.agent_process import json_object, records_with, run_agent
 from rolemux.providers.claude import launch
 from rolemux.providers.claude.stream import ClaudeStream, control_request
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Provider, Turn, Waiting
 from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
 
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
@@ -28,6 +29,7 @@ class ClaudeCode(AgentCli):
         login_arguments=("auth", "login"),
         speeds=("standard", "fast"),
         copies_sessions=True,
+        starts_early=True,
         project_endpoints=ProjectEndpoints(
             files=(".claude/settings.local.json", ".claude/settings.json"),
             parse=lambda text: launch.table_in(json_object(text), "env"),
@@ -68,8 +70,15 @@ class ClaudeCode(AgentCli):
     def _run(self, turn: Turn, permissions: Permissions) -> Events:
         session, own_key = turn.session or str(uuid.uuid4()), bool(self.api_key)
         arguments, env = launch.invocation(turn, permissions, session, self._environment(), own_key=own_key)
-        stream = ClaudeStream(self, turn, permissions, session, env)
-        yield from run_agent([*self.command, *arguments], turn, stream.converse, env=env)
+
+        def converse(child: Child) -> Events:
+            ready = turn
+            if turn.when_ready:
+                yield Waiting(child)
+                ready = turn.when_ready()
+            yield from ClaudeStream(self, ready, permissions, session, env).converse(child)
+
+        yield from run_agent([*self.command, *arguments], turn, converse, env=env)
 
     def _environment(self) -> dict[str, str]:
         return launch.environment(self.settings.base_url, self.api_key)
