@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.figures import Row, few, in_turns
-from benchmarks.stage import APPROVED, DONE, Run, Stage
+from benchmarks.stage import APPROVED, DONE, THIS_RELEASE, Run, Stage
 from rolemux.workspace.workspace import Workspace
 from tests.support.model_server import After, Reply, Say, Shell, Write
 
@@ -151,6 +151,7 @@ def _slowly(step: Write | Shell | Reply) -> After:
 def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
     """The critical path is a write, a reply and two reviews."""
     stage.configure("max_parallel = 8")
+    resume = ["resume"] if stage.release == THIS_RELEASE else ["run", "--resume"]
     names = [f"unit{number}" for number in range(8)]
     units = [{"id": name, "objective": f"Write {name}.py", "scope": [f"{name}.py"]} for name in names]
 
@@ -166,7 +167,7 @@ def parallel_units(stage: Stage, runs: int) -> Iterator[Row]:
         stage.rolemux(
             root, "approval", "respond", "eight", "--gate", gate, "--decision=approve", "--human-confirmed"
         )
-        run = stage.rolemux(root, "run", "--resume", "eight")
+        run = stage.rolemux(root, *resume, "eight")
         assert len(run.json["result"]["changed_files"]) == len(names)
         return run
 

@@ -41,6 +41,7 @@ class Stage:
     def __init__(self, folder: Path, server: ModelServer, release: Path = THIS_RELEASE) -> None:
         """`release` is the folder of the `rolemux` and the `python` that are measured."""
         self.folder, self.server, self.home = folder, server, folder / "home"
+        self.release = release
         self.env = server.client_env(self.home) | {"GIT_CONFIG_NOSYSTEM": "1"}
         programs = [release, VENDOR_BIN, RIVALS / "node_modules/.bin", RIVALS / ".venv/bin"]
         self.env["PATH"] = os.pathsep.join([*map(str, programs), self.env["PATH"]])

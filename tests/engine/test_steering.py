@@ -47,12 +47,12 @@ def test_a_provider_that_cannot_listen_gets_them_before_any_check_or_review(proj
 
 
 def test_words_during_the_checks_go_to_the_implementer_before_the_review(project, monkeypatch):
-    def run_checks(operation, real=driver.run_checks):
+    def run_checks(operation, real=checks.run_checks):
         if len(project.implementer.requests) == 1:
             telling(project, "job", WORDS)(None)
         real(operation)
 
-    monkeypatch.setattr(driver, "run_checks", run_checks)
+    monkeypatch.setattr(checks, "run_checks", run_checks)
     project.implementer.will(write("a.py", "a = 2\n"), done(), write("a.py", "a = 3\n"), done())
     project.reviewer.will(approve())
 
