@@ -2,7 +2,7 @@
 
 import pytest
 
-from rolemux.engine import driver, steering
+from rolemux.engine import checks, steering
 from rolemux.providers.protocol import ToolCall, ToolResult
 from rolemux.workspace.workspace import Workspace
 from tests.engine.test_tell import telling
