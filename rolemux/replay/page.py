@@ -64,7 +64,8 @@ def _text(text: object) -> str:
 
 def _table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
     """Each of `rows` gives the markup of its cells."""
-    lines = ["".join(f"<th>{_text(name)}</th>" for name in header), *map("".join, rows)]
+    names = [_text(name).replace("/", "/<wbr>") for name in header]
+    lines = ["".join(f"<th>{name}</th>" for name in names), *map("".join, rows)]
     body = "\n".join(f"<tr>{line}</tr>" for line in lines)
     return f'<div class="wide"><table>\n{body}\n</table></div>'
 
