@@ -39,6 +39,7 @@ class Transfer:
         self._relocation = Relocation(checkout, tree, path, self.source)
         # Outside the tree, so that a kill leaves no half of a file in it.
         self._draft = str(tree.with_name(f".{tree.name}.draft"))
+        self._may_clone = True
         self._is_new = not os.path.lexists(self._target)
         self._before = {} if self._is_new else copied_files(tree, path)
         self._found = dict(self._walk("", os.lstat(self.source)))
@@ -57,9 +58,10 @@ class Transfer:
 
     def can_clone(self) -> bool:
         """Whether the disk can share blocks between the original and the copy. It tries the largest file."""
-        if not self._due:
+        files = [inner for inner, found in self._due.items() if stat.S_ISREG(found.st_mode)]
+        if not files:
             return True
-        largest = max(self._due, key=lambda inner: self._due[inner].st_size)
+        largest = max(files, key=lambda inner: self._due[inner].st_size)
         try:
             return _clone(_join(self.source, largest), self._draft)
         finally:
@@ -68,6 +70,8 @@ class Transfer:
     def run(self) -> None:
         self._target.parent.mkdir(parents=True, exist_ok=True)
         _unlink(self._draft)
+        with suppress(OSError):  # Asked once, since a refusal for each file would cost more than its copy.
+            self._may_clone = self.can_clone()
         if self._is_new:
             _list_file(self._tree, self.path).unlink(missing_ok=True)
         remove_copies(self._target, {inner: self._before[inner] for inner in self._outdated()})
@@ -135,11 +139,13 @@ class Transfer:
             text = _text_of(source)
         moved = self._relocation.text(text)
         # A clone of a small file saves nothing.
-        if moved != text or 0 < len(text) < _SNIFFED_BYTES:
-            with open(self._draft, "wb") as draft:
-                draft.write(moved)
-        elif not _clone(source, self._draft):
-            shutil.copyfile(source, self._draft)
+        is_worth_cloning = self._may_clone and moved == text and not 0 < len(text) < _SNIFFED_BYTES
+        if not (is_worth_cloning and _clone(source, self._draft)):
+            if text:
+                with open(self._draft, "wb") as draft:
+                    draft.write(moved)
+            else:
+                shutil.copyfile(source, self._draft)
         os.chmod(self._draft, stat.S_IMODE(found.st_mode))
 
 
