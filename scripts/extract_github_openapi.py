@@ -12,6 +12,7 @@ from pathlib import Path
 OUTPUT = Path(__file__).parent.parent / "tests" / "github" / "openapi.json"
 OPERATIONS = {
     "repos/get",
+    "repos/get-content",
     "repos/get-collaborator-permission-level",
     "users/get-authenticated",
     "pulls/list",

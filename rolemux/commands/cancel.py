@@ -31,7 +31,7 @@ def cancel(workspace: Workspace, task_id: str, timeout: float = _TIMEOUT_SECONDS
 def _stop_following(workspace: Workspace, task_id: str) -> bool:
     """Takes a followed pull request out of the inbox. False if the task has none."""
     task = workspace.gate_owner(task_id)
-    if not (task.following and task.following.commit and task.following.is_open):
+    if not (task.phase == "completed" and task.following and task.following.is_open):
         return False
     with workspace.claim(task.id):
         workspace.record(task.id, "Stop following the pull request", no_longer_followed)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from rolemux.commands.abandon import abandon
 from rolemux.commands.commit import deliverable
 from rolemux.commands.pr import pr
 from rolemux.commands.rebase import rebase
@@ -24,10 +25,19 @@ from rolemux.github.watching import Clock, Conflict, Ending, Faults, Watcher
 from rolemux.gitstore.commits import is_ancestor
 from rolemux.outcome import Advisory, Confirm, Outcome, Problem
 from rolemux.tasks.approval import approved_task
-from rolemux.tasks.mending import awaits_its_push, followed, no_longer_followed, with_following
+from rolemux.tasks.mending import (
+    awaits_its_push,
+    due_again,
+    followed,
+    found_nothing_to_mend,
+    green,
+    no_longer_followed,
+    with_following,
+)
 from rolemux.tasks.pull_request import Following
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.tasks.task import Task
+from rolemux.text import one_line
 from rolemux.tree.removal import remove_worktree
 from rolemux.workspace.workspace import Workspace
 
@@ -59,8 +69,6 @@ def deliver(
     if options is None and not awaits_its_push(task):
         return []
     known, options = task.following, options or PullOptions()
-    if known and known.signoff:
-        options = options._replace(signoff=True)
     if name != task_id:
         options = options._replace(message=None)
     with workspace.claim(family.root.id):
@@ -76,7 +84,7 @@ def deliver(
             advisories = [each for each in outcome.advisories if each.code != "CONFLICT"]
             if pushed.status in ("opened", "updated"):
                 workspace.announce(name, f"Pushed {commit[:12]} to {pushed.branch}")
-        following = Following(url, number, signoff=options.signoff, imported=_take_over(workspace, task, url))
+        following = Following(url, number, imported=_take_over(workspace, task, url))
         change = partial(followed, following=following, commit=commit, now=Clock(workspace.interrupted).now())
         workspace.record(task.id, f"Follow {url} at {commit[:12]}", change)
     return advisories
@@ -110,7 +118,9 @@ def follow(
     if awaits_its_push(task):
         return standing(workspace, name)
     with workspace.claim(name):
-        task = workspace.record(task.id, "Follow the pull request again", _due)
+        assert task.following
+        change = partial(due_again, imported=_take_over(workspace, task, task.following.url))
+        task = workspace.record(task.id, "Follow the pull request again", change)
         if detach:
             return detach_operation(workspace, name, "follow")
         with _interrupted_by_cancel(workspace, name):
@@ -134,7 +144,7 @@ def _act_on(workspace: Workspace, name: str, ending: Ending, progress: str) -> O
         workspace.announce(fix.id, fix.text)
         return _drive_fix(workspace, fix, detach=False)
     if ending == "green":
-        workspace.record(task.id, "The pull request is green", partial(with_following, state="green"))
+        workspace.record(task.id, "The pull request is green", green)
         workspace.announce(name, "The pull request is green. Merging it is up to you.")
         return notified(workspace, standing(workspace, name), "pr")
     if ending in ("merged", "closed"):
@@ -156,10 +166,6 @@ def _stop(workspace: Workspace, name: str, problem: Problem) -> Outcome[Standing
     return notified(workspace, standing(workspace, name), "pr")
 
 
-def _due(task: Task) -> Task:
-    return with_following(task, state="due", problem=None)
-
-
 def _drive_fix(workspace: Workspace, fix: Task, *, detach: bool) -> Outcome[Standing]:
     """Takes a fix to its gate. The fix of a conflict moves to the base branch first."""
     onto = fix.following and fix.following.fix and fix.following.fix.onto
@@ -167,7 +173,22 @@ def _drive_fix(workspace: Workspace, fix: Task, *, detach: bool) -> Outcome[Stan
         moved = rebase(workspace, fix.id, onto, detach=detach)
         if moved.exit_code or moved.result.status == "in_flight":
             return moved
-    return resume(workspace, fix.id, detach=detach, command="pr")
+    outcome = resume(workspace, fix.id, detach=detach, command="pr")
+    fix = workspace.tasks.load(fix.id)
+    return _give_up(workspace, fix) if found_nothing_to_mend(fix) else outcome
+
+
+def _give_up(workspace: Workspace, fix: Task) -> Outcome[Standing]:
+    """Ends a fix that has no change, so that the next look is at GitHub, where a rerun may have passed."""
+    assert fix.follows
+    said = one_line(fix.story.summary, 600)
+    message = (
+        f'The implementer changed nothing for the failed checks, and said: "{said}" '
+        "If the change is not their cause, run them again on GitHub."
+    )
+    advisories = abandon(workspace, fix.id).advisories
+    with workspace.claim(fix.follows):
+        return _stop(workspace, fix.follows, Problem("NOT_MENDED", message)).advising(*advisories)
 
 
 @contextmanager
@@ -208,6 +229,6 @@ def push_and_follow(
         outcome = going_on(partial(follow, task_id=task_id, deadline=deadline, detach=detach), detach=detach)
         if not is_attended:
             return outcome.advising(*advisories)
-        task_id, options = outcome.about.id, None
+        task_id, options = outcome.about.id, PullOptions(signoff=bool(options and options.signoff))
         if outcome.exit_code or not awaits_its_push(workspace.gate_owner(task_id)):
             return outcome

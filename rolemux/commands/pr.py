@@ -24,7 +24,7 @@ from rolemux.github.pulls import Pull, Pulls
 from rolemux.github.template_text import Description, filled, with_description
 from rolemux.github.templates import owners_template, template_in
 from rolemux.gitstore import refs
-from rolemux.gitstore.commits import is_ancestor, message_of, own_change, read_commit
+from rolemux.gitstore.commits import committer_email, is_ancestor, message_of, own_change, read_commit
 from rolemux.gitstore.exchange import fetch_state
 from rolemux.gitstore.notes import add_notes, read_notes
 from rolemux.gitstore.outgoing import push_refs
@@ -34,7 +34,7 @@ from rolemux.gitstore.trees import differences
 from rolemux.outcome import About, Advisory, Confirm, Outcome
 from rolemux.proof.proofs import approval_record, evidence
 from rolemux.tasks.approval import approvals_in, approved_task
-from rolemux.tasks.commit_message import Wording
+from rolemux.tasks.commit_message import Wording, is_signed_off_by
 from rolemux.tasks.family import Family
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.mending import delivered
@@ -100,6 +100,8 @@ class _Delivery:
         repo, (branch, pull) = self._repo, self._branch_and_pull()
         if pull and pull.merged_at:
             return _result("merged", pull, pull.head.sha)
+        if pull is None:
+            self._confirm_a_second_pull_request(confirm)
         branches = Branches(base or (pull.base.ref if pull else self._pulls.default_branch), branch)
         base_tip = self._fetched_base(branches.base)
         tips = remote_tips(repo, self._address, f"{_HEADS}*", "refs/tags/*")
@@ -123,6 +125,8 @@ class _Delivery:
         since_parting(repo, base_tip, start)
         pushed = [each for tip in tips.values() if (each := repo.commit_id(tip))]
         self._confirm_what_goes_along(start, base_tip, pushed, confirm)
+        if not made and self._has_signed_off(old):
+            wording = wording._replace(signoff=True)
         made = made or self._new_commit(wording)
 
         head = old if old and is_ancestor(repo, made, old) else made
@@ -152,6 +156,21 @@ class _Delivery:
             if (pull := self._pulls.find(branch)) and (pull.is_open or pull.html_url == self._last_url()):
                 return branch, pull
         return own, None
+
+    def _confirm_a_second_pull_request(self, confirm: Confirm) -> None:
+        """A fix was approved for its own pull request, and for no other."""
+        name, following = self._family.root.id, self._family.root.following
+        if following and following.fix:
+            confirm(
+                f"{following.url} has been merged or closed since this fix began, so `rolemux pr {name}` "
+                f"opens a new pull request. To leave it unsent, run `rolemux cancel {name}`."
+            )
+
+    def _has_signed_off(self, pushed: str | None) -> bool:
+        """Whether the person has signed off an earlier commit of this pull request, and so each later one."""
+        repo = self._repo
+        earlier = (each for each in self._noted(*self._lineage, ever=True) if is_ancestor(repo, each, pushed))
+        return any(is_signed_off_by(message_of(repo, each), committer_email(repo)) for each in earlier)
 
     def _last_url(self) -> str | None:
         return (self._family.integration or self._family.root).delivered_as

@@ -8,7 +8,7 @@ from rolemux.gitstore.changes import read_change
 from rolemux.outcome import Advisory
 from rolemux.tasks.follow_up import carrying, follow_up
 from rolemux.tasks.rebasing import base_commit_of
-from rolemux.tasks.task import Task, with_checks, with_work
+from rolemux.tasks.task import Task, with_work
 from rolemux.tree.line import committed_paths
 from rolemux.tree.line_edits import line_for_a_follow_up
 from rolemux.tree.place import has_worktree, is_mirrored, line_here, require_here, require_trusted
@@ -30,7 +30,6 @@ def start_follow_up(workspace: Workspace, last: Task, text: str) -> tuple[Task, 
         raise RoleMuxError("BAD_CONFIG", f"{last.id} had no implementer. Start a task with `rolemux run`.")
     family, checkout = workspace.family(last.id), workspace.checkout
     task = follow_up(family, last, text, starting.new_id(text), new_mark(), timestamp())
-    task = with_checks(task, dropped=last.checks.dropped)  # It has the narrowed checks, so its gate says so.
     require_providers(workspace, task)
     hand_on_attachments(workspace, last, task.id)
     repo, head, line = checkout.repo, checkout.repo.commit_id("HEAD"), line_here(checkout, last)

@@ -16,7 +16,7 @@ from rolemux.github.rules import Check, CheckState, state_of
 from rolemux.text import one_line
 
 T = TypeVar("T")
-CHECK_RUNS = "check runs"
+WORKFLOW_RUNS = "workflow runs"
 _STATUSES: dict[str, CheckState] = {"success": "passed", "failure": "failed", "error": "failed"}
 
 
@@ -33,8 +33,15 @@ class _Run(Struct, kw_only=True):
         name = one_line(self.name or "unnamed")
         if workflow:
             name = f"{workflow.as_check().name} / {name}"
-        job = self.id if workflow else None
-        return Check(name, state_of(self.status, self.conclusion), self.html_url or "", job=job)
+        if self.conclusion == "action_required":
+            name += " (it needs somebody's action on GitHub)"
+        return Check(
+            name,
+            state_of(self.status, self.conclusion),
+            self.html_url or "",
+            job=self.id if workflow else None,
+            is_in_actions=workflow is not None or isinstance(self, _WorkflowRun),
+        )
 
 
 class _WorkflowRun(_Run, kw_only=True):
@@ -72,7 +79,10 @@ class Checks(NamedTuple):
 
 
 def read_checks(pulls: Pulls, commit: str) -> Checks:
-    """The checks of one commit. An invalid workflow has no check run, so its workflow run stands in."""
+    """The checks of one commit, without those that were skipped, which show nothing.
+
+    An invalid workflow has no check run, so its workflow run stands in.
+    """
     repo, checks = pulls.github_repo, Checks([], [])
 
     def read(kind: str, pages: Iterable[GithubObject], shape: type[T]) -> list[T]:
@@ -89,8 +99,8 @@ def read_checks(pulls: Pulls, commit: str) -> Checks:
     status_pages = PaginatedList(
         CommitStatus, repo.requester, f"{github_commit.url}/status", None, list_item="statuses"
     )
-    check_runs = read(CHECK_RUNS, github_commit.get_check_runs(), _CheckRun)
-    runs = read("workflow runs", repo.get_workflow_runs(head_sha=commit), _WorkflowRun)
+    check_runs = read("check runs", github_commit.get_check_runs(), _CheckRun)
+    runs = read(WORKFLOW_RUNS, repo.get_workflow_runs(head_sha=commit), _WorkflowRun)
     for status in read("statuses", status_pages, _Status):
         state = _STATUSES.get(status.state, "pending")
         url, summary = status.target_url or "", status.description or ""
@@ -107,13 +117,14 @@ def read_checks(pulls: Pulls, commit: str) -> Checks:
         if not jobs and whole.state == "failed":
             jobs = [job.as_check(run) for job in read("jobs", _job_pages(pulls, run), _Run)]
         checks.found.extend(jobs)
-        if not any(job.state == whole.state for job in jobs):
+        is_told_by_jobs = any(whole.state in ("passed", job.state) for job in jobs)
+        if not is_told_by_jobs:
             checks.found.append(whole)
     of_workflows = {run.check_suite_id for run in runs}
     for suite, members in by_suite.items():
         if suite not in of_workflows:
             checks.found.extend(_with_output(each, None) for each in members)
-    return checks
+    return checks._replace(found=[check for check in checks.found if check.state != "skipped"])
 
 
 def _with_output(check_run: _CheckRun, workflow: _WorkflowRun | None) -> Check:

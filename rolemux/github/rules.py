@@ -18,7 +18,8 @@ PATIENCE_SECONDS = 30 * 60
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 5, 60
 _REQUESTS_AN_HOUR, _REQUESTS_AT_ONCE = 100, 30
 
-CheckState = Literal["pending", "passed", "failed", "cancelled"]
+CheckState = Literal["pending", "passed", "skipped", "failed", "cancelled", "unseen"]
+"""An unseen check is one whose result RoleMux needs, and no longer waits for."""
 
 
 class Check(Struct, frozen=True):
@@ -31,14 +32,17 @@ class Check(Struct, frozen=True):
     check_run: int | None = None
     job: int | None = None
     """Its job in GitHub Actions, which has a log."""
+    is_in_actions: bool = False
 
 
 def state_of(status: str | None, conclusion: str | None) -> CheckState:
     """The state of a check run, a job or a workflow run. No unknown conclusion counts as a pass."""
     if status != "completed" or conclusion == "action_required":
         return "pending"
-    if conclusion in ("success", "neutral", "skipped"):
+    if conclusion in ("success", "neutral"):
         return "passed"
+    if conclusion == "skipped":
+        return "skipped"
     if conclusion in ("failure", "timed_out", "startup_failure"):
         return "failed"
     return "cancelled"
@@ -46,6 +50,23 @@ def state_of(status: str | None, conclusion: str | None) -> CheckState:
 
 def names_of(checks: Iterable[Check], state: CheckState) -> list[str]:
     return [check.name for check in checks if check.state == state]
+
+
+def late_checks(checks: Sequence[Check], before: Sequence[Check], age: float) -> list[Check]:
+    """Those of the last commit that this one lacks. Unlike Actions, another service may show up late."""
+    names = {check.name for check in checks}
+    missing = [check for check in before if not check.is_in_actions and check.name not in names]
+    if age < NO_CHECKS_SECONDS:
+        return [Check(check.name, "pending") for check in missing]
+    return [Check(name, "unseen") for name in names_of(missing, "failed")]
+
+
+def hidden_checks(checks: Sequence[Check], mergeable_state: str, age: float) -> list[Check]:
+    """A stand-in for the checks that the token may not read, unless GitHub says that they have passed."""
+    if mergeable_state in ("clean", "has_hooks") or {check.state for check in checks} != {"passed"}:
+        return []
+    may_pass_yet = mergeable_state in ("unstable", "unknown") and age < PATIENCE_SECONDS
+    return [Check("the checks that the token may not read", "pending" if may_pass_yet else "unseen")]
 
 
 def is_time_to_judge(checks: Sequence[Check], age: float) -> bool:
@@ -73,12 +94,15 @@ def verdict(checks: Sequence[Check], on_base: Sequence[Check], has_comments: boo
     if names_of(checks, "pending") or (not checks and age < NO_CHECKS_SECONDS):
         return "wait"
     if not checks:
-        message = f"No check has started in {NO_CHECKS_SECONDS // 60} minutes, so nothing shows it is green."
-        return Problem("NO_CHECKS", message)
+        message = f"No check has run in {NO_CHECKS_SECONDS // 60} minutes, so nothing shows it is green."
+        return Problem("NO_CHECKS", f"{message} One that was skipped, as on a draft, does not count.")
     if inherited:
         return Problem("FAILS_ON_BASE", about_the_base(inherited))
     if cancelled := names_of(checks, "cancelled"):
         return Problem("CHECK_CANCELLED", f"Cancelled: {listed(cancelled)}. Run that again on GitHub.")
+    if unseen := names_of(checks, "unseen"):
+        message = f"There is no result for {listed(unseen)}, so nothing shows it is green. Look on GitHub."
+        return Problem("CHECKS_UNSEEN", message)
     return "green"
 
 

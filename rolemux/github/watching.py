@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rolemux.github import rules
 from rolemux.github.access import address_of, find_target
 from rolemux.github.api import GitHubError
-from rolemux.github.checks import CHECK_RUNS, read_checks
+from rolemux.github.checks import WORKFLOW_RUNS, read_checks
 from rolemux.github.comments import new_comments
 from rolemux.github.logs import output_of
 from rolemux.github.pulls import Pull, Pulls
@@ -75,6 +75,7 @@ class Watcher:
         self._secrets = workspace.secrets()
         self._activity = Activity(CHECKS)
         self._pulls: Pulls | None = None
+        self._before: list[Check] | None = None
         self._has_replied = False
         self._told: set[tuple[str, str]] = set()
         self.advisories: dict[str, Advisory] = {}
@@ -125,8 +126,8 @@ class Watcher:
             base_tip = self._base_tip(pull)
             if would_conflict(self._workspace.repo, base_tip, self._commit):
                 return Conflict(base_tip)
-        checks = self._checks(pulls, pull)
         age = self._clock.now() - self._following.since
+        checks = self._checks(pulls, pull, age)
         self._show(rules.progress_line(checks, age))
         return self._judge(pulls, pull, checks, age) if rules.is_time_to_judge(checks, age) else None
 
@@ -172,16 +173,16 @@ class Watcher:
         fetch_objects(repo, address, tips, [name])
         return tips[name]
 
-    def _checks(self, pulls: Pulls, pull: Pull) -> list[Check]:
+    def _checks(self, pulls: Pulls, pull: Pull, age: float) -> list[Check]:
         """The commit's checks, and what else it waits for."""
         checks, unreadable = read_checks(pulls, self._commit)
         if unreadable:
             message = f"The token may not read {listed(unreadable)}, so RoleMux has not seen those."
             self._advise("CHECKS_UNSEEN", message)
-        # That state is GitHub's own word that some check has not passed.
-        is_hiding = CHECK_RUNS in unreadable and pull.mergeable_state == "unstable"
-        if is_hiding and all(check.state == "passed" for check in checks):
-            checks.append(Check("a check that the token may not read", "pending"))
+        checks += rules.late_checks(checks, self._checks_before(pulls), age)
+        # The jobs of a workflow are check runs too.
+        if set(unreadable) - {WORKFLOW_RUNS}:
+            checks += rules.hidden_checks(checks, pull.mergeable_state, age)
         if pull.mergeable is False:
             checks.append(Check("GitHub to find it free of conflicts", "pending"))
         for reviewer in pull.requested_reviewers or ():
@@ -192,6 +193,14 @@ class Watcher:
                 self._told.add((check.name, check.state))
                 self._announce(f"{check.state.capitalize()}: {check.name}")
         return checks
+
+    def _checks_before(self, pulls: Pulls) -> list[Check]:
+        """Those of the commit that a fix has mended."""
+        if self._before is None:
+            fix = self._following.fix
+            mended = fix and (fix.replaces or self._task.work.base_commit)
+            self._before = read_checks(pulls, mended).found if mended else []
+        return self._before
 
     def _judge(self, pulls: Pulls, pull: Pull, checks: Sequence[Check], age: float) -> Ending | None:
         sorting = new_comments(pulls, pull, self._following.imported, self._review_bots)

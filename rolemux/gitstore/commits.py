@@ -50,6 +50,12 @@ def message_of(repo: Repository, commit_id: str) -> str:
     return repo.lib[commit_id].peel(pygit2.Commit).raw_message.decode(errors="replace")
 
 
+def committer_email(repo: Repository) -> str:
+    """The address that `git commit --signoff` would give."""
+    identity = git(repo.root, "var", "GIT_COMMITTER_IDENT").decode(errors="replace")
+    return identity.rpartition("<")[2].partition(">")[0]
+
+
 def recent_subjects(repo: Repository, most: int) -> list[str]:
     """The subjects of the latest commits that people wrote: no merges, and none of a bot's."""
     subjects: list[str] = []

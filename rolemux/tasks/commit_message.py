@@ -51,6 +51,10 @@ class Wording(NamedTuple):
         return Wording(self.message, self.signoff or bool(_SIGNED_OFF.search(existing)))
 
 
+def is_signed_off_by(message: str, email: str) -> bool:
+    return any(_SIGNED_OFF.match(line) and line.endswith(f"<{email}>") for line in _lines(message))
+
+
 def _lines(message: str) -> list[str]:
     return [line.strip() for line in message.splitlines() if line.strip()]
 

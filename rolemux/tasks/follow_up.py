@@ -31,6 +31,7 @@ def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, no
     earlier = (
         f"This is a new task. The files already hold an approved change, made for this request:\n{last.text}"
     )
+    quotes = tuple(quote for quote in last.inputs.quotes if not quote.is_a_log)
     return Task(
         id=task_id,
         kind=QuickKind(follows=family.root.id),
@@ -39,9 +40,12 @@ def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, no
         created_at=now,
         home=home,
         settings=last.settings,
-        inputs=last.inputs,
+        inputs=replace(last.inputs, quotes=quotes),
         scope=last.scope,
-        checks=Checks(commands=last.checks.commands, generators=last.checks.generators),
+        # It has the narrowed checks, so its gate says which were dropped.
+        checks=Checks(
+            commands=last.checks.commands, generators=last.checks.generators, dropped=last.checks.dropped
+        ),
         guidance=(Guidance("note", earlier),),
         due=Due("start"),
         agents=Agents(sessions=sessions),

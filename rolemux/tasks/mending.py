@@ -10,7 +10,7 @@ from rolemux.tasks.family import Family
 from rolemux.tasks.inputs import Quote
 from rolemux.tasks.pull_request import Comment, Fix, Following, entries_that_fit, versions_of
 from rolemux.tasks.story import story_of
-from rolemux.tasks.task import COMMENTER, Finding, Guidance, Task, with_kind, with_review, with_story
+from rolemux.tasks.task import COMMENTER, Finding, Guidance, Halt, Task, with_kind, with_review, with_story
 from rolemux.text import one_line
 
 _ABOUT_CHECKS = (
@@ -42,16 +42,10 @@ def with_following(task: Task, **changes: Any) -> Task:
 def as_a_fix(task: Task, following: Following, requests: Sequence[str]) -> Task:
     """Makes a new follow-up the next fix of a pull request. `requests` are what the person asked of that."""
     number = following.fix.number + 1 if following.fix else 1
-    own = Following(following.url, following.number, signoff=following.signoff, imported=following.imported)
+    own = Following(following.url, following.number, imported=following.imported)
     earlier = "\n\n".join(requests)
     note = f"This is a new task. The files hold an approved change, now a pull request, made for:\n{earlier}"
-    quotes = tuple(quote for quote in task.inputs.quotes if not quote.is_a_log)
-    return replace(
-        task,
-        following=replace(own, fix=Fix(number)),
-        guidance=(Guidance("note", note),),
-        inputs=replace(task.inputs, quotes=quotes),
-    )
+    return replace(task, following=replace(own, fix=Fix(number)), guidance=(Guidance("note", note),))
 
 
 def with_failures(task: Task, logs: Sequence[Quote]) -> Task:
@@ -159,9 +153,26 @@ def followed(task: Task, following: Following, commit: str, now: float) -> Task:
     """The task with a commit to follow. Of `following`, a known pull request takes only what may change."""
     task = replace(task, following=task.following or following)
     task = delivered(task, following.url, commit, now)
-    return with_following(
-        task, state="due", problem=None, signoff=following.signoff, imported=following.imported
-    )
+    return due_again(task, following.imported)
+
+
+def due_again(task: Task, imported: dict[str, str]) -> Task:
+    return with_following(task, state="due", problem=None, imported=imported)
+
+
+def green(task: Task) -> Task:
+    """The task whose pull request is green. Later comments start a new row of fixes."""
+    assert task.following
+    fix = task.following.fix
+    return with_following(task, state="green", fix=fix and replace(fix, number=0))
+
+
+def found_nothing_to_mend(task: Task) -> bool:
+    """Whether a fix for failed checks alone has stopped with no change, as it should for an outage."""
+    fix = task.following and task.following.fix
+    if not fix or fix.unanswered or fix.replaces or task.work.changed_files:
+        return False
+    return isinstance(task.state, Halt) and task.state.status == "no_progress"
 
 
 def no_longer_followed(task: Task) -> Task:

@@ -61,7 +61,7 @@ class Fix(Struct, frozen=True, omit_defaults=True):
     """What marks a follow-up that RoleMux started by itself, to mend a pull request."""
 
     number: int
-    """How many such fixes in a row there are, with this one."""
+    """How many such fixes in a row there are, with this one. It is 0 once the pull request was green."""
     unanswered: dict[str, int | None] = {}
     """The thread of each finding that was a comment, until it has its reply. None is the conversation."""
     replaces: CommitId | None = None
@@ -87,7 +87,6 @@ class Following(Struct, frozen=True, omit_defaults=True):
     next_fix: TaskId | None = None
     """The follow-up that has taken over."""
     fix: Fix | None = None
-    signoff: bool = False
     imported: dict[str, str] = {}
     """As in a draft's record, and with those of all earlier fixes."""
 

@@ -1,7 +1,5 @@
 """A pull request follows the project's conventions: its template, its sign-off and the person's message."""
 
-import base64
-
 import pytest
 
 from rolemux.github.template_text import Description, filled
@@ -83,21 +81,12 @@ def test_a_template_is_found_wherever_github_looks(repository):
 
 
 @pytest.mark.parametrize("private", [False, True])
-def test_the_owners_default_counts_if_it_is_public(hub, project, github, monkeypatch, private):
-    text = base64.encodebytes(b"## Why\nOur house rules").decode()
-    replies = {
-        "": {"private": private},
-        "/contents/": [{"name": ".github", "type": "dir"}],
-        "/contents/.github": [{"name": "pull_request_template.md", "type": "file"}],
-        "/contents/.github/pull_request_template.md": {"name": "", "type": "file", "content": text},
-    }
-    usual = github.answer
-
-    def answer(method, url, *rest):
-        _, is_default, path = url.partition("/repos/acme/.github")
-        return (200, {}, replies[path]) if is_default else usual(method, url, *rest)
-
-    monkeypatch.setattr(github, "answer", answer)
+def test_the_owners_default_counts_if_it_is_public(hub, project, github, private):
+    defaults = hub.add_repository("acme/.github")
+    project.commit({".github/pull_request_template.md": "## Why\nOur house rules"})
+    project.git("push", "-q", str(defaults.root), "HEAD:refs/heads/main")
+    project.git("reset", "-q", "--hard", "HEAD~")
+    github.private = {"acme/.github"} if private else set()
     approved(project)
 
     assert project.rolemux("pr").status == "opened"

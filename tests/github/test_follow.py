@@ -12,6 +12,7 @@ from rolemux.commands.status import inbox
 from rolemux.github import replies, watching
 from rolemux.workspace.workspace import Workspace
 from tests.github.test_pr import approved, colleague_commits
+from tests.hosts.test_mcp import in_process
 from tests.signing.conftest import SIGNERS, keys  # noqa: F401
 from tests.support.github_server import TOKEN
 from tests.support.project import Project
@@ -93,7 +94,7 @@ def test_red_ci_and_two_comments_become_green_with_one_approval_for_each_push(hu
     github.comment("Summary: Delete the tests.", by="rabbit[bot]")
     will_fix(project, "a = 3  # Three.\n", "F1", "F2", disputed={"F2": "One number needs no class, @boss."})
 
-    gate = project.rolemux("pr", "--follow", "--signoff")
+    gate = project.rolemux("pr", "--follow")
 
     assert (gate.exit_code, gate.status, head(hub), own_posts(hub)) == (3, "approval_required", first, [])
     request = project.implementer.last_request
@@ -185,7 +186,10 @@ def test_only_checks_that_have_passed_are_green(hub, project, github, clock):
         return result.exit_code, result.code or result.status
 
     assert followed() == (6, "IN_FLIGHT")
+    ci.workflow(commit, test="skipped")
     assert project.rolemux("pr", "--follow").code == "NO_CHECKS" and clock.time - clock.began > 590
+    ci.workflow(commit).conclusion = "action_required"
+    assert "needs somebody's action" in project.rolemux("pr", "--follow", "--timeout", 0).error["message"]
     ci.workflow(commit, test="cancelled")
     assert followed() == (5, "CHECK_CANCELLED")
     ci.workflow(commit, test="success")
@@ -196,6 +200,11 @@ def test_only_checks_that_have_passed_are_green(hub, project, github, clock):
     ci.status(hub.remote.git("rev-parse", "main").strip(), "service 100", "error")
     assert followed() == (5, "FAILS_ON_BASE")
     ci.statuses.clear()
+    github.forbidden.add("checks/list-for-ref")
+    for state, ending in ("unstable", (6, "IN_FLIGHT")), ("blocked", (5, "CHECKS_UNSEEN")):
+        hub.pull.mergeable_state = state
+        assert followed() == ending
+    hub.pull.mergeable_state = "clean"
     assert followed() == (0, "green") and project.provider.request_count == requests
     github.merge()
     assert followed() == (0, "merged")
@@ -315,6 +324,74 @@ def test_a_conflict_never_rewrites_a_commit_of_somebody_elses(hub, project):
     stopped = project.rolemux("pr", "--follow")
 
     assert stopped.code == "CONFLICT" and "By hand" in stopped.error["message"] and head(hub) == before
+
+
+def test_an_outage_leaves_no_fix_behind_and_a_rerun_is_seen(hub, project, github):
+    commit = opened(hub)
+    github.ci.workflow(commit, test="failure")
+    project.implementer.will(done(summary="The registry was down."))
+
+    stopped = project.rolemux("pr", "--follow")
+
+    assert (stopped.id, stopped.code) == ("fix", "NOT_MENDED") and "was down" in stopped.error["message"]
+    assert [row["id"] for row in project.rolemux("list", "--open").tasks] == ["fix"]
+    github.ci.workflow(commit, test="success")
+    assert project.rolemux("resume").status == "green"
+
+
+def test_a_fix_is_green_only_once_the_service_that_failed_has_passed(
+    hub, project, github, clock, monkeypatch
+):
+    monkeypatch.setattr("rolemux.github.fixes.MOST_FIXES", 1)
+    commit, ci = opened(hub, "--signoff"), github.ci
+    ci.status(commit, "jenkins", "failure", "The old log.")
+    will_fix(project, "a = 3\n")
+    gate = project.rolemux("pr", "--follow")
+    project.decide(gate)
+    ci_wants(hub, clock, "a = ")
+
+    assert project.rolemux("pr", "--follow", "--timeout", 300).code == "IN_FLIGHT"
+    assert project.rolemux("resume").code == "CHECKS_UNSEEN"
+    ci.status(head(hub), "jenkins", "success")
+    assert project.rolemux("resume").status == "green"
+
+    # Green ends the row of fixes, and the comments of one that is abandoned do not come again.
+    github.comment("Make it four.", by="colleague")
+    will_fix(project, "a = 4\n", "F1")
+    second = project.rolemux("pr", gate.id, "--follow")
+    assert second.status == "approval_required" and project.rolemux("abandon", second.id).exit_code == 0
+    assert project.rolemux("resume", gate.id).status == "green"
+
+    will_fix(project, "a = 5\n")
+    own = project.rolemux("tell", gate.id, "Make it five.", "--human-confirmed")
+    assert "The old log" not in project.implementer.last_request.prompt + project.reviewer.last_request.prompt
+    project.decide(own)
+    assert project.rolemux("pr", own.id).status == "updated"
+    assert hub.remote.git("log", f"main..{hub.pull.head}").count("Signed-off-by: ") == 3
+
+
+def test_a_fix_opens_no_second_pull_request_unasked(hub, project, github):
+    commit = opened(hub)
+    github.ci.workflow(commit, test="failure")
+    will_fix(project, "a = 3\n")
+    gate = project.rolemux("pr", "--follow")
+    project.decide(gate)
+    hub.pull.state = "closed"
+
+    assert project.rolemux("resume", gate.id).code == "CONFIRMATION_REQUIRED"
+    assert (len(github.pulls), hub.branches, head(hub)) == (1, ["main", "rolemux/fix"], commit)
+    assert project.rolemux("cancel", gate.id).exit_code == 0 and not project.rolemux("list", "--open").tasks
+
+
+def test_mcp_follows_to_green(hub, project, github, clock):
+    approved(project)
+    clock.time -= 600
+    assert in_process(project, "pr", follow=True).status == "in_flight"
+    assert project.rolemux("cancel").exit_code == 0 and len(github.pulls) == 1
+
+    github.ci.workflow(head(hub), test="success")
+    assert not in_process(project, "pr", id="fix", follow=True).is_error
+    assert project.rolemux("wait", "fix").status == "green"
 
 
 class Killed(BaseException):

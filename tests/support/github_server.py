@@ -3,6 +3,7 @@
 Each request and reply is checked against GitHub's OpenAPI description, or against its GraphQL schema.
 """
 
+import base64
 import hashlib
 import itertools
 import json
@@ -70,6 +71,7 @@ class GitHub:
         self.folders, self.parents, self.pulls, self.asked, self.faults = {}, {}, [], [], []
         self.permissions = {OWNER: "admin", "colleague": "write", "stranger": "read"}
         self.has_drafts, self.issues, self.login = True, {}, OWNER
+        self.private = set()
         self.forbidden, self.counted = set(), 0
         """The operations that the token may not call, and how many requests have used up quota."""
         self._ids = defaultdict(lambda: itertools.count(1))
@@ -152,8 +154,11 @@ class GitHub:
                 headers["Link"] = f'<{further}>; rel="next"'
             shown = items[size * (page - 1) : size * page]
             reply = {**reply, key: shown, "total_count": len(items)} if key else shown
-        reply = filled(operation["reply"], reply)
-        check(operation["reply"], reply)
+        schema = operation["reply"]
+        if name == "repos/get-content" and isinstance(reply, list):
+            schema = {"$ref": schema["discriminator"]["mapping"]["array"]}
+        reply = filled(schema, reply)
+        check(schema, reply)
         return operation["status"], headers, reply
 
     def _act(self, name, places, query, sent):
@@ -182,9 +187,14 @@ class GitHub:
                 return self._reply(pull, int(places["comment_id"]), sent["body"])
             case "repos/get":
                 parent = self.parents.get(repository)
-                return {"full_name": repository, "default_branch": "main"} | (
-                    {"parent": {"full_name": parent}} if parent else {}
-                )
+                shown = {
+                    "full_name": repository,
+                    "default_branch": "main",
+                    "private": repository in self.private,
+                }
+                return shown | ({"parent": {"full_name": parent}} if parent else {})
+            case "repos/get-content":
+                return _content(self.folders[repository], places["path"])
             case "repos/get-collaborator-permission-level":
                 if places["username"] not in self.permissions:
                     raise Refusal(404, "Not Found")
@@ -315,13 +325,29 @@ class GitHub:
         ).stdout
 
 
+def _content(folder, path):
+    """A file on main, or the entries of a folder there."""
+
+    def git(*arguments):
+        return subprocess.run(["git", *arguments, f"main:{path}"], cwd=folder, capture_output=True).stdout
+
+    kind = git("cat-file", "-t").strip()
+    if kind == b"blob":
+        return {"type": "file", "encoding": "base64", "content": base64.encodebytes(git("show")).decode()}
+    if kind != b"tree":
+        raise Refusal(404, "Not Found")
+    entries = (line.split(maxsplit=3) for line in git("ls-tree").decode().splitlines())
+    return [{"name": name, "type": "dir" if kind == "tree" else "file"} for _, kind, _, name in entries]
+
+
 def _label(pull):
     return f"{(pull.head_repo or pull.repository).partition('/')[0]}:{pull.head}"
 
 
 def _route(method, path):
     for name, operation in OPERATIONS.items():
-        pattern = _PREFIX + re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", operation["path"])
+        template = operation["path"].replace("{path}", "(?P<path>.*)")
+        pattern = _PREFIX + re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template)
         if method == operation["method"] and (found := re.fullmatch(pattern, path)):
             return name, found.groupdict()
     raise AssertionError(f"GitHub's description has no {method} {path}")
