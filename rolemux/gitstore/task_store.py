@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from pygit2 import Commit, GitError
@@ -18,7 +19,7 @@ from rolemux.gitstore.task_files import (
     needed_snapshot,
     release_files,
 )
-from rolemux.gitstore.task_format import read_task, write_task
+from rolemux.gitstore.task_format import read_record, without_absent_drafts, write_task
 from rolemux.tasks.ids import is_task_id
 from rolemux.tasks.task import Snapshot, Task
 from rolemux.text import nearest, one_line
@@ -57,6 +58,8 @@ def _snapshots(task: Task | None) -> set[Snapshot]:
 class TaskStore:
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
+        # A command reads one state many times, and what a commit holds never changes.
+        self._record = lru_cache(maxsize=32)(partial(read_record, repo))
 
     def ids(self) -> list[str]:
         return [name for name in refs.names_under(self.repo, refs.TASKS) if is_task_id(name)]
@@ -66,10 +69,10 @@ class TaskStore:
 
     def find(self, task_id: str) -> Task | None:
         tip = self.tip(task_id)
-        return read_task(self.repo, task_id, tip) if tip else None
+        return self._read(task_id, tip) if tip else None
 
     def load(self, task_id: str) -> Task:
-        return read_task(self.repo, task_id, self._existing_tip(task_id))
+        return self._read(task_id, self._existing_tip(task_id))
 
     def create(self, task: Task, subject: str) -> None:
         if not self._commit(task, subject, None, None):
@@ -82,7 +85,7 @@ class TaskStore:
         with refs.writing(self.repo):
             while True:
                 tip = self._existing_tip(task_id)
-                old = read_task(self.repo, task_id, tip)
+                old = self._read(task_id, tip)
                 new = change(old)
                 if new == old or self._commit(new, subject(new) if callable(subject) else subject, tip, old):
                     return new
@@ -129,6 +132,9 @@ class TaskStore:
             if old and (old.phase, needed_snapshot(old)) != (task.phase, needed_snapshot(task)):
                 release_files(self.repo, task)
             return True
+
+    def _read(self, task_id: str, commit_id: str) -> Task:
+        return without_absent_drafts(self.repo, self._record(task_id, commit_id))
 
     def _existing_tip(self, task_id: str) -> str:
         if tip := self.tip(task_id):
