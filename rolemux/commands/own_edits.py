@@ -169,7 +169,7 @@ def _subject(edits: Edits) -> str:
 def _check(operation: Operation) -> None:
     operation.require_files()
     require_tests_of_the_task(operation)
-    run_checks(operation)
+    run_checks(operation, is_approved=True)
     repo, task = operation.workspace.repo, operation.task
     paths = delta(read_change(repo, task.review.snapshot), read_change(repo, task.work.snapshot))
     operation.record("Check the person's edits", partial(edits_checked, paths=paths, now=timestamp()))

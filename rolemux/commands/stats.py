@@ -49,9 +49,9 @@ def _outcomes(profile: ModelStats) -> dict[str, object]:
 def _evidence(profile: ModelStats) -> dict[str, object]:
     new = profile.new_tests
     return {
-        "FAILED": new.get("fail_before", 0),
+        "FAIL BEFORE": new.get("fail_before", 0),
         "NO LOAD": new.get("cannot_load_before", 0),
-        "PASSED": new.get("pass_before", 0),
+        "PASS BEFORE": new.get("pass_before", 0),
         "NO TEST": new.get("none", 0),
         "BROKE OLD": profile.old_tests.get("fail", 0),
     }

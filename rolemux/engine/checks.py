@@ -33,16 +33,17 @@ def check_conflicts(operation: Operation) -> None:
         operation.record(f"Find conflict markers in {listed(paths)}", lambda task: markers_left(task, paths))
 
 
-def run_checks(operation: Operation) -> None:
+def run_checks(operation: Operation, *, is_approved: bool = False) -> None:
     """Runs the generators, the person's hook and the checks, if there are any.
 
-    The results hold for exactly the snapshot that is recorded with them.
+    The results hold for exactly the snapshot that is recorded with them. Once the change `is_approved`,
+    evidence sways nobody, and gets little time.
     """
     neighbours, hook = operation.neighbours, pre_commit_hook(operation)
     if not (operation.task.commands or hook):
         return
     operation.record("Run the checks", lambda task: with_checks(task, runs=(), evidence=None), quietly=True)
-    gathering, evidence = Gathering(operation), None
+    gathering, evidence = Gathering(operation, is_brief=is_approved), None
     try:
         show_checking(operation, "waiting for another task's checks")
         with neighbours.only_checker():

@@ -1,10 +1,11 @@
 """Gathers the evidence on a change: beside a task's checks, or when a person asks for it."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -27,16 +28,17 @@ from rolemux.gitstore.trees import edit_tree
 from rolemux.process.child import Stopped
 from rolemux.process.folders import make_folder
 from rolemux.process.ticking import ticking
-from rolemux.tasks.evidence import Evidence, Names
+from rolemux.tasks.evidence import NOT_TRIED, Evidence, Names
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.task import CandidateKind, CheckRun, Task
-from rolemux.text import counted, encodable, one_line
+from rolemux.text import counted, duration, encodable, one_line
 from rolemux.tree.leftovers import Contents
 from rolemux.workspace.privacy import command_to_run, portable
 from rolemux.workspace.workspace import Workspace
 
 _LONGEST_NAME = 160
-_DOING = "trying the tests without the change"
+_RUNS_KEPT = 40
+_BRIEF_SECONDS = 20
 
 
 class Inputs(NamedTuple):
@@ -45,6 +47,8 @@ class Inputs(NamedTuple):
     old: str
     new: str
     checks: tuple[str, ...]
+    passes: bool = False
+    """Whether the result is used only if the checks pass on `new`, in the sandbox and on clean files."""
 
 
 def gather(
@@ -57,26 +61,27 @@ def gather(
     with_hunks: bool = False,
 ) -> Evidence:
     """For the holder of the task's claim. Whatever goes wrong is a reason in the result. Raises Stopped."""
-    globs = workspace.config.values.evidence.tests
-    versions = split_change(workspace.repo, inputs.old, inputs.new, inputs.checks, globs)
-    if not seconds:
-        return _portable(workspace, without_running(versions, "`evidence.seconds` is 0"))
+    globs, versions = workspace.config.values.evidence.tests, None
     limited = replace(task, settings=replace(task.settings, check_timeout_seconds=seconds))
     try:
+        versions = split_change(workspace.repo, inputs.old, inputs.new, inputs.checks, globs)
+        if not seconds:
+            return _portable(workspace, without_running(versions, "`evidence.seconds` is 0"))
         with ExitStack() as stack:
             testbed = cache(
                 lambda: stack.enter_context(open_testbed(workspace, limited, inputs.commit, stop))
             )
             checks = [command_to_run(workspace, task.id, command) for command in inputs.checks]
-            runs = Runs(testbed, checks, seconds, _known_runs(workspace, task))
-            evidence = _try_tests(versions, runs, lambda line: workspace.announce(task.id, line))
+            runs = Runs(testbed, checks, task.checks.generators, seconds, _known_runs(workspace, task))
+            evidence = _try_tests(versions, runs, inputs.passes, partial(workspace.announce, task.id))
             if with_hunks:
                 evidence = _try_hunks(workspace, task, versions, runs, evidence)
             _keep_runs(workspace, task, runs, evidence)
-    except (RoleMuxError, OSError) as error:
-        if stop.is_set() or workspace.interrupted.is_set():
+    except Exception as error:  # Even a fault of RoleMux's own, since evidence must never stop a task.
+        if isinstance(error, Stopped) or stop.is_set() or workspace.interrupted.is_set():
             raise Stopped from None
-        evidence = replace(without_running(versions, ""), reason=_reason_for(error))
+        evidence = without_running(versions, "") if versions else NOT_TRIED
+        evidence = replace(evidence, reason=_reason_for(error))
     return _portable(workspace, evidence)
 
 
@@ -88,7 +93,7 @@ def _reason_for(error: Exception) -> str:
     return f"of an error ({one_line(str(error), 200)})"
 
 
-def _try_tests(versions: Versions, runs: Runs, announce: Callable[[str], None]) -> Evidence:
+def _try_tests(versions: Versions, runs: Runs, passes: bool, announce: Callable[[str], None]) -> Evidence:
     if not runs.testing:
         return without_running(versions, "every check is a linter")
     doing = {
@@ -98,18 +103,30 @@ def _try_tests(versions: Versions, runs: Runs, announce: Callable[[str], None]) 
     }
 
     def run(tree: str, limit: float | None) -> Run:
-        if line := doing.pop(tree, ""):
-            announce(line)
+        if runs.earlier(tree, versions.files):
+            return runs.of_tests(tree, versions.files)
+        if passes and tree == versions.new:
+            # An unknown runner would run the whole suite, only to say what the checks say.
+            for other in doing:
+                twin = runs.earlier(other, versions.files)
+                if twin and twin.passed and twin.is_whole_suite:
+                    return twin
+        if runs.seconds_left > 0:
+            announce(f"{doing.get(tree, 'Try the new tests on the new code')} ({_time_left(runs)})")
         return runs.of_tests(tree, versions.files, limit)
 
     return judge(versions, run)
+
+
+def _time_left(runs: Runs) -> str:
+    return f"at most {duration(runs.seconds_left)} more"
 
 
 def _try_hunks(workspace: Workspace, task: Task, versions: Versions, runs: Runs, found: Evidence) -> Evidence:
     hunks = hunks_of(workspace.repo, versions)
     if not hunks:
         return replace(found, unnoticed=())
-    workspace.announce(task.id, "Run the checks on the whole change")
+    workspace.announce(task.id, f"Run the checks on the whole change ({_time_left(runs)})")
     whole = runs.of_checks(versions.new)
     if not whole.passed:
         reason = "the time ran out" if whole.timed_out else "the checks fail in a clean tree with the change"
@@ -119,7 +136,7 @@ def _try_hunks(workspace: Workspace, task: Task, versions: Versions, runs: Runs,
 
     def is_noticed(group: Sequence[Hunk], settled: int) -> bool | None:
         first = f"{group[0].place.path}:{group[0].place.line}"
-        progress = f"{settled} of {len(hunks)} settled"
+        progress = f"{settled} of {len(hunks)} settled, {_time_left(runs)}"
         workspace.announce(task.id, f"Revert {counted(len(group), 'hunk')} from {first} ({progress})")
         tree = without_hunks(workspace.repo, versions, group)
         run = None
@@ -145,12 +162,16 @@ def _known_runs(workspace: Workspace, task: Task) -> dict[str, Run]:
 
 
 def _keep_runs(workspace: Workspace, task: Task, runs: Runs, evidence: Evidence) -> None:
-    """Not if they showed nothing, since the cause may lie outside the files, and be mended."""
-    if not runs.used or "not_run" in (evidence.new_tests, evidence.old_tests):
+    """No failure of runs that showed nothing, since its cause may lie outside the files, and be mended."""
+    if not runs.used:
         return
-    if evidence.untried_hunks and evidence.unnoticed is None:
-        return
-    kept = {key: replace(run, output="") for key, run in runs.used.items() if not run.timed_out}
+    is_unproven = "not_run" in (evidence.new_tests, evidence.old_tests)
+    is_unproven |= bool(evidence.untried_hunks) and evidence.unnoticed is None
+    earlier = [each for each in _known_runs(workspace, task).items() if each[0] not in runs.used]
+    kept = dict(earlier[-_RUNS_KEPT:])
+    for key, run in runs.used.items():
+        if not run.timed_out and not (is_unproven and (run.exit_code or not run.passed)):
+            kept[key] = replace(run, output="")
     folder = workspace.folder(root_id(task.id))
     make_folder(folder)
     with suppress(UnicodeEncodeError):
@@ -170,8 +191,11 @@ def _portable(workspace: Workspace, evidence: Evidence) -> Evidence:
 class Gathering:
     """The evidence for the review that follows one run of a task's checks."""
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: Operation, *, is_brief: bool) -> None:
         self._operation = operation
+        self._seconds = operation.workspace.checkout.config.values.evidence.seconds
+        if is_brief:
+            self._seconds = min(self._seconds, _BRIEF_SECONDS)
         self._found: dict[str, Evidence] = {}
         """By the tree that was tried."""
 
@@ -188,14 +212,16 @@ class Gathering:
                 stop.set()
 
         with ticking(notice_a_stop), ThreadPoolExecutor(1) as pool:
-            gathered = pool.submit(self._gather, self._inputs(contents.base, contents.tree), stop)
+            is_clean = bool(contents.leftovers) or not contents.has_doubtful_output
+            inputs, began = self._inputs(contents.base, contents.tree, is_clean), time.monotonic()
+            gathered = pool.submit(self._gather, inputs, stop)
             try:
                 yield stop
             except BaseException:
                 stop.set()
                 raise
             if not gathered.done():
-                show_checking(self._operation, _DOING)
+                self._show_waiting(self._seconds - (time.monotonic() - began))
             with suppress(Stopped):
                 gathered.result()
 
@@ -203,23 +229,25 @@ class Gathering:
         """On the files that have passed the checks. It is gathered now, unless it was beside them."""
         if not (passed.tree and self._is_due()):
             return None
-        inputs = self._inputs(passed.head, passed.tree)
+        inputs = self._inputs(passed.head, passed.tree, passed.clean and passed.confined)
         if inputs.new not in self._found:
-            show_checking(self._operation, _DOING)
+            self._show_waiting(self._seconds)
             with self._operation.neighbours.only_checker():
                 self._gather(inputs, self._operation.stop)
         return self._found[inputs.new]
 
+    def _show_waiting(self, seconds: float) -> None:
+        doing = f"trying the tests without the change, for at most {duration(seconds)}"
+        show_checking(self._operation, doing)
+
     def _gather(self, inputs: Inputs, stop: threading.Event) -> None:
         workspace, task = self._operation.workspace.checkout, self._operation.task
-        self._found[inputs.new] = gather(
-            workspace, task, inputs, workspace.config.values.evidence.seconds, stop
-        )
+        self._found[inputs.new] = gather(workspace, task, inputs, self._seconds, stop)
 
-    def _inputs(self, commit: str | None, tree: str) -> Inputs:
+    def _inputs(self, commit: str | None, tree: str, passes: bool) -> Inputs:
         repo, task = self._operation.workspace.repo, self._operation.task
         old = edit_tree(repo, tree, befores(read_change(repo, task.work.snapshot)))
-        return Inputs(commit, old, tree, task.checks.commands)
+        return Inputs(commit, old, tree, task.checks.commands, passes)
 
     def _is_due(self) -> bool:
         """Only before a final review, which that of a plan's only unit is too."""
@@ -234,4 +262,4 @@ class Gathering:
         sandbox = sandbox_for_commands(workspace, self._operation.task)
         if sandbox is None or sandbox.kind != "bubblewrap" or not workspace.confinement().confines_checks:
             return False
-        return not (sandbox.network or sandbox.ports or sandbox.hosts or sandbox.writable)
+        return not (sandbox.network or sandbox.ports or sandbox.writable)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rolemux.engine.confinement import is_somebody_elses, sandbox_for_commands, tree_with_the_downloads
 from rolemux.engine.trials import trial
+from rolemux.errors import RoleMuxError
 from rolemux.evidence.probing import reports_folder
 from rolemux.evidence.testbed import Testbed
 from rolemux.process.child import Stopped
@@ -20,6 +21,7 @@ from rolemux.sandbox.policy import CommandKind, real, remove
 from rolemux.sandbox.shell import run_confined
 from rolemux.tasks.roles import Settings
 from rolemux.tasks.task import QuickKind, ReviewKind, Task
+from rolemux.tasks.unread_plans import must_be_confined
 from rolemux.workspace.privacy import command_to_run
 from rolemux.workspace.workspace import Workspace, timestamp
 
@@ -38,6 +40,9 @@ def open_testbed(
         make_folder(reports_folder(scratch))
         general = sandbox_for_commands(inside, task)
         assert general
+        if not general.confines and any(must_be_confined(task, command) for command in task.all_checks):
+            message = "The checks of a plan that nobody read may run only in the sandbox."
+            raise RoleMuxError("NO_SANDBOX", message)
         sandbox = replace(
             general,
             seconds=0,

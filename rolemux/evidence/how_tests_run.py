@@ -50,7 +50,7 @@ def changes_how_tests_run(path: str, old: bytes, new: bytes, commands: str) -> b
 
 def _of_package(text: str) -> Any:
     package = json.loads(text or "{}")
-    scripts = {name: line for name, line in package.get("scripts", {}).items() if "test" in name + line}
+    scripts = {name: line for name, line in package.get("scripts", {}).items() if "test" in f"{name} {line}"}
     return scripts, [package.get(runner) for runner in ("jest", "mocha", "ava")]
 
 

@@ -17,6 +17,7 @@ _NO_TIME = "the time ran out"
 _FAIL_ANYWAY = "they fail on the base as it is"
 _FAIL_HERE = "they do not pass in a clean tree even with the change"
 _NOT_RUN = "no check runs them"
+_REST_FAILS = "a part of the checks that names no tests fails with them"
 
 
 def patience_after(run: Run) -> float:
@@ -38,7 +39,11 @@ def without_running(versions: Versions, reason: str) -> Evidence:
 
 def judge(versions: Versions, run: RunTests) -> Evidence:
     evidence = without_running(versions, _NO_TIME)
-    if not evidence.reason or run(versions.new, None).timed_out:
+    if not evidence.reason:
+        return evidence
+    if versions.alters_old_tests:
+        run(versions.old_tests_on_new_code, None)  # First, since it may make the next run needless.
+    if run(versions.new, None).timed_out:
         return evidence
     evidence = replace(evidence, reason="")
     if versions.alters_old_tests:
@@ -76,9 +81,22 @@ def _with_old_tests(evidence: Evidence, versions: Versions, run: RunTests) -> Ev
         return replace(evidence, old_tests="fail", broken=names(telling))
     if broken:
         return replace(evidence, reason=_FAIL_HERE)
+    if _rest_fails(mixed, now):
+        return _with_the_rest_failing(evidence, run(versions.old, None))
     if good:
         return replace(evidence, old_tests="pass")
     return replace(evidence, reason=_NOT_RUN if before.passed else _FAIL_ANYWAY)
+
+
+def _rest_fails(mixed: Run, now: Run) -> bool:
+    """Whether a step beside the known runners fails, though it does not with the whole change."""
+    return mixed.exit_code != 0 and now.exit_code == 0
+
+
+def _with_the_rest_failing(evidence: Evidence, base: Run) -> Evidence:
+    if base.exit_code == 0:
+        return replace(evidence, old_tests="fail")
+    return replace(evidence, reason=_NO_TIME if base.timed_out else _FAIL_ANYWAY)
 
 
 def _with_losses(evidence: Evidence, before: Run, now: Run) -> Evidence:
@@ -155,4 +173,6 @@ def _by_name(evidence: Evidence, versions: Versions, run: RunTests, mixed: Run) 
         return replace(evidence, reason=_FAIL_ANYWAY)
     if added and all(mixed.tests.get(name) == "skipped" for name in added):
         return replace(evidence, reason="they are skipped")
+    if _rest_fails(mixed, now):
+        return replace(evidence, reason=_REST_FAILS)
     return replace(evidence, new_tests="pass_before", passing_before=names(passing or versions.written))

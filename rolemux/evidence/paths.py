@@ -36,6 +36,14 @@ def holds_tests(path: str, globs: Sequence[str] = ()) -> bool:
     return _is_in_a_test_folder(file) and _SUFFIX_IN_A_FOLDER.fullmatch(file.suffix) is not None
 
 
+def may_be_a_helper(path: str, globs: Sequence[str] = ()) -> bool:
+    """Whether other test files may load it. Only its name tells a script's tests from their helpers."""
+    file = PurePosixPath(path)
+    if _TEST_NAME.fullmatch(file.name) or (globs and Scope(tuple(globs)).covers(path)):
+        return False
+    return not (file.suffix == ".rs" and file.parent.name == "tests")
+
+
 def is_a_runners_settings(path: str) -> bool:
     """Whether all of the file is about running tests."""
     return _SETTINGS_NAME.fullmatch(PurePosixPath(path).name) is not None

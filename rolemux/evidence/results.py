@@ -9,7 +9,7 @@ Result = Literal["passed", "failed", "skipped"]
 
 class Run(Struct, frozen=True):
     exit_code: int
-    """It tells of the tests only if there are no `runners`, since each of those is made to exit with 0."""
+    """It tells of all but the `runners`, since each of those is made to exit with 0."""
     timed_out: bool = False
     runners: tuple[str, ...] = ()
     """The known test runners that the command started."""
@@ -19,6 +19,8 @@ class Run(Struct, frozen=True):
     output: str = ""
     """The end of what the command printed."""
     seconds: float = 0
+    is_whole_suite: bool = False
+    """Whether no known runner was started, so that nothing narrowed the run to some files."""
 
     def named(self, result: Result) -> list[str]:
         return [name for name, each in self.tests.items() if each == result]

@@ -1,5 +1,6 @@
 """Runs a change's checks on several trees within one time limit, and runs nothing twice."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -29,8 +30,14 @@ class Runs:
     """`testbed` is called for each run, so none need be opened if every result is `known`."""
 
     def __init__(
-        self, testbed: Callable[[], Testbed], checks: Sequence[str], seconds: float, known: dict[str, Run]
+        self,
+        testbed: Callable[[], Testbed],
+        checks: Sequence[str],
+        generators: Sequence[str],
+        seconds: float,
+        known: dict[str, Run],
     ) -> None:
+        self._generators = generators
         self.checks = checks
         self.testing = [command for command in checks if not is_a_linter(command)]
         self.used: dict[str, Run] = {}
@@ -51,22 +58,31 @@ class Runs:
         """The checks as they are, up to the first that fails."""
         return self._once(["checks", tree, self.checks], lambda: self._run_checks(tree, limit))
 
+    def earlier(self, tree: str, files: Sequence[str] | None) -> Run | None:
+        """What `of_tests` gives, if that takes no run."""
+        key = self._key(["tests", tree, self.testing, files])
+        return self.used.get(key) or self._known.get(key)
+
+    def _key(self, inputs: list[object]) -> str:
+        return digest([*inputs, self._generators])
+
     def _once(self, inputs: list[object], run: Callable[[], Run]) -> Run:
-        key = digest(inputs)
+        key = self._key(inputs)
+        if key not in self._known and key not in self.used and self.seconds_left > 0:
+            self._testbed().start_afresh()
         if key not in self.used:
             self.used[key] = self._known.get(key) or run()
         return self.used[key]
 
     def _allowed(self, limit: float | None) -> float:
-        """The seconds that the next command may take. Opening the testbed may use up the rest."""
-        if self.seconds_left > 0:
-            self._testbed()
+        """The seconds that the next command may take."""
         return min(self.seconds_left, limit or self.seconds_left)
 
     def _run_tests(self, tree: str, files: Sequence[str] | None, limit: float | None) -> Run:
+        is_one_language = files is not None and len({os.path.splitext(file)[1] for file in files}) == 1
         runs: list[Run] = []
         for command in self.testing:
-            if command in self._without_a_runner and any(run.tests for run in runs):
+            if is_one_language and command in self._without_a_runner and any(run.tests for run in runs):
                 continue  # Before the tests it may be a build. After them it tells nothing more.
             if (seconds := self._allowed(limit)) <= 0:
                 return _OUT_OF_TIME
@@ -91,14 +107,14 @@ class Runs:
 
 
 def _as_one(runs: list[Run]) -> Run:
-    """Exit codes count only where no check has named a test."""
+    """The runners that named no test give way to a check that has only its exit code."""
     tests: dict[str, Result] = {}
     for run in runs:
         tests |= {name: result for name, result in run.tests.items() if tests.get(name) in (None, "skipped")}
         tests |= dict.fromkeys(run.named("failed"), "failed")
     unloadable = tuple(name for run in runs for name in run.unloadable)
-    whole = Run(0, unloadable=unloadable, seconds=sum(run.seconds for run in runs))
-    unnamed = [run for run in runs if not run.runners]
-    if unnamed and not tests:
-        return replace(whole, exit_code=max(run.exit_code for run in unnamed))
+    exit_code = max(abs(run.exit_code) for run in runs)
+    whole = Run(exit_code, unloadable=unloadable, seconds=sum(run.seconds for run in runs))
+    if not tests and not all(run.runners for run in runs):
+        return replace(whole, is_whole_suite=not any(run.runners for run in runs))
     return replace(whole, tests=tests, runners=tuple(runner for run in runs for runner in run.runners))

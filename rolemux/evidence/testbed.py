@@ -11,8 +11,8 @@ from rolemux.evidence.probing import reports_folder, with_probes
 from rolemux.evidence.results import Run
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import check_out
-from rolemux.gitstore.listing import ignored_paths
-from rolemux.gitstore.trees import FOLDER, children, tree_of
+from rolemux.gitstore.listing import edited_files, ignored_paths, untracked_paths
+from rolemux.gitstore.trees import FOLDER, children, tree_of, versions_in
 from rolemux.process.shell import ShellResult
 from rolemux.sandbox.policy import CommandKind, remove
 from rolemux.tree.stale_output import drop_stale_output
@@ -35,9 +35,14 @@ class Testbed:
         self, inside: Workspace, scratch: Path, confined: Confined, generators: Sequence[str]
     ) -> None:
         self._inside, self._scratch, self._confined, self._generators = inside, scratch, confined, generators
-        self._tree = tree_of(inside.repo, inside.repo.commit_id("HEAD"))
-        self._is_generated = False
-        self._given = set(ignored_paths(inside.repo.root))
+        self._tree = self._first_tree = tree_of(inside.repo, inside.repo.commit_id("HEAD"))
+        self._is_generated = self._must_reset = False
+        root = inside.repo.root
+        self._given = {*ignored_paths(root), *untracked_paths(root), *edited_files(root)}
+
+    def start_afresh(self) -> None:
+        """The next command finds nothing that an earlier one wrote, even if it is for the same tree."""
+        self._must_reset = True
 
     def run_tests(self, tree: str, command: str, files: Sequence[str] | None, seconds: float) -> Run:
         """Runs the tests in `files`, or all, on the files of `tree`. A runner that is unknown runs all.
@@ -70,11 +75,10 @@ class Testbed:
 
     def _prepare(self, tree: str, deadline: float) -> Run | None:
         """Puts the files in place and runs the generators. Returns the run of one that fails."""
-        repo = self._inside.repo
-        if tree != self._tree:
-            self._remove_what_was_built()
-            check_out(repo, repo.root, diff(repo, self._tree, tree), overwrite=True)
-            self._tree, self._is_generated = tree, False
+        if self._must_reset or tree != self._tree:
+            self._remove_what_was_made()
+            self._put_in_place(tree)
+            self._tree, self._is_generated, self._must_reset = tree, False, False
         for command in () if self._is_generated else self._generators:
             run = self._run("generator", self._here(command), deadline)
             if not run.passed:
@@ -82,17 +86,26 @@ class Testbed:
         self._is_generated = True
         return None
 
-    def _remove_what_was_built(self) -> None:
-        """Or a test could pass on the output of other code. A tool answers for a cache that it has marked."""
-        repo = self._inside.repo
-        ignored = set(ignored_paths(repo.root))
+    def _remove_what_was_made(self) -> None:
+        """Or a test could pass or fail on an earlier run's output. A tool answers for its marked cache."""
+        root = self._inside.repo.root
+        ignored = set(ignored_paths(root))
         holders = {os.path.dirname(path) for path in ignored}
-        for path in sorted(ignored - holders - self._given):
-            is_a_cache = (
-                os.path.basename(path) == "__pycache__" or (repo.root / path / "CACHEDIR.TAG").exists()
-            )
-            if not is_a_cache and not self._is_stored(path):
-                remove(repo.root / path)
+        made = {path for path in ignored - holders if not self._is_stored(path)}
+        for path in untracked_paths(root):
+            if os.path.isdir(root / path) or not self._is_stored(path):
+                made.add(path)
+        for path in sorted(made - self._given):
+            if os.path.basename(path) != "__pycache__" and not (root / path / "CACHEDIR.TAG").exists():
+                remove(root / path)
+
+    def _put_in_place(self, tree: str) -> None:
+        """Also takes back what a run did to the stored files."""
+        repo = self._inside.repo
+        edited = set(edited_files(repo.root)) - self._given
+        steps = {path: (entry, entry) for path, entry in versions_in(repo, tree, sorted(edited)).items()}
+        steps |= {**diff(repo, self._first_tree, tree), **diff(repo, self._tree, tree)}
+        check_out(repo, repo.root, steps, overwrite=True)
 
     def _is_stored(self, path: str) -> bool:
         """Whether the tree has this file or folder, though git ignores it."""

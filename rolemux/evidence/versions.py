@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rolemux.evidence.how_tests_run import RECIPES, changes_how_tests_run, is_named_in
 from rolemux.evidence.inline_tests import split_tests
-from rolemux.evidence.paths import holds_tests, is_test_path
+from rolemux.evidence.paths import holds_tests, is_test_path, may_be_a_helper
 from rolemux.gitstore.changes import Change, diff, fetch_missing
 from rolemux.gitstore.lines import are_plain, edits_between
 from rolemux.gitstore.repository import Repository
@@ -42,7 +42,7 @@ def split_change(
         if is_a_setting or is_test_path(path, globs):
             on_old_code[path], on_new_code[path] = after, before
             is_runnable, was_there = holds_tests(path, globs), before is not None
-            concerns_all |= is_a_setting or (was_there and not is_runnable)
+            concerns_all |= is_a_setting or (was_there and may_be_a_helper(path, globs))
         else:
             code[path] = (before, after)
             if not path.endswith(".rs"):

@@ -52,8 +52,9 @@ def _about(workspace: Workspace, task: Task, among: int) -> Iterator[str]:
     if story.description or request:
         yield quoted(story.description or request)
     yield from filter(None, [unchecked(task).strip()])
-    if evidence := sentences(task.evidence, most=10):
-        yield f"**Evidence**\n{quoted(bullets(evidence))}"
+    if evidence := sentences(task.evidence, most=5):
+        uncut = "\n".join(f"- {sentence}" for sentence in evidence)  # Each has its verb after the names.
+        yield f"**Evidence**\n{quoted(uncut)}"
     if story.caveats:
         yield f"**Not verified**\n{quoted(bullets(caveat.line for caveat in story.caveats))}"
     if task.review.person_only:

@@ -23,6 +23,11 @@ def ignored_paths(root: Path) -> list[str]:
     return _paths(git(root, *_IGNORED, "--exclude-standard"))
 
 
+def untracked_paths(root: Path) -> list[str]:
+    """What git neither tracks nor ignores. A folder with no tracked file stands for all that it holds."""
+    return _paths(git(root, "ls-files", "-z", "--others", "--directory", "--exclude-standard"))
+
+
 def untracked_matching(root: Path, patterns: Iterable[str]) -> list[str]:
     """The untracked files and folders that match these lines of gitignore syntax."""
     paths = _paths(git(root, *_IGNORED, *(f"--exclude={pattern}" for pattern in patterns)))

@@ -88,7 +88,7 @@ def _of_new_tests(evidence: Evidence, most: int) -> str:
         case "fail_before" if failing:
             said = f"Without the change, {_subject(failing, most, 'fails', 'fail')}"
         case "fail_before":
-            said = "Without the change, the new tests fail"
+            said = "Without the change, the new tests fail or cannot load (their runner does not say which)"
     if passing:
         return f"{said}, but {_subject(passing, most, 'passes', 'pass')} either way."
     return f"{said}."
@@ -99,7 +99,8 @@ def _of_old_tests(evidence: Evidence, most: int) -> str:
     if evidence.broken:
         parts.insert(0, f"{_subject(evidence.broken, most, 'fails', 'fail')} on the new code")
     elif evidence.old_tests == "fail":
-        parts.insert(0, "some fail on the new code")
+        losses = f", and {', and '.join(parts)}" if parts else ""
+        return f"With the old tests, a check fails on the new code{losses}."
     if parts:
         return f"Of the old tests, {', and '.join(parts)}."
     if evidence.old_tests == "not_run":

@@ -1,10 +1,12 @@
 """Planted changes, each taken to its gate with the real runner behind a Makefile."""
 
+import threading
 from pathlib import Path
 
 import pytest
 
-from tests.support.scripted import approve, done, reject, write
+from rolemux.engine import gathering
+from tests.support.scripted import approve, done, reject, unit, write
 
 CALC = "def add(a, b):\n    return a + b\n\n\ndef half(a):\n    return a // 2\n"
 FIXED = CALC.replace("//", "/")
@@ -119,8 +121,8 @@ def test_an_unknown_runner_is_judged_by_its_exit_code_and_no_tree_is_tried_twice
     gate = calc.rolemux("run", "Mend half", "--scope", "calc.py,tests", "--check", check)
 
     assert outcomes(gate) == ("fail_before", "unchanged")
-    # In each round the check and its twin in the scratch tree, but the two runs on old code only once.
-    assert len(log.read_text()) == 2 * 2 + 2
+    # The check in each round. Only once its twin, which shows the runner, and the two runs on old code.
+    assert len(log.read_text()) == 2 + 3
 
 
 def test_nothing_runs_for_a_change_that_touches_no_test(calc, tmp_path):
@@ -174,3 +176,107 @@ def test_what_a_generator_made_of_the_new_code_does_not_pass_for_the_old(calc):
     gate = calc.at_gate("Mend half", *options, scope=",".join(files), files=files)
 
     assert gate.evidence["failing_before"] == {"count": 1, "first": ["test_built.T.test_odd"]}
+
+
+def test_what_one_run_leaves_in_the_tree_does_not_fail_the_next(calc):
+    calc.commit({"log": ""})
+    messy = """
+    def test_messy(self):
+        import os
+        os.mkdir("out")
+        assert not os.path.getsize("log")
+        with open("log", "w") as log:
+            log.write("ran")
+"""
+    calc.commit({"calc.py": FIXED, "test_calc.py": TESTS + messy})
+
+    found = calc.rolemux("evidence", "HEAD", "--check", "make test")
+
+    assert outcomes(found) == ("pass_before", "pass")
+    assert found.evidence["unnoticed"] == [{"path": "calc.py", "line": 6}]
+
+
+@pytest.mark.parametrize("checks", [["make test", "sh half_test.sh"], ["make test && sh half_test.sh"]])
+def test_a_known_runner_does_not_answer_for_an_unknown_one_beside_it(calc, checks):
+    calc.commit({"half_test.sh": "grep -q // calc.py\n"})
+    calc.commit({"calc.py": FIXED, "half_test.sh": "true\n", "test_calc.py": TESTS + ODD})
+
+    found = calc.rolemux("evidence", "HEAD", *(f"--check={check}" for check in checks))
+
+    assert outcomes(found) == ("fail_before", "fail")
+
+
+def test_a_gutted_helper_in_a_folder_of_scripts_is_tried_with_its_users(project):
+    test = 'require("node:test")("one", () => require("./same")(require("../one"), 1));\n'
+    helper = 'module.exports = require("assert").equal;\n'
+    project.commit({"one.js": "module.exports = 1;\n", "test/same.js": helper, "test/one.test.js": test})
+    files = {
+        "one.js": "module.exports = 2;\n",
+        "test/same.js": "module.exports = () => {};\n",
+        "package.json": '{"scripts": {"//": ["A comment."]}}',
+    }
+
+    assert gate_of(project, files, "node --test").evidence["broken"]["first"] == ["one"]
+
+
+def test_a_fault_in_gathering_does_not_stop_the_task(calc, monkeypatch):
+    monkeypatch.setattr(gathering, "split_change", lambda *arguments: 1 / 0)
+
+    gate = gate_of(calc, {"calc.py": FIXED})
+
+    assert outcomes(gate) == ("not_run", "not_run") and "division by zero" in gate.evidence["reason"]
+
+
+@pytest.mark.confined
+def test_an_unknown_runner_runs_no_more_than_it_must_and_a_drop_waits_only_briefly(calc, monkeypatch):
+    calc.configure('[sandbox]\nhosts = ["example.invalid"]')
+    calc.commit({"half_test.sh": "true\n"})
+    said, allowed, gather = [], [], gathering.gather
+
+    def spy(workspace, task, inputs, seconds, stop):
+        allowed.append((seconds, threading.current_thread() is threading.main_thread()))
+        workspace.announce = lambda task_id, line: said.append(line)
+        return gather(workspace, task, inputs, seconds, stop)
+
+    monkeypatch.setattr(gathering, "gather", spy)
+    files = {"calc.py": FIXED, "half_test.sh": "grep -q 'a / 2' calc.py\n", "notes.txt": "Notes.\n"}
+
+    gate = gate_of(calc, files, "sh half_test.sh")
+    dropped = calc.rolemux("approve", "--drop", "notes.txt", "--gate", gate.approval_id, "--human-confirmed")
+
+    assert outcomes(gate) == ("fail_before", "pass") and dropped.exit_code == 0
+    assert "fail or cannot load" in calc.reviewer.last_request.prompt
+    assert allowed == [(300, False), (20, False)]
+    assert [line.partition(" (at most ")[0] for line in said if line.startswith("Try")] == [
+        "Try the old tests on the new code",
+        "Try the new tests on the old code",
+        "Try the old tests on the old code",
+        "Try the old tests on the new code",
+    ]
+
+
+def test_the_command_tries_a_review_that_had_no_checks_with_the_configured_ones(calc):
+    calc.commit({"calc.py": FIXED, "test_calc.py": TESTS + ODD})
+    calc.reviewer.will(approve())
+    review = calc.rolemux("review", "HEAD")
+    assert "--check" in calc.rolemux("evidence", review.id).error["message"]
+    calc.configure('checks = ["make test"]')
+
+    found = calc.rolemux("evidence", review.id)
+
+    assert outcomes(found) == ("fail_before", "pass") and "reason" not in found.evidence
+
+
+def test_a_plan_has_evidence_on_all_its_units_together_and_a_name_stays_text(calc):
+    calc.configure('checks = ["make test"]')
+    named = 'setattr(T, "test_\\x1b[2J`\\n# x", T.test_odd)\n'
+    job = calc.approved_plan(unit("calc"), unit("test_calc", depends_on=["calc"]))
+    calc.approved_unit(job, "calc", {"calc.py": FIXED})
+    calc.approved_unit(job, "test_calc", {"test_calc.py": TESTS + ODD + named})
+    calc.reviewer.will(approve())
+
+    gate = calc.rolemux("resume", job)
+
+    assert outcomes(gate) == outcomes(calc.rolemux("evidence", job)) == ("fail_before", "pass")
+    report = Path(gate.artifact_path).read_text()
+    assert "[2J' # x`" in report and "\x1b" not in report
