@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from rolemux.chat import modes
+from rolemux.chat.addresses import KnownAddresses
 from rolemux.chat.attachments import attachments
 from rolemux.chat.history import History
 from rolemux.chat.messages import ChatEvent, Message, Request, Started
@@ -33,6 +34,7 @@ class Conversation:
         self.mode: ChatMode = mode or setup.chat.default_mode
         self.id = str(uuid.uuid4())
         self.messages: list[Message] = []
+        self.addresses = KnownAddresses()
         self.tokens = Tokens()
         self.stored = 0
         """How many of `messages` are in the history."""
@@ -45,6 +47,9 @@ class Conversation:
             self.id, self.messages = found.id, self._history.messages(found.id)
             self.stored = len(self.messages)
             self.mode = mode or next((each for each in modes.MODES if each == found.mode), self.mode)
+            for message in self.messages:
+                if message.role == "user":
+                    self.addresses.read_message(message.content)
 
     def send(self, typed: str, stop: threading.Event, piped: str = "") -> modes.Exchange:
         """Raises RoleMuxError when a role fails or `stop` is set. Every finished message is kept even so."""
@@ -53,6 +58,7 @@ class Conversation:
             # Piped text may be anybody's, so it attaches no file.
             files, notices = exchange.attach(typed)
             text = "\n\n".join(part for part in (typed, piped, *files) if part.strip())
+            self.addresses.read_message(text)
             with closing(exchange.prepare(text)) as events:
                 yield from notices
                 yield from self._keep(Message("user", text))
@@ -133,7 +139,7 @@ class _Exchange:
         turn = self._turn(assignment.profile)
         if role != "tool_caller":
             return turn, []
-        return with_tools(turn, self._setup, assignment.open())
+        return with_tools(turn, self._setup, assignment.open(), self._conversation.addresses)
 
     def _speak(self, request: Request) -> Generator[ChatEvent, None, str]:
         if self._stop.is_set():

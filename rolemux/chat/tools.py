@@ -8,11 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from rolemux.chat.addresses import KnownAddresses
 from rolemux.chat.setup import Setup
 from rolemux.config.disk import home_folder
 from rolemux.config.files import PROJECT_FILE_NAME
 from rolemux.providers.agent_cli import AgentCli
-from rolemux.providers.api.files import Files
+from rolemux.providers.api.files import Files, ToolError
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Notice, Provider, Turn
 from rolemux.providers.shell_tool import run_command
@@ -46,7 +47,9 @@ def _is_private(folder: Path, home: Path) -> bool:
     return False
 
 
-def with_tools(turn: Turn, setup: Setup, provider: Provider) -> tuple[Turn, list[Notice]]:
+def with_tools(
+    turn: Turn, setup: Setup, provider: Provider, known: KnownAddresses
+) -> tuple[Turn, list[Notice]]:
     """`turn` with the tools that the settings give the tool caller, and what to tell the person."""
     settings = setup.trusted_tools()
     if isinstance(provider, AgentCli) and not (settings.file_system or settings.shell):
@@ -56,7 +59,7 @@ def with_tools(turn: Turn, setup: Setup, provider: Provider) -> tuple[Turn, list
     if settings.file_system:
         name = f"{time.strftime('%Y-%m-%d-%H%M%S')}-{os.urandom(2).hex()}"
         turn = replace(turn, write_scope=Scope(WHOLE_REPOSITORY), copies=home_folder() / "replaced" / name)
-    return replace(turn, tools=_functions(turn, setup)), notices
+    return replace(turn, tools=_functions(turn, setup, known)), notices
 
 
 def shell_for(provider: Provider, setup: Setup) -> tuple[Sandbox | None, list[Notice]]:
@@ -75,14 +78,25 @@ def shell_for(provider: Provider, setup: Setup) -> tuple[Sandbox | None, list[No
     return choice.sandbox, []
 
 
-def _functions(turn: Turn, setup: Setup) -> tuple[Callable[..., str], ...]:
+def _functions(turn: Turn, setup: Setup, known: KnownAddresses) -> tuple[Callable[..., str], ...]:
     settings, permissions = setup.tools, Permissions.of(turn)
 
     def web_fetch(url: str) -> str:
-        """Fetch an http or https page as plain text, 50 KB at most."""
+        """Fetch an http or https page as plain text, 50 KB at most.
+
+        The address must stand, whole, in a message of the user's or in a page that you have fetched.
+        """
         from rolemux.chat.web import Web
 
-        return Web(allow_private=settings.web_fetch_private, stop=turn.stop).fetch(url)
+        if url not in known:
+            raise ToolError(
+                "Refused: neither the user nor a fetched page gave this address. "
+                "If you need it, show it to the user and ask them to send it in a message."
+            )
+        web = Web(allow_private=settings.web_fetch_private, stop=turn.stop)
+        page = web.fetch(url)
+        known.read_page(page, web.arrived_at)
+        return page
 
     def run_shell(command: str) -> str:
         """Run a bash command in the working folder, with no input, for two minutes at most.

@@ -56,6 +56,8 @@ class Web:
     ) -> None:
         self._allow_private, self._stop = allow_private, stop
         self._resolve, self._connect = resolve, connect
+        self.arrived_at = ""
+        """The address of the last page, after any redirects."""
 
     def fetch(self, url: str) -> str:
         """The page's text. The work is on a thread that can be left behind, as it cannot be interrupted."""
@@ -89,6 +91,7 @@ class Web:
                 connection.request("GET", quote(target, safe="%/:=&?~+!$,;'@()*[]"), headers=headers)
                 with connection.getresponse() as response:
                     if response.status not in _REDIRECTS or not response.headers["location"]:
+                        self.arrived_at = url
                         return _text_of(response)
                     url = urljoin(url, response.headers["location"])
         raise ToolError(f"The page redirects more than {_MOST_REDIRECTS} times.")
