@@ -39,6 +39,11 @@ class TestOllama(ApiHarness):
 
         assert failure.code == "TOO_LARGE" and "4,096" in failure.message and self.requests() == []
 
+    def test_a_prompt_that_fits_only_if_the_estimate_is_not_low_is_refused(self):
+        self.serve(loaded=100_000)
+
+        assert self.run(" word" * 87_100).failure.code == "TOO_LARGE" and self.requests() == []
+
     def test_a_tool_result_that_overflows_the_modelfiles_context_is_cut_until_it_fits(self):
         self.serve(parameters="stop  x\nnum_ctx   2048")
         (self.root / "long.txt").write_text(LONG)

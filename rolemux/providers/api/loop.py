@@ -171,7 +171,7 @@ class _Loop:
         if size > context:
             raise Refusal(
                 "TOO_LARGE",
-                f"The prompt is about {size:,} tokens, but Ollama gives {self._turn.profile.model} a context "
+                f"The prompt may be {size:,} tokens, but Ollama gives {self._turn.profile.model} a context "
                 f"of {context:,} and would cut the rest. Send less, or raise the context: start Ollama with "
                 "a larger OLLAMA_CONTEXT_LENGTH, or set num_ctx in the model's Modelfile.",
             )

@@ -12,6 +12,7 @@ from rolemux.providers.api.endpoint import Endpoint
 _LOAD_SECONDS = 600
 # Roughly what a byte-pair tokenizer makes one token of.
 _TOKEN = re.compile(r" ?[A-Z]?[a-z]{1,9}| ?[A-Z]{1,4}|\d| ?[!-/:-@\[-`{-~]{1,3}|\s+| ?[\x80-\u07ff]{1,3}|\S")
+_MARGIN = 1.25  # With SmolLM2's tokenizer, that count is up to 13% low on code.
 
 
 class Abilities(Struct, frozen=True):
@@ -51,8 +52,8 @@ def takes_images(endpoint: Endpoint, model: str) -> bool:
 
 
 def estimated_tokens(text: str) -> int:
-    """About how many tokens `text` has. Ollama has no way to count them ahead of a request."""
-    return sum(1 for _ in _TOKEN.finditer(text))
+    """A high estimate of the tokens in `text`. Ollama has no way to count them ahead of a request."""
+    return round(_MARGIN * sum(1 for _ in _TOKEN.finditer(text)))
 
 
 def _is_size(value: object) -> bool:
