@@ -20,7 +20,8 @@ def start_early(early: dict[str, EarlyTurn], workspace: Workspace, task: Task, r
             provider = open_provider(task.profile(role).provider, workspace.config)
             can_wait = isinstance(provider, AgentCli) and provider.vendor.starts_early
             if can_wait and role not in task.agents.sessions:
-                early[role] = EarlyTurn(bare_turn(workspace, task, role), partial(turn_events, workspace))
+                run = partial(turn_events, workspace, role)
+                early[role] = EarlyTurn(bare_turn(workspace, task, role), run)
 
 
 def end_unused(early: dict[str, EarlyTurn]) -> None:

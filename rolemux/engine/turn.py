@@ -103,10 +103,11 @@ def _write_scope(workspace: Workspace, task: Task, role: str) -> Scope | None:
     return workspace.scope(task) if role == "implementer" else None
 
 
-def turn_events(workspace: Workspace, turn: events.Turn) -> events.Events:
+def turn_events(workspace: Workspace, role: str, turn: events.Turn) -> events.Events:
+    """Whoever gives a verdict goes direct, since exact strings can be misread in pxpipe's images."""
     config, name = workspace.config, turn.profile.provider
     provider = open_provider(name, config)
-    if not config.values.pxpipe:
+    if not config.values.pxpipe or base_role(role) not in ("planner", "implementer"):
         return provider.run(turn)
     from rolemux.providers.pxpipe import through_pxpipe
 
@@ -183,7 +184,7 @@ class _Turn:
                 if early.fits(turn):
                     yield from early.run(turn)
                     return
-        yield from turn_events(self._workspace, turn)
+        yield from turn_events(self._workspace, self._role, turn)
 
     def _take(self, event: events.Event, turn: events.Turn) -> None:
         match event:
