@@ -11,6 +11,7 @@ from pygit2.enums import ObjectType
 from rolemux.credentials import Secrets
 from rolemux.gitstore.env_files import is_env_file, secrets_in_env_text
 from rolemux.gitstore.git import git
+from rolemux.gitstore.large_files import Piece, local_content, pieces_of
 from rolemux.gitstore.notes import NOTES
 from rolemux.gitstore.remotes import PUSH, fetch_objects, push_addresses, remote_git, remote_tips
 from rolemux.gitstore.repository import Repository
@@ -122,16 +123,25 @@ def _keys_in(repo: Repository, object_id: str, path: str, secrets: Secrets) -> d
     kind, data = repo.lib.odb.read(object_id)
     if kind == ObjectType.COMMIT:
         data = data.partition(b"\n\n")[2]
+    found: dict[str, tuple[int, str]] = {}
+    for text, stretch, line in _pieces(repo, data):
+        if kind == ObjectType.BLOB and is_env_file(path):
+            secrets = secrets.knowing(secrets_in_env_text(text))
+        counted_to = 0
+        for start, end, what in secrets.find(text):
+            line, counted_to = line + text.count("\n", counted_to, start), start
+            if start in stretch:
+                found.setdefault(text[start:end], (0 if kind == ObjectType.TREE else line, what))
+    return found
+
+
+def _pieces(repo: Repository, data: bytes) -> Iterator[Piece]:
+    """An object's text, and then the text that Git LFS sends along with it."""
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8", errors="replace")
-    if kind == ObjectType.BLOB and is_env_file(path):
-        secrets = secrets.knowing(secrets_in_env_text(text))
-    found: dict[str, tuple[int, str]] = {}
-    line, counted_to = 1, 0
-    for start, end, what in secrets.find(text):
-        line, counted_to = line + text.count("\n", counted_to, start), start
-        found.setdefault(text[start:end], (0 if kind == ObjectType.TREE else line, what))
-    return found
+    yield Piece(text, range(len(text)), 1)
+    if file := local_content(repo, data):
+        yield from pieces_of(file)
 
 
 def _versions(repo: Repository, reader: TreeReader, commits: Iterable[str], path: str) -> set[str]:

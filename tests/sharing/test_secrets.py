@@ -1,7 +1,10 @@
 """Secrets are struck from what is stored, and stop a push if they are in a file."""
 
+import shutil
+
 import pytest
 
+from rolemux.gitstore.large_files import PIECE
 from tests.sharing.conftest import carried_over, completed
 from tests.sharing.test_key_forms import BODY, PEM
 from tests.support.project import Project
@@ -159,3 +162,20 @@ def test_a_push_at_the_gate_runs_only_the_approved_hook(author, remote, tmp_path
         remote.git("update-ref", "-d", f"refs/rolemux/tasks/{task}")
 
     assert ran.read_text().split() == ["approved", "approved"]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_key_in_lfs_stops_a_push_though_it_lies_across_two_pieces(author, remote, encoding):
+    author.git("remote", "set-url", "origin", remote.root.as_uri())
+    author.git("lfs", "install")
+    author.commit({".gitattributes": "*.csv filter=lfs -text\n"})
+    author.git("push", "-q")
+    rows = PIECE // 2 - 13
+    author.write("rows.csv", ("1\n" * rows + f"{TOKEN}\n").encode(encoding))
+    author.reviewer.will(approve())
+
+    message = author.rolemux("push", author.rolemux("review").id, "--human-confirmed").error["message"]
+
+    assert message.count("rows.csv:") == 1 and f"rows.csv:{rows + 1} " in message
+    assert not remote.stored_state() and not list(remote.root.glob("lfs/objects/*/*/*"))
