@@ -106,6 +106,8 @@ class Standing(Struct, frozen=True, kw_only=True):
     next_action: NextAction
     next_command: str | None
     hint: str | None
+    is_integrating: bool = field(name="_is_integrating", default=False)
+    """For the faces: a plan's units are built, and its integration has begun."""
     state: State | None = None
     """What has become of a completed task, which its record does not say."""
     continued_in: str | None = None
@@ -173,6 +175,7 @@ def standing_of(family: Family, task_id: str, *, full: bool = False) -> Outcome[
         next_action=step.action,
         next_command=_next_command(step),
         hint=hint_for(task, step),
+        is_integrating=named.phase == "working" and family.integration is not None,
     )
     if status != "in_flight":
         standing = _with_details(standing, task, full)
@@ -322,6 +325,8 @@ def stage_of(outcome: Outcome[Standing]) -> str:
     if result.status == "in_flight":
         if result.retry_at:
             return "asleep"
+        if result.is_integrating:
+            return "integrating"
         return "building units" if is_building(outcome) else outcome.about.phase.replace("_", " ")
     if problem and problem.code == "CHANGES_REQUESTED":
         return "changes requested"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rolemux.commands.tell import tell
+from rolemux.tasks.standing import state_in_words
 from rolemux.workspace.workspace import Workspace
 from tests.support.scripted import approve, ask, done, fail, meanwhile, reject, unit, write
 
@@ -203,3 +204,21 @@ def test_a_follow_up_names_the_earlier_worktree_if_that_has_to_stay(project):
 
     assert followed.status == "approval_required", followed
     assert "mine.txt" in followed.advisories["WORKTREE_KEPT"]
+
+
+def test_words_during_an_integration_do_not_say_that_units_are_being_built(project):
+    job = project.approved_plan(unit("one", "a.py"), unit("two", "b.py"))
+    project.approved_unit(job, "one", {"a.py": "a = 2\n"})
+    project.approved_unit(job, "two", {"b.py": "b = 2\n"})
+    said = []
+
+    def from_elsewhere():
+        with ThreadPoolExecutor(1) as pool:
+            told = pool.submit(tell, Workspace(project.root), job, "Be brief", None).result()
+        said.append(state_in_words(told))
+
+    project.reviewer.will(meanwhile(from_elsewhere), approve(), approve("F1"))
+    project.implementer.will(done())
+    project.rolemux("resume", job)
+
+    assert said == ["working (integrating)"]
