@@ -30,7 +30,7 @@ from rolemux.replay.store import find_replay, replaying, save_replay
 from rolemux.tasks.ids import chosen_id
 from rolemux.tasks.roles import Profile
 from rolemux.text import counted, duration, one_line
-from rolemux.workspace.privacy import without_credentials
+from rolemux.workspace.privacy import lacks_its_secret, shell_commands, without_credentials
 from rolemux.workspace.workspace import Workspace
 
 _USUAL_TASKS = 20
@@ -77,9 +77,23 @@ def _new_replay(
     return replace(replay, implementers=implementers, reviewer=reviewer)
 
 
-def _checks(workspace: Workspace, typed: Sequence[str]) -> list[str]:
+def _as_stored(workspace: Workspace, checks: Sequence[str]) -> tuple[str, ...]:
+    """The checks without their keys, which the clone keeps apart."""
+    return shell_commands(workspace, filter(str.strip, checks))
+
+
+def _require_the_keys(workspace: Workspace, replay: Replay) -> None:
+    """A clone forgets the keys that no task needs."""
+    _as_stored(workspace, workspace.config.values.checks)
+    for check in replay.suite.checks:
+        if lacks_its_secret(workspace, check):
+            message = f"The key in `{one_line(check, 200)}` is no longer kept. Give that --check again."
+            raise RoleMuxError("SECRET_MISSING", message)
+
+
+def _checks(workspace: Workspace, typed: Sequence[str]) -> tuple[str, ...]:
     workspace.config.require("checks", "evidence.tests", "check_timeout_seconds")
-    checks = list(dict.fromkeys(filter(str.strip, [*typed, *workspace.config.values.checks])))
+    checks = _as_stored(workspace, [*typed, *workspace.config.values.checks])
     if not checks:
         message = "A replay needs the command that runs the tests. Give --check CMD, or run `rolemux init`."
         raise RoleMuxError("USAGE", message)
@@ -149,6 +163,12 @@ def _require_the_same(
             raise RoleMuxError("USAGE", message)
 
 
+def _with_page(workspace: Workspace, outcome: Outcome[Report], page: Path | None) -> Outcome[Report]:
+    if page:
+        replace_text(page, without_credentials(workspace, page_of(outcome.result)))
+    return outcome
+
+
 def _wrapped(text: str) -> str:
     width = min(shutil.get_terminal_size().columns, 100)
     return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
@@ -170,7 +190,7 @@ def _show(outcome: Outcome[Report]) -> None:
     for sentence in words.conclusions(report):
         say(_wrapped(sentence))
     say(_wrapped(_left_out(report)), dim=True)
-    say(f"Each task and its request: rolemux replay --id {report.id} --html FILE", dim=True)
+    say(f"Each task and its request: rolemux replay --id {report.id} --dry-run --html FILE", dim=True)
     if report.configure_command:
         say_next(report.configure_command)
 
@@ -193,7 +213,7 @@ def _left_out(report: Report) -> str:
 @role_options("implementer", "reviewer", races=True)
 @click.option("--tasks", "wanted", type=click.IntRange(min=1), metavar="N", help="How many; by default 20.")
 @click.option("--check", multiple=True, metavar="CMD", help="A command that runs the tests. Repeatable.")
-@click.option("--dry-run", is_flag=True, help="Only find the tasks. No model is called.")
+@click.option("--dry-run", is_flag=True, help="Only find the tasks, or show --id. No model is called.")
 @click.option("--id", "replay_id", metavar="ID", help="Name the replay, or carry on or show that one.")
 @click.option(
     "--html",
@@ -229,14 +249,18 @@ def replay_command(
     here = Workspace.here()
     if here.repo.mark:
         raise RoleMuxError("USAGE", "This is a task's worktree. Run `rolemux replay` in your own checkout.")
+    if dry_run and (stored := find_replay(here.repo, replay_id)):  # It may be running.
+        _require_the_same(stored, named, reviewer, _as_stored(here, check), wanted)
+        return _with_page(here, Outcome(report_of(stored)), page)
     with replaying(here.repo):
         if dry_run:
             with working() as workspace:
                 replay = find_tasks(workspace, "", check, wanted or _USUAL_TASKS)
         elif stored := find_replay(here.repo, replay_id):
             replay = stored
-            _require_the_same(replay, named, reviewer, check, wanted)
+            _require_the_same(replay, named, reviewer, _as_stored(here, check), wanted)
             if replay.attempts_left:
+                _require_the_keys(here, replay)
                 _require_roles(here, replay.implementers, replay.reviewer)
         else:
             replay = _new_replay(replay_id, named, reviewer, check, wanted or _USUAL_TASKS)
@@ -245,6 +269,4 @@ def replay_command(
             confirmation(human_confirmed)(_size_of(here, replay))
             with working() as workspace:
                 outcome = carry_on(workspace, replay, may_sleep=wait_on_limit)
-    if page:
-        replace_text(page, without_credentials(here, page_of(outcome.result)))
-    return outcome
+    return _with_page(here, outcome, page)

@@ -28,6 +28,7 @@ from rolemux.tree.borrowing import borrow
 from rolemux.tree.worktree import worktrees_folder
 from rolemux.tree.wrong_code import in_the_tree
 from rolemux.workspace.grants import read_grants
+from rolemux.workspace.privacy import command_to_run
 from rolemux.workspace.workspace import Workspace
 
 
@@ -76,6 +77,7 @@ class Benches:
 
     def command_for(self, bench: Workspace, command: str) -> str:
         """A check as it runs on a bench, where an editable install that names the checkout finds nothing."""
+        command = command_to_run(self.workspace, "", command)
         command = in_the_tree(command, self.workspace.repo.root, bench.repo.root)
         folders = sorted({os.path.dirname(each.source) for each in self._packages if each.is_python})
         if not folders or own_environment(bench.repo.root):

@@ -32,6 +32,8 @@ _MOST_FILES = 100
 # Before a change of test runner no commit is a task, so the search ends after so many in a row.
 _MOST_MISSES = 30
 _WITHOUT_A_RUN = ("no_tests", "no_code", "too_large")
+# A busy machine or a missing package may be the cause, so such a commit is tried again next time.
+_NOT_KEPT = ("timed_out", "flaky", "fails_after")
 _SHORTEST_LIMIT_SECONDS = 30
 _SLOWER_BY = 10
 _ERROR = re.compile(r"\b\w*Error: .*")
@@ -130,7 +132,8 @@ class _Miner:
 
     def _try(self, commit: Commit, found: int, wanted: int) -> _Verdict:
         verdict = self._validate(commit)
-        self._findings.keep(commit.id, verdict)
+        if verdict.reason not in _NOT_KEPT:
+            self._findings.keep(commit.id, verdict)
         if verdict.reason in _WITHOUT_A_RUN:
             return verdict
         said = ""
@@ -170,13 +173,16 @@ class _Miner:
             hidden, old = _hidden_and_old(runs_before, runs_after, code)
             if not hidden:
                 return _Verdict(reason=why_not)
+        on_parent = {check: self._tester.run_plainly(parent, check, suite.seconds) for check in suite.checks}
+        if any(run.timed_out for run in on_parent.values()):
+            return _Verdict(reason="timed_out")
         task = PastTask(
             commit=commit.id,
             parent=commit.parents[0],
             subject=one_line(without_credentials(self._workspace, commit.subject), 200),
             hidden_tests=tuple(sorted(hidden)),
             old_tests=tuple(sorted(old)),
-            checks=tuple(each for each in suite.checks if self._tester.passes(parent, each, suite.seconds)),
+            checks=tuple(check for check, run in on_parent.items() if run.passed),
         )
         return _Verdict(task=task)
 

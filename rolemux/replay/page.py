@@ -71,8 +71,6 @@ def _table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _results(report: Report) -> Iterator[str]:
-    if report.status == "unfinished":
-        yield "<p><b>This replay is unfinished.</b> Attempts with no score count for nothing.</p>"
     for sentence in conclusions(report):
         yield f"<p>{_text(sentence)}</p>"
     if report.configure_command:

@@ -49,6 +49,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     """How the repository's tests are run."""
 
     checks: tuple[str, ...]
+    """As a task stores them, without their keys."""
     naming: tuple[str, ...]
     """The checks that name each test with its result."""
     seconds: int

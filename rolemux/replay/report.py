@@ -1,7 +1,7 @@
 """What a replay has shown, as a result and in sentences. No I/O."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations
 from typing import Literal
 
@@ -30,6 +30,11 @@ class Score(Struct, frozen=True, kw_only=True):
     cost_is_partial: bool
     """The implementer's or the reviewer's provider reports no price, so `cost_usd` lacks its part."""
     unscored: int
+
+    @property
+    def reports_no_tokens(self) -> bool:
+        """Whether all that is known of its cost is its reviews."""
+        return self.sample > 0 and self.total_tokens == self.review_tokens
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -74,17 +79,17 @@ class Report(Struct, frozen=True, kw_only=True):
     comparisons: list[Comparison]
     winner: str | None
     cheapest: str | None
-    """With no winner: the cheapest of those that solved something and that no other clearly beat."""
+    """With no winner: of those that no other clearly beat, the one that spent least for each solved task."""
     total_tokens: int
     """All that the replay has spent, on requests and on unscored attempts too."""
     configure_command: str | None
 
 
 def report_of(replay: Replay) -> Report:
-    scores = [_score(replay, each) for each in replay.implementers]
+    scores = [_score(replay, each, _scored(replay, each).values()) for each in replay.implementers]
     comparisons = [_compared(replay, *pair) for pair in combinations(replay.implementers, 2)]
     winner = _winner(scores, comparisons)
-    cheapest = None if winner else _cheapest(scores, comparisons)
+    cheapest = None if winner else _cheapest(replay, comparisons)
     left_out = dict(replay.left_out)
     if unfair := len(replay.tasks) - len(replay.fair_tasks):
         left_out["no_fair_request"] = unfair
@@ -110,8 +115,7 @@ def _scored(replay: Replay, implementer: Profile) -> dict[str, Attempt]:
     return {commit: attempt for commit, attempt in attempts.items() if attempt.stage == "scored"}
 
 
-def _score(replay: Replay, implementer: Profile) -> Score:
-    attempts = _scored(replay, implementer).values()
+def _score(replay: Replay, implementer: Profile, attempts: Collection[Attempt]) -> Score:
     solved = sum(attempt.solved for attempt in attempts)
     low, high = share_interval(solved, len(attempts))
     used = total(attempt.usage for attempt in attempts).counts()
@@ -160,13 +164,19 @@ def _winner(scores: list[Score], comparisons: list[Comparison]) -> str | None:
     return None
 
 
-def _cheapest(scores: list[Score], comparisons: list[Comparison]) -> str | None:
+def _cheapest(replay: Replay, comparisons: list[Comparison]) -> str | None:
+    """It counts only the tasks that all have a score for, since tasks differ in cost more than models do."""
+    rivals = [each for each in replay.implementers if _scored(replay, each)]
+    if len(rivals) < 2:
+        return None
+    shared = [task for task in replay.fair_tasks if set(rivals).isdisjoint(replay.unscored(task))]
+    scores = [_score(replay, each, [replay.attempt(task, each) for task in shared]) for each in rivals]
     beaten = {each.second for each in comparisons if each.is_clear}
     left = [score for score in scores if score.solved and score.implementer not in beaten]
-    if not left:
+    if not left or any(score.reports_no_tokens for score in scores):
         return None
     in_dollars = are_priced(scores)
-    return min(left, key=lambda score: (cost_per_task(score, in_dollars), -score.solved)).implementer
+    return min(left, key=lambda score: cost_per_task(score, in_dollars) / score.solved).implementer
 
 
 def are_priced(scores: list[Score]) -> bool:
@@ -236,16 +246,18 @@ def conclusions(report: Report) -> Iterator[str]:
     if not scored:
         yield "No attempt has a score yet."
         return
+    if report.status == "unfinished":
+        yield "This replay is unfinished. Attempts with no score count for nothing."
     if report.winner:
         yield f"{report.winner} wins."
     elif len(scored) > 1:
         has_a_loser = any(each.is_clear for each in report.comparisons)
         yield "No clear difference among the best." if has_a_loser else "No clear difference."
     yield from _comparison_sentences(report)
-    rivals = [score for score in scored if score.solved]
-    if report.cheapest and len(rivals) > 1:
-        unit = "dollars" if are_priced(scored) else "tokens"
-        yield f"Of those that may be the best, {report.cheapest} was the cheapest in {unit} for each task."
+    if silent := [score.implementer for score in scored if score.reports_no_tokens]:
+        yield f"No tokens were reported for {', '.join(silent)}, so costs cannot be compared."
+    if report.cheapest:
+        yield f"Of those that may be the best, {report.cheapest} spent the least for each solved task."
     yield _review_sentence(scored)
 
 
@@ -257,7 +269,9 @@ def _comparison_sentences(report: Report) -> Iterator[str]:
             continue
         p_value = "p<0.001" if each.p_value < 0.001 else f"p={each.p_value:.3f}"
         if each.smallest_gap is None:
-            reach = "So few tasks could not have shown any gap."
+            reach = "With results so mixed, no gap could have shown."
+            if smallest_clear_lead(each.sample, 0) is None:
+                reach = "So few tasks could not have shown any gap."
         else:
             reach = f"The smallest gap that could have shown is {each.smallest_gap * 100:.0f} points."
         yield (

@@ -148,6 +148,7 @@ class Runner:
             self._note_halt(implementer, task.halt)
             return
         with self._scoring:  # Tests that run side by side may share a port, or run out of time.
+            bench.announce(_TASK, "Run the hidden tests")
             first, final = score(self._benches, bench, task, past, self._replay.suite)
         self._save(
             past, implementer, replace(attempt, stage="scored", solved=final, solved_first_draft=first)

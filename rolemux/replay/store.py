@@ -21,7 +21,10 @@ def replaying(repo: Repository) -> Iterator[None]:
     """The sole right to mine and to replay in this clone."""
     lock = FileLock(repo.local_dir / "replays" / "lock")
     if not lock.try_acquire():
-        message = "Another `rolemux replay` is running in this repository. Wait for it, or stop it."
+        message = (
+            "Another `rolemux replay` is running in this repository. Wait for it, or stop it. "
+            "`rolemux replay --id ID --dry-run` shows how far it has come."
+        )
         raise RoleMuxError("IN_FLIGHT", message, exit_code=EXIT_FAILED, retryable=True)
     try:
         yield

@@ -12,7 +12,7 @@ from rolemux.workspace.workspace import Workspace
 
 
 class Tester:
-    """Runs the checks, as they were typed, on any tree that the bench has."""
+    """Runs the checks on any tree that the bench has."""
 
     __test__ = False
 
@@ -22,8 +22,8 @@ class Tester:
     def run(self, tree: str, check: str, seconds: int) -> Run:
         return self._testbed.run_tests(tree, self._benches.command_for(self._bench, check), None, seconds)
 
-    def passes(self, tree: str, check: str, seconds: int) -> bool:
-        return self._testbed.run_plainly(tree, self._benches.command_for(self._bench, check), seconds).passed
+    def run_plainly(self, tree: str, check: str, seconds: int) -> Run:
+        return self._testbed.run_plainly(tree, self._benches.command_for(self._bench, check), seconds)
 
     def run_suite(self, tree: str, suite: Suite) -> Run:
         """All the checks that name their tests, as one run. A test that fails in any has failed."""

@@ -1,13 +1,31 @@
 """Whole replays of a small history, with scripted models."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from rolemux.evidence.results import Run
+from rolemux.providers.protocol import ModelTurn
+from rolemux.replay.store import replaying
+from rolemux.replay.testing import Tester
 from rolemux.sandbox.shell import Shell
-from tests.support.scripted import approve, ask, done, fail, in_the_tree, reject, reply, write
+from rolemux.tasks.budgets import Overrun
+from rolemux.workspace.workspace import Workspace
+from tests.support.scripted import (
+    approve,
+    ask,
+    done,
+    fail,
+    hang,
+    in_the_tree,
+    meanwhile,
+    reject,
+    reply,
+    write,
+)
 
 pytestmark = pytest.mark.confined
 
@@ -101,6 +119,8 @@ def test_a_limit_and_the_cap_are_no_loss_and_the_same_id_repeats_no_turn(history
     history.planner.will(REQUEST)
     history.implementer.will(fail("RATE_LIMITED"))
     limited = replay(history, more=["--human-confirmed"])
+    with replaying(Workspace(history.root).repo):
+        assert history.rolemux("replay", "--id", "r", "--dry-run").tasks == limited.tasks
 
     history.configure("task_max_tokens = 200\n[evidence]\nseconds = 0")
     history.implementer.will(write("calc.py", DOUBLE), done())
@@ -117,6 +137,64 @@ def test_a_limit_and_the_cap_are_no_loss_and_the_same_id_repeats_no_turn(history
     assert len(history.planner.requests) == 1 and len(history.implementer.requests) == 2
     assert history.rolemux("replay", "--id", "r").json == finished.json
     assert history.rolemux("replay", "--id", "r", "--implementer", "claude/other").code == "USAGE"
+
+
+def test_a_busy_machine_costs_neither_a_task_nor_an_attempt(history, monkeypatch):
+    late_runs, run = [], Tester.run
+
+    def run_or_time_out(*args):
+        return late_runs.pop() if late_runs else run(*args)
+
+    def be_busy_for(runs):
+        late_runs.extend([Run(1, timed_out=True)] * runs)
+
+    monkeypatch.setattr(Tester, "run", run_or_time_out)
+    history.planner.will(REQUEST)
+    history.implementer.will(write("calc.py", DOUBLE), done())
+    history.reviewer.will(meanwhile(lambda: be_busy_for(5)), approve())
+    be_busy_for(1)
+    late_runs.append(Run(0, tests={"today": "passed"}))
+
+    assert replay(history, more=["--dry-run"]).left_out["timed_out"] == 1
+    busy = replay(history, more=["--human-confirmed"])
+    calmer = replay(history, more=["--human-confirmed"])
+
+    assert (busy.code, busy.status, busy.profiles[0]["sample"]) == ("CHECK_FAILED", "unfinished", 0)
+    assert scores(calmer) == {"claude/implementer": (1, 1)} and not late_runs
+    assert calmer.tasks[0]["subject"].startswith("Double") and history.provider.request_count == 3
+
+
+def test_a_provider_that_stalls_is_no_loss_but_a_model_that_never_finishes_is(history, monkeypatch):
+    def stall(turn):
+        with monkeypatch.context() as patch:
+            patch.setattr("rolemux.tasks.budgets.exceeded", lambda *_: Overrun("timeout_seconds", 1))
+            return hang()(turn)
+
+    actor = history.provider.actor
+    history.planner.will(REQUEST)
+    actor("mute").will(stall, stall)
+    actor("endless").will(ModelTurn(), stall, ModelTurn(), stall)
+    actor("stalled").will(ModelTurn(), stall, write("calc.py", DOUBLE), done())
+    history.reviewer.will(approve())
+
+    result = replay(history, "mute", "endless", "stalled", more=["--human-confirmed"])
+
+    assert [(each["sample"], each["solved"]) for each in result.profiles] == [(0, 0), (1, 0), (1, 1)]
+
+
+def test_a_key_in_a_check_reaches_the_tests_and_no_result(history):
+    key = "ghp_" + "a1B2" * 9
+    check = f'MY_TOKEN={key}; [ "${{#MY_TOKEN}}" = 40 ] && {CHECK}'
+    flags = ["replay", "--tasks", 1, "--id", "r", "--human-confirmed"]
+    history.planner.will(fail("AUTH_REQUIRED"), fail("AUTH_REQUIRED"))
+
+    _, printed, progress = history.printed(*flags, "--check", check)
+    kept = "".join(each.read_text() for each in history.root.glob(".git/rolemux/replays/**/*.json"))
+    shutil.rmtree(history.root / ".git/rolemux/typed")
+
+    assert "task 1 of 1" in progress and "MY_TOKEN" in kept and key not in printed + progress + kept
+    assert history.rolemux(*flags).code == "SECRET_MISSING"
+    assert history.rolemux(*flags, "--check", check).code == "AUTH_REQUIRED"
 
 
 def test_a_role_finds_the_answer_neither_in_git_nor_on_the_disk_nor_among_the_packages(

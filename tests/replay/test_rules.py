@@ -92,9 +92,8 @@ def replay_of(text="Fix", **results):
         usage = Usage(tokens=Tokens(input_tokens=tokens, cost_usd=cost))
         for task, letter in zip(tasks, letters, strict=True):
             stage = "open" if letter == "-" else "scored"
-            attempt = Attempt(
-                stage=stage, solved=letter == "y", usage=usage, ending=text, is_priced=bool(cost)
-            )
+            spent = {"usage": usage, "first_draft_usage": usage, "is_priced": bool(cost)}
+            attempt = Attempt(stage=stage, solved=letter == "y", ending=text, **spent)
             replay.attempts.setdefault(task.commit, {})[f"p/{model}"] = attempt
             replay.requests[task.commit] = Request(text=text)
     return replay
@@ -118,6 +117,25 @@ def test_dollars_decide_the_cheaper_only_if_all_have_a_price():
 
     assert (priced.cheapest, partly.cheapest) == ("p/a", "p/b")
     assert next(conclusions(priced)) == "No clear difference."
+
+
+def test_no_model_is_suggested_for_giving_up_for_hiding_its_cost_or_for_having_no_rival():
+    quitter = report_of(replay_of(a=("yyyyy", 9, None), b=("ynnnn", 5, None)))
+    silent = report_of(replay_of(a=("yy", 9, None), b=("yy", 0, None)))
+    lone = report_of(replay_of(a=("yy", 9, None), b=("--", 1, None)))
+    # The second task is a hard one, and only `a` has had it.
+    cut_short = report_of(replay_of(a=("yn", 4, None), b=("y-", 5, None)))
+
+    assert (quitter.winner, quitter.cheapest, cut_short.cheapest) == (None, "p/a", "p/a")
+    assert silent.configure_command is None and lone.configure_command is None
+    assert "No tokens were reported for p/b" in " ".join(conclusions(silent))
+    assert "unfinished" in next(conclusions(cut_short))
+
+
+def test_an_even_split_is_not_blamed_on_the_size_of_the_sample():
+    split = report_of(replay_of(a=("yn" * 10, 1, None), b=("ny" * 10, 1, None)))
+
+    assert "With results so mixed" in " ".join(conclusions(split))
 
 
 def test_a_commits_text_stays_text_on_the_page():
