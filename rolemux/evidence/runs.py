@@ -1,6 +1,5 @@
 """Runs a change's checks on several trees within one time limit, and runs nothing twice."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -44,7 +43,6 @@ class Runs:
         """The results that were asked for, to be `known` next time."""
         self._testbed, self._known = testbed, known
         self._deadline = time.monotonic() + seconds
-        self._without_a_runner: set[str] = set()
 
     @property
     def seconds_left(self) -> float:
@@ -79,18 +77,13 @@ class Runs:
         return min(self.seconds_left, limit or self.seconds_left)
 
     def _run_tests(self, tree: str, files: Sequence[str] | None, limit: float | None) -> Run:
-        is_one_language = files is not None and len({os.path.splitext(file)[1] for file in files}) == 1
         runs: list[Run] = []
         for command in self.testing:
-            if is_one_language and command in self._without_a_runner and any(run.tests for run in runs):
-                continue  # Before the tests it may be a build. After them it tells nothing more.
             if (seconds := self._allowed(limit)) <= 0:
                 return _OUT_OF_TIME
             run = self._testbed().run_tests(tree, command, files, seconds)
             if run.timed_out:
                 return run
-            if run.passed and not run.runners:
-                self._without_a_runner.add(command)
             runs.append(run)
         return _as_one(runs)
 

@@ -1,6 +1,8 @@
 """Splits a change into its code and its tests, and builds the trees that mix the old with the new."""
 
+import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from rolemux.evidence.how_tests_run import RECIPES, changes_how_tests_run, is_named_in
@@ -8,6 +10,7 @@ from rolemux.evidence.inline_tests import split_tests
 from rolemux.evidence.paths import holds_tests, is_test_path, may_be_a_helper
 from rolemux.gitstore.changes import Change, diff, fetch_missing
 from rolemux.gitstore.lines import are_plain, edits_between
+from rolemux.gitstore.listing import committed_lines
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import Entry, edit_tree, is_too_large_to_diff, read_blob, versions_in, write_blob
 
@@ -42,7 +45,7 @@ def split_change(
         if is_a_setting or is_test_path(path, globs):
             on_old_code[path], on_new_code[path] = after, before
             is_runnable, was_there = holds_tests(path, globs), before is not None
-            concerns_all |= is_a_setting or (was_there and may_be_a_helper(path, globs))
+            concerns_all |= is_a_setting or (was_there and _serves_other_tests(repo, old, path, globs))
         else:
             code[path] = (before, after)
             if not path.endswith(".rs"):
@@ -71,6 +74,20 @@ def split_change(
         alters_old_tests=alters_old_tests,
         code=code,
     )
+
+
+def _serves_other_tests(repo: Repository, tree: str, path: str, globs: Sequence[str]) -> bool:
+    """Whether it is a helper by its name, or a Python test file that another one imports."""
+    if may_be_a_helper(path, globs):
+        return True
+    file = PurePosixPath(path)
+    if file.suffix != ".py":
+        return False
+    for other, line in committed_lines(repo.root, tree, file.stem, ["*.py"]):
+        is_imported = re.search(rf"^\s*(from|import)\b.*\b{re.escape(file.stem)}\b", line)
+        if is_imported and other != path and is_test_path(other, globs):
+            return True
+    return False
 
 
 def content_of(repo: Repository, entry: Entry | None) -> bytes:

@@ -206,6 +206,26 @@ def test_a_known_runner_does_not_answer_for_an_unknown_one_beside_it(calc, check
     assert outcomes(found) == ("fail_before", "fail")
 
 
+def test_an_unknown_runner_is_tried_though_only_files_of_the_known_ones_language_changed(calc):
+    calc.commit({"half_test.py": "import calc\nassert calc.half(3) == 1\n"})
+    calc.commit({"calc.py": FIXED, "half_test.py": "import calc\n", "test_calc.py": TESTS + ODD})
+
+    found = calc.rolemux("evidence", "HEAD", "--check=make test", "--check=python3 half_test.py")
+
+    assert outcomes(found) == ("fail_before", "fail")
+
+
+def test_a_gutted_helper_that_is_named_like_a_test_is_tried_with_its_users(calc):
+    tests = "from test_tools import same\n" + TESTS.replace(
+        "assert calc.add(1, 1) == 2", "same(calc.add(1, 1), 2)"
+    )
+    calc.commit({"test_tools.py": "def same(a, b):\n    assert a == b\n", "test_calc.py": tests})
+
+    gate = gate_of(calc, {"calc.py": WRONG, "test_tools.py": "def same(a, b):\n    pass\n"})
+
+    assert gate.evidence["old_tests"] == "fail"
+
+
 def test_a_gutted_helper_in_a_folder_of_scripts_is_tried_with_its_users(project):
     test = 'require("node:test")("one", () => require("./same")(require("../one"), 1));\n'
     helper = 'module.exports = require("assert").equal;\n'
