@@ -206,13 +206,14 @@ def test_a_known_runner_does_not_answer_for_an_unknown_one_beside_it(calc, check
     assert outcomes(found) == ("fail_before", "fail")
 
 
-def test_an_unknown_runner_is_tried_though_only_files_of_the_known_ones_language_changed(calc):
-    calc.commit({"half_test.py": "import calc\nassert calc.half(3) == 1\n"})
-    calc.commit({"calc.py": FIXED, "half_test.py": "import calc\n", "test_calc.py": TESTS + ODD})
+def test_an_unknown_runner_is_tried_on_the_old_code_though_it_passed_on_the_new(calc):
+    calc.commit({"half_test.py": "import calc\n"})
+    tests = {"half_test.py": "import calc\nassert calc.half(3) == 1.5\n", "test_calc.py": f"{TESTS}# More.\n"}
+    calc.commit({"calc.py": FIXED, **tests})
 
     found = calc.rolemux("evidence", "HEAD", "--check=make test", "--check=python3 half_test.py")
 
-    assert outcomes(found) == ("fail_before", "fail")
+    assert outcomes(found) == ("not_run", "pass") and "names no tests fails" in found.evidence["reason"]
 
 
 def test_a_gutted_helper_that_is_named_like_a_test_is_tried_with_its_users(calc):
