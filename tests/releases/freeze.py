@@ -16,6 +16,7 @@ from tests.releases.story import tell
 HERE = Path(__file__).parent
 
 
+@pytest.mark.confined
 def test_freeze(repository, tmp_path, home):
     folder = HERE / __version__
     assert not folder.exists(), f"{__version__} is frozen already; raise __version__ first"
@@ -27,8 +28,6 @@ def test_freeze(repository, tmp_path, home):
     repository.commit()
     repository.git("switch", "-q", "main")
     repository.git("restore", "--source", "working-tree", ".")
-    refs = ("--branches", "--glob=refs/rolemux/*", "--glob=refs/rolemux-local/*", "refs/notes/rolemux")
-    repository.git("bundle", "create", "-q", str(folder / "repository.bundle"), *refs)
     database = home / ".rolemux" / "sessions.db"
     with closing(sqlite3.connect(database)) as connection:
         (folder / "sessions.sql").write_text("\n".join(connection.iterdump()) + "\n")
@@ -42,6 +41,9 @@ def test_freeze(repository, tmp_path, home):
     }
     (folder / "readings.json").write_text(json.dumps(read, sort_keys=True) + "\n")
     (folder / "interface.json").write_text(json.dumps(interface(results), indent=1) + "\n")
+    for file in folder.iterdir():
+        storing.require_no_local_path(file.read_text())
+    storing.store_objects(repository, folder / "repository.bundle")
 
 
 @pytest.mark.parametrize("state", resting.STATES)

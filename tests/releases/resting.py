@@ -1,4 +1,4 @@
-"""Tasks left in each state where one can rest.
+"""The states in which the next freeze leaves a task. Each stores something that no other does.
 
 A state is a function that leaves a task named "job" there. It returns the checkout, if that is another one.
 """
@@ -8,13 +8,21 @@ import os
 import signal
 from pathlib import Path
 
-from tests.releases.storing import YES, replace_in_local_records, worktrees_folder
+import pytest
+
+from tests.evidence.test_at_the_gate import CALC, FIXED, ODD, TESTS
+from tests.github.hub import Hub, signed_in_github
+from tests.github.test_follow import ci_wants
+from tests.releases.storing import YES, worktrees_folder
+from tests.releases.story import UNITTEST, pretended_clock
 from tests.signing.conftest import SIGNERS, Keys
 from tests.support.project import Project
 from tests.support.scripted import approve, ask, done, fail, meanwhile, plan, reject, reply, unit, write
 
 PANEL = '[[panel]]\nprovider = "claude"\nmodel = "member"'
 QUICK = ("run", "Double a", "--scope", "a.py", "--id", "job")
+MENDED = {"calc.py": FIXED, "test_calc.py": TESTS + ODD}
+WORDS = "Two, not three"
 
 # One unit sets every field and the other only those it must, since digests are made from both kinds.
 API = unit(
@@ -29,11 +37,6 @@ API = unit(
 CLI = unit("cli", after=["api"])
 
 
-def planners_question(project):
-    project.planner.will(ask("CSV or JSON?"))
-    project.rolemux("run", "The whole job", "--id", "job")
-
-
 def plan_gate(project):
     project.planner.will(plan(API, CLI))
     project.reviewer.will(approve())
@@ -43,13 +46,6 @@ def plan_gate(project):
 def half_done_plan(project):
     project.approved_plan(API, {**CLI, "context_group": "core"})
     project.approved_unit("job", "api")
-
-
-def integration_gate(project):
-    half_done_plan(project)
-    project.approved_unit("job", "cli")
-    project.reviewer.will(approve())
-    project.rolemux("work", "integrate", "job")
 
 
 def question(project):
@@ -81,11 +77,6 @@ def half_voted(project):
     project.rolemux(*QUICK)
 
 
-def code_gate(project):
-    project.write("notes.txt", "The user's own edit\n")
-    project.at_gate("Double a", "--id", "job")
-
-
 def completed(project):
     project.decide(project.at_gate("Double a", "--id", "job"))
 
@@ -101,25 +92,6 @@ def pulled(project):
     return _trusting_clone(project)
 
 
-def pulled_plan(project):
-    half_done_plan(project)
-    return _trusting_clone(project)
-
-
-def queued_in_worktree(project):
-    project.rolemux(*QUICK, "--later")
-
-
-def queued(project):
-    queued_in_worktree(project)
-    _as_if_moved(project)
-
-
-def worktree_gate(project):
-    project.at_gate("Double a", "--id", "job", "--worktree")
-    _as_if_moved(project)
-
-
 def queued_race(project):
     project.rolemux(*QUICK, "--later", "--implementer=claude/implementer", "--implementer=claude/member")
 
@@ -133,38 +105,10 @@ def raced_in_worktree(project):
     project.rolemux("resume", "job")
 
 
-def raced(project):
-    raced_in_worktree(project)
-    _as_if_moved(project)
-
-
 def signed(project):
     project.commit({SIGNERS: Keys(Path.home()).ssh(project, "teammate")})
     gate = project.at_gate("Double a", "--id", "job")
     assert project.rolemux("approve", "--gate", gate.approval_id, "--sign", YES).signature
-
-
-def recorded(project):
-    project.started("Double a", "--id", "job")
-
-
-def implemented(project):
-    project.implementer.will(write("a.py", "a = 2\n"), done())
-    project.implemented("Double a", "--id", "job")
-
-
-def fixed(project):
-    """The reviewer has not seen the fix of its finding."""
-    project.implementer.will(write("a.py", "a = 3\n"), done(), write("a.py", "a = 2\n"), done())
-    project.reviewer.will(reject("not three"))
-    project.rolemux("code", "review", project.implemented("Double a", "--id", "job"))
-
-
-def out_of_rounds(project):
-    project.configure("review_max_rounds = 1")
-    project.implementer.will(write("a.py", "a = 3\n"), done())
-    project.reviewer.will(reject("not three"))
-    project.rolemux(*QUICK)
 
 
 def follow_up(project):
@@ -181,18 +125,6 @@ def undone(project):
     assert project.rolemux("undo", "job").exit_code == 0
 
 
-def unrelated_commit(project):
-    project.at_gate("Double a", "--id", "job")
-    _commit_only(project, "notes.txt", "Committed meanwhile\n")
-
-
-def scoped_commit(project):
-    """The person commits one of the task's two files."""
-    files = {"a.py": "a = 2\n", "more.py": "more = 1\n"}
-    project.at_gate("Double a", "--id", "job", scope="a.py,more.py", files=files)
-    _commit_only(project, "more.py", files["more.py"])
-
-
 def gate_on_edits(project):
     """The person had edited the task's file, far from its change, and two files that it leaves alone."""
     project.commit({"a.py": long_file(first=1, last=1)})
@@ -204,11 +136,6 @@ def gate_on_edits(project):
     assert gate.changed_files == ["a.py"]
 
 
-def completed_on_edits(project):
-    gate_on_edits(project)
-    assert project.decide(project.rolemux("status", "job")).phase == "completed"
-
-
 def hand_edit_in_worktree(project):
     """No step has seen either edit. One is in the scope, and the other is not."""
     project.at_gate("Double a", "--id", "job", "--worktree")
@@ -217,75 +144,93 @@ def hand_edit_in_worktree(project):
     worktree.write("todo.txt", "The user's own file\n")
 
 
+def gate_with_evidence(project):
+    project.commit({"calc.py": CALC, "test_calc.py": TESTS})
+    gate = project.at_gate(
+        "Mend half", "--id", "job", "--check", UNITTEST, scope=",".join(MENDED), files=MENDED
+    )
+    assert gate.evidence["new_tests"] == "fail_before"
+
+
+def dropped_file(project):
+    files = {"a.py": "a = 2\n", "stray.py": "stray = 1\n"}
+    gate = project.at_gate("Double a", "--id", "job", scope="a.py,stray.py", files=files)
+    assert (
+        project.rolemux("approve", "--drop", "stray.py", "--gate", gate.approval_id, YES).phase == "completed"
+    )
+
+
+def branchs_fix(project):
+    """The checkout is on main, and the fix of the branch `mine` is at its gate."""
+    project.git("switch", "-qc", "mine")
+    project.commit({"a.py": "a = 3\n"})
+    project.git("switch", "-q", "main")
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(reject("not three"), approve("F1"))
+    assert project.rolemux("review", "mine", "--fix", "--id", "job").status == "approval_required"
+
+
+def unheard_words(project):
+    """The turn in which they were said failed before the implementer had them."""
+    telling = meanwhile(lambda: project.rolemux("tell", "job", WORDS))
+    project.implementer.will(write("a.py", "a = 3\n"), telling, fail("PROVIDER_UNAVAILABLE"))
+    assert project.rolemux(*QUICK).code == "PROVIDER_UNAVAILABLE"
+
+
+def stacked(project):
+    """It is at its gate, on top of an approved task that is in no commit."""
+    beneath = {"more.py": "more = 1\n"}
+    project.decide(
+        project.at_gate("Add more", "--id", "beneath", "--worktree", scope="more.py", files=beneath)
+    )
+    project.at_gate("Double a", "--id", "job", "--from", "beneath")
+
+
+def followed(project):
+    """Its pull request failed a check, and the fix is at its gate."""
+    project.decide(project.at_gate("Double a", "--id", "job", files={"a.py": "a = 3\n"}))
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
+        ci_wants(Hub(project, github, Path.home()), pretended_clock(monkeypatch), "a = 2")
+        assert project.rolemux("pr", "job", "--follow").status == "approval_required"
+    project.configure()
+
+
+def granted(project):
+    project.implementer.will(ask("May I?", ports=[5432]), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    project.rolemux(*QUICK)
+    assert project.rolemux("tell", "job", "Yes", "--grant", YES).status == "approval_required"
+
+
 def long_file(first, last):
     return f"a = {first}\n" + "".join(f"line_{number} = 0\n" for number in range(9)) + f"z = {last}\n"
 
 
-def _commit_only(project, path, text):
-    project.write(path, text)
-    project.git("add", path)
-    project.git("commit", "-qm", "Meanwhile")
-
-
-def _as_if_moved(project):
-    """The worktrees are gone, and their records name a checkout that is gone too."""
-    moved = {}
-    for link in worktrees_folder(project).glob("*/.git"):
-        project.git("worktree", "remove", "--force", "--force", link.parent)
-        moved[f'"{link.parent}"'] = '"/moved/worktree"'
-    replace_in_local_records(project, moved | {str(project.root): "/moved/checkout"})
-
-
-class _PreferringWorktrees(Project):
-    def rolemux(self, *arguments, folder="."):
-        if arguments[0] in ("run", "quick"):
-            arguments = (*arguments, "--worktree")
-        return super().rolemux(*arguments, folder=folder)
-
-
-def _in_worktree(state):
-    return lambda project: state(_PreferringWorktrees(project.root, project.provider))
-
-
-_IN_BOTH_PLACES = (
-    planners_question,
+_STATES = (
     plan_gate,
     half_done_plan,
-    integration_gate,
-    recorded,
-    implemented,
-    fixed,
-    out_of_rounds,
     question,
     killed,
-    halted,
     half_voted,
-    code_gate,
-    completed,
+    rejected_review,
+    pulled,
+    raced_in_worktree,
     signed,
     follow_up,
     undone,
-    unrelated_commit,
-    scoped_commit,
-    pulled,
-    pulled_plan,
-)
-_IN_ONE_PLACE = (
     gate_on_edits,
-    completed_on_edits,
-    rejected_review,
     hand_edit_in_worktree,
-    worktree_gate,
-    queued,
-    queued_in_worktree,
-    queued_race,
-    raced,
-    raced_in_worktree,
+    gate_with_evidence,
+    dropped_file,
+    branchs_fix,
+    unheard_words,
+    stacked,
+    followed,
+    granted,
 )
-STATES = {state.__name__: state for state in (*_IN_BOTH_PLACES, *_IN_ONE_PLACE)}
-STATES |= {f"{state.__name__}_in_worktree": _in_worktree(state) for state in _IN_BOTH_PLACES}
-# 0.2.0 has these under their plain names as refs alone, and under this one with all their files.
-STATES |= {f"{state.__name__}_in_checkout": state for state in (half_done_plan, question, killed, halted)}
+STATES = {state.__name__: state for state in _STATES}
 
 
 def with_origin(project, folder):

@@ -1,19 +1,27 @@
 """Stores a repository as a release left it, and restores it elsewhere, with git and plain files alone.
 
-STATE.bundle holds the refs. STATE.json holds what `status` said, the trust, and the files that no ref holds:
-the checkout's, the worktrees', the reflogs and .git/rolemux. An older bundle has the checkout's files as the
-branch `working-tree`, and none of the others.
+STATE.bundle holds the refs, and STATE.pack what `.keep` files save from `git gc`. STATE.json holds what
+`status` said, the trust, and the files that no ref holds: the checkout's, the worktrees', the reflogs and
+.git/rolemux. An older bundle has the checkout's files as the branch `working-tree`, and none of the others.
 """
 
 import hashlib
 import json
 import os
+import re
+import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 from tests.support.project import Project
 
 YES = "--human-confirmed"
-_REFS = ("--branches", "--glob=refs/rolemux/*", "--glob=refs/rolemux-local/*", "--glob=refs/notes/*")
+_REFS = (
+    "--branches",
+    "--glob=refs/notes/*",
+    *(f"--glob=refs/{name}/*" for name in ("rolemux", "rolemux-local", "rolemux-drafts", "rolemux-saved")),
+)
 _IN_THE_GIT_FOLDER = ("HEAD", "logs", "rolemux", "worktrees")
 
 
@@ -38,27 +46,52 @@ def store(name, state, project, folder):
     files = {str(file): file.read_text() for file in _files_outside_refs(checkout)}  # Before anything looks.
     trust = json.loads((Path.home() / ".rolemux" / "trust.json").read_text())
     stored = {"trust": trust[str(checkout.root / ".rolemux.toml")], "status": shown(checkout), "files": files}
-    neutral = _neutral_paths(checkout)
-    text = _replaced(json.dumps(stored, indent=1), neutral)
-    replace_in_local_records(checkout, neutral)
-    checkout.git("repack", "-adq")
-    checkout.git("prune")
-    everything = text + checkout.git("cat-file", "--batch-all-objects", "--batch")
-    assert str(project.root.parent) not in everything and str(Path.home()) not in everything
+    text = _replaced(json.dumps(stored, indent=1), _neutral_paths(checkout))
+    require_no_local_path(text)
 
     folder.mkdir(exist_ok=True)
-    checkout.git("bundle", "create", "-q", folder / f"{name}.bundle", *_REFS)
+    store_objects(checkout, folder / f"{name}.bundle")
     (folder / f"{name}.json").write_text(text + "\n")
+
+
+def store_objects(project, bundle):
+    """Writes what survives `git gc --prune=now`. The repository is of no use afterwards."""
+    _replace_in_local_records(project, _neutral_paths(project))
+    project.git("repack", "-adq")
+    project.git("prune")
+    require_no_local_path(project.git("cat-file", "--batch-all-objects", "--batch"))
+    project.git("bundle", "create", "-q", bundle, *_REFS)
+
+    packs = project.root / ".git" / "objects" / "pack"
+    kept = set()
+    for keep in packs.glob("*.keep"):
+        listed = project.git("verify-pack", "-v", keep.with_suffix(".idx"))
+        kept.update(re.findall(r"^[0-9a-f]{40}", listed, re.MULTILINE))
+    if kept:
+        digest = project.git("pack-objects", "-q", packs / "kept", stdin="\n".join(sorted(kept))).strip()
+        shutil.copyfile(packs / f"kept-{digest}.pack", bundle.with_suffix(".pack"))
+
+
+def restore_objects(project, bundle):
+    project.git("init", "-q")
+    project.git("fetch", "-q", "--update-head-ok", bundle, "refs/*:refs/*")
+    if bundle.with_suffix(".pack").exists():
+        pack = project.root / ".git" / "objects" / "pack" / "pack-kept.pack"
+        shutil.copyfile(bundle.with_suffix(".pack"), pack)
+        project.git("index-pack", "--keep", pack)
+    _replace_in_local_records(project, _real_paths(project))
+
+
+def require_no_local_path(text):
+    for path in (Path.home().parent, tempfile.gettempdir(), sys.prefix, Path(__file__).parents[2]):
+        assert f"{path}/" not in text, f"{path} would be frozen"
 
 
 def restore(name, project, folder):
     """Fills an empty folder, HOME and the provider's sessions. Returns what `shown` gave back then."""
-    real = {neutral: path for path, neutral in _neutral_paths(project).items()}
-    stored = json.loads(_replaced((folder / f"{name}.json").read_text(), real))
-    project.git("init", "-q")
-    project.git("fetch", "-q", "--update-head-ok", folder / f"{name}.bundle", "refs/*:refs/*")
+    stored = json.loads(_replaced((folder / f"{name}.json").read_text(), _real_paths(project)))
+    restore_objects(project, folder / f"{name}.bundle")
     if "files" in stored:
-        replace_in_local_records(project, real)
         _write_files(project, stored["files"])
     else:
         project.git("reset", "-q", "--hard")
@@ -73,15 +106,17 @@ def restore(name, project, folder):
 
 
 def worktrees_folder(project):
-    """Where 0.2.0 puts this repository's worktrees."""
+    """Where RoleMux puts this repository's worktrees."""
     digest = hashlib.sha256(os.fsencode(project.root / ".git")).hexdigest()[:6]
     return Path.home() / ".rolemux" / "worktrees" / f"{project.root.name}-{digest}"
 
 
-def replace_in_local_records(project, replacements):
+def _replace_in_local_records(project, replacements):
     """A local record names its checkout and its worktree by their paths."""
     for ref in project.git("for-each-ref", "--format=%(refname)", "refs/rolemux-local").split():
         record = project.git("show", f"{ref}:local.json")
+        if record == _replaced(record, replacements):
+            continue
         old_blob, old_tree = project.git("rev-parse", f"{ref}:local.json", f"{ref}^{{tree}}").split()
         blob = project.git("hash-object", "-w", "--stdin", stdin=_replaced(record, replacements)).strip()
         tree = project.git("mktree", stdin=project.git("ls-tree", ref).replace(old_blob, blob)).strip()
@@ -97,6 +132,10 @@ def _neutral_paths(project):
         str(project.root): "/stored/checkout",
         str(Path.home()): "/stored/home",
     }
+
+
+def _real_paths(project):
+    return {neutral: path for path, neutral in _neutral_paths(project).items()}
 
 
 def _replaced(text, replacements):

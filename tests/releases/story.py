@@ -1,13 +1,17 @@
 """One story that stores every kind of task, and runs every command that prints JSON."""
 
 import json
+from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 
 from rolemux.providers.protocol import Auth, UsageReport
 from rolemux.tasks.usage import Tokens
+from tests.evidence.test_at_the_gate import CALC, FIXED, ODD, TESTS
 from tests.github.hub import Hub, signed_in_github
+from tests.github.test_follow import Clock, ci_wants
 from tests.signing.conftest import SIGNERS, Keys
 from tests.support.model_server import ModelServer, Say
 from tests.support.project import Project
@@ -21,11 +25,13 @@ from tests.support.scripted import (
     plan,
     reject,
     reply,
+    say,
     unit,
     write,
 )
 
 YES = "--human-confirmed"
+UNITTEST = "python3 -B -m unittest"
 
 
 class Recording(Project):
@@ -47,6 +53,7 @@ def tell(repository, scratch):
             part(story)
         remote = _a_pull_request(story, scratch)
         _in_worktrees(story, scratch / "daily")
+        _in_a_tested_project(story, scratch / "tested")
     _sharing(story, remote, scratch / "clone")
     _conversation(story)
     _setting_up(story)
@@ -129,6 +136,7 @@ def _looking(story):
             story.rolemux(*command, task)
     for command in (["status", "committed", "--full"], ["list"], ["stats"], ["version"], ["help"]):
         story.rolemux(*command)
+    story.rolemux("help", "--all")
     story.provider.auth = lambda: Auth("ready", version="1.0", billing="subscription", caveat="A stand-in.")
     story.rolemux("doctor")
 
@@ -146,12 +154,17 @@ def _a_pull_request(story, scratch):
     return hub.remote.root
 
 
-def _in_worktrees(story, folder):
-    """In a repository of its own, since a worktree's record holds paths of the machine."""
+def _another_repository(story, folder):
+    """Its results count, but it is not stored."""
     story.git("init", "-q", "--initial-branch=main", str(folder / "checkout"))
-    daily = Recording(folder / "checkout", story.provider)
-    daily.results = story.results
-    daily.configure()
+    another = Recording(folder / "checkout", story.provider)
+    another.results = story.results
+    another.configure()
+    return another
+
+
+def _in_worktrees(story, folder):
+    daily = _another_repository(story, folder)
     daily.commit({"a.py": "a = 1\n", SIGNERS: Keys(folder).ssh(daily, "author")})
     with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
         hub = Hub(daily, github, folder)
@@ -183,6 +196,7 @@ def _every_day(story, hub):
     story.rolemux("commit", "daily")
     for people in ("1", "2"):
         story.rolemux("verify", "HEAD~..", "--signers", SIGNERS, "--approvals", people)
+    story.rolemux("verify", "HEAD~..", "--unsigned")
 
 
 def _a_night(story):
@@ -213,6 +227,86 @@ def _a_race(story):
     story.rolemux("run", "Add a module", "--quick", "--check", "true", "--id", "raced", *racers)
     for command in (["compare"], ["pick", "raced", "b", YES], ["resume"], ["stats"], ["usage", "--all"]):
         story.rolemux(*command)
+
+
+def _in_a_tested_project(story, folder):
+    tested = _another_repository(story, folder)
+    tested.commit({"a.py": "a = 1\n", "calc.py": CALC, "test_calc.py": TESTS})
+    for part in (_at_a_gate_with_evidence, _a_replay, _a_branchs_fix):
+        part(tested)
+    with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
+        _a_followed_pull_request(tested, Hub(tested, github, folder), pretended_clock(monkeypatch))
+
+
+def _at_a_gate_with_evidence(story):
+    files = {"calc.py": FIXED, "test_calc.py": TESTS + ODD, "a.py": "a = 0\n"}
+    story.implementer.will(meanwhile(lambda: story.rolemux("tell", "half", "Mind odd numbers")))
+    story.implementer.will(*(write(*file) for file in files.items()), done(), done(), say("It halves."))
+    story.reviewer.will(approve())
+    gate = story.rolemux("run", "Mend half", "--quick", "--check", UNITTEST, "--id", "half")
+    story.rolemux("ask", "--about", "half", "What does it do?")
+    for options in (["--stat"], ["--name-only"]):
+        story.rolemux("diff", "half", *options)
+    story.rolemux("approval", "show", "half")
+    story.rolemux("status", "half")
+    story.rolemux("evidence", "half")
+    story.rolemux("approve", "half", "--drop", "a.py", "--gate", gate.approval_id, YES)
+
+    story.implementer.will(write("more.py", "more = 1\n"), done())
+    story.reviewer.will(approve())
+    story.rolemux("run", "Add more", "--scope", "more.py", "--from", "half", "--id", "more")
+    (Path.home() / "rows.csv").write_text("1\n")
+    story.implementer.will(ask("May I?", ports=[5432], readable=["~/rows.csv"]))
+    story.rolemux("run", "Load rows", "--scope", "rows.py", "--id", "rows")
+    story.rolemux("status")
+    for task in ("more", "rows"):
+        story.rolemux("abandon", task)
+    story.rolemux("commit", "half", "--signoff")
+    story.rolemux("stats")
+
+
+def _a_replay(story):
+    story.configure("[evidence]\nseconds = 0")
+    size = ("--tasks", "1", "--check", UNITTEST)
+    story.rolemux("replay", "--dry-run", *size)
+    story.rolemux("replay", *size, "--id", "past")
+    story.planner.will(reply({"request": "Halves are exact."}))
+    story.implementer.will(write("calc.py", FIXED), done())
+    story.reviewer.will(approve())
+    with patch("tests.support.scripted.TURN_TOKENS", Tokens(input_tokens=80, cost_usd=0.5)):
+        story.rolemux("replay", *size, "--id", "past", YES)
+    story.configure()
+
+
+def _a_branchs_fix(story):
+    story.git("switch", "-qc", "mine")
+    weakened = TESTS.replace("    def", "    @unittest.skip('')\n    def", 1)
+    story.commit({"test_calc.py": weakened, "calc.py": CALC})
+    story.git("switch", "-q", "main")
+    for check in (UNITTEST, "false"):
+        story.rolemux("evidence", "main..mine", "--check", check)
+    story.reviewer.will(reject("It rounds"), approve("F1"))
+    story.implementer.will(write("calc.py", FIXED), done())
+    gate = story.rolemux("review", "mine", "--fix")
+    story.decide(gate)
+    story.rolemux("commit", gate.id)
+
+
+def pretended_clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr("rolemux.commands.follow.Clock", lambda interrupted: clock)
+    monkeypatch.setattr("rolemux.commands.pr.time", SimpleNamespace(time=clock.now))
+    return clock
+
+
+def _a_followed_pull_request(story, hub, clock):
+    story.decide(story.at_gate("Double a", "--id", "followed"))
+    story.rolemux("pr", "followed", "--signoff", "--message", "Double a", "--follow", "--timeout", "0")
+    ci_wants(hub, clock, "a = 3")
+    story.implementer.will(write("a.py", "a = 3\n"), done())
+    story.reviewer.will(approve())
+    story.decide(story.rolemux("pr", "followed", "--follow"))
+    story.rolemux("pr", "followed", "--follow")
 
 
 def _sharing(story, remote, clone):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from rolemux.config.files import load_config
-from tests.releases import readings
+from tests.releases import readings, storing
 from tests.releases.interface import interface
 from tests.releases.story import tell
 from tests.support.formats import MOVED, as_format_2
@@ -25,6 +25,8 @@ CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 class Break(NamedTuple):
     """Something that a release offered, and that may go."""
 
+    last_in: str
+    """The last release that offered it. What a later one offers needs a row of its own."""
     part: str
     lines: str
     """A regular expression for its lines in that part of interface.json."""
@@ -33,12 +35,12 @@ class Break(NamedTuple):
 
 
 BREAKS = (
-    Break("commands", r"rolemux run --resume", ("run --resume", "rolemux resume")),
-    Break("mcp_tools", r"answer \w+", ("`answer`", "`tell`")),
-    Break("mcp_tools", r"run resume", ("MCP", "`resume`")),
-    Break("json_keys", r"verify: result\.commits\[\]\.(verified|unapproved\[\]) is \w+", ()),
-    Break("json_keys", r"[\w-]+: result\.source is text", ()),
-    Break("json_keys", r"status: result\.sessions\.\w+\.directions_heard is number", ()),
+    Break("0.2.0", "commands", r"rolemux run --resume", ("run --resume", "rolemux resume")),
+    Break("0.2.0", "mcp_tools", r"answer \w+", ("`answer`", "`tell`")),
+    Break("0.2.0", "mcp_tools", r"run resume", ("MCP", "`resume`")),
+    Break("0.2.0", "json_keys", r"verify: result\.commits\[\]\.(verified|unapproved\[\]) is \w+", ()),
+    Break("0.2.0", "json_keys", r"[\w-]+: result\.source is text", ()),
+    Break("0.2.0", "json_keys", r"status: result\.sessions\.\w+\.directions_heard is number", ()),
 )
 
 
@@ -90,16 +92,20 @@ def in_format_3(line):
 def frozen_readings(release, part):
     readings = json.loads((release / "readings.json").read_text())
     for commit in readings["repository"]["verify"]:
-        del commit["verified"]  # `match` says the same.
+        commit.pop("verified", None)  # `match` says the same.
     return readings[part]
 
 
-def is_kept(part, line, today):
+def version(name):
+    return tuple(map(int, name.split(".")))
+
+
+def is_kept(release, part, line, today):
     if line in today[part]:
         return True
-    if part != "stored_fields":
+    if part != "stored_fields" or version(release) >= (0, 3):
         return False
-    # The local record's field names are the code's own. test_resting.py proves that it still opens.
+    # Format 3 replaced the local record. test_resting.py proves that the older ones still open.
     renamed = in_format_3(line)
     return line.startswith("local.") or renamed is None or renamed in today[part]
 
@@ -107,15 +113,17 @@ def is_kept(part, line, today):
 def unexcused(gone, changelog):
     """The lines that are gone with no row in BREAKS, or whose upgrade step the changelog does not give."""
     found = []
-    for part, line in gone:
+    for release, part, line in gone:
         rows = [row for row in BREAKS if row.part == part and re.fullmatch(row.lines, line)]
+        rows = [row for row in rows if version(release) <= version(row.last_in)]
         if not rows:
-            found.append(f"{part}: {line}")
-        elif changelog is not None and not all(word in changelog for word in rows[0].upgrade_step):
+            found.append(f"{release} {part}: {line}")
+        elif not all(word in changelog for word in rows[0].upgrade_step):
             found.append(f"{part}: {line}; CHANGELOG.md must name {' and '.join(rows[0].upgrade_step)}")
     return found
 
 
+@pytest.mark.confined
 def test_a_program_that_follows_a_releases_docs_keeps_working(repository, tmp_path):
     today = interface(tell(repository, tmp_path))
 
@@ -123,25 +131,28 @@ def test_a_program_that_follows_a_releases_docs_keeps_working(repository, tmp_pa
     gone = set()
     for release in RELEASES:
         for part, lines in json.loads((release / "interface.json").read_text()).items():
-            gone |= {(part, line) for line in lines if not is_kept(part, line, today)}
-    assert unexcused(sorted(gone), CHANGELOG.read_text() if CHANGELOG.exists() else None) == []
+            gone |= {
+                (release.name, part, line) for line in lines if not is_kept(release.name, part, line, today)
+            }
+    assert unexcused(sorted(gone), CHANGELOG.read_text()) == []
 
 
 def test_a_break_needs_both_a_row_and_its_upgrade_step():
-    flag, other_flag = ("commands", "rolemux run --resume"), ("commands", "rolemux run --quick")
+    flag = ("0.2.0", "commands", "rolemux run --resume")
+    other_flag = ("0.2.0", "commands", "rolemux run --quick")
+    offered_again = ("0.3.0", "commands", "rolemux run --resume")
     changelog = "`run --resume` is gone. Run `rolemux resume ID`."
 
     assert unexcused([flag], changelog) == []
     assert len(unexcused([flag], "Nothing has changed.")) == 1
-    assert len(unexcused([other_flag], changelog)) == 1
+    assert len(unexcused([other_flag, offered_again], changelog)) == 2
 
 
 @pytest.fixture
 def restored(release, tmp_path, provider):
     project = Project(tmp_path, provider)
     project.configure()
-    project.git("init", "-q")
-    project.git("fetch", "-q", "--update-head-ok", str(release / "repository.bundle"), "refs/*:refs/*")
+    storing.restore_objects(project, release / "repository.bundle")
     project.git("reset", "-q", "--hard")
     project.git("restore", "--source", "working-tree", ".")
     return project

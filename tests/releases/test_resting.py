@@ -1,11 +1,15 @@
 """Tasks that an earlier release left unfinished are looked at, carried on and committed by today's code."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+from rolemux.workspace.grants import read_grants
+from rolemux.workspace.workspace import Workspace
+from tests.github.hub import signed_in_github
 from tests.releases import resting, storing
-from tests.releases.resting import API, CLI, long_file
+from tests.releases.resting import API, CLI, MENDED, WORDS, long_file
 from tests.releases.storing import YES
 from tests.releases.test_promises import lost
 from tests.signing.conftest import SIGNERS
@@ -14,6 +18,7 @@ from tests.support.scripted import approve, done, plan, reply, unit, write
 
 FOLDERS = sorted(Path(__file__).parent.glob("*-resting"))
 STORED = [(folder, file.stem) for folder in FOLDERS for file in sorted(folder.glob("*.bundle"))]
+STORED_STATES = {state for _, state in STORED}
 
 
 class Stored(Project):
@@ -195,6 +200,59 @@ def out_of_rounds(project):
     stopped_in_a_fix(project)
 
 
+def gate_with_evidence(project):
+    assert "`test_calc.T.test_odd` fails" in project.rolemux("approval", "show", "job").report
+    last_gate(project)
+
+
+def dropped_file(project):
+    assert project.git("show", "refs/rolemux-saved/job:stray.py") == "stray = 1\n"
+    assert project.git("status", "--porcelain") == " M a.py\n"
+
+
+def branchs_fix(project):
+    last_gate(project)
+    assert project.rolemux("commit", "job").branch == "mine"
+    project.git("merge", "-q", "--ff-only", "mine")
+
+
+def unheard_words(project):
+    project.implementer.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
+    project.finish(project.resume())
+    assert project.resumed("implementer") and project.implementer.last_request.history.count(WORDS) == 1
+
+
+def stacked(project):
+    last_gate(project)
+    assert "`rolemux commit beneath`" in project.rolemux("commit", "job").error["message"]
+    assert project.rolemux("commit", "beneath").changed_files == ["more.py"]
+
+
+def followed(project):
+    """The fix joins the same pull request, which is then merged."""
+    record = json.loads(project.git("show", "refs/rolemux/tasks/job:task.json"))
+    branch, pushed = "rolemux/job", record["following"]["commit"]
+    project.git("push", "-q", "origin", f"{pushed}:refs/heads/{branch}")
+    with pytest.MonkeyPatch.context() as monkeypatch, signed_in_github(monkeypatch) as github:
+        github.folders["acme/widgets"] = Path(project.git("remote", "get-url", "origin").strip())
+        github.open_pull("acme/widgets", branch)
+        project.configure(f'[github]\napi_url = "{github.url}"\nrepository = "acme/widgets"')
+        fix = follow_up(project)
+        assert project.rolemux("pr", "job", "--follow", "--timeout", "0").status == "in_flight"
+        assert len(github.pulls) == 1
+    project.configure()
+    project.git("checkout", "-q", "a.py")
+    project.git("pull", "-q", "--ff-only", "origin", branch)
+    assert project.git("rev-parse", "HEAD~").strip() == pushed
+    return fix
+
+
+def granted(project):
+    assert read_grants(Workspace(project.root).repo).ports == (5432,)
+    last_gate(project)
+
+
 DOUBLED = {"a.py": "a = 2\n"}
 BUILT = {"api.py": "api = 1\n", "cli.py": "cli = 1\n"}
 MORE = {"a.py": "a = 2\n", "more.py": "more = 1\n"}
@@ -232,8 +290,15 @@ WAYS_ON = {
     "completed_in_worktree": (approved, DOUBLED),
     "signed_in_worktree": (approved, DOUBLED),
     "hand_edit_in_worktree": (hand_edit, {"a.py": "a = 2  # By hand\n"}),
+    "gate_with_evidence": (gate_with_evidence, MENDED),
+    "dropped_file": (dropped_file, DOUBLED),
+    "branchs_fix": (branchs_fix, DOUBLED),
+    "unheard_words": (unheard_words, DOUBLED),
+    "stacked": (stacked, DOUBLED),
+    "granted": (granted, DOUBLED),
+    "followed": (followed, DOUBLED),
 }
-for name in resting.STATES.keys() - WAYS_ON.keys():
+for name in STORED_STATES - WAYS_ON.keys():
     WAYS_ON[name] = WAYS_ON[name.removesuffix("_in_worktree").removesuffix("_in_checkout")]
 
 
@@ -259,10 +324,10 @@ def transitions(project, ref):
 
 
 def test_each_stored_state_has_a_way_on():
-    assert {state for _, state in STORED} == set(resting.STATES) == set(WAYS_ON)
+    assert set(WAYS_ON) == STORED_STATES | set(resting.STATES)
 
 
-@stored_as(*resting.STATES)
+@stored_as(*STORED_STATES)
 def test_looking_shows_the_same_and_rewrites_nothing(stored):
     before = stored.stored_state()
 
@@ -280,10 +345,11 @@ def test_looking_shows_the_same_and_rewrites_nothing(stored):
 def lasting(statuses):
     """Wording may change, and so may the command that does the next action."""
     fields = ("status", "next_action", "review_round", "approval_id", "changed_files", "question", "findings")
+    fields += ("evidence",)
     return {task: {name: was[name] for name in fields if name in was} for task, was in statuses.items()}
 
 
-@stored_as(*resting.STATES)
+@stored_as(*STORED_STATES)
 def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, state, tmp_path):
     carry_on, files = WAYS_ON[state]
     clone = resting.with_origin(stored, tmp_path)
@@ -298,7 +364,7 @@ def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, stat
     assert stored.rolemux("verify", "HEAD").exit_code == 0
 
     stored.git("push", "-q")
-    assert stored.rolemux("push", *{"job", task}, YES).exit_code == 0
+    assert stored.rolemux("push", *{"job", task, *stored.was.keys() & {"beneath"}}, YES).exit_code == 0
     clone.git("pull", "-q")
     assert clone.rolemux("pull").exit_code == 0
 
