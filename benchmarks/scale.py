@@ -57,7 +57,9 @@ def inbox(stage: Stage, runs: int) -> Iterator[Row]:
 def many_tasks(stage: Stage, runs: int) -> Iterator[Row]:
     """The tasks share a scope. Each further scope that has an open gate costs `list` a look at the files."""
     one, some, many = (_with_tasks(stage, count) for count in (1, 100, 1000))
-    long, short = in_turns(runs, lambda: stage.rolemux(many, "list"), lambda: stage.rolemux(some, "list"))
+    long, short = in_turns(
+        few(runs), lambda: stage.rolemux(many, "list"), lambda: stage.rolemux(some, "list"), warm_up=False
+    )
     assert len(long[0].json["result"]["tasks"]) == 1000
     yield Row("`list` with 1,000 tasks: time", "s", seconds(long), None, "with 100", seconds(short))
     peaks = in_turns(

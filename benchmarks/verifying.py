@@ -71,6 +71,7 @@ def verify(stage: Stage, runs: int) -> Iterator[Row]:
         runs,
         lambda: stage.rolemux(long, "verify", "HEAD~1000.."),
         lambda: stage.rolemux(short, "verify", "HEAD~100.."),
+        warm_up=False,
     )
     assert [each["match"] for each in many[0].json["result"]["commits"]] == ["same_patch"] * 1000
     yield Row("`verify` over 1,000 rebased commits", "s", seconds(many), None, "over 100", seconds(few))
@@ -85,7 +86,7 @@ def verify_signed(stage: Stage, runs: int) -> Iterator[Row]:
     def last(count: int, root: Path):
         return partial(stage.rolemux, root, "verify", f"HEAD~{count}..", "--signers", str(signers))
 
-    alone, among, longer = in_turns(runs, last(5, young), last(5, old), last(50, old))
+    alone, among, longer = in_turns(runs, last(5, young), last(5, old), last(50, old), warm_up=False)
     yield Row(
         "`verify --signers` over 50 rebased commits", "s", seconds(longer), None, "over 5", seconds(among)
     )

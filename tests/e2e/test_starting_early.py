@@ -6,8 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.model_server import Call
+from tests.support.model_server import After, Call
 from tests.support.scripted import approve, done
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -20,6 +21,10 @@ def claudes(team, tmp_path):
         config.write(f"[sandbox]\nchecks = false\n[providers.claude]\ncommand = {command}\n")
     team.implementer.will(team.implementer.write("src/new.py", "PEARS = 1\n"), done())
     return team
+
+
+def sessions():
+    return list(Path.home().glob(".claude/projects/*/*.jsonl"))
 
 
 def run(installed, claudes, then):
@@ -39,11 +44,26 @@ def test_the_program_that_waited_during_the_check_gives_the_review(installed, cl
     assert "PEARS = 1" in claudes.reviewer.requests[0]
 
 
+def test_words_reach_an_implementer_that_was_started_early(installed, team):
+    team = team(implementer="claude", reviewer="claude")
+    task = installed.rolemux("quick", "start", "--task", "Count pears", "--scope", "src").id
+
+    def tell():
+        installed.rolemux("tell", task, "Count QUINCES too.")
+        wait_until(
+            lambda: any("QUINCES" in file.read_text() for file in sessions())
+        )  # Claude Code logs its queue.
+
+    team.implementer.will(After(tell, team.implementer.write("src/new.py", "PEARS = 1\n")), done())
+    assert installed.rolemux("implement", task).exit_code == 0
+    assert ["QUINCES" in each for each in team.implementer.requests] == [False, True]
+
+
 def test_a_program_that_was_not_needed_asks_nothing_and_leaves_no_session(installed, claudes):
     claudes.implementer.will(done())
     result, starts = run(installed, claudes, "false")
     assert (result.approval_kind, starts, claudes.reviewer.requests) == (None, 3, []), result
-    assert len(list(Path.home().glob(".claude/projects/*/*.jsonl"))) == 1
+    assert len(sessions()) == 1
 
 
 def test_a_program_that_died_while_it_waited_is_started_again(installed, claudes):
