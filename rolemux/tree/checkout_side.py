@@ -1,6 +1,7 @@
 """The mirror: takes the person's edits and moves of HEAD into a task's line, and shows them its change."""
 
 import os
+from collections.abc import Container
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from rolemux.tasks.scope import Scope
 from rolemux.tree.head_moves import start_after_move
 from rolemux.tree.line import persons_losses, shares_of_others
 from rolemux.tree.open_line import OpenLine
+from rolemux.tree.other_tasks import are_commits_of_tasks, work_of_other_tasks
 from rolemux.tree.set_aside import SetAside
 from rolemux.tree.withheld import withheld
 
@@ -74,7 +76,19 @@ class CheckoutSide(OpenLine):
         root = self.checkout.repo.root
         found = snapshot(repo, root, status, mirror.files, start=self.line.start, skip=is_skipped)
         self._note_too_large(found, root)
-        return found
+        return self._without_other_tasks(mirror, found, moved)
+
+    def _without_other_tasks(self, mirror: Mirror, found: Found, moved: Container[str]) -> Found:
+        """The checkout, less what other tasks have since written to files that this one leaves alone."""
+        if self.family.root.is_review or not any(each.work.baseline_fixed for each in self.family.members):
+            return found
+        repo, arrived = self.repo, afters(diff(self.repo, mirror.files, found.tree))
+        own = diff(repo, self.line.start, self.tip) if arrived else {}
+        files = {path: entry for path, entry in arrived.items() if path not in own and path not in moved}
+        if not files:
+            return found
+        theirs = work_of_other_tasks(repo, self.owner, replace(self.line, base=found.status.head), files)
+        return found._replace(tree=edit_tree(repo, found.tree, versions_in(repo, mirror.files, theirs)))
 
     def _takes_edits_outside_the_scope(self) -> bool:
         """Only until the work begins, and when the person may have mended why a check or the set-up failed.
@@ -123,7 +137,10 @@ class CheckoutSide(OpenLine):
             return {}
         is_own = found.status.branch == line.mirror.branch and are_own_commits(self.checkout.repo, line.base)
         # Once it is approved, a change takes in no more of the person's commits.
-        staying = self.scope if is_own and not approved_task(self.family) else Scope(())
+        takes_commits = is_own and not approved_task(self.family)
+        if takes_commits and not self.family.root.follows:
+            takes_commits = not are_commits_of_tasks(repo, line.base, found.status.head)
+        staying = self.scope if takes_commits else Scope(())
         start = start_after_move(repo, line, found, staying)
         self._moved = diff(repo, tree_of(repo, line.base), tree_of(repo, found.status.head))
         self.brought_in = [] if is_own else list(diff(repo, line.start, start, self.scope))
