@@ -5,7 +5,6 @@ The checks run on it, and no model.
 
 from collections.abc import Collection
 from functools import partial
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from rolemux.commands import approval
@@ -20,11 +19,11 @@ from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.keeping import SAVED
 from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.tasks.commit_message import dropped_but_told_of
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.own_edits import edits_checked, for_own_edits
 from rolemux.tasks.standing import Standing
-from rolemux.tasks.story import story_of
 from rolemux.tasks.task import DecidedVia, Snapshot, Task
 from rolemux.text import listed, one_line
 from rolemux.tree.bringing_back import finish_mirror
@@ -208,9 +207,7 @@ def _drop_advisories(workspace: Workspace, edits: Edits, drop: Drop) -> list[Adv
     if drop.saved:
         message += f" To get one back: git restore --source {SAVED}{tree_owner(edits.task)} PATH"
     advisories = [Advisory("DROPPED", message)]
-    story = story_of(workspace.family(edits.task.id), edits.task)
-    told = f"{story.title}\n{story.description}".casefold()
-    if named := [path for path in edits.dropped if PurePosixPath(path).name.casefold() in told]:
+    if named := dropped_but_told_of(workspace.family(edits.task.id), workspace.tasks.load(edits.task.id)):
         message = f"The commit message still speaks of {listed(named)}. `commit --edit` lets you change it."
         advisories.append(Advisory("MESSAGE_OUTDATED", message))
     return advisories

@@ -87,9 +87,9 @@ def _show(outcome: Outcome[TaskUsage]) -> None:
     rows = [row(dashed(role), used) for role, used in (*result.roles.items(), ("total", totals))]
     if isinstance(result, UsageOfAll):
         rows += [row(f"  {model}", used) for model, used in result.models.items()]
-    say_table(["ROLE", "REQUESTS", "TURNS", "TOOLS", "INPUT", "CACHED", "OUTPUT", "COST"], rows)
+    say_table(["ROLE", "TURNS", "REQUESTS", "TOOLS", "INPUT", "CACHED", "OUTPUT", "COST"], rows)
     if unreported := totals.unreported_requests:
-        say(f"Requests that reported no usage, and are missing from the token counts: {unreported}")
+        say(f"Turns that reported no usage, and are missing from the token counts: {unreported}")
     if isinstance(result, UsageOfAll):
         say(f"Over {counted(result.task_count, 'task')}.")
     else:

@@ -74,6 +74,8 @@ def commit_message(family: Family, task: Task) -> str:
     """The subject, the description, and what the implementer could not verify."""
     story = story_of(family, task)
     parts = [story.description.strip()]
+    if left_out := dropped_but_told_of(family, task):
+        parts += ["", f"The approver left out the change to {one_line(listed(left_out), 1000)}."]
     if story.caveats:
         caveats = dict.fromkeys(" ".join(caveat.text.split()) for caveat in story.caveats)
         parts += ["", "Not verified:", *(f"- {each}" for each in caveats)]
@@ -82,6 +84,20 @@ def commit_message(family: Family, task: Task) -> str:
         lines += _as_text(_wrapped(passage))
     # Last of all, since wrapping may join words that acted on nothing while they were apart.
     return _inert("\n".join([commit_subject(family, task), "", *lines]).strip()) + "\n"
+
+
+def dropped_but_told_of(family: Family, task: Task) -> list[str]:
+    """The files that a person has dropped, and that the story names, if only as "the readme" or "docs"."""
+    story = story_of(family, task)
+    told = f"{story.title}\n{story.description}".casefold()
+    found = []
+    for path in task.review.person_only:
+        *folders, name = path.casefold().split("/")
+        words = [name, name.lstrip(".").partition(".")[0], *(each.removesuffix("s") for each in folders)]
+        pattern = "|".join(re.escape(word) for word in words if len(word) > 2 or word == name)
+        if path not in task.work.changed_files and re.search(rf"(?<!\w)(?:{pattern})s?(?!\w)", told):
+            found.append(path)
+    return found
 
 
 def _inert(text: str) -> str:

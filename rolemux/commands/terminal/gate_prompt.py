@@ -99,7 +99,7 @@ def _ask(task_id: str) -> None:
         say("Waiting for the answer. Ctrl+C returns to the gate.", dim=True)
         with working() as workspace:
             outcome = ask_about(workspace, task_id, question)
-        show_answer(outcome)
+        show_answer(outcome, at_a_gate=True)
         for advisory in outcome.advisories:
             say(f"note: {advisory.message}", fg="yellow", err=True)
         discard_typed_keys()
