@@ -163,7 +163,10 @@ class CheckoutSide(OpenLine):
         self.commit(edit_tree(repo, self.tip, revived | settled), "unknown")
         # An edit on top of the new HEAD has yet to be taken in, even if the file is in conflict already.
         edited = [path for path in on_disk if path not in settled and on_disk[path] != committed[path]]
-        self.note_mirror(files=edit_tree(repo, mirrored.tree, on_disk | versions_in(repo, start, edited)))
+        # The move's edit of a renamed file follows it in the line, and has yet to do so on the disk.
+        renamed = [path for path in diff(repo, line.mirror.files, mirrored.tree) if path not in self._moved]
+        shown = versions_in(repo, line.mirror.files, renamed) | on_disk | versions_in(repo, start, edited)
+        self.note_mirror(files=edit_tree(repo, mirrored.tree, shown))
         return {path: count for path, count in merged.conflicts.items() if path not in settled}
 
     def _take_edits(self, found: Found) -> dict[str, int]:

@@ -138,8 +138,8 @@ class OpenLine:
             for path, (before, after) in diff(repo, old, tip).items()
             if before is None and not scope.covers(path)
         }
-        taken = versions_in(repo, new, outside)
-        outside = {path: after for path, after in outside.items() if taken[path] is None}
+        if any(before for before, _ in diff(repo, new, edit_tree(repo, new, outside)).values()):
+            outside = {}  # One of them is in the way of something there, which the merge has to report.
         merged = merge(repo, old, new, edit_tree(repo, tip, dict.fromkeys(outside)), adjoining=adjoining)
         return merged._replace(tree=edit_tree(repo, merged.tree, outside))
 

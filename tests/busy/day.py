@@ -250,7 +250,8 @@ class Day(ExitStack):
         if result.phase not in (None, "completed"):
             task.approved = None
         elif result.phase and task.approved is None:
-            task.note_approval(self.project.rolemux("diff", task.id).diff or "")
+            others = [each for each in self.tasks if each is not task]
+            task.note_approval(self.project.rolemux("diff", task.id).diff or "", others)
             self.reached.add("an approval")
         if arguments[0] == "commit" and result.exit_code == 0:
             task.checkout = self.checkout

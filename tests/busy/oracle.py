@@ -108,12 +108,12 @@ class Known:
         self.work = {line for line in lines_of(self.scoped(files)) if writer_of(line) == self.id}
         self.work_files = {line: path for path, line in pairs(files) if line in self.work}
 
-    def note_approval(self, diff):
+    def note_approval(self, diff, others):
         """The approved patch is the one that the person was given to read."""
         self.approved = patch_in(diff)
         self._was_reviewed_or_named()
         self._was_written_in_a_turn_or_named()
-        self._was_checked()
+        self._was_checked(others)
 
     def _was_reviewed_or_named(self):
         named = self.gate.advisories.get("NOT_IN_PROMPT", "")
@@ -138,14 +138,17 @@ class Known:
         }
         require("attributed", "changed between turns, and not named at the gate", foreign)
 
-    def _was_checked(self):
+    def _was_checked(self, others):
         if not self.has_a_check:
             return
         left_out, shown = self.gate.advisories.get("LEFT_OUT", ""), self.scoped(self.checkout.files())
+        # A file that only another task has changed is no part of this one's tree.
+        theirs = {path for task in others for _, path, _ in task.turned}
+        theirs -= {path for _, path, _ in self.approved}
         differences = []
         for seen in self.passed_on:
             patch = patch_between(self.scoped(seen), shown)
-            differences.append({each for each in patch if each[1] not in left_out})
+            differences.append({each for each in patch if each[1] not in left_out and each[1] not in theirs})
         require("checked", "no check passed on these", min(differences, key=len, default={"any files"}))
 
     def _passes_in_a_clone(self):

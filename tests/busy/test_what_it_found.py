@@ -352,3 +352,17 @@ def test_old_lines_that_a_task_keeps_of_a_deleted_file_are_named_at_the_gate(pro
     project.rolemux("rebase", task)
 
     assert "a.py" in project.rolemux("resume", task).advisories["EDITED_BETWEEN_TURNS"]
+
+
+def test_a_commit_to_the_old_name_of_a_renamed_file_is_not_taken_back(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.write("src/b.py", f"{LINES}mine = 1\n")
+    project.git("commit", "-qm", "Mine", "src/b.py")
+    project.reviewer.will(approve())
+
+    project.decide(project.rolemux("resume", task))
+
+    assert project.rolemux("commit", task).exit_code == 0
+    assert project.git("show", "HEAD:src/c.py") == f"{LINES}mine = 1\n"
