@@ -19,6 +19,7 @@ from rolemux.engine.standing import reported
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.local_branches import branch_named
 from rolemux.gitstore.revisions import current_branch, fork_point, span_of, staged_span
+from rolemux.gitstore.snapshots import read_status
 from rolemux.gitstore.staging import (
     is_approved_already,
     is_in_a_commit_hook,
@@ -26,7 +27,6 @@ from rolemux.gitstore.staging import (
     partly_staged,
     uncommitted_paths,
 )
-from rolemux.gitstore.survey import untracked_files
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.worker import refuse_in_worker
 from rolemux.tasks import steps
@@ -34,6 +34,7 @@ from rolemux.tasks.standing import Standing, succeeded
 from rolemux.tasks.task import ReviewKind, Task, with_kind
 from rolemux.text import listed, one_line
 from rolemux.tree.removal import remove_worktree
+from rolemux.tree.untracked_secrets import secrets_among
 from rolemux.tree.view import is_edited_for_a_step, view, waits_at_its_gate
 from rolemux.workspace.workspace import Workspace
 
@@ -160,12 +161,15 @@ def review_apart(
 
 
 def _is_clean(workspace: Workspace) -> bool:
-    """An untracked settings file, as `init` leaves it, is no change of the person's."""
+    """An untracked secret or settings file, as `init` leaves one, is no change of the person's."""
     repo = workspace.repo
     paths = uncommitted_paths(repo)
-    if paths == [PROJECT_FILE_NAME]:
-        return repo.root / PROJECT_FILE_NAME in untracked_files(repo.root)
-    return not paths
+    if not paths:
+        return True
+    untracked = read_status(repo, repo.root).untracked
+    files = untracked.union(path for path in paths if not path.endswith("/"))
+    others = files - secrets_among(repo.root, untracked)
+    return others <= untracked & {PROJECT_FILE_NAME}
 
 
 def _clean_branch(workspace: Workspace, base: str | None, task_id: str | None) -> str:

@@ -136,7 +136,7 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
         ),
         "HEAD_MOVED": ("HEAD has moved over scoped files since the task began", files.commits),
         "LEFT_OUT": (
-            "Yours, and no part of the change until you `git add` them: made while a step ran, or too large",
+            "Yours, and no part of the change until you `git add` them: secret, made during a step, or large",
             files.left_out,
         ),
         "WITHHELD": (

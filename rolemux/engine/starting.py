@@ -14,7 +14,7 @@ from rolemux.engine.review_config import config_for_review
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.local_record import Line, LocalRecord, write_local
-from rolemux.gitstore.snapshots import edited_submodules
+from rolemux.gitstore.snapshots import edited_submodules, read_status
 from rolemux.gitstore.staging import uncommitted_paths
 from rolemux.outcome import Advisory
 from rolemux.providers.registry import check_provider, installed_clis
@@ -34,6 +34,7 @@ from rolemux.tree.place import commit_named, is_mirrored, require_here, require_
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, recorded_change
 from rolemux.tree.restoring import for_review, mirrored_line, worktree_line
 from rolemux.tree.scope_entries import checked_scope
+from rolemux.tree.untracked_secrets import secrets_among
 from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import persons_text, shell_commands
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
@@ -173,12 +174,16 @@ def start_review(workspace: Workspace, base: str | None, task_id: str | None, *,
     require_worktree_settings(workspace, task)
     line = for_review(repo, mirrored_line(workspace, task.id), commit)
     assert line.mirror
-    if halt := too_large_halt(dict.fromkeys(line.mirror.left_out, repo.root)):
+    secrets = secrets_among(repo.root, line.mirror.left_out) & read_status(repo, repo.root).untracked
+    too_large = [path for path in line.mirror.left_out if path not in secrets]
+    if halt := too_large_halt(dict.fromkeys(too_large, repo.root)):
         raise RoleMuxError(halt.code, halt.message, exit_code=EXIT_FAILED)
     if line.start == repo.tree_id(line.tip):
         message = (
             f"There is nothing to review in {what}. Make a change, or name an earlier commit with --base."
         )
+        if secrets:
+            message += f" Secret files stay out until you `git add` them: {listed(sorted(secrets))}"
         if submodules := edited_submodules(repo.root):
             message = f"Only the submodule {listed(submodules)} has edits. Run `rolemux review` inside it."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)

@@ -39,6 +39,8 @@ class Worktree(Struct, frozen=True):
     """Whether ignored files are borrowed and the set-up runs. Neither happens for somebody else's commit."""
     may_be_large: bool = False
     """The person has agreed to a large copy."""
+    left_out: tuple[str, ...] = ()
+    """Untracked secrets that the person has put there."""
 
 
 class Mirror(Struct, frozen=True):
@@ -51,7 +53,7 @@ class Mirror(Struct, frozen=True):
     files: str = ""
     """The tree that was last mirrored. Whatever differs from it is the person's edit."""
     left_out: tuple[str, ...] = ()
-    """Untracked files that the person created while a step ran, or that are too large to store."""
+    """Untracked files that the person created while a step ran, that are secret, or that are too large."""
     conflicts: tuple[str, ...] = ()
     """The paths of the last conflict that the person was told of."""
 

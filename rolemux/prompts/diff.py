@@ -35,7 +35,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.path in private:
-            reasons[diff.path] = "holds secrets, and is not tracked"
+            reasons[diff.path] = "holds secrets"
         elif diff.binary:
             reasons[diff.path] = _kind_of_binary(workspace, change, diff)
         elif diff.path in generated:

@@ -22,6 +22,7 @@ from rolemux.tree.line import persons_losses, shares_of_others
 from rolemux.tree.open_line import OpenLine
 from rolemux.tree.other_tasks import are_commits_of_tasks, work_of_other_tasks
 from rolemux.tree.set_aside import SetAside
+from rolemux.tree.untracked_secrets import secrets_among
 from rolemux.tree.withheld import withheld
 
 # They decide what git stores of the scope, so an edit of one counts wherever it is.
@@ -112,7 +113,10 @@ class CheckoutSide(OpenLine):
         for path in list(left_out):
             if path in added or any(reader.file(tree, path) for tree in (mirror.files, tip, head)):
                 left_out.remove(path)
-        return left_out
+        # A secret stays out even if a role has written a file of that name, or the two would be merged.
+        others = status.untracked - left_out
+        new = [path for path in others if not (reader.file(mirror.files, path) or reader.file(head, path))]
+        return left_out | secrets_among(self.checkout.repo.root, new)
 
     def _only_moved(self, mirror: Mirror, status: Status, untracked: set[str]) -> set[str]:
         """Those of `untracked` that are a file of the scope under a new name, and so no new file."""

@@ -38,7 +38,7 @@ def move_into_checkout(checkout: Workspace, family: Family) -> Written:
     repo, root = checkout.repo, family.root
     require_git_at_rest(repo)
     change = recorded_change(repo, family, root)
-    line = mirrored_line(checkout, root.id)
+    line = mirrored_line(checkout, root.id, change)
     assert line.mirror
     found, head = line.mirror.files, tree_of(repo, line.base)
     _require_the_change_beneath(checkout, family, found, line.base)

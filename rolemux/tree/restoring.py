@@ -1,5 +1,7 @@
 """Makes a task's line: a new one, or one from the change that its record holds."""
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
@@ -9,7 +11,7 @@ from rolemux.gitstore.local_record import Line, Mirror, Worktree
 from rolemux.gitstore.merging import Merged, carry
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import read_status, snapshot
-from rolemux.gitstore.trees import SUBMODULE, edit_tree, tree_of, versions_in
+from rolemux.gitstore.trees import SUBMODULE, TreeReader, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.tasks.family import Family
 from rolemux.tasks.seen_files import edited_between_turns
@@ -17,21 +19,29 @@ from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.tree.line import add_commit
 from rolemux.tree.recorded import landed_through, recorded_change
+from rolemux.tree.untracked_secrets import secrets_among
 from rolemux.workspace.workspace import Workspace
 
 
-def mirrored_line(checkout: Workspace, name: str) -> Line:
-    """A line that starts from the checkout as it is, uncommitted edits included."""
+def mirrored_line(checkout: Workspace, name: str, changed: Container[str] = ()) -> Line:
+    """A line that starts from the checkout as it is, uncommitted edits included.
+
+    Untracked secrets stay out, apart from the paths that the task has `changed` already.
+    """
     repo = checkout.repo
     status = read_status(repo, repo.root)
     head = tree_of(repo, status.head)
-    found = snapshot(repo, repo.root, status, head, start=head)
+    reader = TreeReader(repo)
+    new = [path for path in status.untracked if path not in changed and not reader.file(head, path)]
+    secrets = secrets_among(repo.root, new)
+    found = snapshot(repo, repo.root, status, head, start=head, skip=lambda path: path in secrets)
+    left_out = tuple(sorted({*found.too_large, *secrets}))
     line = Line(
         checkout=str(repo.root),
         began_on=status.head,
         base=status.head,
         worktree=Worktree(name),
-        mirror=Mirror(repo.checkout_name, status.branch, found.tree, left_out=tuple(found.too_large)),
+        mirror=Mirror(repo.checkout_name, status.branch, found.tree, left_out=left_out),
     )
     return _starting_from(repo, line, found.tree)
 

@@ -81,7 +81,7 @@ def waits_at_its_gate(workspace: Workspace, task: Task) -> bool:
 
 
 class InTheCheckout(NamedTuple):
-    """What a gate says of a mirrored task's checkout."""
+    """What a gate says of the folder in which the person sees a task's files."""
 
     commits: list[str]
     """Those that have touched the scope since the task began."""
@@ -91,8 +91,10 @@ class InTheCheckout(NamedTuple):
 
 def seen_in_the_checkout(workspace: Workspace, task: Task) -> InTheCheckout:
     line = line_here(workspace, task)
-    if task.is_plan or line is None or line.mirror is None:
+    if task.is_plan or line is None:
         return InTheCheckout([], [], [])
+    if line.mirror is None:
+        return InTheCheckout([], list(filter(workspace.scope(task).covers, line.worktree.left_out)), [])
     repo, scope = home_of(workspace, task).repo, workspace.scope(task)
     head, since = repo.commit_id("HEAD"), line.began_on and repo.commit_id(line.began_on)
     commits = []

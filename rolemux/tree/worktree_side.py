@@ -13,6 +13,7 @@ from rolemux.process.worktree_mark import borrowed, is_linked
 from rolemux.tasks.scope import Scope
 from rolemux.tree.line import Author, persons_losses
 from rolemux.tree.open_line import OpenLine
+from rolemux.tree.untracked_secrets import secrets_among
 
 
 class WorktreeSide(OpenLine):
@@ -26,11 +27,16 @@ class WorktreeSide(OpenLine):
         task_worktrees.repair(self.checkout.repo, self.folder, self.owner)
         return is_linked(self.repo.common_dir, worktree.path)
 
-    def read_worktree(self, skip: Callable[[str], bool] = lambda path: False) -> Found:
+    def read_worktree(
+        self, skip: Callable[[str], bool] = lambda path: False, *, is_persons: bool = False
+    ) -> Found:
         """A snapshot of the worktree, without what was borrowed or what another unit is working on."""
         last, reader = self.line.worktree.files, TreeReader(self.repo)
         lent = Scope(tuple(borrowed(self.folder)))
         status = self.worktree_status = read_status(self.repo, self.folder)
+        if is_persons:
+            new = [path for path in status.untracked if not (reader.file(last, path) or lent.covers(path))]
+            self.note_worktree(left_out=tuple(sorted(secrets_among(self.folder, new))))
 
         def is_skipped(path: str) -> bool:
             if skip(path) or self._busy.covers(path):
@@ -39,6 +45,8 @@ class WorktreeSide(OpenLine):
                 return True
             if path not in status.untracked or reader.file(last, path):
                 return False
+            if path in self.line.worktree.left_out:
+                return True
             if self.line.mirror and (self.folder / path / ".git").exists():
                 return True  # Its commit is nowhere else, so the checkout could not show it.
             # The checkout may have a repository of its own there, of which the worktree has no files.
@@ -58,7 +66,9 @@ class WorktreeSide(OpenLine):
         author = author or self._usual_author()
         if self.line.worktree.stage not in ("ready", "stale") or not self.has_folder:
             return
-        found = self.read_worktree(lambda path: scope_only and not self.scope.covers(path))
+        found = self.read_worktree(
+            lambda path: scope_only and not self.scope.covers(path), is_persons=author == "person"
+        )
         self._note_too_large(found, self.folder)
         files = found.tree
         last = self._without_set_up(self.line.worktree.files)

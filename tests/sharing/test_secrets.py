@@ -1,6 +1,7 @@
 """Secrets are struck from what is stored, and stop a push if they are in a file."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -110,18 +111,50 @@ def test_a_key_in_an_older_record_stops_a_push(author, remote):
     assert not remote.stored_state()
 
 
-def test_a_review_only_names_untracked_secrets(author):
-    author.write("a.py", "a = 2\n")
+def test_a_review_leaves_untracked_secrets_out_until_they_are_added(author):
     author.write(".env.local", "DB_PASSWORD=blue-horse-7\n")
     author.write("deploy", PEM)
-    author.reviewer.will(approve())
+    assert author.rolemux("review").error["code"] == "NOTHING_TO_REVIEW"
+    author.write("a.py", "a = 2\n")
+    author.reviewer.will(approve(), approve())
 
-    assert author.rolemux("review").status == "approval_required"
+    gate = author.rolemux("review")
+    author.decide(gate)
+    assert author.rolemux("commit", gate.id).exit_code == 0
 
-    prompt = author.reviewer.last_request.prompt
-    assert all(each in prompt for each in ("+a = 2", "- .env.local: added", "- deploy: added"))
-    assert "blue-horse" not in prompt and BODY not in prompt
-    assert {".env.local", "deploy"} <= set(author.reviewer.last_request.turn.hidden)
+    assert gate.advisories["LEFT_OUT"].endswith(".env.local, deploy")
+    assert author.git("show", "--name-only", "--format=").split() == ["a.py"]
+    assert "blue-horse" not in objects_of(author) and BODY not in objects_of(author)
+
+    author.git("add", "deploy")
+    assert author.rolemux("review").changed_files == ["deploy"]
+    request = author.reviewer.last_request
+    assert BODY not in request.prompt and "deploy" in request.turn.hidden
+
+
+@pytest.mark.parametrize("where", ["--no-worktree", "--worktree"])
+def test_a_task_leaves_the_persons_secrets_out_until_they_are_added(author, where):
+    author.write("src/early.env", "DB_PASSWORD=blue-horse-1\n")
+    gate = author.at_gate("Change b", where, scope="src", files={"src/b.py": "b = 2\n"})
+    folder = Path(gate.worktree) if where == "--worktree" else author.root
+    for name in ("early.env", "late.env"):
+        (folder / "src" / name).write_text("DB_PASSWORD=blue-horse-2\n")
+    author.implementer.will(write("src/b.py", "b = 3\n"), done())
+    author.reviewer.will(approve("F1"), approve())
+
+    gate = author.rolemux("tell", gate.id, "Make it three", "--human-confirmed")
+
+    assert gate.changed_files == ["src/b.py"] and "blue-horse" not in objects_of(author)
+    assert gate.advisories["LEFT_OUT"].endswith("src/early.env, src/late.env")
+
+    author.git("-C", str(folder), "add", "src/late.env")
+    gate = author.rolemux("resume", gate.id)
+    author.decide(gate)
+    assert author.rolemux("commit", gate.id).exit_code == 0
+
+    assert gate.changed_files == ["src/b.py", "src/late.env"]
+    assert "early.env" not in author.git("log", "--all", "--name-only", "--format=")
+    assert (folder / "src/early.env").is_file()
 
 
 def test_a_name_does_not_keep_a_models_file_from_review(author):

@@ -1,0 +1,29 @@
+"""Finds the secret files among a person's untracked ones, which no change may take in unasked."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from rolemux.key_forms import is_private_key
+from rolemux.sandbox.keys import is_secret_file_name
+from rolemux.text import decode_leniently
+
+_BYTES_READ = 2000
+
+
+def is_secret(path: str, content: bytes) -> bool:
+    start = decode_leniently(content[:_BYTES_READ])
+    return is_secret_file_name(os.path.basename(path)) or is_private_key(start)
+
+
+def secrets_among(folder: Path, paths: Iterable[str]) -> set[str]:
+    return {path for path in paths if is_secret(path, _start_of(folder / path))}
+
+
+def _start_of(file: Path) -> bytes:
+    with suppress(OSError):
+        if file.is_file() and not file.is_symlink():
+            with file.open("rb") as stream:
+                return stream.read(_BYTES_READ)
+    return b""
