@@ -40,6 +40,7 @@ def with_probes(command: str, scratch: Path, root: Path, files: Sequence[str] | 
     programs = shlex.quote(str(reports / "bin"))
     node_hook = json.dumps(str(probes / "rolemux_node.cjs"), ensure_ascii=False)
     lines = [
+        "unset PYTEST_XDIST_WORKER",  # Or pytest would pass for a worker, and write no report.
         f"export ROLEMUX_PROBES={shlex.quote(str(probes))}",
         f"for each in {' '.join(_WRAPPED)}; do",
         f'  command -v $each >/dev/null && ln -s "$ROLEMUX_PROBES/wrapper" {programs}/$each',
