@@ -238,8 +238,8 @@ def _holds(folder: Path, path: str, entry: Entry | None) -> bool:
         if not stat.S_ISREG(about.st_mode) or about.st_size > limits.FILE_BYTES:
             return False
         is_executable = bool(about.st_mode & stat.S_IXUSR)
-        return is_executable == (entry.mode == EXECUTABLE) and str(pygit2.hash(file.read_bytes())) == entry.id
-    except OSError:
+        return is_executable == (entry.mode == EXECUTABLE) and str(pygit2.hashfile(str(file))) == entry.id
+    except (OSError, KeyError, pygit2.GitError):  # KeyError says that the file has just gone.
         return False
 
 
