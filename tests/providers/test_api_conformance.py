@@ -12,7 +12,7 @@ from rolemux.tasks.roles import Profile
 from tests.providers.conformance import Conformance
 from tests.providers.harness import DONE
 from tests.support.model_apis import ApiHarness, key_of
-from tests.support.model_server import Fail, Reply, Say
+from tests.support.model_server import Call, Fail, Reply, Say
 
 
 class ApiConformance(ApiHarness, Conformance):
@@ -126,6 +126,10 @@ class TestOpenAiResponses(ApiConformance):
     name = "openai"
     model = "gpt-5.6-sol"
     on_the_wire = ('"effort":"low"', '"temperature":0.3', '"max_output_tokens":77')
+
+    def writing(self, path, text):
+        """By name, since the server takes a client of this API that offers no `write_file` for Codex."""
+        return [Call("write_file", {"path": str(path), "content": text})]
 
 
 class TestAnthropic(ApiConformance):
