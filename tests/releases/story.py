@@ -269,12 +269,14 @@ def _a_replay(story):
     story.configure("[evidence]\nseconds = 0")
     size = ("--tasks", "1", "--check", UNITTEST)
     story.rolemux("replay", "--dry-run", *size)
-    story.rolemux("replay", *size, "--id", "past")
+    past = (*size, "--id", "past", "--implementer", "claude/ant", "--implementer", "codex/bee")
+    story.rolemux("replay", *past)
     story.planner.will(reply({"request": "Halves are exact."}))
-    story.implementer.will(write("calc.py", FIXED), done())
-    story.reviewer.will(approve())
+    for model, text in (("ant", FIXED), ("bee", f"{CALC}# Unsolved.\n")):
+        story.provider.actor(model).will(write("calc.py", text), done())
+    story.reviewer.will(approve(), approve())
     with patch("tests.support.scripted.TURN_TOKENS", Tokens(input_tokens=80, cost_usd=0.5)):
-        story.rolemux("replay", *size, "--id", "past", YES)
+        story.rolemux("replay", *past, YES)
     story.configure()
 
 
