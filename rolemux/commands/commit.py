@@ -67,11 +67,13 @@ from rolemux.tree.recorded import (
 )
 from rolemux.tree.removal import remove_worktree
 from rolemux.tree.scratch import fill_scratch_tree, scratch_tree
+from rolemux.tree.to_commit import is_still_to_commit
 from rolemux.tree.unapproved import unapproved_in_checkout
 from rolemux.tree.view import view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
+_REVIEW_AGAIN = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
 _OUTPUT_SHOWN = 3000
 
 
@@ -265,8 +267,12 @@ class _Committer:
             f"To accept them as they are now, run `rolemux approve {self._name}`. To have them reviewed, "
             f"run `rolemux resume {self._name}`."
         )
+        # `approve` and `resume` leave a change alone once some of it is in a commit.
+        is_open = is_still_to_commit(self._workspace, self._task)
+        if not is_open:
+            way_on = _REVIEW_AGAIN
         if files.is_all_missing:
-            command = "apply" if files.is_undone else "resume"
+            command = "resume" if is_open and not files.is_undone else "apply"
             way_on = f"Bring the change back with `rolemux {command} {self._name}`."
         edited = {*files.edited, *files.missing}.difference(files.conflicts)
         if paths := sorted(edited.intersection(self._approved.change)):
@@ -278,7 +284,7 @@ class _Committer:
     def _conflict(self, landing: Landing) -> RoleMuxError:
         name, paths = self._name, landing.conflicts
         if self._task.is_review or self._approved.is_partly_in(landing.parent):
-            way_on = "To have the files reviewed as they are, on this HEAD, run `rolemux review`."
+            way_on = _REVIEW_AGAIN
         elif self._approved.builds_on_uncommitted_edits(paths):
             way_on = (
                 f"It builds on your uncommitted edits, so run `rolemux undo {name}`, commit those, then "

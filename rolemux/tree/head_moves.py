@@ -5,6 +5,7 @@ what it changes is not the task's work. The files tell the two apart, so no refl
 """
 
 from rolemux.gitstore.changes import diff
+from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.merging import merge
 from rolemux.gitstore.repository import Repository
@@ -41,6 +42,8 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
         began, draft, committed = (reader.file(tree, path) for tree in (line.start, mirrored, new))
         if holds_some_work(repo, began, draft, committed):
             files[path] = began  # The person edited a draft and committed it, so it all stays under review.
+        elif path in plain.conflicts and path in renames(repo, work).values():
+            files[path] = began  # The person's earlier edits are still on the disk, under the new name.
         elif path in plain.conflicts:
             files[path] = committed
         else:

@@ -48,9 +48,14 @@ class Sync(WorktreeSide, CheckoutSide):
         tip = edit_tree(repo, self.tip, {path: self.set_aside.work[path] for path in found})
         starts = [versions_in(repo, each, found) for each in (start, self.start)]
         lost = {path: entry for path, entry in found.items() if all(entry != each[path] for each in starts)}
-        merged = self.merge_work(start, edit_tree(repo, start, lost), tip)
-        moved = {path: entry for path, entry in lost.items() if path not in merged.conflicts}
-        if moved != lost:
+        # git brings back a renamed file's old name. The earlier edits are still there, under the new one.
+        committed = versions_in(repo, tree_of(repo, self.line.base), lost)
+        moved = {
+            path: new for path, new in lost.items() if self.set_aside.work[path] or new != committed[path]
+        }
+        merged = self.merge_work(start, edit_tree(repo, start, moved), tip)
+        if merged.conflicts:
+            moved = {path: entry for path, entry in moved.items() if path not in merged.conflicts}
             merged = self.merge_work(start, edit_tree(repo, start, moved), tip)
         self._require_no_new_edits({path: found[path] for path in lost if path not in moved})
         self.edit_starts(moved)

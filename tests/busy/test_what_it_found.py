@@ -366,3 +366,40 @@ def test_a_commit_to_the_old_name_of_a_renamed_file_is_not_taken_back(project):
 
     assert project.rolemux("commit", task).exit_code == 0
     assert project.git("show", "HEAD:src/c.py") == f"{LINES}mine = 1\n"
+
+
+def test_an_earlier_edit_stays_in_a_renamed_file_when_git_brings_back_the_old_name(project):
+    project.commit({"src/b.py": LINES})
+    project.write("src/b.py", f"{LINES}mine = 1\n")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("stash", "-q")
+    project.reviewer.will(approve())
+
+    project.rolemux("resume", task)
+
+    assert project.read("src/c.py") == f"{LINES}mine = 1\n"
+
+
+def test_an_edit_of_a_change_that_is_partly_committed_is_sent_to_review(project):
+    files = {"a.py": "a = 2\n", "src/b.py": "b = 2\n"}
+    project.decide(project.at_gate("Change both", "--id", "fix", scope="a.py,src", files=files))
+    project.git("commit", "-qm", "Half", "a.py")
+    project.write("src/b.py", "b = 3\n")
+
+    message = project.rolemux("commit", "fix").error["message"]
+
+    assert "`rolemux review`" in message and "approve fix" not in message
+
+
+def test_an_earlier_edit_stays_in_a_renamed_file_when_a_switch_conflicts_with_it(project):
+    project.commit({"src/b.py": f"{LINES}last = 'old'\n"})
+    project.commit({"src/b.py": f"{LINES}last = 'new'\n"})
+    project.write("src/b.py", f"{LINES}last = 'mine'\n")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("switch", "-q", "--detach", "HEAD~1")
+
+    project.rolemux("apply", task)
+
+    assert project.read("src/c.py") == f"{LINES}last = 'mine'\n"
