@@ -209,6 +209,8 @@ class Belongings:
         left = lines_of(self._checkout.all_files())
         self._removed |= {(path, line) for path, line in pairs(self._files) if line not in left}
         self._brought_back |= left - lines_of(self._files)
+        # A line that the task has moved to a file in conflict is back before the command ends.
+        self._removed = {each for each in self._removed if each[1] not in left - lines_of(self._files)}
         self._touched |= self._read_git_state() != self._git_state
         written = self._persons_lines()
         self._gone = (self._gone | self._written) - written
