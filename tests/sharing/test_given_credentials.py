@@ -39,12 +39,13 @@ def test_a_check_runs_as_typed_and_travels_without_its_password(author, remote):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_review_only_names_the_key_of_a_service_account(author, indent):
+def test_a_review_leaves_out_the_key_of_a_service_account(author, indent):
     key = "-----BEGIN PRIVATE" + " KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END PRIVATE KEY-----\n"
     author.write("shop.json", json.dumps({"type": "service_account", "private_key": key}, indent=indent))
+    author.write("a.py", "a = 2\n")
     author.reviewer.will(approve())
 
-    author.rolemux("review")
+    gate = author.rolemux("review")
 
-    prompt = author.reviewer.last_request.prompt
-    assert "shop.json" in prompt and "MIIEvQ" not in prompt
+    assert "shop.json" in gate.advisories["LEFT_OUT"] and gate.changed_files == ["a.py"]
+    assert "MIIEvQ" not in author.reviewer.last_request.prompt
