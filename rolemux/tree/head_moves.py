@@ -37,13 +37,14 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     if not unclear:
         return start.tree
     reader, plain = TreeReader(repo), merge(repo, old, moved, line.start, adjoining=True)
+    renamed = {was for now, was in renames(repo, work).items() if reader.file(new, now) is None}
     files = {}
     for path in unclear:
         began, draft, committed = (reader.file(tree, path) for tree in (line.start, mirrored, new))
         if holds_some_work(repo, began, draft, committed):
             files[path] = began  # The person edited a draft and committed it, so it all stays under review.
-        elif path in plain.conflicts and path in renames(repo, work).values():
-            files[path] = began  # The person's earlier edits are still on the disk, under the new name.
+        elif path in plain.conflicts and path in renamed:
+            files[path] = began  # The person's earlier edits are only on the disk, under the new name.
         elif path in plain.conflicts:
             files[path] = committed
         else:
