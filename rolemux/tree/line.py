@@ -71,12 +71,15 @@ def shares_of_others(repo: Repository, line: Line, change: Change) -> dict[str, 
 
 
 def drafts_of(repo: Repository, line: Line) -> dict[str, list[Entry | None]]:
-    """Every version that the line's authors have made of each file."""
+    """Every version that the line's authors have made of each file, but for the person's before its start."""
     drafts: dict[str, list[Entry | None]] = {}
+    reader, at_the_start = TreeReader(repo), set()
     for commit in history(repo, line):
         for path, (_, after) in commit.change.items():
-            if commit.author != "git":
+            if commit.author != "git" and not (commit.author == "person" and path in at_the_start):
                 drafts.setdefault(path, []).append(after)
+            if after == reader.file(line.start, path):
+                at_the_start.add(path)
     return drafts
 
 

@@ -403,3 +403,17 @@ def test_an_earlier_edit_stays_in_a_renamed_file_when_a_switch_conflicts_with_it
     project.rolemux("apply", task)
 
     assert project.read("src/c.py") == f"{LINES}last = 'mine'\n"
+
+
+def test_a_version_from_before_the_start_is_not_replaced_as_if_it_were_a_draft(project):
+    task = project.started()
+    project.write("a.py", "a = 'mine'\n")
+    project.rolemux("apply", task)
+    project.commit()
+    (project.root / "a.py").unlink()
+    project.implementer.will(write("a.py", "task = 1\n"), done())
+    project.reviewer.will(approve())
+    project.decide(project.rolemux("resume", task))
+
+    assert project.rolemux("commit", task).code == "CONFLICT"
+    assert project.git("show", "HEAD:a.py") == "a = 'mine'\n"
