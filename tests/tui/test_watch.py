@@ -204,12 +204,12 @@ def test_only_a_task_whose_ref_moved_is_read_again(project, monkeypatch):
     board.rows()
     project.rolemux("abandon", moving)
 
-    @functools.wraps(task_store.read_task)
-    def noting(repo, task_id, tip):
+    @functools.wraps(task_store.TaskStore._read)
+    def noting(store, task_id, tip):
         read.append(task_id)
-        return noting.__wrapped__(repo, task_id, tip)
+        return noting.__wrapped__(store, task_id, tip)
 
-    monkeypatch.setattr(task_store, "read_task", noting)
+    monkeypatch.setattr(task_store.TaskStore, "_read", noting)
     board.rows()
 
     assert {row.task.id: row.task.phase for row in board.rows()} == {
