@@ -1,31 +1,21 @@
 """A person's questions about a task in `watch`, with their answers. They change nothing in the task."""
 
 import asyncio
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from rolemux.commands.terminal.side_answer import NO_SESSION
 from rolemux.engine.side_question import ask_about
 from rolemux.outcome import explained
 from rolemux.tui.chat_widgets import Prompt
-from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_pages import Pages, PromptScreen
 from rolemux.tui.watch_views import page
 from rolemux.workspace.workspace import Workspace
 
 
-class AskScreen(PagedScreen):
-    AUTO_FOCUS = "Prompt"
-    DEFAULT_CLASSES = "asking"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", priority=True),
-        Binding("pagedown", "scroll_page(1)", priority=True),
-        Binding("pageup", "scroll_page(-1)", priority=True),
-    ]
-
+class AskScreen(PromptScreen):
     def __init__(self, workspace: Workspace, task_id: str) -> None:
         super().__init__()
         # One of its own, so that leaving this screen interrupts the question and nothing else.

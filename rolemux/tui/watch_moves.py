@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from rolemux.commands.commit import commit
@@ -18,7 +17,7 @@ from rolemux.highlighting import diff_lines
 from rolemux.outcome import Outcome, Refused, explained
 from rolemux.tasks.ids import root_id
 from rolemux.tui.chat_widgets import Prompt
-from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_pages import Pages, PromptScreen
 from rolemux.tui.watch_views import diff, page
 from rolemux.workspace.workspace import Workspace
 
@@ -84,15 +83,7 @@ def _reported(done: str, outcome: Outcome[object]) -> str:
     return " ".join([done, *(advisory.message for advisory in outcome.advisories)])
 
 
-class MoveScreen(PagedScreen):
-    AUTO_FOCUS = "Prompt"
-    DEFAULT_CLASSES = "asking"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", priority=True),
-        Binding("pagedown", "scroll_page(1)", priority=True),
-        Binding("pageup", "scroll_page(-1)", priority=True),
-    ]
-
+class MoveScreen(PromptScreen):
     def __init__(self, move: Move) -> None:
         super().__init__()
         self._move, self._is_made = move, False

@@ -94,3 +94,15 @@ class PagedScreen(Screen[None]):
 
     def complain(self, message: str) -> None:
         self.app.notify(printable(redacted(message)), severity="error", markup=False, timeout=10)
+
+
+class PromptScreen(PagedScreen):
+    """A page with a line to type in, which keeps the keys that scroll and leave it."""
+
+    AUTO_FOCUS = "Prompt"
+    DEFAULT_CLASSES = "asking"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", priority=True),
+        Binding("pagedown", "scroll_page(1)", priority=True),
+        Binding("pageup", "scroll_page(-1)", priority=True),
+    ]

@@ -1,11 +1,9 @@
 """One question in `watch`. The screen never refreshes, so a yes grants exactly what it shows."""
 
 import asyncio
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from rolemux.commands.answer import YES, answer_question, is_yes
@@ -14,20 +12,12 @@ from rolemux.outcome import explained
 from rolemux.tasks.amendments import needs_lines
 from rolemux.tasks.standing import Standing
 from rolemux.tui.chat_widgets import Prompt
-from rolemux.tui.watch_pages import PagedScreen, Pages
+from rolemux.tui.watch_pages import Pages, PromptScreen
 from rolemux.tui.watch_views import page
 from rolemux.workspace.workspace import Workspace
 
 
-class QuestionScreen(PagedScreen):
-    AUTO_FOCUS = "Prompt"
-    DEFAULT_CLASSES = "asking"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", priority=True),
-        Binding("pagedown", "scroll_page(1)", priority=True),
-        Binding("pageup", "scroll_page(-1)", priority=True),
-    ]
-
+class QuestionScreen(PromptScreen):
     def __init__(self, workspace: Workspace, task_id: str, asking: Standing) -> None:
         super().__init__()
         self._workspace, self._task_id, self._asking = workspace, asking.task_id or task_id, asking
