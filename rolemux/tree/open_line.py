@@ -1,6 +1,6 @@
 """A task's line while one command works on it, with what that command has found."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from rolemux.tree.line import Author, add_commit, is_readable, save_line
 from rolemux.tree.neighbours import cut_short_author, scope_of_busy_units
 from rolemux.tree.place import checkout_of, require_commit
 from rolemux.tree.restoring import restore_line
-from rolemux.tree.set_aside import SetAside, find_set_aside
+from rolemux.tree.set_aside import Folder, SetAside, find_set_aside
 from rolemux.workspace.workspace import Workspace
 
 
@@ -51,7 +51,9 @@ class OpenLine:
         self._ignores_case = self.repo.ignores_case
         self._busy = Scope(()) if alone else scope_of_busy_units(workspace, family, task)
         self._cut_short = cut_short_author(workspace, family.members if alone else [task])
-        self._moved: Container[str] = ()
+        self._moved: Change = {}
+        self.is_undoing = False
+        """Then work that is missing already stays in the change, and `apply` brings it back with the rest."""
         self.set_aside = SetAside()
         self.conflicts: list[str] = []
         """Paths in which the checkout conflicts with the task's work, so that nothing was taken in."""
@@ -172,9 +174,8 @@ class OpenLine:
     def _find_set_aside(self, last: str, found: str, head: str | None) -> SetAside:
         if self.family.root.is_review:
             return SetAside()
-        return find_set_aside(
-            self.repo, self.family, self.task, self.line, self.scope, last, found, head, self._moved
-        )
+        folder = Folder(last, found, head, self._moved, is_undone=self.is_undoing or bool(self.line.undone))
+        return find_set_aside(self.repo, self.family, self.task, self.line, self.scope, folder)
 
     def _note_too_large(self, found: Found, folder: Path) -> None:
         self.too_large.update((path, folder) for path in found.too_large if self.scope.covers(path))

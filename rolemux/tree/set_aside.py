@@ -2,10 +2,11 @@
 
 from collections.abc import Container
 from functools import cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from rolemux.gitstore.changes import diff
+from rolemux.gitstore.changes import Change, diff
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import stashed_versions
@@ -36,21 +37,22 @@ class SetAside(Struct, frozen=True):
         return SetAside(found, self.work, kept, self.is_all and bool(kept))
 
 
-def find_set_aside(
-    repo: Repository,
-    family: Family,
-    task: Task,
-    line: Line,
-    scope: Scope,
-    last: str,
-    now: str,
-    head: str | None,
-    moved: Container[str],
-) -> SetAside:
-    """`last` is the tree that the folder held when it was last seen, and `now` the one that it holds.
+class Folder(NamedTuple):
+    """What has become of a folder since it was last seen."""
 
-    `moved` has the paths that HEAD has changed meanwhile: a switch takes a committed draft along.
-    """
+    last: str
+    """The tree that it held then."""
+    now: str
+    head: str | None
+    moved: Change
+    """What HEAD has changed meanwhile: a switch takes a committed draft along."""
+    is_undone: bool
+
+
+def find_set_aside(
+    repo: Repository, family: Family, task: Task, line: Line, scope: Scope, folder: Folder
+) -> SetAside:
+    last, now, head, moved, is_undone = folder
     edits = diff(repo, last, now, scope)
     if not edits:
         return SetAside()
@@ -74,7 +76,8 @@ def find_set_aside(
         else:
             is_as_at_first = entry in (work[path][0], reader.file(own_start, path))
             lacks_the_work = is_as_at_first or not holds_some_work(repo, *work[path], entry)
-            if lacks_the_work and (is_as_at_first or is_as_committed or is_stashed(path)):
+            is_from_git = is_as_committed or entry in moved.get(path, ())
+            if lacks_the_work and (is_as_at_first or is_from_git or is_stashed(path)):
                 found[path] = entry
     if not found:
         return SetAside(earlier_edits=earlier_edits)
@@ -90,7 +93,7 @@ def find_set_aside(
     for path in found:
         was = edits[path][0]
         is_unmirrored = was != work[path][1]
-        is_the_tasks = path not in persons and (is_all or line.undone or path in approved or path in moved)
+        is_the_tasks = path not in persons and (is_all or is_undone or path in approved or path in moved)
         if is_unmirrored or is_the_tasks or is_stashed(path):
             kept.add(path)
     found = {path: entry for path, entry in found.items() if path in kept or path not in persons}

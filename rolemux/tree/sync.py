@@ -58,8 +58,11 @@ class Sync(WorktreeSide, CheckoutSide):
             moved = {path: entry for path, entry in moved.items() if path not in merged.conflicts}
             merged = self.merge_work(start, edit_tree(repo, start, moved), tip)
         self._require_no_new_edits({path: found[path] for path in lost if path not in moved})
-        self.edit_starts(moved)
+        # What the person has written in a worktree has no other home, so it joins the change.
+        typed = [] if self.line.mirror else [path for path in moved if moved[path] != committed[path]]
+        self.edit_starts({path: entry for path, entry in moved.items() if path not in typed})
         self.commit(tip, "implementer")
+        self.commit(edit_tree(repo, tip, versions_in(repo, merged.tree, typed)), "person")
         self.commit(merged.tree, "git")
         if self.line.mirror is None:  # The checkout's side saves what it overwrites.
             steps = diff(repo, edit_tree(repo, self.tip, found), self.tip)

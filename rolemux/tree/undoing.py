@@ -28,6 +28,7 @@ class Undoing(NamedTuple):
 def plan_undo(sync: Sync) -> Undoing:
     """What `undo` would write. Refuses if the files were edited or committed since they were recorded."""
     repo, task = sync.repo, sync.task
+    sync.is_undoing = True
     sync.take_both()
     recorded = sync.change if sync.was_cut_short else recorded_change(repo, sync.family, task)
     if sync.line.mirror and (paths := committed_paths(repo, recorded, sync.line.base)):

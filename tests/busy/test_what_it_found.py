@@ -1,5 +1,7 @@
 """Sequences on which the machine saw a promise broken, each cut down to its story."""
 
+from pathlib import Path
+
 from tests.busy import machine
 from tests.support.scripted import approve, done, in_the_tree, meanwhile, reject, write
 from tests.worktrees.conftest import inside
@@ -417,3 +419,42 @@ def test_a_version_from_before_the_start_is_not_replaced_as_if_it_were_a_draft(p
 
     assert project.rolemux("commit", task).code == "CONFLICT"
     assert project.git("show", "HEAD:a.py") == "a = 'mine'\n"
+
+
+def test_apply_brings_back_a_file_that_was_cleaned_away_before_undo(project):
+    gate = project.at_gate(scope="a.py,src", files={"a.py": "a = 2\n", "src/new.py": "new = 1\n"})
+    project.git("clean", "-qfd")
+    project.rolemux("undo", gate.id)
+
+    project.rolemux("apply", gate.id)
+
+    assert (project.read("a.py"), project.read("src/new.py")) == ("a = 2\n", "new = 1\n")
+
+
+def test_an_edit_in_a_worktree_whose_work_is_stashed_joins_the_change(project):
+    project.commit({"a.py": LINES})
+    gate = project.at_gate("Change it", "--worktree", files={"a.py": f"{LINES}task = 1\n"})
+    worktree = Path(gate.worktree)
+    project.git("-C", str(worktree), "stash", "-q")
+    (worktree / "a.py").write_text(f"mine = 1\n{LINES}")
+    project.reviewer.will(approve())
+
+    again = project.rolemux("resume", gate.id)
+    project.decide(again)
+    project.rolemux("commit", gate.id)
+
+    assert "a.py" in again.advisories["EDITED_BETWEEN_TURNS"]
+    assert project.git("show", "HEAD:a.py") == f"mine = 1\n{LINES}task = 1\n"
+
+
+def test_work_that_a_reset_took_is_kept_though_head_has_moved_on_since(project):
+    project.commit({"a.py": LINES})
+    project.commit({"a.py": f"first = 1\n{LINES}"})
+    gate = project.at_gate(files={"a.py": f"first = 1\n{LINES}task = 1\n"})
+    project.git("reset", "-q", "--hard")
+    project.git("reset", "-q", "--soft", "HEAD~1")
+    project.reviewer.will(approve())
+
+    project.rolemux("resume", gate.id)
+
+    assert project.read("a.py") == f"first = 1\n{LINES}task = 1\n"
