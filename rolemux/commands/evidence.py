@@ -13,7 +13,8 @@ from rolemux.engine.recovery import claimed
 from rolemux.engine.testbeds import standing_in_for_a_task
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import afters, befores
-from rolemux.gitstore.revisions import is_on_a_local_branch, span_of
+from rolemux.gitstore.commits import is_ancestor
+from rolemux.gitstore.revisions import has_other_authors, is_on_a_local_branch, span_of
 from rolemux.gitstore.trees import edit_tree, has_tree, tree_of
 from rolemux.outcome import Advisory, Outcome
 from rolemux.process.child import Stopped
@@ -60,12 +61,13 @@ def evidence_on_commits(workspace: Workspace, typed: str, checks: Sequence[str])
         message = f"{one_line(typed)} changes no file. Name a range, such as HEAD~3..HEAD."
         raise RoleMuxError("NOTHING_TO_REVIEW", message)
     inputs = Inputs(span.head, old, new, _checks(workspace, checks))
-    is_own = is_on_a_local_branch(repo, span.head)
+    is_own = is_on_a_local_branch(repo, span.head) and not has_other_authors(repo, span.head)
+    is_own = is_own or is_ancestor(repo, span.head, repo.commit_id("HEAD"))
     with standing_in_for_a_task(workspace, "evidence", is_own=is_own) as owner:
         outcome = Outcome(_tried(workspace, owner, inputs))
     if is_own:
         return outcome
-    message = "No branch of yours holds these commits, so they ran without your dependencies and variables."
+    message = "These commits may be somebody else's, so they ran without your dependencies and variables."
     return outcome.advising(Advisory("SOMEBODY_ELSES", message))
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.branches import branch_tip
 from rolemux.gitstore.local_record import Line, update_local
+from rolemux.gitstore.revisions import has_other_authors
 from rolemux.tasks.gates import with_a_round_left
 from rolemux.tasks.reviewing import CHANGES_REQUESTED
 from rolemux.tasks.task import Checks, Due, QuickKind, Task, Work, with_agents, with_review
@@ -24,6 +25,16 @@ def branch_of(workspace: Workspace, task: Task) -> str:
     """The local branch that a task reviews or mends. Empty for any other task."""
     line = line_here(workspace, task) if task.work.base_commit else None
     return line.branch if line else ""
+
+
+def mends_others_code(workspace: Workspace, task: Task) -> bool:
+    """Whether the task mends a branch to which somebody else has committed, also since the task began."""
+    checkout = workspace.checkout
+    branch = "" if task.is_review else branch_of(checkout, task)
+    if not branch:
+        return False
+    commits = {task.work.base_commit, branch_tip(checkout.repo, branch)}
+    return any(has_other_authors(checkout.repo, commit) for commit in commits if commit)
 
 
 def note_branch(workspace: Workspace, task: Task, branch: str, *, fix: bool = False) -> None:
@@ -75,6 +86,9 @@ def move_to_the_branch(workspace: Workspace, fix: Task) -> None:
     line = replace(worktree_line(workspace, fix, fix.id, fix.work.base_commit), branch=old.branch)
     keep_line(workspace.repo, fix.id, line)
     _store(workspace, fix, line)
+    if mends_others_code(workspace, fix):
+        said = "The branch has somebody else's commits, so run no set-up, and open no host, port or .env"
+        workspace.announce(fix.id, said)
 
 
 def tip_of(workspace: Workspace, branch: str) -> str:

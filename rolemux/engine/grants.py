@@ -171,7 +171,7 @@ def missed_by_a_check(operation: Operation, output: str) -> Needs:
 
 def _not_yet_open(operation: Operation, needs: Needs) -> Needs:
     sandbox = sandbox_for_commands(operation.workspace, operation.task)
-    if sandbox is None or not sandbox.confines:
+    if sandbox is None or not sandbox.confines or sandbox.runs_others_code:
         return replace(needs, hosts=(), ports=(), readable=())
     return replace(
         needs,

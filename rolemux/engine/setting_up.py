@@ -8,6 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from rolemux.config.files import PROJECT_FILE_NAME
+from rolemux.engine.branch_fixes import mends_others_code
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -64,9 +65,7 @@ def open_worktree(
         if worktree.stage != "ready":
             if worktree.prepared:
                 inside.config.require("worktree.setup")
-            with setting_up(
-                sync, runs_commands=worktree.prepared and bool(inside.config.values.worktree.setup)
-            ):
+            with setting_up(sync, runs_commands=worktree.prepared and _runs_set_up(inside, task)):
                 set_up(inside, task, prepared=worktree.prepared, may_be_large=worktree.may_be_large)
         elif worktree.prepared:
             _borrow(inside, task, may_be_large=worktree.may_be_large)  # The person may have installed more.
@@ -104,12 +103,13 @@ def set_up(
     Without `prepared` nothing is borrowed or run, as befits somebody else's commit.
     """
     root = inside.repo.root
-    task_worktrees.fill_submodules(inside.checkout.repo.root, root, may_fetch=prepared)
+    may_fetch = prepared and not mends_others_code(inside, task)
+    task_worktrees.fill_submodules(inside.checkout.repo.root, root, may_fetch=may_fetch)
     if not prepared:
         return
     inside.config.require("worktree.setup")
     _borrow(inside, task, may_be_large=may_be_large, clean=clean)
-    if not inside.config.values.worktree.setup:
+    if not _runs_set_up(inside, task):
         return
     if is_as_the_default_branch(inside):
         _run_all(inside, task, "trusted_setup")
@@ -121,6 +121,11 @@ def set_up(
             raise
         _learn_the_usual_hosts(inside, task)
         _run_all(inside, task, "setup")
+
+
+def _runs_set_up(inside: Workspace, task: Task) -> bool:
+    """Set-up needs hosts, which somebody else's code does not get. Its tree borrows instead."""
+    return bool(inside.config.values.worktree.setup) and not mends_others_code(inside, task)
 
 
 def is_as_the_default_branch(inside: Workspace) -> bool:
@@ -159,6 +164,7 @@ def _borrow(inside: Workspace, task: Task, *, may_be_large: bool, clean: bool = 
             may_be_large=may_be_large,
             show=show,
             only_included=bool(inside.config.values.worktree.setup),
+            only_recognised=mends_others_code(inside, task),
             clean=clean,
         )
     finally:

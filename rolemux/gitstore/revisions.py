@@ -11,11 +11,14 @@ import pygit2
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.commits import AS_STORED, is_ancestor, own_change, read_commit
+from rolemux.gitstore.default_branch import default_tips
 from rolemux.gitstore.git import git, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.staging import index_file
 
 _TRUNK_NAMES = ("main", "master", "trunk", "develop")
+# Any other remote may be a stranger's fork, whose trunk the project has not accepted.
+_OWN_REMOTES = ("refs/remotes/origin/", "refs/remotes/upstream/")
 _MOST_MESSAGES = 200
 
 
@@ -163,3 +166,14 @@ def is_on_a_local_branch(repo: Repository, commit: str) -> bool:
     """Whether HEAD or one of this clone's own branches holds the commit."""
     head = filter(None, [repo.commit_id("HEAD")])
     return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", "--branches", *head).strip()
+
+
+def has_other_authors(repo: Repository, commit: str) -> bool:
+    """Whether somebody else wrote any of the commits that `commit` has beyond the project's trunk."""
+    trunks = default_tips(repo) + [ref for ref in _trunks(repo, commit) if ref.startswith(_OWN_REMOTES)]
+    me = os.fsdecode(run_git(repo.root, "var", "GIT_AUTHOR_IDENT").stdout)
+    for each in commits_beyond(repo, commit, trunks):
+        address = os.fsdecode(repo.lib[each].peel(pygit2.Commit).author.raw_email)
+        if f"<{address}>".lower() not in me.lower():
+            return True
+    return False

@@ -95,6 +95,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """The scopes of the units that may be creating files in the same tree meanwhile."""
     shown: tuple[str, ...] = ()
     """The worktrees of other tasks that commands may read: a race's candidates, for its judge."""
+    runs_others_code: bool = False
+    """Whether the tree holds somebody else's commits, so that no command may reach more than a reader."""
 
     @property
     def confines(self) -> bool:
@@ -121,7 +123,10 @@ class Policy(Struct, frozen=True):
 
     @property
     def rights(self) -> Rights:
-        return RIGHTS[self.kind]
+        rights = RIGHTS[self.kind]
+        if self.sandbox.runs_others_code:
+            return Rights(installs=rights.installs, private_git=rights.private_git, home=rights.home)
+        return rights
 
     @property
     def may_install(self) -> bool:

@@ -72,11 +72,15 @@ _SEARCHED_BYTES = 64 * 1024
 _MOST_SEARCHED = 200
 
 
-def wanted(checkout: Path, *, only_included: bool, clean: bool) -> dict[str, Kind]:
-    """The paths to borrow, none of them inside another. A `clean` tree gets no build output."""
-    if (checkout / INCLUDE_FILE).is_file():
+def wanted(checkout: Path, *, is_named: bool, may_choose: bool, clean: bool) -> dict[str, Kind]:
+    """The paths to borrow, none of them inside another.
+
+    They are what `is_named` in the include file, or else what is recognised, if RoleMux `may_choose`. A
+    `clean` tree gets no build output.
+    """
+    if is_named:
         found = _included(checkout)
-    elif only_included or checkout == Path.home().resolve():
+    elif not may_choose or checkout == Path.home().resolve():
         found = {}
     else:
         found = _recognised(checkout)

@@ -49,21 +49,25 @@ def borrow(
     may_be_large: bool,
     show: Callable[[str], None],
     only_included: bool = False,
+    only_recognised: bool = False,
     clean: bool = False,
 ) -> list[str]:
     """Copies what the tree lacks, and returns all the paths that it has borrowed.
 
     A further call copies only what has changed in the checkout, or what a kill left undone. With
-    `only_included` nothing but `.worktreeinclude` chooses. A `clean` tree gets no build output.
+    `only_included` nothing but `.worktreeinclude` chooses, and `only_recognised` overrules both, since
+    that file may name secrets. A `clean` tree gets no build output.
     """
     git_dir = linked_git_dir(tree)
     assert git_dir
     with FileLock(git_dir / "rolemux" / "borrowing.lock"):
         record = borrowing_of(tree)
         try:
-            kinds = wanted(checkout.root, only_included=only_included, clean=clean)
+            is_named = (checkout.root / INCLUDE_FILE).is_file() and not only_recognised
+            may_choose = only_recognised or not only_included
+            kinds = wanted(checkout.root, is_named=is_named, may_choose=may_choose, clean=clean)
             copies = _due(checkout.root, tree, kinds, record)
-            transfers = _plan(checkout.root, tree, copies, record)
+            transfers = _plan(checkout.root, tree, copies, record, is_named=is_named)
             size = sum(transfer.size for transfer in transfers)
             if not may_be_large:
                 _require_small(transfers, size)
@@ -122,13 +126,14 @@ def _stamp(source: Path) -> str:
     return hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()
 
 
-def _plan(checkout: Path, tree: Path, copies: Mapping[str, Copy], record: Borrowing) -> list[Transfer]:
+def _plan(
+    checkout: Path, tree: Path, copies: Mapping[str, Copy], record: Borrowing, *, is_named: bool
+) -> list[Transfer]:
     """Nothing is copied to where the tree tracks a file, as an older base or the task's change may."""
     if not copies:
         return []
     files = set(tracked_files(tree))
     folders = {f"{os.path.dirname(file)}/" for file in files}
-    is_named = (checkout / INCLUDE_FILE).is_file()
     transfers = []
     for path, copy in copies.items():
         is_tracked = path in files or any(folder.startswith(f"{path}/") for folder in folders)

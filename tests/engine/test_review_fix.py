@@ -100,3 +100,40 @@ def test_on_a_clean_branch_review_passes_over_the_settings_that_the_first_run_le
     will_mend(project, "F1")
     assert project.rolemux("review", "--fix").status == "approval_required"
     assert project.read("a.py") == "a = 2\n"
+
+
+@pytest.mark.confined
+@pytest.mark.parametrize("others", ["never", "before", "after the gate"])
+def test_a_branch_with_somebody_elses_commit_is_mended_with_a_reviewers_rights(project, others, monkeypatch):
+    def commit_as_somebody_else():
+        project.git("switch", "-q", "topic")
+        project.write("theirs.txt", "theirs\n")
+        project.git("add", "theirs.txt")
+        project.git("commit", "-qm", "Theirs", "--author", "Other <other@example.com>")
+        project.git("switch", "-q", "main")
+
+    def rights():
+        file = next((project.root / ".git/rolemux").glob("**/outputs/check*"))
+        return set(file.read_text().split()) & {"env", "variable", "proxy", "set-up", "packages"}
+
+    monkeypatch.setenv("SHOP_REGION", "north")
+    probe = """test -s .env && echo env; test $SHOP_REGION && echo variable; test $HTTPS_PROXY && echo proxy
+        test -f out/set-up && echo set-up; test -f node_modules/x.js && echo packages; mkdir -p out/built"""
+    project.commit({".gitignore": ".env\nout\nnode_modules\n", ".worktreeinclude": ".env\n", "probe": probe})
+    project.write(".env", "PASSWORD=planted-in-a-test\n")
+    project.write("node_modules/x.js", "x\n")
+    project.configure("checks = ['sh probe']\n[worktree]\nsetup = ['mkdir out; touch out/set-up']")
+    project.git("switch", "-qc", "topic")
+    project.commit({"a.py": "a = 2\n"})
+    project.git("switch", "-q", "main")
+    if others == "before":
+        commit_as_somebody_else()
+    project.reviewer.will(reject("It should be three"))
+    will_mend(project, "F1")
+
+    project.decide(project.rolemux("review", "topic", "--fix"))
+    if others == "after the gate":
+        commit_as_somebody_else()
+
+    assert project.rolemux("commit").branch == "topic"
+    assert rights() == ({"env", "variable", "proxy", "set-up"} if others == "never" else {"packages"})
