@@ -34,7 +34,7 @@ from rolemux.gitstore.committing import (
     take_back,
 )
 from rolemux.gitstore.editor import edit
-from rolemux.gitstore.keeping import SAVED
+from rolemux.gitstore.keeping import SAVED, save_commits
 from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.local_branches import attach_head, branch_named, checked_out_in
 from rolemux.gitstore.notes import add_notes
@@ -91,6 +91,11 @@ class Committed(Struct, frozen=True):
 class Altered(Struct, frozen=True):
     commit: str
     paths: list[str]
+
+
+class _StagedByAHook(Exception):
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
 
 
 class NeedsRebase(Paths, frozen=True):
@@ -350,27 +355,26 @@ class _Committer:
             with files_updated(self._repo, self._name, landing.change, steps) as rewritten:
                 own_edits = edits_beside(self._repo, landing.change)
                 commit_change(self._repo, landing.parent, landing.change, message, signoff=self._signoff)
-                self._keep_out(own_edits, landing)
+                self._take_back_if_altered(own_edits, landing)
         except CommitFailed as failure:
-            way_on = self._after_a_rewrite(rewritten)
-            if rewritten and not way_on:
-                way_on = (
-                    f"{listed(rewritten)} changed meanwhile. Your files are as they were before, and those "
-                    f"versions are saved in {SAVED}{self._name}."
-                )
-            if others := sorted(edits_beside(self._repo, {}).difference(own_edits, landing.change)):
-                way_on += (
-                    f"\nOutside the change, {listed(others)} changed meanwhile, and stays so. If the hook "
-                    "wants that edit, commit it first, then run the command again."
-                )
-            raise CommitFailed(failure.said, way_on.strip()) from None
+            raise CommitFailed(failure.said, self._after_a_refusal(rewritten, own_edits, landing)) from None
+        except _StagedByAHook as staged:
+            message = (
+                f"Nothing was committed, since a hook added an edit of {listed(staged.paths, 50)} that "
+                f"nobody has reviewed. That commit is saved in {SAVED}{self._name}.\n"
+                f"{self._after_a_refusal(rewritten, own_edits, landing)}\nIf the hook makes a new edit each "
+                "time, commit with git, and run `rolemux review --base HEAD~1`."
+            )
+            raise RoleMuxError(
+                "UNVERIFIED", message, exit_code=EXIT_FAILED, result=Paths(staged.paths)
+            ) from None
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
         self._approved.update_index(committed)
         if committed != landing.change or made.parents != list(filter(None, [landing.parent])):
             paths = _differing(landing.change, committed)
             message = (
-                f"Commit {made.id[:12]} was made, but a hook or other git command altered "
+                f"Commit {made.id[:12]} was made, but another git command altered "
                 f"{listed(paths) or 'it'}, so it got no note. To have it reviewed as it is, run "
                 "`rolemux review --base HEAD~1`."
             )
@@ -378,13 +382,33 @@ class _Committer:
         self._note(made.id, landing.change)
         return made.id
 
-    def _keep_out(self, own_edits: set[str], landing: Landing) -> None:
-        """Takes the new commit back if a hook's `git add` has swept the person's own edits into it."""
+    def _after_a_refusal(self, rewritten: Change, own_edits: set[str], landing: Landing) -> str:
+        """Says what has become of the files that a hook wrote in the checkout, and how to go on."""
+        way_on = self._after_a_rewrite(rewritten)
+        if rewritten and not way_on:
+            way_on = (
+                f"{listed(rewritten)} changed meanwhile. Your files are as they were before, and those "
+                f"versions are saved in {SAVED}{self._name}."
+            )
+        if others := sorted(edits_beside(self._repo, {}).difference(own_edits, landing.change)):
+            way_on += (
+                f"\nOutside the change, {listed(others)} changed meanwhile, and stays so. If the hook "
+                "wants that edit, commit it first, then run the command again."
+            )
+        return way_on.strip()
+
+    def _take_back_if_altered(self, own_edits: set[str], landing: Landing) -> None:
+        """Takes the new commit back if a hook's `git add` has brought its edits or the person's into it."""
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
-        paths = sorted(own_edits.intersection(diff(self._repo, landing.tree, self._repo.tree_id(made.id))))
-        if not paths or made.parents != list(filter(None, [landing.parent])):
+        altered = diff(self._repo, landing.tree, self._repo.tree_id(made.id))
+        if not altered or made.parents != list(filter(None, [landing.parent])):
             return
+        paths = sorted(own_edits.intersection(altered))
+        if not paths:
+            save_commits(self._repo, self._name, [made.id], "A commit that a hook altered")
         take_back(self._repo, made.id, landing.parent)
+        if not paths:
+            raise _StagedByAHook(sorted(altered))
         name, way_on = self._name, "Commit or stash them first"
         if is_mirrored(self._workspace, self._task) and any(path in landing.change for path in paths):
             way_on = f"Run `rolemux undo {name}`, commit or stash them, then `rolemux apply {name}`"

@@ -47,9 +47,9 @@ def save_files(repo: Repository, task_id: str, files: Files, subject: str) -> st
     return _save(repo, task_id, files, [], subject)
 
 
-def save_commits(repo: Repository, task_id: str, commits: Sequence[str]) -> str:
+def save_commits(repo: Repository, task_id: str, commits: Sequence[str], subject: str) -> str:
     """The same for commits, which become part of the ref's history."""
-    return _save(repo, task_id, {}, commits, "Commits that were made in the worktree")
+    return _save(repo, task_id, {}, commits, subject)
 
 
 def _save(repo: Repository, task_id: str, files: Files, commits: Sequence[str], subject: str) -> str:

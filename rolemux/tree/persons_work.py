@@ -122,7 +122,7 @@ def save_commits_and_staged(sync: Sync) -> list[Advisory]:
         advisories += save_versions(sync, _only_staged(sync), "What you had staged")
     for git_dir in task_worktrees.git_dirs_of(repo, sync.folder):
         if commits := stray_commits(repo, git_dir, sync.line.worktree.head):
-            ref = save_commits(repo, sync.owner, commits)
+            ref = save_commits(repo, sync.owner, commits, "Commits that were made in the worktree")
             message = (
                 f"You made {counted(len(commits), 'commit')} in the worktree of {sync.owner}, on no branch: "
                 f"{listed(commit[:12] for commit in commits)}. To see what is saved: git log {ref}"

@@ -106,16 +106,25 @@ def test_commit_refuses_without_approval_after_an_edit_mid_merge_and_over_a_conf
 
 
 @pytest.mark.parametrize("path", ["a.py", "notes.txt"])
-def test_a_commit_that_a_hook_altered_gets_no_note(author, path):
+def test_a_commit_that_a_hook_altered_is_taken_back_and_the_advice_leads_on(author, path):
     completed(author)
-    author.hook("pre-commit", f"echo extra >> {path} && git add {path}")
+    author.hook("pre-commit", f"grep -q extra {path} || {{ echo extra >> {path} && git add {path}; }}")
+    before = author.users_state(), author.read("a.py")
 
     result = author.rolemux("commit", "fix")
 
     assert (result.exit_code, result.code, result.paths) == (5, "UNVERIFIED", [path])
-    assert author.rolemux("commit", "fix").exit_code == 2
-    assert notes(author) == [] and author.git("status", "--porcelain") == ""
-    assert author.rolemux("verify").code == "UNVERIFIED"
+    assert (author.users_state(), author.read("a.py")) == before and notes(author) == []
+    assert "+extra" in author.git("log", "-p", "refs/rolemux-saved/fix")
+    if path == "a.py":
+        assert "rolemux resume fix" in result.error["message"]
+        author.reviewer.will(approve())
+        author.decide(author.rolemux("resume", "fix"))
+    else:
+        assert "commit it first" in result.error["message"]
+        author.git("commit", "-qm", "Extra", path)
+    assert author.rolemux("commit", "fix").exit_code == 0
+    assert "extra" in author.git("show", f"HEAD:{path}") and author.rolemux("verify", "HEAD").exit_code == 0
 
 
 def test_a_repeat_finishes_a_commit_that_was_cut_short(author, monkeypatch):
