@@ -6,10 +6,11 @@ from pygit2 import Commit
 from pygit2.enums import ObjectType, SortMode
 
 from rolemux.gitstore import refs
+from rolemux.gitstore.keeping import keep_private
 from rolemux.gitstore.remotes import Content, contents
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.shared_refs import move
-from rolemux.gitstore.task_files import hold_files, keep_history, needed_snapshot
+from rolemux.gitstore.task_files import hold_files, needed_snapshot
 from rolemux.gitstore.task_format import embeds_files, read_record, read_task, snapshot_trees, write_task
 from rolemux.gitstore.trees import write_object
 from rolemux.tasks.task import Task
@@ -48,7 +49,7 @@ def store_again(repo: Repository, task_id: str, tip: str, since: str | None) -> 
                 commit.author, commit.committer, commit.message, tree, [*parents]
             )
             new_ids[old_id] = write_object(repo, ObjectType.COMMIT, str(text).encode())
-        keep_history(repo, task_id, tip)
+        keep_private(repo, task_id, [tip], ())
         hold_files(repo, read_task(repo, task_id, tip))
         move(repo, refs.TASKS + task_id, tip, new_ids[tip])
         return new_ids[tip]

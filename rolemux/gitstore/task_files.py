@@ -2,21 +2,21 @@
 
 The present snapshot lies in a parentless commit under refs/rolemux/files/ID/. Its name and its id follow from
 the snapshot alone, so no clone ever moves such a ref, and a plain `git push` needs no force. Every earlier
-snapshot lies in the history of refs/rolemux-drafts/ID, which stays in this clone.
+snapshot lies in a kept pack, which no ref reaches, so that not even `git push --mirror` sends it.
 """
 
 import pygit2
 from pygit2.enums import ObjectType
 
 from rolemux.gitstore import refs
+from rolemux.gitstore.keeping import keep_private
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.shared_refs import move
-from rolemux.gitstore.trees import EMPTY_TREE, FOLDER, Entry, write_object, write_tree
+from rolemux.gitstore.trees import EMPTY_TREE, FOLDER, Entry, children, write_object, write_tree
 from rolemux.tasks.digests import digest
 from rolemux.tasks.task import Snapshot, Task
 
 FILES = "refs/rolemux/files/"
-DRAFTS = "refs/rolemux-drafts/"
 
 
 def needed_snapshot(task: Task) -> Snapshot | None:
@@ -73,23 +73,16 @@ def release_files(repo: Repository, task: Task) -> None:
             continue
         if tip := refs.target(repo, name):
             if repo.commit_id(tip) == tip:
-                _add_draft(repo, task.id, repo.tree_id(tip))
+                _keep_sides(repo, task.id, [side.id for side in children(repo, tip).values()])
             refs.swap(repo, name, tip, None)
 
 
 def keep_draft(repo: Repository, task_id: str, snapshot: Snapshot) -> None:
     """Keeps a snapshot from `git gc`, in this clone only."""
     if is_here(repo, snapshot):
-        _add_draft(repo, task_id, write_files_tree(repo, snapshot))
+        _keep_sides(repo, task_id, [snapshot.before, snapshot.after])
 
 
-def keep_history(repo: Repository, task_id: str, tip: str) -> None:
-    """Keeps a history of the task that is about to be rewritten, with the files that its states embed."""
-    _add_draft(repo, task_id, repo.tree_id(tip), tip)
-
-
-def _add_draft(repo: Repository, task_id: str, tree_id: str, *parents: str) -> None:
-    with refs.writing(repo):
-        old = refs.target(repo, DRAFTS + task_id)
-        draft = refs.write_commit(repo, tree_id, f"A draft of {task_id}", [old, *parents] if old else parents)
-        move(repo, DRAFTS + task_id, old, draft)
+def _keep_sides(repo: Repository, task_id: str, trees: list[str]) -> None:
+    if wanted := [tree for tree in trees if tree != EMPTY_TREE and tree in repo.lib]:
+        keep_private(repo, task_id, wanted, ())

@@ -12,7 +12,6 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.task_files import (
-    DRAFTS,
     files_refs,
     hold_files,
     keep_draft,
@@ -91,9 +90,9 @@ class TaskStore:
                     return new
 
     def delete(self, task_id: str) -> None:
-        """Deletes a task's history, files and drafts. The history goes last, so a kill orphans nothing."""
+        """Deletes a task's history and files. The history goes last, so a kill orphans nothing."""
         with refs.writing(self.repo):
-            for name in (DRAFTS + task_id, *files_refs(self.repo, task_id), refs.TASKS + task_id):
+            for name in (*files_refs(self.repo, task_id), refs.TASKS + task_id):
                 if tip := refs.target(self.repo, name):
                     refs.swap(self.repo, name, tip, None)
 

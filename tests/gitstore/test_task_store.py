@@ -91,10 +91,27 @@ def test_a_kill_between_a_state_and_its_files_loses_nothing_and_is_swept_up(proj
 
 def test_deleting_a_task_removes_its_refs_and_no_others(project):
     project.at_gate("Change b", "--id", "fix-2", scope="b.py", files={"b.py": "b = 1\n"})
-    patterns = ("refs/rolemux", "refs/rolemux-drafts")
-    others = project.git("for-each-ref", *patterns)
+    others = project.git("for-each-ref", "refs/rolemux")
     project.at_gate("Change a", "--id", "fix")
 
     TaskStore(Repository(project.root)).delete("fix")
 
-    assert project.git("for-each-ref", *patterns) == others
+    assert project.git("for-each-ref", "refs/rolemux") == others
+
+
+def test_a_mirror_gets_no_draft_and_no_abandoned_file_although_both_outlive_gc(project, tmp_path):
+    gate = project.at_gate("Change a", "--id", "fix", files={"a.py": "a = 'first draft'\n"})
+    first = project.git("rev-parse", "refs/rolemux/tasks/fix").strip()
+    project.implementer.will(write("a.py", "a = 'second draft'\n"), done())
+    project.decide(gate, "request_changes", "Again")
+    project.rolemux("abandon", "fix")
+    project.git("gc", "-q", "--prune=now")
+    project.git("init", "-q", "--bare", str(tmp_path / "mirror"))
+
+    project.git("push", "-q", "--mirror", str(tmp_path / "mirror"))
+
+    sent = project.git("-C", str(tmp_path / "mirror"), "cat-file", "--batch-all-objects", "--batch")
+    assert "Change a" in sent and "first draft" not in sent and "second draft" not in sent
+    sides = [f"{first}:snapshots/current/{side}" for side in ("before", "after")]
+    assert "first draft" in project.git("diff", *sides)
+    assert "second draft" in project.rolemux("diff", "fix").diff

@@ -20,7 +20,7 @@ YES = "--human-confirmed"
 _REFS = (
     "--branches",
     "--glob=refs/notes/*",
-    *(f"--glob=refs/{name}/*" for name in ("rolemux", "rolemux-local", "rolemux-drafts", "rolemux-saved")),
+    *(f"--glob=refs/{name}/*" for name in ("rolemux", "rolemux-local", "rolemux-saved")),
 )
 _IN_THE_GIT_FOLDER = ("HEAD", "logs", "rolemux", "worktrees")
 

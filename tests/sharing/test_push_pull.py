@@ -237,7 +237,7 @@ def test_the_files_of_the_side_that_gives_way_stay_in_the_clone_that_chose(
     collect_garbage(author, remote)
 
     assert kept in author.rolemux("diff", "fix").diff
-    assert other in author.git("log", "-p", "refs/rolemux-drafts/fix")
+    assert other in every_object(author)
     assert kept in every_object(remote) and other not in every_object(remote)
 
 
