@@ -16,7 +16,7 @@ from pytest_git import GitRepo
 
 pytest.register_assert_rewrite("tests.support", "tests.providers.conformance", "tests.providers.harness")
 
-from tests.support.machine import WITHOUT_A_SANDBOX, missing_sandbox  # noqa: E402
+from tests.support.machine import WITHOUT_A_SANDBOX, missing_sandbox, require_programs  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 from tests.support.scripted import ScriptedProvider  # noqa: E402
 from tests.support.unconfined import run_unconfined  # noqa: E402
@@ -46,6 +46,8 @@ def pytest_sessionstart():
 def pytest_runtest_setup(item):
     if missing_sandbox() and item.get_closest_marker("confined"):
         pytest.skip("It needs a sandbox.")
+    for marker in item.iter_markers("needs"):
+        require_programs(*marker.args)
 
 
 @pytest.hookimpl(wrapper=True)

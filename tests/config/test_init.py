@@ -40,6 +40,7 @@ def labels(result):
     return {role: f"{each['provider']}/{each['model']}" for role, each in result.profiles.items()}
 
 
+@pytest.mark.needs("make")
 def test_it_shows_asks_writes_and_trusts_and_runs_nothing_unconfined(new, home):
     refused = new.rolemux("init")
     assert refused.code == "CONFIRMATION_REQUIRED" and not (home / ".rolemux" / "config.toml").exists()
@@ -119,6 +120,7 @@ def second(project):
     return project
 
 
+@pytest.mark.needs("make")
 def test_a_second_repository_gets_its_set_up_on_its_first_run(second):
     code, screen = second.typing("\nd\n", "run", "Raise a", "--quick")
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 from rolemux.commands.terminal.host_sandbox import ALLOW_CODEX
 from tests.config.test_files import write_global
 from tests.sandbox.world import working_sandbox
+from tests.support.machine import require_programs
 from tests.support.model_server import Call, ModelServer, Reply, Say, Shell, Write
 from tests.support.vendors import vendor_env
 from tests.support.waiting import PATIENCE_SECONDS
@@ -122,8 +122,8 @@ def test_codexs_sandbox_explains_itself_and_the_named_remedy_lifts_it(repository
 
 def test_claude_codes_sandbox_refuses_to_detach_and_the_named_remedy_lifts_it(repository, server, host):
     working_sandbox()
-    if sys.platform == "linux" and not shutil.which("socat"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Claude Code's sandbox needs socat")
+    if sys.platform == "linux":
+        require_programs("socat")
     write_global(PROFILES)
     start = Shell("rolemux run --task 'Make a 2' --scope a.py --id two --detach --json")
     server.script(HOST, start, Say("Refused"), start, Say("Started"))

@@ -7,6 +7,8 @@ from collections import Counter
 from itertools import cycle
 from pathlib import Path
 
+import pytest
+
 from rolemux.workspace.workspace import Workspace
 from tests.e2e.driving import ROLEMUX
 
@@ -15,6 +17,7 @@ RIVALS = {"plan": 4, "shared": 4, "own1": 1, "own2": 1, "tree1": 1, "tree2": 1}
 RACERS = int(os.environ.get("ROLEMUX_TEST_RACERS", "12"))
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     env = os.environ | {"PATH": f"{ROLEMUX.parent}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
     command = [CHECKOUT / "scripts/faults", "--kills", "24", "--per-task", "6"]
@@ -25,6 +28,7 @@ def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     assert "24 kills" in done.stdout and "(mirrored, planned, run)" in done.stdout
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_rivals_beside_git_gc_lose_no_transition_and_run_no_step_twice(installed, stand_ins, tmp_path):
     signers = installed.sign_approvals(tmp_path)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import subprocess
 import tarfile
 
@@ -13,6 +12,7 @@ from rolemux.sandbox.offers import cargos_download_hosts
 from rolemux.sandbox.package_managers import read_install
 from tests.engine.test_access import fetching, granting, run, serving
 from tests.sandbox.world import plant, working_sandbox
+from tests.support.machine import require_programs
 from tests.support.scripted import approve, ask, done, write
 
 CHANGE = write("a.py", "a = 2\n")
@@ -53,8 +53,7 @@ def with_a_pip(project, script):
 def registry(project, home, monkeypatch):
     """An npm registry that the person's settings name, and a project with no dependency yet."""
     working_sandbox()
-    if not shutil.which("npm"):
-        pytest.skip("needs npm")
+    require_programs("npm")
     for name in ("npm_config_registry", "NPM_CONFIG_REGISTRY"):
         monkeypatch.delenv(name, raising=False)
     with serving() as server:

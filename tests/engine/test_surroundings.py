@@ -85,7 +85,7 @@ def test_a_rule_in_utf_16_reads_the_same_and_one_in_cp1252_is_named(project):
 
 @each_place
 @pytest.mark.confined
-@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+@pytest.mark.needs("git-crypt")
 def test_a_task_lands_in_a_repository_with_git_crypt(project, place):
     project.git("crypt", "init")
     project.commit(
@@ -108,7 +108,7 @@ def test_a_task_lands_in_a_repository_with_git_crypt(project, place):
 
 
 @each_place
-@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+@pytest.mark.needs("git-crypt")
 def test_encrypted_rules_are_read_unless_roles_may_not_read_them(project, place):
     project.configure('[sandbox]\nhidden = ["hidden.md"]')
     project.git("crypt", "init")
@@ -141,7 +141,7 @@ def test_every_check_is_told_to_run_once(project, monkeypatch, place, settings):
 
 @each_place
 @pytest.mark.confined
-@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.needs("npm")
 def test_a_task_lands_with_a_dependency_beside_the_checkout(project, provider, tmp_path, place):
     shop = Project(shutil.copytree(project.root, tmp_path / "shop"), provider)
     shop.write("../money/package.json", json.dumps({"name": "money", "version": "1.0.0"}))

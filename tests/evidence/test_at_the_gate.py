@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rolemux.engine import gathering
+from tests.support.machine import require_programs
 from tests.support.scripted import approve, done, reject, unit, write
 
 CALC = "def add(a, b):\n    return a + b\n\n\ndef half(a):\n    return a // 2\n"
@@ -30,6 +31,7 @@ MAKEFILE = "test:\n\tpython3 -m unittest\n"
 
 @pytest.fixture
 def calc(project):
+    require_programs("make")
     files = {"calc.py": CALC, "test_calc.py": TESTS, "Makefile": MAKEFILE, ".gitignore": "__pycache__\n"}
     project.commit(files)
     return project

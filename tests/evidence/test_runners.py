@@ -33,10 +33,11 @@ describe("g", () => { test("bad", () => { throw Error() }); test("ok", () => {})
             {"test_a.py": PYTHON, "test_b.py": "import nothing\n", "test_other.py": PYTHON},
             "test_a.py::test_",
         ),
-        (
+        pytest.param(
             "node --test --test-reporter spec",
             {"a.test.js": NODE, "b.test.js": "throw Error()\n", "other.test.js": NODE},
             "g > ",
+            marks=pytest.mark.needs("node"),
         ),
     ],
     ids=["pytest", "node"],

@@ -25,6 +25,7 @@ def test_a_check_whose_tests_fail_is_kept(project):
     assert (result.checks, result.setup) == (["python3 -m unittest"], None)
 
 
+@pytest.mark.needs("make")
 def test_one_that_cannot_start_gives_way_to_the_next(project):
     files = {"test_a.py": UNIT_TEST.format(True), "Makefile": "test:\n\tno-such-runner\n"}
 
@@ -35,6 +36,7 @@ def test_one_that_cannot_start_gives_way_to_the_next(project):
     ("recipe", "why"),
     [("no-such-runner", "cannot start"), ("@echo no tests ran", "no tests"), ("sleep 1000", "hangs")],
 )
+@pytest.mark.needs("make")
 def test_one_that_is_of_no_use_is_dropped_and_the_person_is_told(project, monkeypatch, recipe, why):
     if why == "hangs":
         monkeypatch.setattr("rolemux.engine.trying_checks.HANG_SECONDS", 3)
@@ -44,6 +46,7 @@ def test_one_that_is_of_no_use_is_dropped_and_the_person_is_told(project, monkey
     assert not result.checks and why in result.advisories["CHECK_DROPPED"]
 
 
+@pytest.mark.needs("make")
 def test_the_person_is_told_what_else_their_ci_tests(project):
     files = {"Makefile": "test:\n\ttrue\n", ".travis.yml": "script: [make test, make test-slow]"}
 
@@ -65,6 +68,7 @@ def test_files_that_cannot_be_parsed_are_named(project):
     assert "of web/package.json, .travis.yml is" in init(project, files).advisories["BAD_SYNTAX"]
 
 
+@pytest.mark.needs("make")
 def test_a_check_that_reads_input_gets_none_and_ends(project):
     project.commit({"Makefile": "test:\n\tcat\n\ttouch made\n"})
 
@@ -73,6 +77,7 @@ def test_a_check_that_reads_input_gets_none_and_ends(project):
     assert "$ make test" in screen and "It passes." in screen and not (project.root / "made").exists()
 
 
+@pytest.mark.needs("npm")
 def test_tests_that_need_a_build_get_one(project):
     scripts = {"build": "echo 0 > built.js", "test": "node built.js"}
 

@@ -124,6 +124,7 @@ def unexcused(gone, changelog):
 
 
 @pytest.mark.confined
+@pytest.mark.needs("make", "ssh-keygen")
 def test_a_program_that_follows_a_releases_docs_keeps_working(repository, tmp_path):
     today = interface(tell(repository, tmp_path))
 

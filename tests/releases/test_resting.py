@@ -421,6 +421,7 @@ def test_a_clone_that_holds_the_old_state_is_only_behind(stored, tmp_path):
 
 
 @stored_as("signed", "signed_in_worktree")
+@pytest.mark.needs("ssh-keygen")
 def test_a_stored_signature_still_proves_its_change(stored):
     stored.rolemux("commit", "job")
 

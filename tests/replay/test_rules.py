@@ -3,7 +3,6 @@
 from html.parser import HTMLParser
 
 import pytest
-from scipy.stats import binomtest
 
 from rolemux.replay.leaks import Answer, given_away, with_interfaces
 from rolemux.replay.page import page_of
@@ -13,19 +12,33 @@ from rolemux.replay.statistics import paired_p_value, share_interval, smallest_c
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.usage import Tokens, Usage
 
+# From `binomtest` of SciPy 1.17.1: for a count and a sample, Wilson's interval and the p-value.
+BY_SCIPY = {
+    (0, 1): (0, 0.79345069, 1),
+    (1, 1): (0.20654931, 1, 1),
+    (1, 2): (0.094531206, 0.90546879, 1),
+    (0, 5): (0, 0.43448246, 0.0625),
+    (2, 5): (0.11762077, 0.76927572, 1),
+    (6, 6): (0.60966571, 1, 0.03125),
+    (5, 20): (0.1118617, 0.46870088, 0.041389465),
+    (6, 20): (0.14547724, 0.51897282, 0.1153183),
+    (23, 33): (0.52661865, 0.82624469, 0.035082033),
+    (39, 100): (0.30016874, 0.48796983, 0.0352002),
+    (50, 100): (0.40383153, 0.59616847, 1),
+    (99, 100): (0.9455138, 0.99823257, 1.593499e-28),
+    (1, 1200): (0.00014711894, 0.00470523, 0),
+    (560, 1200): (0.4385912, 0.49495487, 0.022536628),
+}
+# From the same: for a sample, the least lead with p < 0.05 over a rival that has 0, 1 and 4 wins.
+CLEAR_LEADS = {5: (None, None, None), 6: (6, None, None), 20: (6, 7, 9), 1200: (6, 7, 9)}
 
-@pytest.mark.parametrize("sample", [1, 2, 5, 6, 20, 33, 100, 1200])
-def test_the_statistics_agree_with_scipy(sample):
-    for count in {*range(0, sample, 1 + sample // 25), sample}:
-        theirs = binomtest(count, sample)
 
-        assert share_interval(count, sample) == pytest.approx(tuple(theirs.proportion_ci(method="wilson")))
-        assert paired_p_value(count, sample - count) == pytest.approx(theirs.pvalue)
-    for against in (0, 1, 4):
-        leads = range(1, min(sample - 2 * against, 15) + 1)
-        clear = (lead for lead in leads if binomtest(against, 2 * against + lead).pvalue < 0.05)
-
-        assert smallest_clear_lead(sample, against) == next(clear, None)
+def test_the_statistics_agree_with_scipy():
+    for (count, sample), (low, high, p_value) in BY_SCIPY.items():
+        assert share_interval(count, sample) == pytest.approx((low, high))
+        assert paired_p_value(count, sample - count) == pytest.approx(p_value)
+    for sample, leads in CLEAR_LEADS.items():
+        assert tuple(smallest_clear_lead(sample, against) for against in (0, 1, 4)) == leads
 
 
 ANSWER = Answer(

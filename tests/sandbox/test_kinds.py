@@ -185,9 +185,8 @@ def test_only_trusted_set_up_has_package_credentials_and_it_loads_nothing_that_a
 
 
 @linux_only
+@pytest.mark.needs("git-lfs")
 def test_git_status_works_with_an_lfs_file(repository, tree, confined):
-    if not shutil.which("git-lfs"):
-        pytest.skip("git-lfs is not installed")
     repository.git("lfs", "install", "--skip-repo")
     plant(tree, {".gitattributes": "*.bin filter=lfs -text\n", "same.bin": "same", "edited.bin": "old"})
     repository.git("-C", str(tree), "add", "-A")

@@ -142,9 +142,8 @@ def test_a_repeat_finishes_a_commit_that_was_cut_short(author, monkeypatch):
     assert author.git("status", "--porcelain") == "" and len(notes(author)) == 1
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_the_first_commit_of_a_repository_is_signed_as_the_user_has_set(project, tmp_path):
-    if not shutil.which("ssh-keygen"):
-        pytest.skip("signing needs ssh-keygen")
     shutil.rmtree(project.root / ".git")
     project.git("init", "-q")
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)

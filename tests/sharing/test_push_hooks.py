@@ -1,7 +1,5 @@
 """The person's hooks never meet a model's unapproved code in a push or a pull."""
 
-import shutil
-
 import pytest
 
 from tests.sharing.conftest import completed
@@ -67,7 +65,7 @@ def test_no_hook_hears_of_the_refs_that_are_fetched(author, remote, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.needs("git-lfs")
 def test_files_in_lfs_go_without_the_hook(author, remote):
     author.git("remote", "set-url", "origin", remote.root.as_uri())
     author.git("lfs", "install")

@@ -1,6 +1,5 @@
 """Secrets are struck from what is stored, and stop a push if they are in a file."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -197,7 +196,7 @@ def test_a_push_at_the_gate_runs_only_the_approved_hook(author, remote, tmp_path
     assert ran.read_text().split() == ["approved", "approved"]
 
 
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.needs("git-lfs")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_key_in_lfs_stops_a_push_though_it_lies_across_two_pieces(author, remote, encoding):
     author.git("remote", "set-url", "origin", remote.root.as_uri())

@@ -3,20 +3,19 @@
 import base64
 import itertools
 import os
-import shutil
 import subprocess
 import tempfile
 
 import pytest
 
 from tests.sharing.conftest import author, clone, remote  # noqa: F401
+from tests.support.machine import require_programs
 
 SIGNERS = ".github/signers"
 
 
 def run(*command):
-    if not shutil.which(command[0]) and not os.environ.get("CI"):
-        pytest.skip(f"{command[0]} is not installed")
+    require_programs(command[0])
     return subprocess.run(command, capture_output=True, check=True).stdout
 
 

@@ -1,9 +1,12 @@
-"""Whether this machine has a sandbox, and what the tests do without one."""
+"""Whether this machine has a sandbox and the tests' programs, and what the tests do without them."""
 
 import os
+import shutil
 import tempfile
 from functools import cache
 from unittest import mock
+
+import pytest
 
 from rolemux.sandbox.self_test import Unavailable, tested_sandbox
 
@@ -19,3 +22,10 @@ def missing_sandbox():
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, HOME=home):
         found = tested_sandbox()
     return found if isinstance(found, Unavailable) else None
+
+
+def require_programs(*programs):
+    """Skips the test if one is missing. In CI that is a failure, since `.ci/run` installs them."""
+    for program in programs:
+        if not shutil.which(program):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")

@@ -7,6 +7,7 @@ import select
 import subprocess
 import termios
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 import psutil
 
@@ -28,7 +29,7 @@ class Terminal:
                 more := os.read(self.descriptor, 65536)
             ):
                 self.received += more
-        return _drawn(self.received.decode(errors="replace"), coloured)
+        return list(_drawn(self.received, coloured))
 
     def wait_for(self, *prompts):
         """Returns the first of these that the program stops at, or None if it ends instead."""
@@ -55,10 +56,11 @@ class Terminal:
             os.dup2(nothing.fileno(), self.descriptor)
 
 
+@lru_cache(maxsize=1)  # Whoever waits for a prompt looks again and again.
 def _drawn(output, coloured):
     """The lines that are left once the cursor's moves and the erasures have been followed."""
     lines, row, column = [""], 0, 0
-    for piece in re.split(f"(\n|\b|{_CONTROL.pattern})", output):
+    for piece in re.split(f"(\n|\b|{_CONTROL.pattern})", output.decode(errors="replace")):
         move = _MOVE.fullmatch(piece)
         number, kind = (int(move[1] or 1), move[2]) if move else (1, piece)
         if move and kind in "JK":

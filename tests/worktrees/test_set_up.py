@@ -107,7 +107,7 @@ def test_a_sparse_checkout_gives_a_sparse_worktree(project):
     assert project.git("status", "--porcelain") == ""
 
 
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.needs("git-lfs")
 def test_files_in_lfs_are_whole_in_the_worktree_and_pointers_in_the_commit(project):
     project.git("lfs", "install", "--local")
     project.commit({".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "large\n"})

@@ -204,7 +204,7 @@ def test_a_check_sees_the_line_ends_that_a_clone_gets(project):
 
 
 @either_way
-@pytest.mark.skipif(not shutil.which("git-crypt"), reason="needs git-crypt")
+@pytest.mark.needs("git-crypt")
 def test_a_task_that_drops_git_crypts_filter_puts_no_plain_text_in_a_ref(project, where):
     project.git("crypt", "init")
     project.commit({".gitattributes": "*.vault filter=git-crypt\n", "k.vault": "PLANTED\n"})
