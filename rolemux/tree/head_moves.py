@@ -25,6 +25,13 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     on_disk = diff(repo, mirrored, found.tree)
     reached = {path: after for path, (_, after) in diff(repo, old, new).items() if path in on_disk}
     work = diff(repo, line.start, mirrored)
+    renamed = {was: now for now, was in renames(repo, work).items()}
+    reader = TreeReader(repo)
+    for was, now in list(renamed.items()):
+        if reader.file(new, now):  # The rename is committed, so a file of the old name is another file.
+            del renamed[was]
+            if reached.get(was) and staying.covers(was):
+                del reached[was]
     may_be_a_rename = any(path in work and after is None for path, after in reached.items())
     if not may_be_a_rename:
         reached = {path: after for path, after in reached.items() if path in work or not staying.covers(path)}
@@ -36,8 +43,7 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     unclear = expected.conflicts.keys() | start.conflicts.keys()
     if not unclear:
         return start.tree
-    reader, plain = TreeReader(repo), merge(repo, old, moved, line.start, adjoining=True)
-    renamed = {was for now, was in renames(repo, work).items() if reader.file(new, now) is None}
+    plain = merge(repo, old, moved, line.start, adjoining=True)
     files = {}
     for path in unclear:
         began, draft, committed = (reader.file(tree, path) for tree in (line.start, mirrored, new))

@@ -92,6 +92,9 @@ class ApprovedChange:
         came, went = added_and_removed(repo, [(first, committed)])
         if path in self._task.work.edited_between_turns:  # Its earlier lines may be the person's.
             came.clear()
+        # Lines that came with a rename are the project's, and go only if the approved change removes them.
+        _, moved = added_and_removed(repo, ((self._as_at_first(each), None) for each in self.change))
+        came = (came - moved) + (came & added_and_removed(repo, self.change.values())[1])
         return added <= may_add + (went & lines_of(repo, before)) and removed <= may_remove + came
 
     def is_partly_in(self, commit: str | None) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from rolemux.gitstore.changes import Change, diff
+from rolemux.gitstore.lines import lines_of
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import stashed_versions
@@ -67,16 +68,21 @@ def find_set_aside(
     found, earlier_edits = {}, {}
     for path, (was, entry) in edits.items():
         is_as_committed = entry == reader.file(committed, path)
+        at_head = moved[path][0] if path in moved else reader.file(committed, path)
         if path not in work:
             is_earlier = (is_as_committed and path not in moved) or entry == reader.file(line.first, path)
             if line.mirror and is_earlier and was == reader.file(line.start, path):
                 earlier_edits[path] = entry
         elif entry == work[path][1]:
             continue
+        elif work[path][1] is None and _is_another_file(repo, entry, work[path][0], at_head):
+            continue
         else:
             is_as_at_first = entry in (work[path][0], reader.file(own_start, path))
             lacks_the_work = is_as_at_first or not holds_some_work(repo, *work[path], entry)
             is_from_git = is_as_committed or entry in moved.get(path, ())
+            if is_from_git and at_head != work[path][1]:  # Lines that HEAD had already are no sign of it.
+                lacks_the_work |= not holds_some_work(repo, at_head, work[path][1], entry)
             if lacks_the_work and (is_as_at_first or is_from_git or is_stashed(path)):
                 found[path] = entry
     if not found:
@@ -98,3 +104,11 @@ def find_set_aside(
             kept.add(path)
     found = {path: entry for path, entry in found.items() if path in kept or path not in persons}
     return SetAside(found, {path: work[path][1] for path in found}, frozenset(kept), is_all, earlier_edits)
+
+
+def _is_another_file(repo: Repository, found: Entry | None, *earlier: Entry | None) -> bool:
+    """Whether most lines of `found` are in none of the earlier files of its name."""
+    lines = new = lines_of(repo, found)
+    for each in earlier:
+        new = new - lines_of(repo, each)
+    return 2 * new.total() > lines.total()

@@ -458,3 +458,39 @@ def test_work_that_a_reset_took_is_kept_though_head_has_moved_on_since(project):
     project.rolemux("resume", gate.id)
 
     assert project.read("a.py") == f"first = 1\n{LINES}task = 1\n"
+
+
+def test_stashed_work_is_kept_though_it_put_back_lines_that_head_has(project):
+    project.commit({"a.py": LINES})
+    project.write("a.py", "mine = 1\n")
+    gate = project.at_gate(files={"a.py": f"{LINES}task = 1\n"})
+    project.git("stash", "-q")
+
+    project.follow(project.rolemux("status", gate.id))
+
+    assert project.read("a.py") == f"{LINES}task = 1\n"
+
+
+def test_a_new_file_under_the_old_name_does_not_follow_a_committed_rename(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.write("src/b.py", "another = 1\n")
+    project.commit()
+    project.reviewer.will(approve())
+
+    project.rolemux("resume", task)
+
+    assert (project.read("src/b.py"), project.read("src/c.py")) == ("another = 1\n", LINES)
+
+
+def test_a_new_file_under_the_old_name_is_no_edit_of_a_renamed_one(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("stash", "-q")
+    project.write("src/b.py", "another = 1\n")
+
+    project.rolemux("apply", task)
+
+    assert (project.read("src/b.py"), project.read("src/c.py")) == ("another = 1\n", LINES)
