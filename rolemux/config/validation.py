@@ -1,6 +1,7 @@
 """Checks parsed settings against their schema, with errors that name the file, the key and the remedy."""
 
 import re
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,11 +11,12 @@ from rolemux.errors import RoleMuxError
 from rolemux.text import nearest
 
 T = TypeVar("T")
+_type_info = cache(inspect.type_info)  # It takes many times as long as the check itself.
 
 
 def validated(data: object, schema: type[T], source: object) -> T:
     """`data` as a `schema`. `source` names where it came from."""
-    expected = inspect.type_info(schema)
+    expected = _type_info(schema)
     top_keys = [field.encode_name for field in getattr(expected, "fields", ())]
     if problem := _problem(data, expected, "", top_keys):
         raise RoleMuxError("BAD_CONFIG", f"{source}: {problem} Correct it and run the command again.")

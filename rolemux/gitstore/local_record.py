@@ -102,6 +102,10 @@ class LocalRecord(Struct, frozen=True):
 
 
 def read_local(repo: Repository, task_id: str) -> LocalRecord:
+    return repo.seen_once(refs.LOCAL + task_id, lambda: _read_afresh(repo, task_id))
+
+
+def _read_afresh(repo: Repository, task_id: str) -> LocalRecord:
     try:
         fields = _stored_fields(repo, task_id)
         if fields.get("format") != LOCAL_FORMAT:

@@ -108,7 +108,8 @@ class Repository:
 
     @property
     def ignores_case(self) -> bool:
-        return "core.ignorecase" in self.lib.config and self.lib.config.get_bool("core.ignorecase")
+        key = "core.ignorecase"
+        return self.seen_once(key, lambda: key in self.lib.config and self.lib.config.get_bool(key))
 
     @property
     def user_name(self) -> str:
