@@ -65,26 +65,31 @@ def find_set_aside(
     def is_stashed(path: str) -> bool:
         return any(holds_some_work(repo, *work[path], each) for each in stashes().get(path, ()))
 
+    def is_gone(path: str, entry: Entry | None) -> bool:
+        """Whether git has put `entry` in the place of the task's work."""
+        before, after = work[path]
+        if entry == after:
+            return False
+        if entry in (before, reader.file(own_start, path)):
+            return True
+        at_head = moved.get(path) or (reader.file(committed, path),)
+        if after is None and _is_another_file(repo, entry, before, at_head[0]):
+            return False
+        if entry not in at_head:
+            return not holds_some_work(repo, before, after, entry) and is_stashed(path)
+        # Lines that HEAD had already are no sign of the work.
+        grounds = {before, at_head[0]} - {after}
+        return not all(holds_some_work(repo, each, after, entry) for each in grounds)
+
     found, earlier_edits = {}, {}
     for path, (was, entry) in edits.items():
-        is_as_committed = entry == reader.file(committed, path)
-        at_head = moved[path][0] if path in moved else reader.file(committed, path)
-        if path not in work:
-            is_earlier = (is_as_committed and path not in moved) or entry == reader.file(line.first, path)
-            if line.mirror and is_earlier and was == reader.file(line.start, path):
-                earlier_edits[path] = entry
-        elif entry == work[path][1]:
-            continue
-        elif work[path][1] is None and _is_another_file(repo, entry, work[path][0], at_head):
-            continue
-        else:
-            is_as_at_first = entry in (work[path][0], reader.file(own_start, path))
-            lacks_the_work = is_as_at_first or not holds_some_work(repo, *work[path], entry)
-            is_from_git = is_as_committed or entry in moved.get(path, ())
-            if is_from_git and at_head != work[path][1]:  # Lines that HEAD had already are no sign of it.
-                lacks_the_work |= not holds_some_work(repo, at_head, work[path][1], entry)
-            if lacks_the_work and (is_as_at_first or is_from_git or is_stashed(path)):
+        if path in work:
+            if is_gone(path, entry):
                 found[path] = entry
+        elif line.mirror and was == reader.file(line.start, path):
+            is_as_committed = entry == reader.file(committed, path) and path not in moved
+            if is_as_committed or entry == reader.file(line.first, path):
+                earlier_edits[path] = entry
     if not found:
         return SetAside(earlier_edits=earlier_edits)
 
