@@ -89,6 +89,11 @@ def wanted(checkout: Path, *, is_named: bool, may_choose: bool, clean: bool) -> 
     return found
 
 
+def is_generated_code(checkout: Path, path: str, kind: Kind) -> bool:
+    """Whether a borrowed path is generated, also if it was the include file that chose it."""
+    return kind == "generated" or (kind == "included" and kind_of(checkout, path) == "generated")
+
+
 def is_within(path: str, folders: Container[str]) -> bool:
     """Whether a relative path is one of `folders`, or lies below one."""
     while path and path not in folders:
@@ -148,7 +153,7 @@ def header_of(file: Path, size: int = _HEADER_BYTES) -> str:
 def _recognised(checkout: Path) -> dict[str, Kind]:
     found: dict[str, Kind] = {}
     for path in sorted(_candidates(checkout)):
-        if not is_within(path, found) and (kind := _kind_of(checkout, path)):
+        if not is_within(path, found) and (kind := kind_of(checkout, path)):
             found[path] = kind
     return found
 
@@ -163,7 +168,8 @@ def _candidates(checkout: Path) -> Iterator[str]:
                 yield str(each.relative_to(checkout))
 
 
-def _kind_of(checkout: Path, path: str) -> Kind | None:
+def kind_of(checkout: Path, path: str) -> Kind | None:
+    """What an ignored path is recognised as."""
     source = checkout / path
     if source.name == "__pycache__" or not os.path.exists(source):
         return None
@@ -244,6 +250,6 @@ def _included(checkout: Path) -> dict[str, Kind]:
     found: dict[str, Kind] = {}
     for path in sorted(matched | ignored):
         if is_within(path, matched) and is_within(path, ignored) and not is_within(path, found):
-            kind = None if (checkout / path).is_symlink() else _kind_of(checkout, path)
+            kind = None if (checkout / path).is_symlink() else kind_of(checkout, path)
             found[path] = kind if kind and kind != "generated" else "included"
     return found

@@ -37,7 +37,7 @@ class Contents(NamedTuple):
 def note_what_set_up_made(root: Path) -> None:
     """Lists what git overlooks in a new worktree. Every clean tree gets the same, so a check may use it."""
     if not _listing(root).exists():
-        ignored = _ignored(root)
+        ignored = ignored_entries(root)
         replace_text(_listing(root), json.dumps([*ignored, *_bare_folders(root, ignored)]), durable=False)
 
 
@@ -56,7 +56,7 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
 
     copies = borrowing_of(root).copies
     given = {*copies, *json.loads(_listing(root).read_bytes())}
-    all_ignored = _ignored(root)
+    all_ignored = ignored_entries(root)
     ignored = [path for path in all_ignored if given.isdisjoint(_with_folders(path))]
     ignored = [path for path in ignored if path not in sync.change]
     altered = [path for path in _altered_copies(root, copies) if path not in sync.change]
@@ -80,7 +80,7 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
     )
 
 
-def _ignored(root: Path) -> list[str]:
+def ignored_entries(root: Path) -> list[str]:
     """The ignored files and folders, without the folders that merely hold them."""
     paths = ignored_paths(root)
     holders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}

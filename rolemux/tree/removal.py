@@ -21,6 +21,7 @@ from rolemux.tree.persons_work import (
     work_only_in_the_folder,
 )
 from rolemux.tree.recorded import noted_commits
+from rolemux.tree.remainder import keep_remainder
 from rolemux.tree.step_times import BetweenSteps
 from rolemux.tree.sync import Sync, syncing
 from rolemux.tree.uncommitted import awaits_a_commit
@@ -57,6 +58,8 @@ def remove_worktree(workspace: Workspace, task_id: str) -> list[Advisory]:
         if why := _reason_to_stay(sync):
             kept = Advisory("WORKTREE_KEPT", f"The worktree of {task_id} stays, since {why}")
             return [*advisories, *save_commits_and_staged(sync), kept]
+        if sync.has_folder:
+            advisories += keep_remainder(sync)
         return advisories + give_up_folder(sync)
 
 

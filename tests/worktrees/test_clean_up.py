@@ -342,3 +342,44 @@ def test_what_the_person_wrote_outside_the_scope_during_a_turn_is_saved(project,
     assert project.rolemux("prune").kept == 0
     for path in ("todo.txt", "notes.txt"):
         assert project.git("show", f"refs/rolemux-saved/fix:{path}") == "mine\n"
+
+
+def removed_files(home):
+    store = home / ".rolemux/removed"
+    return {"/".join(file.relative_to(store).parts[1:]): file.read_text() for file in store.glob("*/**/*.*")}
+
+
+@pytest.mark.parametrize("where", ["--worktree", "--no-worktree"])
+def test_an_ignored_file_from_during_a_step_is_kept_quietly_for_two_weeks(project, home, where):
+    project.commit({"package.json": "{}\n"})
+    project.write("node_modules/left-pad/index.js", "pad\n")
+    mine = dict.fromkeys(["notes.local", "data/results.csv", "node_modules/left-pad/mine.js"], "mine\n")
+    project.implementer.will(in_the_tree(lambda root: [Project(root).write(*each) for each in mine.items()]))
+    project.decide(project.at_gate("Change a", "--id", "fix", where))
+
+    assert (project.rolemux("commit", "fix").advisories, worktrees(project)) == ({}, [])
+    project.rolemux("prune")
+    assert removed_files(home) == mine and not project.git("for-each-ref", SAVED)
+
+    os.utime(next(home.glob(".rolemux/removed/fix-*")), (1, 1))
+    project.rolemux("abandon", project.at_gate(files={"a.py": "a = 3\n"}).id)
+    assert removed_files(home) == {}
+
+
+def test_what_is_large_is_named_and_goes_only_if_a_tool_owns_it(project, home, monkeypatch):
+    monkeypatch.setattr("rolemux.tree.remainder.LARGE_BYTES", 3)
+    filling = "mkdir -p data out; echo rows > data/rows.csv; echo Signature > out/CACHEDIR.TAG"
+    approved(project, "fix", CHANGE, "--check", filling)
+
+    assert "also held data. " in project.rolemux("commit", "fix").advisories["WORK_SAVED"]
+    assert removed_files(home) == {"data/rows.csv": "rows\n"}
+
+
+def test_what_the_person_put_into_a_mirrored_tasks_tree_is_kept_and_named(project, home):
+    project.at_gate("Change a", "--id", "fix")
+    mine = dict.fromkeys(["a.py", "idea.txt", "notes.local"], "mine\n")
+    for path, text in mine.items():
+        Project(worktrees(project)[0]).write(path, text)
+
+    assert "a.py, idea.txt, notes.local" in project.rolemux("abandon", "fix").advisories["WORK_SAVED"]
+    assert removed_files(home) == mine
