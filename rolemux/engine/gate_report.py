@@ -27,7 +27,8 @@ from rolemux.tasks.unread_plans import is_unread
 from rolemux.tasks.usage import Usage
 from rolemux.tasks.usage_limits import handover_line
 from rolemux.text import counted, fenced, listed, printable, without_middle
-from rolemux.tree.place import apply_command, works_apart
+from rolemux.tree.place import apply_command, line_here, works_apart
+from rolemux.tree.stale_output import code_of_unknown_sources
 from rolemux.tree.view import seen_in_the_checkout, view
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
@@ -143,6 +144,10 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
             "Not in your checkout until you approve, since a program would act on them there",
             files.withheld,
         ),
+        "MAYBE_STALE": (
+            "Generated from unknown sources, so the checks had your copy, made before this change",
+            _maybe_stale(workspace, task),
+        ),
     }
     for code, (what, names) in warnings.items():
         if names:
@@ -153,6 +158,13 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
             "blocked nothing. `commit` runs it again in your checkout."
         )
         yield Advisory("HOOK_FAILS", message)
+
+
+def _maybe_stale(workspace: Workspace, task: Task) -> list[str]:
+    line = line_here(workspace, task) if task.checks.runs else None
+    if line is None or not line.worktree.path:
+        return []
+    return code_of_unknown_sources(Path(line.worktree.path))
 
 
 def _edited_between_turns(workspace: Workspace, task: Task) -> list[str]:

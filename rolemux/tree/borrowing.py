@@ -19,7 +19,7 @@ from rolemux.gitstore.repository import Repository
 from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Borrowing, Copy, Kind, borrowing_file, borrowing_of, linked_git_dir
 from rolemux.text import listed, megabytes
-from rolemux.tree.borrowable import CACHES, INCLUDE_FILE, is_within, wanted
+from rolemux.tree.borrowable import CACHES, INCLUDE_FILE, is_generated_code, is_within, wanted
 from rolemux.tree.copying import Transfer, entries_of, source_of, version_of
 from rolemux.tree.installed_copies import link_installed_copies
 from rolemux.tree.siblings import find_siblings, link_beside
@@ -95,7 +95,7 @@ def _due(checkout: Path, tree: Path, kinds: Mapping[str, Kind], record: Borrowin
             is_due = not copy or copy.stamp != stamp or not is_there
         if is_due:
             due[path] = Copy(kind, stamp)
-    generated = [path for path, copy in due.items() if copy.kind == "generated"]
+    generated = [path for path, copy in due.items() if is_generated_code(checkout, path, copy.kind)]
     fresh = fresh_code(checkout, tree, generated)
     for path in generated:
         copy = due.pop(path)

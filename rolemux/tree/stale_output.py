@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rolemux.gitstore.listing import edited_files, own_files, tracked_files
 from rolemux.process.worktree_mark import borrowing_of
-from rolemux.tree.borrowable import EXTENSION_MODULE, MADE_BY_AN_INSTALL, header_of
-from rolemux.tree.copying import copied_files, entries_of, remove_copies
+from rolemux.tree.borrowable import EXTENSION_MODULE, MADE_BY_AN_INSTALL, header_of, is_generated_code
+from rolemux.tree.copying import copied_files, entries_of, remove_copies, version_of
 from rolemux.tree.installed_copies import renew_node_copies
 
 _NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
@@ -29,6 +29,26 @@ def drop_stale_output(tree: Path) -> None:
             remove_copies(tree / path, copied_files(tree, path))
         if os.path.basename(path) == "node_modules":
             renew_node_copies(tree / path, tree)
+
+
+def code_of_unknown_sources(tree: Path) -> list[str]:
+    """The borrowed generated code that nothing has made again, and that any change may have outdated."""
+    paths = []
+    for path, copy in borrowing_of(tree).copies.items():
+        if copy.sources or MADE_BY_AN_INSTALL.fullmatch(os.path.basename(path)):
+            continue
+        if is_generated_code(tree, path, copy.kind) and _is_as_copied(tree, path):
+            paths.append(path)
+    return sorted(paths)
+
+
+def _is_as_copied(tree: Path, path: str) -> bool:
+    """Whether any of its files is."""
+    for inner, (_, version) in copied_files(tree, path).items():
+        file = tree / path / inner
+        if os.path.lexists(file) and version_of(file.lstat()) == version:
+            return True
+    return False
 
 
 def fresh_code(checkout: Path, tree: Path, paths: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -514,3 +514,27 @@ def test_a_command_that_names_the_checkout_reads_the_tree(repository, new_tree, 
     tree.write("a.py", "a = 2\n")
 
     assert run(tree, in_the_tree(command.format(root=repository.root), repository.root, tree.root)) == "a = 2"
+
+
+def test_generated_code_that_the_include_file_names_goes_with_its_source_too(repository, generated, new_tree):
+    repository.write(".worktreeinclude", "*_pb2.py\n")
+    tree = new_tree()
+    tree.borrow()
+    tree.write("shop.proto", "2")
+
+    drop_stale_output(tree.root)
+
+    assert tree.ignored() == ["user_pb2.py"]
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_the_gate_names_generated_code_whose_sources_are_unknown(project, made_again):
+    project.commit({".gitignore": "table.py\n*_pb2.py\nuv.lock\n", "words.txt": "1"})
+    project.write("table.py", "# @generated\n")
+    project.write("words_pb2.py", "# source: words.txt\n")
+    project.write("uv.lock", "1")
+    generator = ("--generate", "echo '# @generated' > table.py") if made_again else ()
+
+    gate = project.at_gate("Change a", "--check", "test -f table.py", *generator)
+
+    assert gate.advisories.get("MAYBE_STALE", "").rpartition(": ")[2] == ("" if made_again else "table.py")
