@@ -41,6 +41,11 @@ def note_what_set_up_made(root: Path) -> None:
         replace_text(_listing(root), json.dumps([*ignored, *_bare_folders(root, ignored)]), durable=False)
 
 
+def end_of_set_up(root: Path) -> int:
+    """In nanoseconds, and 0 if it never ended."""
+    return _listing(root).stat().st_mtime_ns if _listing(root).exists() else 0
+
+
 def contents_of(workspace: Workspace, task: Task) -> Contents:
     """As of the step's last look."""
     sync = Sync(workspace, workspace.family(task.id).with_member(task), task)
@@ -70,7 +75,7 @@ def contents_of(workspace: Workspace, task: Task) -> Contents:
             leftovers.append(folder)
     has_a_build = any(copy.kind in ("build", "configured") for copy in copies.values())
     made = [path for path in given.intersection(all_ignored) if copies.keys().isdisjoint(_with_folders(path))]
-    set_up_at = _listing(root).stat().st_mtime_ns
+    set_up_at = end_of_set_up(root)
     return Contents(
         base=line.base,
         tree=edit_tree(repo, sync.tip, befores(strays)),

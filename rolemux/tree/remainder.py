@@ -4,6 +4,7 @@ The disk does not say whether a command or the person wrote a file while a step 
 """
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -20,12 +21,14 @@ from rolemux.process.worktree_mark import borrowed
 from rolemux.text import listed, megabytes
 from rolemux.tree.borrowable import kind_of
 from rolemux.tree.copying import copied_files, entries_of, version_of
-from rolemux.tree.leftovers import ignored_entries
+from rolemux.tree.leftovers import end_of_set_up, ignored_entries
 from rolemux.tree.step_times import BetweenSteps
 from rolemux.tree.sync import Sync
 
 LARGE_BYTES = 50 * 10**6
+_LINKED_BYTES = 10**6
 _DAYS_KEPT = 14
+_BYTECODE = re.compile(r"(^|/)__pycache__/[^/]+\.pyc$")
 _MADE_BY_TOOLS = ("dependencies", "environments", "build", "configured")
 
 
@@ -34,16 +37,19 @@ def keep_remainder(sync: Sync) -> list[Advisory]:
     _remove_expired()
     root, copies = sync.folder, _borrowed_versions(sync.folder)
     between = BetweenSteps(sync.checkout, sync.family, root)
-    unread = _unread_edits(sync)
+    unread, set_up_at = _unread_edits(sync), end_of_set_up(root)
     kept: list[str] = []
     named = set(unread)
     for entry in {*_ignored(root), *unread}:
+        files = [each for each in _regular_files(root, entry) if copies.get(each[0]) != version_of(each[1])]
+        is_a_tools = bool(files) and _is_made_by_a_tool(root, entry)
         sizes = {}
-        for path, status in _regular_files(root, entry):
-            if copies.get(path) != version_of(status):
+        for path, status in files:
+            # pnpm and uv link what they install from a store, which goes on holding it.
+            if not (is_a_tools and (status.st_ctime_ns <= set_up_at or status.st_nlink > 1)):
                 sizes[path] = status.st_size
         size = sum(sizes.values())
-        if size > LARGE_BYTES and _is_made_by_a_tool(root, entry):
+        if size > LARGE_BYTES and is_a_tools:
             sync.checkout.announce(sync.owner, f"Remove {entry} ({megabytes(size)}) with the worktree")
             continue
         kept += sizes
@@ -92,7 +98,7 @@ def _regular_files(root: Path, entry: str) -> Iterator[tuple[str, os.stat_result
         path, status = waiting.pop()
         if stat.S_ISDIR(status.st_mode):
             waiting += [(f"{path}/{name}", inner) for name, inner in entries_of(f"{root}/{path}")]
-        elif stat.S_ISREG(status.st_mode):
+        elif stat.S_ISREG(status.st_mode) and not _BYTECODE.search(path):
             yield path, status
 
 
@@ -103,12 +109,21 @@ def _is_made_by_a_tool(root: Path, entry: str) -> bool:
 def _copy_away(root: Path, paths: list[str], task_id: str) -> Path:
     """The worktree stays whole, since after a kill a missing file would read as a deletion."""
     _store().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (_store() / ".gitignore").write_text("*\n")  # Some people keep their home folder in git.
     folder = Path(tempfile.mkdtemp(prefix=f"{task_id[:100]}-{time.strftime('%Y-%m-%d')}-", dir=_store()))
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError, PermissionError):  # Docker leaves files that only root can read.
-            shutil.copy2(root / path, folder / path)
+            _duplicate(root / path, folder / path)
     return folder
+
+
+def _duplicate(file: Path, copy: Path) -> None:
+    """A link takes no time or space, but after a kill it makes the file look like the person's."""
+    if file.stat().st_size > _LINKED_BYTES:
+        with suppress(OSError):
+            return os.link(file, copy)
+    shutil.copy2(file, copy)
 
 
 def _remove_expired() -> None:

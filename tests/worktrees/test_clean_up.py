@@ -368,11 +368,24 @@ def test_an_ignored_file_from_during_a_step_is_kept_quietly_for_two_weeks(projec
 
 def test_what_is_large_is_named_and_goes_only_if_a_tool_owns_it(project, home, monkeypatch):
     monkeypatch.setattr("rolemux.tree.remainder.LARGE_BYTES", 3)
+    monkeypatch.setattr("rolemux.tree.remainder._LINKED_BYTES", 3)
     filling = "mkdir -p data out; echo rows > data/rows.csv; echo Signature > out/CACHEDIR.TAG"
     approved(project, "fix", CHANGE, "--check", filling)
 
     assert "also held data. " in project.rolemux("commit", "fix").advisories["WORK_SAVED"]
     assert removed_files(home) == {"data/rows.csv": "rows\n"}
+
+
+def test_installed_packages_and_bytecode_are_not_kept_and_git_never_sees_what_is(project, home):
+    project.configure("[worktree]\nsetup = ['mkdir -p node_modules; echo pad > node_modules/pad.js']")
+    filling = "mkdir -p data/__pycache__; touch data/__pycache__/a.pyc; echo key > data/key.txt"
+    approved(project, "fix", CHANGE, "--check", filling)
+
+    project.rolemux("commit", "fix")
+
+    assert removed_files(home) == {"data/key.txt": "key\n"}
+    project.git("init", "-q", str(home))
+    assert not project.git("-C", str(home), "status", "--porcelain", ".rolemux/removed")
 
 
 def test_what_the_person_put_into_a_mirrored_tasks_tree_is_kept_and_named(project, home):
