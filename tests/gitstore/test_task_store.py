@@ -105,7 +105,8 @@ def test_a_mirror_gets_no_draft_and_no_abandoned_file_although_both_outlive_gc(p
     project.implementer.will(write("a.py", "a = 'second draft'\n"), done())
     project.decide(gate, "request_changes", "Again")
     project.rolemux("abandon", "fix")
-    project.git("gc", "-q", "--prune=now")
+    for collecting in (["gc"], ["repack", "-ad"], ["gc", "--prune=now"]):
+        project.git(*collecting, "-q")
     project.git("init", "-q", "--bare", str(tmp_path / "mirror"))
 
     project.git("push", "-q", "--mirror", str(tmp_path / "mirror"))
@@ -115,3 +116,7 @@ def test_a_mirror_gets_no_draft_and_no_abandoned_file_although_both_outlive_gc(p
     sides = [f"{first}:snapshots/current/{side}" for side in ("before", "after")]
     assert "first draft" in project.git("diff", *sides)
     assert "second draft" in project.rolemux("diff", "fix").diff
+
+    project.rolemux("prune")
+    project.git("gc", "-q", "--prune=now")
+    assert "draft" not in project.git("cat-file", "--batch-all-objects", "--batch")
