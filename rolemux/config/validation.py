@@ -1,6 +1,7 @@
 """Checks parsed settings against their schema, with errors that name the file, the key and the remedy."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,7 +12,8 @@ from rolemux.errors import RoleMuxError
 from rolemux.text import nearest
 
 T = TypeVar("T")
-_type_info = cache(inspect.type_info)  # It takes many times as long as the check itself.
+# It takes many times as long as the check itself.
+_type_info: Callable[[type], inspect.Type] = cache(inspect.type_info)
 
 
 def validated(data: object, schema: type[T], source: object) -> T:
