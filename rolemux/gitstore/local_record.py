@@ -107,18 +107,29 @@ def read_local(repo: Repository, task_id: str) -> LocalRecord:
 
 def _read_afresh(repo: Repository, task_id: str) -> LocalRecord:
     try:
-        fields = _stored_fields(repo, task_id)
+        tip = _tip(repo, task_id)
+        if tip is None:
+            return LocalRecord()
+        parsed_at, local = repo.last_parsed.get(refs.LOCAL + task_id, ("", None))
+        if parsed_at == tip and isinstance(local, LocalRecord):
+            return local
+        fields = _stored_fields(repo, tip)
         if fields.get("format") != LOCAL_FORMAT:
-            fields = migrate_local_record(fields, TaskStore(repo).load(task_id))
-        return msgspec.convert(fields, LocalRecord)
+            return msgspec.convert(migrate_local_record(fields, TaskStore(repo).load(task_id)), LocalRecord)
+        local = msgspec.convert(fields, LocalRecord)
+        repo.last_parsed[refs.LOCAL + task_id] = tip, local
+        return local
     except (KeyError, TypeError, ValueError, pygit2.GitError):
         return LocalRecord()  # The task then lives nowhere, until `trust` and `apply` settle it in again.
 
 
-def _stored_fields(repo: Repository, task_id: str) -> dict[str, object]:
+def _tip(repo: Repository, task_id: str) -> str | None:
+    """None also for a record that has outlived its task."""
     tip = refs.target(repo, refs.LOCAL + task_id)
-    if tip is None or refs.target(repo, refs.TASKS + task_id) is None:
-        return {"format": LOCAL_FORMAT}
+    return tip if tip and refs.target(repo, refs.TASKS + task_id) else None
+
+
+def _stored_fields(repo: Repository, tip: str) -> dict[str, object]:
     return dict(json.loads(read_blob(repo, children(repo, tip)["local.json"].id)))
 
 
@@ -141,7 +152,7 @@ def store_migration(repo: Repository, task_id: str) -> None:
     Otherwise the trust of format 1 would come to cover the feedback that the pull brings.
     """
     with suppress(RoleMuxError, KeyError, TypeError, ValueError, pygit2.GitError), refs.writing(repo):
-        if _stored_fields(repo, task_id).get("format") != LOCAL_FORMAT:
+        if (tip := _tip(repo, task_id)) and _stored_fields(repo, tip).get("format") != LOCAL_FORMAT:
             write_local(repo, task_id, read_local(repo, task_id))
 
 

@@ -47,6 +47,8 @@ class Repository:
         # git may name a worktree differently each time that it is built.
         own_name = self.git_dir.relative_to(self.common_dir).as_posix()
         self.checkout_name = in_worktree_of(self.task_id) if self.task_id else own_name
+        self.last_parsed: dict[str, tuple[str, object]] = {}
+        """For a ref, the commit that was last read and what it holds, which never changes."""
         never_make(self.root, self.git_dir, self.common_dir)
 
     @property

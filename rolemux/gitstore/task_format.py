@@ -25,8 +25,12 @@ class BadRecord(RoleMuxError):
 
 
 def json_blob(repo: Repository, value: object) -> Entry:
-    # Escaped to ASCII, which also carries file names that are not UTF-8.
-    return write_blob(repo, json.dumps(value, indent=1).encode() + b"\n")
+    """Escaped to ASCII, which also carries file names that are not UTF-8."""
+    try:
+        text = msgspec.json.format(json.dumps(value), indent=1)
+    except msgspec.DecodeError:  # It refuses such names. This gives the same layout, only more slowly.
+        text = json.dumps(value, indent=1)
+    return write_blob(repo, text.encode() + b"\n")
 
 
 def write_task(repo: Repository, task: Task) -> str:

@@ -15,15 +15,17 @@ _PROSE = {
 
 
 def texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Struct):
-        yield from texts_in(structs.astuple(value))
-    elif isinstance(value, dict):
-        yield from texts_in(tuple(value.values()))
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from texts_in(item)
+    waiting = [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, (tuple, list)):
+            waiting += reversed(value)
+        elif isinstance(value, Struct):
+            waiting.append(structs.astuple(value))
+        elif isinstance(value, dict):
+            waiting += reversed(value.values())
 
 
 def with_new_prose_filtered(old: Task, new: Task, filtered: Callable[[str], str]) -> Task:

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from contextlib import suppress
-from pathlib import Path
 
 from rolemux.gitstore.changes import fetch_missing
 from rolemux.gitstore.encrypted import decrypt, is_encrypted
@@ -97,9 +96,10 @@ class BaseFiles:
         return is_apart and bool(git(self._checkout, "ls-files", "--others", "--", f":(literal){path}"))
 
     def _link(self, path: str) -> str:
-        file = Path(self._checkout, path)
+        file = os.path.join(self._checkout, path)
         if os.path.islink(file) and self._is_the_persons(path):
-            return os.path.relpath(file.parent / os.readlink(file), file.parent)
+            folder = os.path.dirname(file)
+            return os.path.relpath(os.path.join(folder, os.readlink(file)), folder)
         return os.fsdecode(self._stored(path, SYMLINK))
 
     def _stored(self, path: str, *modes: int) -> bytes:

@@ -1,3 +1,4 @@
+import json
 import os
 from unittest import mock
 
@@ -5,7 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.task_format import json_blob
 from rolemux.gitstore.task_store import TaskStore
+from rolemux.gitstore.trees import read_blob
 from tests.support.scripted import approve, done, write
 
 
@@ -120,3 +123,11 @@ def test_a_mirror_gets_no_draft_and_no_abandoned_file_although_both_outlive_gc(p
     project.rolemux("prune")
     project.git("gc", "-q", "--prune=now")
     assert "draft" not in project.git("cat-file", "--batch-all-objects", "--batch")
+
+
+@pytest.mark.parametrize("name", ["é \U0001f600\n", "not UTF-8: \udcff"])
+def test_stored_json_keeps_its_layout_byte_for_byte(repository, name):
+    repo = Repository(repository.root)
+    value = {name: [name, 1.0, 1e22, None, True, [], {}, [{"a": '"\\'}]], "b": {}}
+
+    assert read_blob(repo, json_blob(repo, value).id) == json.dumps(value, indent=1).encode() + b"\n"
