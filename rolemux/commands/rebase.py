@@ -27,7 +27,7 @@ from rolemux.tasks.standing import Standing
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import AUTHORING, Task, with_work
 from rolemux.text import listed
-from rolemux.tree.landing import ApprovedChange
+from rolemux.tree.landing import ApprovedChange, beyond_review
 from rolemux.tree.persons_work import save_commits_and_staged
 from rolemux.tree.place import commit_named, has_worktree, is_mirrored, line_here, require_trusted
 from rolemux.tree.rebasing import move_onto
@@ -114,7 +114,7 @@ def _move(
         base = None if sync.line.mirror else commit
         has_begun = not task.is_plan and (task.work.baseline_fixed or task == family.integration)
         sync.save()
-        if carried.conflicts:
+        if carried.conflicts or carried.needs_review:
             reopen_the_plan(workspace, family)
 
         def on_the_commit(task: Task) -> Task:
@@ -134,22 +134,23 @@ def _move(
 def _carried(sync: Sync, commit: str) -> Carried:
     """The task's snapshots on its new start. An edit by hand is left for the next step to find."""
     repo, task = sync.repo, sync.task
-    change = sync.change
+    change, needs_review = sync.change, False
     if not sync.line.conflicts:
         recorded = recorded_change(repo, sync.family, task)
         merged = carry(repo, recorded, sync.start, history=commit, adjoining=True)
         if not merged.conflicts:
             change = diff(repo, sync.start, merged.tree)
+            needs_review = bool(beyond_review(repo, change, recorded))
     reviewed = None
     if task.review.snapshot:
         # What the reviewer last saw moves too, so that their next diff holds only the files that conflicted.
         seen = read_change(repo, task.review.snapshot)
         merged = carry(repo, seen, sync.start, history=commit)
         moved_away = (old for new, old in renames(repo, seen).items() if new in merged.conflicts)
-        unseen = {*merged.conflicts, *moved_away}
         moved = diff(repo, sync.start, merged.tree)
+        unseen = {*merged.conflicts, *moved_away} or beyond_review(repo, moved, seen)
         reviewed = write_snapshot(repo, {path: sides for path, sides in moved.items() if path not in unseen})
-    return Carried(write_snapshot(repo, change), reviewed, tuple(change), sync.line.conflicts)
+    return Carried(write_snapshot(repo, change), reviewed, tuple(change), sync.line.conflicts, needs_review)
 
 
 def _check_again(workspace: Workspace, family: Family, task: Task, carried: Carried, commit: str) -> Task:

@@ -38,6 +38,8 @@ class Carried(Struct, frozen=True):
     reviewed: Snapshot | None
     changed_files: tuple[str, ...]
     conflicts: Mapping[str, int]
+    needs_review: bool = False
+    """It merged, but has lines there that its diff did not show, as a moved file has once it is a new one."""
 
 
 def base_commit_of(family: Family) -> str | None:
@@ -64,6 +66,8 @@ def rebased(task: Task, carried: Carried, now: str) -> Task:
     task = with_review(task, pending={})
     if carried.conflicts:
         return resolution_due(_on_the_new_base(_taken_back(task), carried), carried.conflicts)
+    if carried.needs_review:
+        return _on_the_new_base(_taken_back(task), carried)
     if task.phase == "completed" or carried.snapshot == task.work.snapshot:
         return task  # The approved patch stays as it was signed, and `commit` carries it over.
     if task.open_gate:

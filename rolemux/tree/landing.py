@@ -54,12 +54,8 @@ class ApprovedChange:
         rest = {path: sides for path, sides in self.change.items() if path not in begun}
         merged = carry(repo, rest, tree, history=commit, adjoining=adjoining)
         landed = edit_tree(repo, merged.tree, {path: self.change[path][1] for path in begun})
-        conflicts = list(merged.conflicts) or _beyond(repo, diff(repo, tree, merged.tree), rest)
-        # A reviewer sees no line of a file that only moved, so the commit must have had it.
-        for new, old in renames(repo, rest).items():
-            if there[old] is None and there[new] is None:
-                conflicts.append(old)
-        return Landing(commit, landed, diff(repo, tree, landed), sorted(set(conflicts)))
+        conflicts = merged.conflicts or beyond_review(repo, diff(repo, tree, merged.tree), rest)
+        return Landing(commit, landed, diff(repo, tree, landed), sorted(conflicts))
 
     def drafts_left_in(self, landing: Landing) -> list[str]:
         """The files in which lines stay that the person committed with a draft, and the task has dropped."""
@@ -177,17 +173,22 @@ def _carry_to_files(
     return versions_in(repo, merged.tree, change), [path for path in merged.conflicts if path in change]
 
 
-def _beyond(repo: Repository, made: Change, approved: Change) -> list[str]:
-    """The files in which a merge has added or removed a line that the approved change does not."""
+def beyond_review(repo: Repository, made: Change, approved: Change) -> set[str]:
+    """The files in which a merge has added or removed a line that `approved` did not show."""
+    unseen = set()
+    # A reviewer sees no line of a file that only moved, so the other side must have had it.
+    for new, old in renames(repo, approved).items():
+        if old not in made and new in made and made[new][0] is None:
+            unseen.update([old, new])
     carried = [path for path in made if made[path] != approved.get(path)]
     if not carried:
-        return []
+        return unseen
     # Together, since a file's lines may have moved to its new name.
     added, removed = added_and_removed(repo, (made[path] for path in carried))
     may_add, may_remove = added_and_removed(
         repo, (sides for path, sides in approved.items() if made.get(path) != sides)
     )
-    return [] if added <= may_add and removed <= may_remove else carried
+    return unseen if added <= may_add and removed <= may_remove else unseen.union(carried)
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.busy import machine
 from tests.support.scripted import approve, done, in_the_tree, meanwhile, reject, write
 from tests.worktrees.conftest import inside
@@ -494,3 +496,20 @@ def test_a_new_file_under_the_old_name_is_no_edit_of_a_renamed_one(project):
     project.rolemux("apply", task)
 
     assert (project.read("src/b.py"), project.read("src/c.py")) == ("another = 1\n", LINES)
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_a_moved_file_that_the_new_base_has_deleted_is_reviewed_as_a_new_one(project, is_approved):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.reviewer.will(approve(), approve())
+    gate = project.rolemux("run", "Move it", "--scope", "src", "--worktree")
+    if is_approved:
+        project.decide(gate)
+    project.git("rm", "-q", "src/b.py")
+    project.commit()
+
+    project.decide(project.follow(project.rolemux("rebase", gate.id)))
+
+    assert f"+{LINES.splitlines()[0]}" in project.reviewer.requests[-1].prompt
+    assert project.rolemux("commit", gate.id).changed_files == ["src/c.py"]
