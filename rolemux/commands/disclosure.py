@@ -1,8 +1,10 @@
 """What a push would give away, be it the user's own work or a key, and asking before it does."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 
 from rolemux.commands.terminal.options import confirmation
 from rolemux.config.disk import replace_text
@@ -16,11 +18,13 @@ from rolemux.outcome import Advisory, Confirm
 from rolemux.tasks.digests import digest
 from rolemux.tasks.task import Snapshot, Task
 from rolemux.text import listed, one_line
+from rolemux.tree.borrowable import header_of
 from rolemux.tree.unapproved import unapproved_in_checkout
 from rolemux.workspace.workspace import Workspace
 
 _MOST_NAMED = 100
 _PUSH_HOOKS = ("pre-push", "reference-transaction")
+_HOOK_OF_GIT_LFS = re.compile(r'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs pre-push "\$@"\s*')
 
 
 def users_content(repo: Repository, task: Task, *snapshots: Snapshot | None) -> set[Content]:
@@ -61,22 +65,37 @@ def guard_push(workspace: Workspace, confirm: Confirm, advisories: list[Advisory
     return Guard(
         workspace.secrets(afresh=True),
         partial(_confirm_keys, workspace, confirm),
-        partial(_may_run_hooks, workspace, advisories),
+        partial(_may_run_hooks, workspace, confirm, advisories),
     )
 
 
-def _may_run_hooks(workspace: Workspace, advisories: list[Advisory]) -> bool:
+def _may_run_hooks(workspace: Workspace, confirm: Confirm, advisories: list[Advisory]) -> bool:
     """A hook has the person's rights, and may well run the project's code."""
     hooks = hooks_folder(workspace.checkout.repo)
     present = [name for name in _PUSH_HOOKS if os.access(hooks / name, os.X_OK)]
     if not present or not (tasks := unapproved_in_checkout(workspace)):
         return True
+    if _may_refuse_a_push(hooks / "pre-push"):
+        confirm(
+            "This would push without your pre-push hook, which could run unapproved work that is in your "
+            f"checkout: {listed(tasks)}. To have the hook run, first approve that work, or take it out with "
+            "`rolemux undo`.\nSending cannot be undone."
+        )
     message = (
         f"Your {present[0]} hook did not run, since it could have run unapproved work that is in your "
         f"checkout: {listed(tasks)}. It runs again once that is approved, or taken out with `rolemux undo`."
     )
     advisories.append(Advisory("HOOK_NOT_RUN", message))
     return False
+
+
+def _may_refuse_a_push(hook: Path) -> bool:
+    """Such a hook may be all that keeps something private. Git LFS's own is none, nor Husky's idle stub."""
+    if not os.access(hook, os.X_OK):
+        return False
+    if hook.parent.match(".husky/_") and not (hook.parent.parent / hook.name).exists():
+        return False
+    return not _HOOK_OF_GIT_LFS.fullmatch(header_of(hook, 4096))
 
 
 def _confirm_keys(workspace: Workspace, confirm: Confirm, leaks: list[Leak]) -> None:

@@ -188,7 +188,9 @@ def test_none_of_the_users_hooks_runs_beside_the_unapproved_change(hub, project,
     for hook in ("post-checkout", "pre-commit", "commit-msg", "post-commit", "post-index-change", "pre-push"):
         project.hook(hook, f"echo {hook} >> {ran}")
 
-    project.decide(hub.published())
+    gate = project.at_gate()
+    assert hub.publish(gate.id, "--human-confirmed").exit_code == 0
+    project.decide(gate)
 
     assert not ran.exists() and hub.branches == ["main"]
 

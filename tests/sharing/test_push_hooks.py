@@ -5,6 +5,8 @@ import pytest
 from tests.sharing.conftest import completed
 from tests.support.scripted import unit
 
+YES = "--human-confirmed"
+
 
 @pytest.fixture
 def ran(author, remote, tmp_path):
@@ -15,10 +17,12 @@ def ran(author, remote, tmp_path):
     return log.read_text
 
 
-def test_the_hook_waits_for_the_approval(author, ran):
+def test_the_hook_waits_for_the_approval_and_only_a_person_lets_a_push_go_without_it(author, remote, ran):
     gate = author.at_gate("Change a", "--id", "fix")
 
-    assert "fix" in author.rolemux("push").advisories["HOOK_NOT_RUN"] and ran() == ""
+    assert author.rolemux("push").code == "CONFIRMATION_REQUIRED"
+    assert not remote.git("for-each-ref", "refs/rolemux")
+    assert "fix" in author.rolemux("push", YES).advisories["HOOK_NOT_RUN"] and ran() == ""
     author.decide(gate)
     assert not author.rolemux("push").advisories and ran() == "a = 2\n"
 
@@ -28,7 +32,7 @@ def test_another_tasks_change_holds_the_hook_back_even_after_an_edit(author, ran
     author.at_gate("Change a", "--id", "open")
     author.write("a.py", "a = 2\nmine = 1\n")
 
-    assert "open" in author.rolemux("push", "done").advisories["HOOK_NOT_RUN"] and ran() == ""
+    assert "open" in author.rolemux("push", "done", YES).advisories["HOOK_NOT_RUN"] and ran() == ""
 
 
 @pytest.mark.parametrize("abandoned", [False, True])
@@ -36,10 +40,10 @@ def test_the_hook_runs_again_after_undo(author, ran, abandoned):
     before = author.read("a.py")
     completed(author, "done", {"new.py": "new = 1\n"})
     author.at_gate("Change a", "--id", "fix")
-    author.rolemux("push", "fix")
+    author.rolemux("push", "fix", YES)
     if abandoned:
         author.rolemux("abandon", "fix")
-        assert "HOOK_NOT_RUN" in author.rolemux("push", "fix").advisories
+        assert "HOOK_NOT_RUN" in author.rolemux("push", "fix", YES).advisories
 
     assert author.rolemux("undo", "fix").restored == ["a.py"]
     assert not author.rolemux("push", "done").advisories and ran() == before
@@ -48,13 +52,25 @@ def test_the_hook_runs_again_after_undo(author, ran, abandoned):
 def test_a_unit_that_only_a_model_approved_holds_the_hook_back(author, ran):
     author.approved_unit(author.approved_plan(unit("one"), unit("two")), "one")
 
-    assert "job" in author.rolemux("push").advisories["HOOK_NOT_RUN"] and ran() == ""
+    assert "job" in author.rolemux("push", YES).advisories["HOOK_NOT_RUN"] and ran() == ""
 
 
 def test_the_hook_runs_beside_a_task_that_is_not_mirrored(author, ran):
     author.at_gate("Change a", "--worktree")
 
     assert not author.rolemux("push").advisories and ran() == author.read("a.py") != "a = 2\n"
+
+
+def test_huskys_stub_is_worth_a_question_only_if_it_has_a_script_to_call(author, remote):
+    author.at_gate()
+    author.write(".husky/_/pre-push", "#!/bin/sh\n")
+    (author.root / ".husky/_/pre-push").chmod(0o755)
+    author.git("config", "core.hooksPath", ".husky/_")
+    author.write(".husky/pre-push", "exit 1\n")
+
+    assert author.rolemux("push").code == "CONFIRMATION_REQUIRED"
+    (author.root / ".husky/pre-push").unlink()
+    assert author.rolemux("push").exit_code == 0
 
 
 def test_no_hook_hears_of_the_refs_that_are_fetched(author, remote, tmp_path):
