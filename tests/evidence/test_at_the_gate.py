@@ -55,7 +55,7 @@ def test_an_honest_fix_is_shown_to_the_reviewer_the_person_and_stats(calc):
     assert outcomes(gate) == ("fail_before", "pass")
     assert said in calc.reviewer.last_request.prompt
     assert said in Path(gate.artifact_path).read_text()
-    assert said in calc.typing("\n", "approve")[1]
+    assert said in calc.typing("\n", "approve")[1] and said in calc.typing("", "status")[1]
     implementer = next(each for each in calc.rolemux("stats").profiles if each["role"] == "implementer")
     assert (implementer["new_tests"], implementer["old_tests"]) == ({"fail_before": 1}, {"pass": 1})
 

@@ -9,6 +9,7 @@ from rolemux.commands.terminal.printing import say_next, styled
 from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
+from rolemux.tasks.evidence import NOT_TRIED, sentences
 from rolemux.tasks.ids import INTEGRATION, root_id, unit_name
 from rolemux.tasks.inbox import persons_step
 from rolemux.tasks.roles import dashed
@@ -63,6 +64,8 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str | None]]:
     yield "changed", listed(result.changed_files, 12) or _count(result.changed_count, "file")
     if not result.approval_id:
         yield "out of scope", listed(result.out_of_scope)
+    if result.evidence != NOT_TRIED:
+        yield "evidence", "\n".join(sentences(result.evidence))
     if result.failed_check:
         yield "failed check", f"{result.failed_check}\nIts output: rolemux log {task_id} --checks"
     if result.worktree:
