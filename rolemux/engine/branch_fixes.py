@@ -87,7 +87,9 @@ def move_to_the_branch(workspace: Workspace, fix: Task) -> None:
     keep_line(workspace.repo, fix.id, line)
     _store(workspace, fix, line)
     if mends_others_code(workspace, fix):
-        said = "The branch has somebody else's commits, so run no set-up, and open no host, port or .env"
+        said = (
+            "Not all its commits are yours from this clone, so run no set-up, and open no host, port or .env"
+        )
         workspace.announce(fix.id, said)
 
 

@@ -1,6 +1,7 @@
 """The two commits between which a branch, a commit, a range or the index holds its change."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -19,6 +20,12 @@ from rolemux.gitstore.staging import index_file
 _TRUNK_NAMES = ("main", "master", "trunk", "develop")
 # Any other remote may be a stranger's fork, whose trunk the project has not accepted.
 _OWN_REMOTES = ("refs/remotes/origin/", "refs/remotes/upstream/")
+_REFLOGS = ("log", "--walk-reflogs", "--all", "--no-show-signature", "--format=%H %gs")
+_MADE_HERE = re.compile(
+    r"^(\w+) (?:commit|revert|cherry-pick|[^:\n]*\((?:pick|reword|edit|squash|fixup|continue|merge)\)"
+    r"|[^:\n]*: Merge made by)(?!: fast-forward$)",
+    re.MULTILINE,
+)
 _MOST_MESSAGES = 200
 
 
@@ -169,11 +176,16 @@ def is_on_a_local_branch(repo: Repository, commit: str) -> bool:
 
 
 def has_other_authors(repo: Repository, commit: str) -> bool:
-    """Whether somebody else wrote any of the commits that `commit` has beyond the project's trunk."""
+    """Whether somebody else may have written any of the commits that `commit` has beyond the project's trunk.
+
+    Anybody can put the person's address on a commit, so a reflog must also show that it was made here.
+    """
     trunks = default_tips(repo) + [ref for ref in _trunks(repo, commit) if ref.startswith(_OWN_REMOTES)]
     me = os.fsdecode(run_git(repo.root, "var", "GIT_AUTHOR_IDENT").stdout)
+    reflogs = os.fsdecode(run_git(repo.root, *_REFLOGS).stdout)
+    made_here = set(_MADE_HERE.findall(reflogs))
     for each in commits_beyond(repo, commit, trunks):
         address = os.fsdecode(repo.lib[each].peel(pygit2.Commit).author.raw_email)
-        if f"<{address}>".lower() not in me.lower():
+        if each not in made_here or f"<{address}>".lower() not in me.lower():
             return True
     return False

@@ -2,6 +2,8 @@
 
 import pytest
 
+from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.revisions import has_other_authors
 from tests.support.scripted import approve, done, reject, write
 
 
@@ -137,3 +139,18 @@ def test_a_branch_with_somebody_elses_commit_is_mended_with_a_reviewers_rights(p
 
     assert project.rolemux("commit").branch == "topic"
     assert rights() == ({"env", "variable", "proxy", "set-up"} if others == "never" else {"packages"})
+
+
+def test_a_commit_is_the_persons_only_if_it_was_made_here_whatever_address_it_bears(project):
+    def is_others():
+        return has_other_authors(Repository(project.root), project.git("rev-parse", "topic").strip())
+
+    for branch in ("topic", "main"):
+        project.git("switch", "-qC", branch, "main")
+        project.commit({f"{branch}.txt": "mine\n"})
+    project.git("rebase", "-q", "main", "topic")
+    assert not is_others()
+
+    arrived = project.git("commit-tree", "-p", "topic", "-m", "commit: mine", "topic^{tree}").strip()
+    project.git("merge", "-q", "--ff-only", arrived)
+    assert is_others()
