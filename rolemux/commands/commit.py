@@ -1,5 +1,6 @@
 """`commit`: one ordinary commit of the approved change, and its note."""
 
+import os
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.commands.terminal.working import working
 from rolemux.config.disk import read_text, replace_text
-from rolemux.engine.branch_fixes import branch_of, tip_of
+from rolemux.engine.branch_fixes import branch_of, mends_others_code, tip_of
 from rolemux.engine.landing import check_landing, has_passed_on
 from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -122,9 +123,8 @@ def commit(
         family = workspace.family(task_id)
         task = deliverable(workspace, family, task_id, "commit")
         mended = _mended_branch(workspace, task) if branch is None else None
-        made, is_new = _Committer(workspace, family, task, branch, mended, signoff=signoff).run(
-            workspace.secrets().strike(message or commit_message(family, task))
-        )
+        committer = _Committer(workspace, family, task, branch, mended, signoff=signoff)
+        made, is_new = committer.run(workspace.secrets().strike(message or commit_message(family, task)))
         kept = remove_worktree(workspace, family.root.id)
     subject, work = read_commit(workspace.repo, made).subject, task.work
     result = Committed(
@@ -136,6 +136,9 @@ def commit(
     outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
     if is_new and not result.branch:
         outcome = outcome.advising(*install_advisories(work.changed_files))
+    if is_new and committer.is_on_others_code and has_commit_hooks(workspace.repo):
+        message = "Your hooks did not run for this commit, since they could have run somebody else's code."
+        outcome = outcome.advising(Advisory("HOOK_NOT_RUN", message))
     left = {
         "OUT_OF_SCOPE": ("outside the scope", work.out_of_scope),
         "UNSEEN_CHANGE": ("unseen by git", work.unseen),
@@ -191,6 +194,8 @@ class _Committer:
         self._approved = ApprovedChange(workspace, task)
         self._approval = approval_record(workspace, family, task)
         self._reminder = workspace.folder(self._name) / "new-branch"
+        # A hook has the person's rights, and the gate showed the fix alone.
+        self.is_on_others_code = bool(_mended_branch(workspace, task)) and mends_others_code(workspace, task)
 
     def run(self, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
@@ -421,9 +426,7 @@ class _Committer:
     def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
         make_folder(self._reminder.parent)
         with (
-            trial(
-                self._workspace, self._task, landing.parent, prepared=has_commit_hooks(self._repo)
-            ) as inside,
+            trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks()) as inside,
             on_a_new_branch(inside.repo, branch, self._reminder),
         ):
             made = self._commit_apart(inside, landing, message)
@@ -431,8 +434,7 @@ class _Committer:
         return made
 
     def _commit_on_mended(self, landing: Landing, message: str, branch: str) -> str:
-        prepared = has_commit_hooks(self._repo)
-        with trial(self._workspace, self._task, landing.parent, prepared=prepared) as inside:
+        with trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks()) as inside:
             if folder := checked_out_in(self._repo, branch):
                 why = f"Nothing was committed, since {branch} is checked out in {folder}."
                 raise RoleMuxError("GIT_BUSY", f"{why} Run `rolemux commit {self._name}` there.")
@@ -453,6 +455,9 @@ class _Committer:
         self._note(made, landing.change)
         return made
 
+    def _runs_hooks(self) -> bool:
+        return has_commit_hooks(self._repo) and not self.is_on_others_code
+
     def _commit_apart(self, inside: Workspace, landing: Landing, message: str) -> str:
         """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
         fill_scratch_tree(inside, landing.tree)
@@ -463,7 +468,7 @@ class _Committer:
                 landing.change,
                 message,
                 signoff=self._signoff,
-                hooks=hooks_folder(self._repo),
+                hooks=Path(os.devnull) if self.is_on_others_code else hooks_folder(self._repo),
             )
         except CommitFailed as failure:
             rewritten = rewritten_files(inside.repo, afters(landing.change))

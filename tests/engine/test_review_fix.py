@@ -137,7 +137,12 @@ def test_a_branch_with_somebody_elses_commit_is_mended_with_a_reviewers_rights(p
     if others == "after the gate":
         commit_as_somebody_else()
 
-    assert project.rolemux("commit").branch == "topic"
+    project.hook("commit-msg", f"touch {project.root}/.git/hook-ran")
+
+    committed = project.rolemux("commit")
+    assert committed.branch == "topic"
+    has_run = (project.root / ".git/hook-ran").exists()
+    assert has_run == (others == "never") == ("HOOK_NOT_RUN" not in committed.advisories)
     assert rights() == ({"env", "variable", "proxy", "set-up"} if others == "never" else {"packages"})
 
 
