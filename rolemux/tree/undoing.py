@@ -12,7 +12,7 @@ from rolemux.gitstore.merging import carry
 from rolemux.gitstore.trees import versions_in
 from rolemux.outcome import Paths
 from rolemux.text import listed
-from rolemux.tree.line import committed_paths, shares_of_others
+from rolemux.tree.line import committed_paths, holds_some_work, shares_of_others
 from rolemux.tree.recorded import recorded_change
 from rolemux.tree.sync import Sync
 
@@ -57,7 +57,14 @@ def plan_undo(sync: Sync) -> Undoing:
         )
         raise RoleMuxError("LOCAL_EDITS", message, result=Paths(edited))
     steps = {path: sides for path, sides in reverse(work).items() if found[path] == sides[0]}
-    return Undoing(steps, [path for path in steps if path in shares], spared)
+    # The task may have moved the person's edits out of a file that git has put back since.
+    taken = [(entry, change[path][0]) for path, entry in sync.set_aside.found.items() if path in change]
+    mixed = [
+        path
+        for path, (now, _) in steps.items()
+        if path in shares or any(holds_some_work(repo, *sides, now) for sides in taken if now)
+    ]
+    return Undoing(steps, mixed, spared)
 
 
 def take_out(sync: Sync, steps: Change) -> str | None:

@@ -513,3 +513,14 @@ def test_a_moved_file_that_the_new_base_has_deleted_is_reviewed_as_a_new_one(pro
 
     assert f"+{LINES.splitlines()[0]}" in project.reviewer.requests[-1].prompt
     assert project.rolemux("commit", gate.id).changed_files == ["src/c.py"]
+
+
+def test_undo_asks_before_it_removes_the_last_copy_of_an_edit_that_the_task_moved(project):
+    project.commit({"src/b.py": LINES})
+    project.write("src/b.py", "mine = 1\n")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("reset", "-q", "--hard")
+
+    assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
+    assert project.read("src/c.py") == "mine = 1\n"
