@@ -220,9 +220,10 @@ class CheckoutSide(OpenLine):
 
     def held_back(self, files: Versions) -> set[str]:
         """The files that may not reach the checkout yet: unapproved settings, and conflict markers."""
-        if not files or approved_task(self.family):
+        if not files:
             return set()
         starts = versions_in(self.repo, self.line.start, files)
         changed = {path: (starts[path], new) for path, new in files.items() if new != starts[path]}
         conflicts = self.line.conflicts | self.task.work.conflicts
-        return withheld(self.checkout.repo, changed) | set(unresolved(self.repo, changed, conflicts))
+        marked = set(unresolved(self.repo, changed, conflicts))
+        return marked if approved_task(self.family) else marked | withheld(self.checkout.repo, changed)

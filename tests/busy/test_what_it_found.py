@@ -524,3 +524,19 @@ def test_undo_asks_before_it_removes_the_last_copy_of_an_edit_that_the_task_move
 
     assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
     assert project.read("src/c.py") == "mine = 1\n"
+
+
+def test_rebasing_an_approved_task_puts_no_markers_in_the_checkout(project):
+    gate = project.at_gate()
+    project.decide(gate)
+    project.git("stash", "-q")
+    project.commit({"a.py": "a = 3\n"})
+    seen = []
+    look = meanwhile(lambda: seen.append(project.read("a.py")))
+    project.implementer.will(look, write("a.py", "a = 2 + 3\n"), done())
+    project.reviewer.will(approve())
+
+    project.rolemux("rebase", gate.id)
+
+    assert seen == ["a = 3\n"]
+    assert project.read("a.py") == "a = 2 + 3\n"
