@@ -13,6 +13,8 @@ OUTPUT = Path(__file__).parent.parent / "tests" / "github" / "openapi.json"
 OPERATIONS = {
     "repos/get",
     "repos/get-content",
+    "repos/get-branch",
+    "repos/get-branch-rules",
     "repos/get-collaborator-permission-level",
     "users/get-authenticated",
     "pulls/list",

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rolemux.github.api import GitHubError
 from rolemux.github.pulls import Pulls
-from rolemux.github.rules import Check, CheckState, state_of
+from rolemux.github.rules import Check, CheckState, Context, state_of, workflow_context
 from rolemux.text import one_line
 
 T = TypeVar("T")
@@ -47,10 +47,11 @@ class _Run(Struct, kw_only=True):
 class _WorkflowRun(_Run, kw_only=True):
     workflow_id: int
     event: str
+    path: str = ""
     check_suite_id: int | None = None
 
 
-class _Suite(Struct):
+class _Numbered(Struct):
     id: int
 
 
@@ -62,7 +63,12 @@ class _Output(Struct):
 
 class _CheckRun(_Run, kw_only=True):
     output: _Output
-    check_suite: _Suite | None = None
+    check_suite: _Numbered | None = None
+    app: _Numbered | None = None
+
+    @property
+    def context(self) -> Context:
+        return Context(self.name or "", self.app.id if self.app else 0)
 
 
 class _Status(Struct):
@@ -76,6 +82,8 @@ class Checks(NamedTuple):
     found: list[Check]
     unreadable: list[str]
     """The kinds of check that the token may not read."""
+    reported: set[Context]
+    """Those that were skipped are here too, since a branch's rules are content with that."""
 
 
 def read_checks(pulls: Pulls, commit: str) -> Checks:
@@ -83,7 +91,7 @@ def read_checks(pulls: Pulls, commit: str) -> Checks:
 
     An invalid workflow has no check run, so its workflow run stands in.
     """
-    repo, checks = pulls.github_repo, Checks([], [])
+    repo, checks = pulls.github_repo, Checks([], [], set())
 
     def read(kind: str, pages: Iterable[GithubObject], shape: type[T]) -> list[T]:
         try:
@@ -105,6 +113,10 @@ def read_checks(pulls: Pulls, commit: str) -> Checks:
         state = _STATUSES.get(status.state, "pending")
         url, summary = status.target_url or "", status.description or ""
         checks.found.append(Check(one_line(status.context), state, url, summary))
+        checks.reported.add(Context(status.context))
+
+    checks.reported.update(each.context for each in check_runs)
+    checks.reported.update(workflow_context(run.path) for run in runs)
 
     by_suite: dict[int | None, list[_CheckRun]] = {}
     for check_run in check_runs:

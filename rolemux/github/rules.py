@@ -1,12 +1,12 @@
 """What a pull request's checks mean, and how often to ask for them. Nothing here does I/O."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from rolemux.outcome import Problem
-from rolemux.text import counted, listed
+from rolemux.text import counted, listed, one_line
 
 MOST_FIXES = 3
 SETTLING_SECONDS = 30
@@ -35,6 +35,22 @@ class Check(Struct, frozen=True):
     is_in_actions: bool = False
 
 
+class Context(NamedTuple):
+    """What a branch's rules call a check."""
+
+    name: str
+    app: int = 0
+    """The GitHub App that reports it, or 0 if that is open or unknown."""
+
+    def is_met_by(self, reported: "Context") -> bool:
+        return self.name == reported.name and (self.app == reported.app or 0 in (self.app, reported.app))
+
+
+def workflow_context(path: str) -> Context:
+    """The run of another repository's workflow may name that repository before its path, and a ref after."""
+    return Context(f"the workflow {path.partition('@')[0].rpartition('/')[2]}")
+
+
 def state_of(status: str | None, conclusion: str | None) -> CheckState:
     """The state of a check run, a job or a workflow run. No unknown conclusion counts as a pass."""
     if status != "completed" or conclusion == "action_required":
@@ -59,6 +75,13 @@ def late_checks(checks: Sequence[Check], before: Sequence[Check], age: float) ->
     if age < NO_CHECKS_SECONDS:
         return [Check(check.name, "pending") for check in missing]
     return [Check(name, "unseen") for name in names_of(missing, "failed")]
+
+
+def unreported_checks(required: Iterable[Context], reported: Collection[Context], age: float) -> list[Check]:
+    """A stand-in for each check that the base branch requires, and that has shown no sign of starting."""
+    names = {each.name for each in required if not any(map(each.is_met_by, reported))}
+    state: CheckState = "pending" if age < PATIENCE_SECONDS else "unseen"
+    return [Check(f"{one_line(name)} (the base branch requires it)", state) for name in sorted(names)]
 
 
 def hidden_checks(checks: Sequence[Check], mergeable_state: str, age: float) -> list[Check]:

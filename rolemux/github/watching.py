@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rolemux.github import rules
 from rolemux.github.access import address_of, find_target
 from rolemux.github.api import GitHubError
+from rolemux.github.branch_rules import required_checks
 from rolemux.github.checks import WORKFLOW_RUNS, read_checks
 from rolemux.github.comments import new_comments
 from rolemux.github.logs import output_of
@@ -175,7 +176,7 @@ class Watcher:
 
     def _checks(self, pulls: Pulls, pull: Pull, age: float) -> list[Check]:
         """The commit's checks, and what else it waits for."""
-        checks, unreadable = read_checks(pulls, self._commit)
+        checks, unreadable, reported = read_checks(pulls, self._commit)
         if unreadable:
             message = f"The token may not read {listed(unreadable)}, so RoleMux has not seen those."
             self._advise("CHECKS_UNSEEN", message)
@@ -183,6 +184,12 @@ class Watcher:
         # The jobs of a workflow are check runs too.
         if set(unreadable) - {WORKFLOW_RUNS}:
             checks += rules.hidden_checks(checks, pull.mergeable_state, age)
+        # Only now, so that no fix waits for a check that reports only after a success.
+        elif all(check.state == "passed" for check in checks):
+            required = required_checks(pulls, pull.base.ref)
+            checks += rules.unreported_checks(required.contexts, reported, age)
+            if not required.is_complete:
+                checks += rules.hidden_checks(checks, pull.mergeable_state, age)
         if pull.mergeable is False:
             checks.append(Check("GitHub to find it free of conflicts", "pending"))
         for reviewer in pull.requested_reviewers or ():

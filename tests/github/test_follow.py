@@ -1,6 +1,7 @@
 """From an open pull request to a green one, on a clock that only pretends to sleep."""
 
 import json
+import re
 import time
 import tracemalloc
 from types import SimpleNamespace
@@ -208,6 +209,36 @@ def test_only_checks_that_have_passed_are_green(hub, project, github, clock):
     assert followed() == (0, "green") and project.provider.request_count == requests
     github.merge()
     assert followed() == (0, "merged")
+
+
+def test_a_required_check_that_has_not_reported_is_not_green(hub, project, github, clock):
+    commit, ci = opened(hub), github.ci
+    ci.workflow(commit, test="success", docs="skipped")
+    checks = [{"context": "test"}, {"context": "docs"}, {"context": "scan", "integration_id": 7}]
+    by_name = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
+    by_file = {"workflows": [{"path": ".github/workflows/audit.yml", "repository_id": 2}]}
+    ci.rules["main"] = [
+        {"type": "deletion"},
+        {"type": "required_status_checks", "parameters": by_name},
+        {"type": "workflows", "parameters": by_file},
+    ]
+    ci.protected["main"] = [{"context": "coverage", "app_id": 8}, {"context": "test", "app_id": -1}]
+    ci.check_run(commit, "scan", "success", app=9)
+    clock.time += 29 * 60
+
+    stopped = project.rolemux("pr", "--follow")
+
+    named = re.findall(r"(\S+) \(the base branch requires it\)", stopped.error["message"])
+    assert (stopped.code, named) == ("CHECKS_UNSEEN", ["coverage", "scan", "audit.yml"]) and clock.pauses
+    ci.check_run(commit, "scan", "success", app=7)
+    ci.status(commit, "coverage", "success")
+    ci.workflow(commit, "Audit", audit="success")
+    hub.pull.mergeable_state = "blocked"  # As while it waits for a person's review.
+    github.will_fail("repos/get-branch-rules", 403)
+    assert project.rolemux("pr", "--follow").code == "CHECKS_UNSEEN"
+    assert project.rolemux("pr", "--follow").status == "green"
+    github.will_fail("repos/get-branch-rules", 403, message="Upgrade to GitHub Pro to enable this feature.")
+    assert project.rolemux("pr", "--follow").status == "green"
 
 
 def test_an_hour_of_waiting_stays_within_the_quota_and_obeys_a_rate_limit(hub, project, github, clock):

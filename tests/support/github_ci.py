@@ -5,6 +5,9 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+from tests.support.github_openapi import filled, named
 
 _STEP_BEGAN, _STEP_ENDED = "2026-01-01T10:00:05", "2026-01-01T10:00:09"
 
@@ -22,6 +25,7 @@ class Job:
     summary: str | None = None
     annotations: list = field(default_factory=list)
     has_expired: bool = False
+    app: int = 15368
 
 
 @dataclass
@@ -48,6 +52,8 @@ class CI:
         self.api_url, self._ids = api_url, itertools.count(1)
         self.runs, self.check_runs, self.statuses = defaultdict(list), defaultdict(list), defaultdict(dict)
         self.jobs, self.downloads = {}, []
+        self.rules, self.protected = defaultdict(list), defaultdict(list)
+        """For each branch, the rules of its rulesets, and the checks that its classic protection requires."""
         self.stale_links = 0
         """How many of the next links to a log will have expired by the time that they are used."""
         self._store = None
@@ -77,6 +83,13 @@ class CI:
         match name:
             case "checks/list-for-ref":
                 return {"check_runs": [self._check_run(job) for job in self.check_runs[places["ref"]]]}
+            case "repos/get-branch-rules":
+                return self.rules[unquote(places["branch"])]
+            case "repos/get-branch":
+                checks = self.protected[unquote(places["branch"])]
+                required = {"contexts": [each["context"] for each in checks], "checks": checks}
+                commit = {"author": {}, "committer": {}}
+                return {"commit": commit, "protection": {"required_status_checks": required}}
             case "checks/list-annotations":
                 return self.jobs[int(places["check_run_id"])].annotations
             case "repos/get-combined-status-for-ref":
@@ -99,10 +112,12 @@ class CI:
 
     def _check_run(self, job):
         shown = {"id": job.id, "name": job.name, "check_suite": {"id": job.suite}}
+        shown["app"] = {"id": job.app, "owner": filled(named("simple-user"))}
         return {**shown, **_progress(job.conclusion), "output": {"summary": job.summary}}
 
     def _run(self, run):
         ids = {"id": run.id, "check_suite_id": run.id, "workflow_id": sum(run.name.encode())}
+        ids["path"] = f".github/workflows/{run.name.lower()}.yml@main"
         return {**ids, "name": run.name, "event": "pull_request", **_progress(_conclusion_of(run))}
 
     def _job(self, job, repository):

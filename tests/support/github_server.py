@@ -346,7 +346,7 @@ def _label(pull):
 
 def _route(method, path):
     for name, operation in OPERATIONS.items():
-        template = operation["path"].replace("{path}", "(?P<path>.*)")
+        template = operation["path"].replace("{path}", "(?P<path>.*)").replace("{branch}", "(?P<branch>.*)")
         pattern = _PREFIX + re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template)
         if method == operation["method"] and (found := re.fullmatch(pattern, path)):
             return name, found.groupdict()
