@@ -8,7 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from rolemux.engine.confinement import run_in_sandbox, sandbox_for_commands
+from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.operation import Operation
 from rolemux.engine.running import show_checking
 from rolemux.engine.trials import trying
@@ -89,7 +89,7 @@ def _run(
     steps.append(f"git read-tree --reset {staged}")
     steps.append("git add --update" if with_rewrites else "{ git update-index -q --refresh; true; }")
     workspace, task, began = operation.workspace, operation.task, time.monotonic()
-    sandbox = sandbox_for_commands(workspace, task)
+    sandbox = workspace.confinement().for_commands
     assert sandbox
     show_checking(operation, "your pre-commit hook")
     with tempfile.TemporaryDirectory(prefix="rolemux-hooks-") as folder:
