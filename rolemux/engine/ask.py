@@ -1,6 +1,7 @@
 """Gets one valid reply from a role: one turn, and at most one request to repair its reply."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from rolemux.engine.operation import Halted, Operation
@@ -29,6 +30,11 @@ def ask(
 
     The caller records the ending's usage together with the reply, so that no kill can part them.
     """
+    return with_retries(operation, role, partial(_ask_once, operation, role, read, appendix))
+
+
+def with_retries(operation: Operation, role: str, attempt: Callable[[], Reply]) -> Reply:
+    """Repeats `attempt`, whose turns go through `finished`, while the provider's trouble may pass."""
     retries = Retries(operation, role)
     while True:
         try:
@@ -39,6 +45,14 @@ def ask(
         else:
             retries.after_an_answer()
             return answer
+
+
+def finished(operation: Operation, ending: Ending) -> Ending:
+    """Records a turn that was halted, and ends the attempt with it."""
+    if ending.halt:
+        operation.record(f"End the {dashed(ending.role)}'s turn: {ending.halt.code}", ending.counted)
+        raise _ProviderFailed(ending) if ending.failure else Halted(ending.halt)
+    return ending
 
 
 def _ask_once(
@@ -79,11 +93,8 @@ def _first_turn(operation: Operation, role: str, appendix: str) -> Ending:
 
 
 def _accepted(operation: Operation, ending: Ending, read: Callable[[str | None], Reply]) -> Reply:
-    if ending.halt:
-        operation.record(f"End the {dashed(ending.role)}'s turn: {ending.halt.code}", ending.counted)
-        raise _ProviderFailed(ending) if ending.failure else Halted(ending.halt)
     try:
-        return read(ending.reply)
+        return read(finished(operation, ending).reply)
     except BadReply:
         operation.record(f"Refuse the {dashed(ending.role)}'s reply", ending.counted)
         raise

@@ -5,8 +5,8 @@ from functools import partial
 
 from msgspec import Struct
 
-from rolemux.engine.operation import Halted, Operation
-from rolemux.engine.retries import Retries
+from rolemux.engine.ask import finished, with_retries
+from rolemux.engine.operation import Operation
 from rolemux.engine.turn import Ending, Errand, take_turn
 from rolemux.gitstore.changes import Change, diff
 from rolemux.gitstore.lone_commits import message_of
@@ -88,18 +88,12 @@ def _kept_or_asked(operation: Operation, briefing: str) -> Ending:
     refusals = [f"An earlier reply was refused. {each.text}" for each in operation.task.guidance]
     prompt = "\n\n".join([briefing, *refusals])
     errand = Errand(role_text("request_writer.md"), json.loads(role_text("request_writer.schema.json")))
-    retries = Retries(operation, "planner")
-    while True:
+
+    def attempt() -> Ending:
         operation.record("Start the planner afresh", _without_its_session, quietly=True)
-        with retries.asking():
-            ending = take_turn(operation, "planner", prompt, errand)
-        if ending.halt is None:
-            retries.after_an_answer()
-            return ending
-        operation.record(f"End the planner's turn: {ending.halt.code}", ending.counted)
-        if ending.failure is None:
-            raise Halted(ending.halt)
-        retries.after_a_failure(ending)
+        return finished(operation, take_turn(operation, "planner", prompt, errand))
+
+    return with_retries(operation, "planner", attempt)
 
 
 def _accepted(workspace: Workspace, reply: str | None, answer: Answer) -> str:
