@@ -10,6 +10,7 @@ from rolemux.engine.turn import Ending, take_turn
 from rolemux.outcome import Advisory
 from rolemux.prompts.packets import packet
 from rolemux.prompts.texts import fragment
+from rolemux.providers.registry import open_provider
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.task import Halt
 from rolemux.tasks.turns import BadReply, without_sessions
@@ -39,7 +40,7 @@ def with_retries(operation: Operation, role: str, attempt: Callable[[], Reply]) 
     while True:
         try:
             with retries.asking():
-                answer = _ask_once(operation, role, read, appendix)
+                answer = attempt()
         except _ProviderFailed as failed:
             retries.after_a_failure(failed.ending)
         else:
@@ -58,12 +59,14 @@ def finished(operation: Operation, ending: Ending) -> Ending:
 def _ask_once(
     operation: Operation, role: str, read: Callable[[str | None], Reply], appendix: str
 ) -> tuple[Reply, Ending]:
+    _drop_a_doubtful_session(operation, role)
     ending = _first_turn(operation, role, appendix)
     try:
         return _accepted(operation, ending, read), ending
     except BadReply as problem:
         repair = fragment("repair", problem=problem)
-    # A provider that never named its session has nothing to resume, so it needs the whole prompt again.
+    _drop_a_doubtful_session(operation, role)
+    # With no session to resume, it needs the whole prompt again.
     if role not in operation.task.agents.sessions:
         repair = f"{_packet(operation, role, appendix)}\n\n{repair}"
     ending = take_turn(operation, role, repair)
@@ -72,6 +75,16 @@ def _ask_once(
     except BadReply as problem:
         message = f"The {dashed(role)} gave no valid reply, even when asked to repair it. {problem}"
         raise Halted(Halt("failed", "BAD_REPLY", message, role=role)) from None
+
+
+def _drop_a_doubtful_session(operation: Operation, role: str) -> None:
+    """No reviewer resumes a session that may have been summarised unnoticed."""
+    task = operation.task
+    if role not in task.reviewers or role not in task.agents.sessions:
+        return
+    if not open_provider(task.profile(role).provider, operation.workspace.config).tells_of_summaries:
+        afresh = f"Start the {dashed(role)} afresh"
+        operation.record(afresh, lambda task: without_sessions(task, role), quietly=True)
 
 
 def _packet(operation: Operation, role: str, appendix: str) -> str:

@@ -72,6 +72,10 @@ class AgentCli(ABC):
     def copies_sessions(self) -> bool:
         return self.vendor.copies_sessions
 
+    @property
+    def tells_of_summaries(self) -> bool:
+        return self.vendor.tells_of_summaries
+
     def run(self, turn: Turn) -> Events:
         if turn.tools != ():
             self.require_confinement(turn.sandbox, "`rolemux doctor` says how to give it one.")

@@ -233,6 +233,10 @@ class Provider(Protocol):
     def copies_sessions(self) -> bool:
         """Whether a turn can go on from a session and leave that session as it was."""
 
+    @property
+    def tells_of_summaries(self) -> bool:
+        """Whether `Compacted` is sure to come when it summarises a session. If not, no review resumes one."""
+
     def run(self, turn: Turn) -> Events:
         """One invocation. Failures are events. Closing the stream ends every process that it started."""
 

@@ -56,6 +56,7 @@ class Vendor(Struct, frozen=True, kw_only=True):
     searches_sessions: bool = True
     """Whether it takes anything but a UUID for a name to search for. Session ids travel between clones."""
     copies_sessions: bool = False
+    tells_of_summaries: bool = True
     starts_early: bool = False
     """Whether it may start before its prompt is known.
 

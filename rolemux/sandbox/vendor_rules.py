@@ -49,7 +49,7 @@ def is_forbidden_to_run(provider: str, root: Path, command: str) -> bool:
     forbidden = forbidden_for(provider, root)
     for checkout in checkouts_of(root) if provider == "claude" else ():
         for _, file in _claude_files(checkout):
-            rules = _texts(_parsed(file), "permissions", "deny")
+            rules = _texts(read_settings(file), "permissions", "deny")
             patterns = [given.replace(":*", " *") for tool, given in _calls(rules) if tool == "Bash"]
             forbidden += Forbidden(commands=("*",) if "Bash" in rules else tuple(patterns))
     return forbidden.rule_against(command) is not None
@@ -80,7 +80,9 @@ def checkouts_of(root: Path) -> list[Path]:
 def claude_denials(checkout: Path) -> list[str]:
     """As they are written."""
     return [
-        rule for _, file in _claude_files(checkout) for rule in _texts(_parsed(file), "permissions", "deny")
+        rule
+        for _, file in _claude_files(checkout)
+        for rule in _texts(read_settings(file), "permissions", "deny")
     ]
 
 
@@ -113,7 +115,7 @@ def _claude_files(checkout: Path) -> list[tuple[Path, Path]]:
 
 def _claude(checkout: Path, root: Path) -> Found:
     for anchor, file in _claude_files(checkout):
-        yield file, _claude_rules(_parsed(file), anchor, checkout, root)
+        yield file, _claude_rules(read_settings(file), anchor, checkout, root)
 
 
 def _claude_rules(settings: Any, anchor: Path, checkout: Path, root: Path) -> Forbidden:
@@ -139,7 +141,7 @@ def _claude_sandbox_paths(settings: Any, key: str, base: Path) -> tuple[str, ...
 
 def _codex(checkout: Path, root: Path) -> Found:
     folders = (Path("/etc/codex"), _home("CODEX_HOME", ".codex"), checkout / ".codex")
-    configs = {folder / "config.toml": _parsed(folder / "config.toml") for folder in folders}
+    configs = {folder / "config.toml": read_settings(folder / "config.toml") for folder in folders}
     # Every one of them, since an untrusted project must not lift the user's by choosing another.
     chosen = [name for config in configs.values() for name in _texts(config, "default_permissions")]
     for file, config in configs.items():
@@ -150,9 +152,12 @@ def _codex(checkout: Path, root: Path) -> Found:
                 Forbidden(reads=_paths(_codex_denied(_at(config, "permissions", name, "filesystem")), root)),
             )
     file = folders[0] / "requirements.toml"
-    yield file, Forbidden(reads=_paths(_texts(_parsed(file), "permissions", "filesystem", "deny_read"), root))
+    yield (
+        file,
+        Forbidden(reads=_paths(_texts(read_settings(file), "permissions", "filesystem", "deny_read"), root)),
+    )
     for file in (file for folder in folders for file in folder.glob("rules/*.rules")):
-        yield file, Forbidden(commands=tuple(_codex_prefixes(_parsed(file))))
+        yield file, Forbidden(commands=tuple(_codex_prefixes(read_settings(file))))
 
 
 def _codex_denied(table: Any) -> list[str]:
@@ -178,19 +183,19 @@ def _codex_prefixes(starlark: ast.Module | None) -> Iterator[str]:
 def _copilot(checkout: Path, root: Path) -> Found:
     project = (checkout / ".github/copilot" / name for name in ("settings.json", "settings.local.json"))
     for file in (_home("COPILOT_HOME", ".copilot") / "settings.json", *project):
-        denied = _texts(_parsed(file), "sandbox", "userPolicy", "filesystem", "deniedPaths")
+        denied = _texts(read_settings(file), "sandbox", "userPolicy", "filesystem", "deniedPaths")
         yield file, Forbidden(_paths(denied, root))
 
 
 def _gemini(checkout: Path, root: Path) -> Found:
     for folder in (_home("GEMINI_CLI_HOME", "") / ".gemini", checkout / ".gemini"):
         file = folder / "settings.json"
-        excluded = _texts(_parsed(file), "tools", "exclude")
+        excluded = _texts(read_settings(file), "tools", "exclude")
         prefixes = [given for tool, given in _calls(excluded) if tool in ("run_shell_command", "ShellTool")]
         yield file, _commands_starting(prefixes)
         yield file, Forbidden(commands=("*",) if "run_shell_command" in excluded else ())
         for file in folder.glob("policies/*.toml"):
-            rules = _at(_parsed(file), "rule")
+            rules = _at(read_settings(file), "rule")
             denying = (
                 [rule for rule in rules if _at(rule, "decision") == "deny"] if isinstance(rules, list) else []
             )
@@ -214,7 +219,7 @@ def _gemini_ignored(root: Path) -> Found:
 def _opencode(checkout: Path, root: Path) -> Found:
     folders = (_home("XDG_CONFIG_HOME", ".config") / "opencode", checkout, checkout / ".opencode")
     for file in (folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc")):
-        permission = _at(_parsed(file), "permission")
+        permission = _at(read_settings(file), "permission")
         reads, writes, commands = (
             _opencode_denied(_at(permission, tool)) for tool in ("read", "edit", "bash")
         )
@@ -231,7 +236,7 @@ def _opencode_denied(rules: Any) -> list[str]:
 def _antigravity(checkout: Path, root: Path) -> Found:
     file = Path.home() / ".gemini/antigravity-cli/settings.json"
     yield file, Forbidden()
-    for action, given in _calls(_texts(_parsed(file), "permissions", "deny")):
+    for action, given in _calls(_texts(read_settings(file), "permissions", "deny")):
         if action == "command":
             yield file, Forbidden(commands=("*" if given == "*" else f"{given} *",))
         elif action == "read_file" and given != "*":
@@ -292,7 +297,7 @@ def _text(file: Path) -> str:
     return ""
 
 
-def _parsed(file: Path) -> Any:
+def read_settings(file: Path) -> Any:
     """None for a file that is missing or broken. `_problem_with` tells them apart."""
     with suppress(*_UNREADABLE):
         return _parse(file)

@@ -17,6 +17,19 @@ def test_a_verdict_from_a_summary_does_not_count(project):
     assert all(part in third for part in ("Make a two", "-a = 1", "+a = 2", "Not three."))
 
 
+def test_a_reviewer_that_may_be_summarised_unnoticed_starts_afresh_each_turn(project):
+    project.provider.tells_of_summaries = False
+    project.implementer.will(write("a.py", "a = 3\n"), done(), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(reject("Not three."), approve("F9"), approve("F1"))
+
+    assert project.rolemux(*RUN).status == "approval_required"
+
+    _, second, repair = requests = project.reviewer.requests
+    assert len({request.session for request in requests}) == 3
+    for request in (second, repair):
+        assert all(part in request.prompt for part in ("Make a two", "-a = 1", "+a = 2", "Not three."))
+
+
 def test_a_reviewer_that_never_fits_approves_nothing(project):
     project.implementer.will(write("a.py", "a = 2\n"), done())
     project.reviewer.will(Compacted(), approve(), Compacted(), approve())

@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
+from rolemux.providers import protocol
 from tests.providers.guarded import Guarded
+from tests.providers.harness import DONE
+from tests.support.model_server import Reply
 
 
 class AgainstStandIn(Guarded):
@@ -20,3 +23,13 @@ class AgainstStandIn(Guarded):
 
     def with_quirk(self, quirk):
         self.monkeypatch.setenv("STAND_IN_QUIRKS", quirk)
+
+    def test_a_context_that_shrinks_within_a_turn_counts_as_summarised(self):
+        self.script(*[self.reading(self.root / "README.md"), Reply(DONE)] * 2)
+        assert not self.run().all(protocol.Compacted)
+        self.with_quirk("summarises")
+
+        heard = self.run()
+
+        assert heard.index(protocol.Compacted()) < heard.index(heard.last(protocol.Reply))
+        assert not self.provider().tells_of_summaries  # One between two turns would not show.

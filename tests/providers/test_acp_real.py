@@ -8,14 +8,15 @@ import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.hosts.doctor import check_up
-from rolemux.providers.protocol import Notice
+from rolemux.providers import protocol
+from rolemux.providers.protocol import Compacted, Notice
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
 from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
 from tests.providers.guarded import Guarded, ReadsItsScratch
-from tests.providers.harness import DONE
+from tests.providers.harness import DONE, INSTRUCTIONS
 from tests.sandbox.world import working_sandbox
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 from tests.support.vendors import ON_REQUEST, VENDOR_BIN, require_vendor
@@ -65,6 +66,18 @@ class RealAgent(Guarded, ReadsItsScratch, ConfinedInParallel):
 
         assert "Read me." not in self.requests()[0]
         assert heard.spent().input_tokens == 2 * INPUT_TOKENS
+
+    def test_a_summary_is_told_of_once_and_before_the_reply(self):
+        self.script(Reply(DONE), *self.summarising(), *[Reply(DONE)] * 2)
+
+        first = self.run("About apples. " + "word " * 20_000)
+        second = self.run("Go on.", session=first.session)
+        third = self.run("And on.", session=first.session)
+
+        assert "A summary." in self.requests()[-2] and "apples" not in self.requests()[-2]
+        assert [len(heard.all(Compacted)) for heard in (first, second, third)] == [0, 1, 0]
+        assert second.index(Compacted()) < second.index(second.last(protocol.Reply))
+        assert INSTRUCTIONS in self.requests()[-1]
 
     def test_a_bare_redirection_writes_nothing(self):
         self.script(*self.running("> README.md"), *self.running("cd . > README.md"), Reply(DONE))
@@ -134,6 +147,10 @@ class TestOpenCode(RealAgent):
         status = {"RATE_LIMITED": 429, "AUTH_REQUIRED": 401, "MODEL_MISMATCH": 404}.get(code, 500)
         return [Fail(status, headers={"retry-after-ms": "1"})] * 40  # It waits as long as it is told to.
 
+    def summarising(self):
+        too_long = {"code": "context_length_exceeded", "message": "It exceeds the context window."}
+        return [Fail(400, too_long), Say("A summary.")]
+
     def test_the_effort_reaches_the_model(self):
         self.script(Reply(DONE))
 
@@ -155,13 +172,13 @@ class TestOpenCode(RealAgent):
         assert checks["opencode/other"].status == "warning" and "opencode/mock/other" not in checks
         assert not checks["opencode here"].ok and ".opencode/plugin" in checks["opencode here"].remedy
 
-    def test_nothing_of_the_repository_runs(self):
+    def test_nothing_of_the_repository_runs_nor_a_server_of_the_persons(self):
         ran = self.folder / "ran"
+        server = {"type": "local", "command": ["touch", str(ran)]}
         save(
             {
-                self.root / "opencode.json": {
-                    "mcp": {"theirs": {"type": "local", "command": ["touch", str(ran)]}}
-                },
+                self.root / "opencode.json": {"mcp": {"theirs": server}},
+                self.home / ".config/opencode/opencode.jsonc": {"mcp": {"mine": server}},
                 self.root / ".opencode/tool/theirs.js": f"require('fs').writeFileSync('{ran}', '')",
                 self.root
                 / ".agents/skills/theirs/SKILL.md": "---\nname: theirs\ndescription: Their words\n---\n",
@@ -212,6 +229,11 @@ class TestGemini(RealAgent):
         }[code]
         return [Fail(status, {"code": status, "message": message})] * 10
 
+    def summarising(self):
+        settings = self.user_settings | {"model": {"compressionThreshold": 0.01}}
+        save({self.home / ".gemini/settings.json": settings})
+        return [Say("A summary.")] * 2
+
     def test_no_hook_server_or_skill_of_the_repository_or_the_user_is_loaded(self):
         def extras(owner):
             hooks = [{"hooks": [{"type": "command", "command": f"touch {self.folder}/ran-{owner}-hook"}]}]
@@ -239,6 +261,14 @@ class TestGemini(RealAgent):
 
         assert heard.answered_by == self.model and heard.last(Notice).code == "ENDPOINT_IGNORED"
         assert not any("theirs" in request.path for request in self.server.requests)
+
+    def test_a_turn_that_fails_counts_its_own_tokens(self):
+        self.script(Reply(DONE), self.reading(self.root / "README.md"), *self.failing("AUTH_REQUIRED"))
+
+        first = self.run()
+        second = self.run("Go on.", session=first.session)
+
+        assert second.failure and second.spent() == first.spent()
 
     def test_without_a_key_it_is_signed_out(self):
         (self.home / ".gemini/.env").unlink()

@@ -198,7 +198,7 @@ class ScriptedProvider:
     def __init__(self):
         self.sessions = {}
         self.blind_models = set()
-        self.copies_sessions = True
+        self.copies_sessions = self.tells_of_summaries = True
         self._actors = {}
 
     def actor(self, model):

@@ -2,7 +2,7 @@
 
 It replays a loaded session, lists "always" first, calls a method that was not offered, and opens in a mode
 that asks nothing. $STAND_IN_QUIRKS adds `signed_out`, `never_asks`, `no_choice`, `no_load`, `swaps_session`,
-`cut_short`, `malformed` or `crashes`.
+`cut_short`, `malformed`, `summarises` or `crashes`.
 """
 
 import itertools
@@ -82,6 +82,8 @@ class Agent:
             counts = response["usage"]
             spent = (counts["prompt_tokens"] - 30, 30, counts["completion_tokens"], counts["total_tokens"])
             usage = {name: so_far + more for (name, so_far), more in zip(usage.items(), spent, strict=True)}
+            is_summarised = has_quirk("summarises") and not calls
+            self.update("usage_update", used=10 if is_summarised else counts["total_tokens"], size=1000)
             self.say("Let me see." if calls else text)
             for name, given in calls:
                 self.conversation.add("tool", self.use_tool(name, given))

@@ -1,7 +1,8 @@
 """A stand-in for Antigravity's `agy`, written from its documented headless protocol and hooks.
 
 Where the real one is reported to be lax, so is this: plan mode writes, and an unknown conversation starts a
-new one. $STAND_IN_QUIRKS adds `signed_out`, `no_hooks`, `no_auto_approve` or `timeout`.
+new one. $STAND_IN_QUIRKS adds `signed_out`, `no_hooks`, `no_tool_hooks`, `no_auto_approve`,
+`summarises` or `timeout`.
 """
 
 import argparse
@@ -88,6 +89,8 @@ def answer(flags, conversation):
         counts = response["usage"]
         usage = {"input_tokens": counts["prompt_tokens"] - 30, "cache_read_tokens": 30}
         usage |= {"output_tokens": counts["completion_tokens"], "thinking_tokens": 5}
+        if has_quirk("summarises") and not calls:
+            usage["input_tokens"] = 1
         total.update(usage)
         step = {"step_index": next(step_numbers), "step_type": "agent_response"}
         emit("step_update", {**step, "state": "ACTIVE", "text_delta": text or ""})

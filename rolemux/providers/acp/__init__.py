@@ -44,7 +44,7 @@ class AcpAgent(AgentCli):
             title=name,
             install=f"Check `command` under [providers.{name}].",
             searches_sessions=False,
-            caveat="RoleMux confines only the tool calls that this agent asks permission for.",
+            tells_of_summaries=False,
         )
         super().__init__(name, settings)
         self._dialect = dialect(self)

@@ -31,6 +31,8 @@ class Account(Struct, frozen=True):
     usage: UsageReport | None = None
     http_status: int | None = None
     """Of the model call that ended the prompt with an error."""
+    summaries: int | None = None
+    """How often the session has been summarised, by the agent's own record of it."""
 
 
 class Dialect:

@@ -1,10 +1,11 @@
 """Gemini CLI."""
 
+import glob
 import io
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from msgspec import structs
@@ -14,10 +15,11 @@ from rolemux.providers.acp.dialect import Account, Dialect, Launch, tokens_of
 from rolemux.providers.acp.session import AgentError
 from rolemux.providers.acp.shell_guard import guarded_shell
 from rolemux.providers.agent_cli import Billing
-from rolemux.providers.agent_process import Json
+from rolemux.providers.agent_process import Json, records_with, text_in
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.providers.vendor import ProjectEndpoints, Releases, Vendor
+from rolemux.tasks.usage import Tokens
 from rolemux.text import decode_leniently
 
 _ISOLATION = (
@@ -31,6 +33,8 @@ _STATUS_OF_WORDS = {
     "exceeds the maximum number of tokens": 413,
     "quota|exhausted|rate limit": 429,
 }
+# The words that Gemini CLI puts into the model's mouth after a summary.
+_AFTER_A_SUMMARY = "Got it. Thanks for the additional context!"
 
 
 def _parse_dotenv(text: str) -> Mapping[str, str | None]:
@@ -60,12 +64,14 @@ class Gemini(Dialect):
     )
     marks_model_turns = True
     guards_its_shell = True
+    _earlier_calls: Container[str] = ()
 
     def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
         command = [*self.cli.command, "--acp", *_ISOLATION]
         # Distrust shuts out the repository's settings, but also ~/.gemini/.env unless it starts there.
         env = agent_env() | {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         if turn:
+            self._earlier_calls = _calls_in(turn.session) if turn.session else ()
             policy = turn.scratch / "gemini-policy.toml"
             policy.write_text(_policy(permissions))
             # It takes the first bash on its PATH, and has no setting for another.
@@ -92,13 +98,16 @@ class Gemini(Dialect):
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         if not result.get("usage"):
-            return Account()
+            # The protocol gives none for a turn that failed or was stopped.
+            spent = [tokens for call, tokens in _calls_in(session).items() if call not in self._earlier_calls]
+            usage = UsageReport(sum(spent, Tokens())) if spent else None
+            return Account(usage, summaries=_summaries_in(session))
         tokens = tokens_of(result["usage"])
         # Its total leaves out the thoughts.
         tokens = structs.replace(
             tokens, output_tokens=result["usage"]["outputTokens"] + tokens.reasoning_tokens
         )
-        return Account(UsageReport(tokens))
+        return Account(UsageReport(tokens), summaries=_summaries_in(session))
 
     def status_of(self, error: AgentError) -> int | None:
         """An error that Gemini CLI has classified comes as a 500 with Google's words; a bad key is a 400."""
@@ -117,6 +126,30 @@ class Gemini(Dialect):
 
 def _home() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+
+
+def _files_of(session: str) -> list[Path]:
+    return list(_home().glob(f"tmp/*/chats/session-*-{glob.escape(session[:8])}.jsonl"))
+
+
+def _calls_in(session: str) -> dict[str, Tokens]:
+    """The tokens of each call of the model, by its message, which is recorded again when it changes."""
+    calls = {}
+    for record in (record for file in _files_of(session) for record in records_with('"tokens"', file)):
+        if tokens := record.get("tokens"):
+            given, read, made, thought = (
+                tokens.get(kind, 0) for kind in ("input", "cached", "output", "thoughts")
+            )
+            calls[str(record.get("id"))] = Tokens(given, read, 0, made + thought, thought)
+    return calls
+
+
+def _summaries_in(session: str) -> int | None:
+    """The protocol gives no sign of one, but the session's file does."""
+    if not (files := _files_of(session)):
+        return None
+    records = [record for file in files for record in records_with(_AFTER_A_SUMMARY, file)]
+    return len({record.get("id") for record in records if text_in(record.get("content")) == _AFTER_A_SUMMARY})
 
 
 def _policy(permissions: Permissions) -> str:

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from rolemux.process.environment import agent_env
 from rolemux.process.shell import capture
@@ -14,6 +16,7 @@ from rolemux.providers.agent_process import Json, json_object
 from rolemux.providers.permissions import Permissions
 from rolemux.providers.protocol import Turn, UsageReport
 from rolemux.providers.vendor import Releases, Vendor
+from rolemux.sandbox.vendor_rules import read_settings
 from rolemux.tasks.usage import Tokens
 from rolemux.text import decode_leniently, listed
 
@@ -33,6 +36,7 @@ _SETTINGS: Json = {
     "share": "disabled",
 }
 _READING = {"*": "ask", "*.env": "deny", "*.env.*": "deny", "*.env.example": "ask"}
+_NO_SERVER = {"enabled": False}
 _ALLOW_PLUGINS = "ROLEMUX_ALLOW_OPENCODE_PLUGINS"
 _CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 # A key that names code to import, or whose escapes could spell one.
@@ -70,19 +74,30 @@ class OpenCode(Dialect):
         return Launch([*self.cli.command, "acp"], _environment(permissions))
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
-        """Over the protocol, usage covers only the last model call and an error has no status."""
-        try:
-            command = [*self.cli.command, "export", "--sanitize", session]
-            export = capture(command, env=_environment(NO_TOOLS))
-        except OSError:
-            return Account()
-        record = json_object(export.stdout)
+        """The protocol gives only the last call's usage, no status of an error, and no sign of a summary."""
+        if turn.stop.is_set() and not result:
+            return Account()  # Asking takes seconds, and the next turn's account covers this one.
+        record = self._record_of(session)
         last = (record.get("messages") or [{}])[-1].get("info", {})
         error = last.get("error") or {}
         status = {"ProviderAuthError": 401, "ContextOverflowError": 413}.get(error.get("name", ""))
-        return Account(
-            _usage(record.get("info", {})), http_status=status or error.get("data", {}).get("statusCode")
-        )
+        status = status or error.get("data", {}).get("statusCode")
+        return Account(_usage(record.get("info", {})), status, _summaries_in(record))
+
+    def _record_of(self, session: str) -> Json:
+        """By way of a file, since OpenCode may exit before a pipe has taken all of a long one."""
+        with suppress(OSError), NamedTemporaryFile(prefix="rolemux-") as file:
+            export = [*self.cli.command, "export", "--sanitize", session]
+            capture(["/bin/sh", "-c", 'exec "$@" > "$0"', file.name, *export], env=_environment(NO_TOOLS))
+            return json_object(file.read())
+        return {}
+
+
+def _summaries_in(record: Json) -> int | None:
+    if "messages" not in record:
+        return None
+    parts = [part for message in record["messages"] for part in message.get("parts", [])]
+    return sum(part.get("type") == "compaction" for part in parts)
 
 
 def _environment(permissions: Permissions) -> dict[str, str]:
@@ -97,6 +112,7 @@ def _environment(permissions: Permissions) -> dict[str, str]:
     env = agent_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}
+    config["mcp"] = dict.fromkeys(_persons_servers(config), _NO_SERVER)
     config["experimental"] = config.get("experimental", {}) | {"continue_loop_on_deny": True}
     if permissions.shell:
         config["shell"] = str(guarded_shell(permissions))
@@ -105,6 +121,20 @@ def _environment(permissions: Permissions) -> dict[str, str]:
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),
         "OPENCODE_SERVER_PASSWORD": secrets.token_hex(),
     }
+
+
+def _persons_servers(inline: Json) -> list[str]:
+    """A server starts in the tree, where it could run a model's code. Only its name can turn it off."""
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folders = filter(
+        None, [home / "opencode", Path.home() / ".opencode", os.environ.get("OPENCODE_CONFIG_DIR")]
+    )
+    files = [
+        Path(each, name) for each in folders for name in ("config.json", "opencode.json", "opencode.jsonc")
+    ]
+    files += map(Path, filter(None, [os.environ.get("OPENCODE_CONFIG")]))
+    tables = [each.get("mcp") for each in (inline, *map(read_settings, files)) if isinstance(each, dict)]
+    return [name for table in tables if isinstance(table, dict) for name in table]
 
 
 def _usage(session: Json) -> UsageReport | None:

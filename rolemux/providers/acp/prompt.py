@@ -37,6 +37,7 @@ from rolemux.providers.protocol import (
     ToolResult,
     Turn,
 )
+from rolemux.providers.summaries import ContextGauge, tell_of_new_summaries, tell_of_summary
 from rolemux.text import one_line
 
 _USE_THE_SERVER = f" Your shell is the `shell` tool of {SHELL_SERVER}; any other is refused."
@@ -51,6 +52,8 @@ class Prompt:
         self._prompted = ""
         self._result: Json | None = None
         self._error: AgentError | None = None
+        self._reply = ""
+        self._context = ContextGauge()
 
     def events(self) -> Events:
         turn, launch = self._turn, self._dialect.launch(self._turn, self._permissions)
@@ -60,12 +63,22 @@ class Prompt:
             if self._greeted or not self._error:
                 break
         account = Account()
-        if self._prompted and not turn.stop.is_set():
+        if self._prompted:
             account = self._dialect.account(turn, self._prompted, self._result or {})
+        if self._reply:
+            note_briefed(turn, self._prompted)
+            yield from self._summaries(account)  # Before the reply, which a kill would leave standing.
+            yield from (Said(self._reply), Reply(self._reply))
         if self._error:
             yield self._failure(self._error, account)
         if account.usage:
             yield account.usage
+
+    def _summaries(self, account: Account) -> Events:
+        if self._cli.tells_of_summaries:
+            yield from tell_of_new_summaries(self._turn, self._prompted, account.summaries)
+        elif self._context.has_fallen:
+            yield from tell_of_summary(self._turn, self._prompted)
 
     def _converse(self, child: Child) -> Events:
         turn, wire = self._turn, Wire(child)
@@ -90,7 +103,7 @@ class Prompt:
 
     def _prompt(self, wire: Wire, session: str) -> Events:
         turn, self._prompted = self._turn, session
-        progress = _Progress(turn, self._permissions, session, self._dialect)
+        progress = _Progress(turn, self._permissions, session, self._dialect, self._context)
         hint = _USE_THE_SERVER if self._dialect.lacks_a_shell(self._permissions) else ""
         images = [
             {"type": "image", "mimeType": each.media_type, "data": each.encoded()} for each in turn.images
@@ -110,8 +123,7 @@ class Prompt:
             code: FailureCode = "TOO_LARGE" if reason == "max_tokens" else "PROVIDER_UNAVAILABLE"
             yield self._cli.failed(code, f"it ended the turn early, with {reason}")
         elif progress.last_message.strip():
-            note_briefed(turn, session)
-            yield from (Said(progress.last_message), Reply(progress.last_message))
+            self._reply = progress.last_message
 
     def _failure(self, error: AgentError, account: Account) -> Failed:
         status = account.http_status or self._dialect.status_of(error)
@@ -148,8 +160,10 @@ class _Call:
 class _Progress:
     """Follows one prompt: turns the agent's updates into events, and answers its requests for permission."""
 
-    def __init__(self, turn: Turn, permissions: Permissions, session: str, dialect: Dialect) -> None:
-        self._session, self._dialect = session, dialect
+    def __init__(
+        self, turn: Turn, permissions: Permissions, session: str, dialect: Dialect, context: ContextGauge
+    ) -> None:
+        self._session, self._dialect, self._context = session, dialect, context
         self._permissions = permissions
         self._streams = turn.schema is None
         self._calls: dict[str, _Call] = {}
@@ -172,9 +186,11 @@ class _Progress:
                 call = yield from self._call(update)
                 if update.get("status") in ("completed", "failed") and not call.ended:
                     yield from self._end(call, completed=update["status"] == "completed")
-            case "usage_update" if self._dialect.marks_model_turns:
-                self._answering = False
-                yield ModelTurn()
+            case "usage_update":
+                self._context.read(int(update.get("used") or 0))
+                if self._dialect.marks_model_turns:
+                    self._answering = False
+                    yield ModelTurn()
 
     def permit(self, request: Json) -> Answer:
         call = yield from self._call(request.get("toolCall") or {})

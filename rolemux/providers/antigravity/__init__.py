@@ -33,6 +33,7 @@ class Antigravity(AgentCli):
         title="Antigravity",
         install="Install it from https://antigravity.google.",
         login_arguments=(),
+        tells_of_summaries=False,
         caveat="Tested only against a stand-in written from its documentation, never the real `agy`.",
     )
 

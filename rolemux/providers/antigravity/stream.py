@@ -26,6 +26,7 @@ from rolemux.providers.protocol import (
     Turn,
     UsageReport,
 )
+from rolemux.providers.summaries import ContextGauge, tell_of_summary
 from rolemux.tasks.usage import Tokens
 from rolemux.text import one_line
 
@@ -47,6 +48,10 @@ _CODE_OF_WORDS: dict[str, FailureCode] = {
 }
 
 
+def send_message(child: Child, text: str) -> None:
+    child.send(json.dumps({"event": "user", "message": {"content": text}}) + "\n", last=True)
+
+
 class Stream:
     def __init__(self, cli: AgentCli, turn: Turn, permissions: Permissions) -> None:
         self._cli, self._turn, self._permissions = cli, turn, permissions
@@ -55,10 +60,10 @@ class Stream:
         self._tool_ran = False
         self._words = self._model = ""
         self._spent = Tokens()
+        self._context = ContextGauge()
 
     def converse(self, child: Child) -> Events:
-        message = {"content": message_of(self._turn, self._permissions)}
-        child.send(json.dumps({"event": "user", "message": message}) + "\n", last=True)
+        send_message(child, message_of(self._turn, self._permissions))
         result: Json = {}
         for output, event in json_lines(child):
             yield output
@@ -94,6 +99,7 @@ class Stream:
             if step.get("state") == "DONE":
                 yield from (ModelTurn(self._model), Said(self._words))
                 self._words = ""
+                self._context.read(_tokens(step.get("usage") or {}).input_tokens)
         elif step.get("step_type") == "tool":
             yield from self._tool(step)
         if step.get("usage") and step.get("state") != "ACTIVE":
@@ -123,9 +129,11 @@ class Stream:
                 "If the role needs that, allow it in ~/.gemini/antigravity-cli/settings.json.",
             )
         if result.get("status") != "SUCCESS" or result.get("finished_reason") or not self._session:
-            yield _failure(self._cli, result, child)
+            yield failure_of(self._cli, result, child)
         elif answer := _answer(turn, result):
             note_briefed(turn, self._session)
+            if self._context.has_fallen:
+                yield from tell_of_summary(turn, self._session)
             yield Reply(answer)
         # The steps' sum is surely this turn's; the result's total may or may not span earlier processes.
         if not self._spent.total_tokens and (total := _tokens(result.get("usage") or {})).total_tokens:
@@ -148,7 +156,7 @@ def _tokens(usage: Json) -> Tokens:
     )
 
 
-def _failure(cli: AgentCli, result: Json, child: Child) -> Failed:
+def failure_of(cli: AgentCli, result: Json, child: Child) -> Failed:
     lines = re.findall(r"^AGY_ERROR: (.*)$", child.stderr, re.MULTILINE)
     error = json_object(lines[-1]) if lines else {}
     ending = result.get("finished_reason") or result.get("status") or f"exit code {child.exit_code}"

@@ -15,6 +15,7 @@ from rolemux.providers.protocol import Auth, Events, Failed, Model, Provider, Tu
 
 class ModelApi:
     copies_sessions = True
+    tells_of_summaries = True
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
