@@ -13,14 +13,15 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.process.child import Child, Stopped
 from rolemux.process.environment import agent_env
 from rolemux.providers.agent_cli import AgentCli, Billing
-from rolemux.providers.agent_process import Json, json_file, json_object, run_agent
-from rolemux.providers.briefing import forget_briefing
+from rolemux.providers.agent_process import Json, json_object, run_agent
 from rolemux.providers.copilot import stream
+from rolemux.providers.copilot.home import home_without_hooks
 from rolemux.providers.copilot.session_copy import copy_of
-from rolemux.providers.copilot.session_log import SessionLog, copilot_home
+from rolemux.providers.copilot.session_log import SessionLog
 from rolemux.providers.mailbox import MESSAGES, Mailbox
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Compacted, Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.summaries import tell_of_summary
 from rolemux.providers.vendor import Releases, Vendor
 
 _ALWAYS = (
@@ -100,10 +101,11 @@ class Copilot(AgentCli):
         command = [*self.command, *_arguments(turn, permissions, session, usage_file)]
         log = SessionLog(session)
         converse = partial(stream.converse, self, turn, permissions, session, log)
-        yield from run_agent(command, turn, converse, env=self._environment())
+        with home_without_hooks(turn.scratch) as home:
+            env = self._environment() | {"COPILOT_HOME": str(home)}
+            yield from run_agent(command, turn, converse, env=env)
         if log.tells_of_compaction():
-            forget_briefing(turn, session)
-            yield Compacted()
+            yield from tell_of_summary(turn, session)
         yield from stream.usage_in(usage_file)
 
     def _environment(self) -> dict[str, str]:
@@ -147,7 +149,6 @@ def _arguments(turn: Turn, permissions: Permissions, session: str, usage_file: P
         f"--add-dir={turn.scratch}",
         *(f"--attachment={image.file}" for image in turn.images),
         f"--usage-output-file={usage_file}",
-        *(f"--disable-mcp-server={name}" for name in _mcp_servers(turn.root)),
         *_access(permissions, turn.mailbox),
     ]
 
@@ -174,14 +175,6 @@ def _access(permissions: Permissions, mailbox: Mailbox | None) -> list[str]:
     (plugin / "plugin.json").write_text(json.dumps(manifest))
     (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}))
     return [f"--available-tools={','.join(tools)}", f"--plugin-dir={plugin}"]
-
-
-def _mcp_servers(root: Path) -> list[str]:
-    """Copilot can only be told to leave a server alone by its name."""
-    home = copilot_home()
-    files = (home / "mcp-config.json", root / ".mcp.json", root / ".github/mcp.json")
-    tables = [config.get("mcpServers", config) for config in map(json_file, files)]
-    return [name for table in tables if isinstance(table, dict) for name in table if name.isprintable()]
 
 
 def _ask_server(command: Sequence[str], env: dict[str, str], methods: Sequence[str]) -> list[Json]:

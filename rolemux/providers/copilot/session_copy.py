@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rolemux.providers.copilot.session_log import copilot_home
+from rolemux.providers.copilot.home import copilot_home
 
 _FILES_THAT_NAME_IT = ("events.jsonl", "workspace.yaml")
 

@@ -1,14 +1,9 @@
 """The file in which Copilot records a session. Only there does it tell of history that it has dropped."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 
 from rolemux.providers.agent_process import json_object, records_with
-
-
-def copilot_home() -> Path:
-    return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
+from rolemux.providers.copilot.home import copilot_home
 
 
 class SessionLog:
