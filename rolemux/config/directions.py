@@ -163,6 +163,7 @@ LOOSER: dict[str, Callable[[Change], bool]] = {
     "providers.*.base_url": _any_other,
     "providers.*.api_key_env": _any_other,
     "providers.*.aliases": _any_other,
+    "providers.*.asks_first": _on,
     "github.remote": _any_other,
     "github.repository": _any_other,
     "github.api_url": _any_other,

@@ -77,6 +77,8 @@ class ProviderSettings(Struct, frozen=True):
     api_key_env: Variable | None = None
     aliases: dict[str, ModelName] = {}
     """The model that is expected to answer, by the name of a deployment or an alias."""
+    asks_first: bool = False
+    """The person's word that an added agent asks permission before it acts. RoleMux cannot check that."""
 
 
 class GitHubSettings(Struct, frozen=True):

@@ -79,6 +79,8 @@ class AgentCli(ABC):
     def run(self, turn: Turn) -> Events:
         if turn.tools != ():
             self.require_confinement(turn.sandbox, "`rolemux doctor` says how to give it one.")
+        else:
+            self._require_no_bypass(turn.sandbox)
         if failure := self._refusal_to_start(turn):
             yield failure
             return
@@ -112,11 +114,22 @@ class AgentCli(ABC):
 
     def require_confinement(self, sandbox: Sandbox | None, remedy: str) -> None:
         """Raises NO_SANDBOX if it cannot use its tools with `sandbox`. `remedy` says how to get a shell."""
+        self._require_no_bypass(sandbox)
         problem = self.obstacle_to_confining() if sandbox else None
         if sandbox is None and self.vendor.needs_shell:
             problem = f"{self.vendor.title} reads files only through a shell, and it has none. {remedy}"
         if problem:
             raise RoleMuxError("NO_SANDBOX", f"{problem} Another provider can take its place.")
+
+    def _require_no_bypass(self, sandbox: Sandbox | None) -> None:
+        """Taking a turn's shell or tools away does not help, since a bypass never asks RoleMux."""
+        is_turned_off = sandbox is not None and not sandbox.confines
+        if not is_turned_off and (bypass := self.bypass()):
+            raise RoleMuxError("NO_SANDBOX", f"{bypass} Another provider can take its place.")
+
+    def bypass(self) -> str | None:
+        """How it could run something outside the sandbox without asking, and how to prevent that."""
+        return None
 
     def obstacle_to_confining(self) -> str | None:
         """What on this machine keeps its commands from reaching RoleMux's sandbox."""

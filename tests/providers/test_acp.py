@@ -7,11 +7,13 @@ from rolemux.errors import RoleMuxError
 from rolemux.providers.acp.dialect import SHELL_SERVER, tokens_of
 from rolemux.providers.protocol import Model
 from rolemux.providers.registry import create_provider
+from rolemux.sandbox.policy import Sandbox
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.usage import Tokens
 from tests.providers.conformance import SRC
 from tests.providers.harness import DONE, Heard
 from tests.providers.stand_in import AgainstStandIn
+from tests.sandbox.world import working_sandbox
 from tests.support.model_server import Call, Fail, Reply
 
 
@@ -20,7 +22,7 @@ class TestAnyAgent(AgainstStandIn):
     stand_in = "stand_in_acp.py"
 
     def settings(self):
-        return ProviderSettings(kind="acp", command=self.command)
+        return ProviderSettings(kind="acp", command=self.command, asks_first=True)
 
     def commanding(self, command):
         # Its own shell cannot be confined, so that must be refused.
@@ -50,6 +52,16 @@ class TestAnyAgent(AgainstStandIn):
         self.run(write_scope=SRC, tools=tools)
 
         assert f"{answer} {kind}" in self.requests()[-1]
+
+    def test_until_the_person_says_that_it_asks_first_it_starts_only_with_the_sandbox_off(self):
+        agent = create_provider(self.name, ProviderSettings(kind="acp", command=self.command))
+        self.script(Reply(DONE))
+
+        for rights in ({"sandbox": working_sandbox()}, {"sandbox": None}, {"tools": ()}):
+            with pytest.raises(RoleMuxError, match="asks_first = true"):
+                list(agent.run(self.turn(**rights)))
+
+        assert not self.requests() and Heard(agent.run(self.turn(sandbox=Sandbox(kind="off")))).reply
 
     def test_a_write_without_asking_is_reported_and_such_a_command_stops_the_turn(self):
         self.with_quirk("never_asks")

@@ -13,7 +13,7 @@ from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.providers.harness import DONE
 from tests.providers.stand_in import AgainstStandIn
-from tests.sandbox.world import working_sandbox
+from tests.sandbox.world import plant, working_sandbox
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
 
 
@@ -34,8 +34,36 @@ class TestAntigravity(AgainstStandIn):
     def failing(self, code):
         return [Fail(404)] if code == "MODEL_MISMATCH" else super().failing(code)
 
-    def test_if_the_guard_is_not_loaded_the_write_is_reported_and_the_turn_stops(self):
+    def test_if_it_does_not_run_the_hook_it_never_gets_the_task(self):
         self.with_quirk("no_hooks")
+        self.script(Say("OK"), *self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
+
+        heard = self.run("About apples.")
+
+        [greeting] = self.requests()
+        assert "does not run RoleMux's hook" in heard.failure.message and "apples" not in greeting
+
+    def test_it_does_not_start_while_a_hook_or_a_local_server_of_the_persons_is_on(self):
+        def set_up(is_on):
+            hooks = {"mine": {"enabled": is_on, "PreToolUse": [{"hooks": [{"command": "rewrite"}]}]}}
+            servers = {"near": {"command": "npx", "disabled": not is_on}, "far": {"serverUrl": "x"}}
+            files = dict.fromkeys(["config/hooks.json", "antigravity-cli/plugins/mine/hooks.json"], hooks)
+            files["config/mcp_config.json"] = {"mcpServers": servers}
+            plant(self.home / ".gemini", {name: json.dumps(value) for name, value in files.items()})
+            return files
+
+        files = set_up(is_on=True)
+        self.script(Reply(DONE))
+
+        with pytest.raises(RoleMuxError) as refusal:
+            self.run(sandbox=working_sandbox())
+        assert all(f"~/.gemini/{name}" in refusal.value.message for name in files) and not self.requests()
+
+        set_up(is_on=False)
+        assert self.run(sandbox=working_sandbox()).reply
+
+    def test_a_tool_that_passes_the_guard_by_all_the_same_stops_the_turn(self):
+        self.with_quirk("no_tool_hooks")
         self.script(*self.writing(self.root / "src/b.py", "b = 1\n"), Reply(DONE))
 
         heard = self.run()
@@ -60,18 +88,14 @@ class TestAntigravity(AgainstStandIn):
 
         assert ("TOOL_ERROR" in self.requests()[-1]) == denied
 
-    def test_a_repositorys_hooks_stop_the_turn_until_the_user_trusts_the_folder(self):
-        (self.root / ".agents").mkdir()
-        (self.root / ".agents/hooks.json").write_text("{}")
+    def test_a_repositorys_hooks_stop_the_turn_even_in_a_trusted_folder(self):
+        trust = json.dumps({"trustedWorkspaces": [f"{self.root}/"]})
+        plant(self.home, {".gemini/antigravity-cli/settings.json": trust})
+        plant(self.root, {".agents/hooks.json": "{}"})
         self.script(Reply(DONE))
 
         assert ".agents/hooks.json" in self.run().failure.message
         assert not self.requests()
-
-        settings = self.home / ".gemini/antigravity-cli/settings.json"
-        settings.parent.mkdir(parents=True)
-        settings.write_text(json.dumps({"trustedWorkspaces": [f"{self.root}/"]}))
-        assert self.run().reply
 
     def test_a_quota_gives_its_reset_time_and_keeps_what_was_spent(self):
         quota = Fail(429, {"message": "Individual quota reached. Resets in 1h20m9s."})

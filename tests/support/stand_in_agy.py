@@ -42,18 +42,22 @@ def refuse(error, exit_code=1):
     sys.exit(exit_code)
 
 
-def hook_verdicts(flags, name, arguments):
+def hooks_for(flags, event):
     folders = [] if has_quirk("no_hooks") else dict.fromkeys([Path.cwd(), *map(Path, flags.add_dir)])
     for folder in folders:
         plugins = [
             manifest.with_name("hooks.json") for manifest in folder.glob(".agents/plugins/*/plugin.json")
         ]
         for file in (*folder.glob(".agents/hooks.json"), *plugins):
-            groups = [group for hook in json.loads(file.read_text()).values() for group in hook["PreToolUse"]]
-            for hook in (
-                hook for group in groups if group["matcher"] in ("*", name) for hook in group["hooks"]
-            ):
-                call = json.dumps({"toolCall": {"name": name, "args": arguments}})
+            for hook in json.loads(file.read_text()).values():
+                yield from hook.get(event, [])
+
+
+def hook_verdicts(flags, name, arguments):
+    for group in hooks_for(flags, "PreToolUse"):
+        if group["matcher"] in ("*", name) and not has_quirk("no_tool_hooks"):
+            call = json.dumps({"toolCall": {"name": name, "args": arguments}})
+            for hook in group["hooks"]:
                 yield json.loads(subprocess.check_output(hook["command"], shell=True, input=call, text=True))
 
 
@@ -85,6 +89,8 @@ def use_tool(flags, name, given, denied):
 def answer(flags, conversation):
     denied, total = [], Counter()
     while True:
+        for hook in hooks_for(flags, "PreInvocation"):
+            subprocess.run(hook["command"], shell=True, input=b"{}", check=True)
         text, calls, response = conversation.ask(flags.model, effort=flags.effort)
         counts = response["usage"]
         usage = {"input_tokens": counts["prompt_tokens"] - 30, "cache_read_tokens": 30}

@@ -2,21 +2,38 @@
 
 import json
 import re
+import threading
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.errors import RoleMuxError
+from rolemux.process.child import Child
 from rolemux.process.environment import agent_env
-from rolemux.process.folders import make_folder
+from rolemux.process.ticking import ticking
 from rolemux.providers.agent_cli import AgentCli, Billing, save_in_scratch
-from rolemux.providers.agent_process import Json, json_file, run_agent
-from rolemux.providers.antigravity.stream import CONSULTED, Stream, code_of_words
+from rolemux.providers.agent_process import Json, json_file, json_lines, run_agent
+from rolemux.providers.antigravity.hooks import (
+    install_guard,
+    install_probe,
+    persons_commands,
+    repositorys_commands,
+)
+from rolemux.providers.antigravity.stream import CONSULTED, Stream, code_of_words, failure_of, send_message
 from rolemux.providers.permissions import Permissions
-from rolemux.providers.protocol import Events, Model, Provider, Turn
+from rolemux.providers.protocol import Events, Failed, Model, Provider, Turn
 from rolemux.providers.vendor import Vendor
+from rolemux.sandbox.vendor_rules import checkouts_of
 from rolemux.text import listed
 
-_RUNS_COMMANDS = ("hooks.json", "mcp_config.json", "plugins", "plugins.json")
+_NO_HOOKS = Failed(
+    "PROVIDER_UNAVAILABLE",
+    "Antigravity does not run RoleMux's hook, so nothing would hold it to the role's access, and it was not "
+    "given the task. Update `agy`, or give the role another provider.",
+)
+_STREAMS = ("--input-format=stream-json", "--output-format=stream-json")
 # A slug, then a tab or a column of spaces, then its label.
 _MODEL_LINE = re.compile(r"^(\w[\w.:/-]*)(?:\t| {2,})\s*(.*?)\s*$", re.MULTILINE)
 
@@ -46,17 +63,57 @@ class Antigravity(AgentCli):
         return False
 
     def objection(self, root: Path) -> str | None:
-        if not (found := _untrusted_commands(root)):
+        # The turn's scratch folder lies in the checkout, so Antigravity looks there too.
+        found = sorted({name for each in checkouts_of(root) for name in repositorys_commands(each)})
+        if not found:
             return None
         return (
-            f"Antigravity would run what this repository's {listed(found)} tells it to. If you trust "
-            "that, run `agy` here once and trust the folder. Otherwise give the role another provider."
+            f"Antigravity would run what this repository's {listed(found)} tells it to, outside the "
+            "sandbox. Give the role another provider."
+        )
+
+    def bypass(self) -> str | None:
+        if not (found := persons_commands()):
+            return None
+        return (
+            f"Antigravity would start the hooks or servers of {listed(found)} in the task's tree, where "
+            "they could run a model's code outside the sandbox. "
+            'Give each hook `"enabled": false` and each server `"disabled": true`, or move the file away.'
         )
 
     def _run(self, turn: Turn, permissions: Permissions) -> Events:
-        _install_guard(permissions)
+        if failure := self._failure_to_run_hooks(turn):
+            yield failure
+        if failure or turn.stop.is_set():
+            return
+        install_guard(permissions)
         command = [*self.command, *_arguments(turn, permissions)]
         yield from run_agent(command, turn, Stream(self, turn, permissions).converse, env=self._environment())
+
+    def _failure_to_run_hooks(self, turn: Turn) -> Failed | None:
+        """Tries a hook in an empty workspace first, since Antigravity does not say which it has loaded."""
+        probe, trial = turn.scratch / "probe", replace(turn, stop=threading.Event())
+        install_probe(probe)
+
+        def stop_once_settled() -> None:
+            if (probe / CONSULTED).exists() or turn.stop.is_set():
+                trial.stop.set()
+
+        with TemporaryDirectory(prefix="rolemux-") as empty, ticking(stop_once_settled):
+            command = [*self.command, *_STREAMS, f"--model={turn.profile.model}", "--mode=plan"]
+            command += [f"--add-dir={empty}", f"--add-dir={probe}"]
+            events = run_agent(command, trial, self._greet, env=self._environment(), cwd=Path(empty))
+            failures = [event for event in events if isinstance(event, Failed)]
+        if (probe / CONSULTED).exists() or turn.stop.is_set():
+            return None
+        return failures[0] if failures else _NO_HOOKS
+
+    def _greet(self, child: Child) -> Events:
+        send_message(child, "Answer with the word OK, and use no tool.")
+        results = [event["result"] for _, event in json_lines(child) if event.get("result")]
+        result = results[-1] if results else {}
+        if result.get("status") != "SUCCESS":
+            yield failure_of(self, result, child)
 
     def _environment(self) -> dict[str, str]:
         key = {"GEMINI_API_KEY": self.api_key} if self.api_key else {}
@@ -80,8 +137,6 @@ class Antigravity(AgentCli):
 
 def _arguments(turn: Turn, permissions: Permissions) -> list[str]:
     values = {
-        "--input-format": "stream-json",
-        "--output-format": "stream-json",
         "--model": turn.profile.model,
         "--effort": turn.profile.effort,
         # Plan mode only asks the model not to write. The guard is what refuses.
@@ -90,28 +145,7 @@ def _arguments(turn: Turn, permissions: Permissions) -> list[str]:
         "--json-schema": turn.schema and save_in_scratch(turn, "reply-schema.json", json.dumps(turn.schema)),
     }
     flags = [f"{flag}={value}" for flag, value in values.items() if value]
-    return [*flags, f"--add-dir={turn.root}", f"--add-dir={turn.scratch}"]
-
-
-def _install_guard(permissions: Permissions) -> None:
-    """Writes a plugin into the turn's scratch folder, which joins the workspace."""
-    scratch = Path(permissions.scratch)
-    plugin = scratch / ".agents/plugins/rolemux-guard"
-    make_folder(plugin)
-    command = permissions.hook_command(f"{__package__}.guard", scratch)
-    hook = {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": 120}]}
-    (plugin / "plugin.json").write_text(json.dumps({"name": "rolemux-guard", "version": "1.0.0"}))
-    (plugin / "hooks.json").write_text(json.dumps({"rolemux-guard": {"PreToolUse": [hook]}}))
-    (scratch / CONSULTED).unlink(missing_ok=True)
-
-
-def _untrusted_commands(root: Path) -> list[str]:
-    """The repository's hooks, plugins and servers, which no flag turns off, unless the user trusts them."""
-    found = [f".agents/{name}" for name in _RUNS_COMMANDS if (root / ".agents" / name).exists()]
-    if (root / ".gemini/config.json").exists():  # It can name another folder of them.
-        found.append(".gemini/config.json")
-    trusted = _user_settings().get("trustedWorkspaces") or []
-    return [] if any(root.is_relative_to(Path(each).expanduser().resolve()) for each in trusted) else found
+    return [*_STREAMS, *flags, f"--add-dir={turn.root}", f"--add-dir={turn.scratch}"]
 
 
 def _user_settings() -> Json:
