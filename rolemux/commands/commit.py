@@ -13,7 +13,7 @@ from rolemux.commands.terminal.output import reports
 from rolemux.commands.terminal.printing import say, say_next
 from rolemux.commands.terminal.working import working
 from rolemux.config.disk import read_text, replace_text
-from rolemux.engine.branch_fixes import branch_of, mends_others_code, tip_of
+from rolemux.engine.branch_fixes import branch_of, is_on_others_code, tip_of
 from rolemux.engine.landing import check_landing, has_passed_on
 from rolemux.engine.trials import trial
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -25,7 +25,7 @@ from rolemux.gitstore.branches import (
     unfinished_branch,
 )
 from rolemux.gitstore.changes import Change, afters, diff
-from rolemux.gitstore.commits import own_change, read_commit
+from rolemux.gitstore.commits import is_ancestor, own_change, read_commit
 from rolemux.gitstore.committing import (
     CommitFailed,
     commit_change,
@@ -47,6 +47,7 @@ from rolemux.tasks.approval import approved_task
 from rolemux.tasks.commit_message import commit_message
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.limits import bounded_text
+from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line
@@ -194,8 +195,11 @@ class _Committer:
         self._approved = ApprovedChange(workspace, task)
         self._approval = approval_record(workspace, family, task)
         self._reminder = workspace.folder(self._name) / "new-branch"
-        # A hook has the person's rights, and the gate showed the fix alone.
-        self.is_on_others_code = bool(_mended_branch(workspace, task)) and mends_others_code(workspace, task)
+        # A hook has the person's rights, and the gate showed the task's change alone.
+        base = base_commit_of(family)
+        is_checked_out = base is None or is_ancestor(self._repo, base, self._repo.commit_id("HEAD"))
+        is_apart = bool(_mended_branch(workspace, task)) or (branch is not None and not is_checked_out)
+        self.is_on_others_code = is_apart and is_on_others_code(workspace, task)
 
     def run(self, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""

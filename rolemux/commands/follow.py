@@ -23,6 +23,7 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.github.fixes import latest_fix, lineage, next_fix, start_fix
 from rolemux.github.watching import Clock, Conflict, Ending, Faults, Watcher
 from rolemux.gitstore.commits import is_ancestor
+from rolemux.gitstore.revisions import accept_as_a_trunk
 from rolemux.outcome import Advisory, Confirm, Outcome, Problem
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.mending import (
@@ -170,6 +171,7 @@ def _drive_fix(workspace: Workspace, fix: Task, *, detach: bool) -> Outcome[Stan
     """Takes a fix to its gate. The fix of a conflict moves to the base branch first."""
     onto = fix.following and fix.following.fix and fix.following.fix.onto
     if onto and not is_ancestor(workspace.repo, onto, fix.work.base_commit):
+        accept_as_a_trunk(workspace.repo, onto)
         moved = rebase(workspace, fix.id, onto, detach=detach)
         if moved.exit_code or moved.result.status == "in_flight":
             return moved

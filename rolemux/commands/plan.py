@@ -83,7 +83,7 @@ def plan_start(
     detach: bool = False,
 ) -> Outcome[Standing]:
     task = starting.start_task(workspace, text, scope=None, task_id=task_id, worktree=worktree, base=base)
-    left_out = starting.edits_left_out(workspace, task)
+    left_out = starting.about_the_base(workspace, task)
     with taking(workspace, task.id) as task:
         outcome = operate(workspace, task, steps.for_first_draft(task), "plan start", detach=detach)
     return outcome.advising(*left_out, *starting.project_profiles(workspace.config, task))

@@ -29,7 +29,13 @@ from rolemux.gitstore.exchange import fetch_state
 from rolemux.gitstore.notes import add_notes, read_notes
 from rolemux.gitstore.outgoing import push_refs
 from rolemux.gitstore.remotes import fetch_objects, push_addresses, remote_tips
-from rolemux.gitstore.revisions import commits_beyond, rewrite_of, since_parting, would_conflict
+from rolemux.gitstore.revisions import (
+    accept_as_a_trunk,
+    commits_beyond,
+    rewrite_of,
+    since_parting,
+    would_conflict,
+)
 from rolemux.gitstore.trees import differences
 from rolemux.outcome import About, Advisory, Confirm, Outcome
 from rolemux.proof.proofs import approval_record, evidence
@@ -183,6 +189,7 @@ class _Delivery:
             message = f"{self._pulls.repository} has no branch {name[:100]!r}.{close}"
             raise RoleMuxError("USAGE", f"{message} Push it first, or name another with --base.")
         fetch_objects(self._repo, address, tips, [_HEADS + name])
+        accept_as_a_trunk(self._repo, tips[_HEADS + name])
         return tips[_HEADS + name]
 
     def _noted(self, *families: Family, ever: bool = False) -> list[str]:

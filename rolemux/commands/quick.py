@@ -41,7 +41,7 @@ def quick_start(
     )
     notes = [*meant_from_here(workspace, task.scope), *starting.project_profiles(workspace.config, task)]
     notes += warn_of_no_checks(workspace, task)
-    left_out = starting.edits_left_out(workspace, task)
+    left_out = starting.about_the_base(workspace, task)
     if has_worktree(workspace, task):
         build_worktree(workspace, task.id)
     return standing(workspace, task.id).advising(*left_out, *notes)

@@ -28,6 +28,7 @@ from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import AUTHORING, Task, with_work
 from rolemux.text import listed
 from rolemux.tree.landing import ApprovedChange, beyond_review
+from rolemux.tree.others_code import fewer_rights
 from rolemux.tree.persons_work import save_commits_and_staged
 from rolemux.tree.place import commit_named, has_worktree, is_mirrored, line_here, require_trusted
 from rolemux.tree.rebasing import move_onto
@@ -55,6 +56,7 @@ def rebase(
         line = line_here(workspace, task)
         done = "was already on" if line and line.base == commit else "is now on"
         task, carried, saved = _move(workspace, family, task, commit)
+        saved += fewer_rights(workspace, task)
         if has_worktree(workspace, task):
             with syncing(workspace, task, alone=True) as sync:
                 saved += save_commits_and_staged(sync)

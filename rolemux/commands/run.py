@@ -91,7 +91,7 @@ def run(
     enter_candidates(workspace, task)
     # Before the work begins, which may create the very folder that is missing.
     misplaced = list(meant_from_here(workspace, task.scope))
-    left_out = [*starting.edits_left_out(workspace, task), *keys_struck(task)]
+    left_out = [*starting.about_the_base(workspace, task), *keys_struck(task)]
     for advisory in left_out:
         workspace.announce(task.id, advisory.message)
     no_checks = warn_of_no_checks(workspace, task)

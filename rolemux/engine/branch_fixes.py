@@ -27,13 +27,15 @@ def branch_of(workspace: Workspace, task: Task) -> str:
     return line.branch if line else ""
 
 
-def mends_others_code(workspace: Workspace, task: Task) -> bool:
-    """Whether the task mends a branch to which somebody else has committed, also since the task began."""
+def is_on_others_code(workspace: Workspace, task: Task) -> bool:
+    """Whether the task's base has somebody else's commits, or the branch that it mends has them by now."""
     checkout = workspace.checkout
-    branch = "" if task.is_review else branch_of(checkout, task)
-    if not branch:
+    line = None if task.is_review else line_here(checkout, task)
+    if line is None:
         return False
-    commits = {task.work.base_commit, branch_tip(checkout.repo, branch)}
+    if not line.branch:
+        return line.on_others_code
+    commits = {task.work.base_commit, branch_tip(checkout.repo, line.branch)}
     return any(has_other_authors(checkout.repo, commit) for commit in commits if commit)
 
 
@@ -86,7 +88,7 @@ def move_to_the_branch(workspace: Workspace, fix: Task) -> None:
     line = replace(worktree_line(workspace, fix, fix.id, fix.work.base_commit), branch=old.branch)
     keep_line(workspace.repo, fix.id, line)
     _store(workspace, fix, line)
-    if mends_others_code(workspace, fix):
+    if is_on_others_code(workspace, fix):
         said = (
             "Not all its commits are yours from this clone, so run no set-up, and open no host, port or .env"
         )

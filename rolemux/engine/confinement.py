@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rolemux.engine.branch_fixes import mends_others_code
+from rolemux.engine.branch_fixes import is_on_others_code
 from rolemux.errors import RoleMuxError
 from rolemux.process.folders import make_folder
 from rolemux.providers.registry import require_confinement
@@ -25,7 +25,7 @@ def require_sandbox(workspace: Workspace, task: Task) -> None:
     """Refuses, before any model is called, a task whose commands or roles cannot be confined here."""
     choice, config = workspace.confinement(), workspace.config
     forbidden_for("", workspace.repo.root)
-    is_others = mends_others_code(workspace, task)
+    is_others = is_on_others_code(workspace, task)
     if config.values.worktree.setup and not (is_others or is_somebody_elses(workspace, task)):
         choice.require_sandbox("Set-up")
     if task.checks.generators:
@@ -70,7 +70,7 @@ def _fitted(workspace: Workspace, task: Task, sandbox: Sandbox) -> Sandbox:
         ports=(*sandbox.ports, *grants.ports),
         readable=(*sandbox.readable, *grants.readable),
         setup_hosts=grants.setup_hosts,
-        runs_others_code=mends_others_code(workspace, task),
+        runs_others_code=is_on_others_code(workspace, task),
     )
     if isinstance(task.kind, CandidateKind):
         rivals = [each for each in workspace.family(root_id(task.id)).spenders if each.id != task.id]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from rolemux.engine.branch_fixes import mends_others_code
+from rolemux.engine.branch_fixes import is_on_others_code
 from rolemux.engine.confinement import is_somebody_elses, run_in_sandbox
 from rolemux.engine.operation import Halted, Operation
 from rolemux.errors import RoleMuxError
@@ -73,7 +73,7 @@ def run_one(
         message = f"`{one_line(command)}` may run only in the sandbox, and none works. See `rolemux doctor`."
         raise Halted(Halt("failed", "NO_SANDBOX", message))
     is_let_out = kind == "check" and not choice.confines_checks and not is_unread
-    is_let_out = is_let_out and not mends_others_code(workspace, task)
+    is_let_out = is_let_out and not is_on_others_code(workspace, task)
     if is_let_out:
         done = _minding_ports(operation, partial(_run_outside, operation, to_run))
     else:

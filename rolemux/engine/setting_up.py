@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from rolemux.config.files import PROJECT_FILE_NAME
-from rolemux.engine.branch_fixes import mends_others_code
+from rolemux.engine.branch_fixes import is_on_others_code
 from rolemux.engine.confinement import run_in_sandbox
 from rolemux.engine.standing import standing
 from rolemux.errors import EXIT_FAILED, RoleMuxError
@@ -103,7 +103,7 @@ def set_up(
     Without `prepared` nothing is borrowed or run, as befits somebody else's commit.
     """
     root = inside.repo.root
-    may_fetch = prepared and not mends_others_code(inside, task)
+    may_fetch = prepared and not is_on_others_code(inside, task)
     task_worktrees.fill_submodules(inside.checkout.repo.root, root, may_fetch=may_fetch)
     if not prepared:
         return
@@ -125,7 +125,7 @@ def set_up(
 
 def _runs_set_up(inside: Workspace, task: Task) -> bool:
     """Set-up needs hosts, which somebody else's code does not get. Its tree borrows instead."""
-    return bool(inside.config.values.worktree.setup) and not mends_others_code(inside, task)
+    return bool(inside.config.values.worktree.setup) and not is_on_others_code(inside, task)
 
 
 def is_as_the_default_branch(inside: Workspace) -> bool:
@@ -164,7 +164,7 @@ def _borrow(inside: Workspace, task: Task, *, may_be_large: bool, clean: bool = 
             may_be_large=may_be_large,
             show=show,
             only_included=bool(inside.config.values.worktree.setup),
-            only_recognised=mends_others_code(inside, task),
+            only_recognised=is_on_others_code(inside, task),
             clean=clean,
         )
     finally:

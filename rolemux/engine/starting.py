@@ -29,6 +29,7 @@ from rolemux.tasks.task import Due, Kind, PlanKind, QuickKind, ReviewKind, Task,
 from rolemux.text import listed
 from rolemux.tree.line import keep_line
 from rolemux.tree.line_edits import note_unit_start
+from rolemux.tree.others_code import fewer_rights, is_others_base
 from rolemux.tree.oversize import too_large_halt
 from rolemux.tree.place import commit_named, is_mirrored, require_here, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, recorded_change
@@ -95,19 +96,30 @@ def start_task(
         task = term(task)
     accept_attachments(workspace, task, contents, rivals)
     if commit:
-        return settle_in_worktree(workspace, with_work(task, stacked_on=beneath), commit)
+        return settle_in_worktree(workspace, with_work(task, stacked_on=beneath), commit, is_chosen=True)
     require_worktree_settings(workspace, task)
     return settle_in(workspace, task, mirrored_line(workspace, task.id))
 
 
-def settle_in_worktree(workspace: Workspace, task: Task, commit: str) -> Task:
-    """Records a new `--worktree` task on `commit`. The worktree is built when it is first needed."""
+def settle_in_worktree(workspace: Workspace, task: Task, commit: str, *, is_chosen: bool = False) -> Task:
+    """Records a new `--worktree` task on `commit`. The worktree is built when it is first needed.
+
+    The commit `is_chosen` for this task, or else handed on by an earlier one.
+    """
     require_worktree_settings(workspace, task)
     task = with_work(task, base_commit=commit)
-    return settle_in(workspace, task, worktree_line(workspace, task, task.id, commit))
+    line = worktree_line(workspace, task, task.id, commit)
+    if is_chosen:
+        line = replace(line, on_others_code=is_others_base(workspace, task, commit))
+    return settle_in(workspace, task, line)
 
 
-def edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
+def about_the_base(workspace: Workspace, task: Task) -> list[Advisory]:
+    """What a new `--worktree` task goes without."""
+    return [*fewer_rights(workspace, task), *_edits_left_out(workspace, task)]
+
+
+def _edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
     if not task.work.base_commit:
         return []
     # The settings are read from the checkout, so those are not left out.

@@ -88,6 +88,8 @@ class Line(Struct, frozen=True, kw_only=True):
     """The local branch that was reviewed, and on which its fix is committed."""
     fix_on_rejection: bool = False
     """The review of `branch` was started with `--fix`."""
+    on_others_code: bool = False
+    """The base held somebody else's commits when it was chosen, so commands get a reviewer's rights."""
 
 
 class LocalRecord(Struct, frozen=True):

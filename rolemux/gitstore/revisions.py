@@ -14,6 +14,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.commits import AS_STORED, is_ancestor, own_change, read_commit
 from rolemux.gitstore.default_branch import default_tips
 from rolemux.gitstore.git import git, run_git
+from rolemux.gitstore.memos import read_memo, write_memo
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.staging import index_file
 
@@ -27,6 +28,7 @@ _MADE_HERE = re.compile(
     re.MULTILINE,
 )
 _MOST_MESSAGES = 200
+_BASE_TIPS, _MOST_BASE_TIPS = "base-tips.json", 20
 
 
 class Span(NamedTuple):
@@ -175,12 +177,21 @@ def is_on_a_local_branch(repo: Repository, commit: str) -> bool:
     return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", "--branches", *head).strip()
 
 
-def has_other_authors(repo: Repository, commit: str) -> bool:
+def accept_as_a_trunk(repo: Repository, tip: str) -> None:
+    """Notes the tip of a pull request's base branch, which was fetched without moving any ref."""
+    earlier = [each for each in read_memo(repo, _BASE_TIPS, list[str]) or [] if each != tip]
+    write_memo(repo, _BASE_TIPS, [tip, *earlier][:_MOST_BASE_TIPS])
+
+
+def has_other_authors(repo: Repository, commit: str, *, besides: str | None = None) -> bool:
     """Whether somebody else may have written any of the commits that `commit` has beyond the project's trunk.
 
     Anybody can put the person's address on a commit, so a reflog must also show that it was made here.
+    What `besides` holds counts as the trunk's.
     """
     trunks = default_tips(repo) + [ref for ref in _trunks(repo, commit) if ref.startswith(_OWN_REMOTES)]
+    tips = [besides, *(read_memo(repo, _BASE_TIPS, list[str]) or [])]
+    trunks += [tip for tip in tips if tip and repo.commit_id(tip)]
     me = os.fsdecode(run_git(repo.root, "var", "GIT_AUTHOR_IDENT").stdout)
     reflogs = os.fsdecode(run_git(repo.root, *_REFLOGS).stdout)
     made_here = set(_MADE_HERE.findall(reflogs))

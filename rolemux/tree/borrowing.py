@@ -20,7 +20,7 @@ from rolemux.process.locks import FileLock
 from rolemux.process.worktree_mark import Borrowing, Copy, Kind, borrowing_file, borrowing_of, linked_git_dir
 from rolemux.text import listed, megabytes
 from rolemux.tree.borrowable import CACHES, INCLUDE_FILE, is_generated_code, is_within, wanted
-from rolemux.tree.copying import Transfer, entries_of, source_of, version_of
+from rolemux.tree.copying import Transfer, copied_files, entries_of, remove_copies, source_of, version_of
 from rolemux.tree.installed_copies import link_installed_copies
 from rolemux.tree.siblings import find_siblings, link_beside
 from rolemux.tree.stale_output import fresh_code
@@ -66,6 +66,8 @@ def borrow(
             is_named = (checkout.root / INCLUDE_FILE).is_file() and not only_recognised
             may_choose = only_recognised or not only_included
             kinds = wanted(checkout.root, is_named=is_named, may_choose=may_choose, clean=clean)
+            if only_recognised:
+                _give_back_included(tree, record)
             copies = _due(checkout.root, tree, kinds, record)
             transfers = _plan(checkout.root, tree, copies, record, is_named=is_named)
             size = sum(transfer.size for transfer in transfers)
@@ -79,6 +81,14 @@ def borrow(
             message = f"Cannot copy your ignored files into {tree}: {error}. Mend that, and try again."
             raise RoleMuxError("BORROWING_FAILED", message, exit_code=EXIT_FAILED, retryable=True) from None
     return sorted(record.copies)
+
+
+def _give_back_included(tree: Path, record: Borrowing) -> None:
+    """Removes what the include file chose before the tree came to hold somebody else's code."""
+    for path in [path for path, copy in record.copies.items() if copy.kind == "included"]:
+        remove_copies(tree / path, copied_files(tree, path))
+        del record.copies[path]
+        _save(tree, record)
 
 
 def _due(checkout: Path, tree: Path, kinds: Mapping[str, Kind], record: Borrowing) -> dict[str, Copy]:

@@ -12,6 +12,7 @@ from rolemux.gitstore.merging import carry
 from rolemux.gitstore.trees import edit_tree, versions_in
 from rolemux.outcome import Paths
 from rolemux.text import listed
+from rolemux.tree.others_code import is_others_base
 from rolemux.tree.persons_work import save_versions, written_by_the_person
 from rolemux.tree.restoring import ground_of
 from rolemux.tree.sync import Sync
@@ -52,6 +53,7 @@ def move_onto(sync: Sync, commit: str) -> None:
     sync.line = replace(
         sync.line, base=commit, began_on=commit, first=ground, conflicts=line.conflicts | conflicts
     )
+    sync.line = replace(sync.line, on_others_code=is_others_base(sync.checkout, sync.family.root, commit))
     if sync.line.worktree.stage == "ready":
         sync.note_worktree(stage="stale")
 

@@ -18,6 +18,7 @@ from rolemux.tasks.seen_files import edited_between_turns
 from rolemux.tasks.task import Task
 from rolemux.text import listed
 from rolemux.tree.line import add_commit
+from rolemux.tree.others_code import inherits_others_base
 from rolemux.tree.recorded import landed_through, recorded_change
 from rolemux.tree.untracked_secrets import secrets_among
 from rolemux.workspace.workspace import Workspace
@@ -49,7 +50,11 @@ def mirrored_line(checkout: Workspace, name: str, changed: Container[str] = ()) 
 def worktree_line(workspace: Workspace, task: Task, name: str, commit: str) -> Line:
     """A line that starts from a commit, and from the change of any task that this one is stacked on."""
     line = Line(
-        checkout=str(workspace.checkout.repo.root), began_on=commit, base=commit, worktree=Worktree(name)
+        checkout=str(workspace.checkout.repo.root),
+        began_on=commit,
+        base=commit,
+        worktree=Worktree(name),
+        on_others_code=inherits_others_base(workspace, task, commit),
     )
     return _starting_from(workspace.repo, line, ground_of(workspace, task, commit))
 
