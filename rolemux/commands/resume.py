@@ -258,7 +258,8 @@ def resume_command(
         # Only this needs GitHub's client, which is slow to load.
         from rolemux.commands.follow import push_and_follow
 
-        return push_and_follow(name, confirmation(False), None, detach=detach)
+        confirm = confirmation(False, through=f"rolemux pr {name} --follow{' --detach' if detach else ''}")
+        return push_and_follow(name, confirm, None, detach=detach)
     return going_on(
         lambda workspace: resume(workspace, name, detach=detach, wait_on_limit=wait_on_limit), detach=detach
     )

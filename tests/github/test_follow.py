@@ -414,6 +414,24 @@ def test_a_fix_opens_no_second_pull_request_unasked(hub, project, github):
     assert project.rolemux("cancel", gate.id).exit_code == 0 and not project.rolemux("list", "--open").tasks
 
 
+def test_the_advice_leads_on_when_a_fix_would_go_without_the_pre_push_hook(hub, project, github, clock):
+    ran = hub.folder / "ran"
+    project.hook("pre-push", f"echo ran >> {ran}")
+    github.ci.workflow(opened(hub), test="failure")
+    assert ran.read_text() == "ran\n"
+    will_fix(project, "a = 3\n")
+    gate = project.rolemux("pr", "--follow")
+    project.decide(gate)
+    project.at_gate("Another", "--id", "other", scope="new.py", files={"new.py": "new = 1\n"})
+    ci_wants(hub, clock, "a = 3")
+
+    stopped = project.rolemux("resume", gate.id)
+
+    assert stopped.code == "CONFIRMATION_REQUIRED"
+    _, *advised = stopped.error["message"].split("`")[-2].split()
+    assert project.rolemux(*advised).status == "green" and ran.read_text() == "ran\n"
+
+
 def test_mcp_follows_to_green(hub, project, github, clock):
     approved(project)
     clock.time -= 600

@@ -145,14 +145,22 @@ def on_a_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)) and not wants_json()
 
 
-def confirmation(human_confirmed: bool, *, default: bool = False) -> Confirm:
-    """A function that is given what a command is about to do, and returns only if a person agrees."""
+def confirmation(human_confirmed: bool, *, default: bool = False, through: str = "") -> Confirm:
+    """A function that is given what a command is about to do, and returns only if a person agrees.
+
+    A command that has no `--human-confirmed` names the one `through` which the person's yes can be given.
+    """
 
     def confirm(what: str) -> None:
         if human_confirmed:
             return
         if not on_a_terminal():
-            advice = "A person must decide this. Once they have, repeat the command with --human-confirmed."
+            again = (
+                f"run `{through} --human-confirmed`"
+                if through
+                else "repeat the command with --human-confirmed"
+            )
+            advice = f"A person must decide this. Once they have, {again}."
             raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
         say(what)
         if not click.confirm("Go ahead?", default=default):
