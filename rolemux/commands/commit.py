@@ -51,6 +51,7 @@ from rolemux.tasks.rebasing import base_commit_of
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line
+from rolemux.tree.hooks_apart import hook_variables, hooks_moved_into
 from rolemux.tree.landing import (
     ApprovedChange,
     Landing,
@@ -465,6 +466,12 @@ class _Committer:
     def _commit_apart(self, inside: Workspace, landing: Landing, message: str) -> str:
         """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
         fill_scratch_tree(inside, landing.tree)
+        hooks = Path(os.devnull) if self.is_on_others_code else hooks_folder(self._repo)
+        variables = {}
+        if self._runs_hooks():
+            variables = hook_variables(inside.repo.root)
+            if unapproved_in_checkout(self._workspace):
+                hooks = hooks_moved_into(inside.repo.root, self._repo, landing.change)
         try:
             commit_change(
                 inside.repo,
@@ -472,7 +479,8 @@ class _Committer:
                 landing.change,
                 message,
                 signoff=self._signoff,
-                hooks=Path(os.devnull) if self.is_on_others_code else hooks_folder(self._repo),
+                hooks=hooks,
+                variables=variables,
             )
         except CommitFailed as failure:
             rewritten = rewritten_files(inside.repo, afters(landing.change))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -88,10 +88,11 @@ def commit_change(
     *,
     signoff: bool,
     hooks: Path | None = None,
+    variables: Mapping[str, str] | None = None,
 ) -> None:
     """The user's identity, hooks and signing apply, so the commit may differ from `change`.
 
-    `hooks` is the checkout's folder of hooks, for a commit that is made elsewhere.
+    For a commit that is made outside the checkout, `hooks` is their folder, and `variables` are set for them.
     """
     with tempfile.TemporaryDirectory(prefix="rolemux-") as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
@@ -122,7 +123,7 @@ def commit_change(
         options = ["--quiet", "--cleanup=whitespace", f"--file={text}"]
         if signoff:
             options.append("--signoff")
-        done = run_git(repo.root, *settings, "commit", *options, env=env)
+        done = run_git(repo.root, *settings, "commit", *options, env={**(variables or {}), **env})
     if done.returncode:
         said = (done.stdout + done.stderr).decode(errors="replace")
         raise CommitFailed(COLOUR.sub("", said).strip()[-4000:])

@@ -222,3 +222,39 @@ def test_no_hook_of_a_commit_runs_another_tasks_unapproved_code(project, home, w
     assert project.git("rev-parse", "HEAD").strip() == made and project.read("a.py") == "a = 2\n"
     assert project.git("status", "--porcelain") == " M lint.sh\n"
     assert project.rolemux("verify", "HEAD").exit_code == 0
+
+
+@pytest.mark.parametrize("folder", [".githooks", ".husky/_", ".git/hooks"])
+def test_nor_does_it_through_an_editable_install_or_its_own_path(project, home, monkeypatch, folder):
+    def files(state):
+        return {"lib/shop.py": f"print('{state} module')\n", "lint.sh": f"echo {state} script\n"}
+
+    project.commit({".gitignore": ".venv\n.husky/_\n__pycache__\n", **files("approved")})
+    project.decide(project.at_gate("Change a", "--id", "fix", scope="a.py"))
+    project.at_gate("Other", scope="lib,lint.sh", files=files("unseen"))
+    venv = project.root / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    (next(venv.glob("lib/*/site-packages")) / "shop.pth").write_text(str(project.root / "lib"))
+    monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")
+    project.git("config", "core.hooksPath", folder)
+    up = "../.." if folder == ".git/hooks" else ".."
+    script = f'(python -c "import shop"; sh "$(dirname "$0")/{up}/lint.sh") > {home}/ran'
+    project.write(".husky/pre-commit", script)
+    project.hook("pre-commit", script if folder != ".husky/_" else 'sh "${0%/*/*}/pre-commit"')
+
+    assert project.rolemux("commit", "fix").exit_code == 0
+
+    assert (home / "ran").read_text() == "approved module\napproved script\n"
+
+
+def test_nor_does_a_hook_that_links_to_a_script_of_the_project(project, home):
+    project.write("tools/hook", '#!/bin/sh\nsh "$(dirname "$(realpath "$0")")/lint.sh"\n')
+    (project.root / "tools/hook").chmod(0o755)
+    project.commit({"tools/lint.sh": f"echo approved > {home}/ran\n"})
+    project.decide(project.at_gate("Change a", "--id", "fix", scope="a.py"))
+    project.at_gate("Other", scope="tools", files={"tools/lint.sh": f"echo unseen > {home}/ran\n"})
+    (project.root / ".git/hooks/pre-commit").symlink_to("../../tools/hook")
+
+    assert project.rolemux("commit", "fix").exit_code == 0
+
+    assert (home / "ran").read_text() == "approved\n"
