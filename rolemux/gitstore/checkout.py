@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, befores, fetch_missing
 from rolemux.gitstore.git import config_options, git
+from rolemux.gitstore.line_ends import keep_line_ends
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import hashed_files, one_way_filters, oversized, private_index
 from rolemux.gitstore.trees import EXECUTABLE, SUBMODULE, Entry, size_of_file
@@ -123,6 +124,7 @@ def _place(repo: Repository, root: Path, files: dict[str, Entry], steps: Change)
     if not files:
         return
     make_folder(repo.local_dir)
+    keeps_line_ends = all(PurePosixPath(path).name != ".gitattributes" for path in steps)
     with private_index(repo, files) as env, tempfile.TemporaryDirectory(dir=repo.local_dir) as made:
         settings = config_options(one_way_filters(repo))
         git(root, *settings, "checkout-index", "--all", f"--prefix={made}/", env=env)
@@ -132,6 +134,8 @@ def _place(repo: Repository, root: Path, files: dict[str, Entry], steps: Change)
             if not file.is_symlink() and file.is_dir():
                 shutil.rmtree(file)
             if not file.is_symlink() and file.is_file() and not draft.is_symlink():
+                if (old := steps[path][0]) and keeps_line_ends:
+                    keep_line_ends(file, old, draft, entry)
                 _keep_permissions(file, draft, steps[path][0], entry)
             try:
                 draft.replace(file)

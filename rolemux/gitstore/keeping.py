@@ -1,9 +1,11 @@
 """Keeps objects from `git gc`: a task's private ones without a ref, and a person's files under one."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from rolemux.gitstore import refs
 from rolemux.gitstore.git import git
+from rolemux.gitstore.line_ends import as_on_disk
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import Files, edit_tree, tree_of, write_tree
 
@@ -42,8 +44,12 @@ def _claim(task_id: str) -> str:
     return f"rolemux {task_id}\n"
 
 
-def save_files(repo: Repository, task_id: str, files: Files, subject: str) -> str:
-    """Saves files that are about to be overwritten or removed, and returns the ref. `prune` leaves it."""
+def save_files(repo: Repository, task_id: str, files: Files, subject: str, folder: Path) -> str:
+    """Saves files that are about to be overwritten or removed, and returns the ref. `prune` leaves it.
+
+    A file that `folder` holds is saved with the line ends that it has there.
+    """
+    files = {path: as_on_disk(repo, folder / path, entry) for path, entry in files.items()}
     return _save(repo, task_id, files, [], subject)
 
 

@@ -54,7 +54,9 @@ def drop_files(workspace: Workspace, task: Task, paths: Collection[str]) -> Drop
             remains = _persons_versions(sync, change, gone)
         lost = {path: entry for path, entry in dropped.items() if entry and path in paths}
         if lost:
-            save_files(repo, sync.owner, lost, "The files that were dropped from the change")
+            save_files(
+                repo, sync.owner, lost, "The files that were dropped from the change", sync.visible_folder
+            )
         before = sync.line
         sync.edit_starts({path: entry for path, entry in remains.items() if entry != change[path][0]})
         sync.commit(edit_tree(repo, sync.tip, remains), "person")

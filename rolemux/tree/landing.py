@@ -208,7 +208,7 @@ def files_updated(repo: Repository, task_id: str, change: Change, steps: Change)
             written = found | afters(steps)
             rewritten.update(rewritten_files(repo, written))
             if versions := {path: new for path, new in afters(rewritten).items() if new}:
-                save_files(repo, task_id, versions, "As a refused commit left them")
+                save_files(repo, task_id, versions, "As a refused commit left them", repo.root)
             left = written | afters(rewritten)
             with suppress(InTheWay):
                 check_out(repo, repo.root, {path: (left[path], found[path]) for path in found})

@@ -99,12 +99,23 @@ class OpenLine:
         return Path(self.line.worktree.path)
 
     @property
+    def visible_folder(self) -> Path:
+        """Where the person sees the task's files."""
+        return self.checkout.repo.root if self.line.mirror else self.folder
+
+    @property
     def advisories(self) -> list[Advisory]:
         return saved_advisories(self.owner, self.saved)
 
     def save_overwritten(self) -> None:
         if self.overwritten:
-            save_files(self.repo, self.owner, self.overwritten, "Files before the task rewrote them")
+            save_files(
+                self.repo,
+                self.owner,
+                self.overwritten,
+                "Files before the task rewrote them",
+                self.visible_folder,
+            )
             self.saved.update(self.overwritten)
             self.overwritten = {}
 

@@ -165,7 +165,7 @@ def save_versions(sync: Sync, versions: Versions, what: str) -> list[Advisory]:
     files = {path: entry for path, entry in versions.items() if entry and not is_submodule(entry)}
     if not files:
         return []
-    ref = save_files(sync.repo, sync.owner, files, f"{what} in the worktree")
+    ref = save_files(sync.repo, sync.owner, files, f"{what} in the worktree", sync.folder)
     message = (
         f"{what} in the worktree of {sync.owner} is saved: {listed(files, 50)}. It is under {ref}, so use "
         f"git show {sync.repo.commit_id(ref)!s:.12}:PATH"

@@ -71,9 +71,11 @@ def take_out(sync: Sync, steps: Change) -> str | None:
     """Takes the work out of the person's sight, as a stash would. Returns the ref that saves the files."""
     repo = sync.repo
     lost = {path: entry for path, entry in befores(steps).items() if entry}
-    saved_as = save_files(repo, sync.task.id, lost, "The files before undo") if lost else None
+    saved_as = (
+        save_files(repo, sync.task.id, lost, "The files before undo", sync.visible_folder) if lost else None
+    )
     if steps:
         sync.line = replace(sync.line, undone=write_snapshot(repo, reverse(steps)))
         sync.save()
-    check_out(repo, sync.checkout.repo.root if sync.line.mirror else sync.folder, steps)
+    check_out(repo, sync.visible_folder, steps)
     return saved_as

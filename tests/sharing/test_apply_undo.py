@@ -301,3 +301,19 @@ def test_a_script_stays_executable_where_git_does_not_track_modes(author):
     for command in ("undo", "apply"):
         assert author.rolemux(command, "fix").exit_code == 0
         assert (author.root / "a.py").stat().st_mode & 0o777 == 0o750
+
+
+@pytest.mark.parametrize(("rule", "end"), [("text=auto", b"\r\n"), ("text eol=crlf", b"\n")])
+def test_undo_keeps_and_saves_the_line_ends_that_git_drops(project, rule, end):
+    file = project.root / "a.py"
+    file.write_bytes(b"a = 1\nb = 1\n".replace(b"\n", end))
+    project.commit({".gitattributes": f"*.py {rule}\n"})
+    before = file.read_bytes()
+    project.at_gate("Change a", "--id", "fix", files={"a.py": "a = 2\nb = 1\n"})
+    changed = file.read_bytes()
+    assert changed == before.replace(b"a = 1", b"a = 2")
+
+    project.rolemux("undo", "fix")
+
+    assert file.read_bytes() == before and not project.git("status", "--porcelain")
+    assert project.git("cat-file", "-s", "refs/rolemux-saved/fix:a.py").strip() == str(len(changed))
