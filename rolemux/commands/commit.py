@@ -128,16 +128,18 @@ def commit(
         committer = _Committer(workspace, family, task, branch, mended, signoff=signoff)
         made, is_new = committer.run(workspace.secrets().strike(message or commit_message(family, task)))
         kept = remove_worktree(workspace, family.root.id)
-    subject, work = read_commit(workspace.repo, made).subject, task.work
+    landed, work = read_commit(workspace.repo, made), task.work
+    # The branch may have renamed a file of the change.
+    files = tuple(sorted(own_change(workspace.repo, landed))) if is_new else work.changed_files
     result = Committed(
-        made, subject, None if is_new else True, work.changed_files, work.out_of_scope, branch or mended
+        made, landed.subject, None if is_new else True, files, work.out_of_scope, branch or mended
     )
     result = replace(
         result, way_on=next_after_commit(workspace, result.branch, from_a_worktree=from_a_worktree)
     )
     outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
     if is_new and not result.branch:
-        outcome = outcome.advising(*install_advisories(work.changed_files))
+        outcome = outcome.advising(*install_advisories(files))
     if is_new and committer.is_on_others_code and has_commit_hooks(workspace.repo):
         message = "Your hooks did not run for this commit, since they could have run somebody else's code."
         outcome = outcome.advising(Advisory("HOOK_NOT_RUN", message))

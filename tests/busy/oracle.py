@@ -240,6 +240,8 @@ class Belongings:
             require("kept", "a task in a worktree took from the checkout", removed)
         if arguments[0] == "commit":  # Landing takes out what the person approved taking out.
             removed -= {(path, line) for sign, path, line in task.approved or () if sign == "-"}
+            approved = {line for sign, _, line in without_moves(task.approved or ()) if sign == "-"}
+            removed = {each for each in removed if each[1] not in approved}  # Its file may have a new name.
         self._require_a_way_back(removed, arguments, result)
 
     def _require_all_that_was_written(self, arguments):

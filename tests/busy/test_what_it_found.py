@@ -540,3 +540,15 @@ def test_rebasing_an_approved_task_puts_no_markers_in_the_checkout(project):
 
     assert seen == ["a = 3\n"]
     assert project.read("a.py") == "a = 2 + 3\n"
+
+
+def test_a_commit_names_a_file_as_the_branch_has_renamed_it(project):
+    project.commit({"a.py": LINES})
+    project.implementer.will(write("a.py", f"{LINES}task = 1\n"), done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Add to it", "--scope", "a.py", "--worktree")
+    project.decide(gate)
+    project.git("mv", "a.py", "moved.py")
+    project.commit()
+
+    assert project.rolemux("commit", gate.id).changed_files == ["moved.py"]
