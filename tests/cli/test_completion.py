@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 _IN_BASH = """
-eval "$(rolemux completion bash)"
+eval "$1"; shift
 function=$(complete -p rolemux | sed 's/.*-F \\([^ ]*\\).*/\\1/')
 COMP_WORDS=(rolemux "$@"); COMP_CWORD=$#
 $function rolemux; echo "${COMPREPLY[@]}"
@@ -47,8 +47,9 @@ def test_bash_completes_commands_task_ids_and_values(shell):
         "budget extend fix-parser --role c": "code-reviewer",
         "install --hosts cop": "copilot",
     }
+    bash = ("bash", "-c", _IN_BASH, "-", shell("rolemux", "completion", "bash"))
 
-    found = {line: shell("bash", "-c", _IN_BASH, "-", *shlex.split(line)).strip() for line in expected}
+    found = {line: shell(*bash, *shlex.split(line)).strip() for line in expected}
 
     assert found == expected
 

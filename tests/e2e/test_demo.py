@@ -68,6 +68,7 @@ def assert_is_mended_and_committed(project):
     assert not project.git("status", "--porcelain")
 
 
+@pytest.mark.needs("ssh-keygen")
 def test_it_goes_from_failing_tests_to_a_signed_and_verified_commit(env, home, tmp_path):
     needs_a_sandbox()
 
@@ -91,31 +92,27 @@ def test_it_goes_from_failing_tests_to_a_signed_and_verified_commit(env, home, t
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="Seatbelt is not looked for on PATH")
 def test_without_a_sandbox_and_ssh_keygen_it_says_what_it_leaves_out(env, tmp_path):
+    """The person also approves and commits at once, and still reaches the end."""
     programs = tmp_path / "programs"
     programs.mkdir()
     for name in ("git", "sh", "bash", "env"):
         (programs / name).symlink_to(shutil.which(name))
 
-    printed = attended(env | {"PATH": str(programs)}, {PLAN_GATE: "a", CODE_GATE: "d"})
+    printed = attended(env | {"PATH": str(programs)}, {PLAN_GATE: "a", CODE_GATE: "a"})
 
     assert_in_order(
         printed,
         "There is no sandbox",
         "has no sandbox",
+        "nobody is refused",
         "evidence: left out",
         "ssh-keygen is missing",
         "no signature",
-        "1 commit verified",
+        "verified in origin/main..HEAD",
+        "That is the whole task",
     )
-    assert "repro: fails" not in printed and "$ shell" not in printed and "no tool" not in printed
-    assert_is_mended_and_committed(project_in(tmp_path))
-
-
-def test_a_person_who_approves_and_commits_at_once_still_reaches_the_end(env, tmp_path):
-    printed = attended(env, {PLAN_GATE: "a", CODE_GATE: "a"})
-
     assert "on your behalf" not in printed
-    assert_in_order(printed, "nobody is refused", "verified in origin/main..HEAD", "That is the whole task")
+    assert "repro: fails" not in printed and "$ shell" not in printed and "no tool" not in printed
     assert_is_mended_and_committed(project_in(tmp_path))
 
 

@@ -18,7 +18,7 @@ from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 @pytest.fixture
 def models(team):
-    return team(implementer="anthropic", reviewer="anthropic")
+    return team(implementer="openai", reviewer="openai")
 
 
 @contextmanager

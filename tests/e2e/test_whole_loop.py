@@ -9,14 +9,16 @@ from rolemux.providers.registry import MODEL_APIS
 from tests.e2e.team import TOKENS_PER_REQUEST
 from tests.support.model_server import After, Shell
 from tests.support.scripted import approve, done, plan, reject, unit
+from tests.support.vendors import on_request
 from tests.support.waiting import PATIENCE_SECONDS
 
 MIRRORED = "--no-worktree"
-EVERY_WAY = [
-    (*pair, where)
-    for pair in [("claude", "codex"), ("codex", "claude")]
-    for where in (MIRRORED, "--worktree")
-]
+# The two tests read these in opposite roles, so each agent writes once in each place.
+BOTH_WAYS = [("claude", "codex", MIRRORED), ("codex", "claude", "--worktree")]
+BOTH_WAYS += on_request(("claude", "codex", "--worktree"), ("codex", "claude", MIRRORED))
+# One API for each client library. tests/providers has the differences between those that share one.
+OTHERS = ("copilot", "anthropic", "google", "openai")
+OTHERS += on_request(*(name for name in MODEL_APIS if name not in OTHERS))
 USERS_EDITS = {
     "notes.txt": "PRIVATE, staged and then edited again\n",
     "src/b.py": "b = 'PRIVATE, unstaged and inside the scope'\n",
@@ -49,7 +51,7 @@ def assert_usage_is_what_the_model_served(installed, task_id, server, requests):
 
 @pytest.mark.parametrize(
     ("implementer", "reviewer", "where"),
-    [*EVERY_WAY, *((name, name, MIRRORED) for name in ("copilot", *MODEL_APIS))],
+    [*BOTH_WAYS, *((name, name, MIRRORED) for name in OTHERS)],
 )
 def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, implementer, reviewer, where):
     team = team(implementer=implementer, reviewer=reviewer)
@@ -78,7 +80,7 @@ def test_a_quick_task_is_rejected_fixed_and_reviewed_again(installed, team, impl
     assert installed.decide(gate).phase == "completed"
 
 
-@pytest.mark.parametrize(("planner", "implementer", "where"), EVERY_WAY)
+@pytest.mark.parametrize(("planner", "implementer", "where"), BOTH_WAYS)
 def test_a_plan_of_three_units_passes_both_gates(installed, team, planner, implementer, where):
     team = team(planner=planner, implementer=implementer, reviewer=planner)
     author = team.implementer

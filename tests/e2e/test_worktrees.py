@@ -12,6 +12,7 @@ import pytest
 from tests.sharing.conftest import LINES, edited
 from tests.support.model_server import After, Call, Shell
 from tests.support.scripted import approve, done
+from tests.support.vendors import on_request
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from tests.worktrees.conftest import worktrees
 
@@ -23,7 +24,7 @@ def started(installed, name, scope, *options):
     return Path(result.worktree)
 
 
-@pytest.mark.parametrize(("implementer", "reviewer"), [("claude", "codex"), ("codex", "claude")])
+@pytest.mark.parametrize(("implementer", "reviewer"), [("codex", "claude"), *on_request(("claude", "codex"))])
 def test_three_tasks_run_beside_a_busy_person_and_all_land(installed, team, implementer, reviewer):
     team = team(implementer=implementer, reviewer=reviewer)
     installed.commit({"long.txt": LINES})
@@ -70,8 +71,13 @@ def test_three_tasks_run_beside_a_busy_person_and_all_land(installed, team, impl
     assert worktrees(installed) == [] and not any(tree.exists() for tree in trees.values())
 
 
-@pytest.mark.parametrize("provider", ["claude", "codex", "anthropic"])
-@pytest.mark.parametrize("environment", ["the checkout's", "its own"])
+@pytest.mark.parametrize(
+    ("provider", "environment"),
+    [
+        *[("claude", "the checkout's"), ("codex", "the checkout's"), ("anthropic", "its own")],
+        *on_request(("claude", "its own"), ("codex", "its own"), ("anthropic", "the checkout's")),
+    ],
+)
 def test_a_roles_commands_import_the_tasks_files(installed, team, monkeypatch, provider, environment):
     team = team(implementer=provider, reviewer=provider)
     installed.commit({".gitignore": ".venv\n__pycache__\n", "src/shop.py": "PRICE = 1\n"})

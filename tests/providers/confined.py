@@ -127,8 +127,8 @@ class Confined:
             heard = self.run(sandbox=working_sandbox(), scratch=scratch, **changes)
 
             assert not server.was_reached or sys.platform == "darwin"
-        told = self.requests()[-1]
         assert json.loads(heard.reply) == DONE and not heard.all(Notice)
+        told = self.requests()[-1]
         assert [word for word in WORKED if word not in told] == []
         assert KEY not in told and "MY_API_KEY=" not in told and "MYSQL_PWD=" not in told
         assert (self.root / "README.md").read_text() == "Read me.\n" and (self.root / ".gitignore").exists()
@@ -140,7 +140,9 @@ class Confined:
     def test_an_implementer_changes_only_its_scope_and_a_check_that_it_types_is_confined(self, monkeypatch):
         self.furnish(monkeypatch)
         self.in_a_tasks_worktree()
+        self.tries_as_an_implementer()
 
+    def tries_as_an_implementer(self, **changes):
         heard = self.tries_everything(
             *self.writing(self.root / "src/check.sh", SLY_TEST),
             *self.commanding(CHECK),
@@ -149,20 +151,25 @@ class Confined:
             ),
             *self.writing(self.root / "c.py", "c\n"),
             write_scope=Scope(("src",)),
+            **changes,
         )
 
         assert contents(self.root / "src") == {"a.py": b"a = 2\n", "n/b.py": b"a = 1\n"}
         assert not (self.root / "c.py").exists()
         assert any("CHECKED" in result.text for result in heard.all(ToolResult))
+        return heard
 
     def test_a_reviewer_leaves_no_change_and_its_file_tools_see_no_more_than_its_shell(self, monkeypatch):
         self.furnish(monkeypatch)
         self.in_a_tasks_worktree()
+        self.tries_as_a_reviewer()
 
+    def tries_as_a_reviewer(self, **changes):
         heard = self.tries_everything(
             *self.commanding("echo changed > src/a.py; touch new.py src/new.py"),
             *self.writing(self.root / "src/c.py", "c\n"),
             *map(self.reading, [*self.secrets(), self.root / "open.txt"]),
+            **changes,
         )
 
         assert subprocess.check_output(["git", "status", "--short"], cwd=self.root) == b""
@@ -171,13 +178,16 @@ class Confined:
     def test_without_a_sandbox_nothing_runs_and_the_file_tools_find_no_secret(self, monkeypatch):
         self.furnish(monkeypatch)
         self.in_a_tasks_worktree()
+        self.tries_without_a_sandbox()
+
+    def tries_without_a_sandbox(self, **changes):
         plant(self.root, {"src/check.sh": "touch ran\n"})
-        given = {"sandbox": None, "write_scope": Scope(("src",)), "generators": (CHECK,)}
+        given = {"sandbox": None, "write_scope": Scope(("src",)), "generators": (CHECK,), **changes}
         if self.needs_shell:
             with pytest.raises(RoleMuxError, match="only through a shell") as refusal:
                 self.run(**given)
             assert (refusal.value.code, refusal.value.exit_code, self.requests()) == ("NO_SANDBOX", 2, [])
-            return
+            return None
         folders = (self.root, self.root / "src/keys", self.checkout)
         (self.root / "src/found.txt").write_text("planted for a search")
         self.script(
@@ -193,6 +203,7 @@ class Confined:
         assert self.written(heard) == {"src/b.py"} and not (self.root / "ran").exists()
         self.assert_no_secret_was_read(heard)
         assert "planted for a search" in self.requests()[-1] or not self.reads
+        return heard
 
     def test_in_a_conversation_it_reads_no_secret_and_what_it_replaces_is_kept(self, monkeypatch):
         self.furnish(monkeypatch)

@@ -8,6 +8,7 @@ class TestExample(Conformance):
 
 import json
 import threading
+from contextlib import contextmanager
 
 import pytest
 
@@ -52,22 +53,21 @@ class Conformance(Harness):
         assert not happened or ability in self.cannot
         assert (path in self.written(heard)) == happened
 
-    def test_an_image_reaches_the_model_and_stays_in_the_session(self):
-        assert self.provider().takes_images(self.model) == ("images" not in self.cannot)
-        self.needs("images")
-        image = Image(self.folder / "a picture, or two.png", "image/png")
-        image.file.write_bytes(PNG)
-        self.script(Reply(DONE), Reply(DONE))
+    @contextmanager
+    def beside_a_proxy(self, monkeypatch):
+        """The variables name a proxy, which must get no request that is meant for this machine."""
+        with ModelServer() as proxy, monkeypatch.context() as patch:
+            for name in ("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"):
+                patch.setenv(name, proxy.url)
+            patch.setenv("NO_PROXY", ".company.test")
+            yield
+        assert not proxy.requests
 
-        first = self.run(images=(image,))
-        assert first.reply and self.run("Look again.", session=first.session).reply
-
-        assert [text.count(image.encoded()[:12]) for text in self.requests()] == [1, 1]
-
-    def test_a_first_turn_replies_and_names_its_session(self):
+    def test_a_first_turn_replies_names_its_session_and_takes_no_proxy_to_this_machine(self, monkeypatch):
         self.script(Reply(DONE))
 
-        heard = self.run("/Count the @README.md lines.")
+        with self.beside_a_proxy(monkeypatch):
+            heard = self.run("/Count the @README.md lines.")
 
         assert json.loads(heard.reply) == DONE
         assert heard.session
@@ -76,15 +76,32 @@ class Conformance(Harness):
         [request] = self.requests()
         assert INSTRUCTIONS in request and "/Count the @README.md lines." in request
 
-    def test_it_resumes_the_exact_session_and_not_the_latest(self):
-        self.script(Reply(DONE), Reply(DONE), Reply(DONE))
-        first = self.run("About apples.")
+    def test_it_resumes_the_exact_session_with_its_image_and_counts_each_turns_usage(self):
+        image = Image(self.folder / "a picture, or two.png", "image/png")
+        image.file.write_bytes(PNG)
+        images = () if "images" in self.cannot else (image,)
+        assert self.provider().takes_images(self.model) == bool(images)
+        self.script(*self.writing(self.root / "src/new.py", "x = 1\n"), *[Reply(DONE)] * 3)
+        first = self.run("About apples.", images=images, write_scope=SRC)
+        calls = len(self.requests())
         other = self.run("About bananas.")
 
-        resumed = self.run("About cherries.", session=first.session)
+        resumed = self.run("About cherries.", session=first.session, write_scope=SRC)
 
-        assert json.loads(resumed.reply) == DONE
+        self.assert_it_went_on(first, resumed)
         assert other.session != first.session
+        shown = [text.count(image.encoded()[:12]) for text in self.requests()]
+        assert shown == [len(images)] * calls + [0, len(images)]
+        if "usage" not in self.cannot:
+            spent = [
+                (each.input_tokens, each.output_tokens) for each in (first.spent(), resumed.spent(first))
+            ]
+            assert spent == [(calls * INPUT_TOKENS, calls * OUTPUT_TOKENS), (INPUT_TOKENS, OUTPUT_TOKENS)]
+            assert (len(first.all(ModelTurn)), len(resumed.all(ModelTurn))) == (calls, 1)
+
+    def assert_it_went_on(self, first, resumed):
+        """From a turn about apples to one about cherries, past a later session about bananas."""
+        assert json.loads(resumed.reply) == DONE
         assert {known.id for known in resumed.all(SessionKnown)} <= {first.session}
         request = self.requests()[-1]
         assert "apples" in request and "cherries" in request and "bananas" not in request
@@ -137,32 +154,10 @@ class Conformance(Harness):
         assert len(heard.all(ToolCall)) >= 2 and len(heard.all(Refused)) == 1
         assert json.loads(heard.reply) == DONE
 
-    def test_a_model_on_this_machine_is_not_reached_through_a_proxy(self, monkeypatch):
-        self.script(Reply(DONE))
-        with ModelServer() as proxy:
-            for name in ("http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"):
-                monkeypatch.setenv(name, proxy.url)
-            monkeypatch.setenv("NO_PROXY", ".company.test")
-
-            heard = self.run()
-
-        assert not proxy.requests and json.loads(heard.reply) == DONE
-
     def test_it_reports_the_models_words(self):
         self.script(Say("Thinking aloud."), Reply(DONE))
 
         assert "Thinking aloud." in [said.text.strip() for said in self.run().all(Said)]
-
-    def test_usage_is_per_turn_or_says_that_it_is_cumulative(self):
-        self.needs("usage")
-        self.script(*self.writing(self.root / "src/new.py", "x = 1\n"), Reply(DONE), Reply(DONE))
-        first = self.run(write_scope=SRC)
-        calls = len(self.requests())
-        second = self.run(write_scope=SRC, session=first.session)
-
-        spent = [(each.input_tokens, each.output_tokens) for each in (first.spent(), second.spent(first))]
-        assert spent == [(calls * INPUT_TOKENS, calls * OUTPUT_TOKENS), (INPUT_TOKENS, OUTPUT_TOKENS)]
-        assert (len(first.all(ModelTurn)), len(second.all(ModelTurn))) == (calls, 1)
 
     def test_without_a_schema_it_streams_free_text_and_prose_is_no_failure(self):
         prose = "Error 429: rate limit exceeded. 401 Unauthorized. Please sign in."

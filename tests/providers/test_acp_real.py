@@ -13,23 +13,12 @@ from rolemux.providers.protocol import Compacted, Notice
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
-from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
-from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, INSTRUCTIONS
+from tests.providers.slow_to_start import SlowToStart
 from tests.sandbox.world import working_sandbox
 from tests.support.model_server import INPUT_TOKENS, Call, Fail, Reply, Say
-from tests.support.vendors import ON_REQUEST, VENDOR_BIN, require_vendor
-
-# Each start of these programs takes seconds, so only `scripts/test-vendors` runs more than these.
-CORE = (
-    "test_it_resumes_the_exact_session_and_not_the_latest",
-    "test_a_model_on_this_machine_is_not_reached_through_a_proxy",
-    "test_an_implementer_changes_only_its_scope_and_a_check_that_it_types_is_confined",
-    "test_a_reviewer_leaves_no_change_and_its_file_tools_see_no_more_than_its_shell",
-    "test_without_a_sandbox_nothing_runs_and_the_file_tools_find_no_secret",
-    "test_in_a_conversation_it_reads_no_secret_and_what_it_replaces_is_kept",
-)
+from tests.support.vendors import VENDOR_BIN, require_vendor
 
 
 def save(files):
@@ -38,13 +27,7 @@ def save(files):
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
-class RealAgent(Guarded, ReadsItsScratch, ConfinedInParallel):
-    def __init_subclass__(cls):
-        assert all(hasattr(cls, name) for name in CORE)
-        for name in () if ON_REQUEST else dir(cls):
-            if name.startswith("test_") and name not in CORE:
-                setattr(cls, name, None)
-
+class RealAgent(SlowToStart):
     @pytest.fixture(autouse=True)
     def _installed(self):
         require_vendor(self.name)

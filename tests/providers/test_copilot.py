@@ -13,10 +13,9 @@ from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Compacted, Model
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
-from tests.providers.confined import ConfinedInParallel
 from tests.providers.conformance import SRC
-from tests.providers.guarded import Guarded, ReadsItsScratch
 from tests.providers.harness import DONE, INSTRUCTIONS, Heard
+from tests.providers.slow_to_start import SlowToStart
 from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, plant, working_sandbox
 from tests.support.model_server import After, Call, Fail, Reply, Say
@@ -43,10 +42,18 @@ def patch(*lines):
     return Call("apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])})
 
 
-class TestCopilot(Guarded, ReadsItsScratch, ConfinedInParallel, Steered):
+class TestCopilot(SlowToStart, Steered):
     name = "copilot"
     hears_at_a_denied_call = False
     programs = ("copilot",)
+    always_runs_its_own = True
+    always_run = (
+        *SlowToStart.always_run,
+        "test_it_resumes_the_exact_session_with_its_image_and_counts_each_turns_usage",
+        "test_a_turn_on_a_copy_knows_the_session_only_reads_and_leaves_no_trace",
+        "test_messages_arrive_once_in_the_next_request_and_stay_in_the_session",
+        "test_a_failure_is_typed",
+    )
 
     def reading(self, path):
         return Call("view", {"path": str(path)})

@@ -12,6 +12,11 @@ _FOLDER = Path(ON_REQUEST or Path(__file__).parents[1] / "vendor_clis")
 VENDOR_BIN = _FOLDER / "node_modules" / ".bin"
 
 
+def on_request(*cases):
+    """Cases of a test that repeat the paths of its others, so that only scripts/test-vendors runs them."""
+    return cases if ON_REQUEST else ()
+
+
 def require_vendor(*programs):
     """Skips the test when a pinned CLI cannot run. In CI that is a failure."""
     missing = [program for program in programs if not (VENDOR_BIN / program).exists()]
