@@ -56,6 +56,8 @@ class Mirror(Struct, frozen=True):
     """Untracked files that the person created while a step ran, that are secret, or that are too large."""
     conflicts: tuple[str, ...] = ()
     """The paths of the last conflict that the person was told of."""
+    moved_away: tuple[str, ...] = ()
+    """Files from which a move of HEAD took the task's work, and to which that has yet to come back."""
 
 
 class Line(Struct, frozen=True, kw_only=True):

@@ -178,6 +178,8 @@ class CheckoutSide(OpenLine):
         assert self.line.mirror
         last = self.line.mirror.files
         self.set_aside = self._find_set_aside(last, found.tree, found.status.head)
+        moved_away = self.set_aside.kept.intersection([*self._moved, *self.line.mirror.moved_away])
+        self.note_mirror(moved_away=tuple(sorted(moved_away)))
         files = edit_tree(repo, found.tree, versions_in(repo, last, self.set_aside.kept))
         self.edit_starts(self.set_aside.earlier_edits)
         # These are no draft of the change, so they are not recorded as the person's.

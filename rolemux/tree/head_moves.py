@@ -22,12 +22,13 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     """
     assert line.mirror
     mirrored, old, new = line.mirror.files, tree_of(repo, line.base), tree_of(repo, found.status.head)
-    on_disk = diff(repo, mirrored, found.tree)
+    # A file that is as the task found it has had the work taken out, and nothing brought to it.
+    on_disk = diff(repo, mirrored, found.tree).keys() & diff(repo, line.start, found.tree).keys()
     reached = {path: after for path, (_, after) in diff(repo, old, new).items() if path in on_disk}
     work = diff(repo, line.start, mirrored)
-    renamed = {was: now for now, was in renames(repo, work).items()}
-    reader = TreeReader(repo)
-    for was, now in list(renamed.items()):
+    reader, old_names = TreeReader(repo), renames(repo, work)
+    renamed = {was: now for now, was in old_names.items()}
+    for now, was in old_names.items():
         if reader.file(new, now):  # The rename is committed, so a file of the old name is another file.
             del renamed[was]
             if reached.get(was) and staying.covers(was):
@@ -43,6 +44,8 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     unclear = expected.conflicts.keys() | start.conflicts.keys()
     if not unclear:
         return start.tree
+    # Markers follow a renamed file back to its old name.
+    unclear.update(old_names[path] for path in expected.conflicts if path in old_names)
     plain = merge(repo, old, moved, line.start, adjoining=True)
     files = {}
     for path in unclear:

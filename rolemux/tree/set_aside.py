@@ -100,11 +100,12 @@ def find_set_aside(
     approved = {
         path for unit in family.started_units if unit.phase == "approved" for path in unit.work.changed_files
     }
+    by_git = {*moved, *(line.mirror.moved_away if line.mirror else ())}
     kept = set()
     for path in found:
         was = edits[path][0]
         is_unmirrored = was != work[path][1]
-        is_the_tasks = path not in persons and (is_all or is_undone or path in approved or path in moved)
+        is_the_tasks = path not in persons and (is_all or is_undone or path in approved or path in by_git)
         if is_unmirrored or is_the_tasks or is_stashed(path):
             kept.add(path)
     found = {path: entry for path, entry in found.items() if path in kept or path not in persons}

@@ -89,7 +89,8 @@ class Sync(WorktreeSide, CheckoutSide):
     def _accept(self, found: Versions) -> None:
         """Notes that the person's folder holds these versions."""
         if self.line.mirror:
-            self.note_mirror(files=edit_tree(self.repo, self.line.mirror.files, found))
+            moved_away = tuple(path for path in self.line.mirror.moved_away if path not in found)
+            self.note_mirror(files=edit_tree(self.repo, self.line.mirror.files, found), moved_away=moved_away)
         else:
             self.note_worktree(files=edit_tree(self.repo, self.line.worktree.files, found))
         self.set_aside = self.set_aside.without(found)

@@ -552,3 +552,44 @@ def test_a_commit_names_a_file_as_the_branch_has_renamed_it(project):
     project.commit()
 
     assert project.rolemux("commit", gate.id).changed_files == ["moved.py"]
+
+
+def test_work_that_a_switch_took_from_one_file_is_still_kept_by_the_next_command(project):
+    project.commit({"src/b.py": LINES})
+    project.git("switch", "-qc", "team")
+    project.commit({"src/b.py": f"{LINES}team = 1\n"})
+    project.git("switch", "-q", "-")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.reviewer.will(meanwhile(lambda: project.git("switch", "-q", "team")), approve(), approve())
+    assert project.rolemux("code", "review", task).code == "HEAD_MOVED"
+
+    assert project.rolemux("resume", task).changed_files == ["src/b.py", "src/c.py"]
+    assert not (project.root / "src/b.py").exists()
+
+
+def test_undone_work_comes_back_after_a_commit_of_part_of_its_file(project):
+    project.commit({"a.py": LINES})
+    project.write("a.py", "staged = 1\nmine = 1\n")
+    gate = project.at_gate(files={"a.py": "task = 1\nstaged = 1\nmine = 1\n"})
+    project.rolemux("undo", gate.id)
+    project.commit({"a.py": f"staged = 1\n{LINES}"})
+    project.write("a.py", "staged = 1\nmine = 1\n")
+
+    project.rolemux("apply", gate.id)
+
+    assert project.read("a.py") == "task = 1\nstaged = 1\nmine = 1\n"
+
+
+def test_another_file_committed_under_the_new_name_puts_no_markers_in_the_old_one(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.write("src/c.py", "another = 1\n")
+    project.commit()
+    project.implementer.will(write("src/c.py", f"another = 1\n{LINES}"), done())
+    project.reviewer.will(approve())
+
+    project.rolemux("rebase", task)
+
+    assert "<<<<<<<" not in project.rolemux("diff", task).diff
