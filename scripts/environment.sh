@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by scripts/test and scripts/bench, which source it from the repository's root.
+# Shared by the other scripts, which source it from the repository's root.
 # A copy of each manifest records what is installed, so that a second run starts at once.
 
 find_python() {
@@ -34,12 +34,18 @@ install_node() {
   fi
 }
 
+# Compiling every module would be most of pip's time. Python compiles the few that are imported, once.
+install_venv() {
+  unset PYTHONDONTWRITEBYTECODE
+  install_python .venv pyproject.toml --no-compile --editable '.[dev]'
+  export PATH="$PWD/.venv/bin:$PATH"
+}
+
 install_project() {
   install_node tests/vendor_clis &
   local node_install=$!
-  install_python .venv pyproject.toml --editable '.[dev]'
+  install_venv
   wait "$node_install"
-  export PATH="$PWD/.venv/bin:$PATH"
 }
 
 # On Linux the command gets a network that has only loopback, so that no agent can reach a real service.
