@@ -10,6 +10,7 @@ from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change, befores, diff
 from rolemux.gitstore.checkout import is_submodule
 from rolemux.gitstore.commits import read_commit
+from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.keeping import keep_private
 from rolemux.gitstore.lines import added_and_removed, lines_of
 from rolemux.gitstore.local_record import Line, update_local
@@ -46,14 +47,17 @@ def history(repo: Repository, line: Line) -> Iterator[Commit]:
 
 def authors_of(repo: Repository, line: Line, change: Change) -> dict[str, set[str]]:
     """Who has written each changed file since it was last as the change found it."""
+    return {path: authors - {"git"} for path, authors in _writers_of(repo, line, change).items()}
+
+
+def _writers_of(repo: Repository, line: Line, change: Change) -> dict[str, set[str]]:
     authors: dict[str, set[str]] = {path: set() for path in change}
     open_paths = befores(change)
     for commit in history(repo, line):
         if not open_paths:
             break
         for path in open_paths.keys() & commit.change.keys():
-            if commit.author != "git":
-                authors[path].add(commit.author)
+            authors[path].add(commit.author)
             if commit.change[path][0] == open_paths[path]:
                 del open_paths[path]
     return authors
@@ -62,10 +66,15 @@ def authors_of(repo: Repository, line: Line, change: Change) -> dict[str, set[st
 def shares_of_others(repo: Repository, line: Line, change: Change) -> dict[str, Share]:
     """The changed files in which somebody other than the task had a hand, and whether that is all of it."""
     shares: dict[str, Share] = {}
-    for path, authors in authors_of(repo, line, change).items():
-        if authors == {"person"}:
+    writers = _writers_of(repo, line, change)
+    # What git merges in is on both sides of the diff, unless it followed a rename that is one no more.
+    copies = {path for path, authors in writers.items() if "git" in authors and change[path][0] is None}
+    if copies:
+        copies -= renames(repo, change).keys()
+    for path, authors in writers.items():
+        if authors - {"git"} == {"person"}:
             shares[path] = "all"
-        elif authors.difference(_TASKS_OWN):
+        elif authors.difference(_TASKS_OWN, ["git"]) or path in copies:
             shares[path] = "part"
     return shares
 

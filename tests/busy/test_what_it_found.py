@@ -593,3 +593,20 @@ def test_another_file_committed_under_the_new_name_puts_no_markers_in_the_old_on
     project.rolemux("rebase", task)
 
     assert "<<<<<<<" not in project.rolemux("diff", task).diff
+
+
+def test_the_gate_names_a_copy_into_which_a_merge_has_brought_lines(project):
+    project.commit({"src/b.py": LINES})
+    project.git("switch", "-qc", "team")
+    project.commit({"src/b.py": f"{LINES}team = 1\n"})
+    project.git("switch", "-q", "-")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("switch", "-q", "team")
+    project.write("src/b.py", f"mine = 1\n{LINES}team = 1\n")
+    project.reviewer.will(approve())
+
+    gate = project.rolemux("code", "review", task)
+
+    assert "+team = 1" in project.rolemux("diff", task).diff
+    assert "src/c.py" in gate.advisories["EDITED_BETWEEN_TURNS"]
