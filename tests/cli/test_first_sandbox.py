@@ -8,6 +8,7 @@ from rolemux.sandbox.self_test import Unavailable
 
 @pytest.mark.parametrize("agrees", [True, False])
 def test_the_command_is_shown_and_runs_only_after_a_yes(project, tmp_path, monkeypatch, capsys, agrees):
+    project.configure("[sandbox]")  # The defaults, also on a machine that really has none.
     installed = tmp_path / "installed"
     lacking = Unavailable("bubblewrap is missing", "Install it.", f"touch {installed}")
     monkeypatch.setattr("rolemux.sandbox.choosing.tested_sandbox", lambda afresh=False: lacking)

@@ -229,6 +229,7 @@ def test_a_gutted_helper_that_is_named_like_a_test_is_tried_with_its_users(calc)
     assert gate.evidence["old_tests"] == "fail"
 
 
+@pytest.mark.needs("node")
 def test_a_gutted_helper_in_a_folder_of_scripts_is_tried_with_its_users(project):
     test = 'require("node:test")("one", () => require("./same")(require("../one"), 1));\n'
     helper = 'module.exports = require("assert").equal;\n'

@@ -103,6 +103,7 @@ def test_tests_that_head_lacks_are_not_dropped_for_that(project):
     assert result.checks == ["make test"] and "Makefile is not committed" in result.advisories["NOT_TRIED"]
 
 
+@pytest.mark.needs("npm")
 def test_a_checkout_with_nothing_installed_gets_a_set_up_that_was_tried(project):
     manifest = {"scripts": {"test": "node -e 'require(\"money\")'"}, "dependencies": {"money": "file:money"}}
     files = {

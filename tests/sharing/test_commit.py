@@ -6,6 +6,7 @@ import pytest
 
 from rolemux.tree import landing
 from tests.sharing.conftest import completed, edited
+from tests.support.machine import how_checks_run
 from tests.support.scripted import approve, done, write
 
 
@@ -28,7 +29,7 @@ def test_the_commit_is_an_ordinary_one_with_a_note_and_is_made_once(author):
     assert (note["task"], note["gate"]["decided_by"]) == ("fix", "Author")
     assert note["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
     assert note["verdicts"][0]["verdict"] == "approved"
-    assert note["checks"] == [{"command": "true", "exit_code": 0, "ran": "confined"}]
+    assert note["checks"] == [{"command": "true", "exit_code": 0, "ran": how_checks_run()}]
     author.commit({"a.py": "a = 3\n"})
     again = author.rolemux("commit", "fix")
     assert (again.commit, again.already_committed) == (made.commit, True)

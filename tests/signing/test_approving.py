@@ -10,6 +10,7 @@ from rolemux.workspace.workspace import Workspace
 from tests.hosts.test_mcp import in_process
 from tests.sandbox.world import working_sandbox
 from tests.signing.conftest import approved, broken, listing
+from tests.support.machine import how_checks_run
 from tests.support.scripted import approve, done, plan, unit, write
 from tests.tui.test_watch import watch
 
@@ -41,7 +42,7 @@ def test_the_statement_binds_the_content_and_holds_neither_it_nor_the_tasks_text
     predicate = said["predicate"]
     assert predicate["root_commit"] == author.git("rev-list", "--max-parents=0", "HEAD").strip()
     assert predicate["evidence"] == {"new_tests": "none", "old_tests": "unchanged"}
-    assert predicate["checks"] == [{"command": "true", "exit_code": 0, "ran": "confined"}]
+    assert predicate["checks"] == [{"command": "true", "exit_code": 0, "ran": how_checks_run()}]
     assert predicate["models"] == {"implementer": ["claude/implementer"], "code_reviewer": ["codex/reviewer"]}
     assert [each["verdict"] for each in predicate["verdicts"]] == ["approved"]
     assert (predicate["unreviewed_files"], predicate["plan"]) == (["logo.bin"], "none")

@@ -24,8 +24,13 @@ def missing_sandbox():
     return found if isinstance(found, Unavailable) else None
 
 
+def how_checks_run():
+    """As a record says it, under `Project.configure`."""
+    return "unconfined" if missing_sandbox() else "confined"
+
+
 def require_programs(*programs):
     """Skips the test if one is missing. In CI that is a failure, since `.ci/run` installs them."""
-    for program in programs:
+    for program in (*programs, *["node"] * ("npm" in programs)):
         if not shutil.which(program):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
