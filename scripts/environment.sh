@@ -26,7 +26,7 @@ install_python() {
 
 # install_node FOLDER
 install_node() {
-  if ! command -v npm >/dev/null; then
+  if ! command -v npm >/dev/null || ! command -v node >/dev/null; then
     echo "Node.js is not installed, so the programs of $1 cannot run." >&2
   elif ! cmp -s "$1/package.json" "$1/node_modules/.installed.json"; then
     (cd "$1" && npm install --no-package-lock --no-audit --no-fund --loglevel=error >&2)
