@@ -70,6 +70,7 @@ def test_each_host_lists_the_skill(repository, server, host, where):
     assert "- rolemux: " in server.asked("gpt-5.5")[0].text
 
 
+@pytest.mark.confined
 def test_a_host_in_claude_code_takes_a_quick_task_to_its_gate(repository, server, host):
     write_global(PROFILES)
     repository.rolemux("install", "--global", "--hosts", "claude")
@@ -96,6 +97,7 @@ def test_a_host_in_claude_code_takes_a_quick_task_to_its_gate(repository, server
     assert repository.decide(gate).phase == "completed"
 
 
+@pytest.mark.confined
 def test_codexs_sandbox_explains_itself_and_the_named_remedy_lifts_it(repository, server, host):
     write_global(PROFILES)
     start = Shell("rolemux quick start --task 'Make a 2' --scope a.py --id two --json")
