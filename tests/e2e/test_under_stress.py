@@ -18,6 +18,7 @@ RACERS = int(os.environ.get("ROLEMUX_TEST_RACERS", "12"))
 
 
 @pytest.mark.needs("ssh-keygen")
+@pytest.mark.confined
 def test_a_short_run_of_the_fault_script_loses_nothing(tmp_path):
     env = os.environ | {"PATH": f"{ROLEMUX.parent}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
     command = [CHECKOUT / "scripts/faults", "--kills", "24", "--per-task", "6"]

@@ -239,6 +239,7 @@ def test_a_second_signer_vouches_only_for_what_they_signed(author, keys):
     assert broken(author, "--approvals", "2") == ["too_few_approvals"]
 
 
+@pytest.mark.needs("gpg")
 def test_flags_and_files_that_say_nobody(author, keys, home, clone):
     line = keys.ssh(author, "lead")
     signed(author)
