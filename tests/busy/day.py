@@ -175,6 +175,7 @@ class Day(ExitStack):
             if not result or result.status or not result.code or task.is_over:
                 return result
             result = self._do_as_told(task, result.error["message"], scene)
+            scene = {}  # Or the person would bring the refusal about again each time.
         raise Broken(f"advised: one refusal leads to the next: {result and result.code}")
 
     def _do_as_told(self, task, advice, scene):
