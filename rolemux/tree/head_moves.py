@@ -36,17 +36,24 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     may_be_a_rename = any(path in work and after is None for path, after in reached.items())
     if not may_be_a_rename:
         reached = {path: after for path, after in reached.items() if path in work or not staying.covers(path)}
+    # A file that is back is simply brought. A merge would follow it to where the person had moved it before.
+    back = {
+        path: after
+        for path, after in reached.items()
+        if path not in work and reader.file(found.tree, path) and not reader.file(line.start, path)
+    }
+    old, mirrored, began_with = (edit_tree(repo, tree, back) for tree in (old, mirrored, line.start))
     moved = edit_tree(repo, old, reached)
     # The checkout as it would be had nobody touched it but for the move. Work that was committed is in
     # both sides, and so does not count as brought.
     expected = merge(repo, old, moved, mirrored, adjoining=True)
-    start = merge(repo, mirrored, expected.tree, line.start, adjoining=True)
+    start = merge(repo, mirrored, expected.tree, began_with, adjoining=True)
     unclear = expected.conflicts.keys() | start.conflicts.keys()
     if not unclear:
         return start.tree
     # Markers follow a renamed file back to its old name.
     unclear.update(old_names[path] for path in expected.conflicts if path in old_names)
-    plain = merge(repo, old, moved, line.start, adjoining=True)
+    plain = merge(repo, old, moved, began_with, adjoining=True)
     files = {}
     for path in unclear:
         began, draft, committed = (reader.file(tree, path) for tree in (line.start, mirrored, new))

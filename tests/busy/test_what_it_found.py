@@ -610,3 +610,19 @@ def test_the_gate_names_a_copy_into_which_a_merge_has_brought_lines(project):
 
     assert "+team = 1" in project.rolemux("diff", task).diff
     assert "src/c.py" in gate.advisories["EDITED_BETWEEN_TURNS"]
+
+
+def test_a_merge_does_not_reach_a_copy_that_the_task_never_touched(project):
+    project.commit({"src/b.py": LINES})
+    project.git("switch", "-qc", "team")
+    project.commit({"src/b.py": f"{LINES}team = 1\n"})
+    project.git("switch", "-q", "-")
+    (project.root / "src/b.py").unlink()
+    project.write("src/c.py", f"{LINES}mine = 1\n")
+    project.implementer.will(write("src/new.py", "new = 1\n"), done())
+    task = project.implemented(scope="src")
+    project.git("switch", "-q", "team")
+    project.reviewer.will(approve())
+
+    assert project.rolemux("code", "review", task).changed_files == ["src/new.py"]
+    assert project.read("src/c.py") == f"{LINES}mine = 1\n"
