@@ -355,10 +355,16 @@ class _Committer:
                 "committed. To have the files reviewed as they are, on this HEAD, run `rolemux review`."
             )
             raise RoleMuxError("CONFLICT", message, result=Paths(drafts))
-        if lacking := self._approved.checked_but_lacking(landing):
+        lacking = self._approved.checked_but_lacking(landing)
+        if beside := [path for path in lacking if path not in self._approved.change]:
             why += (
-                f"\nIt passed beside files that the commit lacks: {listed(lacking, 20)}. If it needs any of "
+                f"\nIt passed beside files that the commit lacks: {listed(beside, 20)}. If it needs any of "
                 "yours, commit them first."
+            )
+        elif lacking:
+            why += (
+                f"\nIt passed on top of your uncommitted edits of {listed(lacking, 20)}. If it needs them, "
+                f"run `rolemux undo {self._name}`, commit those, then `rolemux apply {self._name}`."
             )
         raise self._needs_rebase("CHECK_FAILED", why, [], command)
 

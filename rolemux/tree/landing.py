@@ -110,7 +110,7 @@ class ApprovedChange:
         return any(first[path] == now[path] != self.change[path][0] for path in paths if path in self.change)
 
     def checked_but_lacking(self, landing: Landing) -> list[str]:
-        """The uncommitted files beside which the checks last passed, and which `landing` does not have."""
+        """The files with uncommitted edits beside which the checks last passed, and which `landing` lacks."""
         checked = self._task.checks.runs[-1].tree if self._task.checks.runs else None
         if not (checked and checked in self._repo.lib and self._line):
             return []
@@ -118,7 +118,7 @@ class ApprovedChange:
         return [
             path
             for path in diff(self._repo, landing.tree, checked)
-            if path in uncommitted and path not in self.change
+            if path in uncommitted and (path not in self.change or self.builds_on_uncommitted_edits([path]))
         ]
 
     def steps_in_checkout(self, change: Change) -> Change:

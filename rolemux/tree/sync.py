@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from rolemux.gitstore.changes import diff
 from rolemux.gitstore.checkout import InTheWay
+from rolemux.gitstore.merging import carry
 from rolemux.gitstore.trees import Versions, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.process.locks import FileLock
@@ -53,6 +54,9 @@ class Sync(WorktreeSide, CheckoutSide):
         moved = {
             path: new for path, new in lost.items() if self.set_aside.work[path] or new != committed[path]
         }
+        edits = {path: (committed[path], moved[path]) for path in moved if not self.set_aside.work[path]}
+        edited = carry(repo, edits, start, adjoining=True)
+        moved |= versions_in(repo, edited.tree, edits.keys() - edited.conflicts.keys())
         merged = self.merge_work(start, edit_tree(repo, start, moved), tip)
         if merged.conflicts:
             moved = {path: entry for path, entry in moved.items() if path not in merged.conflicts}

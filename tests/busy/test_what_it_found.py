@@ -626,3 +626,31 @@ def test_a_merge_does_not_reach_a_copy_that_the_task_never_touched(project):
 
     assert project.rolemux("code", "review", task).changed_files == ["src/new.py"]
     assert project.read("src/c.py") == f"{LINES}mine = 1\n"
+
+
+def test_a_check_that_needs_an_earlier_edit_of_a_changed_file_says_so(project):
+    project.commit({"a.py": LINES})
+    project.write("a.py", f"mine = 1\n{LINES}")
+    project.implementer.will(write("a.py", f"mine = 1\n{LINES}task = 1\n"), done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Add to it", "--scope", "a.py", "--check", "grep -q mine a.py")
+    project.decide(gate)
+
+    assert f"`rolemux undo {gate.id}`" in project.rolemux("commit", gate.id).error["message"]
+    project.rolemux("undo", gate.id)
+    project.commit()
+    project.rolemux("apply", gate.id)
+    assert project.rolemux("commit", gate.id).exit_code == 0
+
+
+def test_an_edit_under_the_old_name_after_a_stash_spares_the_earlier_one(project):
+    project.commit({"src/b.py": LINES})
+    project.write("src/b.py", f"earlier = 1\n{LINES}")
+    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    task = project.implemented(scope="src")
+    project.git("stash", "-q")
+    project.write("src/b.py", f"{LINES}later = 1\n")
+
+    project.rolemux("apply", task)
+
+    assert project.read("src/c.py") == f"earlier = 1\n{LINES}later = 1\n"
