@@ -247,6 +247,7 @@ class Day(ExitStack):
             self.reached.add("a rebase")
         if result.approval_id:
             task.gate = result
+            task.work = task.work_to_keep()  # What the person took out of it stays out, also after a stash.
             self.reached.add("a gate")
         if result.phase not in (None, "completed"):
             task.approved = None
