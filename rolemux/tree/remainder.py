@@ -37,7 +37,7 @@ def keep_remainder(sync: Sync) -> list[Advisory]:
     _remove_expired()
     root, copies = sync.folder, _borrowed_versions(sync.folder)
     between = BetweenSteps(sync.checkout, sync.family, root)
-    unread, set_up_at = _unread_edits(sync), end_of_set_up(root)
+    unread, set_up_at = _unread_edits(sync, between), end_of_set_up(root)
     kept: list[str] = []
     named = set(unread)
     for entry in {*_ignored(root), *unread}:
@@ -64,13 +64,14 @@ def keep_remainder(sync: Sync) -> list[Advisory]:
     return [Advisory("WORK_SAVED", f"{message} That stays in {folder} for {_DAYS_KEPT} days.")]
 
 
-def _unread_edits(sync: Sync) -> list[str]:
+def _unread_edits(sync: Sync, between: BetweenSteps) -> list[str]:
     """What has changed in a mirrored task's worktree since its last step. Any other's is in its line."""
     if sync.line.mirror is None or sync.line.worktree.stage != "ready":
         return []
     found = sync.read_worktree()
-    paths = [*diff(sync.repo, sync.line.worktree.files, found.tree), *found.too_large]
-    paths += sync.line.worktree.left_out
+    paths = [*diff(sync.repo, sync.line.worktree.files, found.tree), *sync.line.worktree.left_out]
+    # A step that writes so large a file stops, and names it then.
+    paths += [path for path in found.too_large if any(between.files_in(sync.folder / path))]
     return [path for path in paths if os.path.isfile(sync.folder / path)]
 
 
