@@ -15,6 +15,7 @@ from tests.busy.oracle import Belongings, Broken, Known, require
 from tests.support.project import Project
 
 ANOTHER_TASK = "run another task"
+_DISCARDS = ("clean", "restore a file")
 _MOST_ADVICE = 30
 _MOST_REFUSALS = 6
 _GO_BACK = "switch to the commit that the task began on"
@@ -43,7 +44,7 @@ class Day(ExitStack):
         self.enter_context(self.cast.answering_checks())
         self.enter_context(mock.patch("rolemux.providers.registry.create_provider", lambda *_: self.cast))
         self.tasks, self.diary, self.reached = [], [], set()
-        self._running, self._latest = [], None
+        self._running, self._latest, self._discarded = [], None, set()
 
     def person_does(self, acts):
         for act in acts:
@@ -52,7 +53,10 @@ class Day(ExitStack):
             if act == ANOTHER_TASK:
                 self._run_another_task()
             elif isinstance(act, str):
+                before = lines_of(self.checkout.files())
                 self.checkout.do(act)
+                if act in _DISCARDS:
+                    self._discarded |= before - lines_of(self.checkout.files())
             else:
                 self._edit(self.checkout, PERSON, act)
 
@@ -243,11 +247,13 @@ class Day(ExitStack):
             task.checkout = self.checkout
         if task.kind == "race" and arguments[0] in ("run", "pick"):  # The losers' lines are no work to keep.
             task.note_work(task.checkout.files())
+        if arguments[0] not in ("status", "diff", "undo") and task.work & self._discarded:
+            # A step takes it for an edit when a part of the work is thrown away. No later stash undoes that.
+            task.work -= self._discarded - task.work_to_keep()
         if arguments[0] == "rebase" and result.status:
             self.reached.add("a rebase")
         if result.approval_id:
             task.gate = result
-            task.work = task.work_to_keep()  # What the person took out of it stays out, also after a stash.
             self.reached.add("a gate")
         if result.phase not in (None, "completed"):
             task.approved = None
