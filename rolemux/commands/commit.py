@@ -1,6 +1,7 @@
 """`commit`: one ordinary commit of the approved change, and its note."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -40,6 +41,7 @@ from rolemux.gitstore.lines import unresolved
 from rolemux.gitstore.local_branches import attach_head, branch_named, checked_out_in
 from rolemux.gitstore.notes import add_notes
 from rolemux.gitstore.task_worktrees import has_commit_hooks, hooks_folder
+from rolemux.gitstore.trees import versions_in
 from rolemux.outcome import About, Advisory, Outcome, Paths
 from rolemux.process.folders import make_folder
 from rolemux.proof.proofs import approval_record, evidence, proofs
@@ -48,6 +50,7 @@ from rolemux.tasks.commit_message import commit_message
 from rolemux.tasks.family import Family, focus
 from rolemux.tasks.limits import bounded_text
 from rolemux.tasks.rebasing import base_commit_of
+from rolemux.tasks.seen_files import with_paths_in_scope
 from rolemux.tasks.steps import refusal
 from rolemux.tasks.task import Task, with_checks
 from rolemux.text import listed, one_line
@@ -97,8 +100,8 @@ class Altered(Struct, frozen=True):
 
 
 class _StagedByAHook(Exception):
-    def __init__(self, paths: list[str]) -> None:
-        self.paths = paths
+    def __init__(self, altered: Change) -> None:
+        self.altered = altered
 
 
 class NeedsRebase(Paths, frozen=True):
@@ -377,15 +380,14 @@ class _Committer:
         except CommitFailed as failure:
             raise CommitFailed(failure.said, self._after_a_refusal(rewritten, own_edits, landing)) from None
         except _StagedByAHook as staged:
+            paths = sorted(staged.altered)
+            way_on = self._after_a_refusal({**rewritten, **staged.altered}, own_edits, landing)
             message = (
-                f"Nothing was committed, since a hook added an edit of {listed(staged.paths, 50)} that "
-                f"nobody has reviewed. That commit is saved in {SAVED}{self._name}.\n"
-                f"{self._after_a_refusal(rewritten, own_edits, landing)}\nIf the hook makes a new edit each "
-                "time, commit with git, and run `rolemux review --base HEAD~1`."
+                f"Nothing was committed, since a hook added an edit of {listed(paths, 50)}. That commit is "
+                f"saved in {SAVED}{self._name}.\n{way_on}\nIf the hook makes a new edit each time, commit "
+                "with git, and run `rolemux review --base HEAD~1`."
             )
-            raise RoleMuxError(
-                "UNVERIFIED", message, exit_code=EXIT_FAILED, result=Paths(staged.paths)
-            ) from None
+            raise RoleMuxError("UNVERIFIED", message, exit_code=EXIT_FAILED, result=Paths(paths)) from None
         made = read_commit(self._repo, self._repo.commit_id("HEAD") or "")
         committed = own_change(self._repo, made)
         self._approved.update_index(committed)
@@ -408,7 +410,7 @@ class _Committer:
                 f"{listed(rewritten)} changed meanwhile. Your files are as they were before, and those "
                 f"versions are saved in {SAVED}{self._name}."
             )
-        if others := sorted(edits_beside(self._repo, {}).difference(own_edits, landing.change)):
+        if others := sorted(edits_beside(self._repo, {}).difference(own_edits, landing.change, rewritten)):
             way_on += (
                 f"\nOutside the change, {listed(others)} changed meanwhile, and stays so. If the hook "
                 "wants that edit, commit it first, then run the command again."
@@ -426,7 +428,7 @@ class _Committer:
             save_commits(self._repo, self._name, [made.id], "A commit that a hook altered")
         take_back(self._repo, made.id, landing.parent)
         if not paths:
-            raise _StagedByAHook(sorted(altered))
+            raise _StagedByAHook(altered)
         name, way_on = self._name, "Commit or stash them first"
         if is_mirrored(self._workspace, self._task) and any(path in landing.change for path in paths):
             way_on = f"Run `rolemux undo {name}`, commit or stash them, then `rolemux apply {name}`"
@@ -480,6 +482,7 @@ class _Committer:
             variables = hook_variables(inside.repo.root)
             if unapproved_in_checkout(self._workspace):
                 hooks = hooks_moved_into(inside.repo.root, self._repo, landing.change)
+        of_set_up = edits_beside(inside.repo, landing.change)
         try:
             commit_change(
                 inside.repo,
@@ -491,7 +494,9 @@ class _Committer:
                 variables=variables,
             )
         except CommitFailed as failure:
-            rewritten = rewritten_files(inside.repo, afters(landing.change))
+            beside = versions_in(self._repo, landing.tree, edits_beside(inside.repo, {}) - of_set_up)
+            tracked = {path: entry for path, entry in beside.items() if entry}
+            rewritten = rewritten_files(inside.repo, tracked | afters(landing.change))
             raise CommitFailed(failure.said, self._after_a_rewrite(rewritten)) from None
         made = read_commit(self._repo, inside.repo.commit_id("HEAD") or "")
         altered = diff(self._repo, landing.tree, self._repo.tree_id(made.id))
@@ -505,6 +510,12 @@ class _Committer:
 
     def _after_a_rewrite(self, rewritten: Change) -> str:
         """Hands what a hook rewrote to the task, and says how to go on. Empty if that cannot be done."""
+        scope = self._workspace.scope(self._task)
+        beyond = [path for path in rewritten if not scope.covers(path)]
+        if beyond and not self._workspace.is_elsewhere(self._task):
+            # No commit gets past the hook without them, and nobody can extend an approved task's scope.
+            widened = partial(with_paths_in_scope, paths=beyond)
+            self._task = self._workspace.record(self._task.id, "Take in the files that a hook wrote", widened)
         if not add_for_review(self._workspace, self._task, rewritten):
             return ""
         return (

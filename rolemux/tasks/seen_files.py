@@ -54,7 +54,9 @@ def with_seen_files(task: Task, seen: SeenFiles) -> Task:
 
 def with_paths_in_scope(task: Task, paths: Iterable[str]) -> Task:
     scope = Scope(task.scope)
-    return replace(task, scope=(*task.scope, *(path for path in paths if not scope.covers(path))))
+    added = dict.fromkeys(path for path in paths if not scope.covers(path))
+    task = with_work(task, out_of_scope=tuple(path for path in task.work.out_of_scope if path not in added))
+    return replace(task, scope=(*task.scope, *added))
 
 
 def with_out_of_scope(task: Task, out_of_scope: Iterable[str], unseen: Iterable[str] = ()) -> Task:

@@ -117,13 +117,9 @@ def test_a_commit_that_a_hook_altered_is_taken_back_and_the_advice_leads_on(auth
     assert (result.exit_code, result.code, result.paths) == (5, "UNVERIFIED", [path])
     assert (author.users_state(), author.read("a.py")) == before and notes(author) == []
     assert "+extra" in author.git("log", "-p", "refs/rolemux-saved/fix")
-    if path == "a.py":
-        assert "rolemux resume fix" in result.error["message"]
-        author.reviewer.will(approve())
-        author.decide(author.rolemux("resume", "fix"))
-    else:
-        assert "commit it first" in result.error["message"]
-        author.git("commit", "-qm", "Extra", path)
+    assert "rolemux resume fix" in result.error["message"]
+    author.reviewer.will(approve())
+    author.decide(author.rolemux("resume", "fix"))
     assert author.rolemux("commit", "fix").exit_code == 0
     assert "extra" in author.git("show", f"HEAD:{path}") and author.rolemux("verify", "HEAD").exit_code == 0
 

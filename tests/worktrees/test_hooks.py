@@ -153,6 +153,34 @@ def test_a_rewrite_at_the_commit_leaves_the_checkout_as_it_was_and_leads_on(proj
     assert project.git("show", f"{made}:a.py") == "a = 2\n"
 
 
+STAGES_A_LIST = "cp a.py notes.txt; cp a.py new.txt; git add notes.txt new.txt"
+WANTS_A_LIST = "cmp -s a.py notes.txt || { cp a.py notes.txt; echo stale > report.txt; exit 1; }"
+
+
+@either_way
+@pytest.mark.parametrize(
+    ("hook", "landing"),
+    [(STAGES_A_LIST, ()), (STAGES_A_LIST, ("--branch", "topic")), (WANTS_A_LIST, ("--branch", "topic"))],
+    ids=["staged here", "staged on a branch", "refused on a branch"],
+)
+def test_a_file_that_a_hook_keeps_up_outside_the_scope_is_reviewed_and_lands(project, where, hook, landing):
+    project.hook("pre-commit", hook)
+    project.decide(project.at_gate("Change a", "--id", "fix", where))
+
+    assert "`rolemux resume fix`" in project.rolemux("commit", "fix", *landing).error["message"]
+
+    project.reviewer.will(approve())
+    gate = project.rolemux("resume", "fix")
+    assert "+++ b/notes.txt" in project.reviewer.last_request.prompt
+    project.decide(gate)
+    made = project.rolemux("commit", "fix", *landing)
+    assert set(made.changed_files) == {"a.py", "notes.txt"} | ({"new.txt"} if "add" in hook else set())
+    assert project.git("show", f"{made.commit}:notes.txt") == "a = 2\n"
+    assert project.rolemux("verify", made.commit).exit_code == 0
+    assert "notes.txt" not in (made.out_of_scope or ())
+    assert landing or not project.git("status", "--porcelain")
+
+
 @pytest.mark.parametrize("hook", ["pre-commit", "post-commit"])
 def test_a_repeat_finishes_a_commit_on_a_branch_that_was_killed(project, tmp_path, hook):
     approved(project, "fix", {"a.py": "a = 2\n"})
