@@ -36,6 +36,7 @@ def fewer_rights(workspace: Workspace, task: Task) -> list[Advisory]:
         return []
     message = (
         "The base has commits that may be somebody else's, so no set-up runs, and no command gets a host, a "
-        "port or a .env. To give that code your usual rights, check it out and start a task there."
+        "port or a .env. Your hooks do not run for a commit on a new branch. To give that code your usual "
+        "rights, check it out and start a task there."
     )
     return [Advisory("SOMEBODY_ELSES", message)]
