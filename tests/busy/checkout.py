@@ -139,6 +139,8 @@ class Checkout:
         for command in GIT_ACTS[act]:
             if "conflict" in self.git(*command.split()).lower():
                 self._settle_conflicts()
+        if (self.root / ".git/rebase-merge").exists():  # An untracked file kept the rebase from starting.
+            self.git("rebase", "--quit")
 
     def _settle_conflicts(self):
         """Gives up a merge or a rebase, and keeps both sides of what a stash brought."""
