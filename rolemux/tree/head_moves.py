@@ -37,11 +37,8 @@ def start_after_move(repo: Repository, line: Line, found: Found, staying: Scope)
     if not may_be_a_rename:
         reached = {path: after for path, after in reached.items() if path in work or not staying.covers(path)}
     # A file that is back is simply brought. A merge would follow it to where the person had moved it before.
-    back = {
-        path: after
-        for path, after in reached.items()
-        if path not in work and reader.file(found.tree, path) and not reader.file(line.start, path)
-    }
+    taken = {path for path in reached if reader.file(old, path) and not reader.file(line.start, path)}
+    back = {path: reached[path] for path in taken if path not in work and reader.file(found.tree, path)}
     old, mirrored, began_with = (edit_tree(repo, tree, back) for tree in (old, mirrored, line.start))
     moved = edit_tree(repo, old, reached)
     # The checkout as it would be had nobody touched it but for the move. Work that was committed is in

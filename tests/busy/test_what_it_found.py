@@ -654,3 +654,19 @@ def test_an_edit_under_the_old_name_after_a_stash_spares_the_earlier_one(project
     project.rolemux("apply", task)
 
     assert project.read("src/c.py") == f"earlier = 1\n{LINES}later = 1\n"
+
+
+def test_an_earlier_edit_follows_a_rename_that_a_merge_brings(project):
+    project.commit({"src/b.py": LINES})
+    project.git("switch", "-qc", "team")
+    project.git("mv", "src/b.py", "src/c.py")
+    project.commit()
+    project.git("switch", "-q", "-")
+    project.write("src/b.py", f"mine = 1\n{LINES}")
+    project.implementer.will(write("src/b.py", f"mine = 1\n{LINES}task = 1\n"), done())
+    task = project.implemented(scope="src")
+    project.git("merge", "-q", "--autostash", "team")
+
+    diff = project.rolemux("diff", task).diff
+
+    assert "+task" in diff and "mine" not in diff
