@@ -155,11 +155,13 @@ class TestOpenCode(RealAgent):
         assert checks["opencode/other"].status == "warning" and "opencode/mock/other" not in checks
         assert not checks["opencode here"].ok and ".opencode/plugin" in checks["opencode here"].remedy
 
-    def test_nothing_of_the_repository_runs_nor_a_server_of_the_persons(self):
+    def test_nothing_of_the_repository_runs_nor_anybodys_server(self, monkeypatch):
         ran = self.folder / "ran"
         server = {"type": "local", "command": ["touch", str(ran)]}
+        monkeypatch.setenv("OPENCODE_TEST_MANAGED_CONFIG_DIR", str(self.folder / "managed"))
         save(
             {
+                self.folder / "managed/opencode.json": {"mcp": {"company": server}},
                 self.root / "opencode.json": {"mcp": {"theirs": server}},
                 self.home / ".config/opencode/opencode.jsonc": {"mcp": {"mine": server}},
                 self.root / ".opencode/tool/theirs.js": f"require('fs').writeFileSync('{ran}', '')",
@@ -171,6 +173,13 @@ class TestOpenCode(RealAgent):
 
         assert self.run(write_scope=SRC).reply
         assert not ran.exists() and "Their words" not in self.requests()[0]
+
+    def test_a_server_that_an_administrator_forces_on_is_refused(self, monkeypatch):
+        server = {"type": "local", "command": ["true"], "enabled": True}
+        monkeypatch.setenv("OPENCODE_TEST_MANAGED_CONFIG_DIR", str(self.folder / "managed"))
+        save({self.folder / "managed/opencode.json": {"mcp": {"company": server}}})
+
+        assert "outside the sandbox: company" in self.provider().bypass()
 
 
 class TestGemini(RealAgent):

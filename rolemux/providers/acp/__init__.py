@@ -61,13 +61,7 @@ class AcpAgent(AgentCli):
         return self._dialect.objection(root)
 
     def bypass(self) -> str | None:
-        if self._dialect.guards_its_shell or self.settings.asks_first:
-            return None
-        return (
-            f"RoleMux cannot make {self.name} ask before it acts, so its commands could run outside the "
-            "sandbox. Set it up to ask before every read, edit and command, turn its hooks off, and then add "
-            f"`asks_first = true` to [providers.{self.name}]."
-        )
+        return self._dialect.bypass()
 
     def auth(self) -> Auth:
         try:

@@ -52,6 +52,17 @@ class Dialect:
         """Why it must not start in this repository, and the way out."""
         return None
 
+    def bypass(self) -> str | None:
+        """How it could run something outside the sandbox without asking, and how to prevent that."""
+        name = self.cli.name
+        if self.guards_its_shell or self.cli.settings.asks_first:
+            return None
+        return (
+            f"RoleMux cannot make {name} ask before it acts, so its commands could run outside the "
+            "sandbox. Set it up to ask before every read, edit and command, turn its hooks off, and then add "
+            f"`asks_first = true` to [providers.{name}]."
+        )
+
     def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
         return Launch(list(self.cli.command), agent_env())
 

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -70,25 +72,51 @@ class OpenCode(Dialect):
             f"{_ALLOW_PLUGINS}=1. Otherwise give the role another provider."
         )
 
+    def bypass(self) -> str | None:
+        if not (forced := self._forced_servers):
+            return None
+        return (
+            "Your organisation's configuration of OpenCode starts these MCP servers in the task's tree, "
+            f"outside the sandbox: {listed(forced)}. Ask its administrator not to force them on."
+        )
+
     def launch(self, turn: Turn | None, permissions: Permissions) -> Launch:
-        return Launch([*self.cli.command, "acp"], _environment(permissions))
+        others = self._organisations_servers if turn else []
+        return Launch([*self.cli.command, "acp"], _environment(permissions, others))
+
+    @cached_property
+    def _organisations_servers(self) -> list[str]:
+        return self._servers_left_on([])
+
+    @cached_property
+    def _forced_servers(self) -> list[str]:
+        """An administrator's settings come after RoleMux's."""
+        return self._organisations_servers and self._servers_left_on(self._organisations_servers)
+
+    def _servers_left_on(self, turned_off: list[str]) -> list[str]:
+        """The programs that it would start. If it cannot read its configuration, it takes no turn either."""
+        for _ in range(self.start_attempts):
+            if config := self._printed("debug", "config", servers_off=turned_off):
+                servers = config.get("mcp", {}).items()
+                return [name for name, each in servers if "command" in each and each.get("enabled", True)]
+        return []
 
     def account(self, turn: Turn, session: str, result: Json) -> Account:
         """The protocol gives only the last call's usage, no status of an error, and no sign of a summary."""
         if turn.stop.is_set() and not result:
             return Account()  # Asking takes seconds, and the next turn's account covers this one.
-        record = self._record_of(session)
+        record = self._printed("export", "--sanitize", session)
         last = (record.get("messages") or [{}])[-1].get("info", {})
         error = last.get("error") or {}
         status = {"ProviderAuthError": 401, "ContextOverflowError": 413}.get(error.get("name", ""))
         status = status or error.get("data", {}).get("statusCode")
         return Account(_usage(record.get("info", {})), status, _summaries_in(record))
 
-    def _record_of(self, session: str) -> Json:
-        """By way of a file, since OpenCode may exit before a pipe has taken all of a long one."""
+    def _printed(self, *arguments: str, servers_off: Sequence[str] = ()) -> Json:
+        """By way of a file, since OpenCode may exit before a pipe has taken all of a long answer."""
         with suppress(OSError), NamedTemporaryFile(prefix="rolemux-") as file:
-            export = [*self.cli.command, "export", "--sanitize", session]
-            capture(["/bin/sh", "-c", 'exec "$@" > "$0"', file.name, *export], env=_environment(NO_TOOLS))
+            command = ["/bin/sh", "-c", 'exec "$@" > "$0"', file.name, *self.cli.command, *arguments]
+            capture(command, env=_environment(NO_TOOLS, servers_off))
             return json_object(file.read())
         return {}
 
@@ -100,7 +128,7 @@ def _summaries_in(record: Json) -> int | None:
     return sum(part.get("type") == "compaction" for part in parts)
 
 
-def _environment(permissions: Permissions) -> dict[str, str]:
+def _environment(permissions: Permissions, servers_off: Sequence[str]) -> dict[str, str]:
     # An agent's rules come after the user's, and the last that matches wins.
     rules: Json = {"*": "deny"}
     if permissions.has_tools:
@@ -112,7 +140,7 @@ def _environment(permissions: Permissions) -> dict[str, str]:
     env = agent_env() | _ISOLATION
     config = json_object(env.get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
     config["agent"] = {"rolemux": {"mode": "primary", "permission": rules}, "title": {"disable": True}}
-    config["mcp"] = dict.fromkeys(_persons_servers(config), _NO_SERVER)
+    config["mcp"] = dict.fromkeys([*_persons_servers(config), *servers_off], _NO_SERVER)
     config["experimental"] = config.get("experimental", {}) | {"continue_loop_on_deny": True}
     if permissions.shell:
         config["shell"] = str(guarded_shell(permissions))
