@@ -143,7 +143,7 @@ def commit(
     outcome = Outcome(result, About(task_id, task.phase)).advising(*kept)
     if is_new and not result.branch:
         outcome = outcome.advising(*install_advisories(files))
-    if is_new and committer.is_on_others_code and has_commit_hooks(workspace.repo):
+    if is_new and committer.is_on_others_code and committer.has_hooks:
         message = "Your hooks did not run for this commit, since they could have run somebody else's code."
         outcome = outcome.advising(Advisory("HOOK_NOT_RUN", message))
     left = {
@@ -206,6 +206,8 @@ class _Committer:
         is_checked_out = base is None or is_ancestor(self._repo, base, self._repo.commit_id("HEAD"))
         is_apart = bool(_mended_branch(workspace, task)) or (branch is not None and not is_checked_out)
         self.is_on_others_code = is_apart and is_on_others_code(workspace, task)
+        self.has_hooks = has_commit_hooks(self._repo)
+        self._runs_hooks = self.has_hooks and not self.is_on_others_code
 
     def run(self, message: str) -> tuple[str, bool]:
         """The commit that holds the change, and whether it is new."""
@@ -231,7 +233,7 @@ class _Committer:
             return self._commit_on_mended(landing, message, self._mended), True
         if self._branch:
             return self._commit_on_branch(landing, message, self._branch), True
-        if has_commit_hooks(self._repo) and unapproved_in_checkout(self._workspace):
+        if self.has_hooks and unapproved_in_checkout(self._workspace):
             return self._commit_beside_other_work(landing, steps, message), True
         return self._commit_in_checkout(landing, steps, message), True
 
@@ -441,7 +443,7 @@ class _Committer:
     def _commit_on_branch(self, landing: Landing, message: str, branch: str) -> str:
         make_folder(self._reminder.parent)
         with (
-            trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks()) as inside,
+            trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks) as inside,
             on_a_new_branch(inside.repo, branch, self._reminder),
         ):
             made = self._commit_apart(inside, landing, message)
@@ -449,7 +451,7 @@ class _Committer:
         return made
 
     def _commit_on_mended(self, landing: Landing, message: str, branch: str) -> str:
-        with trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks()) as inside:
+        with trial(self._workspace, self._task, landing.parent, prepared=self._runs_hooks) as inside:
             if folder := checked_out_in(self._repo, branch):
                 why = f"Nothing was committed, since {branch} is checked out in {folder}."
                 raise RoleMuxError("GIT_BUSY", f"{why} Run `rolemux commit {self._name}` there.")
@@ -470,15 +472,12 @@ class _Committer:
         self._note(made, landing.change)
         return made
 
-    def _runs_hooks(self) -> bool:
-        return has_commit_hooks(self._repo) and not self.is_on_others_code
-
     def _commit_apart(self, inside: Workspace, landing: Landing, message: str) -> str:
         """Commits in a scratch tree. It has the checkout's hooks and dependencies, and none of the task's."""
         fill_scratch_tree(inside, landing.tree)
         hooks = Path(os.devnull) if self.is_on_others_code else hooks_folder(self._repo)
         variables = {}
-        if self._runs_hooks():
+        if self._runs_hooks:
             variables = hook_variables(inside.repo.root)
             if unapproved_in_checkout(self._workspace):
                 hooks = hooks_moved_into(inside.repo.root, self._repo, landing.change)
