@@ -9,6 +9,16 @@ from tests.support.scripted import approve, done, in_the_tree, meanwhile, reject
 from tests.worktrees.conftest import inside
 
 
+def commit_on_team(project, files):
+    project.git("switch", "-qc", "team")
+    project.commit(files)
+    project.git("switch", "-q", "-")
+
+
+def renaming(old, new):
+    return in_the_tree(lambda root: (root / old).rename(root / new))
+
+
 def test_work_that_builds_on_an_earlier_edit_comes_back_after_a_reset(project):
     project.write("a.py", "a = 'mine'\n")
     gate = project.at_gate(files={"a.py": "a = 'mine, improved'\n"})
@@ -178,9 +188,7 @@ def test_work_that_was_stashed_does_not_come_back_over_a_new_edit(project):
 
 
 def test_an_edit_on_top_of_a_conflicting_switch_reaches_the_implementer(project):
-    project.git("switch", "-qc", "team")
-    project.commit({"a.py": "a = 'team'\n"})
-    project.git("switch", "-q", "main")
+    commit_on_team(project, {"a.py": "a = 'team'\n"})
 
     def switch_and_edit():
         project.git("switch", "-q", "team")
@@ -200,9 +208,7 @@ def test_an_edit_on_top_of_a_conflicting_switch_reaches_the_implementer(project)
 
 def test_an_uncommitted_file_that_a_task_only_moved_does_not_land_unread(project):
     project.write("src/mine.py", "".join(f"private_{number} = 1\n" for number in range(20)))
-    project.implementer.will(
-        in_the_tree(lambda root: (root / "src/mine.py").rename(root / "src/new.py")), done()
-    )
+    project.implementer.will(renaming("src/mine.py", "src/new.py"), done())
     project.reviewer.will(approve())
     project.decide(project.rolemux("run", "Move it", "--scope", "src", "--id", "fix"))
 
@@ -268,7 +274,7 @@ def test_a_conflict_that_hand_edits_have_settled_leads_to_their_review(project):
 def test_a_renamed_file_is_shown_again_when_its_base_has_changed(project):
     lines = "".join(f"line_{number} = 1\n" for number in range(20))
     project.commit({"src/b.py": f"{lines}extra = 1\n"})
-    move = in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py"))
+    move = renaming("src/b.py", "src/c.py")
     project.implementer.will(move, done())
     project.reviewer.will(approve(), approve())
     gate = project.rolemux("run", "Move it", "--scope", "src", "--id", "fix")
@@ -305,7 +311,7 @@ def test_an_uncommitted_line_that_was_in_the_stash_for_a_while_stays_out_of_the_
 
 def test_an_edit_of_a_file_that_the_task_moved_out_of_its_scope_is_a_conflict(project):
     project.commit({"a.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "a.py").rename(root / "moved.py")), done())
+    project.implementer.will(renaming("a.py", "moved.py"), done())
     project.reviewer.will(approve())
     project.decide(project.rolemux("run", "Remove a", "--scope", "a.py", "--id", "fix", "--worktree"))
     project.commit({"a.py": f"{LINES}team = 1\n"})
@@ -333,7 +339,7 @@ def test_an_earlier_edit_that_is_committed_after_undo_is_not_doubled(project):
 
 def test_a_renamed_file_is_shown_whole_when_its_old_name_is_back(project):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     project.reviewer.will(approve(), approve())
     project.rolemux("run", "Move it", "--scope", "src", "--id", "fix")
     project.write("src/b.py", f"{LINES}more = 1\n")
@@ -360,7 +366,7 @@ def test_old_lines_that_a_task_keeps_of_a_deleted_file_are_named_at_the_gate(pro
 
 def test_a_commit_to_the_old_name_of_a_renamed_file_is_not_taken_back(project):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.write("src/b.py", f"{LINES}mine = 1\n")
     project.git("commit", "-qm", "Mine", "src/b.py")
@@ -375,7 +381,7 @@ def test_a_commit_to_the_old_name_of_a_renamed_file_is_not_taken_back(project):
 def test_an_earlier_edit_stays_in_a_renamed_file_when_git_brings_back_the_old_name(project):
     project.commit({"src/b.py": LINES})
     project.write("src/b.py", f"{LINES}mine = 1\n")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("stash", "-q")
     project.reviewer.will(approve())
@@ -400,7 +406,7 @@ def test_an_earlier_edit_stays_in_a_renamed_file_when_a_switch_conflicts_with_it
     project.commit({"src/b.py": f"{LINES}last = 'old'\n"})
     project.commit({"src/b.py": f"{LINES}last = 'new'\n"})
     project.write("src/b.py", f"{LINES}last = 'mine'\n")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("switch", "-q", "--detach", "HEAD~1")
 
@@ -475,7 +481,7 @@ def test_stashed_work_is_kept_though_it_put_back_lines_that_head_has(project):
 
 def test_a_new_file_under_the_old_name_does_not_follow_a_committed_rename(project):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.write("src/b.py", "another = 1\n")
     project.commit()
@@ -488,7 +494,7 @@ def test_a_new_file_under_the_old_name_does_not_follow_a_committed_rename(projec
 
 def test_a_new_file_under_the_old_name_is_no_edit_of_a_renamed_one(project):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("stash", "-q")
     project.write("src/b.py", "another = 1\n")
@@ -501,7 +507,7 @@ def test_a_new_file_under_the_old_name_is_no_edit_of_a_renamed_one(project):
 @pytest.mark.parametrize("is_approved", [False, True])
 def test_a_moved_file_that_the_new_base_has_deleted_is_reviewed_as_a_new_one(project, is_approved):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     project.reviewer.will(approve(), approve())
     gate = project.rolemux("run", "Move it", "--scope", "src", "--worktree")
     if is_approved:
@@ -518,7 +524,7 @@ def test_a_moved_file_that_the_new_base_has_deleted_is_reviewed_as_a_new_one(pro
 def test_undo_asks_before_it_removes_the_last_copy_of_an_edit_that_the_task_moved(project):
     project.commit({"src/b.py": LINES})
     project.write("src/b.py", "mine = 1\n")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("reset", "-q", "--hard")
 
@@ -556,10 +562,8 @@ def test_a_commit_names_a_file_as_the_branch_has_renamed_it(project):
 
 def test_work_that_a_switch_took_from_one_file_is_still_kept_by_the_next_command(project):
     project.commit({"src/b.py": LINES})
-    project.git("switch", "-qc", "team")
-    project.commit({"src/b.py": f"{LINES}team = 1\n"})
-    project.git("switch", "-q", "-")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    commit_on_team(project, {"src/b.py": f"{LINES}team = 1\n"})
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.reviewer.will(meanwhile(lambda: project.git("switch", "-q", "team")), approve(), approve())
     assert project.rolemux("code", "review", task).code == "HEAD_MOVED"
@@ -583,7 +587,7 @@ def test_undone_work_comes_back_after_a_commit_of_part_of_its_file(project):
 
 def test_another_file_committed_under_the_new_name_puts_no_markers_in_the_old_one(project):
     project.commit({"src/b.py": LINES})
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.write("src/c.py", "another = 1\n")
     project.commit()
@@ -597,10 +601,8 @@ def test_another_file_committed_under_the_new_name_puts_no_markers_in_the_old_on
 
 def test_the_gate_names_a_copy_into_which_a_merge_has_brought_lines(project):
     project.commit({"src/b.py": LINES})
-    project.git("switch", "-qc", "team")
-    project.commit({"src/b.py": f"{LINES}team = 1\n"})
-    project.git("switch", "-q", "-")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    commit_on_team(project, {"src/b.py": f"{LINES}team = 1\n"})
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("switch", "-q", "team")
     project.write("src/b.py", f"mine = 1\n{LINES}team = 1\n")
@@ -614,9 +616,7 @@ def test_the_gate_names_a_copy_into_which_a_merge_has_brought_lines(project):
 
 def test_a_merge_does_not_reach_a_copy_that_the_task_never_touched(project):
     project.commit({"src/b.py": LINES})
-    project.git("switch", "-qc", "team")
-    project.commit({"src/b.py": f"{LINES}team = 1\n"})
-    project.git("switch", "-q", "-")
+    commit_on_team(project, {"src/b.py": f"{LINES}team = 1\n"})
     (project.root / "src/b.py").unlink()
     project.write("src/c.py", f"{LINES}mine = 1\n")
     project.implementer.will(write("src/new.py", "new = 1\n"), done())
@@ -646,7 +646,7 @@ def test_a_check_that_needs_an_earlier_edit_of_a_changed_file_says_so(project):
 def test_an_edit_under_the_old_name_after_a_stash_spares_the_earlier_one(project):
     project.commit({"src/b.py": LINES})
     project.write("src/b.py", f"earlier = 1\n{LINES}")
-    project.implementer.will(in_the_tree(lambda root: (root / "src/b.py").rename(root / "src/c.py")), done())
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
     task = project.implemented(scope="src")
     project.git("stash", "-q")
     project.write("src/b.py", f"{LINES}later = 1\n")
