@@ -1,17 +1,26 @@
 """What a command answers, whoever asked: a terminal, a script or an MCP client."""
 
-from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from msgspec import Struct, structs
 
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 
 Json = dict[str, Any]
-# Is told what a command would do, and raises unless a person agrees.
-Confirm = Callable[[str], None]
 Result = TypeVar("Result", covariant=True)
 Other = TypeVar("Other")
+
+
+class Confirm(Protocol):
+    def __call__(self, what: str, /, *, is_new: bool = False) -> None:
+        """Is told what a command would do, and raises unless a person agrees.
+
+        A yes that came with the command does not count for what `is_new`, since nobody has read that yet.
+        """
+
+
+def agreed_already(what: str, *, is_new: bool = False) -> None:
+    """The `Confirm` of a screen on which the person has just decided."""
 
 
 class Advisory(Struct, frozen=True):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from rolemux.commands.terminal.options import confirmation
 from rolemux.config.disk import replace_text
 from rolemux.gitstore import refs
 from rolemux.gitstore.outgoing import Guard, Leak
@@ -79,7 +78,8 @@ def _may_run_hooks(workspace: Workspace, confirm: Confirm, advisories: list[Advi
         confirm(
             "This would push without your pre-push hook, which could run unapproved work that is in your "
             f"checkout: {listed(tasks)}. To have the hook run, first approve that work, or take it out with "
-            "`rolemux undo`.\nSending cannot be undone."
+            "`rolemux undo`.\nSending cannot be undone.",
+            is_new=_note_as_named(workspace, {digest(["pre-push", task]) for task in tasks}),
         )
     message = (
         f"Your {present[0]} hook did not run, since it could have run unapproved work that is in your "
@@ -99,20 +99,24 @@ def _may_refuse_a_push(hook: Path) -> bool:
 
 
 def _confirm_keys(workspace: Workspace, confirm: Confirm, leaks: list[Leak]) -> None:
-    """A confirmation that comes with the command counts only for keys that an earlier stop has named."""
     places = list(dict.fromkeys(map(_place, leaks)))
     if len(places) > _MOST_NAMED:
         places[_MOST_NAMED:] = [f"and {len(places) - _MOST_NAMED:,} more"]
-    file = workspace.repo.local_dir / "keys-named"
-    named = set(file.read_text().split()) if file.exists() else set()
-    found = {digest([leak.path, leak.key]) for leak in leaks}
-    if not found <= named:
-        replace_text(file, "\n".join(named | found))
-        confirm = confirmation(human_confirmed=False)
     confirm(
         f"This would send what looks like a secret:\n{workspace.secrets().strike(_lines(places))}"
-        "Sending cannot be undone. Have a real secret taken out first, and go on only if each is a fixture."
+        "Sending cannot be undone. Have a real secret taken out first, and go on only if each is a fixture.",
+        is_new=_note_as_named(workspace, {digest([leak.path, leak.key]) for leak in leaks}),
     )
+
+
+def _note_as_named(workspace: Workspace, risks: set[str]) -> bool:
+    """Whether any of them is named for the first time. Until then, a yes was meant for something else."""
+    file = workspace.repo.local_dir / "risks-named"
+    named = set(file.read_text().split()) if file.exists() else set()
+    if risks <= named:
+        return False
+    replace_text(file, "\n".join(named | risks))
+    return True
 
 
 def _place(leak: Leak) -> str:

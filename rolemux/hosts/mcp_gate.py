@@ -15,7 +15,7 @@ from rolemux.commands.terminal.edits_view import what_is_approved
 from rolemux.credentials import redacted
 from rolemux.errors import RoleMuxError
 from rolemux.hosts.mcp_tools import Call, tool_result
-from rolemux.outcome import Paths, Refused
+from rolemux.outcome import Paths, Refused, agreed_already
 from rolemux.tasks.ids import root_id
 from rolemux.tasks.own_edits import for_own_edits
 from rolemux.tasks.task import DecidedVia, Decision
@@ -89,5 +89,5 @@ def decide(
         edits = _without(workspace, id, drop)
         return tool_result("decide", approve_with_edits(workspace, id, gate, edits, via=via))
     # It does not wait for a fix: the person's reading may have used up the host's patience.
-    decided = approval.respond(workspace, id, gate, decision, feedback, lambda _: None, via=via, detach=True)
+    decided = approval.respond(workspace, id, gate, decision, feedback, agreed_already, via=via, detach=True)
     return tool_result("decide", decided)

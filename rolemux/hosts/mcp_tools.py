@@ -36,7 +36,7 @@ from rolemux.engine.side_question import ask_about
 from rolemux.engine.standing import live_progress
 from rolemux.envelope import envelope
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Confirm, Outcome
+from rolemux.outcome import Confirm, Outcome, agreed_already
 from rolemux.tasks.roles import dashed
 from rolemux.tasks.standing import EXIT_CODES, Standing
 from rolemux.text import encodable, one_line
@@ -234,7 +234,7 @@ def edit_plan(id: str, plan: str, human_confirmed: bool = False) -> CallToolResu
         )
     workspace = Workspace.here()
     task = plan_edit.editable_task(workspace, task_named(workspace, id))
-    return tool_result("edit_plan", plan_edit.edit_plan(workspace, task, plan, lambda _: None))
+    return tool_result("edit_plan", plan_edit.edit_plan(workspace, task, plan, agreed_already))
 
 
 def cancel(id: str, abandon: bool = False) -> CallToolResult:
@@ -311,8 +311,8 @@ def _following(
 
 
 def _confirmation(human_confirmed: bool) -> Confirm:
-    def confirm(what: str) -> None:
-        if not human_confirmed:
+    def confirm(what: str, *, is_new: bool = False) -> None:
+        if is_new or not human_confirmed:
             advice = "A person must decide this. Once they have, call `pr` with `human_confirmed`."
             raise RoleMuxError("CONFIRMATION_REQUIRED", f"{what}\n{advice}")
 

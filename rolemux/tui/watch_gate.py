@@ -17,7 +17,7 @@ from rolemux.commands import approval
 from rolemux.commands.plan_edit import plan_from_editor
 from rolemux.errors import RoleMuxError
 from rolemux.highlighting import report_lines
-from rolemux.outcome import Outcome, Refused, explained
+from rolemux.outcome import Outcome, Refused, agreed_already, explained
 from rolemux.proof.signatures import is_signed_unasked
 from rolemux.tasks.standing import Standing
 from rolemux.tasks.task import Decision
@@ -224,7 +224,7 @@ class GateScreen(PagedScreen):
             self._gate_id,
             decision,
             said,
-            lambda _: None,
+            agreed_already,
             via="terminal",
             until="stop",
             detach=True,

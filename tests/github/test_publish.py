@@ -189,6 +189,7 @@ def test_none_of_the_users_hooks_runs_beside_the_unapproved_change(hub, project,
         project.hook(hook, f"echo {hook} >> {ran}")
 
     gate = project.at_gate()
+    assert hub.publish(gate.id).code == "CONFIRMATION_REQUIRED"
     assert hub.publish(gate.id, "--human-confirmed").exit_code == 0
     project.decide(gate)
 

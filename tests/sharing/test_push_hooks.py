@@ -17,6 +17,12 @@ def ran(author, remote, tmp_path):
     return log.read_text
 
 
+def pushed_without_the_hook(author, *tasks):
+    """The advisory of a push that the person confirms once they have been asked."""
+    assert "without your pre-push hook" in author.rolemux("push", *tasks).error["message"]
+    return author.rolemux("push", *tasks, YES).advisories["HOOK_NOT_RUN"]
+
+
 def test_the_hook_waits_for_the_approval_and_only_a_person_lets_a_push_go_without_it(author, remote, ran):
     gate = author.at_gate("Change a", "--id", "fix")
 
@@ -27,12 +33,22 @@ def test_the_hook_waits_for_the_approval_and_only_a_person_lets_a_push_go_withou
     assert not author.rolemux("push").advisories and ran() == "a = 2\n"
 
 
+def test_a_yes_to_another_question_does_not_skip_the_hook(author, remote, ran):
+    author.write("a.py", "a = 1\nprivate = 1\n")
+    author.at_gate(files={"a.py": "a = 2\nprivate = 1\n"})
+    assert "pre-push" not in author.rolemux("push").error["message"]
+
+    assert "without your pre-push hook" in author.rolemux("push", YES).error["message"]
+    assert not remote.git("for-each-ref", "refs/rolemux")
+    assert "HOOK_NOT_RUN" in author.rolemux("push", YES).advisories
+
+
 def test_another_tasks_change_holds_the_hook_back_even_after_an_edit(author, ran):
     completed(author, "done", {"new.py": "new = 1\n"})
     author.at_gate("Change a", "--id", "open")
     author.write("a.py", "a = 2\nmine = 1\n")
 
-    assert "open" in author.rolemux("push", "done", YES).advisories["HOOK_NOT_RUN"] and ran() == ""
+    assert "open" in pushed_without_the_hook(author, "done") and ran() == ""
 
 
 @pytest.mark.parametrize("abandoned", [False, True])
@@ -40,7 +56,7 @@ def test_the_hook_runs_again_after_undo(author, ran, abandoned):
     before = author.read("a.py")
     completed(author, "done", {"new.py": "new = 1\n"})
     author.at_gate("Change a", "--id", "fix")
-    author.rolemux("push", "fix", YES)
+    pushed_without_the_hook(author, "fix")
     if abandoned:
         author.rolemux("abandon", "fix")
         assert "HOOK_NOT_RUN" in author.rolemux("push", "fix", YES).advisories
@@ -52,7 +68,7 @@ def test_the_hook_runs_again_after_undo(author, ran, abandoned):
 def test_a_unit_that_only_a_model_approved_holds_the_hook_back(author, ran):
     author.approved_unit(author.approved_plan(unit("one"), unit("two")), "one")
 
-    assert "job" in author.rolemux("push", YES).advisories["HOOK_NOT_RUN"] and ran() == ""
+    assert "job" in pushed_without_the_hook(author) and ran() == ""
 
 
 def test_the_hook_runs_beside_a_task_that_is_not_mirrored(author, ran):

@@ -30,6 +30,7 @@ from rolemux.commands.terminal.working import WorkspaceAction, working
 from rolemux.engine.side_question import ask_about
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.editor import edit
+from rolemux.outcome import agreed_already
 from rolemux.tasks.task import Decision, Task
 from rolemux.text import listed, one_line
 from rolemux.tree.view import view
@@ -165,5 +166,5 @@ def _numbered(paths: list[str]) -> dict[str, str]:
 
 def _responding(task_id: str, gate_id: str, decision: Decision, feedback: str) -> WorkspaceAction:
     return lambda workspace: approval.respond(
-        workspace, task_id, gate_id, decision, feedback, lambda _: None, via="terminal"
+        workspace, task_id, gate_id, decision, feedback, agreed_already, via="terminal"
     )

@@ -151,8 +151,8 @@ def confirmation(human_confirmed: bool, *, default: bool = False, through: str =
     A command that has no `--human-confirmed` names the one `through` which the person's yes can be given.
     """
 
-    def confirm(what: str) -> None:
-        if human_confirmed:
+    def confirm(what: str, *, is_new: bool = False) -> None:
+        if human_confirmed and not is_new:
             return
         if not on_a_terminal():
             again = (
