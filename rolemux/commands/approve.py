@@ -31,7 +31,7 @@ from rolemux.commands.terminal.printing import say
 from rolemux.commands.terminal.working import going_on, working
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.outcome import Advisory, Outcome, Paths, agreed_already
 from rolemux.proof.signatures import is_signed_unasked
 from rolemux.tasks.approval import approved_task
 from rolemux.tasks.family import focus
@@ -203,7 +203,7 @@ def _as_reviewed(
             gate_id,
             "approve",
             None,
-            lambda _: None,
+            agreed_already,
             via=decided_via(is_passed_on),
             until="stop",
             sign=sign,

@@ -18,7 +18,7 @@ from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.gitstore.changes import Change, delta, read_change, write_snapshot
 from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.keeping import SAVED
-from rolemux.outcome import Advisory, Outcome, Paths
+from rolemux.outcome import Advisory, Outcome, Paths, agreed_already
 from rolemux.tasks.commit_message import dropped_but_told_of
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.ids import root_id
@@ -121,7 +121,7 @@ def approve_with_edits(
     approve = partial(approval.respond, workspace, task_id, decision="approve", feedback=None, via=via)
     is_decidable = task.open_gate or task.phase == "completed"
     if is_decidable and edits.snapshot == task.work.snapshot and not view(workspace, task).is_stale:
-        return approve(gate_id, confirm=lambda _: None, sign=sign)
+        return approve(gate_id, confirm=agreed_already, sign=sign)
     approval.require_unedited_report(workspace, task)
     with taking(workspace, task.id) as taken:
         if taken.gates[-1].id != gate_id:
@@ -133,7 +133,7 @@ def approve_with_edits(
         if checked.work.snapshot != edits.snapshot:
             message = "The files changed again, as a generator may do, so read the new gate and approve that."
             return outcome.advising(Advisory("NOT_APPROVED", message), *advisories)
-        return approve(checked.open_gate.id, confirm=lambda _: None, sign=sign).advising(*advisories)
+        return approve(checked.open_gate.id, confirm=agreed_already, sign=sign).advising(*advisories)
 
 
 def _check_the_persons_version(

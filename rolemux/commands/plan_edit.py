@@ -26,7 +26,7 @@ from rolemux.engine.recovery import claimed
 from rolemux.engine.standing import standing
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.editor import edit
-from rolemux.outcome import Advisory, Confirm, Outcome
+from rolemux.outcome import Advisory, Confirm, Outcome, agreed_already
 from rolemux.tasks.authoring import Draft
 from rolemux.tasks.own_edits import plan_edited, require_editable_plan
 from rolemux.tasks.plan import Plan, Unit
@@ -75,7 +75,7 @@ def plan_from_editor(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     task = editable_task(workspace, task_id)
     edit(file := _draft_file(workspace, task))
     try:
-        outcome = edit_plan(workspace, task, read_text(file, code="BAD_PLAN"), lambda _: None)
+        outcome = edit_plan(workspace, task, read_text(file, code="BAD_PLAN"), agreed_already)
     except RoleMuxError as error:
         again = " Editing the plan again opens it." if error.code == "BAD_PLAN" else ""
         message = f"{error.message}\nYour edit is kept in {file}.{again}"

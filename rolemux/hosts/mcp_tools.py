@@ -131,7 +131,7 @@ class ModelWork:
         use `decide`, and for a question `ask`. `id` defaults to the one open task.
         """
 
-        def refuse(_: str) -> None:
+        def refuse(_: str, *, is_new: bool = False) -> None:
             raise RoleMuxError("CONFIRMATION_REQUIRED", "A gate is open, so nothing was sent. Call `decide`.")
 
         def begin(workspace: Workspace) -> Outcome[Standing]:

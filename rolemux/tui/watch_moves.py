@@ -42,7 +42,7 @@ def telling(workspace: Workspace, task_id: str) -> Move:
     elif task.phase == "completed":
         question = "What should a follow-up do?"
 
-    def unless_a_gate_has_opened(_: str) -> None:
+    def unless_a_gate_has_opened(_: str, *, is_new: bool = False) -> None:
         if listener(workspace, task_id).open_gate != task.open_gate:
             raise RoleMuxError("STALE_GATE", "A new gate has opened meanwhile. Go back, and read it first.")
 
