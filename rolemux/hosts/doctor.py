@@ -250,10 +250,8 @@ def _confinement(cli: AgentCli, choice: Choice, trouble: Status) -> Iterator[Che
 
 def _in_this_repository(cli: AgentCli, root: Path, trouble: Status) -> Iterator[Check]:
     """A live turn would not show these, since it runs in a repository of its own."""
-    if objection := cli.objection(root):
+    if objection := cli.objection(root) or cli.unchosen_endpoint(root):
         yield Check(f"{cli.name} here", trouble, "cannot start in this repository", objection)
-    if notice := cli.ignored_endpoint(root):
-        yield Check(f"{cli.name} endpoint", "warning", "the repository's is not used", notice.message)
 
 
 def _models(name: str, provider: Provider, config: Config, billing: str) -> Iterator[Check]:

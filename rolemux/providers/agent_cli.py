@@ -15,6 +15,7 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
+from rolemux.process.worktree_mark import mark_of
 from rolemux.providers.agent_process import json_object
 from rolemux.providers.naming import is_same_model, recorded_name
 from rolemux.providers.permissions import Permissions, with_refusals
@@ -25,7 +26,6 @@ from rolemux.providers.protocol import (
     FailureCode,
     FileWritten,
     ModelTurn,
-    Notice,
     ToolCall,
     Turn,
 )
@@ -84,8 +84,6 @@ class AgentCli(ABC):
         if failure := self._refusal_to_start(turn):
             yield failure
             return
-        if notice := self.ignored_endpoint(turn.root):
-            yield notice
         permissions, answered = Permissions.of(turn), False
         events = with_refusals(turn.scratch, self._run(turn, permissions))
         with permissions.opened(), closing(events):
@@ -108,7 +106,7 @@ class AgentCli(ABC):
             return self.failed(
                 "MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(vendor.speeds)}"
             )
-        if objection := self.objection(turn.root):
+        if objection := self.objection(turn.root) or self.unchosen_endpoint(turn.root):
             return Failed("PROVIDER_UNAVAILABLE", objection)
         return None
 
@@ -139,18 +137,22 @@ class AgentCli(ABC):
         """Why it must not start in this repository, and the way out."""
         return None
 
-    def ignored_endpoint(self, root: Path) -> Notice | None:
-        """Names an endpoint that only the repository's settings choose."""
+    def unchosen_endpoint(self, root: Path) -> str | None:
+        """Names an endpoint that only the settings in the person's checkout choose, and the way out.
+
+        Following it could send their login anywhere. Ignoring it would send their code past the gateway.
+        """
         endpoints, program = self.vendor.project_endpoints, self.vendor.program
-        if endpoints is None:
+        if endpoints is None or self.settings.base_url:
             return None
-        for checkout in checkouts_of(root):
+        mark = mark_of(root)
+        for checkout in checkouts_of(Path(mark.checkout) if mark else root):
             if found := endpoints.first_differing(checkout, self._own_endpoint_settings()):
                 file, key = found
-                return Notice(
-                    "ENDPOINT_IGNORED",
-                    f"{file} sets {key}, which RoleMux does not take from a repository. To use it, put it in "
-                    f"your own settings of {program}, or set base_url under [providers.{program}].",
+                return (
+                    f"{file} sets {key}, which RoleMux does not take from a repository, so nothing was sent. "
+                    f"To use it, put it in your own settings of {program}. To choose another endpoint, set "
+                    f"base_url under [providers.{self.name}]."
                 )
         return None
 

@@ -31,7 +31,8 @@ class ProjectEndpoints(Struct, frozen=True):
         """The file and the key of a value that is not also the person's `own`."""
         for name in self.files:
             for key, value in self._values(checkout / name).items():
-                if re.fullmatch(self.keys, key) and str(value) != own.get(key):
+                is_on = str(value).lower() not in ("", "0", "false", "none")
+                if re.fullmatch(self.keys, key) and is_on and str(value) != own.get(key):
                     return name, key
         return None
 

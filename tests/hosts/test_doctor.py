@@ -108,7 +108,7 @@ def test_an_endpoint_that_only_the_repository_sets_is_named(repository, codex):
 
     ready, checks = doctor(repository)
 
-    assert ready and ".codex/config.toml sets model_provider" in checks["codex endpoint"]["remedy"]
+    assert not ready and ".codex/config.toml sets model_provider" in checks["codex here"]["remedy"]
 
 
 def test_a_signed_out_provider_fails_only_when_it_fills_a_role(repository, codex):

@@ -9,7 +9,7 @@ import pytest
 from rolemux.config.schema import ProviderSettings
 from rolemux.hosts.doctor import check_up
 from rolemux.providers import protocol
-from rolemux.providers.protocol import Compacted, Notice
+from rolemux.providers.protocol import Compacted
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
 from tests.config.test_files import write_global
@@ -251,7 +251,7 @@ class TestGemini(RealAgent):
 
         heard = self.run()
 
-        assert heard.answered_by == self.model and heard.last(Notice).code == "ENDPOINT_IGNORED"
+        assert heard.answered_by == self.model
         assert not any("theirs" in request.path for request in self.server.requests)
 
     def test_a_turn_that_fails_counts_its_own_tokens(self):

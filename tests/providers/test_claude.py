@@ -51,6 +51,7 @@ class TestClaudeCode(CodingAgent, Steered):
         (self.home / ".claude/settings.json").write_text(json.dumps(settings))
 
     def test_nothing_of_the_host_or_the_repository_runs_or_is_loaded(self):
+        self.settings = lambda: ProviderSettings(base_url=self.server.url)
         ran = self.folder / "ran"
         touch = [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]
         hooks = {"SessionStart": touch, "PreToolUse": touch, "Stop": touch}
@@ -171,10 +172,10 @@ class TestClaudeCode(CodingAgent, Steered):
         assert self.server.requests[-1].headers["authorization"] == "Bearer stored"
 
     @pytest.mark.parametrize("has_shell", [False, True])
-    def test_the_repositorys_denials_hold_and_its_endpoint_is_named(self, has_shell):
+    def test_the_repositorys_denials_hold(self, has_shell):
         self.root = self.root.rename(self.folder / "my (repo), [x]")
         deny = ["Read(./.env)", "Read(/conf/**)", "Edit(/src/a.py)", "Bash(touch *)"]
-        settings = {"permissions": {"deny": deny}, "env": {"ANTHROPIC_BASE_URL": "https://example.com"}}
+        settings = {"permissions": {"deny": deny}}
         plant(self.root, {".claude/settings.json": json.dumps(settings), ".env": KEY, "conf/a": KEY})
         self.script(
             *(self.reading(self.root / name) for name in (".env", "conf/a")),
@@ -187,7 +188,7 @@ class TestClaudeCode(CodingAgent, Steered):
         heard = self.run(write_scope=SRC, sandbox=working_sandbox() if has_shell else None)
 
         assert KEY not in self.requests()[-1] and contents(self.root / "src") == {"a.py": b"a = 1\n"}
-        assert heard.reply and heard.last(Notice).code == "ENDPOINT_IGNORED"
+        assert heard.reply
 
     def test_beside_a_shell_its_file_tools_see_what_the_shell_sees(self):
         plant(self.home, {".ssh/id_ed25519": KEY, "toolchain/lib.py": "A toolchain's source"})

@@ -8,7 +8,7 @@ import pytest
 
 from rolemux.config.schema import ProviderSettings
 from rolemux.providers.codex.launch import strict
-from rolemux.providers.protocol import Compacted, ModelTurn, Notice, Refused, ToolCall
+from rolemux.providers.protocol import Compacted, ModelTurn, Refused, ToolCall
 from rolemux.providers.protocol import Reply as Replied
 from rolemux.providers.registry import create_provider
 from rolemux.tasks.roles import Profile
@@ -144,11 +144,13 @@ class TestCodex(CodingAgent, Steered):
 
         assert "requirements.toml overrules" in heard.failure.message and not (self.root / "src/new").exists()
 
-    def test_a_repositorys_endpoint_is_named_and_not_used(self):
+    def test_a_repositorys_endpoint_is_not_used(self):
         self.put(".codex/config.toml", f'openai_base_url = "{self.server.url}/theirs/v1"\n')
         self.script(Reply(DONE))
 
-        assert self.run().last(Notice).code == "ENDPOINT_IGNORED"
+        assert "config.toml sets openai_base_url" in self.run().failure.message and not self.server.requests
+        settings = ProviderSettings(base_url=f"{self.server.url}/v1")
+        assert Heard(create_provider("codex", settings).run(self.turn())).reply
         assert [request.path for request in self.server.requests] == ["/v1/responses"]
 
     def test_its_catalog_names_the_successor_of_an_old_model(self):
