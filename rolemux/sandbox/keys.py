@@ -9,6 +9,7 @@ from fnmatch import translate
 from pathlib import Path
 
 from rolemux.credentials import without_known_keys
+from rolemux.key_forms import is_placeholder
 from rolemux.sandbox.policy import entries_of, real
 
 PACKAGE_CREDENTIALS = """
@@ -54,6 +55,13 @@ _SECRET_FILE = re.compile("|".join(map(translate, _SECRET_FILES)), re.IGNORECASE
 _DATA_NAMED_AS_SECRET = re.compile(
     r"(.*[._-])?(secrets?|credentials?|token|passwords?)([_-][^.]*)?"
     r"(\.local)?(\.(json|ya?ml|toml|ini|txt|conf|cfg|properties))?",
+    re.IGNORECASE,
+)
+_SETTINGS_FILES = (".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".cnf", ".conf", ".properties")
+# The value has a digit, unlike a label, and is no path or template.
+_PASSWORD_SETTING = re.compile(
+    r"""(?:password|passwd|secret|secret_?key|api_?key|token)["']?[ \t]*+[:=][ \t]*+["']?"""
+    r"""(?![/~<^]|[\d.]++\W)(?=[^\s"',\d]*+\d)([^\s"',]{8,}+)""",
     re.IGNORECASE,
 )
 _EXAMPLES = (".example", ".sample", ".template", ".dist", ".pub")
@@ -118,7 +126,7 @@ def is_secret_file_name(name: str) -> bool:
 def secret_files(starts: Iterable[Path], skipped: set[Path]) -> list[Path]:
     """The secrets at or below `starts`, which git does not track, the shallowest first.
 
-    A secret has a telling name, or holds a key of a known form, or is a second name of some other file.
+    A secret has a telling name, holds a key or a password, or is a second name of some other file.
     """
     found, unread = [], _MOST_FILES_READ
     for path in _walk(starts, skipped):
@@ -129,14 +137,15 @@ def secret_files(starts: Iterable[Path], skipped: set[Path]) -> list[Path]:
                 about = path.stat()
                 is_read = unread > 0 and about.st_size <= _LARGEST_FILE_READ
                 unread -= is_read
-                if about.st_nlink > 1 or (is_read and _holds_known_key(path)):
+                if about.st_nlink > 1 or (is_read and _holds_key_or_password(path)):
                     found.append(path)
     return found
 
 
-def _holds_known_key(file: Path) -> bool:
+def _holds_key_or_password(file: Path) -> bool:
     text = os.fsdecode(file.read_bytes())
-    return without_known_keys(text) != text
+    passwords = _PASSWORD_SETTING.findall(text) if file.suffix in _SETTINGS_FILES else []
+    return without_known_keys(text) != text or not all(map(is_placeholder, passwords))
 
 
 def _walk(starts: Iterable[Path], skipped: set[Path]) -> Iterator[Path]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rolemux.key_forms import is_private_key
+from rolemux.key_forms import is_private_key, keys_by_form
 from rolemux.sandbox.keys import is_secret_file_name
 from rolemux.text import decode_leniently
 
-_BYTES_READ = 2000
+_BYTES_READ = 64 * 1024
 
 
 def is_secret(path: str, content: bytes) -> bool:
@@ -18,7 +18,13 @@ def is_secret(path: str, content: bytes) -> bool:
 
 
 def secrets_among(folder: Path, paths: Iterable[str]) -> set[str]:
-    return {path for path in paths if is_secret(path, _start_of(folder / path))}
+    """The secret files, and those that hold a key among other things, which are code once they are added."""
+    starts = ((path, _start_of(folder / path)) for path in paths)
+    return {path for path, start in starts if is_secret(path, start) or _holds_key(start)}
+
+
+def _holds_key(content: bytes) -> bool:
+    return any(keys_by_form(decode_leniently(content)))
 
 
 def _start_of(file: Path) -> bytes:

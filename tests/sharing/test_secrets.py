@@ -131,6 +131,20 @@ def test_a_review_leaves_untracked_secrets_out_until_they_are_added(author):
     assert BODY not in request.prompt and "deploy" in request.turn.hidden
 
 
+def test_an_untracked_file_with_a_key_in_it_stays_here_until_it_is_added(author):
+    token = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5"
+    author.write("scratch.sh", "true\n" * 1000 + f"export GH_TOKEN={token}\n")
+    author.write("a.py", "a = 2\n")
+    author.reviewer.will(approve(), approve())
+
+    assert author.rolemux("review").advisories["LEFT_OUT"].endswith("scratch.sh")
+    assert token not in author.reviewer.last_request.prompt + objects_of(author)
+
+    author.git("add", "scratch.sh")
+    author.rolemux("review")
+    assert "+export GH_TOKEN=" in author.reviewer.last_request.prompt
+
+
 @pytest.mark.parametrize("where", ["--no-worktree", "--worktree"])
 def test_a_task_leaves_the_persons_secrets_out_until_they_are_added(author, where):
     author.write("src/early.env", "DB_PASSWORD=blue-horse-1\n")
