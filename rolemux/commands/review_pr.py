@@ -102,7 +102,7 @@ def _lines_in_the_diff(workspace: Workspace, task: Task) -> dict[tuple[str | Non
     lines: dict[tuple[str | None, int | None], str] = {}
     for diff in file_diffs(workspace.repo, task.work.snapshot) if task.work.snapshot else ():
         number = 0
-        for line in os.fsdecode(diff.patch).split("\n"):
+        for line in () if diff.binary else os.fsdecode(diff.patch).split("\n"):
             if hunk := _HUNK.match(line):
                 number = int(hunk[1])
             elif number and line.startswith((" ", "+")):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from typing import NamedTuple
 
 import pygit2
@@ -18,6 +19,7 @@ from rolemux.text import marked, printable
 
 # Control characters but tab and newline, spaces without width or break, and marks of direction or byte order.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f]")
 
 
 class FileDiff(NamedTuple):
@@ -31,6 +33,8 @@ class FileDiff(NamedTuple):
     added: int
     removed: int
     patch: bytes
+    is_readable: bool = False
+    """git calls it binary, but it is text, such as UTF-16, and the patch has its lines."""
 
     @property
     def text(self) -> str:
@@ -63,7 +67,7 @@ def file_diffs(repo: Repository, snapshot: Snapshot, *, with_binaries: bool = Fa
         if not with_binaries and _is_large(objects, delta):
             diffs.append(_unread(objects, delta))
         elif patch := diff[number]:
-            diffs.append(_file_diff(objects, patch))
+            diffs.append(_file_diff(objects, patch, with_binaries))
     return diffs
 
 
@@ -84,10 +88,11 @@ def _unread(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> FileDiff:
     return FileDiff(new, old, delta.status_char(), True, size, 0, 0, patch.encode())
 
 
-def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
+def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch, with_binaries: bool) -> FileDiff:
     delta = patch.delta
     side = delta.old_file if delta.status_char() == "D" else delta.new_file
     _, added, removed = patch.line_stats
+    hunks = _hunks_as_text(objects, delta) if delta.is_binary and not with_binaries else b""
     return FileDiff(
         path=os.fsdecode(delta.new_file.raw_path),
         old_path=os.fsdecode(delta.old_file.raw_path),
@@ -96,8 +101,28 @@ def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch) -> FileDiff:
         size=_size(objects, side),
         added=added,
         removed=removed,
-        patch=patch.data,
+        patch=patch.data + hunks,
+        is_readable=bool(hunks),
     )
+
+
+def _hunks_as_text(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> bytes:
+    """Or one NUL in a comment would keep a source file from its review."""
+    old, new = (_as_utf8(objects, side) for side in (delta.old_file, delta.new_file))
+    if old is None or new is None:
+        return b""
+    patch = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT).data
+    return patch[patch.index(b"\n@@ ") + 1 :] if old != new else b""
+
+
+def _as_utf8(objects: pygit2.Repository, side: pygit2.DiffFile) -> bytes | None:
+    """None for what is no text."""
+    data = objects.odb.read(side.id)[1] if side.mode not in (0, SUBMODULE) else b""
+    try:
+        text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8")
+    except UnicodeDecodeError:
+        return None
+    return text.encode() if len(_CONTROL.findall(text)) * 20 <= len(text) else None
 
 
 def commits_over(repo: Repository, since: str | None, scope: Scope, head: str | None) -> list[str]:

@@ -36,12 +36,21 @@ def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forb
             if problem := _problem_with(file):
                 raise RoleMuxError("BAD_CONFIG", problem)
             found.append((file, rules if vendor == provider else Forbidden(reads=rules.reads)))
-    if provider == "gemini":
+    if provider == "gemini":  # That file mostly lists dependencies and build output, which commands need.
         found += _gemini_ignored(root)
     # Or a role could lift a file's rules for the next turn. A scope that names the file is meant to edit it.
     named = {root / entry for entry in (scope.entries if scope else ())}
     guarding = {file for file, rules in found if rules.reads and file.is_relative_to(root)} - named
     return sum((rules for _, rules in found), Forbidden(writes=tuple(sorted(map(str, guarding)))))
+
+
+def unreadable_paths(root: Path) -> dict[Path, tuple[str, ...]]:
+    """The patterns of what no role may read in `root`, by the file that gives them."""
+    patterns: dict[Path, tuple[str, ...]] = {}
+    for checkout, read in product(checkouts_of(root), _READERS.values()):
+        for file, rules in read(checkout, root):
+            patterns[file] = patterns.get(file, ()) + rules.reads
+    return patterns
 
 
 def is_forbidden_to_run(provider: str, root: Path, command: str) -> bool:
@@ -120,7 +129,10 @@ def _claude(checkout: Path, root: Path) -> Found:
 
 def _claude_rules(settings: Any, anchor: Path, checkout: Path, root: Path) -> Forbidden:
     forbidden = Forbidden()
-    for (tool, given), base in product(_calls(_texts(settings, "permissions", "deny")), {checkout, root}):
+    denied, asked = (_calls(_texts(settings, "permissions", kind)) for kind in ("deny", "ask"))
+    # Nobody is there to ask. A rule that asks about every file names no secret.
+    denied += [(tool, given) for tool, given in asked if tool == "Read" and given.strip("./*")]
+    for (tool, given), base in product(denied, {checkout, root}):
         if given.startswith("//"):
             path = _plain(given[1:], base)
         else:
@@ -220,17 +232,16 @@ def _opencode(checkout: Path, root: Path) -> Found:
     folders = (_home("XDG_CONFIG_HOME", ".config") / "opencode", checkout, checkout / ".opencode")
     for file in (folder / name for folder in folders for name in ("opencode.json", "opencode.jsonc")):
         permission = _at(read_settings(file), "permission")
-        reads, writes, commands = (
-            _opencode_denied(_at(permission, tool)) for tool in ("read", "edit", "bash")
-        )
+        reads = _opencode_patterns(_at(permission, "read"), "deny", "ask")
+        writes, commands = (_opencode_patterns(_at(permission, tool), "deny") for tool in ("edit", "bash"))
         # Its `*` crosses folders. A lone one comes with exceptions, or turns a tool off: it names no secret.
         reads, writes = ([re.sub(r"^\*+/?", "**/*", p) for p in each if p != "*"] for each in (reads, writes))
         yield file, Forbidden(_paths(reads, root), _paths(writes, root), tuple(commands))
 
 
-def _opencode_denied(rules: Any) -> list[str]:
+def _opencode_patterns(rules: Any, *actions: str) -> list[str]:
     rules = rules if isinstance(rules, dict) else {"*": rules}
-    return [pattern for pattern, action in rules.items() if action == "deny"]
+    return [pattern for pattern, action in rules.items() if action in actions]
 
 
 def _antigravity(checkout: Path, root: Path) -> Found:

@@ -21,7 +21,7 @@ def test_a_file_that_was_only_named_is_shown_whole_once_it_moves(project):
 
 
 def test_a_binary_file_that_becomes_text_is_shown_whole(project):
-    project.implementer.will(write("a.py", f"\0{LONG}"), done(), write("a.py", LONG), done())
+    project.implementer.will(write("a.py", "\0" * 99 + LONG), done(), write("a.py", LONG), done())
     project.reviewer.will(reject("Why binary?"), approve("F1"))
 
     project.rolemux("run", "Change a", "--scope", "a.py")
@@ -115,3 +115,11 @@ def test_a_reviewer_that_the_person_chose_on_the_branch_stands(project):
     project.provider.actor("strict").will(approve())
 
     assert project.rolemux("review", "--base", "main").exit_code == 0
+
+
+@pytest.mark.parametrize("source", [f'SEPARATOR = "\0"\n{LONG}'.encode(), LONG.encode("utf-16")])
+def test_source_that_git_calls_binary_is_shown(project, source):
+    gate = project.at_gate(files={"a.py": source})
+
+    assert "+line_7 = 7" in project.reviewer.last_request.prompt and "NOT_IN_PROMPT" not in gate.advisories
+    assert "-a = 1" in project.rolemux("diff", gate.id).diff

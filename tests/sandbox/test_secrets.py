@@ -122,6 +122,31 @@ def test_what_a_vendors_settings_deny_reading_is_hidden_even_inside_the_scope(re
     assert "a = 1" in printed and KEY not in printed
 
 
+@pytest.mark.parametrize(
+    ("file", "rules"),
+    [
+        (".claude/settings.json", '{"permissions": {"ask": ["Read(./conf/**)", "Read(**)", "Edit(a.py)"]}}'),
+        ("opencode.json", '{"permission": {"read": {"*": "ask", "*.pem": "ask"}}}'),
+    ],
+)
+def test_what_a_vendor_would_ask_about_is_not_read_unasked(repository, run, file, rules):
+    repository.commit({file: rules, "conf/key.pem": KEY})
+
+    printed = run("cat conf/key.pem a.py")
+
+    assert "a = 1" in printed and KEY not in printed
+
+
+def test_an_ignored_settings_file_is_hidden_if_it_gives_a_password(repository, run):
+    repository.commit({".gitignore": "config/\n"})
+    repository.write("config/database.yml", "dev:\n  password: blue-horse-7\n")
+    repository.write("config/app.json", '{"apiKey": "green-horse-7"}')
+    harmless = 'password: ${PASSWORD_1}\ntoken: /run/token1\njsonwebtoken: "^9.0.2-beta"\nsecret: Required\n'
+    repository.write("config/plain.yml", harmless)
+
+    assert run("cat config/*") == harmless
+
+
 @pytest.mark.parametrize("scope", ["src", None])
 @pytest.mark.parametrize("in_worktree", [False, True])
 def test_git_shows_the_change_although_tracked_files_are_hidden(
