@@ -118,12 +118,14 @@ def gate_warnings(workspace: Workspace, task: Task) -> Iterator[Advisory]:
     if not task.is_plan:
         edited = [path for path in task.review.person_only if path in task.work.changed_files]
         dropped = [path for path in task.review.person_only if path not in task.work.changed_files]
+    missed = {name for each in workspace.family(task.id).spenders for name in each.inputs.missed}
     warnings = {
         "OUT_OF_SCOPE": (
             "Changed outside the scope while the task ran, and not reviewed",
             task.work.out_of_scope,
         ),
-        "UNSEEN_CHANGE": ("Written, but git does not see the change, so no diff holds it", task.work.unseen),
+        "UNSEEN_CHANGE": ("Written, but git does not see it, so the commit will lack it", task.work.unseen),
+        "ATTACHMENT_MISSING": ("Attached, but a role had to work without it", sorted(missed)),
         "NOT_IN_PROMPT": ("Given to the reviewer by name and size only", task.review.unshown),
         "PERSON_ONLY": ("Edited by a person, and not seen that way by a reviewer", edited),
         "PERSON_DROPPED": ("Dropped by a person after the review", dropped),

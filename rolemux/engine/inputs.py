@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec.structs import replace
+
+from rolemux.config.disk import replace_bytes
 from rolemux.engine.operation import Halted, Operation
 from rolemux.errors import RoleMuxError
-from rolemux.outcome import Advisory
 from rolemux.providers.protocol import Image
 from rolemux.providers.registry import open_provider
 from rolemux.tasks.inputs import Attachment, Inputs, Issue, quoted
 from rolemux.tasks.limits import MOST_ATTACHMENTS
 from rolemux.tasks.roles import Profile
 from rolemux.tasks.task import Halt, Task
-from rolemux.text import listed
 from rolemux.workspace.attachments import attachment_file, keep_attachments, read_attachment
-from rolemux.workspace.privacy import harmless
+from rolemux.workspace.privacy import harmless, portable_message
 from rolemux.workspace.workspace import Workspace
 
 
@@ -52,15 +53,33 @@ def images_for(operation: Operation, role: str) -> tuple[Image, ...]:
     for attachment in dict.fromkeys(task.inputs.attachments):
         file = attachment_file(workspace, task.id, attachment)
         if not file.exists():
-            missing.append(attachment.name)
+            missing.append(attachment)
         elif attachment.is_image:
             images.append(Image(file, attachment.media_type))
     if missing:
-        message = f"Not on this machine, so the roles work without them: {listed(missing)}"
-        operation.advisories.append(Advisory("ATTACHMENT_MISSING", message))
+        _go_without(operation, role, missing)
     if images and (lack := _without_images(workspace, [task.profile(role)])):
         raise Halted(Halt("failed", "NO_IMAGES", lack, role=role))
     return tuple(images)
+
+
+def _go_without(operation: Operation, role: str, missing: list[Attachment]) -> None:
+    """Stops the first time, since it may be the specification. After that, the record tells the gate."""
+    workspace, task = operation.workspace, operation.task
+    files = {each: attachment_file(workspace, task.id, each) for each in missing}
+    if new := [each for each in missing if not files[each].with_suffix(".asked").exists()]:
+        for each in new:
+            replace_bytes(files[each].with_suffix(".asked"), b"")
+        places = "; ".join(f"{each.name} to {files[each]}" for each in new)
+        message = (
+            f"What was attached to this task is not on this machine. Copy {places}, and retry. "
+            "If you retry without it, so do the roles, and the gate says so."
+        )
+        raise Halted(Halt("failed", "ATTACHMENT_MISSING", portable_message(workspace, message), role=role))
+    missed = tuple(sorted({*task.inputs.missed, *(each.name for each in missing)}))
+    if missed != task.inputs.missed:
+        inputs = replace(task.inputs, missed=missed)
+        operation.record("Go on without an attachment", lambda task: replace(task, inputs=inputs))
 
 
 def _without_images(workspace: Workspace, profiles: Iterable[Profile]) -> str:

@@ -40,7 +40,7 @@ def follow_up(family: Family, last: Task, text: str, task_id: str, home: str, no
         created_at=now,
         home=home,
         settings=last.settings,
-        inputs=replace(last.inputs, quotes=quotes),
+        inputs=replace(last.inputs, quotes=quotes, missed=()),
         scope=last.scope,
         # It has the narrowed checks, so its gate says which were dropped.
         checks=Checks(

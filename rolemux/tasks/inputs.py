@@ -46,6 +46,8 @@ class Inputs(Struct, frozen=True, omit_defaults=True):
     issue: Issue | None = None
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    missed: tuple[str, ...] = ()
+    """The names of the attachments that a role had to work without, on another machine."""
 
     @property
     def terms(self) -> list[str]:

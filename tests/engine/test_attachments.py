@@ -80,13 +80,23 @@ def test_nor_does_a_later_change_of_model_drop_the_image(project, provider, shot
     assert project.rolemux("retry", task).code == "NO_IMAGES" and not provider.actor("blind").requests
 
 
-def test_where_an_attachment_is_missing_both_the_person_and_the_role_are_told(project, shot):
+@pytest.mark.parametrize("is_copied", [True, False])
+def test_a_missing_attachment_is_asked_for_and_the_gate_says_if_it_never_came(project, shot, is_copied):
     project.implementer.will(fail("PROVIDER_UNAVAILABLE"), write("a.py", "a = 2\n"), done())
+    project.reviewer.will(approve())
     task = project.rolemux("run", "Fix it", "--quick", "--attach", shot).id
-    next(project.root.glob(".git/**/*.png")).unlink()
+    (kept := next(project.root.glob(".git/**/*.png"))).unlink()
 
-    assert shot.name in project.rolemux("retry", task).advisories["ATTACHMENT_MISSING"]
-    assert "you cannot see it" in project.implementer.last_request.prompt
+    stop = project.rolemux("retry", task)
+    assert stop.code == "ATTACHMENT_MISSING" and len(project.implementer.requests) == 1
+    assert f"{shot.name} to {kept.relative_to(project.root)}" in stop.error["message"]
+    if is_copied:
+        kept.write_bytes(PNG)
+    gate = project.rolemux("resume", task)
+
+    assert gate.status == "approval_required"
+    assert ("you cannot see it" in project.reviewer.last_request.prompt) != is_copied
+    assert (shot.name in gate.advisories.get("ATTACHMENT_MISSING", "")) != is_copied
 
 
 @pytest.mark.parametrize(
