@@ -18,7 +18,7 @@ from tests.providers.harness import DONE, INSTRUCTIONS, Heard
 from tests.providers.slow_to_start import SlowToStart
 from tests.providers.steered import Steered
 from tests.sandbox.world import KEY, plant, working_sandbox
-from tests.support.model_server import After, Call, Fail, Reply, Say
+from tests.support.model_server import ANY_MODEL, After, Call, Fail, Reply, Say
 
 OCTO = "https://github.com:octo:github"
 SIGNED_IN_SERVER = """
@@ -73,7 +73,9 @@ class TestCopilot(SlowToStart, Steered):
         monkeypatch.setenv("COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "20000")
         monkeypatch.setenv("COPILOT_BACKGROUND_COMPACTION_THRESHOLD", "0.2")
         monkeypatch.setenv("COPILOT_BUFFER_EXHAUSTION_THRESHOLD", "0.3")
-        self.script(*[self.reading(self.root / "README.md")] * 2, *[Reply(DONE)] * 6)
+        # The request for a summary races with the turn's own.
+        self.server.script(ANY_MODEL, *[Say("A summary")] * 6, when="Please create a detailed ")
+        self.script(*[self.reading(self.root / "README.md")] * 2, Reply(DONE), Reply(DONE))
         first = self.run("word " * 9000)
         monkeypatch.setenv("COPILOT_PROVIDER_MAX_PROMPT_TOKENS", "900000")
 
