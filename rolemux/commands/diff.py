@@ -1,5 +1,6 @@
 """`diff`: a task's change."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -16,6 +17,7 @@ from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
+from rolemux.tasks.ids import is_task_id
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import Task
 from rolemux.text import counted, listed
@@ -108,12 +110,13 @@ def show_diff(outcome: Outcome[Diff]) -> None:
 
 
 class _WithPaths(click.Command):
-    """Takes the words after `--` as paths, as git does. click would take the first of them for the id."""
+    """Takes the words after `--` as paths, and a file's name that can be no id, as git does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
-        ctx.meta[_PATHS] = args[end + 1 :]
-        return super().parse_args(ctx, args[:end])
+        files = [word for word in args[:end] if os.path.lexists(word) and not is_task_id(word)]
+        ctx.meta[_PATHS] = [*files, *args[end + 1 :]]
+        return super().parse_args(ctx, [word for word in args[:end] if word not in files])
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- PATH...]"]

@@ -167,6 +167,7 @@ def test_diff_shows_hand_edits_and_takes_paths_and_shorter_forms(project):
     assert "+a = 'by hand'" in patch and "a.py" in note
     assert project.printed("diff", "--name-only")[1].split() == list(FILES)
     assert tree.printed("diff", "--name-only", "--", ".", folder="src")[1] == "src/new.py\n"
+    assert project.printed("diff", "a.py", "--name-only")[1] == "a.py\n"
     assert project.printed("diff", "job", "--stat", "--", "a.py", "src")[1] == (
         "M  a.py        +1 -1\nA  src/new.py  +1 -0\n2 files, +2 -1\n"
     )
