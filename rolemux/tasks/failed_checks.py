@@ -62,6 +62,11 @@ def asked_about(task: Task, run: CheckRun, at_base: AtBase, base: str, missed: N
     if missed.access:
         found += f" It may need {', '.join(missed.access)}, which the sandbox withholds."
         needs = missed
+    elif run.confined and at_base in ("fails_alike", "fails_otherwise"):
+        found += (
+            " If it passes in your checkout, it lacks something in the sandbox. Open that with "
+            "`sandbox.variables`, `ports`, `hosts` or `readable`."
+        )
     due = task.due and replace(task.due, delivered=True)
     return replace(task, state=Asking(f"{said}\n\n{found} {ways_on}", needs), due=due)
 

@@ -18,6 +18,16 @@ def run(project, check, *answers):
     )
 
 
+@pytest.mark.confined
+def test_the_question_names_the_sandbox_when_it_cannot_tell_what_a_check_lacks(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "blue-horse-7")
+    assert "`sandbox.variables`" in run(project, 'test -n "$DB_PASSWORD"', DISOWNS).question
+
+    project.configure('[sandbox]\nvariables = ["DB_PASSWORD"]')
+    project.reviewer.will(approve())
+    assert project.rolemux("retry", "job").status == "approval_required"
+
+
 @pytest.mark.parametrize("answer", [DISOWNS, ask("Is test_old my doing?")])
 def test_one_yes_goes_on_without_a_check_that_fails_at_the_base_too(project, answer):
     project.write("notes.txt", "the person's own\n")
