@@ -3,7 +3,7 @@
 import re
 import time
 
-from tests.support.model_server import After, Call, ModelServer, Reply, Shell
+from tests.support.model_server import After, Call, ModelServer, Reply, Say, Shell
 
 TESTS = "python3 -m unittest"
 TASK = "Fix the failing tests"
@@ -200,6 +200,8 @@ class DemoModel(ModelServer):
     def take(self, request):
         self.requests.append(request)
         messages = request.body["messages"]
+        if "You answer a person's question" in request.text:
+            return After(self.before_replying, Say(CANNOT))
         if request.model == "implementer":
             if any(map(steers, messages)) and not any(map(obeys, messages)):
                 return After(self.before_replying, ONE_CENT)

@@ -80,7 +80,8 @@ def test_it_goes_from_failing_tests_to_a_signed_and_verified_commit(env, home, t
         *("repro: fails", "repro: passes", "it failed, and it passed after the fix"),
         "$ shell python3 -m splitbill 19.99 payer\n    Exit code 0\n    payer: $19.99",
         *("INTERRUPTED", "$ rolemux resume", "Test a split of one cent too", "Your words are recorded"),
-        *("A split between nobody is refused.", "$ rolemux evidence", "test_one_cent", "throw-away SSH key"),
+        *("A split between nobody is refused.", "What the steering did", "+    def test_one_cent"),
+        *("$ rolemux evidence", "test_one_cent", "throw-away SSH key"),
         *("\nOK\n", "--signers", "1 commit verified"),
     )
     project = project_in(tmp_path)
