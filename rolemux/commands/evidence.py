@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rolemux.commands.terminal.options import complete_task_id, task_meant
 from rolemux.commands.terminal.output import reports, wants_json
-from rolemux.commands.terminal.printing import say
+from rolemux.commands.terminal.printing import say, wrapped
 from rolemux.engine.gathering import Inputs, gather
 from rolemux.engine.recovery import claimed
 from rolemux.engine.testbeds import standing_in_for_a_task
@@ -95,7 +95,7 @@ def _tried(workspace: Workspace, task: Task, inputs: Inputs) -> Tried:
 def _show(outcome: Outcome[Tried]) -> None:
     evidence = outcome.result.evidence
     for sentence in sentences(evidence, MOST_NAMES):
-        say(sentence)
+        say(wrapped(sentence))
     if evidence.unnoticed:
         say(f"{counted(len(evidence.unnoticed), 'hunk')} can be reverted with no check failing:")
         for place in evidence.unnoticed:

@@ -203,10 +203,8 @@ def _show_verify(outcome: Outcome[Verified]) -> None:
     if not outcome.error:
         say(f"{counted(len(commits), 'commit')} verified in {outcome.result.range}.", fg="green")
     if not outcome.error and outcome.result.rests_on == "records":
-        say(
-            "This is only a record, which anybody who may push can write under any name. "
-            f"To have signatures checked, list the signers in {SIGNERS}."
-        )
+        say("This is only a record, which anybody who may push can write under any name.")
+        say(f"To have signatures checked, list the signers in {SIGNERS}.")
     if annotated := outcome.result.annotated:
         say(f"Wrote {counted(len(annotated), 'note')}.")
         say_next("rolemux push")

@@ -105,7 +105,7 @@ def _of_old_tests(evidence: Evidence, most: int) -> str:
         return f"Of the old tests, {', and '.join(parts)}."
     if evidence.old_tests == "not_run":
         return f"There is no evidence on the old tests, since {evidence.reason}."
-    return "The old tests still pass." if evidence.old_tests == "pass" else ""
+    return "The old tests pass on the new code." if evidence.old_tests == "pass" else ""
 
 
 def _losses(evidence: Evidence, most: int) -> list[str]:

@@ -1,6 +1,8 @@
 """Writes lines and tables for a person, as text that cannot drive the terminal."""
 
 import shutil
+import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,6 +21,14 @@ def styled(text: object, **style: Any) -> str:
 
 def say(text: object = "", *, err: bool = False, **style: Any) -> None:
     click.echo(styled(text, **style), err=err)
+
+
+def wrapped(prose: str, margin: int = 0) -> str:
+    """`prose` broken between words for the terminal, which would break it within them."""
+    if not sys.stdout.isatty():
+        return prose
+    width = max(shutil.get_terminal_size().columns - margin, 20)
+    return textwrap.fill(prose, width, break_long_words=False, break_on_hyphens=False)
 
 
 def say_lines(lines: Iterable[tuple[str, str]]) -> None:

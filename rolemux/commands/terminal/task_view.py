@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rolemux.commands.terminal.printing import say_next, styled
+from rolemux.commands.terminal.printing import say_next, styled, wrapped
 from rolemux.config.disk import shortened
 from rolemux.outcome import Outcome
 from rolemux.tasks.amendments import needs_lines
@@ -26,6 +26,8 @@ from rolemux.tasks.standing import (
 from rolemux.tasks.wording import RESUME_ALL, command_line
 from rolemux.text import counted, duration, listed
 
+_MARGIN = 15
+
 
 def show_task(outcome: Outcome[Standing]) -> None:
     result, task = outcome.result, outcome.about
@@ -39,7 +41,7 @@ def show_task(outcome: Outcome[Standing]) -> None:
     for label, text in _facts(outcome):
         if not text:
             continue
-        click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * 15))
+        click.echo(f"  {styled(f'{label:<13}', dim=True)}" + styled(text).replace("\n", "\n" + " " * _MARGIN))
     show_findings(result.findings)
     _show_next(outcome)
 
@@ -65,7 +67,7 @@ def _facts(outcome: Outcome[Standing]) -> Iterator[tuple[str, str | None]]:
     if not result.approval_id:
         yield "out of scope", listed(result.out_of_scope)
     if result.evidence != NOT_TRIED:
-        yield "evidence", "\n".join(sentences(result.evidence))
+        yield "evidence", "\n".join(wrapped(each, _MARGIN) for each in sentences(result.evidence))
     if result.failed_check:
         yield "failed check", f"{result.failed_check}\nIts output: rolemux log {task_id} --checks"
     if result.worktree:
