@@ -17,6 +17,7 @@ from rolemux.workspace.workspace import Workspace
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _TOO_LARGE = "too large"
 _ENCRYPTED = "encrypted in git"
+_DENIED = "kept from every role"
 _MOST_NAMES = 2000
 
 
@@ -38,7 +39,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
         if diff.path in private:
             reasons[diff.path] = "holds secrets"
         elif diff.path in denied or diff.old_path in denied:
-            reasons[diff.path] = "kept from every role by the person's settings"
+            reasons[diff.path] = _DENIED
         elif diff.binary and not diff.is_readable:
             reasons[diff.path] = _kind_of_binary(workspace, change, diff)
         elif diff.path in generated:
@@ -105,8 +106,10 @@ def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change)
     parts = [fenced(text, "diff")] if shown else []
     if "⟦" in text:
         parts.append(fragment("byte-marks"))
-    if by_name := [(diff, reason) for diff, reason in named if reason not in (_TOO_LARGE, _ENCRYPTED)]:
+    if by_name := [each for each in named if each[1] not in (_TOO_LARGE, _ENCRYPTED, _DENIED)]:
         parts.append(fragment("named-files", files=_names(by_name)))
+    if denied := [(diff, reason) for diff, reason in named if reason == _DENIED]:
+        parts.append(fragment("denied-files", files=_names(denied)))
     # The reviewer's own tools read these, so a file that is kept from it stays so, and so does an old secret.
     if encrypted := [(diff, reason) for diff, reason in named if reason == _ENCRYPTED]:
         parts.append(fragment("encrypted-files", files=_names(encrypted)))
