@@ -73,7 +73,7 @@ def test_nothing_that_is_kept_holds_a_key_or_an_escape(project, monkeypatch):
     output = (
         f"\x1b[31mred\x1b[0m \x1b]0;title\x07very-\x1b[1msecret-1 {keys[1]} pg://me:{keys[2]}@db \x9b\n{pem}"
     )
-    project.write("output", output)
+    project.commit({"output": output})
     project.implementer.will(
         Said(output), ToolCall("Bash", output), ToolResult(output), write("a.py", "2"), done()
     )
