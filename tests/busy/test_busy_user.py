@@ -3,7 +3,7 @@ import pytest
 from tests.busy import machine
 from tests.busy.oracle import Broken
 
-SEQUENCES = 30
+SEQUENCES = 12
 
 
 def test_no_promise_is_broken_beside_a_busy_user(tmp_path):

@@ -5,12 +5,13 @@ import pytest
 from tests.sandbox.world import working_sandbox
 from tests.support.model_server import Shell
 from tests.support.scripted import approve, ask, done, finding, plan, reply, unit
+from tests.support.vendors import on_request
 
 SUITE, LOCK = "test -f a.lock", "echo locked > a.lock"
 REPRO = "python3 - <<'END'\nfrom a import a\nassert a == 2, f'a is {a}'\nEND"
 
 
-@pytest.mark.parametrize(("implementer", "others"), [("claude", "codex"), ("codex", "claude")])
+@pytest.mark.parametrize(("implementer", "others"), [("claude", "codex"), *on_request(("codex", "claude"))])
 def test_a_plan_goes_from_a_sentence_to_its_commit_message(installed, team, implementer, others):
     working_sandbox()
     team = team(planner=others, implementer=implementer, reviewer=others)

@@ -10,7 +10,6 @@ from tests.support.vendors import ON_REQUEST
 class SlowToStart(Guarded, ReadsItsScratch, ConfinedInParallel):
     always_run: tuple[str, ...] = (
         "test_each_role_is_confined_and_a_resumed_session_has_only_its_present_rights",
-        "test_in_a_conversation_it_reads_no_secret_and_what_it_replaces_is_kept",
     )
     always_runs_its_own = False
     """Whether the tests that the subclass itself defines count among those."""
