@@ -28,13 +28,14 @@ def _word(start: str) -> str:
 
 
 # Between the lines of a private key there may be quotes, escapes, line numbers or the marks of a diff.
-_GAP = r"(?:\\{1,4}[nrt]|[^A-Za-z]){0,80}+"
+# A repeated group is atomic and not possessive, which Python gets wrong before 3.11.5.
+_GAP = r"(?>(?:\\{1,4}[nrt]|[^A-Za-z]){0,80})"
 _PEM_END = r"-----END [A-Z ]{0,40}-----"
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    rf"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{{0,100}}+){{0,4}}+"
+    rf"(?>(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{{0,100}}+){{0,4}})"
     rf"{_GAP}(?=MI[A-Z]|[A-Za-z0-9+/]{{24}})[A-Za-z0-9+/]++"
-    rf"(?:{_GAP}[A-Za-z0-9+/]{{24,}}+)*+(?:(?s:.){{0,120}}?{_PEM_END})?"
+    rf"(?>(?:{_GAP}[A-Za-z0-9+/]{{24,}}+)*)(?:(?s:.){{0,120}}?{_PEM_END})?"
 )
 _SERVICE_ACCOUNT = r'\{[^{}]{0,1000}?"private_?[Kk]ey"\s*+:\s*+"'
 _ASSIGNED = r"""["']?[ \t]{0,20}[=:][ \t]{0,20}["']?"""
