@@ -31,6 +31,23 @@ def stopping_on_signals(interrupted: threading.Event) -> Iterator[None]:
 
 
 @contextmanager
+def holding_ctrl_c() -> Iterator[None]:
+    """Raises KeyboardInterrupt only at the end, so that a process is never started and then forgotten."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    heard = []
+    signal.signal(signal.SIGINT, lambda number, frame: heard.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if heard:
+            raise KeyboardInterrupt
+
+
+@contextmanager
 def _listening(wanted: list[signal.Signals], heard: threading.Event) -> Iterator[None]:
     """Sets `heard` from a thread: a signal that another thread receives does not wake the main one."""
     reading, writing = os.pipe()

@@ -4,6 +4,7 @@ import itertools
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ import pytest
 
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore.git import run_git
 from rolemux.providers.briefing import note_briefed
 from tests.support.scripted import done, in_the_tree, meanwhile, write
 
@@ -129,3 +131,18 @@ def test_a_providers_own_files_do_not_make_a_lost_checkout_again(project):
         note_briefed(turn, "session")
 
     assert refused.value.code == "CHECKOUT_GONE" and not project.root.exists()
+
+
+def test_ctrl_c_while_git_starts_does_not_leave_it_running(repository, monkeypatch):
+    started, start = [], subprocess.Popen.__init__
+
+    def interrupted(process, *arguments, **options):
+        start(process, *arguments, **options)
+        started.append(process)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(subprocess.Popen, "__init__", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_git(repository.root, "cat-file", "--batch", without_terminal=True)
+
+    assert started[0].wait(timeout=5) == -signal.SIGTERM
