@@ -90,6 +90,7 @@ def test_copilot_gives_a_named_model_of_another_vendor(new, catalogs, monkeypatc
     assert labels(new.rolemux("init", "--human-confirmed"))["reviewer"] == "copilot/gpt-9"
 
 
+@pytest.mark.confined
 def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new, provider):
     provider.actor("opus").will(write("a.py", "a = 2\n"), done(title="Raise a"))
     provider.actor("gpt-9").will(approve())
@@ -101,6 +102,7 @@ def test_a_first_run_goes_from_the_sentence_to_the_commit_with_three_answers(new
 
 
 @pytest.mark.parametrize("command", [["run", "Raise a", "--quick"], ["review", "HEAD"], ["ask", "Why?"]])
+@pytest.mark.confined
 def test_a_first_run_names_init_elsewhere_and_a_no_writes_nothing(new, home, monkeypatch, command):
     monkeypatch.setattr("rolemux.commands.ask._piped_input", lambda: "")
     assert "rolemux init" in new.rolemux(*command).error["message"]

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.github_server import TOKEN
@@ -183,6 +184,7 @@ def test_words_from_a_model_stay_text(hub, project):
     assert "[skip ci]" in hub.remote.git("log", "-1", hub.pull.head)
 
 
+@pytest.mark.confined
 def test_none_of_the_users_hooks_runs_beside_the_unapproved_change(hub, project, tmp_path):
     ran = tmp_path / "ran"
     for hook in ("post-checkout", "pre-commit", "commit-msg", "post-commit", "post-index-change", "pre-push"):

@@ -13,6 +13,7 @@ from tests.releases.resting import API, CLI, MENDED, WORDS, long_file
 from tests.releases.storing import YES
 from tests.releases.test_promises import lost
 from tests.signing.conftest import SIGNERS
+from tests.support.machine import require_programs
 from tests.support.project import Project
 from tests.support.scripted import approve, done, plan, reply, unit, write
 
@@ -351,6 +352,8 @@ def lasting(statuses):
 
 @stored_as(*STORED_STATES)
 def test_it_is_carried_on_committed_and_shared_with_its_old_history(stored, state, tmp_path):
+    if state.startswith("signed"):
+        require_programs("ssh-keygen")
     carry_on, files = WAYS_ON[state]
     clone = resting.with_origin(stored, tmp_path)
     old = {ref: transitions(stored, ref) for ref in tips(stored)}

@@ -90,6 +90,7 @@ def test_much_data_passes_both_ways_whole(confined, server):
 
 
 @linux_only
+@pytest.mark.confined
 def test_two_tasks_serve_on_one_port_at_once(repository, tree, confined, run, tmp_path):
     other = task_tree(repository, tmp_path / "other")
     holding = "import os, socket, time; s = socket.create_server(('', 8000)); open('up', 'w')"

@@ -380,6 +380,7 @@ def test_cargo_builds_the_trees_code_although_the_checkout_was_built_later(repos
 
 
 @needs("cmake")
+@pytest.mark.needs("make")
 def test_a_cmake_folder_keeps_its_configuration_and_loses_its_programs(repository, new_tree):
     program = '#include <stdio.h>\nint main() { puts("%d"); }'
     lists = "cmake_minimum_required(VERSION 3.10)\nproject(shop C)\nadd_executable(shop main.c)\n"
