@@ -11,7 +11,8 @@ from rolemux.prompts.texts import fragment
 from rolemux.tasks.limits import DIFFED_FILE_BYTES, PROMPT_DIFF_BYTES
 from rolemux.tasks.task import Task
 from rolemux.text import counted, fenced, printable
-from rolemux.tree.private_files import denied_files, private_files
+from rolemux.tree.denied_files import denied_files
+from rolemux.tree.private_files import private_files
 from rolemux.workspace.workspace import Workspace
 
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
@@ -32,7 +33,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     # Neither a file's name nor an attribute counts: a model can type into a lock file too.
     generated = {path for path, (_, new) in change.items() if new and task.work.generated.get(path) == new.id}
     private = set(private_files(workspace, task))
-    denied = denied_files(workspace, task, change)
+    denied = denied_files(workspace, task)
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):

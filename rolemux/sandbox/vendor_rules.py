@@ -44,12 +44,12 @@ def forbidden_for(provider: str, root: Path, scope: Scope | None = None) -> Forb
     return sum((rules for _, rules in found), Forbidden(writes=tuple(sorted(map(str, guarding)))))
 
 
-def unreadable_paths(root: Path) -> dict[Path, tuple[str, ...]]:
+def unreadable_paths(root: Path) -> dict[Path, set[str]]:
     """The patterns of what no role may read in `root`, by the file that gives them."""
-    patterns: dict[Path, tuple[str, ...]] = {}
+    patterns: dict[Path, set[str]] = {}
     for checkout, read in product(checkouts_of(root), _READERS.values()):
         for file, rules in read(checkout, root):
-            patterns[file] = patterns.get(file, ()) + rules.reads
+            patterns.setdefault(file, set()).update(rules.reads)
     return patterns
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.scripted import approve, done, write
+from tests.support.scripted import approve, done, reject, write
 
 PASSWORD = "blue-horse-7"
 SETTINGS = ".claude/settings.json"
@@ -48,13 +48,58 @@ def test_in_a_task_the_persons_file_is_kept_back_and_a_models_is_shown(project):
     assert "+by: a model" in prompt and PASSWORD not in prompt
 
 
-def test_a_branch_that_is_checked_out_neither_adds_a_rule_nor_lifts_one(project):
-    project.commit({SETTINGS: denying("db.yml"), "db.yml": "password:\n"})
+def test_a_models_file_is_shown_although_a_formatter_has_touched_it(project):
+    project.commit({SETTINGS: denying("src/*.yml")})
+
+    project.at_gate(
+        "Add it", "--check", "echo tidy > src/made.yml", scope="src", files={"src/made.yml": "x\n"}
+    )
+
+    assert "+tidy" in project.reviewer.last_request.prompt
+
+
+def test_a_moved_file_stays_back_in_the_next_round(project):
+    project.commit({SETTINGS: denying("private/**"), "private/db.yml": "line\n" * 50 + PASSWORD})
+    project.git("mv", "private/db.yml", "db.yml")
+    project.reviewer.will(reject("Why?"), approve("F1"))
+    task = project.rolemux("review").id
+    project.write("db.yml", "more\n" + project.read("db.yml"))
+
+    assert project.rolemux("review", "--id", task).exit_code == 0
+    assert PASSWORD not in project.reviewer.last_request.history
+
+
+@pytest.mark.parametrize("file", [SETTINGS, ".rolemux.toml"])
+@pytest.mark.parametrize("target", [["theirs"], ["--base", "main"]])
+def test_a_branch_that_is_checked_out_neither_adds_a_rule_nor_lifts_one(project, file, target):
+    rule = denying if file == SETTINGS else '[sandbox]\nhidden = ["{}"]\n'.format
+    project.commit({file: rule("db.yml"), "db.yml": "password:\n"})
     project.git("switch", "-qc", "theirs")
-    project.commit({SETTINGS: denying("a.py"), "db.yml": f"password: {PASSWORD}\n", "a.py": "a = 2\n"})
+    project.commit({file: rule("a.py"), "db.yml": f"password: {PASSWORD}\n", "a.py": "a = 2\n"})
     project.reviewer.will(approve())
 
-    project.rolemux("review", "theirs")
+    project.rolemux("review", *target)
 
     prompt = project.reviewer.last_request.prompt
     assert "+a = 2" in prompt and PASSWORD not in prompt
+
+
+def test_a_newer_rule_holds_for_an_older_branch(project):
+    project.git("switch", "-qc", "theirs")
+    project.commit({SETTINGS: "{}", "db.yml": PASSWORD})
+    project.git("switch", "-q", "main")
+    project.commit({SETTINGS: denying("db.yml")})
+    project.reviewer.will(approve())
+
+    assert project.rolemux("review", "theirs").exit_code == 0
+    assert PASSWORD not in project.reviewer.last_request.prompt
+
+
+def test_a_rule_holds_for_what_is_staged_with_it(project):
+    project.write(SETTINGS, denying("db.yml"))
+    project.write("db.yml", PASSWORD)
+    project.git("add", "-A")
+    project.reviewer.will(approve())
+
+    assert project.rolemux("review", "--staged").exit_code == 0
+    assert PASSWORD not in project.reviewer.last_request.prompt
