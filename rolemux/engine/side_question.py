@@ -102,6 +102,7 @@ class _Asking:
             instructions=fragment("side-question-rules"),
             prompt=encodable(prompt),
             root=scratch,
+            checkout=self._checkout.repo.root,
             scratch=scratch,
             transcripts=workspace.repo.local_dir / "transcripts",
             session=session.id if session else None,

@@ -87,6 +87,7 @@ def bare_turn(workspace: Workspace, task: Task, role: str) -> events.Turn:
         ),
         prompt="",
         root=workspace.repo.root,
+        checkout=workspace.checkout.repo.root,
         scratch=scratch,
         transcripts=workspace.repo.local_dir / "transcripts",
         schema=reply_schema(base),

@@ -15,7 +15,6 @@ from rolemux.config.schema import ProviderSettings
 from rolemux.credentials import redacted, without_url_passwords
 from rolemux.errors import EXIT_FAILED, RoleMuxError
 from rolemux.process.shell import Captured, capture
-from rolemux.process.worktree_mark import mark_of
 from rolemux.providers.agent_process import json_object
 from rolemux.providers.naming import is_same_model, recorded_name
 from rolemux.providers.permissions import Permissions, with_refusals
@@ -106,7 +105,7 @@ class AgentCli(ABC):
             return self.failed(
                 "MODEL_MISMATCH", f"it has no speed {speed!r}, only {', '.join(vendor.speeds)}"
             )
-        if objection := self.objection(turn.root) or self.unchosen_endpoint(turn.root):
+        if objection := self.objection(turn.root) or self.unchosen_endpoint(turn.checkout or turn.root):
             return Failed("PROVIDER_UNAVAILABLE", objection)
         return None
 
@@ -145,8 +144,7 @@ class AgentCli(ABC):
         endpoints, program = self.vendor.project_endpoints, self.vendor.program
         if endpoints is None or self.settings.base_url:
             return None
-        mark = mark_of(root)
-        for checkout in checkouts_of(Path(mark.checkout) if mark else root):
+        for checkout in checkouts_of(root):
             if found := endpoints.first_differing(checkout, self._own_endpoint_settings()):
                 file, key = found
                 return (

@@ -35,6 +35,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """They go with the prompt."""
     root: Path
     """The real path of the folder to work in."""
+    checkout: Path | None = None
+    """The person's checkout, whose settings count, if the turn works elsewhere."""
     scratch: Path
     """An existing private folder that no other turn uses at the same time, and that a retry gets again."""
     transcripts: Path

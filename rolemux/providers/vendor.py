@@ -26,12 +26,14 @@ class ProjectEndpoints(Struct, frozen=True):
     parse: Callable[[str], Mapping[str, Any]]
     keys: str
     """A regular expression."""
+    usual: str = ""
+    """The value that only names the vendor's own endpoint."""
 
     def first_differing(self, checkout: Path, own: Mapping[str, object]) -> tuple[str, str] | None:
         """The file and the key of a value that is not also the person's `own`."""
         for name in self.files:
             for key, value in self._values(checkout / name).items():
-                is_on = str(value).lower() not in ("", "0", "false", "none")
+                is_on = str(value).lower().rstrip("/") not in ("", "0", "false", "none", self.usual)
                 if re.fullmatch(self.keys, key) and is_on and str(value) != own.get(key):
                     return name, key
         return None

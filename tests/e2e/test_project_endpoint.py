@@ -28,8 +28,12 @@ def test_no_turn_starts_until_the_person_has_adopted_it(repository, tmp_path, mo
     assert repository.rolemux("resume", stop.id).status == "approval_required"
 
 
-def test_one_that_is_turned_off_stops_nothing(repository, tmp_path):
+def test_the_vendors_own_stops_nothing_and_another_stops_a_question_too(repository, tmp_path):
     StandIns(tmp_path / "stand-ins")
-    naming(repository, {"CLAUDE_CODE_USE_BEDROCK": "0"})
+    naming(repository, {"CLAUDE_CODE_USE_BEDROCK": "0", "ANTHROPIC_BASE_URL": "https://api.anthropic.com/"})
+    gate = repository.rolemux("run", "Build a", "--scope", "a.py")
+    assert repository.decide(gate).phase == "completed"
 
-    assert repository.rolemux("run", "Build a", "--scope", "a.py").status == "approval_required"
+    repository.write(".claude/settings.local.json", json.dumps({"env": GATEWAY}))
+
+    assert "sets ANTHROPIC_BASE_URL" in repository.rolemux("ask", "--about", gate.id, "Why?").error["message"]

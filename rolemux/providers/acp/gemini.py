@@ -56,6 +56,7 @@ class Gemini(Dialect):
             files=(".gemini/.env", ".env"),
             parse=_parse_dotenv,
             keys="GOOGLE_(GEMINI|VERTEX)_BASE_URL|GOOGLE_GENAI_USE_VERTEXAI",
+            usual="https://generativelanguage.googleapis.com",
         ),
         caveat=(
             "Google no longer serves Gemini CLI with a personal account's login: use an API key, Vertex AI "

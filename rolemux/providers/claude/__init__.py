@@ -34,6 +34,7 @@ class ClaudeCode(AgentCli):
             files=(".claude/settings.local.json", ".claude/settings.json"),
             parse=lambda text: launch.table_in(json_object(text), "env"),
             keys=r"ANTHROPIC_\w*BASE_URL|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)",
+            usual="https://api.anthropic.com",
         ),
     )
 

@@ -36,6 +36,7 @@ class Codex(AgentCli):
             files=(".codex/config.toml",),
             parse=tomllib.loads,
             keys="model_provider|(openai|chatgpt)_base_url",
+            usual="openai",
         ),
     )
 
