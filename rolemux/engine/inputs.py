@@ -1,10 +1,11 @@
 """Gathers a new task's issue and attachments, and hands its images to a turn."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from rolemux.config.disk import replace_bytes
+from rolemux.config.disk import replace_text
 from rolemux.engine.operation import Halted, Operation
 from rolemux.errors import RoleMuxError
 from rolemux.providers.protocol import Image
@@ -67,9 +68,7 @@ def _go_without(operation: Operation, role: str, missing: list[Attachment]) -> N
     """Stops the first time, since it may be the specification. After that, the record tells the gate."""
     workspace, task = operation.workspace, operation.task
     files = {each: attachment_file(workspace, task.id, each) for each in missing}
-    if new := [each for each in missing if not files[each].with_suffix(".asked").exists()]:
-        for each in new:
-            replace_bytes(files[each].with_suffix(".asked"), b"")
+    if new := [each for each in missing if _is_first_to_ask(workspace, files[each])]:
         places = "; ".join(f"{each.name} to {files[each]}" for each in new)
         message = (
             f"What was attached to this task is not on this machine. Copy {places}, and retry. "
@@ -80,6 +79,14 @@ def _go_without(operation: Operation, role: str, missing: list[Attachment]) -> N
     if missed != task.inputs.missed:
         inputs = replace(task.inputs, missed=missed)
         operation.record("Go on without an attachment", lambda task: replace(task, inputs=inputs))
+
+
+def _is_first_to_ask(workspace: Workspace, file: Path) -> bool:
+    """Whether no earlier command has asked for `file`. Every role that this one starts waits for it."""
+    mark, command = file.with_suffix(".asked"), str(workspace.began)
+    if not mark.exists():
+        replace_text(mark, command)
+    return mark.read_text() == command
 
 
 def _without_images(workspace: Workspace, profiles: Iterable[Profile]) -> str:

@@ -23,7 +23,7 @@ from rolemux.tasks.story import story_digest, story_of
 from rolemux.tasks.task import IntegrationKind, PlanKind, Session, Task, UnitKind
 from rolemux.text import fenced, one_line
 from rolemux.tree.recorded import recorded_change
-from rolemux.workspace.attachments import attachment_file
+from rolemux.workspace.attachments import attached_text, attachment_file
 from rolemux.workspace.outputs import saved_output
 from rolemux.workspace.workspace import Workspace
 
@@ -298,4 +298,6 @@ def _inputs(workspace: Workspace, task: Task) -> Iterator[str]:
         elif attachment.is_image:
             yield fragment("attached-image", name=name)
         else:
-            yield fragment("attached-text", name=name, text=fenced(file.read_text(encoding="utf-8")))
+            yield fragment(
+                "attached-text", name=name, text=fenced(attached_text(workspace, attachment, file))
+            )

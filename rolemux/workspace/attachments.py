@@ -66,6 +66,14 @@ def hand_on_attachments(workspace: Workspace, last: Task, task_id: str) -> None:
     keep_attachments(workspace, task_id, kept)
 
 
+def attached_text(workspace: Workspace, attachment: Attachment, file: Path) -> str:
+    """In another clone a person may have put the original there, which still has its keys."""
+    data = file.read_bytes()
+    if hashlib.sha256(data).hexdigest() == attachment.sha256:
+        return data.decode()
+    return without_credentials(workspace, without_escapes(_as_text(data, str(file))))
+
+
 def attachment_file(workspace: Workspace, task_id: str, attachment: Attachment) -> Path:
     """The agent CLIs tell an image's type by the ending."""
     name = f"{attachment.sha256}.{attachment.media_type.partition('/')[2]}"

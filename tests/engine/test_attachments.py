@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.pictures import PNG
-from tests.support.scripted import approve, done, fail, plan, reject, unit, write
+from tests.support.scripted import approve, done, fail, plan, reject, reply, unit, write
 
 
 @pytest.fixture
@@ -129,3 +129,20 @@ def test_a_follow_up_has_them_too(project, shot):
 
     assert gate.status == "approval_required" and "ATTACHMENT_MISSING" not in gate.advisories
     assert images_of(project.implementer)[-1] == images_of(project.reviewer)[-1] == [(PNG, "image/png")]
+
+
+def test_a_race_waits_for_a_missing_text_whose_copy_loses_its_keys_too(project, provider, tmp_path):
+    token, rivals = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7", [provider.actor(name) for name in "xy"]
+    (log := tmp_path / "crash.log").write_bytes(f"It crashed with {token}\n".encode("utf-16"))
+    racing = ("--implementer", "claude/x", "--implementer", "codex/y")
+    task = project.rolemux("run", "Fix it", "--scope", "a.py", "--attach", log, *racing, "--later").id
+    (kept := next(project.root.glob(".git/**/*.plain"))).unlink()
+
+    assert "crash.log to" in str(project.rolemux("resume", task)) and not provider.request_count
+    kept.write_bytes(log.read_bytes())
+    for rival in rivals:
+        rival.will(write("a.py", "a = 2\n"), done())
+    project.reviewer.will(reply({"winner": "a"}), approve())
+
+    assert project.rolemux("resume", task).status == "approval_required"
+    assert all("It crashed with [key removed]" in rival.last_request.prompt for rival in rivals)
