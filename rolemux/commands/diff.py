@@ -1,6 +1,5 @@
 """`diff`: a task's change."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -17,7 +16,6 @@ from rolemux.gitstore.diffs import file_diffs
 from rolemux.gitstore.task_store import reading_objects
 from rolemux.outcome import Advisory, Outcome
 from rolemux.tasks.family import Family
-from rolemux.tasks.ids import is_task_id
 from rolemux.tasks.standing import about
 from rolemux.tasks.task import Task
 from rolemux.text import counted, listed
@@ -110,11 +108,11 @@ def show_diff(outcome: Outcome[Diff]) -> None:
 
 
 class _WithPaths(click.Command):
-    """Takes the words after `--` as paths, and a file's name that can be no id, as git does."""
+    """Takes the words after `--` as paths, as git does, and any with a dot or a slash, which no id has."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
-        files = [word for word in args[:end] if os.path.lexists(word) and not is_task_id(word)]
+        files = [word for word in args[:end] if "." in word or "/" in word]
         ctx.meta[_PATHS] = [*files, *args[end + 1 :]]
         return super().parse_args(ctx, [word for word in args[:end] if word not in files])
 

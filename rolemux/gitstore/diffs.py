@@ -108,18 +108,28 @@ def _file_diff(objects: pygit2.Repository, patch: pygit2.Patch, with_binaries: b
 
 def _hunks_as_text(objects: pygit2.Repository, delta: pygit2.DiffDelta) -> bytes:
     """Or one NUL in a comment would keep a source file from its review."""
-    old, new = (_as_utf8(objects, side) for side in (delta.old_file, delta.new_file))
-    if old is None or new is None:
+    sides = [_content(objects, side) for side in (delta.old_file, delta.new_file)]
+    old, new = map(_as_utf8, sides)
+    if old is None or new is None or old == new:
         return b""
+    before, after = map(_encoding, sides)
+    encodings = after if before == after or not old else f"{before} before, {after} after"
     patch = pygit2.Patch.create_from(old, new, flag=DiffOption.FORCE_TEXT).data
-    return patch[patch.index(b"\n@@ ") + 1 :] if old != new else b""
+    return f"Read as text ({encodings}):".encode() + patch[patch.index(b"\n@@ ") :]
 
 
-def _as_utf8(objects: pygit2.Repository, side: pygit2.DiffFile) -> bytes | None:
+def _content(objects: pygit2.Repository, side: pygit2.DiffFile) -> bytes:
+    return objects.odb.read(side.id)[1] if side.mode not in (0, SUBMODULE) else b""
+
+
+def _encoding(data: bytes) -> str:
+    return "UTF-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "UTF-8"
+
+
+def _as_utf8(data: bytes) -> bytes | None:
     """None for what is no text."""
-    data = objects.odb.read(side.id)[1] if side.mode not in (0, SUBMODULE) else b""
     try:
-        text = data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8")
+        text = data.decode(_encoding(data))
     except UnicodeDecodeError:
         return None
     return text.encode() if len(_CONTROL.findall(text)) * 20 <= len(text) else None

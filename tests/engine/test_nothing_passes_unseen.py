@@ -122,4 +122,5 @@ def test_source_that_git_calls_binary_is_shown(project, source):
     gate = project.at_gate(files={"a.py": source})
 
     assert "+line_7 = 7" in project.reviewer.last_request.prompt and "NOT_IN_PROMPT" not in gate.advisories
-    assert "-a = 1" in project.rolemux("diff", gate.id).diff
+    shown = project.rolemux("diff", gate.id).diff
+    assert "-a = 1" in shown and ("UTF-8 before, UTF-16 after" in shown) == source.startswith(b"\xff")
