@@ -31,11 +31,11 @@ from rolemux.tree.line import keep_line
 from rolemux.tree.line_edits import note_unit_start
 from rolemux.tree.others_code import fewer_rights, is_others_base
 from rolemux.tree.oversize import too_large_halt
-from rolemux.tree.place import commit_named, is_mirrored, require_here, require_trusted
+from rolemux.tree.place import commit_named, is_mirrored, line_here, require_here, require_trusted
 from rolemux.tree.recorded import began_on, has_landed, inspect_records, recorded_change
 from rolemux.tree.restoring import for_review, mirrored_line, worktree_line
 from rolemux.tree.scope_entries import checked_scope
-from rolemux.tree.untracked_secrets import secrets_among
+from rolemux.tree.untracked_secrets import code_with_keys, secrets_among
 from rolemux.tree.worktree import require_worktree_settings
 from rolemux.workspace.privacy import persons_text, shell_commands
 from rolemux.workspace.workspace import Workspace, new_mark, timestamp
@@ -115,8 +115,21 @@ def settle_in_worktree(workspace: Workspace, task: Task, commit: str, *, is_chos
 
 
 def about_the_base(workspace: Workspace, task: Task) -> list[Advisory]:
-    """What a new `--worktree` task goes without."""
-    return [*fewer_rights(workspace, task), *_edits_left_out(workspace, task)]
+    """What a new task goes without."""
+    return [
+        *fewer_rights(workspace, task),
+        *_edits_left_out(workspace, task),
+        *_keys_left_out(workspace, task),
+    ]
+
+
+def _keys_left_out(workspace: Workspace, task: Task) -> list[Advisory]:
+    """Unlike a secret file, code is missed by roles and checks."""
+    line = line_here(workspace, task)
+    if not (line and line.mirror and (paths := code_with_keys(workspace.repo.root, line.mirror.left_out))):
+        return []
+    message = f"These hold a key, so the task lacks them until you `git add` them: {listed(sorted(paths))}"
+    return [Advisory("LEFT_OUT", message)]
 
 
 def _edits_left_out(workspace: Workspace, task: Task) -> list[Advisory]:

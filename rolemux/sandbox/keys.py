@@ -60,8 +60,8 @@ _DATA_NAMED_AS_SECRET = re.compile(
 _SETTINGS_FILES = (".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".cnf", ".conf", ".properties")
 # The value has a digit, unlike a label, and is no path or template.
 _PASSWORD_SETTING = re.compile(
-    r"""(?:password|passwd|secret|secret_?key|api_?key|token)["']?[ \t]*+[:=][ \t]*+["']?"""
-    r"""(?![/~<^]|[\d.]++\W)(?=[^\s"',\d]*+\d)([^\s"',]{8,}+)""",
+    r"""(?:password|passwd|secret|secret_?key|api_?key|(?:\b|auth_?|access_?|api_?)token)"""
+    r"""["']?[ \t]*+[:=][ \t]*+["']?(?![/~<^]|[\d.]++\W)(?=[^\s"',\d]*+\d)([^\s"',]{8,}+)""",
     re.IGNORECASE,
 )
 _EXAMPLES = (".example", ".sample", ".template", ".dist", ".pub")

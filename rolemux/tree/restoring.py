@@ -1,12 +1,14 @@
 """Makes a task's line: a new one, or one from the change that its record holds."""
 
 from collections.abc import Container
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore import refs
 from rolemux.gitstore.changes import Change, afters, befores, read_change, reverse
+from rolemux.gitstore.finished import survey
 from rolemux.gitstore.local_record import Line, Mirror, Worktree
 from rolemux.gitstore.merging import Merged, carry
 from rolemux.gitstore.repository import Repository
@@ -20,7 +22,7 @@ from rolemux.text import listed
 from rolemux.tree.line import add_commit
 from rolemux.tree.others_code import inherits_others_base
 from rolemux.tree.recorded import landed_through, recorded_change
-from rolemux.tree.untracked_secrets import secrets_among
+from rolemux.tree.untracked_secrets import code_with_keys, secrets_among
 from rolemux.workspace.workspace import Workspace
 
 
@@ -35,6 +37,8 @@ def mirrored_line(checkout: Workspace, name: str, changed: Container[str] = ()) 
     reader = TreeReader(repo)
     new = [path for path in status.untracked if path not in changed and not reader.file(head, path)]
     secrets = secrets_among(repo.root, new)
+    if with_keys := code_with_keys(repo.root, secrets):
+        secrets -= with_keys & _changed_by_open_tasks(checkout)
     found = snapshot(repo, repo.root, status, head, start=head, skip=lambda path: path in secrets)
     left_out = tuple(sorted({*found.too_large, *secrets}))
     line = Line(
@@ -45,6 +49,15 @@ def mirrored_line(checkout: Workspace, name: str, changed: Container[str] = ()) 
         mirror=Mirror(repo.checkout_name, status.branch, found.tree, left_out=left_out),
     )
     return _starting_from(repo, line, found.tree)
+
+
+def _changed_by_open_tasks(checkout: Workspace) -> set[str]:
+    """A key in one of these has been before a model already, and is most likely a test's."""
+    tasks, paths = survey(checkout.repo), set[str]()
+    for name in {*tasks.unfinished, *tasks.approved}:
+        with suppress(RoleMuxError):
+            paths.update(checkout.tasks.load(name).work.changed_files)
+    return paths
 
 
 def worktree_line(workspace: Workspace, task: Task, name: str, commit: str) -> Line:

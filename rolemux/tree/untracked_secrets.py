@@ -23,6 +23,12 @@ def secrets_among(folder: Path, paths: Iterable[str]) -> set[str]:
     return {path for path, start in starts if is_secret(path, start) or _holds_key(start)}
 
 
+def code_with_keys(folder: Path, paths: Iterable[str]) -> set[str]:
+    """Those that are no secret file, but hold a key."""
+    starts = ((path, _start_of(folder / path)) for path in paths)
+    return {path for path, start in starts if _holds_key(start) and not is_secret(path, start)}
+
+
 def _holds_key(content: bytes) -> bool:
     return any(keys_by_form(decode_leniently(content)))
 

@@ -64,6 +64,7 @@ def test_a_folder_of_the_system_is_hidden_only_if_it_may_hold_a_key(run, home, m
     assert KEY not in printed and ("SendEnv" in printed) == (key is None)
 
 
+@pytest.mark.confined
 def test_a_login_file_stays_hidden_when_its_program_replaces_it(run, home, repository):
     plant(home, {".claude.json": KEY, ".claude.json.new": KEY})
     waiting = "touch src/ready; until test -e src/go; do sleep 0.02; done; cat ~/.claude.json"
@@ -141,7 +142,7 @@ def test_an_ignored_settings_file_is_hidden_if_it_gives_a_password(repository, r
     repository.commit({".gitignore": "config/\n"})
     repository.write("config/database.yml", "dev:\n  password: blue-horse-7\n")
     repository.write("config/app.json", '{"apiKey": "green-horse-7"}')
-    harmless = 'password: ${PASSWORD_1}\ntoken: /run/token1\njsonwebtoken: "^9.0.2-beta"\nsecret: Required\n'
+    harmless = "password: ${PASSWORD_1}\ntoken: /run/token1\ngtoken: npm:gtoken@7.1.0\nsecret: Required\n"
     repository.write("config/plain.yml", harmless)
 
     assert run("cat config/*") == harmless

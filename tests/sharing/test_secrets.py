@@ -145,6 +145,19 @@ def test_an_untracked_file_with_a_key_in_it_stays_here_until_it_is_added(author)
     assert "+export GH_TOKEN=" in author.reviewer.last_request.prompt
 
 
+def test_a_task_has_an_earlier_tasks_fixture_and_names_the_file_with_a_key_that_it_lacks(author):
+    text = "KEY = 'ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7'\n"
+    author.decide(author.at_gate(scope="src", files={"src/fixture.py": text}))
+    author.write("scratch.py", text)
+    author.implementer.will(write("a.py", "a = 2\n"), done())
+    author.reviewer.will(approve())
+    check = "test -e src/fixture.py && test ! -e scratch.py"
+
+    gate = author.rolemux("run", "Change a", "--scope", "a.py", "--check", check)
+
+    assert gate.status == "approval_required" and gate.advisories["LEFT_OUT"].endswith("them: scratch.py")
+
+
 @pytest.mark.parametrize("where", ["--no-worktree", "--worktree"])
 def test_a_task_leaves_the_persons_secrets_out_until_they_are_added(author, where):
     author.write("src/early.env", "DB_PASSWORD=blue-horse-1\n")
