@@ -40,14 +40,13 @@ class Pages(Vertical):
         A page that is read `from_the_end` follows its end, unless the reader has scrolled away from that.
         """
         scroll = self.query_one(VerticalScroll)
-        follows = from_the_end and (about != self._about or scroll.is_vertical_scroll_end)
         if text != self.text:
             self.text = text
             self.query_one("#page", Static).update(text)
-        if follows:
-            scroll.scroll_end(animate=False)
-        elif about != self._about:
-            scroll.scroll_home(animate=False)
+        if about != self._about:
+            scroll.anchor(from_the_end)
+            if not from_the_end:
+                scroll.scroll_home(animate=False, immediate=True)  # Later, it could undo the next anchor.
         self._about = about
 
     def _tabs(self) -> Text:

@@ -115,6 +115,8 @@ def test_the_transcript_follows_its_end(project):
         seen.set()
         await work
         await viewer.sees("the last one", "summary: Done.")
+        await viewer.press("b", "b", "b", then="[b]line 0")
+        await viewer.press("left", "right", then="the last one")
 
 
 def test_a_gate_is_discussed_and_then_approved(project):
