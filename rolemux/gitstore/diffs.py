@@ -10,7 +10,7 @@ from pygit2.enums import DiffFind, DiffOption
 
 from rolemux.gitstore.changes import Change, write_snapshot
 from rolemux.gitstore.git import run_git
-from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.repository import Repository, looking_again
 from rolemux.gitstore.trees import EMPTY_TREE, SUBMODULE
 from rolemux.tasks import limits
 from rolemux.tasks.scope import Scope
@@ -50,6 +50,7 @@ def _marks(found: re.Match[str]) -> str:
     return "".join(f"⟦{byte:02X}⟧" for byte in found[0].encode())
 
 
+@looking_again
 def file_diffs(repo: Repository, snapshot: Snapshot, *, with_binaries: bool = False) -> list[FileDiff]:
     # A handle with objects only reads no index, which may be sparse or split, and no attributes,
     # where `-diff` would hide source code from a reviewer.

@@ -9,7 +9,7 @@ import pygit2
 from rolemux.gitstore.changes import Change, afters, befores, diff, fetch_missing
 from rolemux.gitstore.commits import Renames
 from rolemux.gitstore.lines import count_markers, join_neighbours, with_markers
-from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.repository import Repository, looking_again
 from rolemux.gitstore.trees import Entry, Versions, edit_tree, versions_in, write_tree
 
 _MOST_PATHS_TRACED = 50
@@ -80,6 +80,7 @@ def _contested(ours: Change, theirs: Change) -> list[str]:
     return sorted(paths | new_names)
 
 
+@looking_again
 def _merge_files(
     repo: Repository, base: Versions, ours: Versions, theirs: Versions
 ) -> tuple[dict[str, Entry | None], list[str]]:

@@ -4,9 +4,10 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 import pygit2
 
@@ -16,12 +17,27 @@ from rolemux.process.folders import never_make, require_folder
 from rolemux.process.worktree_mark import mark_of
 
 T = TypeVar("T")
+P = ParamSpec("P")
+_LOOKS = 3
 _WAYS_OUT = {
     "refstorage": "It stores refs in a reftable. Convert it with `git refs migrate --ref-format=files`.",
     "sha256": "It uses SHA-256 object ids, which cannot be converted in place. Work in a SHA-1 repository.",
     "not owned": "It belongs to another user. If you trust it, run "
     "`git config --global --add safe.directory {folder}`.",
 }
+
+
+def looking_again(read: Callable[P, T]) -> Callable[P, T]:
+    """Repeats a read that finds no object. libgit2 can miss one that `git gc` is moving between files."""
+
+    @wraps(read)
+    def look(*arguments: P.args, **options: P.kwargs) -> T:
+        for _ in range(_LOOKS - 1):
+            with suppress(KeyError):
+                return read(*arguments, **options)
+        return read(*arguments, **options)
+
+    return look
 
 
 class Repository:
@@ -128,6 +144,7 @@ class Repository:
         base = self.lib.merge_base(first, second)
         return str(base) if base else None
 
+    @looking_again
     def tree_id(self, commit_id: str) -> str:
         return str(self.lib[commit_id].peel(pygit2.Tree).id)
 

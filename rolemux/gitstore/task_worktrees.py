@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from rolemux.config.disk import replace_text
+from rolemux.errors import RoleMuxError
 from rolemux.gitstore.git import NO_HOOKS, config_options, git, nul_split, run_git
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import one_way_filters
@@ -29,8 +30,14 @@ _SETTINGS = (
 
 def add(checkout: Repository, folder: Path, commit: str, name: str) -> None:
     """Makes a worktree that is detached at `commit`. git gives it the sparse patterns of `checkout`."""
+    adding = ("worktree", "add", "--quiet", "--no-checkout", "--detach", str(folder), commit)
     with _registry(checkout):
-        _git(checkout.root, "worktree", "add", "--quiet", "--no-checkout", "--detach", str(folder), commit)
+        try:
+            _git(checkout.root, *adding)
+        except RoleMuxError as error:
+            if error.code != "GIT_FAILED":
+                raise
+            _git(checkout.root, *adding)  # `git gc` removes the list's folder if it finds that empty.
     _mark(checkout, folder, name)
     git_dir = linked_git_dir(folder)
     assert git_dir

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import ObjectType
 
-from rolemux.gitstore.repository import Repository
+from rolemux.gitstore.repository import Repository, looking_again
 from rolemux.tasks import limits
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
@@ -39,10 +39,12 @@ def write_blob(repo: Repository, data: bytes) -> Entry:
     return Entry(FILE, write_object(repo, ObjectType.BLOB, data))
 
 
+@looking_again
 def read_blob(repo: Repository, blob_id: str) -> bytes:
     return repo.lib[blob_id].read_raw()
 
 
+@looking_again
 def size_of_file(repo: Repository, entry: Entry | None) -> int:
     """A file's size in bytes, without reading it."""
     if entry is None or entry.mode == SUBMODULE:
@@ -116,6 +118,7 @@ def versions_in(repo: Repository, tree_id: str, paths: Iterable[str]) -> dict[st
     return {path: reader.file(tree_id, path) for path in paths}
 
 
+@looking_again
 def children(repo: Repository, tree_id: str) -> dict[str, Entry]:
     if tree_id == EMPTY_TREE:
         return {}

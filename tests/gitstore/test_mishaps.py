@@ -9,10 +9,12 @@ import subprocess
 import sys
 import threading
 
+import pygit2
 import pytest
 
 from rolemux.config.disk import replace_text
 from rolemux.errors import RoleMuxError
+from rolemux.gitstore import diffs
 from rolemux.gitstore.git import run_git
 from rolemux.providers.briefing import note_briefed
 from tests.support.scripted import done, in_the_tree, meanwhile, write
@@ -146,3 +148,29 @@ def test_ctrl_c_while_git_starts_does_not_leave_it_running(repository, monkeypat
         run_git(repository.root, "cat-file", "--batch", without_terminal=True)
 
     assert started[0].wait(timeout=5) == -signal.SIGTERM
+
+
+def test_an_object_that_gc_is_moving_is_found_at_the_next_look(project, monkeypatch):
+    gate = project.at_gate()
+    blob = project.git("hash-object", "a.py").strip()
+    size, missed = diffs._size, []
+
+    def misses_once(objects, side):
+        if not missed and str(side.id) == blob:
+            missed.append(blob)
+            raise pygit2.NotFoundError(blob)
+        return size(objects, side)
+
+    monkeypatch.setattr(diffs, "_size", misses_once)
+
+    assert "+a = 2" in project.rolemux("diff", gate.id).diff and missed
+
+
+def test_a_worktree_is_made_although_gc_takes_the_lists_folder_away(project, tmp_path, monkeypatch):
+    failed, git = tmp_path / "failed", tmp_path / "git"
+    once = f'case "$*" in *"worktree add"*) mkdir {failed} 2>/dev/null && exit 128; esac'
+    git.write_text(f'#!/bin/sh\n{once}\nexec {shutil.which("git")} "$@"\n')
+    git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    assert project.at_gate().changed_files == ["a.py"] and failed.exists()
