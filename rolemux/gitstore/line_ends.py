@@ -36,7 +36,7 @@ def _bytes_if_stored_as(file: Path, entry: Entry) -> bytes | None:
     if os.path.realpath(file) != str(file) or not os.path.isfile(file):
         return None
     try:
-        data = file.read_bytes() if file.stat().st_size <= limits.FILE_BYTES else None
+        data = file.read_bytes() if file.stat().st_size <= limits.DIFFED_FILE_BYTES else None
     except OSError:
         return None
     return data if data and str(pygit2.hash(data.replace(b"\r\n", b"\n"))) == entry.id else None
