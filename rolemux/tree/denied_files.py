@@ -11,7 +11,7 @@ from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, read_change
 from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.trees import Entry, TreeReader, read_blob
+from rolemux.gitstore.trees import SUBMODULE, Entry, TreeReader, read_blob
 from rolemux.sandbox.forbidden import matches
 from rolemux.sandbox.vendor_rules import unreadable_paths
 from rolemux.tasks.task import ReviewKind, Task
@@ -68,7 +68,7 @@ def _hidden_in(file: Path) -> list[str]:
 
 def _rules_in(repo: Repository, settings: Entry | None, path: str, root: Path) -> set[str]:
     """What the file at `path` would keep from the roles if it were that version."""
-    if settings is None:
+    if settings is None or settings.mode == SUBMODULE:
         return set()
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()
