@@ -15,7 +15,7 @@ from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.merging import carry
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.snapshots import hashed_files, read_status
-from rolemux.gitstore.trees import EMPTY_TREE, Entry, Versions, edit_tree, tree_of, versions_in
+from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, Versions, edit_tree, tree_of, versions_in
 from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
@@ -126,10 +126,7 @@ class ApprovedChange:
         repo = self._repo
         require_no_large_file(repo, repo.root, change)
         on_disk = hashed_files(repo, repo.root, befores(change))
-        lacking = {}
-        for path, sides in change.items():
-            if path not in self.change or on_disk[path] != self.change[path][1] or not self._is_mirrored:
-                lacking[path] = sides
+        lacking = {path: sides for path, sides in change.items() if not self._is_shown(path, on_disk[path])}
         merged, conflicts = _carry_to_files(repo, lacking, on_disk)
         if conflicts:
             message = (
@@ -139,6 +136,18 @@ class ApprovedChange:
             )
             raise RoleMuxError("LOCAL_EDITS", message, result=Paths(conflicts))
         return {path: (on_disk[path], new) for path, new in merged.items() if on_disk[path] != new}
+
+    def _is_shown(self, path: str, on_disk: Entry | None) -> bool:
+        """Whether the mirror has put the change into this file already.
+
+        A new file may also hold edits that followed a rename, and two new files do not merge.
+        """
+        if path not in self.change or not self._is_mirrored:
+            return False
+        before, after = self.change[path]
+        if before is None and on_disk and self._line and is_readable(self._repo, self._line):
+            return on_disk in (after, TreeReader(self._repo).file(self._line.tip, path))
+        return on_disk == after
 
     def index_after(self, change: Change) -> tuple[Versions, list[str]]:
         """The entries that keep what the person has staged on top of the new commit, and any conflicts."""

@@ -670,3 +670,17 @@ def test_an_earlier_edit_follows_a_rename_that_a_merge_brings(project):
     diff = project.rolemux("diff", task).diff
 
     assert "+task" in diff and "mine" not in diff
+
+
+def test_an_applied_rename_lands_beneath_the_edit_that_followed_it(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
+    project.reviewer.will(approve())
+    gate = project.rolemux("run", "Rename it", "--scope", "src", "--worktree")
+    project.decide(gate)
+    project.write("src/b.py", f"mine = 1\n{LINES}")
+    assert project.rolemux("apply", gate.id).exit_code == 0
+
+    assert project.rolemux("commit", gate.id).exit_code == 0
+
+    assert project.git("show", "HEAD:src/c.py") == LINES and project.read("src/c.py") == f"mine = 1\n{LINES}"
