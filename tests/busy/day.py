@@ -58,7 +58,9 @@ class Day(ExitStack):
                 if act in _DISCARDS:
                     self._discarded |= before - lines_of(self.checkout.files())
             else:
+                before = lines_of(self.checkout.files())
                 self._edit(self.checkout, PERSON, act)
+                self.belongings.taken_back |= before - lines_of(self.checkout.files())
 
     def visit(self, which, acts):
         """The person works in a task's worktree, between its steps."""

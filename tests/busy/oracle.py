@@ -198,6 +198,7 @@ class Belongings:
         self._brought_back = set()
         self._touched = False
         self.edited_away = set()
+        self.taken_back = set()  # By the person's own edit, which may return with the task's work.
         """The lines that an implementer took out, which the mirror then takes out of the checkout."""
         self.hand_over()
 
@@ -264,7 +265,7 @@ class Belongings:
         kept = self._checkout.kept_by_git("--all")
         require("kept", "removed, with no way back", {each for each in removed if each[1] not in kept})
         persons = {line for _, line in removed if writer_of(line) == PERSON}
-        persons -= self._checkout.committed_lines()
+        persons -= self._checkout.committed_lines() | self.taken_back
         if arguments[0] == "apply":  # It takes out again what the change had taken out.
             persons -= self._brought_back
         if "--human-confirmed" not in arguments:
