@@ -16,6 +16,7 @@ from rolemux.workspace.workspace import Workspace
 from tests.e2e.driving import StandIns, write_config
 from tests.e2e.killer import Killer
 from tests.support.project import Project
+from tests.support.waiting import wait_until
 
 _MOST_COMMANDS = 1000
 _JOB = "one\ntwo\nthree\nfour\nfive\njob = 1\n"
@@ -99,8 +100,10 @@ class MirroredTrial(Trial):
     def _reopened(self):
         if not self._tasks():
             return None
+        # A dying process gives up its folder, by which it is found, before its lock.
+        wait_until(lambda: self.project.look("status", "job").status != "in_flight")
         status = self.project.look("status", "job")
-        assert status.exit_code == 0 and status.status != "in_flight", status
+        assert status.exit_code == 0, status
         assert status.status != "failed" or status.failure["code"] == "INTERRUPTED", status
         return status
 
