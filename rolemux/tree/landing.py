@@ -51,11 +51,20 @@ class ApprovedChange:
         repo, tree = self._repo, tree_of(self._repo, commit)
         there = versions_in(repo, tree, self.change)
         begun = [path for path in self.change if self._is_partly_committed(path, there[path])]
+        if begun and self._has_left_its_base(commit):
+            begun = []
         rest = {path: sides for path, sides in self.change.items() if path not in begun}
         merged = carry(repo, rest, tree, history=commit, adjoining=adjoining)
         landed = edit_tree(repo, merged.tree, {path: self.change[path][1] for path in begun})
         conflicts = merged.conflicts or beyond_review(repo, diff(repo, tree, merged.tree), rest)
         return Landing(commit, landed, diff(repo, tree, landed), sorted(conflicts))
+
+    def _has_left_its_base(self, commit: str | None) -> bool:
+        """A review takes in whatever HEAD brings, so an older branch's file would pass for a draft."""
+        began_on = self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
+        if not (self._task.is_review and commit and began_on):
+            return False
+        return self._repo.merge_base(began_on, commit) != began_on
 
     def drafts_left_in(self, landing: Landing) -> list[str]:
         """The files in which lines stay that the person committed with a draft, and the task has dropped."""

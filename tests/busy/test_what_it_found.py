@@ -684,3 +684,21 @@ def test_an_applied_rename_lands_beneath_the_edit_that_followed_it(project):
     assert project.rolemux("commit", gate.id).exit_code == 0
 
     assert project.git("show", "HEAD:src/c.py") == LINES and project.read("src/c.py") == f"mine = 1\n{LINES}"
+
+
+def test_a_review_lands_no_line_of_its_base_on_an_older_branch(project):
+    project.commit({"src/b.py": LINES})
+    project.git("branch", "older")
+    project.commit({"src/b.py": f"{LINES}newer = 1\n"})
+    project.write("src/b.py", edited := f"mine = 1\n{LINES}newer = 1\n")
+    project.reviewer.will(approve(), approve(), approve())
+    task = project.rolemux("review").id
+    project.git("switch", "-qf", "older")
+    project.write("a.py", "a = 2\n")
+    project.rolemux("retry", task)
+    project.write("src/b.py", edited)
+    project.decide(project.rolemux("retry", task))
+
+    project.rolemux("commit", task)
+
+    assert "newer" not in project.git("show", "HEAD:src/b.py")
