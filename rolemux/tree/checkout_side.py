@@ -217,8 +217,10 @@ class CheckoutSide(OpenLine):
             self.note_mirror(left_out=tuple(sorted({*mirror.left_out, *untracked} - wanted.keys())))
 
     def _is_ignored_now(self, path: str) -> bool:
-        file = self.folder / path
-        return bool(self.line.worktree.path) and file.is_file() and file.resolve() == file
+        """Whether the worktree has the file, and git did not see it there. It may also just lag behind."""
+        worktree, file = self.line.worktree, self.folder / path
+        is_there = bool(worktree.path) and file.is_file() and file.resolve() == file
+        return is_there and not (worktree.files and TreeReader(self.repo).file(worktree.files, path))
 
     def held_back(self, files: Versions) -> set[str]:
         """The files that may not reach the checkout yet: unapproved settings, and conflict markers."""
