@@ -109,6 +109,10 @@ class TaskStore:
         except (KeyError, ValueError, GitError) as error:
             raise damaged(task_id, error) from None
 
+    def states(self, task_id: str) -> Iterator[Task]:
+        """The task after each transition, the oldest first."""
+        return (self._read(task_id, each.commit) for each in self.history(task_id))
+
     @staticmethod
     def id_taken(task_id: str) -> RoleMuxError:
         message = f"A task named {task_id} exists. See `rolemux status {task_id}`, or choose another --id."

@@ -10,7 +10,6 @@ from rolemux.errors import RoleMuxError
 from rolemux.evidence.versions import split_change
 from rolemux.gitstore.changes import afters, read_change
 from rolemux.gitstore.lone_commits import copy_objects
-from rolemux.gitstore.task_format import read_task
 from rolemux.gitstore.trees import edit_tree, tree_of
 from rolemux.replay.benches import Benches
 from rolemux.replay.commits import split_commit
@@ -94,8 +93,7 @@ def attempt_in(bench: Workspace, task: Task) -> Attempt:
 def _first_draft(bench: Workspace, task: Task) -> Task:
     """The task just before a reviewer was first asked. Without a review, its change is all first draft."""
     before = task
-    for transition in bench.tasks.history(task.id):
-        state = read_task(bench.repo, task.id, transition.commit)
+    for state in bench.tasks.states(task.id):
         if any(row.role != "implementer" for row in state.agents.spending):
             return replace(before, work=state.work)
         before = state

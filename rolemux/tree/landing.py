@@ -1,5 +1,6 @@
 """Lands an approved change: merges it onto a commit, and commits that in the person's checkout."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -7,10 +8,11 @@ from typing import NamedTuple
 from rolemux.errors import RoleMuxError
 from rolemux.gitstore.changes import Change, afters, befores, diff, read_change
 from rolemux.gitstore.checkout import InTheWay, check_out, is_submodule, require_no_large_file
+from rolemux.gitstore.commits import is_ancestor
 from rolemux.gitstore.committing import stage, staged
 from rolemux.gitstore.diffs import renames
 from rolemux.gitstore.keeping import save_files
-from rolemux.gitstore.lines import added_and_removed, lines_of
+from rolemux.gitstore.lines import Lines, added_and_removed, lines_of
 from rolemux.gitstore.local_record import read_local
 from rolemux.gitstore.merging import carry
 from rolemux.gitstore.repository import Repository
@@ -20,7 +22,7 @@ from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.tree.line import committed_paths, drafts_of, is_readable
+from rolemux.tree.line import committed_paths, drafts_of, history, is_readable
 from rolemux.tree.place import is_mirrored
 from rolemux.tree.sync import syncing
 from rolemux.workspace.workspace import Workspace
@@ -42,6 +44,10 @@ class ApprovedChange:
         self._repo, self._task, self._name = workspace.repo, task, tree_owner(task)
         self.change = read_change(self._repo, task.work.snapshot)
         self._line = read_local(self._repo, self._name).line
+        self._tasks = workspace.tasks
+        self._began_on = (
+            self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
+        )
         self._is_mirrored = is_mirrored(workspace, task)
         self._drafts: dict[str, list[Entry | None]] = {}
         if self._line and is_readable(self._repo, self._line):
@@ -61,10 +67,9 @@ class ApprovedChange:
 
     def _has_left_its_base(self, commit: str | None) -> bool:
         """A review takes in whatever HEAD brings, so an older branch's file would pass for a draft."""
-        began_on = self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
-        if not (self._task.is_review and commit and began_on):
+        if not (self._task.is_review and commit and self._began_on):
             return False
-        return self._repo.merge_base(began_on, commit) != began_on
+        return not is_ancestor(self._repo, self._began_on, commit)
 
     def drafts_left_in(self, landing: Landing) -> list[str]:
         """The files in which lines stay that the person committed with a draft, and the task has dropped."""
@@ -81,8 +86,7 @@ class ApprovedChange:
 
     def _as_at_first(self, path: str) -> Entry | None:
         """The file in the commit that the task began on."""
-        began_on = self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
-        return versions_in(self._repo, tree_of(self._repo, began_on), [path])[path]
+        return versions_in(self._repo, tree_of(self._repo, self._began_on), [path])[path]
 
     def _is_partly_committed(self, path: str, committed: Entry | None) -> bool:
         """Whether the person has committed an earlier draft of the file, so that the commit holds the rest.
@@ -95,12 +99,28 @@ class ApprovedChange:
         added, removed = added_and_removed(repo, [(committed, after)])
         may_add, may_remove = added_and_removed(repo, [(before, after)])
         came, went = added_and_removed(repo, [(first, committed)])
-        if path in self._task.work.edited_between_turns:  # Its earlier lines may be the person's.
+        if self._task.is_review:
+            came &= self._lines_in_review(path)
+        elif path in self._task.work.edited_between_turns:  # Its earlier lines may be the person's.
             came.clear()
         # Lines that came with a rename are the project's, and go only if the approved change removes them.
         _, moved = added_and_removed(repo, ((self._as_at_first(each), None) for each in self.change))
         came = (came - moved) + (came & added_and_removed(repo, self.change.values())[1])
         return added <= may_add + (went & lines_of(repo, before)) and removed <= may_remove + came
+
+    def _lines_in_review(self, path: str) -> Lines:
+        """The file's lines that a review was started on, or that one of its rounds has shown.
+
+        Any other came with a later commit, and nobody would see it go.
+        """
+        assert self._line
+        lines = Lines()
+        for commit in deque(history(self._repo, self._line), maxlen=1):
+            lines |= lines_of(self._repo, afters(commit.change).get(path))
+        for snapshot in {state.review.snapshot for state in self._tasks.states(self._task.id)}:
+            if snapshot and snapshot.after in self._repo.lib:
+                lines |= lines_of(self._repo, TreeReader(self._repo).file(snapshot.after, path))
+        return lines
 
     def is_partly_in(self, commit: str | None) -> bool:
         """Whether the person has committed some of a mirrored task's work by hand."""

@@ -702,3 +702,30 @@ def test_a_review_lands_no_line_of_its_base_on_an_older_branch(project):
     project.rolemux("commit", task)
 
     assert "newer" not in project.git("show", "HEAD:src/b.py")
+
+
+def test_apply_deletes_a_file_again_that_a_stash_brought_back(project):
+    project.commit({"src/b.py": LINES})
+    gate = project.at_gate(files={"src/new.py": "new = 1\n"}, scope="src")
+    (project.root / "src/b.py").unlink()
+    project.rolemux("apply", gate.id)
+    project.git("stash", "-qu")
+
+    project.rolemux("apply", gate.id)
+
+    assert project.git("status", "--porcelain") == " D src/b.py\n?? src/new.py\n"
+
+
+@pytest.mark.parametrize(("step", "code"), [("retry", None), ("apply", "CONFLICT")])
+def test_a_review_removes_a_line_that_was_committed_meanwhile_only_if_a_reviewer_saw_it(project, step, code):
+    project.write("a.py", "a = 2\n")
+    project.reviewer.will(approve(), approve(), approve())
+    task = project.rolemux("review").id
+    project.commit({"a.py": "a = 2\nmeanwhile = 1\n"})
+    project.rolemux(step, task)
+    project.write("a.py", "a = 3\n")
+    project.decide(project.rolemux("retry", task))
+
+    assert project.rolemux("commit", task).code == code
+
+    assert ("meanwhile" in project.git("show", "HEAD:a.py")) == bool(code)
