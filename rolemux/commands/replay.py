@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from rolemux.commands.terminal.options import confirmation, confirmed_option
 from rolemux.commands.terminal.output import reports
-from rolemux.commands.terminal.printing import say, say_next, say_table
+from rolemux.commands.terminal.printing import say, say_next, say_table, wrapped
 from rolemux.commands.terminal.role_flags import Models, role_options
 from rolemux.commands.terminal.working import wait_on_limit_option, working
 from rolemux.config.disk import replace_text
@@ -137,7 +136,7 @@ def _size_of(workspace: Workspace, replay: Replay) -> str:
     cap = "No task_max_tokens is set to cap it."
     if values.task_max_tokens:
         cap = f"It stops at {values.task_max_tokens:,} tokens in all (task_max_tokens)."
-    return _wrapped(
+    return wrapped(
         f"This replays {counted(len(replay.fair_tasks), 'past commit')} with {labels}. It takes about "
         f"{counted(turns, 'turn')}: {counted(requests, 'request')} by the planner, and "
         f"{counted(attempts, 'attempt')} with a review. Each fix adds more. {cap}"
@@ -169,11 +168,6 @@ def _with_page(workspace: Workspace, outcome: Outcome[Report], page: Path | None
     return outcome
 
 
-def _wrapped(text: str) -> str:
-    width = min(shutil.get_terminal_size().columns, 100)
-    return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
-
-
 def _show(outcome: Outcome[Report]) -> None:
     report = outcome.result
     if report.status == "found":
@@ -188,8 +182,8 @@ def _show(outcome: Outcome[Report]) -> None:
     say_table(header, rows)
     say()
     for sentence in words.conclusions(report):
-        say(_wrapped(sentence))
-    say(_wrapped(_left_out(report)), dim=True)
+        say(wrapped(sentence))
+    say(wrapped(_left_out(report)), dim=True)
     say(f"Each task and its request: rolemux replay --id {report.id} --dry-run --html FILE", dim=True)
     if report.configure_command:
         say_next(report.configure_command)
@@ -200,7 +194,7 @@ def _show_tasks(report: Report) -> None:
     if report.tasks:
         rows = [[task.commit[:8], task.hidden_tests, one_line(task.subject, width)] for task in report.tasks]
         say_table(["Commit", "Hidden tests", "Subject"], rows)
-    say(_wrapped(f"{counted(len(report.tasks), 'commit')} can be replayed. {_left_out(report)}"))
+    say(wrapped(f"{counted(len(report.tasks), 'commit')} can be replayed. {_left_out(report)}"))
 
 
 def _left_out(report: Report) -> str:
