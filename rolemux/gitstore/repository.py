@@ -40,6 +40,15 @@ def looking_again(read: Callable[P, T]) -> Callable[P, T]:
     return look
 
 
+class _Handle(pygit2.Repository):
+    def git_object_lookup_prefix(self, key: pygit2.Oid | str) -> pygit2.Object:
+        """Looks again for the same reason. `[]`, `in` and `get` all come here."""
+        for _ in range(_LOOKS):
+            if (found := super().git_object_lookup_prefix(key)) is not None:
+                break
+        return found
+
+
 class Repository:
     def __init__(self, folder: Path) -> None:
         # After a power cut, a ref must not name objects that never reached the disk.
@@ -162,7 +171,7 @@ def main_checkout(repo: Repository) -> Path | None:
 def _open(folder: Path) -> pygit2.Repository:
     try:
         if found := pygit2.discover_repository(str(folder), True):
-            return pygit2.Repository(found)
+            return _Handle(found)
     except (pygit2.GitError, ValueError) as error:
         remedy = next(
             (way for sign, way in _WAYS_OUT.items() if sign in str(error)), f"libgit2 says: {error}"

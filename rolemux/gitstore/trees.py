@@ -39,7 +39,6 @@ def write_blob(repo: Repository, data: bytes) -> Entry:
     return Entry(FILE, write_object(repo, ObjectType.BLOB, data))
 
 
-@looking_again
 def read_blob(repo: Repository, blob_id: str) -> bytes:
     return repo.lib[blob_id].read_raw()
 

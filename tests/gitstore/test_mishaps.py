@@ -174,3 +174,17 @@ def test_a_worktree_is_made_although_gc_takes_the_lists_folder_away(project, tmp
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
 
     assert project.at_gate().changed_files == ["a.py"] and failed.exists()
+
+
+def test_a_task_lands_though_each_object_is_missed_at_the_first_look(project, monkeypatch):
+    project.decide(gate := project.at_gate())
+    look, misses = pygit2.Repository.git_object_lookup_prefix, itertools.cycle([True, False])
+    monkeypatch.setattr(
+        pygit2.Repository,
+        "git_object_lookup_prefix",
+        lambda lib, key: None if next(misses) else look(lib, key),
+    )
+
+    assert project.rolemux("commit", gate.id).exit_code == 0
+
+    assert project.git("show", "HEAD:a.py") == "a = 2\n"
