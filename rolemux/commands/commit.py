@@ -258,6 +258,12 @@ class _Committer:
         if landing.conflicts:
             self._require_not_taken_over(tip)
             raise self._conflict(landing)
+        if not self._branch and (drafts := self._approved.drafts_left_in(landing)):
+            message = (
+                f"Nothing was committed. HEAD keeps lines of a draft of {listed(drafts, 50)} that you "
+                f"committed, and that the approved files no longer have. {_REVIEW_AGAIN}"
+            )
+            raise RoleMuxError("CONFLICT", message, result=Paths(drafts))
         return landing
 
     def _require_the_task_beneath(self, tip: str | None) -> None:
@@ -354,12 +360,6 @@ class _Committer:
         command = tried.runs[-1].command
         output = (saved_output(self._workspace, task.id, "check", command) or "")[-_OUTPUT_SHOWN:]
         why = f"What would be committed fails `{one_line(command)}`.\n{output}".strip()
-        if drafts := self._approved.drafts_left_in(landing):
-            message = (
-                f"Nothing was committed. {why}\nIt keeps lines of a draft of {listed(drafts)} that you "
-                "committed. To have the files reviewed as they are, on this HEAD, run `rolemux review`."
-            )
-            raise RoleMuxError("CONFLICT", message, result=Paths(drafts))
         lacking = self._approved.checked_but_lacking(landing)
         if beside := [path for path in lacking if path not in self._approved.change]:
             why += (

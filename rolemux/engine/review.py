@@ -12,7 +12,7 @@ from rolemux.tasks import reviewing
 from rolemux.tasks.authoring import nothing_changed, only_answers_comments
 from rolemux.tasks.repros import unproven
 from rolemux.tasks.roles import dashed
-from rolemux.tasks.task import CandidateKind, PlanKind, ReviewKind, Task, with_review
+from rolemux.tasks.task import CandidateKind, Task, with_review
 from rolemux.tasks.turns import candidate_finished, is_compacted, with_session
 from rolemux.text import counted
 from rolemux.workspace.workspace import timestamp
@@ -21,7 +21,7 @@ from rolemux.workspace.workspace import timestamp
 def review(operation: Operation) -> None:
     """Runs one review round. Leaves the operation open only if a fix is due."""
     has_a_subject = operation.task.work.changed_files or only_answers_comments(operation.task)
-    if not has_a_subject and not isinstance(operation.task.kind, PlanKind | ReviewKind):
+    if not has_a_subject and not operation.task.is_plan:
         operation.record("Stop: nothing has changed", nothing_changed)
         return
     if isinstance(operation.task.kind, CandidateKind):

@@ -135,7 +135,6 @@ def _with_the_tasks_commits_reverted(sync: Sync, path: str, at_first: Entry | No
 
 
 def _write_folders(sync: Sync) -> None:
-    """The worktree comes first, since the mirror deletes no file that it still holds."""
     if sync.has_folder:
         sync.write_worktree()
     sync.write_checkout()

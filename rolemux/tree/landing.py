@@ -1,6 +1,5 @@
 """Lands an approved change: merges it onto a commit, and commits that in the person's checkout."""
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -22,7 +21,7 @@ from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.tree.line import committed_paths, drafts_of, history, is_readable
+from rolemux.tree.line import TASKS_OWN, committed_paths, drafts_of, history, is_readable
 from rolemux.tree.place import is_mirrored
 from rolemux.tree.sync import syncing
 from rolemux.workspace.workspace import Workspace
@@ -44,7 +43,7 @@ class ApprovedChange:
         self._repo, self._task, self._name = workspace.repo, task, tree_owner(task)
         self.change = read_change(self._repo, task.work.snapshot)
         self._line = read_local(self._repo, self._name).line
-        self._tasks = workspace.tasks
+        self._tasks, self._scope = workspace.tasks, workspace.scope(task)
         self._began_on = (
             self._repo.commit_id(self._line.began_on) if self._line and self._line.began_on else None
         )
@@ -72,11 +71,28 @@ class ApprovedChange:
         return not is_ancestor(self._repo, self._began_on, commit)
 
     def drafts_left_in(self, landing: Landing) -> list[str]:
-        """The files in which lines stay that the person committed with a draft, and the task has dropped."""
-        there = versions_in(self._repo, tree_of(self._repo, landing.parent), self.change)
-        landed = versions_in(self._repo, landing.tree, self.change)
-        differing = [path for path, (_, after) in self.change.items() if landed[path] != after]
-        return [path for path in differing if self._is_a_draft(path, there[path])]
+        """The files in which `landing` keeps an edit that the person committed, and the change has dropped.
+
+        The change is measured from before such a draft, so no patch shows that the edit is still there.
+        """
+        repo, line = self._repo, self._line
+        if not (line and line.mirror and line.base != self._began_on and is_readable(repo, line)):
+            return []
+        if self._began_on and not is_ancestor(repo, self._began_on, line.base):
+            return []
+        head = tree_of(repo, line.base)
+        since = diff(repo, tree_of(repo, self._began_on), head, self._scope)
+        differing = diff(repo, repo.tree_id(line.tip), landing.tree)
+        if not (paths := [path for path in differing if path in since]):
+            return []
+        drafted, undone = added_and_removed(repo, diff(repo, line.start, head).values())
+        left = []
+        for path in paths:
+            came, went = added_and_removed(repo, [since[path]])
+            extra, lacking = added_and_removed(repo, [differing[path]])
+            if came & drafted & extra or went & undone & lacking:
+                left.append(path)
+        return left
 
     def _is_a_draft(self, path: str, committed: Entry | None) -> bool:
         """Whether the person has committed the file as it was at some earlier point of the task."""
@@ -109,14 +125,15 @@ class ApprovedChange:
         return added <= may_add + (went & lines_of(repo, before)) and removed <= may_remove + came
 
     def _lines_in_review(self, path: str) -> Lines:
-        """The file's lines that a review was started on, or that one of its rounds has shown.
+        """The file's lines that a review was started on, that its fixes wrote, or that a round has shown.
 
         Any other came with a later commit, and nobody would see it go.
         """
         assert self._line
-        lines = Lines()
-        for commit in deque(history(self._repo, self._line), maxlen=1):
-            lines |= lines_of(self._repo, afters(commit.change).get(path))
+        lines, commits = Lines(), list(history(self._repo, self._line))
+        for commit in commits:
+            if path in commit.change and (commit.author in TASKS_OWN or commit is commits[-1]):
+                lines |= added_and_removed(self._repo, [commit.change[path]])[0]
         for snapshot in {state.review.snapshot for state in self._tasks.states(self._task.id)}:
             if snapshot and snapshot.after in self._repo.lib:
                 lines |= lines_of(self._repo, TreeReader(self._repo).file(snapshot.after, path))
@@ -156,6 +173,10 @@ class ApprovedChange:
         require_no_large_file(repo, repo.root, change)
         on_disk = hashed_files(repo, repo.root, befores(change))
         lacking = {path: sides for path, sides in change.items() if not self._is_shown(path, on_disk[path])}
+        if to_delete := [path for path, (_, new) in lacking.items() if on_disk[path] and not new]:
+            for path, entry in staged(repo, to_delete).items():
+                if entry is None:  # After `git rm --cached`, the file is the person's to keep.
+                    del lacking[path]
         merged, conflicts = _carry_to_files(repo, lacking, on_disk)
         if conflicts:
             message = (

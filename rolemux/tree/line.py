@@ -20,7 +20,7 @@ from rolemux.tasks.task import Share
 
 # Who made a commit of a line. "git" is a move to another base, and "unknown" is whoever wrote around a kill.
 Author = Literal["person", "implementer", "generator", "check", "git", "unknown"]
-_TASKS_OWN = ("implementer", "generator")
+TASKS_OWN = ("implementer", "generator")
 
 
 class Commit(NamedTuple):
@@ -52,14 +52,21 @@ def authors_of(repo: Repository, line: Line, change: Change) -> dict[str, set[st
 
 def _writers_of(repo: Repository, line: Line, change: Change) -> dict[str, set[str]]:
     authors: dict[str, set[str]] = {path: set() for path in change}
-    open_paths = befores(change)
+    open_paths, earlier_names = befores(change), dict[str, str]()
     for commit in history(repo, line):
         if not open_paths:
             break
-        for path in open_paths.keys() & commit.change.keys():
+        moved: dict[str, str] | None = None
+        for path in list(open_paths):
+            name = earlier_names.get(path, path)
+            if name not in commit.change:
+                continue
             authors[path].add(commit.author)
-            if commit.change[path][0] == open_paths[path]:
+            if commit.change[name][0] == open_paths[path]:
                 del open_paths[path]
+            elif commit.author == "git" and commit.change[name][0] is None:  # A new base may have renamed it.
+                moved = renames(repo, commit.change) if moved is None else moved
+                earlier_names[path] = moved.get(name, name)
     return authors
 
 
@@ -74,7 +81,7 @@ def shares_of_others(repo: Repository, line: Line, change: Change) -> dict[str, 
     for path, authors in writers.items():
         if authors - {"git"} == {"person"}:
             shares[path] = "all"
-        elif authors.difference(_TASKS_OWN, ["git"]) or path in copies:
+        elif authors.difference(TASKS_OWN, ["git"]) or path in copies:
             shares[path] = "part"
     return shares
 

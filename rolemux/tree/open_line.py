@@ -10,17 +10,18 @@ from rolemux.gitstore.keeping import SAVED, save_files
 from rolemux.gitstore.local_record import Line, read_local
 from rolemux.gitstore.merging import Merged, merge
 from rolemux.gitstore.snapshots import Found, Status
-from rolemux.gitstore.trees import Entry, Versions, edit_tree, versions_in
+from rolemux.gitstore.trees import Entry, Versions, edit_tree, tree_of, versions_in
 from rolemux.outcome import Advisory
 from rolemux.tasks.family import Family, tree_owner
 from rolemux.tasks.scope import Scope
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.tree.line import Author, add_commit, is_readable, save_line
+from rolemux.tree.line import Author, add_commit, is_readable, save_line, shares_of_others
 from rolemux.tree.neighbours import cut_short_author, scope_of_busy_units
 from rolemux.tree.place import checkout_of, require_commit
 from rolemux.tree.restoring import restore_line
 from rolemux.tree.set_aside import Folder, SetAside, find_set_aside
+from rolemux.tree.untracked_secrets import secret_files_among
 from rolemux.workspace.workspace import Workspace
 
 
@@ -187,6 +188,18 @@ class OpenLine:
             return SetAside()
         folder = Folder(last, found, head, self._moved, is_undone=self.is_undoing or bool(self.line.undone))
         return find_set_aside(self.repo, self.family, self.task, self.line, self.scope, folder)
+
+    def _take_out_unstaged_secrets(self, folder: Path, status: Status) -> Versions:
+        """Takes the person's secret files out of the change once git no longer tracks them, as deletions."""
+        repo = self.repo
+        change = diff(repo, self.line.start, self.tip) if status.untracked else {}
+        committed = versions_in(repo, tree_of(repo, status.head), status.untracked.intersection(change))
+        new = [path for path, entry in committed.items() if not entry and not change[path][0]]
+        secrets = {path: change[path] for path in secret_files_among(folder, new)}
+        shares = shares_of_others(repo, self.line, secrets)
+        gone = dict.fromkeys(path for path, share in shares.items() if share == "all")
+        self.commit(edit_tree(repo, self.tip, gone), "person")
+        return gone
 
     def _note_too_large(self, found: Found, folder: Path) -> None:
         self.too_large.update((path, folder) for path in found.too_large if self.scope.covers(path))

@@ -23,6 +23,10 @@ def secrets_among(folder: Path, paths: Iterable[str]) -> set[str]:
     return {path for path, start in starts if is_secret(path, start) or _holds_key(start)}
 
 
+def secret_files_among(folder: Path, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if is_secret(path, _start_of(folder / path))]
+
+
 def code_with_keys(folder: Path, paths: Iterable[str]) -> set[str]:
     """Those that are no secret file, but hold a key."""
     starts = ((path, _start_of(folder / path)) for path in paths)

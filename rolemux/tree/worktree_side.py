@@ -1,14 +1,16 @@
 """Takes what has changed in a task's worktree into its line, and writes the line back there."""
 
+import os
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from rolemux.gitstore import task_worktrees
 from rolemux.gitstore.changes import afters, diff
 from rolemux.gitstore.checkout import check_out, is_submodule
+from rolemux.gitstore.committing import staged
 from rolemux.gitstore.merging import merge
 from rolemux.gitstore.snapshots import Found, read_status, snapshot
-from rolemux.gitstore.trees import TreeReader, edit_tree, versions_in
+from rolemux.gitstore.trees import TreeReader, Versions, edit_tree, versions_in
 from rolemux.process.worktree_mark import borrowed, is_linked
 from rolemux.tasks.scope import Scope
 from rolemux.tree.line import Author, persons_losses
@@ -35,8 +37,9 @@ class WorktreeSide(OpenLine):
         lent = Scope(tuple(borrowed(self.folder)))
         status = self.worktree_status = read_status(self.repo, self.folder)
         if is_persons:
+            last = edit_tree(self.repo, last, self._take_out_unstaged_secrets(self.folder, status))
             new = [path for path in status.untracked if not (reader.file(last, path) or lent.covers(path))]
-            self.note_worktree(left_out=tuple(sorted(secrets_among(self.folder, new))))
+            self.note_worktree(files=last, left_out=tuple(sorted(secrets_among(self.folder, new))))
 
         def is_skipped(path: str) -> bool:
             if skip(path) or self._busy.covers(path):
@@ -53,7 +56,19 @@ class WorktreeSide(OpenLine):
             folders = (reader.file(last, str(folder)) for folder in PurePosixPath(path).parents)
             return lent.covers(path) or is_submodule(*folders)
 
-        return snapshot(self.repo, self.folder, status, last, start=self.line.start, skip=is_skipped)
+        found = snapshot(self.repo, self.folder, status, last, start=self.line.start, skip=is_skipped)
+        if tracked := self._ignored_but_tracked(last, found.tree):
+            start = edit_tree(self.repo, self.line.start, tracked)
+            found = snapshot(self.repo, self.folder, status, last, start=start, skip=is_skipped)
+        return found
+
+    def _ignored_but_tracked(self, last: str, now: str) -> Versions:
+        """The files that git ignores here, and not in the checkout, since the person has added them there."""
+        gone = [path for path, (_, new) in diff(self.repo, last, now).items() if new is None]
+        ignored = [path for path in gone if os.path.lexists(self.folder / path)]
+        if not (ignored and self.line.mirror):
+            return {}
+        return {path: entry for path, entry in staged(self.checkout.repo, ignored).items() if entry}
 
     def _usual_author(self) -> Author:
         """Who has written in the worktree if no role was expected to. Nobody enters a mirrored task's."""

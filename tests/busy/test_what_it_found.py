@@ -108,10 +108,9 @@ def test_commit_takes_out_no_line_that_the_person_committed_with_a_draft(project
     project.decide(project.rolemux("code", "review", task))
     assert "hotfix" not in project.rolemux("diff", task).diff
 
-    assert project.rolemux("commit", task).exit_code == 0
+    assert project.rolemux("commit", task).paths == ["a.py"]
 
     assert project.git("show", "HEAD:a.py") == f"a = 2\n{middle}hotfix = 1\n"
-    assert project.git("show", "HEAD:src/b.py") == "b = 2\n"
 
 
 def test_a_gate_falls_when_a_file_that_its_checks_saw_is_stashed_after_an_undone_commit(project):
@@ -729,3 +728,18 @@ def test_a_review_removes_a_line_that_was_committed_meanwhile_only_if_a_reviewer
     assert project.rolemux("commit", task).code == code
 
     assert ("meanwhile" in project.git("show", "HEAD:a.py")) == bool(code)
+
+
+def test_the_gate_names_an_edit_whose_file_another_task_has_renamed(tmp_path):
+    steps = [
+        ("start", "quick --worktree", "src", False, {}),
+        ("go_on", 0, {"edits": [("rename", "src/a.py", 2)]}),
+        ("start", "quick", "src", False, {}),
+        ("go_on", 1, {"edits": [("add", "src/a.py", 1)]}),
+        ("go_on", 1, {"during the review": [("add", "src/a.py", 1)], "afterwards": ["commit everything"]}),
+        ("end",),
+    ]
+
+    gate = machine.play(machine.prepare(tmp_path), steps).tasks[1].gate
+
+    assert gate.advisories["EDITED_BETWEEN_TURNS"].endswith("src/new.py")
