@@ -83,6 +83,11 @@ def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
     return {path: sides for path, sides in sorted(steps.items()) if sides[0] != sides[1]}
 
 
+def withdrawn(task: Task) -> list[str]:
+    """The files that the last round had by name only and that have left the change, which no delta shows."""
+    return [printable(path) for path in task.review.unshown if path not in task.work.changed_files]
+
+
 def knows_last_round(task: Task, role: str) -> bool:
     session = task.agents.sessions.get(role)
     return session is not None and session.briefed and task.review.rounds > 0

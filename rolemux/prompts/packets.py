@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rolemux.gitstore.commits import recent_subjects
 from rolemux.prompts.conventions import general_rules, local_rules
-from rolemux.prompts.diff import change_to_review, diff_for_prompt
+from rolemux.prompts.diff import change_to_review, diff_for_prompt, withdrawn
 from rolemux.prompts.findings import findings_text
 from rolemux.prompts.skills import skills
 from rolemux.prompts.texts import fragment, role_text
@@ -163,8 +163,10 @@ def _for_reviewer(workspace: Workspace, role: str, task: Task) -> str:
         parts.append(fragment("whole-diff", diff=diff))
     elif change:
         parts.append(fragment("delta-diff", diff=diff))
-    else:
+    elif not withdrawn(task):
         parts.append(fragment("no-new-diff"))
+    if knows_last_round:
+        parts.append(_section("withdrawn-files", files=_bullets(withdrawn(task))))
     parts.append(_section("unseen", files=_bullets(task.work.unseen)))
     return _joined(parts)
 

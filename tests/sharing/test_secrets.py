@@ -238,3 +238,78 @@ def test_a_key_in_lfs_stops_a_push_though_it_lies_across_two_pieces(author, remo
 
     assert message.count("rows.csv:") == 1 and f"rows.csv:{rows + 1} " in message
     assert not remote.stored_state() and not list(remote.root.glob("lfs/objects/*/*/*"))
+
+
+PASSWORD = "DB_PASSWORD=blue-horse-7\n"
+
+
+@pytest.mark.parametrize("where", ["--no-worktree", "--worktree"])
+def test_a_secret_file_that_is_unstaged_again_leaves_the_change(author, where):
+    gate = author.at_gate("Change b", where, scope="src", files={"src/b.py": "b = 2\n"})
+    folder = Path(gate.worktree) if where == "--worktree" else author.root
+    (folder / "src/.env").write_text(PASSWORD)
+    author.git("-C", str(folder), "add", "-A")
+    author.reviewer.will(approve(), approve())
+    assert "src/.env" in author.rolemux("resume", gate.id).changed_files
+    author.git("-C", str(folder), "reset", "-q")
+
+    author.decide(gate := author.rolemux("resume", gate.id))
+
+    assert gate.advisories["LEFT_OUT"].endswith("src/.env")
+    assert "have left the change:\n- src/.env" in author.reviewer.last_request.prompt
+    assert author.rolemux("commit", gate.id).changed_files == ["src/b.py"]
+    assert (folder / "src/.env").read_text() == PASSWORD
+
+
+@pytest.mark.parametrize("how", ["staged", "committed", "on a branch", "edited", "untracked again"])
+def test_no_review_shows_a_secret_file_of_the_persons(author, how):
+    author.git("switch", "-qc", "mine")
+    author.commit({".env": "DB_PASSWORD=\n"} if how == "edited" else {"a.py": "a = 2\n"})
+    author.write(".env", PASSWORD)
+    author.git("add", "-A")
+    if how not in ("staged", "edited"):
+        author.commit()
+    if how == "untracked again":
+        author.git("rm", "-q", "--cached", ".env")
+        author.write(".gitignore", ".env\n")
+    author.reviewer.will(approve())
+    what = {"staged": ["--staged"], "committed": ["--base", "HEAD~1"], "on a branch": ["mine"]}
+
+    author.rolemux("review", *what.get(how, []))
+
+    request = author.reviewer.last_request
+    assert "blue-horse" not in request.prompt and "holds secrets" in request.prompt
+    assert ".env" in request.turn.hidden
+
+
+def test_a_name_does_not_keep_somebody_elses_file_from_review(author):
+    author.git("switch", "-qc", "theirs")
+    author.write("auth.json", '{"admin": "anybody"}\n')
+    author.git("add", "-A")
+    author.git("commit", "-qm", "Open up", "--author", "Other <other@example.com>")
+    author.reviewer.will(approve(), approve())
+
+    for what in (["theirs"], ["--base", "HEAD~1"]):
+        author.rolemux("review", *what)
+        assert "anybody" in author.reviewer.last_request.prompt
+
+
+def test_nor_a_file_that_a_fix_has_made(author):
+    author.write("a.py", "a = 2\n")
+    author.reviewer.will(reject("Wrong."), approve("F1"))
+    author.implementer.will(write("auth.json", '{"admin": "anybody"}\n'), done())
+
+    author.rolemux("resume", author.rolemux("review", "--fix").id)
+
+    assert "anybody" in author.reviewer.last_request.prompt
+
+
+@pytest.mark.parametrize(("scope", "is_hidden"), [("a.py", True), ("a.py,.env", False)])
+def test_no_role_reads_an_edited_secret_file_unless_the_scope_names_it(author, scope, is_hidden):
+    author.commit({".env": "DB_PASSWORD=\n"})
+    author.write(".env", PASSWORD)
+
+    author.at_gate(scope=scope)
+
+    for role in (author.implementer, author.reviewer):
+        assert (".env" in role.last_request.turn.hidden) == is_hidden
