@@ -19,6 +19,7 @@ _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _TOO_LARGE = "too large"
 _ENCRYPTED = "encrypted in git"
 _DENIED = "kept from every role"
+_SECRET = "holds secrets"
 _MOST_NAMES = 2000
 
 
@@ -38,7 +39,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
         if diff.path in private:
-            reasons[diff.path] = "holds secrets"
+            reasons[diff.path] = _SECRET
         elif diff.path in denied or diff.old_path in denied:
             reasons[diff.path] = _DENIED
         elif diff.binary and not diff.is_readable:
@@ -112,8 +113,10 @@ def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change)
     parts = [fenced(text, "diff")] if shown else []
     if "⟦" in text:
         parts.append(fragment("byte-marks"))
-    if by_name := [each for each in named if each[1] not in (_TOO_LARGE, _ENCRYPTED, _DENIED)]:
+    if by_name := [each for each in named if each[1] not in (_TOO_LARGE, _ENCRYPTED, _DENIED, _SECRET)]:
         parts.append(fragment("named-files", files=_names(by_name)))
+    if secret := [(diff, reason) for diff, reason in named if reason == _SECRET]:
+        parts.append(fragment("secret-files", files=_names(secret)))
     if denied := [(diff, reason) for diff, reason in named if reason == _DENIED]:
         parts.append(fragment("denied-files", files=_names(denied)))
     # The reviewer's own tools read these, so a file that is kept from it stays so, and so does an old secret.

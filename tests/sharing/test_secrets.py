@@ -256,7 +256,7 @@ def test_a_secret_file_that_is_unstaged_again_leaves_the_change(author, where):
     author.decide(gate := author.rolemux("resume", gate.id))
 
     assert gate.advisories["LEFT_OUT"].endswith("src/.env")
-    assert "have left the change:\n- src/.env" in author.reviewer.last_request.prompt
+    assert "will not touch them:\n- src/.env" in author.reviewer.last_request.prompt
     assert author.rolemux("commit", gate.id).changed_files == ["src/b.py"]
     assert (folder / "src/.env").read_text() == PASSWORD
 
