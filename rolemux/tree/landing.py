@@ -21,7 +21,7 @@ from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.tree.line import TASKS_OWN, committed_paths, drafts_of, history, is_readable
+from rolemux.tree.line import TASKS_OWN, committed_paths, drafts_of, history, is_readable, is_telling
 from rolemux.tree.place import is_mirrored
 from rolemux.tree.sync import syncing
 from rolemux.workspace.workspace import Workspace
@@ -83,14 +83,17 @@ class ApprovedChange:
         head = tree_of(repo, line.base)
         since = diff(repo, tree_of(repo, self._began_on), head, self._scope)
         differing = diff(repo, repo.tree_id(line.tip), landing.tree)
-        if not (paths := [path for path in differing if path in since]):
+        if since.keys().isdisjoint(differing):
             return []
+        # The start has what a pull brought, and the person's earlier edits. It lacks only drafts.
+        merged = carry(repo, since, line.start, adjoining=True)
+        drafts = {*merged.conflicts, *diff(repo, line.start, merged.tree)}
         drafted, undone = added_and_removed(repo, diff(repo, line.start, head).values())
         left = []
-        for path in paths:
+        for path in sorted(drafts.intersection(since, differing)):
             came, went = added_and_removed(repo, [since[path]])
             extra, lacking = added_and_removed(repo, [differing[path]])
-            if came & drafted & extra or went & undone & lacking:
+            if any(map(is_telling, (came & drafted & extra) + (went & undone & lacking))):
                 left.append(path)
         return left
 

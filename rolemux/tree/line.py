@@ -128,8 +128,12 @@ def holds_some_work(repo: Repository, before: Entry | None, after: Entry | None,
         return found == after != before
     added, _ = added_and_removed(repo, [(before, after)])
     gained = lines_of(repo, found) - lines_of(repo, before)
-    # A blank line or a lone bracket could come from anybody.
-    return any(line.strip(b" \t{}()[];,") for line in added & gained)
+    return any(map(is_telling, added & gained))
+
+
+def is_telling(text: bytes) -> bool:
+    """A blank line or a lone bracket could come from anybody."""
+    return bool(text.strip(b" \t{}()[];,"))
 
 
 def committed_paths(repo: Repository, change: Change, commit: str | None) -> list[str]:

@@ -101,3 +101,27 @@ def test_a_file_that_was_only_untracked_stays_on_the_disk(project, local):
     assert project.rolemux("commit", gate.id).changed_files == [".gitignore", "local.cfg"]
 
     assert project.read("local.cfg") == local and project.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("how", ["a pull", "a part of it"])
+def test_earlier_work_that_shares_lines_with_a_commit_is_no_draft(project, how):
+    def function(name):
+        return f"\ndef {name}():\n    return None\n"
+
+    project.commit({"src/c.py": function("old") + LINES})
+    project.git("switch", "-qc", "team")
+    project.commit({"src/c.py": LINES})
+    project.git("switch", "-q", "-")
+    if how == "a part of it":
+        project.write("src/c.py", LINES)
+        project.git("add", "-A")
+    project.write("src/c.py", mine := project.read("src/c.py") + function("unfinished"))
+    project.implementer.will(write("src/b.py", "b = 2\n"), done())
+    project.reviewer.will(approve())
+    task = project.implemented(scope="src")
+    project.git(*(("rebase", "-q", "--autostash", "team") if how == "a pull" else ("commit", "-qm", "Half")))
+    project.decide(project.rolemux("code", "review", task))
+
+    assert project.rolemux("commit", task).changed_files == ["src/b.py"]
+
+    assert mine.endswith(project.read("src/c.py")) and "unfinished" in project.read("src/c.py")
