@@ -13,6 +13,7 @@ from rolemux.engine import starting
 from rolemux.engine.branch_fixes import as_a_fix, branch_of, note_branch
 from rolemux.engine.current import note_reread
 from rolemux.engine.driver import operate, operation_standing, require_providers, taking
+from rolemux.engine.gate_report import gate_warnings
 from rolemux.engine.open_tasks import OpenTasks
 from rolemux.engine.reviews_apart import Reviewed, base_tree, review_task
 from rolemux.engine.standing import reported
@@ -124,6 +125,8 @@ def _verdict(workspace: Workspace, task_id: str) -> Outcome[Standing]:
     with workspace.claim(task_id):
         advisories = remove_worktree(workspace, task_id)
     note_reread(workspace, task_id)
+    if (task := workspace.tasks.load(task_id)).only_gives_a_verdict:  # No gate will name what went unread.
+        advisories += gate_warnings(workspace, task)
     outcome = operation_standing(workspace, task_id).advising(*advisories)
     return succeeded(outcome) if outcome.result.approval_id else outcome
 

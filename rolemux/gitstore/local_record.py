@@ -41,6 +41,8 @@ class Worktree(Struct, frozen=True):
     """The person has agreed to a large copy."""
     left_out: tuple[str, ...] = ()
     """Untracked secrets that the person has put there."""
+    staged: tuple[str, ...] = ()
+    """The new secret files that the person had added to git there, when it was last read."""
 
 
 class Mirror(Struct, frozen=True):
@@ -54,6 +56,8 @@ class Mirror(Struct, frozen=True):
     """The tree that was last mirrored. Whatever differs from it is the person's edit."""
     left_out: tuple[str, ...] = ()
     """Untracked files that the person created while a step ran, that are secret, or that are too large."""
+    staged: tuple[str, ...] = ()
+    """The new secret files that the person had added to git."""
     conflicts: tuple[str, ...] = ()
     """The paths of the last conflict that the person was told of."""
     moved_away: tuple[str, ...] = ()

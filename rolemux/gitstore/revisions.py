@@ -186,17 +186,30 @@ def accept_as_a_trunk(repo: Repository, tip: str) -> None:
 def has_other_authors(repo: Repository, commit: str, *, besides: str | None = None) -> bool:
     """Whether somebody else may have written any of the commits that `commit` has beyond the project's trunk.
 
-    Anybody can put the person's address on a commit, so a reflog must also show that it was made here.
     What `besides` holds counts as the trunk's.
     """
     trunks = default_tips(repo) + [ref for ref in _trunks(repo, commit) if ref.startswith(_OWN_REMOTES)]
     tips = [besides, *(read_memo(repo, _BASE_TIPS, list[str]) or [])]
     trunks += [tip for tip in tips if tip and repo.commit_id(tip)]
+    return not _are_made_here(repo, commits_beyond(repo, commit, trunks))
+
+
+def is_changed_by_others(repo: Repository, path: str, span: Span) -> bool:
+    """Whether somebody else may have written any of the span's commits that change a file."""
+    tips = [span.head, *([f"^{span.base}"] if span.base else [])]
+    listing = git(repo.root, "--literal-pathspecs", "rev-list", *tips, "--", path)
+    return not _are_made_here(repo, listing.decode().split())
+
+
+def _are_made_here(repo: Repository, commits: list[str]) -> bool:
+    """Anybody can put the person's address on a commit, so a reflog must also show that it was made here."""
+    if not commits:
+        return True
     me = os.fsdecode(run_git(repo.root, "var", "GIT_AUTHOR_IDENT").stdout)
     reflogs = os.fsdecode(run_git(repo.root, *_REFLOGS).stdout)
     made_here = set(_MADE_HERE.findall(reflogs))
-    for each in commits_beyond(repo, commit, trunks):
+    for each in commits:
         address = os.fsdecode(repo.lib[each].peel(pygit2.Commit).author.raw_email)
         if each not in made_here or f"<{address}>".lower() not in me.lower():
-            return True
-    return False
+            return False
+    return True

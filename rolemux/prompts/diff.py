@@ -38,7 +38,7 @@ def _selection(workspace: Workspace, task: Task, change: Change) -> Selection:
     reasons: dict[str, str] = {}
     room = PROMPT_DIFF_BYTES
     for diff in sorted(diffs, key=lambda diff: len(diff.patch)):
-        if diff.path in private:
+        if diff.path in private or diff.old_path in private:
             reasons[diff.path] = _SECRET
         elif diff.path in denied or diff.old_path in denied:
             reasons[diff.path] = _DENIED

@@ -44,9 +44,9 @@ class CheckoutSide(OpenLine):
         has_moved = status.head != self.line.base
         if has_moved and self._busy.entries:
             return  # The files would move under a unit that is at work.
-        if unstaged := self._take_out_unstaged_secrets(self.checkout.repo.root, status):
-            mirror = replace(mirror, files=edit_tree(self.repo, mirror.files, unstaged))
-            self.note_mirror(files=mirror.files)
+        files = edit_tree(self.repo, mirror.files, self._take_out_unstaged(mirror.staged, status))
+        mirror = replace(mirror, files=files, staged=self._staged_secrets(self.checkout.repo.root, status))
+        self.line = replace(self.line, mirror=mirror)
         found = self._read_checkout(mirror, status, during_a_step)
         before = self.line
         conflicts = self._follow_head(found) if has_moved else {}

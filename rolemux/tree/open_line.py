@@ -189,17 +189,23 @@ class OpenLine:
         folder = Folder(last, found, head, self._moved, is_undone=self.is_undoing or bool(self.line.undone))
         return find_set_aside(self.repo, self.family, self.task, self.line, self.scope, folder)
 
-    def _take_out_unstaged_secrets(self, folder: Path, status: Status) -> Versions:
-        """Takes the person's secret files out of the change once git no longer tracks them, as deletions."""
+    def _take_out_unstaged(self, staged: Collection[str], status: Status) -> Versions:
+        """Takes those of the person's `staged` secrets out of the change that they have since unstaged."""
         repo = self.repo
-        change = diff(repo, self.line.start, self.tip) if status.untracked else {}
-        committed = versions_in(repo, tree_of(repo, status.head), status.untracked.intersection(change))
-        new = [path for path, entry in committed.items() if not entry and not change[path][0]]
-        secrets = {path: change[path] for path in secret_files_among(folder, new)}
-        shares = shares_of_others(repo, self.line, secrets)
-        gone = dict.fromkeys(path for path, share in shares.items() if share == "all")
+        if not (untracked := status.untracked.intersection(staged)):
+            return {}
+        committed = versions_in(repo, tree_of(repo, status.head), untracked)
+        change = diff(repo, self.line.start, self.tip)
+        new = {path: change[path] for path in untracked & change.keys() if not committed[path]}
+        shares = shares_of_others(repo, self.line, new)
+        gone = dict.fromkeys(path for path, share in shares.items() if share == "all" and not new[path][0])
         self.commit(edit_tree(repo, self.tip, gone), "person")
         return gone
+
+    def _staged_secrets(self, folder: Path, status: Status) -> tuple[str, ...]:
+        indexed = [path for path, entry in (status.staged | status.edited).items() if entry]
+        committed = versions_in(self.repo, tree_of(self.repo, status.head), indexed)
+        return tuple(sorted(secret_files_among(folder, (path for path in indexed if not committed[path]))))
 
     def _note_too_large(self, found: Found, folder: Path) -> None:
         self.too_large.update((path, folder) for path in found.too_large if self.scope.covers(path))

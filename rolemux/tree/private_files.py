@@ -1,12 +1,14 @@
 """The person's secret files that a role must not read: those in a change, and those beside it."""
 
-from rolemux.gitstore.changes import Change, diff, read_change
+from rolemux.gitstore.changes import Change, afters, diff, read_change
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.repository import Repository
-from rolemux.gitstore.revisions import has_other_authors
-from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob, tree_of, versions_in
+from rolemux.gitstore.revisions import Span, is_changed_by_others
+from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob, tree_of
+from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.tree.line import is_readable, shares_of_others
+from rolemux.tree.other_tasks import work_of_other_tasks
 from rolemux.tree.place import line_here
 from rolemux.tree.untracked_secrets import is_secret
 from rolemux.workspace.workspace import Workspace
@@ -19,18 +21,26 @@ def private_files(workspace: Workspace, task: Task) -> list[str]:
     line = line if line and is_readable(repo, line) else None
     if task.is_review:
         return paths + _in_a_review(repo, task, line)
-    if line and line.mirror:
-        paths += _edited_before(repo, task, line)
+    secrets = _beside_the_work(repo, task, line) if line and line.mirror else []
     if persons := {path for path, share in task.work.edited_between_turns.items() if share == "all"}:
         change = read_change(repo, task.work.snapshot)
-        paths += _secret(repo, {path: sides for path, sides in change.items() if path in persons})
-    return paths
+        secrets += _secret(repo, {path: sides for path, sides in change.items() if path in persons})
+    # A scope that names the file is meant to edit it.
+    return paths + [path for path in dict.fromkeys(secrets) if path not in task.scope]
 
 
-def _edited_before(repo: Repository, task: Task, line: Line) -> list[str]:
-    """Those with uncommitted edits from before the task, unless its scope names one or it has changed one."""
-    earlier, own = diff(repo, tree_of(repo, line.base), line.start), {*task.scope, *task.work.changed_files}
-    return list(_secret(repo, {path: (None, new) for path, (_, new) in earlier.items() if path not in own}))
+def _beside_the_work(repo: Repository, task: Task, line: Line) -> list[str]:
+    """Those with uncommitted edits of the person's, which a mirrored task's tree has too."""
+    tip, own = repo.tree_id(line.tip), set(task.work.changed_files)
+    uncommitted = diff(repo, tree_of(repo, line.base), tip)
+    secrets = _secret(repo, {path: (None, new) for path, (_, new) in uncommitted.items() if path not in own})
+    if not secrets:
+        return []
+    since = {path: sides for path, sides in diff(repo, line.start, tip).items() if path in secrets}
+    shares = shares_of_others(repo, line, since)
+    of_models = work_of_other_tasks(repo, tree_owner(task), line, afters(secrets))
+    of_models.update(path for path in since if shares.get(path) != "all")
+    return [path for path in secrets if path not in of_models]
 
 
 def _in_a_review(repo: Repository, task: Task, line: Line | None) -> list[str]:
@@ -39,10 +49,9 @@ def _in_a_review(repo: Repository, task: Task, line: Line | None) -> list[str]:
         secrets = {path: secrets[path] for path in shares_of_others(repo, line, secrets)}
     is_staged = task.only_gives_a_verdict  # Then its commit stands for the index.
     commit = (None if is_staged else task.work.base_commit) or repo.commit_id("HEAD")
-    if not (secrets and commit and has_other_authors(repo, commit, besides=line.began_on if line else None)):
+    if not (commit and line):
         return list(secrets)
-    committed = versions_in(repo, repo.tree_id(commit), secrets)
-    return [path for path, (before, _) in secrets.items() if committed[path] == before]
+    return [path for path in secrets if not is_changed_by_others(repo, path, Span(line.began_on, commit))]
 
 
 def _secret(repo: Repository, change: Change) -> Change:

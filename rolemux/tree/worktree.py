@@ -53,7 +53,7 @@ def make_worktree(sync: Sync) -> None:
     if line.worktree.path:
         _announce(sync, give_up_folder(sync))
     folder = _free_folder(sync.checkout, line.worktree.name)
-    sync.note_worktree(path=str(folder), stage="absent", set_up={})
+    sync.note_worktree(path=str(folder), stage="absent", set_up={}, staged=())
     sync.save()
     if line.mirror is None:
         sync.checkout.announce(sync.owner, f"Make the worktree {folder}")

@@ -37,9 +37,10 @@ class WorktreeSide(OpenLine):
         lent = Scope(tuple(borrowed(self.folder)))
         status = self.worktree_status = read_status(self.repo, self.folder)
         if is_persons:
-            last = edit_tree(self.repo, last, self._take_out_unstaged_secrets(self.folder, status))
+            last = edit_tree(self.repo, last, self._take_out_unstaged(self.line.worktree.staged, status))
+            self.note_worktree(files=last, staged=self._staged_secrets(self.folder, status))
             new = [path for path in status.untracked if not (reader.file(last, path) or lent.covers(path))]
-            self.note_worktree(files=last, left_out=tuple(sorted(secrets_among(self.folder, new))))
+            self.note_worktree(left_out=tuple(sorted(secrets_among(self.folder, new))))
 
         def is_skipped(path: str) -> bool:
             if skip(path) or self._busy.covers(path):
@@ -113,4 +114,5 @@ class WorktreeSide(OpenLine):
         check_out(self.repo, self.folder, {path: (old[path], new) for path, new in wanted.items()})
         if self.line.base and worktree.head != self.line.base:
             task_worktrees.move_head(self.folder, self.line.base)
+            self.note_worktree(staged=())  # That unstages them, which the person did not ask for.
         self.note_worktree(files=edit_tree(self.repo, worktree.files, wanted), head=self.line.base)

@@ -261,35 +261,44 @@ def test_a_secret_file_that_is_unstaged_again_leaves_the_change(author, where):
     assert (folder / "src/.env").read_text() == PASSWORD
 
 
-@pytest.mark.parametrize("how", ["staged", "committed", "on a branch", "edited", "untracked again"])
+@pytest.mark.parametrize(
+    "how", ["staged", "committed", "on a branch", "edited", "untracked again", "renamed"]
+)
 def test_no_review_shows_a_secret_file_of_the_persons(author, how):
     author.git("switch", "-qc", "mine")
-    author.commit({".env": "DB_PASSWORD=\n"} if how == "edited" else {"a.py": "a = 2\n"})
-    author.write(".env", PASSWORD)
+    author.write("a.py", "a = 2\n")
+    author.git("commit", "-qam", "Unrelated", "--author", "Other <other@example.com>")
+    settings = "".join(f"PORT_{number}=80\n" for number in range(9))
+    if how == "edited":
+        author.commit({".env": settings})
+    author.write(".env", settings + PASSWORD)
     author.git("add", "-A")
     if how not in ("staged", "edited"):
         author.commit()
     if how == "untracked again":
         author.git("rm", "-q", "--cached", ".env")
         author.write(".gitignore", ".env\n")
+    if how == "renamed":
+        author.git("mv", ".env", ".env.example")
+        author.write(".env.example", f"{settings}DB_PASSWORD=\n")
     author.reviewer.will(approve())
     what = {"staged": ["--staged"], "committed": ["--base", "HEAD~1"], "on a branch": ["mine"]}
 
-    author.rolemux("review", *what.get(how, []))
+    result = author.rolemux("review", *what.get(how, []))
 
+    assert ".env" in result.advisories["NOT_IN_PROMPT"]
     request = author.reviewer.last_request
     assert "blue-horse" not in request.prompt and "holds secrets" in request.prompt
     assert ".env" in request.turn.hidden
 
 
 def test_a_name_does_not_keep_somebody_elses_file_from_review(author):
-    author.git("switch", "-qc", "theirs")
     author.write("auth.json", '{"admin": "anybody"}\n')
     author.git("add", "-A")
     author.git("commit", "-qm", "Open up", "--author", "Other <other@example.com>")
     author.reviewer.will(approve(), approve())
 
-    for what in (["theirs"], ["--base", "HEAD~1"]):
+    for what in (["HEAD"], ["--base", "HEAD~1"]):
         author.rolemux("review", *what)
         assert "anybody" in author.reviewer.last_request.prompt
 
@@ -313,3 +322,25 @@ def test_no_role_reads_an_edited_secret_file_unless_the_scope_names_it(author, s
 
     for role in (author.implementer, author.reviewer):
         assert (".env" in role.last_request.turn.hidden) == is_hidden
+
+
+def test_an_earlier_tasks_edit_of_such_a_file_is_not_hidden(author):
+    author.commit({"src/prod.tfvars": "size = 1\n"})
+    author.decide(author.at_gate(scope="src", files={"src/prod.tfvars": "size = 2\n"}))
+
+    author.at_gate("Change b", scope="src", files={"src/b.py": "b = 2\n"})
+
+    assert "src/prod.tfvars" not in author.implementer.last_request.turn.hidden
+
+
+def test_a_secret_file_that_the_person_added_outlasts_a_rebase(author):
+    gate = author.at_gate("Change b", "--worktree", scope="src", files={"src/b.py": "b = 2\n"})
+    Path(gate.worktree, "src/fixture.pem").write_text(PEM)
+    author.git("-C", gate.worktree, "add", "-A")
+    author.reviewer.will(approve(), approve(), approve())
+    author.rolemux("resume", gate.id)
+    author.commit({"a.py": "a = 3\n"})
+
+    author.rolemux("rebase", gate.id)
+
+    assert author.rolemux("resume", gate.id).changed_files == ["src/b.py", "src/fixture.pem"]
