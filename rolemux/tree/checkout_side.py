@@ -167,6 +167,8 @@ class CheckoutSide(OpenLine):
         starts = versions_in(repo, start, merged.conflicts)
         revived = versions_in(repo, merged.tree, [path for path, entry in starts.items() if entry is None])
         self.commit(edit_tree(repo, merged.tree, versions_in(repo, start, revived | settled)), "git")
+        own = {path: entry for path, entry in settled.items() if persons.get(path) == "all"}
+        self.commit(edit_tree(repo, self.tip, own), "person")
         self.commit(edit_tree(repo, self.tip, revived | settled), "unknown")
         # An edit on top of the new HEAD has yet to be taken in, even if the file is in conflict already.
         edited = [path for path in on_disk if path not in settled and on_disk[path] != committed[path]]

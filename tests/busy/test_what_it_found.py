@@ -743,3 +743,21 @@ def test_the_gate_names_an_edit_whose_file_another_task_has_renamed(tmp_path):
     gate = machine.play(machine.prepare(tmp_path), steps).tasks[1].gate
 
     assert gate.advisories["EDITED_BETWEEN_TURNS"].endswith("src/new.py")
+
+
+def test_a_reset_sets_the_work_aside_although_a_move_conflicts_with_the_persons_own_edit(project):
+    project.commit({"src/b.py": LINES})
+    project.write("src/b.py", f"earlier = 1\n{LINES}")
+    project.implementer.will(write("src/new.py", "new = 1\n"), done())
+    project.reviewer.will(approve(), approve())
+    task = project.implemented(scope="src")
+    (project.root / "src/b.py").unlink()
+    project.rolemux("code", "review", task)
+    project.git("reset", "-q", "--hard")
+    project.git("clean", "-qfd")
+    commit_on_team(project, {"src/b.py": f"{LINES}theirs = 1\n"})
+    project.git("merge", "-q", "team")
+
+    project.rolemux("resume", task)
+
+    assert project.read("src/new.py") == "new = 1\n"
