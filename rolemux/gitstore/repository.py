@@ -42,7 +42,7 @@ def looking_again(read: Callable[P, T]) -> Callable[P, T]:
 
 class _Handle(pygit2.Repository):
     def git_object_lookup_prefix(self, key: pygit2.Oid | str) -> pygit2.Object:
-        """Looks again for the same reason. `[]`, `in` and `get` all come here."""
+        """Looks again for an object that `git gc` may be moving. `[]`, `in` and `get` all come here."""
         for _ in range(_LOOKS):
             if (found := super().git_object_lookup_prefix(key)) is not None:
                 break

@@ -1,10 +1,10 @@
 """The person's secret files that a role must not read: those in a change, and those beside it."""
 
-from rolemux.gitstore.changes import Change, afters, diff, read_change
+from rolemux.gitstore.changes import Change, afters, befores, diff, fetch_missing, read_change
 from rolemux.gitstore.local_record import Line
 from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.revisions import Span, is_changed_by_others
-from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob, tree_of
+from rolemux.gitstore.trees import SUBMODULE, Entry, read_blob, size_of_file, tree_of, versions_in
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.tree.line import is_readable, shares_of_others
@@ -12,6 +12,8 @@ from rolemux.tree.other_tasks import work_of_other_tasks
 from rolemux.tree.place import line_here
 from rolemux.tree.untracked_secrets import is_secret
 from rolemux.workspace.workspace import Workspace
+
+_LARGEST_KEY_FILE = 1024 * 1024
 
 
 def private_files(workspace: Workspace, task: Task) -> list[str]:
@@ -51,13 +53,22 @@ def _in_a_review(repo: Repository, task: Task, line: Line | None) -> list[str]:
     commit = (None if is_staged else task.work.base_commit) or repo.commit_id("HEAD")
     if not (commit and line):
         return list(secrets)
-    return [path for path in secrets if not is_changed_by_others(repo, path, Span(line.began_on, commit))]
+    span, committed = Span(line.began_on, commit), versions_in(repo, repo.tree_id(commit), secrets)
+    return [
+        path
+        for path, (_, after) in secrets.items()
+        if after != committed[path] or not is_changed_by_others(repo, path, span)
+    ]
 
 
 def _secret(repo: Repository, change: Change) -> Change:
     """The diff of a file that was a secret shows it as much as that of one that has become one."""
 
     def is_one(path: str, entry: Entry | None) -> bool:
-        return entry is not None and entry.mode != SUBMODULE and is_secret(path, read_blob(repo, entry.id))
+        if entry is None or entry.mode == SUBMODULE:
+            return False
+        is_small = size_of_file(repo, entry) <= _LARGEST_KEY_FILE
+        return is_secret(path, read_blob(repo, entry.id) if is_small else b"")
 
+    fetch_missing(repo, list(befores(change).values()))
     return {path: sides for path, sides in change.items() if any(is_one(path, each) for each in sides)}

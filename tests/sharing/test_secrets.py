@@ -302,6 +302,11 @@ def test_a_name_does_not_keep_somebody_elses_file_from_review(author):
         author.rolemux("review", *what)
         assert "anybody" in author.reviewer.last_request.prompt
 
+    author.write("auth.json", PASSWORD)
+    author.reviewer.will(approve())
+    author.rolemux("review", "--base", "HEAD~1")
+    assert "blue-horse" not in author.reviewer.last_request.prompt
+
 
 def test_nor_a_file_that_a_fix_has_made(author):
     author.write("a.py", "a = 2\n")
