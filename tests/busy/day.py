@@ -15,7 +15,7 @@ from tests.busy.oracle import Belongings, Broken, Known, require
 from tests.support.project import Project
 
 ANOTHER_TASK = "run another task"
-_DISCARDS = ("clean", "restore a file")
+_DISCARDS = ("clean", "restore a file", "reset", "drop a commit")
 _MOST_ADVICE = 30
 _MOST_REFUSALS = 6
 _GO_BACK = "switch to the commit that the task began on"
