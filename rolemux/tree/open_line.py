@@ -179,8 +179,9 @@ class OpenLine:
     def was_cut_short(self) -> bool:
         return self._cut_short is not None
 
-    def _writable(self, files: Versions) -> dict[str, Entry | None]:
-        held = self.set_aside.kept
+    def _writable(self, files: Versions, *, is_visible: bool = True) -> dict[str, Entry | None]:
+        """Work is set aside only where the person sees it. Roles and checks must have the line's files."""
+        held = self.set_aside.kept if is_visible else ()
         return {path: new for path, new in files.items() if path not in held and not self._busy.covers(path)}
 
     def _find_set_aside(self, last: str, found: str, head: str | None) -> SetAside:

@@ -107,7 +107,7 @@ class WorktreeSide(OpenLine):
         """Brings the worktree to the line's tip, or to `tree`."""
         worktree = self.line.worktree
         wanted = afters(diff(self.repo, self._without_set_up(worktree.files), tree or self.tip))
-        wanted = self._writable(wanted)
+        wanted = self._writable(wanted, is_visible=self.line.mirror is None)
         if wanted or worktree.head != self.line.base:
             self.save()  # Or after a kill, what is written here would pass for a role's work.
         old = versions_in(self.repo, worktree.files, wanted)

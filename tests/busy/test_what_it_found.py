@@ -761,3 +761,17 @@ def test_a_reset_sets_the_work_aside_although_a_move_conflicts_with_the_persons_
     project.rolemux("resume", task)
 
     assert project.read("src/new.py") == "new = 1\n"
+
+
+def test_a_check_runs_on_the_new_base_while_the_work_is_in_a_stash(tmp_path):
+    acts = ["stash", ("replace", "src/a.py", 0), "commit everything"]
+    steps = [
+        ("start", "quick", "src", True, {}),
+        ("go_on", 0, {"edits": [("add", "src/a.py", 2)]}),
+        ("go_on", 0, {"as the check starts": acts}),
+        ("end",),
+    ]
+
+    task = machine.play(machine.prepare(tmp_path), steps).tasks[0]
+
+    assert task.passed_on[-1]["src/a.py"][0].startswith("person")
