@@ -51,23 +51,31 @@ def authors_of(repo: Repository, line: Line, change: Change) -> dict[str, set[st
 
 
 def _writers_of(repo: Repository, line: Line, change: Change) -> dict[str, set[str]]:
+    """A file is followed to its earlier names, so that no rename hides who wrote its lines."""
     authors: dict[str, set[str]] = {path: set() for path in change}
-    open_paths, earlier_names = befores(change), dict[str, str]()
+    # For each path, its name so far back, and the version at which its history ends.
+    trails = {path: (path, before) for path, before in befores(change).items()}
     for commit in history(repo, line):
-        if not open_paths:
+        if not trails:
             break
-        moved: dict[str, str] | None = None
-        for path in list(open_paths):
-            name = earlier_names.get(path, path)
-            if name not in commit.change:
-                continue
+        touched = {path: trail for path, trail in trails.items() if trail[0] in commit.change}
+        moved = _renames_of_drafts(repo, line, commit.change) if touched else {}
+        for path, (name, first) in touched.items():
             authors[path].add(commit.author)
-            if commit.change[name][0] == open_paths[path]:
-                del open_paths[path]
-            elif commit.author == "git" and commit.change[name][0] is None:  # A new base may have renamed it.
-                moved = renames(repo, commit.change) if moved is None else moved
-                earlier_names[path] = moved.get(name, name)
+            if name in moved:
+                trails[path] = moved[name], TreeReader(repo).file(line.start, moved[name])
+            elif commit.change[name][0] == first:
+                del trails[path]
     return authors
+
+
+def _renames_of_drafts(repo: Repository, line: Line, change: Change) -> dict[str, str]:
+    """The old name of each file that `change` moves, unless it was still as the line's start has it."""
+    added = {path: sides for path, sides in change.items() if sides[0] is None}
+    deleted = {path: sides for path, sides in change.items() if sides[1] is None}
+    starts = versions_in(repo, line.start, deleted) if added else {}
+    drafts = {path: deleted[path] for path, entry in starts.items() if entry != deleted[path][0]}
+    return renames(repo, added | drafts)
 
 
 def shares_of_others(repo: Repository, line: Line, change: Change) -> dict[str, Share]:

@@ -775,3 +775,16 @@ def test_a_check_runs_on_the_new_base_while_the_work_is_in_a_stash(tmp_path):
     task = machine.play(machine.prepare(tmp_path), steps).tasks[0]
 
     assert task.passed_on[-1]["src/a.py"][0].startswith("person")
+
+
+def test_undo_asks_about_a_file_of_the_persons_that_the_implementer_has_renamed(project):
+    project.implementer.will(
+        write("src/b.py", "b = 2\n"), done(), renaming("src/mine.py", "src/c.py"), done()
+    )
+    project.reviewer.will(reject("Rename it."), approve("F1"))
+    task = project.implemented(scope="src")
+    project.write("src/mine.py", LINES)
+    project.rolemux("code", "review", task)
+
+    assert project.rolemux("code", "review", task).advisories["EDITED_BETWEEN_TURNS"].endswith("src/c.py")
+    assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
