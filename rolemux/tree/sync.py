@@ -78,9 +78,12 @@ class Sync(WorktreeSide, CheckoutSide):
         committed = versions_in(self.repo, tree_of(self.repo, self.line.base), in_conflict)
         paths = [path for path, entry in in_conflict.items() if entry not in (None, committed[path])]
         if paths:
+            way_on = f"Commit or stash them, then run `rolemux apply {self.owner}`"
+            if self.line.mirror is None:  # There a commit is an edit too.
+                way_on = f"Move your versions out of {self.folder}, then run the command again"
             message = (
                 f"You have edited {listed(paths, 50)} since the task's work was put away, and the two do not "
-                f"merge, so nothing was changed. Commit or stash them, then run `rolemux apply {self.owner}`."
+                f"merge, so nothing was changed. {way_on}."
             )
             raise InTheWay("LOCAL_EDITS", message, result=Paths(paths))
 

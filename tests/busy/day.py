@@ -20,12 +20,14 @@ _MOST_ADVICE = 30
 _MOST_REFUSALS = 6
 _GO_BACK = "switch to the commit that the task began on"
 _COMMIT_THOSE = "commit the files that the advice names"
+_MOVE_THOSE = "move the files that the advice names out of the worktree"
 # Advice that is more than one command of RoleMux's.
 _REMEDIES = {
     "git restore --staged": ["unstage", "commit ID"],
     "commit them first": [_COMMIT_THOSE, "commit ID"],
     "overlap the change in": ["stash everything", "commit ID"],
     "Commit or stash them": ["stash everything", "apply ID"],
+    "Move your versions out of": [_MOVE_THOSE, "resume ID"],
     "Switch to the commit": ["stash everything", _GO_BACK, "apply ID"],
     "commit those, then": ["undo ID --human-confirmed", "commit everything", "apply ID"],
     "or add --fix": ["review --id ID --fix"],
@@ -200,6 +202,10 @@ class Day(ExitStack):
                 self.checkout.git("add", "--", *paths)
                 if self.checkout.git("commit", "-qm", "Mine", "--", *paths):  # None of them was the person's.
                     return self._rolemux(task, ["rebase", task.id], scene)
+            elif step == _MOVE_THOSE:
+                self.diary.append(f"the person: {step}")
+                for path in re.search(r"edited (.*) since", advice)[1].split(", "):
+                    (task.checkout.root / path).unlink()
             elif step == _GO_BACK:
                 self.diary.append(f"the person: {step}")
                 self.checkout.git("switch", "-q", "--detach", re.search(r"[0-9a-f]{12}|$", advice)[0])

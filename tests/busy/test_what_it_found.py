@@ -788,3 +788,16 @@ def test_undo_asks_about_a_file_of_the_persons_that_the_implementer_has_renamed(
 
     assert project.rolemux("code", "review", task).advisories["EDITED_BETWEEN_TURNS"].endswith("src/c.py")
     assert project.rolemux("undo", task).code == "CONFIRMATION_REQUIRED"
+
+
+def test_an_edit_in_a_worktree_that_keeps_stashed_work_away_is_said_to_be_there(project):
+    gate = project.at_gate("Change a", "--worktree")
+    mine = Path(gate.worktree, "a.py")
+    project.git("-C", gate.worktree, "stash", "-q")
+    mine.write_text("a = 'mine'\n")
+
+    assert f"out of {gate.worktree}," in project.rolemux("resume", gate.id).error["message"]
+
+    mine.unlink()
+    assert project.rolemux("resume", gate.id).approval_id == gate.approval_id
+    assert mine.read_text() == "a = 2\n"
