@@ -80,7 +80,8 @@ def change_to_review(workspace: Workspace, task: Task, role: str) -> Change:
             steps[path] = current.get(path, (before, before))
     for new, old in renames(workspace.repo, reviewed).items():
         if new in current and current.get(old) != reviewed[old]:
-            steps[new] = current[new]  # Its lines were not shown, and are no longer merely moved.
+            # Its lines were not shown, and are no longer merely moved.
+            steps |= {path: current[path] for path in (old, new) if path in current}
     return {path: sides for path, sides in sorted(steps.items()) if sides[0] != sides[1]}
 
 

@@ -801,3 +801,16 @@ def test_an_edit_in_a_worktree_that_keeps_stashed_work_away_is_said_to_be_there(
     mine.unlink()
     assert project.rolemux("resume", gate.id).approval_id == gate.approval_id
     assert mine.read_text() == "a = 2\n"
+
+
+def test_a_reviewer_sees_the_lines_go_that_a_rename_had_kept(project):
+    project.commit({"src/b.py": LINES})
+    project.implementer.will(renaming("src/b.py", "src/c.py"), done())
+    project.reviewer.will(approve(), approve())
+    gate = project.rolemux("run", "Rename it", "--scope", "src")
+    project.write("src/b.py", "other = 1\n")
+    project.write("src/c.py", "another = 1\n")
+
+    project.rolemux("resume", gate.id)
+
+    assert "-line_0 = 1" in project.reviewer.last_request.prompt
