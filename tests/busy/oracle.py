@@ -131,6 +131,9 @@ class Known:
         # A rebase, or a move of HEAD, carries a rename over to whatever the new base has in that file.
         has_a_new_base = (self.checkout.root / ".git").is_file() or "HEAD_MOVED" in self.gate.advisories
         approved = without_moves(self.approved) if has_a_new_base else self.approved
+        if has_a_new_base:  # The old name then goes with all its lines, even if the person drops the new one.
+            gone = {path for sign, path, _ in self.turned if sign == "-"} - self.checkout.files().keys()
+            approved = {each for each in approved if each[1] not in gone}
         # The change's start may have a line in a file of another name than the turn that removed it.
         taken_out = {line for sign, _, line in without_moves(self.turned) if sign == "-"}
         approved = {each for each in approved if not (each[0] == "-" and each[2] in taken_out)}
