@@ -109,9 +109,10 @@ def with_recorded_change(repo: Repository, line: Line, family: Family) -> tuple[
     merged = carry(repo, change, line.start, history=line.base, adjoining=True)
     shares = edited_between_turns(family.authors)
     theirs = [path for path in change if shares.get(path) == "all" or family.root.is_review]
-    line = add_commit(repo, line, line.start, "git")
-    tasks_part = edit_tree(repo, merged.tree, versions_in(repo, line.start, theirs))
-    line = add_commit(repo, add_commit(repo, line, tasks_part, "implementer"), merged.tree, "person")
+    with_mixed = edit_tree(repo, merged.tree, versions_in(repo, line.start, theirs))
+    tasks_part = edit_tree(repo, with_mixed, versions_in(repo, line.start, shares.keys() & change.keys()))
+    line = add_commit(repo, add_commit(repo, line, line.start, "git"), tasks_part, "implementer")
+    line = add_commit(repo, add_commit(repo, line, with_mixed, "unknown"), merged.tree, "person")
     starts = {}
     for unit in family.started_units:
         starts[unit.id] = _without(repo, merged.tree, read_change(repo, unit.work.snapshot))

@@ -57,6 +57,8 @@ class Known:
     """The files as each passing check saw them."""
     turned: set = field(default_factory=set)
     """What its implementer changed."""
+    deleted: set = field(default_factory=set)
+    """The files that its implementer deleted or renamed."""
     work: set = field(default_factory=set)
     """Its own lines, as its last turn left them."""
     work_files: dict = field(default_factory=dict)
@@ -96,6 +98,7 @@ class Known:
             self.began_with = self.scoped(before)
         after = tree.files()
         self.turned |= patch_between(before, after)
+        self.deleted |= before.keys() - after.keys()
         for path in before.keys() & after.keys():
             if any(line.startswith("<<<<<<<") for line in lines_of({path: before[path]})):
                 # In a conflict, each line that stays is the implementer's choice.
@@ -132,7 +135,7 @@ class Known:
         has_a_new_base = (self.checkout.root / ".git").is_file() or "HEAD_MOVED" in self.gate.advisories
         approved = without_moves(self.approved) if has_a_new_base else self.approved
         if has_a_new_base:  # The old name then goes with all its lines, even if the person drops the new one.
-            gone = {path for sign, path, _ in self.turned if sign == "-"} - self.checkout.files().keys()
+            gone = self.deleted - self.checkout.files().keys()
             approved = {each for each in approved if each[1] not in gone}
         # The change's start may have a line in a file of another name than the turn that removed it.
         taken_out = {line for sign, _, line in without_moves(self.turned) if sign == "-"}

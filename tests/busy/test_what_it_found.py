@@ -814,3 +814,13 @@ def test_a_reviewer_sees_the_lines_go_that_a_rename_had_kept(project):
     project.rolemux("resume", gate.id)
 
     assert "-line_0 = 1" in project.reviewer.last_request.prompt
+
+
+def test_undo_asks_about_an_edit_that_came_from_the_worktree_with_the_task(project):
+    gate = project.at_gate("Change a", "--worktree")
+    Path(gate.worktree, "a.py").write_text("a = 2\nmine = 1\n")
+    project.reviewer.will(approve())
+    project.rolemux("resume", gate.id)
+    project.rolemux("apply", gate.id)
+
+    assert project.rolemux("undo", gate.id).code == "CONFIRMATION_REQUIRED"
