@@ -20,6 +20,8 @@ _TOO_LARGE = "too large"
 _ENCRYPTED = "encrypted in git"
 _DENIED = "kept from every role"
 _SECRET = "holds secrets"
+# The reviewer's own tools read encrypted files, so one kept from it stays so, and so does an old secret.
+_FRAGMENT_OF_REASON = {_SECRET: "secret-files", _DENIED: "denied-files", _ENCRYPTED: "encrypted-files"}
 _MOST_NAMES = 2000
 
 
@@ -114,15 +116,11 @@ def diff_for_prompt(workspace: Workspace, task: Task, role: str, change: Change)
     parts = [fenced(text, "diff")] if shown else []
     if "⟦" in text:
         parts.append(fragment("byte-marks"))
-    if by_name := [each for each in named if each[1] not in (_TOO_LARGE, _ENCRYPTED, _DENIED, _SECRET)]:
+    if by_name := [each for each in named if each[1] not in (_TOO_LARGE, *_FRAGMENT_OF_REASON)]:
         parts.append(fragment("named-files", files=_names(by_name)))
-    if secret := [(diff, reason) for diff, reason in named if reason == _SECRET]:
-        parts.append(fragment("secret-files", files=_names(secret)))
-    if denied := [(diff, reason) for diff, reason in named if reason == _DENIED]:
-        parts.append(fragment("denied-files", files=_names(denied)))
-    # The reviewer's own tools read these, so a file that is kept from it stays so, and so does an old secret.
-    if encrypted := [(diff, reason) for diff, reason in named if reason == _ENCRYPTED]:
-        parts.append(fragment("encrypted-files", files=_names(encrypted)))
+    for reason, name in _FRAGMENT_OF_REASON.items():
+        if files := [each for each in named if each[1] == reason]:
+            parts.append(fragment(name, files=_names(files)))
     if too_large := [(diff, reason) for diff, reason in named if reason == _TOO_LARGE]:
         patch = workspace.folder(task.id) / role / "not-shown.diff"
         replace_text(patch, "".join(diff.text for diff, _ in too_large), durable=False)

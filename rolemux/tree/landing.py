@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from rolemux.errors import RoleMuxError
@@ -21,7 +22,7 @@ from rolemux.outcome import Paths
 from rolemux.tasks.family import tree_owner
 from rolemux.tasks.task import Task
 from rolemux.text import listed
-from rolemux.tree.line import TASKS_OWN, committed_paths, drafts_of, history, is_readable, is_telling
+from rolemux.tree.line import TASKS_OWN, Commit, committed_paths, drafts_of, history, is_readable, is_telling
 from rolemux.tree.place import is_mirrored
 from rolemux.tree.sync import syncing
 from rolemux.workspace.workspace import Workspace
@@ -56,7 +57,8 @@ class ApprovedChange:
         repo, tree = self._repo, tree_of(self._repo, commit)
         there = versions_in(repo, tree, self.change)
         begun = [path for path in self.change if self._is_partly_committed(path, there[path])]
-        if begun and self._has_left_its_base(commit):
+        # A review takes in whatever HEAD brings, so an older branch's file would pass for a draft.
+        if begun and self._task.is_review and commit and self._has_left_its_base(commit):
             begun = []
         rest = {path: sides for path, sides in self.change.items() if path not in begun}
         merged = carry(repo, rest, tree, history=commit, adjoining=adjoining)
@@ -65,10 +67,7 @@ class ApprovedChange:
         return Landing(commit, landed, diff(repo, tree, landed), sorted(conflicts))
 
     def _has_left_its_base(self, commit: str | None) -> bool:
-        """A review takes in whatever HEAD brings, so an older branch's file would pass for a draft."""
-        if not (self._task.is_review and commit and self._began_on):
-            return False
-        return not is_ancestor(self._repo, self._began_on, commit)
+        return self._began_on is not None and not is_ancestor(self._repo, self._began_on, commit)
 
     def drafts_left_in(self, landing: Landing) -> list[str]:
         """The files in which `landing` keeps an edit that the person committed, and the change has dropped.
@@ -78,7 +77,7 @@ class ApprovedChange:
         repo, line = self._repo, self._line
         if not (line and line.mirror and line.base != self._began_on and is_readable(repo, line)):
             return []
-        if self._began_on and not is_ancestor(repo, self._began_on, line.base):
+        if self._has_left_its_base(line.base):
             return []
         head = tree_of(repo, line.base)
         since = diff(repo, tree_of(repo, self._began_on), head, self._scope)
@@ -132,15 +131,24 @@ class ApprovedChange:
 
         Any other came with a later commit, and nobody would see it go.
         """
-        assert self._line
-        lines, commits = Lines(), list(history(self._repo, self._line))
-        for commit in commits:
-            if path in commit.change and (commit.author in TASKS_OWN or commit is commits[-1]):
+        lines = Lines()
+        for commit in self._history:
+            if path in commit.change and (commit.author in TASKS_OWN or commit is self._history[-1]):
                 lines |= added_and_removed(self._repo, [commit.change[path]])[0]
-        for snapshot in {state.review.snapshot for state in self._tasks.states(self._task.id)}:
-            if snapshot and snapshot.after in self._repo.lib:
-                lines |= lines_of(self._repo, TreeReader(self._repo).file(snapshot.after, path))
+        for tree in self._reviewed_trees:
+            lines |= lines_of(self._repo, TreeReader(self._repo).file(tree, path))
         return lines
+
+    @cached_property
+    def _history(self) -> list[Commit]:
+        assert self._line
+        return list(history(self._repo, self._line))
+
+    @cached_property
+    def _reviewed_trees(self) -> set[str]:
+        """The changed files as each round saw them."""
+        snapshots = {state.review.snapshot for state in self._tasks.states(self._task.id)}
+        return {each.after for each in snapshots if each and each.after in self._repo.lib}
 
     def is_partly_in(self, commit: str | None) -> bool:
         """Whether the person has committed some of a mirrored task's work by hand."""

@@ -18,7 +18,8 @@ from rolemux.gitstore.repository import Repository
 from rolemux.gitstore.trees import EMPTY_TREE, Entry, TreeReader, is_too_large_to_diff, tree_of, versions_in
 from rolemux.tasks.task import Share
 
-# Who made a commit of a line. "git" is a move to another base, and "unknown" is whoever wrote around a kill.
+# Who made a commit of a line. "git" is a move to another base, and "unknown" is for lines whose writers
+# cannot be told apart, as around a kill.
 Author = Literal["person", "implementer", "generator", "check", "git", "unknown"]
 TASKS_OWN = ("implementer", "generator")
 

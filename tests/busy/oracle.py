@@ -204,8 +204,9 @@ class Belongings:
         self._brought_back = set()
         self._touched = False
         self.edited_away = set()
-        self.taken_back = set()  # By the person's own edit, which may return with the task's work.
         """The lines that an implementer took out, which the mirror then takes out of the checkout."""
+        self.taken_back = set()
+        """Those that the person's own edit took out, which may return with the task's work."""
         self.hand_over()
 
     def watch(self, worktree):
