@@ -106,7 +106,10 @@ def _last(times: dict[str, int], stamps: dict[str, Stamp]) -> str | None:
 
 
 def _changed_at(path: Path) -> int:
-    return path.stat().st_ctime_ns if path.exists() else 0
+    try:
+        return path.stat().st_ctime_ns
+    except (FileNotFoundError, NotADirectoryError):  # `git gc` removes an emptied folder at any moment.
+        return 0
 
 
 def _written_at(stamp: Stamp) -> int:

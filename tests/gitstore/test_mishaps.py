@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pygit2
 import pytest
@@ -188,3 +189,19 @@ def test_a_task_lands_though_each_object_is_missed_at_the_first_look(project, mo
     assert project.rolemux("commit", gate.id).exit_code == 0
 
     assert project.git("show", "HEAD:a.py") == "a = 2\n"
+
+
+def test_status_works_although_gc_takes_the_folder_of_the_refs_away_as_it_looks(project, monkeypatch):
+    gate, folder, stat = project.at_gate(), project.root / ".git/refs/rolemux/tasks", Path.stat
+    project.git("pack-refs", "--all")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def last_look(path, **options):
+        found = stat(path, **options)
+        if path == folder:
+            folder.rmdir()
+        return found
+
+    monkeypatch.setattr(Path, "stat", last_look)
+
+    assert project.rolemux("status").approval_id == gate.approval_id and not os.path.exists(folder)
